@@ -1,14 +1,10 @@
-"""How gradwalk complains: its two warnings, and the error for a missing extra."""
+"""How gradwalk complains: its warnings, and the error for a missing extra."""
 
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
-
-
-class ConvergenceWarning(UserWarning):
-    """A descent ended short of the minimum."""
 
 
 class DataWarning(UserWarning):

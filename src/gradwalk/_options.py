@@ -1,20 +1,11 @@
-"""The three groups of keyword options, each declared once for every function that takes it."""
+"""The groups of keyword options, each declared once. The objective's is shared with the reference."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, TypeAlias, TypedDict
 
-from .reference import Loss
+from .reference import ObjectiveOptions
 
 Names: TypeAlias = str | Iterable[Hashable]
-
-
-class ObjectiveOptions(TypedDict, total=False):
-    """What is minimised: Σ s·ℓ(x·w + b − y) / Σ s + l1·‖w‖₁ + l2·‖w‖²."""
-
-    loss: Loss  # ℓ; default "squared"
-    sample_weight: Any  # s: one number a row, or a column's name
-    l1: float
-    l2: float
 
 
 class ColumnOptions(TypedDict, total=False):

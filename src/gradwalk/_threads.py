@@ -75,9 +75,9 @@ def fold(
         drain()
     finally:
         todo.clear()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
     if errors:
         raise errors[min(errors)]
     return reduce(merge, (waiting[key] for key in sorted(waiting)))
@@ -143,3 +143,14 @@ def _forget_threads() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_threads)
+
+
+def interruptibly(factorise: Callable[[Any], Result], matrix: Any) -> Result:
+    """Run a LAPACK call that may take long on another thread, so that this one can see Ctrl-C."""
+    if matrix.size < 500_000:
+        return factorise(matrix)
+    pool = _pool.__wrapped__(1)
+    try:
+        return pool.submit(factorise, matrix).result()
+    finally:
+        pool.shutdown(wait=False)

@@ -1,0 +1,146 @@
+"""Users' numbers and arrays, checked once at the boundary and left in place where kernels can read them.
+
+Large arrays are not searched for NaN here: the first pass over them shows it, at no cost.
+"""
+
+import math
+import sys
+from numbers import Integral, Number, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Floats: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
+Matrix: TypeAlias = Any  # a 2-D NumPy array of real numbers, or a SciPy CSR matrix
+
+EPSILON = sys.float_info.epsilon
+FLOAT64 = np.dtype(np.float64)
+
+
+def as_number(value: Any, name: str, *, least: float = -math.inf, positive: bool = False) -> float:
+    if type(value) is not float:
+        if isinstance(value, np.ndarray) and value.size == 1:
+            value = value.item()
+        if not isinstance(value, Real):
+            raise ValueError(f"{name} must be a number, not {value!r:.60}")
+        value = float(value)
+    if not math.isfinite(value) or value < least or (positive and value <= 0):
+        wanted = "positive" if positive else "finite" if least == -math.inf else f"{least:g} or more"
+        raise ValueError(f"{name} must be {wanted}, not {value!r}")
+    return value
+
+
+def as_count(value: Any, name: str, most: int) -> int:
+    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if not whole or not 0 <= value <= most:
+        raise ValueError(f"{name} must be a whole number from 0 to {most:,}, not {value!r:.60}")
+    return int(value)
+
+
+def as_array(values: Any, name: str) -> "np.ndarray[Any, Any]":
+    """An array of floats, integers or booleans."""
+    if type(values) is np.ndarray:
+        array = values
+    elif hasattr(values, "_mask") and isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(f"{name} has a masked value at {place(np.argwhere(values.mask)[0])}: fill or drop it")
+    else:
+        try:
+            array = np.asarray(values)
+        except ValueError as error:
+            raise ValueError(_raggedness(values, name)) from error
+    if array.dtype.kind in "fiub":
+        return array
+    if array.dtype.kind == "c":
+        raise ValueError(f"{name} holds complex numbers; only real ones can be fitted")
+    if array.dtype.kind in "mM":
+        raise ValueError(f"{name} holds dates or durations: convert them to numbers, such as days")
+    for index, cell in np.ndenumerate(np.asarray(values, dtype=object)):
+        if isinstance(cell, complex) or not isinstance(cell, Number | np.bool_):
+            what = f"the text {cell!r:.60}" if isinstance(cell, str | bytes) else f"{cell!r:.60}"
+            raise ValueError(f"{name} must hold numbers, but has {what}" + f" at {place(index)}" * bool(index))
+    try:
+        return array.astype(np.float64)
+    except OverflowError:
+        raise ValueError(f"{name} holds a number too large for floating point") from None
+
+
+def _raggedness(rows: Any, name: str) -> str:
+    lengths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
+    for index, length in enumerate(lengths):
+        if length != lengths[0]:
+            return f"{name} is ragged: row {index} has length {length}, but row 0 has length {lengths[0]}"
+    return f"{name} is ragged: its rows must all be flat lists of one length"
+
+
+def place(index: Any) -> str:
+    return ", ".join(f"{axis} {at}" for axis, at in zip(("row", "column"), index, strict=False))
+
+
+def is_sparse(X: object) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+
+
+def as_matrix(X: Any) -> Matrix:
+    """Rows of features. A 1-D X is one feature."""
+    X = _as_csr(X) if type(X) is not np.ndarray and is_sparse(X) else as_array(X, "X")
+    if X.ndim == 1:
+        return X[:, None]
+    if X.ndim != 2:
+        raise ValueError(f"X must be rows of features, with 1 or 2 dimensions; it has {X.ndim}")
+    if not X.shape[1]:
+        raise ValueError("X has no columns")
+    return X
+
+
+def _as_csr(X: Any) -> Matrix:
+    """Sound CSR with no repeated entries. SciPy trusts its indices as much as our kernels do."""
+    from scipy import sparse
+
+    if X.dtype.kind not in "fiub":
+        raise ValueError(f"X must hold real numbers, not {X.dtype}")
+    try:
+        if X.format == "coo":
+            X = sparse.coo_array((X.data, (X.row, X.col)), shape=X.shape) if X.ndim == 2 else X.reshape(-1, 1)
+        elif hasattr(X, "check_format"):
+            X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)  # checking rewrites attributes
+            X.check_format(full_check=True)
+            if (np.diff(X.indptr) < 0).any():
+                raise ValueError("its index pointers decrease")
+        if X.format != "csr" or X.ndim == 1:
+            return _as_csr(sparse.csr_array(X.reshape(-1, 1) if X.ndim == 1 else X, dtype=np.float64))
+    except ValueError as error:
+        raise ValueError(f"X is a malformed sparse matrix: {error}") from error
+    if not X.has_canonical_format:
+        X = X.astype(np.float64, copy=True)
+        X.sum_duplicates()
+    return X
+
+
+def as_column(values: Any, name: str, rows: int) -> "np.ndarray[Any, Any]":
+    """One number a row. Shape (n, 1) means (n,)."""
+    array = as_array(values, name)
+    if array.shape == (rows,):
+        return array
+    if array.ndim != 1 and array.shape[1:] != (1,):
+        raise ValueError(f"{name} must be a single column, one number a row; its shape is {array.shape}")
+    if len(array) != rows:
+        raise ValueError(f"lengths differ: X has {rows} rows, but {name} has {len(array)}")
+    return array[:, 0]
+
+
+def as_weights(values: Any, features: int | None, name: str = "weights") -> Floats:
+    """One float64 a feature, contiguous. A number, a row and a column all serve."""
+    array = as_array(values, name)
+    if array.ndim != 1:
+        if array.size != max(array.shape, default=1):
+            raise ValueError(f"{name} must be a flat list; its shape is {array.shape}")
+        array = array.reshape(-1)
+    if features is not None and len(array) != features:
+        raise ValueError(f"X has {features} feature(s), but there are {len(array)} {name}")
+    return np.ascontiguousarray(array, FLOAT64)
+
+
+def require_finite(values: "np.ndarray[Any, Any]", name: str) -> None:
+    if not (finite := np.isfinite(values)).all():
+        index = int(finite.argmin())
+        raise ValueError(f"{name} must be finite, but entry {index} is {values[index]}")

@@ -1,0 +1,128 @@
+"""`compare`: the same walk on the kernels and on the reference, for agreement and for speed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any, Unpack
+
+import numpy as np
+
+from . import reference
+from ._arrays import EPSILON, as_count
+from ._data import open_data
+from ._functions import loss_and_gradient
+from ._kernels import ISA
+from ._objective import Objective
+from ._options import TrainingOptions, check_names
+from ._report import Report
+from ._rows.moments import moments
+from ._rows.questions import Head
+from ._trainers import MOST_ITERATIONS, train
+
+# The reference's time for a row is about that of `features + ROW_COST` multiplications, a third of a
+# microsecond each. These budgets hold a pass to a tenth of a second, and the walk to about ten.
+ROW_COST, PASS_BUDGET, WALK_BUDGET = 6, 300_000, 30_000_000
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    max_difference: float  # the largest relative one, over the weights, the bias and the history
+    reference_seconds: float
+    native_seconds: float
+    kernel_speedup: float  # of one loss_and_gradient, which is the same algorithm on both sides
+    target: str
+    rows: int
+    iterations: int
+    note: str  # what was cut down to suit the reference, if anything
+
+    @property
+    def speedup(self) -> float:
+        """Of the whole walk, which also gains from iterating on moments."""
+        return self.reference_seconds / self.native_seconds
+
+    def _report(self) -> Report:
+        facts = {
+            "target": self.target,
+            "walk": f"{self.iterations:,} iterations on {self.rows:,} rows",
+            "largest difference": f"{self.max_difference:.1e} (relative: weights, bias and history)",
+            "reference": f"{self.reference_seconds * 1000:,.3f} ms (plain Python)",
+            "kernels": f"{self.native_seconds * 1000:,.3f} ms ({ISA})",
+            "speed-up, whole walk": f"{self.speedup:,.1f}x",
+            "speed-up, one pass": f"{self.kernel_speedup:,.1f}x (one loss_and_gradient over the rows)",
+        }
+        return Report(facts, notes=[self.note] * bool(self.note))
+
+    def __repr__(self) -> str:
+        return self._report().text()
+
+    def _repr_html_(self) -> str:
+        return self._report().html()
+
+
+def compare(
+    X: Any,
+    y: Any = None,
+    *,
+    iterations: int = 1000,
+    lr: float | None = None,
+    fit_bias: bool = True,
+    start: tuple[Any, float] | None = None,
+    **options: Unpack[TrainingOptions],
+) -> Comparison:
+    """Run `train` and `reference.train` alike, and report how far they differ and how long each took.
+
+    On input too large for the reference, both get fewer rows or iterations, and the result says so.
+    """
+    check_names(options, TrainingOptions)
+    asked = as_count(iterations, "iterations", MOST_ITERATIONS)
+    with open_data(X, y, options) as data:
+        total = moments(data.source, full=False).rows
+        cost = data.source.columns + ROW_COST
+        head = data.source.reduce(Head(max(PASS_BUDGET // cost, 2)))
+    iterations = min(asked, max(WALK_BUDGET // (len(head) * cost), 1))
+    cuts = [f"the first {len(head):,} of {total:,} rows"] * (len(head) < total)
+    cuts += [f"{iterations:,} of {asked:,} iterations"] * (iterations < asked)
+
+    arrays = np.ascontiguousarray(head[:, :-2]), head[:, -2].copy()
+    lists = arrays[0].tolist(), arrays[1].tolist()
+    objective: dict[str, Any] = dict(vars(Objective.checked(**options)))
+    ours = {name: value for name, value in objective.items() if name in options}
+    theirs = dict(ours)
+    if options.get("sample_weight") is not None:
+        ours["sample_weight"], theirs["sample_weight"] = head[:, -1].copy(), head[:, -1].tolist()
+
+    walk: dict[str, Any] = {"iterations": iterations, "lr": lr, "fit_bias": fit_bias, "start": start}
+    model = train(*arrays, **walk, **ours)
+    walk["lr"] = model.lr
+    began = perf_counter()
+    twin = reference.train(*lists, **walk, **theirs)
+    reference_seconds = perf_counter() - began
+
+    point, expected = np.append(model.weights, model.bias), np.array([*twin.weights, twin.bias])
+    difference = np.abs(point - expected).max() / (np.abs(expected).max() or 1)
+    # Near an exact fit the reference's own rounding is all that is left of the loss: allow for it.
+    size = np.sqrt(np.mean((np.abs(head[:, :-2]) @ np.abs(point[:-1]) + abs(point[-1]) + np.abs(head[:, -2])) ** 2))
+    roots, expected = np.sqrt(model.history), np.sqrt(twin.history)
+    in_history = 2 * np.abs(roots - expected) / (expected + (8e9 * EPSILON * size or 1))
+
+    return Comparison(
+        max_difference=float(in_history.max(initial=difference)),
+        reference_seconds=reference_seconds,
+        native_seconds=_seconds(lambda: train(*arrays, **walk, **ours)),
+        kernel_speedup=_seconds(lambda: reference.loss_and_gradient(*lists, twin.weights, twin.bias, **theirs))
+        / _seconds(lambda: loss_and_gradient(*arrays, model.weights, model.bias, **ours)),
+        target=data.recipe.target if data.recipe else "y",
+        rows=len(head),
+        iterations=iterations,
+        note=f"Too large for the reference, so both sides ran {' and '.join(cuts)}." if cuts else "",
+    )
+
+
+def _seconds(call: Callable[[], object]) -> float:
+    """The median of three runs, or of as many as fit in 20 ms."""
+    times: list[float] = []
+    while len(times) < 3 or (len(times) < 500 and sum(times) < 0.02):
+        began = perf_counter()
+        call()
+        times.append(perf_counter() - began)
+    return sorted(times)[len(times) // 2]

@@ -1,0 +1,138 @@
+"""The plain functions: predictions, loss and gradient for given weights."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn, Unpack
+
+import numpy as np
+
+from ._arrays import Floats, Matrix, as_matrix, as_number, as_weights, is_sparse, require_finite
+from ._arrays import as_array
+from ._data import array_source, is_dask, is_table, open_data
+from ._objective import SQUARED, Clip, Objective
+from ._options import check_names
+from ._rows.blocks import Block
+from ._rows.questions import NO_WEIGHT, TOO_LARGE, Predictions, Slope
+from ._rows.sources import InMemory, Source
+from .reference import ObjectiveOptions
+
+PLAIN = Objective()
+
+
+def predict(X: Any, weights: Any, bias: float = 0.0) -> Any:
+    """x·w + b: an array with one prediction a row of X, or a float for one example.
+
+    A 1-D X is n examples if there is one weight, and one example if there are several.
+    """
+    w, b = as_weights(weights, None), as_number(bias, "bias")
+    if type(X) is not np.ndarray and is_dask(X):
+        from ._cluster import lazily
+
+        return lazily(X, lambda rows: predict(rows, w, b), len(w))
+    rows, single = as_examples(X, len(w))
+    out = np.empty(rows.shape[0])
+    if not InMemory(Block.of(rows)).reduce(Predictions(w, b, out)):
+        _refuse(w)
+    return float(out[0]) if single else out
+
+
+def as_examples(X: Any, features: int) -> tuple[Matrix, bool]:
+    """Rows to predict, and whether the user gave a single example."""
+    X = X if is_sparse(X) else as_array(X, "X")
+    single = X.ndim == 0 or (X.ndim == 1 and features > 1)
+    rows = as_matrix(X.reshape(1, -1) if single else X)
+    if rows.shape[1] != features:
+        raise ValueError(f"X has {rows.shape[1]} feature(s), but there are {features} weight(s)")
+    return rows, single
+
+
+def loss(X: Any, y: Any, weights: Any, bias: float = 0.0, **options: Unpack[ObjectiveOptions]) -> float:
+    """The objective Σ s·ℓ(x·w + b − y) / Σ s + l1·‖w‖₁ + l2·‖w‖²; by default, the mean squared error.
+
+    Options: `loss` (ℓ), `sample_weight` (s), `l1` and `l2`.
+    """
+    return _measure(X, y, weights, bias, options, False)[0]
+
+
+def gradient(
+    X: Any, y: Any, weights: Any, bias: float = 0.0, **options: Unpack[ObjectiveOptions]
+) -> tuple[Floats, float]:
+    """The gradient of `loss`, for the weights and for the bias. At a corner, the slope is taken as zero."""
+    return _measure(X, y, weights, bias, options, True)[1:]
+
+
+def loss_and_gradient(
+    X: Any, y: Any, weights: Any, bias: float = 0.0, **options: Unpack[ObjectiveOptions]
+) -> tuple[float, Floats, float]:
+    """`loss` and `gradient`, from one pass over the rows."""
+    return _measure(X, y, weights, bias, options, True)
+
+
+def loss_curve(X: Any, y: Any, candidates: Any, bias: float = 0.0, **options: Unpack[ObjectiveOptions]) -> Floats:
+    """For one feature: the `loss` at each candidate weight."""
+    objective, b = _objective(options), as_number(bias, "bias")
+    clip, weights = Clip.of(objective.loss), as_weights(candidates, None, "candidates")
+    require_finite(weights, "candidates")
+    with _complete_rows(X, y, options) as source:
+        if source.columns != 1:
+            raise ValueError(f"a loss curve needs exactly one feature, and X has {source.columns}")
+
+        def at(w: float, b: float = b, targets: bool = True) -> list[float]:
+            value, dw, _ = _means(source, Slope(clip, np.array([w]), b, targets))
+            return [value, dw[0]]
+
+        if objective.squared:  # a parabola, drawn from its lowest point so that nothing cancels
+            bend = at(1, 0, targets=False)[1]
+            lowest = -at(0)[1] / bend if bend else 0
+            value, rise = at(lowest)
+            offset = weights - lowest
+            curve = np.maximum(value + offset * (rise + bend / 2 * offset), 0)
+        else:
+            curve = np.array([at(w)[0] for w in weights])
+    return curve + objective.l1 * np.abs(weights) + objective.l2 * weights**2
+
+
+def _objective(options: ObjectiveOptions) -> Objective:
+    check_names(options, ObjectiveOptions)
+    return Objective.checked(**options)
+
+
+@contextmanager
+def _complete_rows(X: Any, y: Any, options: ObjectiveOptions) -> Iterator[Source]:
+    with open_data(X, y, options, complete=True) as data:
+        yield data.source
+
+
+def _measure(
+    X: Any, y: Any, weights: Any, bias: float, options: ObjectiveOptions, gradient: bool
+) -> tuple[float, Floats, float]:
+    objective = _objective(options) if options else PLAIN
+    w = as_weights(weights, None)
+    question = Slope(Clip.of(objective.loss) if options else SQUARED, w, as_number(bias, "bias"), True, gradient)
+    if type(X) is np.ndarray or not (is_table(X) or is_dask(X)):
+        value, dw, db = _means(array_source(X, y, options.get("sample_weight")), question)
+    else:
+        with _complete_rows(X, y, options) as source:
+            value, dw, db = _means(source, question)
+    if objective.l1 or objective.l2:
+        return value + objective.penalty(w), dw + objective.l1 * np.sign(w) + 2 * objective.l2 * w, db
+    return value, dw, db
+
+
+def _means(source: Source, question: Slope) -> tuple[float, Floats, float]:
+    if source.columns != len(question.w):
+        raise ValueError(f"X has {source.columns} feature(s), but there are {len(question.w)} weight(s)")
+    sums = source.reduce(question)
+    db, value, weight = sums[-3:].tolist()
+    if not math.isfinite(value):
+        _refuse(question.w)
+    if not weight:
+        raise ValueError(NO_WEIGHT)
+    return value / weight, sums[:-3] / weight, db / weight
+
+
+def _refuse(w: Floats) -> NoReturn:
+    """The rows are sound, yet the result is not finite."""
+    require_finite(w, "weights")
+    raise ValueError(TOO_LARGE)

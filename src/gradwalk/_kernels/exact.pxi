@@ -1,0 +1,40 @@
+# Double-double arithmetic: a number is high + low, good for about 32 digits.
+# It relies on the compiler keeping the order of additions, so no build may allow reassociation.
+
+cdef inline void add_exactly(double* high, double* low, double value) noexcept nogil:
+    """Knuth's two-sum: what the addition rounds away goes to `low`."""
+    cdef double before = high[0], after = before + value, taken = after - before
+    high[0] = after
+    low[0] += (before - (after - taken)) + (value - taken)
+
+
+cdef inline void add_product_exactly(
+    double* high, double* low, double x, double by, double by_low
+) noexcept nogil:
+    """Add x·(by + by_low). A fused multiply-add gives what the product rounds away."""
+    cdef double product = x * by
+    add_exactly(high, low, product)
+    low[0] += fma(x, by, -product) + x * by_low
+
+
+cdef inline void add_dot_exactly(
+    double* high, double* low, const double* x, const double* v, const double* v_low, Py_ssize_t length
+) noexcept nogil:
+    cdef double[32] highs, lows  # independent sums, which the compiler turns into SIMD
+    cdef Py_ssize_t start, k, used = min(32, length)
+    for k in range(used):
+        highs[k] = lows[k] = 0
+    for start in range(0, length, 32):
+        for k in range(min(32, length - start)):
+            add_product_exactly(highs + k, lows + k, x[start + k], v[start + k], v_low[start + k])
+    for k in range(used):
+        add_exactly(high, low, highs[k])
+        low[0] += lows[k]
+
+
+def add_exact_sums(double[:, ::1] sums, const double[:, ::1] more):
+    """sums += more, where each holds high parts above low parts."""
+    cdef Py_ssize_t j
+    for j in range(sums.shape[1]):
+        add_exactly(&sums[0, j], &sums[1, j], more[0, j])
+        sums[1, j] += more[1, j]

@@ -1,0 +1,137 @@
+# Linear algebra on cache-sized tiles, one SIMD register at a time.
+#
+# A tile is `count` lines of `length` numbers, `stride` apart. Lines are rows in C order and columns in
+# Fortran order, so `add_dots` and `add_multiples` give X·w and Xᵀ·g for both, with their roles swapped.
+# Each prefetches half of the tile that lies `ahead` bytes on, which keeps memory busy through both.
+
+cdef extern from "hints.h" nogil:
+    ctypedef double lanes  # LANES doubles; arithmetic acts on each, and a plain double is broadcast
+    enum: LANES
+    const lanes ZEROS
+    void prefetch(const void* address, Py_ssize_t ahead)
+
+ctypedef fused real:
+    float
+    double
+
+
+cdef inline lanes load(const real* x) noexcept nogil:
+    cdef lanes widened
+    cdef int k
+    if real is double:
+        return (<const lanes*> x)[0]
+    else:
+        for k in range(LANES):
+            (<double*> &widened)[k] = x[k]
+        return widened
+
+
+cdef inline double total(lanes values) noexcept nogil:
+    cdef double result = (<double*> &values)[0]
+    cdef int k
+    for k in range(1, LANES):
+        result += (<double*> &values)[k]
+    return result
+
+
+cdef inline double dot(const real* x, const double* v, Py_ssize_t length) noexcept nogil:
+    cdef lanes a = ZEROS, b = ZEROS, c = ZEROS, d = ZEROS  # four sums hide the adder's latency
+    cdef Py_ssize_t j = 0, whole = length - length % (4 * LANES)
+    cdef double rest = 0
+    while j < whole:
+        a += load(x + j) * load(v + j)
+        b += load(x + j + LANES) * load(v + j + LANES)
+        c += load(x + j + 2 * LANES) * load(v + j + 2 * LANES)
+        d += load(x + j + 3 * LANES) * load(v + j + 3 * LANES)
+        j += 4 * LANES
+    for j in range(whole, length):
+        rest += x[j] * v[j]
+    return total((a + b) + (c + d)) + rest
+
+
+cdef inline void add_dots(
+    const real* x, Py_ssize_t count, Py_ssize_t length, Py_ssize_t stride, Py_ssize_t ahead,
+    const double* v, double* out,
+) noexcept nogil:
+    """out[i] += line i · v"""
+    cdef Py_ssize_t i = 0, j, k, whole = length - length % LANES
+    cdef lanes[4] sums
+    cdef double[4] rest
+    while i + 4 <= count:
+        for k in range(4):
+            sums[k], rest[k] = ZEROS, out[i + k]
+        prefetch(x, ahead)
+        j = 0
+        while j < whole:
+            prefetch(x + j, ahead)
+            prefetch(x + stride + j, ahead)
+            for k in range(4):
+                sums[k] += load(x + k * stride + j) * load(v + j)
+            j += LANES
+        for j in range(length % LANES):
+            for k in range(4):
+                rest[k] += x[k * stride + whole + j] * v[whole + j]
+        for k in range(4):
+            out[i + k] = rest[k] + total(sums[k]) if whole else rest[k]
+        x, i = x + 4 * stride, i + 4
+    for k in range(count - i):
+        out[i + k] += dot(x + k * stride, v, length)
+
+
+cdef inline void add_multiples(
+    const real* x, Py_ssize_t count, Py_ssize_t length, Py_ssize_t stride, Py_ssize_t ahead,
+    const double* by, double* out,
+) noexcept nogil:
+    """out += Σ by[i] · line i"""
+    cdef Py_ssize_t i = 0, j, k, whole = length - length % LANES
+    cdef double a, b, c, d
+    while i + 4 <= count:
+        a, b, c, d = by[i], by[i + 1], by[i + 2], by[i + 3]
+        prefetch(x + 2 * stride, ahead)
+        j = 0
+        while j < whole:
+            prefetch(x + 2 * stride + j, ahead)
+            prefetch(x + 3 * stride + j, ahead)
+            (<lanes*> (out + j))[0] += (
+                load(x + j) * a + load(x + stride + j) * b
+                + load(x + 2 * stride + j) * c + load(x + 3 * stride + j) * d
+            )
+            j += LANES
+        for k in range(length % LANES):
+            j = whole + k
+            out[j] += x[j] * a + x[stride + j] * b + x[2 * stride + j] * c + x[3 * stride + j] * d
+        x, i = x + 4 * stride, i + 4
+    while i < count:
+        a, j = by[i], 0
+        while j < whole:
+            prefetch(x + j, ahead)
+            (<lanes*> (out + j))[0] += load(x + j) * a
+            j += LANES
+        for j in range(whole, length):
+            out[j] += x[j] * a
+        x, i = x + stride, i + 1
+
+
+cdef void add_products(
+    const double* z, Py_ssize_t count, Py_ssize_t length, Py_ssize_t stride, double* out,
+    const char* upcoming, Py_ssize_t upcoming_bytes,
+) noexcept nogil:
+    """out[i, j] += line i · line j, for j ≥ i. `count` is a multiple of 3, and `length` of LANES."""
+    cdef Py_ssize_t i, j, t, a, b, fetched = 0
+    cdef lanes[9] sums  # 3×3 lines at a time: six loads feed nine multiplications
+    for i in range(0, count, 3):
+        for j in range(i, count, 3):
+            for a in range(9):
+                sums[a] = ZEROS
+            t = 0
+            while t < length:
+                if fetched < upcoming_bytes:
+                    prefetch(upcoming, fetched)
+                    fetched += 8 * LANES
+                for a in range(3):
+                    for b in range(3):
+                        sums[3 * a + b] += load(z + (i + a) * stride + t) * load(z + (j + b) * stride + t)
+                t += LANES
+            for a in range(3):
+                for b in range(3):
+                    out[(i + a) * count + j + b] += total(sums[3 * a + b])

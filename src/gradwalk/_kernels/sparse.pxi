@@ -1,0 +1,128 @@
+# Rows in compressed sparse row form, with no index repeated within a row.
+
+ctypedef fused index:
+    int32_t
+    int64_t
+
+
+cdef inline void multiply_sparse(
+    const int64_t* ends, const index* columns, const double* values, Py_ssize_t count, bint transposed,
+    const double* v, double* out,
+) noexcept nogil:
+    """out += X·v or Xᵀ·v"""
+    cdef Py_ssize_t i, k
+    cdef double a, b
+    for i in range(count):
+        if transposed:
+            a = v[i]
+            prefetch(values + ends[i], 2048)
+            prefetch(values + ends[i], 2048 + 64)
+            prefetch(columns + ends[i], 1024)
+            for k in range(ends[i], ends[i + 1]):
+                out[columns[k]] += a * values[k]
+        else:
+            a, b, k = out[i], 0, ends[i]
+            while k + 1 < ends[i + 1]:
+                a += values[k] * v[columns[k]]
+                b += values[k + 1] * v[columns[k + 1]]
+                k += 2
+            out[i] = a + b + (values[k] * v[columns[k]] if k < ends[i + 1] else 0)
+
+
+cdef class Sparse(Rows):
+    cdef const int64_t[::1] ends  # row i holds the entries from ends[i] up to ends[i + 1]
+    cdef const double[::1] values
+    cdef Py_buffer columns
+
+    def __cinit__(self, const int64_t[::1] ends, columns, const double[::1] values, Py_ssize_t d, y, s):
+        self.hold(y, s)
+        PyObject_GetBuffer(columns, &self.columns, PyBUF_STRIDES)
+        self.ends, self.values = ends, values
+        self.n, self.d, self.height = ends.shape[0] - 1, d, 32
+
+    def __dealloc__(self):
+        PyBuffer_Release(&self.columns)
+
+    cdef inline Py_ssize_t column_of(self, Py_ssize_t k) noexcept nogil:
+        if self.columns.itemsize == sizeof(int32_t):
+            return (<const int32_t*> self.columns.buf)[k]
+        return (<const int64_t*> self.columns.buf)[k]
+
+    cdef inline void product(self, Tile tile, bint transposed, const double* v, double* out) noexcept nogil:
+        cdef const int64_t* ends = &self.ends[tile.first]
+        if ends[0] == ends[tile.count]:
+            return
+        if self.columns.itemsize == sizeof(int32_t):
+            multiply_sparse(ends, <const int32_t*> self.columns.buf, &self.values[0], tile.count, transposed, v, out)
+        else:
+            multiply_sparse(ends, <const int64_t*> self.columns.buf, &self.values[0], tile.count, transposed, v, out)
+
+    cdef void add_times(self, Tile tile, const double* w, double* r) noexcept nogil:
+        self.product(tile, False, w, r)
+
+    cdef void add_transposed(self, Tile tile, const double* g, double* out) noexcept nogil:
+        self.product(tile, True, g, out)
+
+    cdef void add_times_exactly(self, Tile tile, const double* w, double* r, double* low) noexcept nogil:
+        cdef Py_ssize_t i, k
+        for i in range(tile.count):
+            for k in range(self.ends[tile.first + i], self.ends[tile.first + i + 1]):
+                add_product_exactly(r + i, low + i, self.values[k], w[self.column_of(k)], 0)
+
+    cdef void add_transposed_exactly(
+        self, Tile tile, const double* g, const double* g_low, double* out, double* low
+    ) noexcept nogil:
+        cdef Py_ssize_t i, j, k
+        for i in range(tile.count):
+            for k in range(self.ends[tile.first + i], self.ends[tile.first + i + 1]):
+                j = self.column_of(k)
+                add_product_exactly(out + j, low + j, self.values[k], g[i], g_low[i])
+
+    cdef void copy_shifted(self, Tile tile, const double* origin, double* z, Py_ssize_t stride) noexcept nogil:
+        cdef Py_ssize_t i, j, k
+        for j in range(self.d):
+            for i in range(tile.count):
+                z[j * stride + i] = -origin[j]
+        for i in range(tile.count):
+            for k in range(self.ends[tile.first + i], self.ends[tile.first + i + 1]):
+                z[self.column_of(k) * stride + i] += self.values[k]
+
+    def products(
+        self, const double[::1] origin, bint full, int64_t[:, ::1] places, double[::1] z, double[:, ::1] out
+    ):
+        """Add half of ZᵀZ to `out`, which its transpose completes. If not `full`, as in Dense.squares.
+
+        A row of Z is as sparse as a row of X, but for the few crowded columns whose origin is not zero.
+        `places` (2 by d + 2) and `z` (d + 2) are working space.
+        """
+        cdef int64_t[::1] where = places[0], slot = places[1]
+        cdef double spare, s, a
+        cdef Py_ssize_t i, j, k, other, used, crowded = 0, d = self.d
+        with nogil:
+            for j in range(d):
+                if origin[j]:
+                    where[crowded], slot[j] = j, crowded
+                    crowded += 1
+            for i in range(self.n):
+                for k in range(crowded):
+                    z[k] = -origin[where[k]]
+                used = crowded
+                for k in range(self.ends[i], self.ends[i + 1]):
+                    j = self.column_of(k)
+                    if crowded and origin[j]:
+                        z[slot[j]] += self.values[k]
+                    else:
+                        where[used], z[used] = j, self.values[k]
+                        used += 1
+                where[used], z[used] = d, column(&self.y, Tile(i, 1), &spare)[0] - origin[d]
+                where[used + 1], z[used + 1] = d + 1, 1
+                s = column(&self.s, Tile(i, 1), &spare)[0] if self.s.buf else 1
+                for k in range(used + 2):
+                    j, a = where[k], s * z[k]
+                    if full:
+                        out[j, j] += 0.5 * a * z[k]
+                        for other in range(k + 1, used + 2):
+                            out[j, where[other]] += a * z[other]
+                    else:
+                        out[0, j] += a
+                        out[1, j] += a * z[k]

@@ -1,0 +1,76 @@
+"""Results laid out for people, as text or HTML. Users' names stay plain text in both."""
+
+import math
+from collections.abc import Mapping, Sequence
+from html import escape
+from typing import NamedTuple
+
+from ._arrays import Floats
+
+MOST_ROWS = 200  # of coefficients shown; `coefficients()` and --json have them all
+
+
+class Text(str):
+    """A string that a REPL shows as it would print."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would obey."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def unpredicted(rows: int, causes: Mapping[str, int]) -> str:
+    return printable(f"no prediction for {rows:,} row(s): {listed([f'{cause} ({n:,})' for cause, n in causes.items()])}")
+
+
+class Report(NamedTuple):
+    """Some facts, then perhaps a table of numbers with named rows, then notes."""
+
+    facts: Mapping[str, str]
+    names: Sequence[str] = ()
+    columns: Mapping[str, Floats] = {}
+    notes: Sequence[str] = ()
+
+    def _grid(self) -> list[list[str]]:
+        digits = {"estimate": 8, "t": 4, "p": 3}
+        grid = [["", *self.columns]] if self.names else []
+        for i, name in enumerate(self.names[:MOST_ROWS]):
+            cells = ((values[i], digits.get(column, 6)) for column, values in self.columns.items())
+            grid.append([printable(name), *("-" if math.isnan(x) else f"{x:.{shown}g}" for x, shown in cells)])
+        return grid
+
+    def _notes(self) -> list[str]:
+        hidden = len(self.names) - MOST_ROWS
+        return [f"{hidden:,} more coefficients are not shown."] * (hidden > 0) + list(map(printable, self.notes))
+
+    def text(self) -> str:
+        width, grid = max(map(len, self.facts)), self._grid()
+        widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+        paragraphs = (
+            [f"{name:<{width}}  {printable(value)}" for name, value in self.facts.items()],
+            ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in grid],
+            self._notes(),
+        )
+        return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+
+    def html(self) -> str:
+        def table(rows: list[list[str]], align: str) -> str:
+            lines = (
+                f'<tr><th style="text-align:left">{escape(name)}</th>'
+                + "".join(f'<td style="text-align:{align}">{escape(cell)}</td>' for cell in cells)
+                + "</tr>"
+                for name, *cells in rows
+            )
+            return f"<table>{''.join(lines)}</table>" if rows else ""
+
+        facts = table([[name, printable(value)] for name, value in self.facts.items()], "left")
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
+        # The classes keep MathJax from reading $ in a name as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{facts}{table(self._grid(), "right")}{notes}</div>'

@@ -1,0 +1,170 @@
+"""A block is some rows in memory. Only blocks know whether X is dense or sparse."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from .._arrays import FLOAT64, Floats, Matrix
+from .._kernels import native
+from .._threads import serial_blas
+
+READABLE = (FLOAT64, np.dtype(np.float32))
+OWN_PRODUCTS = 160  # up to this width our kernel beats BLAS at ZᵀZ
+
+
+class Block(ABC):
+    """X with its targets y and sample weights s, either of which may be None."""
+
+    __slots__ = ("X", "first", "s", "where", "y")
+
+    def __init__(self, X: Matrix, y: Any = None, s: Any = None, where: str = "") -> None:
+        self.X, self.y, self.s = X, y, s
+        self.first, self.where = 0, where  # for errors: its first row's number, and its place among others
+
+    @staticmethod
+    def of(X: Matrix, y: Any = None, s: Any = None, where: str = "") -> "Block":
+        return Dense(X, y, s, where) if isinstance(X, np.ndarray) else Sparse(X, y, s, where)
+
+    @abstractmethod
+    def open(self, y: Any, s: Any) -> native.Rows:
+        """The kernels' view of these rows, with these targets and weights."""
+
+    @abstractmethod
+    def products(self, rows: Any, origin: Floats, full: bool) -> Floats:
+        """For z = √s·([x, y] − origin, 1): ZᵀZ if `full`, else its last row above its diagonal."""
+
+    @abstractmethod
+    def head(self, count: int) -> Floats:
+        """The first rows of X, dense."""
+
+    @abstractmethod
+    def _in_place(self) -> bool:
+        """Whether the kernels can read X without a copy."""
+
+    @abstractmethod
+    def _slice(self, start: int, stop: int) -> Matrix: ...
+
+    @abstractmethod
+    def _bad_cell(self) -> tuple[int, int, float] | None: ...
+
+    def split(self, least_rows: int = 1) -> list["Block"]:
+        """Blocks to share among threads. They depend on the data alone, so results have the same bits."""
+        n, d = self.X.shape
+        cells = self.X.size + n
+        if self._in_place() and _readable(self.y) and _readable(self.s):
+            # Large enough to dwarf a hand-off between threads, small enough to share out evenly.
+            size = min(max(cells // 8, 1 << 17), 1 << 21)
+        else:  # each is copied while in use, so keep it a sliver of the whole
+            size = min(max(cells * self.X.dtype.itemsize // 1024, 1 << 14), 1 << 19)
+        count = min(cells // max(size, 4 * d), n // least_rows)
+        if count < 2:
+            return [self]
+        count -= count % 2
+        return [self._part(n * k // count, n * (k + 1) // count) for k in range(count)]
+
+    def _part(self, start: int, stop: int) -> "Block":
+        y, s = (None if values is None else values[start:stop] for values in (self.y, self.s))
+        part = type(self)(self._slice(start, stop), y, s, self.where)
+        part.first = self.first + start
+        return part
+
+    def refuse_bad_values(self) -> None:
+        """Name the value that spoiled an answer. Returns if there is none: the arithmetic overflowed."""
+        if cell := self._bad_cell():
+            row, column, value = cell
+            raise ValueError(f"X has {_spell(value)} at row {self.first + row}, column {column}{self.where}")
+        for name, values, least in (("y", self.y, -np.inf), ("sample_weight", self.s, 0)):
+            if values is not None and not (good := np.isfinite(values) & (values >= least)).all():
+                row = int(good.argmin())
+                raise ValueError(f"{name} has {_spell(values[row])} at row {self.first + row}{self.where}")
+
+
+class Dense(Block):
+    __slots__ = ()
+
+    def _in_place(self) -> bool:
+        X = self.X
+        return X.dtype in READABLE and X.flags.aligned and (X.itemsize in X.strides or X.shape[1] == 1)
+
+    def open(self, y: Any, s: Any) -> native.Rows:
+        return native.Dense(self.X if self._in_place() else self.X.astype(FLOAT64), _floats(y), _floats(s))
+
+    def products(self, rows: native.Dense, origin: Floats, full: bool) -> Floats:
+        size = rows.d + 2
+        if not full:
+            out = np.zeros((2, size))
+            rows.squares(origin, out)
+            return out
+        if size <= OWN_PRODUCTS:
+            padded = size + -size % 3
+            out = np.zeros((padded, padded))
+            height = 256 if size <= 12 or size > 40 else 128  # the first cache if a useful tile fits it
+            rows.products(origin, np.zeros((padded, height + 8)), out)  # + 8: no two lines share a cache set
+            return out[:size, :size]
+        # Tall enough to hide NumPy's d² overhead a call, yet short enough for Ctrl-C.
+        height = min(rows.n, max(2 * size, 1000), 5_000_000_000 // size**2)
+        out, z = np.zeros((size, size)), np.empty((size, height | 8))
+        with serial_blas():
+            for first in range(0, rows.n, height):
+                count = min(height, rows.n - first)
+                rows.stage(first, count, origin, z)
+                out += z[:, :count] @ z[:, :count].T
+        return out
+
+    def head(self, count: int) -> Floats:
+        return np.asarray(self.X[:count], FLOAT64)
+
+    def _slice(self, start: int, stop: int) -> Matrix:
+        return self.X[start:stop]
+
+    def _bad_cell(self) -> tuple[int, int, float] | None:
+        for row, column in np.argwhere(~np.isfinite(self.X))[:1]:
+            return row, column, self.X[row, column]
+        return None
+
+
+class Sparse(Block):
+    __slots__ = ()
+
+    def _in_place(self) -> bool:
+        return bool(self.X.dtype == FLOAT64)
+
+    def open(self, y: Any, s: Any) -> native.Rows:
+        X = self.X
+        ends, values = np.ascontiguousarray(X.indptr, np.int64), np.ascontiguousarray(X.data, FLOAT64)
+        return native.Sparse(ends, np.ascontiguousarray(X.indices), values, X.shape[1], _floats(y), _floats(s))
+
+    def products(self, rows: native.Sparse, origin: Floats, full: bool) -> Floats:
+        size = rows.d + 2
+        out = np.zeros((size if full else 2, size))
+        rows.products(origin, full, np.empty((2, size), np.int64), np.empty(size), out)
+        return out + out.T if full else out
+
+    def head(self, count: int) -> Floats:
+        return np.asarray(self.X[:count].toarray(), FLOAT64)
+
+    def _slice(self, start: int, stop: int) -> Matrix:
+        X = self.X
+        part = type(X)((stop - start, X.shape[1]), dtype=X.dtype)  # SciPy's own slicing would copy
+        low, high = X.indptr[start], X.indptr[stop]
+        part.indptr = X.indptr[start : stop + 1].astype(np.int64) - low
+        part.indices, part.data = X.indices[low:high], X.data[low:high]
+        return part
+
+    def _bad_cell(self) -> tuple[int, int, float] | None:
+        for entry in np.flatnonzero(~np.isfinite(self.X.data))[:1]:
+            return int(np.searchsorted(self.X.indptr, entry, "right")) - 1, self.X.indices[entry], self.X.data[entry]
+        return None
+
+
+def _readable(values: Any) -> bool:
+    return values is None or (values.dtype in READABLE and values.flags.aligned)
+
+
+def _floats(values: Any) -> Any:
+    return values if _readable(values) else values.astype(FLOAT64)
+
+
+def _spell(value: float) -> str:
+    return "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"the negative value {value:g}"

@@ -1,0 +1,29 @@
+"""How well predictions match their targets, added up batch by batch."""
+
+import math
+
+import numpy as np
+
+from ._arrays import EPSILON, Floats
+from ._rows.blocks import Block
+from ._rows.moments import Moments, MomentsOf
+from ._rows.sources import InMemory
+
+
+def r_squared(error: float, moments: Moments) -> float:
+    """1 − mean squared error / the target's variance. A constant target scores 1 if it is met, else 0."""
+    variance, rounding = float(moments.variance[-1]), (4 * EPSILON) ** 2 * float(moments.mean_square[-1])
+    return 1 - error / variance if variance > rounding else float(error <= 100 * rounding)
+
+
+def tally(predicted: Floats, y: Floats) -> Moments:
+    """The moments of the misses and the targets, which merge across batches."""
+    return InMemory(Block.of(np.subtract(predicted, y)[:, None], y)).reduce(MomentsOf(False))
+
+
+def scores(tallied: Moments) -> tuple[float, float]:
+    """R² and the root mean squared error."""
+    if not tallied.rows:
+        raise ValueError("there is no row with both a prediction and a target to score")
+    error = float(tallied.mean_square[0])
+    return r_squared(error, tallied), math.sqrt(error)

@@ -1,0 +1,56 @@
+"""Conjugate gradients: squared loss without l1, at one pass over the rows a step and no d×d matrix."""
+
+import math
+
+from .._arrays import Floats
+from .._objective import Clip
+from .scaled import Scaled, tridiagonal_eigenvalues
+from .search import Search
+
+
+def conjugate_gradients(search: Search) -> None:
+    loss, l2 = Clip.of(search.objective.loss), search.objective.l2
+    scaled = Scaled(search, loss.stiffness)
+    # Each weight's own l2 term gives its axis at least this share of its curvature.
+    assured = scaled.ridge * scaled.unit**2
+    assured[assured == 0] = assured[-1] = 1 if l2 else 1e-14
+    weakest = 1.0  # the least curvature met so far
+
+    def gap(gradient: Floats, squared: float) -> float:
+        """A small gradient proves nothing alone: bound the gap by l2, or allow for a far flatter direction."""
+        bound = float(gradient @ (gradient / assured)) if l2 else math.inf
+        return min(bound, 1e12 * squared / weakest) / (2 * loss.stiffness)
+
+    def done(gradient: Floats, squared: float, slack: float) -> bool:
+        likely = squared / (2 * loss.stiffness * weakest)
+        if likely <= loss.stiffness * search.rounding() ** 2:
+            return True
+        goal = (search.tol or 1e-13) * slack * search.value
+        return likely <= goal and gap(gradient, squared) <= max(goal, 1e-7 * slack * search.value)
+
+    while True:  # the recurrences drift from the truth, so measure again before believing them
+        search.value, slope = search.measure(loss, search.point)
+        gradient = scaled.gradient(search.point, slope, l2)
+        squared = float(gradient @ gradient)
+        finished = done(gradient, squared, 4)
+        search.gap = min(gap(gradient, squared), search.value)
+        if finished or search.spent:
+            return
+        direction, carried = -gradient, 0.0
+        diagonal: list[float] = []
+        beside: list[float] = []
+        while not (search.spent or done(gradient, squared, 1)):
+            bent = scaled.bend(direction)
+            length = squared / float(direction @ bent)
+            search.advance(search.value, search.point + scaled.move(direction * (length / loss.stiffness)))
+            search.value = max(search.value - length * squared / (2 * loss.stiffness), 0)
+            gradient += length * bent
+            previous, squared = squared, float(gradient @ gradient)
+            direction *= squared / previous
+            direction -= gradient
+            # The step lengths are a Lanczos matrix in disguise, whose eigenvalues are curvatures met.
+            diagonal.append(1 / length + carried)
+            if len(diagonal) <= 64 or len(diagonal) in (128, 256, 512):
+                weakest = min(weakest, max(float(tridiagonal_eigenvalues(diagonal, beside)[0]), 1e-14))
+            beside.append(math.sqrt(squared / previous) / length)
+            carried = squared / previous / length

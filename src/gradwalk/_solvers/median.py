@@ -1,0 +1,22 @@
+"""The weighted median of |r|, from histograms that close in on it."""
+
+import numpy as np
+
+from .._arrays import Floats
+from .._rows.questions import Histogram
+from .._rows.sources import Source
+
+
+def median_residual(source: Source, point: Floats, low: float, high: float, precision: float = 0) -> float:
+    """To a relative `precision`. It need not lie between `low` and `high`, but is found sooner if it does."""
+    while True:
+        bins = source.reduce(Histogram(point, low, high))
+        weights, smallest, largest = bins[bins[:, 0] > 0].T
+        below = np.cumsum(weights)
+        half = below[-1] / 2
+        k = np.searchsorted(below, half * (1 - 1e-13))
+        if below[k] <= half * (1 + 1e-13):  # a tie: half the weight lies on either side
+            return float(largest[k] + smallest[k + 1]) / 2
+        low, high = float(smallest[k]), float(largest[k])
+        if not high - low > precision * high:
+            return (low + high) / 2

@@ -1,0 +1,108 @@
+"""`fit`: choose the descent that suits the objective and the width of the data."""
+
+import math
+from contextlib import nullcontext
+from dataclasses import replace
+
+import numpy as np
+
+from .._arrays import Floats
+from .._objective import HALF_SQUARED, Clip, Objective
+from .._rows.moments import Moments, moments
+from .._rows.sources import Source
+from .._threads import serial_blas
+from ..reference import Huber, Quantile
+from .bowl import Bowl
+from .conjugate import conjugate_gradients
+from .least_squares import land, least_squares
+from .momentum import Momentum
+from .newton import Newton
+from .robust import Descender, huber, huber_with_scale, quantile
+from .search import Search
+from .whitening import Whitening
+
+WIDEST = 4096  # features for which a d×d matrix is made: 134 MB, and seconds to factorise
+
+
+def optimum(
+    source: Source,
+    objective: Objective,
+    fit_bias: bool,
+    start: Floats | None,
+    tol: float,
+    max_iterations: int | None,
+    known: Moments | None = None,
+) -> tuple[Search, Whitening | None]:
+    """The finished search, and the whitening of the plain rows if it made one.
+
+    Given moments are used as they are: with only their diagonal, no d×d matrix is made.
+    """
+    d = source.columns
+    if isinstance(objective.loss, Quantile) and d > WIDEST:
+        raise ValueError(f"quantile loss takes at most {WIDEST:,} features, and there are {d:,}")
+
+    def run(found: Moments, budget: int) -> tuple[Search, Whitening | None]:
+        point = np.zeros(d + 1) if start is None else start.copy()
+        limit = budget if max_iterations is None else max_iterations
+        search = Search(source, objective, fit_bias, found, point, start is not None, tol, limit)
+        if start is not None and not search.live.all():  # the bias takes over from constant features
+            point[-1] += found.mean[:-1] @ (point[:-1] * ~search.live)
+            point[:-1] *= search.live
+        with search.progress:
+            return search, _with_matrix(search) if found.full else _without_matrix(search)
+
+    with nullcontext() if source.small and d <= 32 else serial_blas():
+        if known:
+            return run(known, 20_000)
+        if d > WIDEST:
+            return run(moments(source, full=False), 20_000)
+        # Conjugate gradients may be done before a matrix could be factorised. They give no standard
+        # errors, so try them only where there would be none.
+        smooth = objective.squared and not objective.l1
+        if d > 500 and d**3 > 400 * source.stored and smooth and (objective.l2 or source.rows <= d):
+            search, _ = run(moments(source, full=False), 300)
+            if search.converged and not search.spent:
+                return search, None
+        return run(moments(source), 2000)
+
+
+def _with_matrix(search: Search) -> Whitening | None:
+    loss = search.objective.loss
+    if search.objective.squared:
+        plain = Bowl(search, search.moments, Clip.of(loss).stiffness)
+        least_squares(search, plain)
+        return plain.whitening
+
+    # Start from least squares, scaled so that it weighs about as much against the penalties as the loss does.
+    spread = math.sqrt(search.moments.variance[-1]) or 1
+    plain = Bowl(search, search.moments, 1 / spread if isinstance(loss, Quantile) else 1)
+    if not (search.warm or search.spent):
+        land(search, plain, search.measure(HALF_SQUARED if loss == "huber" else Clip.of(loss), search.point).value)
+    if isinstance(loss, Quantile):
+        quantile(search, Newton(search, plain), loss)
+    else:
+        _huber(search, Newton(search, plain))
+    return plain.whitening
+
+
+def _without_matrix(search: Search) -> None:
+    objective = search.objective
+    if objective.squared and not objective.l1:
+        conjugate_gradients(search)
+    elif objective.squared:
+        loss = Clip.of(objective.loss)
+        Momentum(search, loss.stiffness).settle(loss, 0)
+    else:
+        momentum = Momentum(search, 1)
+        if not search.warm:
+            search.objective = replace(objective, loss="half_squared")
+            momentum.settle(HALF_SQUARED, 0, share=1e-3)
+            search.objective = objective
+        _huber(search, momentum)
+
+
+def _huber(search: Search, descender: Descender) -> None:
+    if isinstance(search.objective.loss, Huber):
+        huber(search, descender, search.objective.loss)
+    else:
+        huber_with_scale(search, descender)

@@ -1,0 +1,109 @@
+"""Huber and quantile losses: a run of problems that are each easy from where the last one ended."""
+
+import math
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from .._objective import Clip
+from ..reference import Huber, Quantile
+from .least_squares import mean_squared_error
+from .median import median_residual
+from .newton import Newton
+from .search import Search
+
+DELTA_PER_MEDIAN = 1.345 / 0.6744897501960817  # 1.345 standard deviations, were the residuals normal
+NARROWING = 5  # of the band, a stage. More means fewer stages, but more steps in each
+
+
+class Descender(Protocol):
+    def settle(self, loss: Clip, enough: float, *, reported: Clip | None = None, share: float = 0) -> None: ...
+
+
+def _rms_residual(search: Search) -> float:
+    return math.sqrt(mean_squared_error(search.source, search.moments, search.point))
+
+
+def _enough(search: Search, delta: float, rms: float) -> float:
+    """Judged against the band, not the objective, which a single wild row can dominate."""
+    return (search.tol or 1e-22) * min(delta, rms) ** 2 / 10
+
+
+def huber(search: Search, descender: Descender, loss: Huber) -> None:
+    """A band much narrower than the residuals holds too few rows to steer by, so narrow it in stages."""
+    rms = _rms_residual(search)
+    width = 0 if search.warm else rms / NARROWING
+    while width > NARROWING * max(loss.delta, search.rounding()) and not search.spent:
+        descender.settle(Clip.of(Huber(width)), 0, reported=Clip.of(loss), share=1e-3)
+        width /= NARROWING
+    descender.settle(Clip.of(loss), _enough(search, loss.delta, rms))
+
+
+def huber_with_scale(search: Search, descender: Descender) -> None:
+    """Find the delta that equals 1.345 robust deviations of the residuals of its own fit."""
+
+    def wanted(low: float, high: float, precision: float) -> float:
+        return DELTA_PER_MEDIAN * median_residual(search.source, search.point, low, high, precision)
+
+    rms = _rms_residual(search)
+    delta, change, last = wanted(rms / 1000, 2 * rms, 0.01), 0.1, None
+    while True:
+        least = max(16 * search.rounding(), 1e-150)
+        done = change <= max(1e-11, math.sqrt(search.tol), least / max(delta, least)) or search.spent
+        search.objective = replace(search.objective, loss=Huber(max(delta, least)))
+        loss = Clip.of(search.objective.loss)
+        descender.settle(loss, _enough(search, loss.high, rms), share=0 if done else 1e-4)
+        if delta <= least and _rms_residual(search) > 100 * least:
+            search.trouble = (
+                "over half the rows lie exactly on a line, so the scale of the residuals collapsed to zero. "
+                "Give Huber(delta) a delta, or use Quantile(0.5)"
+            )
+        if done:
+            return
+        median = delta / DELTA_PER_MEDIAN
+        target = wanted(median / (1 + 2 * change), median * (1 + 2 * change), change * 1e-3)
+        # The target itself moves with delta, at a rate that the last two rounds show: allow for that.
+        rate = (target - last[1]) / (delta - last[0]) if last and delta != last[0] else 0
+        last = delta, target
+        delta = max(delta + (target - delta) / (1 - min(max(rate, -4), 0.9)), target / 10)
+        change = abs(delta - last[0]) / last[0]
+
+
+def quantile(search: Search, newton: Newton, loss: Quantile) -> None:
+    """Round the pinball's corner over a band of width h, and narrow it until the duality gap is small.
+
+    At a rounded optimum the rows' slopes are a feasible dual point. Rows outside the band add nothing to its
+    gap, and each within adds at most h/4.
+    """
+    true, rms = Clip.of(loss), _rms_residual(search)
+    h = max(rms / (100 if search.warm else 1), 100 * search.rounding(), 1e-150)
+    tol, rows = search.tol or 1e-8, search.moments.counted
+    earlier = None
+    while True:
+        newton.bowl = None
+        newton.settle(true._replace(stiffness=1 / h), 1e-4 * h / rows, reported=true)
+        assert newton.bowl
+        in_band = newton.bowl.moments.weight / search.moments.weight
+        settled = search.gap <= max(0.01 * h / rows, newton.bowl.curvature * search.rounding() ** 2)
+        search.gap = search.gap + in_band * h / 4 if settled else search.gap + h / 2
+        search.value = search.measure(true, search.point).value
+        # One wild row can dominate the objective, so hold the gap against the median residual too.
+        done = h <= 100 * search.rounding() or search.value == 0 or (
+            search.gap <= tol * search.value
+            and search.gap <= tol * median_residual(search.source, search.point, rms / 1000, 2 * rms, 0.5)
+        )
+        if search.spent:
+            return
+        # Once the same rows stay in the band, the optimum moves in a straight line with h. Follow it to
+        # the next stage, or at the end to h = 0, the exact corner.
+        reached = search.point
+        if earlier is not None:
+            ahead = reached + (reached - earlier) / (NARROWING - 1 if done else NARROWING)
+            ahead = np.where(reached == 0, 0, ahead)
+            if (value := search.measure(true, ahead).value) < search.value:
+                search.advance(search.value, ahead)
+                search.value = value
+        if done:
+            return
+        earlier, h = reached, h / NARROWING

@@ -1,0 +1,152 @@
+"""`train` and `hill_climb`: the textbook's walks, step for step, by the cheapest route to the same iterates.
+
+Squared loss is a quadratic, so after one pass for the moments a step costs d² rather than n·d.
+"""
+
+import math
+from contextlib import nullcontext
+from typing import NamedTuple
+
+import numpy as np
+
+from .._arrays import Floats
+from .._errors import warn
+from .._kernels import native
+from .._objective import HALF_SQUARED, Clip, Objective
+from .._progress import Progress
+from .._rows.moments import Moments, moments
+from .._rows.questions import TOO_LARGE, slope
+from .._rows.sources import Source
+from .._threads import serial_blas
+from ..reference import ConvergenceWarning, DivergenceError, Quantile
+from .optimum import WIDEST, optimum
+from .scaled import largest_eigenvalue
+from .search import CONVERGED, path_length
+
+BATCH = 10_000_000  # multiplications between looks at Ctrl-C and the progress bar
+
+
+class Walk(NamedTuple):
+    point: Floats
+    value: float
+    history: Floats
+    path: Floats
+    moments: Moments
+    converged: bool = False
+
+
+def descend(
+    source: Source, objective: Objective, fit_bias: bool, start: Floats, iterations: int, lr: float | None
+) -> tuple[Walk, float]:
+    """The walk, and the learning rate it used."""
+    if lr is None and isinstance(objective.loss, Quantile):
+        raise ValueError("quantile loss has no curvature to choose a rate from: give lr")
+    with nullcontext() if source.small and source.columns <= 32 else serial_blas():
+        found = _moments(source, iterations)
+        stiffness = 2 if objective.loss == "squared" else 1
+        # Huber and quantile slopes are bounded, so with them only the l2 term can run away.
+        runaway = 2 * objective.l2
+        if lr is None or objective.squared:
+            sharpest = _sharpest(source, found, stiffness, objective.l2, fit_bias, 2 / lr if lr else 0)
+            runaway = sharpest if objective.squared else runaway
+            lr = lr or (float(f"{0.999 / sharpest:.2g}") if sharpest else 1.0)  # about half the limit
+        walk = _walk(source, found, objective, fit_bias, start, iterations, lr, None)
+        if lr * runaway > 2:
+            raise DivergenceError(lr, 2 / runaway, walk.history)
+        if not math.isfinite(walk.value):
+            raise ValueError(TOO_LARGE)
+        if not objective.squared and iterations and walk.value > walk.history[0]:
+            warn(f"the walk ended above its start, at loss {walk.value:.6g}: lower lr", ConvergenceWarning)
+        return _judged(walk, source, objective, fit_bias), lr
+
+
+def climb(source: Source, fit_bias: bool, iterations: int, step: float) -> Walk:
+    with nullcontext() if source.small and source.columns <= 32 else serial_blas():
+        found = _moments(source, iterations)
+        bend = np.append(found.mean_square[:-1], 1)
+        walk = _walk(source, found, Objective(), fit_bias, np.zeros(len(bend)), iterations, step, bend)
+        return _judged(walk, source, Objective(), fit_bias)
+
+
+def _moments(source: Source, iterations: int) -> Moments:
+    """In full where a d×d matrix is small beside X and repays its making; else just the diagonal."""
+    d = source.columns
+    repaid = d <= WIDEST and source.stored >= 250 * d * d and 12 * (iterations + 20) >= d
+    return moments(source, full=d <= 48 or repaid)
+
+
+def _sharpest(source: Source, found: Moments, stiffness: int, l2: float, fit_bias: bool, harmless: float) -> float:
+    """The Hessian's largest eigenvalue; or anything below `harmless`, if it is."""
+    d = source.columns
+    trace = stiffness * (float(found.mean_square[:-1].sum()) + fit_bias) + 2 * l2
+    if trace < harmless:
+        return trace
+    ridge = np.append(np.full(d, 2 * l2), 0)
+    if found.full:
+        mean = np.append(found.mean[:-1], fit_bias)
+        hessian = np.outer(mean, mean)
+        hessian[:-1, :-1] += found.covariance[:-1, :-1]
+        return float(np.linalg.eigvalsh(stiffness * hessian + np.diag(ridge))[-1])
+
+    def times(v: Floats) -> Floats:
+        moving = np.append(v[:-1], v[-1] * fit_bias)
+        image = stiffness * slope(source, HALF_SQUARED, moving, targets=False)[:-1] + ridge * v
+        image[-1] *= fit_bias
+        return image
+
+    return largest_eigenvalue(times, d + 1, harmless=harmless)
+
+
+def _walk(
+    source: Source,
+    found: Moments,
+    objective: Objective,
+    fit_bias: bool,
+    start: Floats,
+    iterations: int,
+    rate: float,
+    bend: Floats | None,
+) -> Walk:
+    d, loss = source.columns, Clip.of(objective.loss)
+    point, history, path = start.copy(), np.empty(iterations), np.empty((path_length(d) + 1, d + 1))
+    walker = native.Walker(point, history, path[:-1], rate, objective.l1, objective.l2, fit_bias, bend)
+    work = np.empty(4 * d + 4)
+    if on_moments := objective.squared and found.full:
+        # The slope at zero, which is the first anchor: there r = −y.
+        anchor, mean = np.zeros(d + 1), found.mean
+        at_anchor = np.empty(d + 2)
+        at_anchor[:-1] = -loss.stiffness * (found.covariance[-1] + mean * mean[-1])
+        at_anchor[-2:] = -loss.stiffness * mean[-1], -at_anchor[-2] / 2
+
+    with Progress("walk", iterations, " steps") as progress:
+        while not walker.finished:
+            done = walker.done
+            if on_moments:
+                steps = BATCH // (d * d + 10)
+                if walker.on_moments(anchor, at_anchor, mean, found.covariance, loss.stiffness, steps + 1, work):
+                    anchor, at_anchor = point.copy(), slope(source, loss, point)
+            elif block := source.small:
+                steps = BATCH // int(source.stored + source.rows + d + 50)
+                walker.on_rows(block.open(block.y, block.s), loss, steps + 1, work)
+            else:
+                walker.on_slope(slope(source, loss, point))
+            progress.advance(walker.done - done)
+
+    marks = walker.marks - (path[walker.marks - 1] == point).all()
+    path[marks] = point
+    history = history if walker.done == iterations else history[: walker.done].copy()
+    return Walk(point, walker.loss, history, path[: marks + 1].copy(), found)
+
+
+def _judged(walk: Walk, source: Source, objective: Objective, fit_bias: bool) -> Walk:
+    """A walk has converged if `fit`, going on from its end, can do no better. Two steps mostly show it can."""
+    if isinstance(objective.loss, Quantile) and source.columns > WIDEST:
+        return walk
+    known = None if isinstance(objective.loss, Quantile) and not walk.moments.full else walk.moments
+    for budget in (2, None):
+        best, _ = optimum(source, objective, fit_bias, walk.point, CONVERGED / 100, budget, known)
+        if walk.value > best.value * (1 + CONVERGED) + best.floor():
+            break
+        if best.converged:
+            return walk._replace(converged=True)
+    return walk

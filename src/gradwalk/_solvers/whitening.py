@@ -1,0 +1,127 @@
+"""Coordinates in which the loss is a round bowl, so that the gradient points at the minimum.
+
+For the Gram matrix A of the centred features, a whitening is a basis W with WᵀAW = I. Then WWᵀ inverts A on
+every direction that the data determines, and a step of −WWᵀ·gradient is Newton's.
+"""
+
+import math
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._arrays import Floats
+from .._objective import SQUARED
+from .._rows.moments import Bending, Factor, Moments, triangle
+from .._rows.questions import slope
+from .._threads import interruptibly
+from .search import Search
+
+RANK_CUT = 1e-11  # keeps NIST's Filip whole, and catches duplicates that differ only by rounding
+
+
+class Whitening(NamedTuple):
+    basis: Floats  # features × rank
+    condition: float  # the largest factor by which the other features inflate one's variance
+    dependent: Any = ()  # indices of features that are combinations of each other
+
+
+def gram(moments: Moments, fit_bias: bool, ridge: float) -> Floats:
+    """A: the features' covariance (about zero, if there is no bias) with `ridge` added to its diagonal."""
+    matrix = moments.covariance[:-1, :-1]
+    if not fit_bias:
+        matrix = matrix + np.outer(moments.mean[:-1], moments.mean[:-1])
+    return matrix + ridge * np.eye(len(matrix)) if ridge else matrix
+
+
+def whiten(search: Search, ridge: float) -> Whitening:
+    """By the cheapest route that is accurate. Features that do not vary get rows of zeros."""
+    live, matrix = search.live, gram(search.moments, search.fit_bias, ridge)
+    size = search.moments.mean_square[:-1] + ridge
+    if live.all():
+        return _whiten_live(search, matrix, size, ridge)
+    basis, condition, dependent = _whiten_live(search, matrix[np.ix_(live, live)], size[live], ridge)
+    padded = np.zeros((len(live), basis.shape[1]))
+    padded[live] = basis
+    return Whitening(padded, condition, np.flatnonzero(live)[list(dependent)])
+
+
+def _whiten_live(search: Search, matrix: Floats, size: Floats, ridge: float) -> Whitening:
+    # Rounding in a feature follows its size, not its spread, so rank is judged against size. The cap keeps
+    # a feature that varies only in its last digits, such as milliseconds since 1970.
+    size = np.sqrt(np.minimum(size, 1e18 * matrix.diagonal()))
+    # A's own rounding grows by its condition. Standard errors need eight digits of what is left; a
+    # penalised fit has none, and needs only enough for its steps to converge.
+    limit = 1e11 if ridge else 1e6
+    with suppress(np.linalg.LinAlgError):
+        basis, inverse_diagonal = _by_cholesky(matrix)
+        condition = float((inverse_diagonal * matrix.diagonal()).max(initial=1))
+        if condition < limit and (inverse_diagonal * size * size).max(initial=0) < 0.01 / RANK_CUT**2:
+            return Whitening(basis, condition)
+    if not ridge and search.moments.counted > len(matrix) and (found := _by_eigenvectors(search, matrix)):
+        return found
+
+    # The slow and sure route: singular values of the rows' QR factor.
+    _, values, vectors = interruptibly(
+        lambda root: np.linalg.svd(root, full_matrices=False),
+        _root(search, search.moments, ridge, None)[:, search.live] / size,
+    )
+    keep = values > RANK_CUT
+    return _from_spectrum(values[keep], vectors[keep].T, size, matrix)
+
+
+def _by_cholesky(matrix: Floats) -> tuple[Floats, Floats]:
+    """W = L⁻ᵀ for A = LLᵀ, and the diagonal of A⁻¹."""
+    basis = interruptibly(lambda square: _invert_upper(np.linalg.cholesky(square).T), matrix)
+    return basis, np.einsum("ij,ij->i", basis, basis)
+
+
+def _invert_upper(upper: Floats) -> Floats:
+    """By halves, which takes a quarter of the work of a general inverse."""
+    half = len(upper) // 2
+    if half < 24:
+        return np.linalg.inv(upper)
+    inverse = np.zeros(upper.shape)
+    inverse[:half, :half] = first = _invert_upper(upper[:half, :half])
+    inverse[half:, half:] = last = _invert_upper(upper[half:, half:])
+    inverse[:half, half:] = -first @ upper[:half, half:] @ last
+    return inverse
+
+
+def _by_eigenvectors(search: Search, matrix: Floats) -> Whitening | None:
+    """Dummies and duplicates make A singular but otherwise sound. One pass over the rows can confirm that."""
+    spread = np.sqrt(matrix.diagonal())
+    values, vectors = interruptibly(np.linalg.eigh, matrix / spread / spread[:, None])
+    weak = values < 1e-6
+    mixture = np.random.default_rng(0).uniform(1, 2, weak.sum())
+    probe = np.zeros(search.source.columns + 1)
+    probe[:-1][search.live] = vectors[:, weak] @ mixture / spread
+    probe[-1] = -search.fit_bias * (search.moments.mean[:-1] @ probe[:-1])
+    if not weak.any() or slope(search.source, SQUARED, probe, targets=False)[-1] > RANK_CUT**2 * weak.sum():
+        return None
+    return _from_spectrum(np.sqrt(values[~weak]), vectors[:, ~weak], spread, matrix)
+
+
+def _from_spectrum(values: Floats, vectors: Floats, scale: Floats, matrix: Floats) -> Whitening:
+    basis = vectors / values / scale[:, None]
+    condition = float(((basis * basis).sum(axis=1) * matrix.diagonal()).max(initial=1))
+    return Whitening(basis, condition, np.flatnonzero((vectors * vectors).sum(axis=1) < 1 - 1e-10))
+
+
+def _root(search: Search, moments: Moments, ridge: float, bending: Bending | None) -> Floats:
+    """R with RᵀR = A, from the rows."""
+    origin = moments.mean * search.fit_bias
+    root = search.source.reduce(Factor(origin, bending))[:, :-1] / math.sqrt(moments.weight)
+    return np.vstack([root, math.sqrt(ridge) * np.eye(root.shape[1])]) if ridge else root
+
+
+def rewhiten(search: Search, plain: Whitening, moments: Moments, ridge: float, bending: Bending) -> Whitening:
+    """For reweighted rows. Weights cannot change the rank, so this stays within the plain basis."""
+    inner = plain.basis.T @ gram(moments, search.fit_bias, ridge) @ plain.basis
+    with suppress(np.linalg.LinAlgError):
+        basis, inverse_diagonal = _by_cholesky(inner)
+        condition = plain.condition * float((inverse_diagonal * inner.diagonal()).max(initial=1))
+        if condition < 1e13:
+            return Whitening(plain.basis @ basis, condition)
+    basis = _invert_upper(triangle(_root(search, moments, ridge, bending) @ plain.basis))
+    return Whitening(plain.basis @ basis, math.inf)

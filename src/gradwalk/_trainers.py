@@ -1,0 +1,184 @@
+"""`train`, `hill_climb` and `fit`: check the input once, run a solver, and return a Model."""
+
+import math
+from typing import Any, Unpack
+
+import numpy as np
+
+from ._arrays import Floats, as_count, as_number, as_weights, require_finite
+from ._data import Data, open_data
+from ._errors import warn
+from ._inference import Uncertainty
+from ._model import Model
+from ._objective import Clip, Objective
+from ._options import ColumnOptions, TrainingOptions, check_names
+from ._scoring import r_squared
+from ._solvers import textbook
+from ._solvers.least_squares import mean_squared_error
+from ._solvers.optimum import optimum
+from ._solvers.search import Search
+from .reference import ConvergenceWarning
+
+MOST_ITERATIONS = 1_000_000_000  # the history takes 8 bytes for each
+
+
+def train(
+    X: Any,
+    y: Any = None,
+    *,
+    iterations: int = 1000,
+    lr: float | None = None,
+    fit_bias: bool = True,
+    start: tuple[Any, float] | None = None,
+    **options: Unpack[TrainingOptions],
+) -> Model:
+    """Plain full-batch gradient descent, step for step as in the textbook: no scaling, no early stop.
+
+    From zero or `start` = (weights, bias), it makes exactly `iterations` updates of `lr` times the gradient.
+    `lr=None` picks about half the largest stable rate; one above that limit raises `DivergenceError`.
+    For a table, `y` may name a column, and defaults to the last.
+
+    Options: `loss`, `sample_weight`, `l1`, `l2`; and for a table `features`, `drop`, `categorical`, `missing`.
+    """
+    check_names(options, TrainingOptions)
+    with open_data(X, y, options) as data:
+        return train_on(data, Objective.checked(**options), iterations, lr, fit_bias, start)
+
+
+def train_on(
+    data: Data, objective: Objective, iterations: int, lr: float | None, fit_bias: bool, start: Any
+) -> Model:
+    iterations = as_count(iterations, "iterations", MOST_ITERATIONS)
+    lr = None if lr is None else as_number(lr, "lr, the learning rate,", positive=True)
+    Clip.of(objective.loss)
+    point = _start(start, data, fit_bias)
+    point = np.zeros(data.source.columns + 1) if point is None else point
+    walk, lr = textbook.descend(data.source, objective, bool(fit_bias), point, iterations, lr)
+    ending = "at the minimum" if walk.converged else "short of the minimum: run more of them, or use fit"
+    reason = f"ran {iterations:,} iterations at rate {lr:g}, and ended {ending}"
+    return _model(data, objective, fit_bias, walk, reason, lr=lr)
+
+
+def hill_climb(
+    X: Any,
+    y: Any = None,
+    *,
+    iterations: int = 10_000,
+    step: float = 0.01,
+    fit_bias: bool = True,
+    **options: Unpack[ColumnOptions],
+) -> Model:
+    """Descent without a gradient: take the first nudge of ±`step` that lowers the mean squared error.
+
+    Each weight is tried in turn, then the bias. It stops when no nudge helps, or after `iterations` moves.
+    """
+    check_names(options, ColumnOptions)
+    iterations, step = as_count(iterations, "iterations", MOST_ITERATIONS), as_number(step, "step", positive=True)
+    with open_data(X, y, options) as data:
+        walk = textbook.climb(data.source, bool(fit_bias), iterations, step)
+        moves = len(walk.history)
+        ending = f"no step of {step:g} lowers the loss" if moves < iterations else "that is the limit"
+        return _model(data, Objective(), fit_bias, walk, f"stopped after {moves:,} moves: {ending}")
+
+
+def fit(
+    X: Any,
+    y: Any = None,
+    *,
+    fit_bias: bool = True,
+    start: tuple[Any, float] | None = None,
+    tol: float | None = None,
+    max_iterations: int | None = None,
+    **options: Unpack[TrainingOptions],
+) -> Model:
+    """The line that minimises the objective, in the data's own units, with nothing to tune.
+
+    `start` = (weights, bias) warm-starts it. `tol` stops it once the objective is that near its minimum,
+    relatively; by default it goes on to about rounding level. A fit that falls short warns.
+    For a table, `y` may name a column, and defaults to the last.
+
+    Options: `loss`, `sample_weight`, `l1`, `l2`; and for a table `features`, `drop`, `categorical`, `missing`.
+    """
+    check_names(options, TrainingOptions)
+    objective = Objective.checked(**options)
+    if objective.loss != "huber":
+        Clip.of(objective.loss)
+    tol = 0.0 if tol is None else as_number(tol, "tol", least=0)
+    if max_iterations is not None:
+        max_iterations = as_count(max_iterations, "max_iterations", MOST_ITERATIONS)
+    with open_data(X, y, options) as data:
+        point = _start(start, data, fit_bias)
+        search, whitening = optimum(data.source, objective, bool(fit_bias), point, tol, max_iterations)
+        history, path = np.array(search.history), np.array([*search.path, search.point])
+        walk = textbook.Walk(search.point, search.value, history, path, search.moments, search.converged)
+        reason = _why_it_stopped(search, walk.converged)
+        if not walk.converged:
+            warn(f"fit {reason}", ConvergenceWarning)
+        uncertainty = None
+        if whitening and walk.converged and objective.squared and not objective.penalised:
+            error = 2 * search.value / Clip.of(objective.loss).stiffness
+            uncertainty = Uncertainty.of(search.moments, whitening.basis, search.fit_bias, error)
+        return _model(
+            data,
+            search.objective,
+            fit_bias,
+            walk,
+            reason,
+            _uncertainty=uncertainty,
+            _constant=() if search.live.all() else tuple(np.flatnonzero(~search.live).tolist()),
+            _dependent=tuple(map(int, whitening.dependent)) if whitening else (),
+        )
+
+
+def _why_it_stopped(search: Search, converged: bool) -> str:
+    steps = f"{len(search.history):,} step{'s' * (len(search.history) != 1)}"
+    if converged:
+        return f"reached the minimum in {steps}"
+    if search.trouble:
+        advice = search.trouble
+    elif search.spent:
+        advice = "that is the limit. Raise max_iterations, or add a little l2"
+    elif search.tol:
+        advice = f"it met tol={search.tol:g} first. Lower tol, or leave it out"
+    else:
+        advice = "rounding error hides the way down. Drop nearly dependent features, or add a little l2"
+    return f"did not converge in {steps}: {advice}"
+
+
+def _start(start: Any, data: Data, fit_bias: bool) -> Floats | None:
+    if start is None:
+        return None
+    if not isinstance(start, tuple | list) or len(start) != 2:
+        raise ValueError("start must be the pair (weights, bias)")
+    weights = as_weights(start[0], data.source.columns, "starting weight(s)")
+    require_finite(weights, "the starting weights")
+    if (bias := as_number(start[1], "the starting bias")) and not fit_bias:
+        raise ValueError(f"fit_bias=False holds the bias at zero, so it cannot start at {bias:g}")
+    return np.append(weights, bias)
+
+
+def _model(data: Data, objective: Objective, fit_bias: bool, walk: textbook.Walk, reason: str, **more: Any) -> Model:
+    if objective.squared and not objective.penalised:
+        error = 2 * walk.value / Clip.of(objective.loss).stiffness
+    else:
+        error = mean_squared_error(data.source, walk.moments, walk.point)
+    return Model(
+        weights=walk.point[:-1],
+        bias=float(walk.point[-1]),
+        objective=objective,
+        loss=walk.value,
+        history=walk.history,
+        path=walk.path,
+        iterations=len(walk.history),
+        converged=walk.converged,
+        stop_reason=reason,
+        rows=walk.moments.rows,
+        rows_dropped=data.rows_dropped,
+        fit_bias=bool(fit_bias),
+        r2=r_squared(error, walk.moments),
+        rmse=math.sqrt(error),
+        _gaps=tuple(data.gaps.items()),
+        _recipe=data.recipe,
+        _trained_on=data.path,
+        **more,
+    )
