@@ -1,0 +1,218 @@
+"""Where a table starts in a sample of rows, and what its columns are called.
+
+The evidence is the columns of numbers: a header has words above them, and a title does not span them.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from .cells import is_gap, is_number
+from .chunks import Expected
+from .names import key, show, tidy
+from .separators import COMMA, SEMICOLON, SPACES, TAB, WIDE_SPACES, Row
+
+_RULE = re.compile(r"[-=+|:_ \t]*[-=_]{3}[-=+|:_ \t]*")
+_COMMENT_MARK = re.compile(r"^# *(?! *of )(?=\w)")  # NumPy writes "# x,y", but "# of rooms" is a name
+_YEAR = re.compile(r"(?:19|20)\d\d")
+
+
+@dataclass(frozen=True)
+class Heading:
+    names: list[str]
+    positions: list[int]  # of the named columns among a row's cells
+    width: int  # cells in a row
+    row_names: bool  # the first cell labels the row
+    headless: bool
+    first_line: int  # of the data
+
+
+class Sample:
+    """The first rows of a file, divided into cells in one of the possible ways."""
+
+    def __init__(self, rows: Iterable[Row], header: bool | None, expected: Expected, spaced: bool = False):
+        tidied = (Row(row.line, [tidy(cell) for cell in row.cells], row.text) for row in rows)
+        self.rows = [row for row in tidied if any(row.cells)]
+        self.header, self.expected, self.spaced = header, expected, spaced
+        self._numbers = {row.line: {i for i, c in enumerate(row.cells) if is_number(c)} for row in self.rows}
+
+        data = [row for row in self.rows if self._numbers[row.line] and not _is_comment(row)] or self.rows
+        widths = Counter(len(row.cells) for row in reversed(data))  # a tie goes to the later rows
+        self.width = widths.most_common(1)[0][0] if data else 0
+        self._typical = [row for row in data if self._fits(row)]
+        self._filled = {i for row in self._typical for i, cell in enumerate(row.cells) if cell}
+        numbers = Counter(i for row in self._typical for i in self._numbers[row.line])
+        words = Counter(i for row in self._typical for i in self._words(row, numbers))
+        self.numeric = {i for i in numbers if numbers[i] >= words[i]}
+
+    @cached_property
+    def merit(self) -> tuple[int, bool, float]:
+        """How well this division explains the text: known names, a known width, then characters in numbers."""
+        header = self._header
+        body = [row for row in self.body if self._fits(row)]
+        numbers = [row.cells[i] for row in body for i in self._numbers[row.line]]
+        strays = sum(len(self._words(row, self.numeric)) for row in body)
+        explained = sum(len(cell) + 1 - 0.1 * cell.count(" ") for cell in numbers) - 0.01 * strays
+        if header and (known := self._known(header)):
+            return known, True, explained
+        support = 1 if not header else 4 if header in self.rows and len(header.cells) >= self.width else 1.5
+        return 0, self.width in self.expected.widths, explained * support
+
+    @cached_property
+    def body(self) -> list[Row]:
+        if self._header:
+            rows = [row for row in self.rows if row.line > self._header.line]
+            return rows[1:] if rows and _RULE.fullmatch(rows[0].text) else rows
+        start = self._first_data
+        while start and self._may_be_data(self.rows[start - 1]):
+            start -= 1
+        return self.rows[start:]
+
+    def heading(self) -> Heading:
+        header, body = self._header, self.body
+        if not self.rows:
+            raise ValueError("the file is empty")
+        filled = {i for row in body for i, cell in enumerate(row.cells[: self.width]) if cell}
+        if not header:
+            self._refuse_numbered_header()
+            used = max(filled, default=0) + 1
+            count = min((w for w in self.expected.widths if used <= w <= self.width), default=used)
+            names = [f"x{i + 1}" for i in range(count)]
+            return Heading(names, list(range(count)), self.width, False, True, body[0].line)
+
+        cells = [_COMMENT_MARK.sub("", header.cells[0]), *header.cells[1:]]
+        short = max(filled, default=0) + 1 - len(cells)
+        if short > 0:
+            if short > 1 or not self._counts_rows():
+                raise ValueError(
+                    f"line {header.line} has {len(cells)} names, but the rows below have {len(cells) + short} cells;"
+                    " mend it, give the separator (sep= / --sep), or skip it with header=False / --no-header"
+                )
+            cells.insert(0, "")
+        row_names = not cells[0] and 0 in filled and (short > 0 or self._labels_rows())
+        positions = [i for i, name in enumerate(cells) if (name or i in filled) and (i or not row_names)]
+        names = [cells[i] or f"x{n}" for n, i in enumerate(positions, 1)]
+        skipped = [row for row in self.rows if row.line >= header.line][: -len(body) or None][-1]
+        first_line = skipped.line + skipped.text.count("\n") + 1
+        return Heading(names, positions, max(self.width, len(cells)), row_names, False, first_line)
+
+    @cached_property
+    def _first_data(self) -> int:
+        """The first row with numbers in most of the columns of numbers."""
+        for index, row in enumerate(self.rows):
+            enough = 2 * len(self._numbers[row.line] & self.numeric) > len(self.numeric) or not self.numeric
+            if enough and self._fits(row) and not _is_comment(row):
+                return index
+        return 0
+
+    @cached_property
+    def _header(self) -> Row | None:
+        if not self.rows or self.header is False:
+            return None
+        first = self.rows[self._first_data]
+        above = [row for row in self.rows[: self._first_data] if not _RULE.fullmatch(row.text)]
+        if self.expected.names:
+            best = max([*above, first] if self.numeric else self.rows, key=self._known)
+            if self._known(best) > len(self._numbers[best.line]) and self._spans(best):
+                return best
+        if not self.numeric:
+            return first if self.header or not self.expected.names else None
+        if self._has_numbers_for_names(first):
+            return first
+        found = None
+        for row in reversed(above):
+            if not found:
+                found = row if self._is_heading(row) else None
+            elif row.line + 1 == found.line and self._is_heading(row) and self._outranks(row, found):
+                found = row  # what follows is a row of units, and will be refused as data
+            else:
+                break
+        if above and (not found or len(found.cells) < self.width):
+            found = self._respaced(found or above[-1]) or found
+        if not found and self.header:
+            return above[-1] if above and self._fits(above[-1]) else first
+        return found
+
+    def _fits(self, row: Row) -> bool:
+        return len(row.cells) >= self.width and not any(row.cells[self.width :])
+
+    def _words(self, row: Row, columns: Iterable[int]) -> list[int]:
+        cells, numbers = row.cells, self._numbers[row.line]
+        return [i for i in columns if i < len(cells) and i not in numbers and not is_gap(cells[i])]
+
+    def _known(self, row: Row) -> int:
+        return len(self.expected.names.intersection(map(key, row.cells))) if self.expected.names else 0
+
+    def _spans(self, row: Row) -> bool:
+        """Whether the row has a cell for most columns, as a title does not."""
+        if self.spaced and not self.width - 1 <= len(row.cells) <= self.width:
+            return False
+        named = {i for i, cell in enumerate(row.cells) if cell}
+        return 2 * len(named) > len(self._filled) or named == self._filled - {0}
+
+    def _is_heading(self, row: Row) -> bool:
+        columns = self.numeric if len(row.cells) >= self.width else {max(i - 1, 0) for i in self.numeric}
+        return self._spans(row) and len(self._words(row, columns)) > len(self._numbers[row.line])
+
+    def _outranks(self, upper: Row, lower: Row) -> bool:
+        as_full = sum(map(bool, upper.cells)) >= sum(map(bool, lower.cells))
+        return as_full and len(upper.cells) == len(lower.cells) and not _is_comment(upper)
+
+    def _respaced(self, row: Row) -> Row | None:
+        """A header that is divided differently from its rows."""
+        for separator in (TAB, SEMICOLON, COMMA, WIDE_SPACES, SPACES):
+            cells = [tidy(cell) for cell in separator.split(_COMMENT_MARK.sub("", row.text))]
+            if len(cells) == self.width and all(cells) and not any(map(is_number, cells)):
+                return Row(row.line, cells, row.text)
+        return None
+
+    def _may_be_data(self, row: Row) -> bool:
+        numbers = self._numbers[row.line]
+        if self._fits(row):
+            padded_title = not numbers and not any(row.cells[1:]) and not is_gap(row.cells[0])
+            return not (padded_title or _is_comment(row) or self._is_heading(row))
+        return bool(numbers) and (2 * len(numbers) > len(row.cells) or bool(numbers & self.numeric))
+
+    def _has_numbers_for_names(self, row: Row) -> bool:
+        """A run of years above other numbers, or pandas' default labels after its blank corner."""
+        if len(row.cells) > 2 and row.cells == ["", *map(str, range(len(row.cells) - 1))]:
+            return row is self.rows[0]
+        columns = sorted(self._numbers[row.line])
+        if len(columns) < 2 or not all(_YEAR.fullmatch(row.cells[i]) for i in columns):
+            return False
+        steps = {int(row.cells[b]) - int(row.cells[a]) for a, b in pairwise(columns)}
+        below = [other.cells[i] for other in self._typical if other.line > row.line for i in columns]
+        return steps <= {1, -1, 5, 10} and 2 * sum(bool(_YEAR.fullmatch(cell)) for cell in below) < len(below)
+
+    def _refuse_numbered_header(self) -> None:
+        first, *rest = self.body
+        counting = self.width > 1 and first.cells == list(map(str, range(self.width)))
+        if counting and self.header is None and rest and not any(row.cells[-1].isdecimal() for row in rest):
+            raise ValueError(
+                f"line {first.line}, {show(first.text)}, could be column labels or data;"
+                " say which with header=True / --header or header=False / --no-header"
+            )
+
+    def _labels_rows(self) -> bool:
+        """Whether an unnamed first column is an index: whole numbers, or text that never repeats."""
+        labels = [row.cells[0] for row in self.body]
+        return all(map(str.isdecimal, labels)) or (0 not in self.numeric and _distinct(labels))
+
+    def _counts_rows(self) -> bool:
+        """Whether the first column is R's row names, for which its header has no cell."""
+        labels = [row.cells[0] for row in self.body]
+        quoted = all(row.text.lstrip().startswith('"') for row in self.body)
+        counting = labels[0] in ("0", "1") and all(map(str.isdecimal, labels))
+        rising = counting and all((len(a), a) < (len(b), b) for a, b in pairwise(labels))
+        return _distinct(labels) and (quoted or rising or 0 not in self.numeric)
+
+
+def _is_comment(row: Row) -> bool:
+    return row.cells[0].startswith("#") and not is_gap(row.cells[0]) and not row.cells[0][1:2].isdecimal()
+
+
+def _distinct(labels: Sequence[str]) -> bool:
+    return len(set(labels)) == len(labels)

@@ -1,0 +1,118 @@
+"""The layout of a text file, from its first lines: try every separator, and keep the one that explains most."""
+
+from dataclasses import dataclass
+
+from .._options import ReadingOptions
+from . import separators
+from .cells import decimal_mark, is_gap, is_number, number
+from .chunks import Expected
+from .heading import Heading, Sample
+from .limits import MAX_COLUMNS
+from .names import show
+from .separators import COMMA, DELIMITERS, ONE_COLUMN, SEMICOLON, SPACES, WIDE_SPACES, Separator
+
+# The sample: enough lines to get past long notes, few enough characters to cost only milliseconds.
+SAMPLE_LINES, SAMPLE_CHARACTERS, FEWEST_LINES = 300, 30_000, 12
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: Separator
+    heading: Heading
+    decimal: str | None  # None while no number has shown it
+    textual: frozenset[int]  # cells of a row that held more than numbers and gaps
+
+
+def find_layout(start: str, options: ReadingOptions, expected: Expected) -> Layout:
+    """`start` is the beginning of the file, in whole lines."""
+    text = _first_lines(start)
+    if 10 * text.count("\0") > len(text):
+        raise ValueError(
+            'the file is not plain text; if it is UTF-16, say so with encoding="utf-16" / --encoding'
+        )
+    text = text.replace("\0", " ")
+    samples: dict[Separator, Sample] = {}
+    candidates = _candidates(text, options)
+    for separator in candidates:
+        whole = text[: separator.last_row_end(text)] or text
+        rows = list(separator.rows(whole))
+        if max(len(row.cells) for row in rows) > MAX_COLUMNS:
+            if separator.spaced and samples:
+                continue
+            raise ValueError(f"the file has more than {MAX_COLUMNS:,} columns, which is the limit")
+        sample = Sample(rows, options.get("header"), expected, separator.spaced)
+        if sample.width > 1 or separator == ONE_COLUMN or separator == candidates[0]:
+            samples[separator] = sample
+
+    separator = max(
+        samples, key=lambda each: (samples[each].merit, samples[each].width > 1 and not each.spaced)
+    )
+    sample = samples[separator]
+    if not (options.get("sep") or options.get("decimal") or expected.names):
+        _refuse_doubtful_column(separator, samples)
+    elif options.get("decimal") == "," and separator == COMMA and ONE_COLUMN in samples:
+        if samples[ONE_COLUMN].merit >= sample.merit:
+            separator, sample = ONE_COLUMN, samples[ONE_COLUMN]
+    heading = sample.heading()
+    cells = [(i, cell) for row in sample.body for i, cell in enumerate(row.cells)]
+    numeric = {i for i, cell in cells if is_number(cell)}
+    textual = frozenset(
+        i for i, cell in cells if cell and not is_number(cell) and not (is_gap(cell) and i in numeric)
+    )
+    return Layout(separator, heading, options.get("decimal") or _decimal(separator, sample), textual)
+
+
+def _first_lines(text: str) -> str:
+    end = len(text) - len(text.lstrip("\n"))
+    for count in range(SAMPLE_LINES):
+        if end == len(text) or (count >= FEWEST_LINES and end > SAMPLE_CHARACTERS):
+            break
+        end = text.find("\n", end) + 1 or len(text)
+    return text[:end].removesuffix("\n") + "\n"
+
+
+def _candidates(text: str, options: ReadingOptions) -> list[Separator]:
+    """In order of preference."""
+    sep = options.get("sep")
+    asked = None if sep is None else separators.named(sep)
+    if asked and not asked.spaced:
+        return [asked]
+    found = [] if asked else [*(each for each in DELIMITERS if each.mark in text), ONE_COLUMN]
+    if asked or " " in text or "\t" in text:
+        lines = [line for line in text.split("\n") if line.strip()]
+        first = next((i for i, line in enumerate(lines) if any(map(is_number, line.split()))), 0)
+        found += dict.fromkeys([SPACES, WIDE_SPACES, separators.aligned(lines[max(first - 1, 0) :])])
+    return found
+
+
+def _refuse_doubtful_column(separator: Separator, samples: dict[Separator, Sample]) -> None:
+    """A name above 1,5 may be a title above two columns."""
+    body = samples[separator].body
+    if separator == ONE_COLUMN and samples[separator].numeric and len(body) > 0:
+        for rival in (COMMA, SPACES):
+            if all(len(rival.split(row.text)) > 1 for row in body):
+                raise ValueError(
+                    f"line {body[0].line}, {show(body[0].text)}, could be one number or several;"
+                    f' for several give sep="{rival.mark}" / --sep, and for one give decimal= / --decimal'
+                )
+
+
+def _decimal(separator: Separator, sample: Sample) -> str | None:
+    marked = [
+        (row.line, cell)
+        for row in sample.body
+        for i, cell in enumerate(row.cells)
+        if i in sample.numeric and ("." in cell or "," in cell)
+    ]
+    if mark := decimal_mark(cell for _, cell in marked):
+        return mark
+    if separator == COMMA:
+        return "."
+    for line, cell in marked:
+        # Semicolons come from places where a point may well group thousands.
+        if separator == SEMICOLON and "." in cell and None not in (number(cell, "."), number(cell, ",")):
+            raise ValueError(
+                f"line {line}: the point in {show(cell)} could mark decimals or thousands;"
+                ' give the decimal mark with decimal="." or decimal="," / --decimal'
+            )
+    return None

@@ -1,0 +1,66 @@
+"""Parsed blocks, kept for later passes: in memory up to a budget, and past it in a file with no name."""
+
+import pickle
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import IO
+
+from .blocks import Block, Numbers
+
+BUDGET = 48 << 20  # bytes. Reading back from the system's cache costs little more than a copy.
+
+
+class Spool:
+    def __init__(self) -> None:
+        self._held = 0
+        self._file: IO[bytes] | None = None
+        self._lock = threading.Lock()
+
+    def keep(self, block: Block) -> Callable[[], Block]:
+        """Store a block, and return a function that gets it back on any thread."""
+        self._held += _size(block)
+        if self._held <= BUDGET:
+            return lambda: block
+        try:
+            if self._file is None:
+                self._file = tempfile.TemporaryFile()  # noqa: SIM115
+                weakref.finalize(self, _discard, self._file)
+            position = self._file.tell()
+            pickle.dump(block, self._file, protocol=5)
+            self._file.flush()
+        except OSError as error:
+            raise OSError(
+                error.errno,
+                f"cannot keep the parsed rows in a temporary file ({error.strerror});"
+                " set TMPDIR to a folder with about as much room as the data takes",
+            ) from None
+        return partial(self._fetch, self._file, position)
+
+    def close(self) -> None:
+        if self._file is not None:
+            with self._lock:
+                _discard(self._file)
+
+    def _fetch(self, file: IO[bytes], position: int) -> Block:
+        with self._lock:
+            file.seek(position)
+            block: Block = pickle.load(file)  # only ever what this process wrote
+        return block
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # closing flushes, which fails again on a full disk
+        file.close()
+
+
+def _size(block: Block) -> int:
+    return sum(
+        column.values.nbytes
+        if isinstance(column, Numbers)
+        else column.codes.nbytes + 70 * len(column.cells) + sum(map(len, column.cells))
+        for column in block.columns.values()
+    )

@@ -1,0 +1,159 @@
+"""A text file as a table: cut into chunks at the ends of rows, each of which pandas parses without the GIL."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, TextIO
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .._options import ReadingOptions
+from .cells import GAPS
+from .chunks import Chunk, Expected, Table, Wanted
+from .layout import Layout, find_layout
+from .limits import MAX_LINE
+from .names import show
+from .separators import ONE_COLUMN, SPACES, WIDE_SPACES, Row
+
+# A larger chunk spreads pandas' cost per call, and takes more memory on each thread: about 50 bytes a cell.
+CHUNK_CELLS, CHUNK_ROWS, CHUNK_CHARACTERS = 400_000, 50_000, 4_000_000
+FIRST_READ = 1 << 18
+
+_GAPS = ["", *GAPS, "na", "n/a", "nan", "null"]
+# Before 3.1, pandas' default conversion could lose digits.
+_EXACT: dict[str, Any] = (
+    {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
+)
+
+
+def text_table(
+    file: TextIO, options: ReadingOptions, expected: Expected, advance: Callable[[], None]
+) -> Table:
+    start = file.read(FIRST_READ).removeprefix("\ufeff")
+    while start.count("\n") < 12 and len(start) <= MAX_LINE and (more := file.read(FIRST_READ)):
+        start += more
+    start += file.readline(MAX_LINE)
+    if max(map(len, start.split("\n"))) > MAX_LINE:
+        raise ValueError(f"the file has a line of more than {MAX_LINE:,} characters, which is the limit")
+    layout = find_layout(start, options, expected)
+    heading = layout.heading
+    rows = min(CHUNK_ROWS, CHUNK_CELLS / heading.width)
+    size = min(CHUNK_CHARACTERS, int(rows * len(start) / (start.count("\n") + 1)) + 1)
+    body = "".join(start.split("\n", heading.first_line - 1)[heading.first_line - 1 :])
+
+    def pieces(text: str, line: int) -> Iterator[Callable[[Wanted], Chunk]]:
+        while more := file.read(size):
+            if end := layout.separator.last_row_end(text):
+                data = text[:end].encode()
+                count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+                yield partial(_parse, layout, data, range(line, line + count), False)
+                line += count
+            elif len(text) > MAX_LINE:
+                raise ValueError(
+                    f"line {line} starts a row of more than {MAX_LINE:,} characters, which is the limit;"
+                    " is a quote left open?"
+                )
+            text = text[end:] + more
+            advance()
+        # Rows of bare separators at the bottom are padding.
+        end = len(text.rstrip(f" \t\n\0\x1a{layout.separator.mark}"))
+        text = text[:end] + text[end:].partition("\n")[0].rstrip("\x1a") + "\n" if end else ""
+        yield partial(_parse, layout, text.encode(), range(line, line + text.count("\n")), True)
+
+    return Table(heading.names, pieces(body, heading.first_line), heading.headless)
+
+
+def _parse(layout: Layout, data: bytes, lines: range, last: bool, wanted: Wanted) -> Chunk:
+    data = data.replace(b"\0", b" ")
+    frame = None
+    if layout.separator.mark != WIDE_SPACES.mark:
+        with suppress(pd.errors.ParserError):
+            frame = _read_csv(layout, data, layout.separator.mark, wanted)
+    if frame is not None and len(frame) == len(lines) and _is_regular(layout, frame):
+        frame.index = pd.RangeIndex(lines.start, lines.stop)
+    else:
+        rows = list(_mended_rows(layout, data.decode(), lines.start, wanted.empty_rows)) if data else []
+        mended = io.StringIO()
+        csv.writer(mended, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(row.cells for row in rows)
+        frame = _read_csv(layout, mended.getvalue().encode(), ",", wanted)
+        frame.index = pd.Index([row.line for row in rows], dtype=np.int64)
+    if len(layout.heading.positions) < layout.heading.width:
+        frame = frame[layout.heading.positions]
+    return Chunk(frame, "line", layout.decimal, last)
+
+
+def _read_csv(layout: Layout, data: bytes, mark: str, wanted: Wanted) -> pd.DataFrame:
+    heading = layout.heading
+    as_text = layout.textual | {heading.positions[i] for i in wanted.as_text}
+    unread = {heading.positions[i] for i in wanted.unread.copy()} | ({0} if heading.row_names else set())
+    # One byte of an unread column shows whether it is blank; `usecols` would stop pandas counting a row's cells.
+    types = {i: "S1" if i in unread else object for i in as_text | unread if i < heading.width}
+    # pandas takes the width from the first row, and would cut a long one short. So a row of zeros goes first.
+    zeros = mark.join("0" * heading.width).encode() + b"\n"
+    frame: pd.DataFrame = pd.read_csv(
+        io.BytesIO(zeros + data),
+        sep=r"\s+" if mark == " " else mark,
+        header=None,
+        dtype=types or None,
+        decimal=layout.decimal or ".",
+        na_values={i: [] if i in types else _GAPS for i in range(heading.width)},
+        keep_default_na=False,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+        low_memory=False,
+        **_EXACT,
+    )
+    return frame.iloc[1:]
+
+
+def _is_regular(layout: Layout, frame: pd.DataFrame) -> bool:
+    """False if a row may be blank, may be short of a cell between spaces, or has a cell under no name."""
+    heading = layout.heading
+    unnamed = set(range(heading.row_names, heading.width)).difference(heading.positions)
+    if not all(_blanks(frame[i]).all() for i in unnamed):
+        return False
+    if layout.separator.spaced:
+        return not _blanks(frame[heading.width - 1]).any()
+    blank = np.ones(len(frame), bool)
+    for i in range(heading.width):
+        blank &= _blanks(frame[i])
+        if not blank.any():
+            return True
+    return False
+
+
+def _blanks(column: "pd.Series[Any]") -> NDArray[np.bool_]:
+    values = column.to_numpy()
+    if values.dtype.kind in "iuf":
+        return np.asarray(np.isnan(values))
+    return np.asarray(column.isna() | column.isin(["", b""]))
+
+
+def _mended_rows(layout: Layout, text: str, line: int, empty_rows: bool) -> Iterator[Row]:
+    """The rows that are not blank, each with exactly one cell a column."""
+    separator, heading = layout.separator, layout.heading
+    width = heading.width
+    unnamed = set(range(heading.row_names, width)).difference(heading.positions)
+    for row in separator.rows(text, line):
+        cells = row.cells
+        if not any(map(str.strip, cells)):
+            if empty_rows and (row.text.strip(" ") or separator == ONE_COLUMN):
+                yield Row(row.line, [""] * width)
+            continue
+        if separator.spaced and len(cells) != width:
+            splits = (other.split(row.text) for other in (WIDE_SPACES, SPACES))
+            cells = next((split for split in splits if len(split) == width), cells)
+        extra = [
+            cell for cell in (*cells[width:], *(cells[i] for i in unnamed if i < len(cells))) if cell.strip()
+        ]
+        if extra or (separator.spaced and len(cells) < width):
+            count = len(heading.names) + heading.row_names
+            raise ValueError(
+                f"line {row.line}, {show(row.text)}, has {'more' if extra else 'fewer'} cells than the table's"
+                f" {count} columns; mend the line, or give the right separator with sep= / --sep"
+            )
+        yield Row(row.line, (cells + [""] * width)[:width])
