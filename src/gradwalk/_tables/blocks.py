@@ -73,7 +73,7 @@ class Block:
 
     def first(self, column: Text, among: NDArray[np.bool_]) -> str | None:
         """The place and text of the first cell that is among these distinct ones."""
-        rows = np.flatnonzero(among[column.codes]) if among.any() else ()
+        rows = np.flatnonzero(among[column.codes]) if among.any() else []
         if not len(rows):
             return None
         return f"{self.place(int(rows[0]), column.name)}: {show(column.cells[column.codes[rows[0]]])}"
@@ -181,7 +181,7 @@ def _plain(cell: object) -> str | float:
 
 
 def _odd_symbols(numbers: dict[int, str]) -> list[int]:
-    """Numbers in another unit than most: € among $, or 5% among 0.05. A bare number may stand among prices."""
+    """Numbers in another unit than most: € among $, or 5% among 0.05. A price may go without its sign."""
     symbols = {i: next((symbol for symbol in SYMBOLS if symbol in cell), "") for i, cell in numbers.items()}
     if "%" not in symbols.values():
         symbols = {i: symbol for i, symbol in symbols.items() if symbol}
@@ -197,6 +197,6 @@ def refuse_totals(chunk: Chunk) -> None:
             total = isinstance(cell, str) and key(cell).rstrip(":") in _TOTALS
             if total and (frame.iloc[:, position] == cell).sum() == 1:
                 raise ValueError(
-                    f"{chunk.unit} {frame.index[-1]}, column {position + 1}: {show(cell)} starts a row of totals,"
-                    " which is not data; delete that row"
+                    f"{chunk.unit} {frame.index[-1]}, column {position + 1}: {show(cell)} starts a row of"
+                    " totals, which is not data; delete that row"
                 )

@@ -72,7 +72,7 @@ def is_gap(cell: str) -> bool:
 
 
 def understand(cell: str, mark: str | None) -> tuple[Kind, float]:
-    """The kind and value of a tidy cell. With no known decimal mark, 1.234 has a point and 1,234 is in doubt."""
+    """The kind and value of a tidy cell. With no known mark, 1.234 has a point and 1,234 is in doubt."""
     if _STARTS_NUMBER(cell):
         value = number(cell, mark or ".")
         if value is not None and (mark or "," not in cell):

@@ -31,7 +31,7 @@ _HAS_YEAR = re.compile(rf"\d{{4}}|\d[- /]?{_MONTH}[- /]?\d\d", re.I)
 
 
 def possible_orders(cells: Iterable[str]) -> frozenset[str] | None:
-    """The orders of day and month that suit every cell like 01/02/2024. None if no cell depends on the order."""
+    """The orders of day and month that suit every cell like 01/02/2024, or None if none depends on it."""
     pairs = [(int(found[1]), int(found[2])) for found in map(_YEAR_LAST.match, cells) if found]
     if all(first == second for first, second in pairs):
         return None

@@ -35,7 +35,7 @@ class Encoded:
 def encode(
     recipe: Recipe, table: Any, *, y: Hashable = None, keep: Iterable[Hashable] = ()
 ) -> Iterator[Encoded]:
-    """Yields at least once. `y` names the target's column; by default it is the recipe's, if that is there."""
+    """Yields at least once. `y` names the target's column: by default the recipe's, if it is there."""
     expected = Expected(frozenset(map(key, recipe.columns)), tuple(map(len, _headless_forms(recipe))))
     with open_table(table, expected) as opened:
         names = Names(_model_names(recipe, opened))
@@ -92,7 +92,7 @@ def _model_names(recipe: Recipe, table: Table) -> list[str]:
             "" if list(recipe.columns) == numbered(len(recipe.columns)) else f" ({show_all(recipe.columns)})"
         )
         raise ValueError(
-            f"with no header, the table must have the {len(recipe.columns)} columns of the training table{known},"
+            f"with no header, the table must have the {len(recipe.columns)} columns used in training{known},"
             f" or those less the target, but it has {len(names)}"
         )
     return forms[len(names)]

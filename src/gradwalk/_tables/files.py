@@ -51,7 +51,7 @@ def scan(path: str | os.PathLike[str], **reading: Unpack[ReadingOptions]) -> Fil
 
 
 def read(path: str | os.PathLike[str], **reading: Unpack[ReadingOptions]) -> pd.DataFrame:
-    """Read a whole file, working out its layout. Columns of numbers become numbers, however they are written."""
+    """Read a whole file, working out its layout. Numbers become numbers, however they are written."""
     with open_table(scan(path, **reading)) as table:
         everything = {str(position): position for position in range(len(table.names))}
 

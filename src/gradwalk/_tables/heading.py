@@ -43,14 +43,14 @@ class Sample:
         widths = Counter(len(row.cells) for row in reversed(data))  # a tie goes to the later rows
         self.width = widths.most_common(1)[0][0] if data else 0
         self._typical = [row for row in data if self._fits(row)]
-        self._filled = {i for row in self._typical for i, cell in enumerate(row.cells) if cell}
+        self._filled = {i for row in self._typical for i in _filled(row)}
         numbers = Counter(i for row in self._typical for i in self._numbers[row.line])
         words = Counter(i for row in self._typical for i in self._words(row, numbers))
         self.numeric = {i for i in numbers if numbers[i] >= words[i]}
 
     @cached_property
     def merit(self) -> tuple[int, bool, float]:
-        """How well this division explains the text: known names, a known width, then characters in numbers."""
+        """How much this division explains: known names, a known width, then characters in numbers."""
         header = self._header
         body = [row for row in self.body if self._fits(row)]
         numbers = [row.cells[i] for row in body for i in self._numbers[row.line]]
@@ -58,8 +58,12 @@ class Sample:
         explained = sum(len(cell) + 1 - 0.1 * cell.count(" ") for cell in numbers) - 0.01 * strays
         if header and (known := self._known(header)):
             return known, True, explained
-        support = 1 if not header else 4 if header in self.rows and len(header.cells) >= self.width else 1.5
-        return 0, self.width in self.expected.widths, explained * support
+        if header and not (
+            self.width == 1 and "," in header.text
+        ):  # a header that lines up is strong support
+            named = header in self.rows and self._filled - {0} <= _filled(header)
+            explained *= 4 if named else 1.5
+        return 0, self.width in self.expected.widths, explained
 
     @cached_property
     def body(self) -> list[Row]:
@@ -75,7 +79,7 @@ class Sample:
         header, body = self._header, self.body
         if not self.rows:
             raise ValueError("the file is empty")
-        filled = {i for row in body for i, cell in enumerate(row.cells[: self.width]) if cell}
+        filled = {i for row in body for i in _filled(row) if i < self.width}
         if not header:
             self._refuse_numbered_header()
             used = max(filled, default=0) + 1
@@ -86,10 +90,10 @@ class Sample:
         cells = [_COMMENT_MARK.sub("", header.cells[0]), *header.cells[1:]]
         short = max(filled, default=0) + 1 - len(cells)
         if short > 0:
-            if short > 1 or not self._counts_rows():
+            if short > 1 or not self._counts_rows(header):
                 raise ValueError(
-                    f"line {header.line} has {len(cells)} names, but the rows below have {len(cells) + short} cells;"
-                    " mend it, give the separator (sep= / --sep), or skip it with header=False / --no-header"
+                    f"line {header.line} has {len(cells)} names, but the rows below have {len(cells) + short}"
+                    " cells; mend it, give sep= / --sep, or skip it with header=False / --no-header"
                 )
             cells.insert(0, "")
         row_names = not cells[0] and 0 in filled and (short > 0 or self._labels_rows())
@@ -102,11 +106,13 @@ class Sample:
     @cached_property
     def _first_data(self) -> int:
         """The first row with numbers in most of the columns of numbers."""
-        for index, row in enumerate(self.rows):
-            enough = 2 * len(self._numbers[row.line] & self.numeric) > len(self.numeric) or not self.numeric
-            if enough and self._fits(row) and not _is_comment(row):
-                return index
-        return 0
+        enough = len(self.numeric) // 2 + 1 if self.numeric else 0
+        counts = {
+            index: min(enough, len(self._numbers[row.line] & self.numeric))
+            for index, row in enumerate(self.rows)
+            if self._fits(row) and not _is_comment(row)
+        }
+        return max(counts, key=counts.__getitem__, default=0)
 
     @cached_property
     def _header(self) -> Row | None:
@@ -120,8 +126,6 @@ class Sample:
                 return best
         if not self.numeric:
             return first if self.header or not self.expected.names else None
-        if self._has_numbers_for_names(first):
-            return first
         found = None
         for row in reversed(above):
             if not found:
@@ -130,11 +134,18 @@ class Sample:
                 found = row  # what follows is a row of units, and will be refused as data
             else:
                 break
-        if above and (not found or len(found.cells) < self.width):
+        if not found and self._has_numbers_for_names(first):
+            return first
+        if above and (not found or self.spaced or len(found.cells) < self.width):
             found = self._respaced(found or above[-1]) or found
-        if not found and self.header:
-            return above[-1] if above and self._fits(above[-1]) else first
-        return found
+        if found or not above:
+            return found or (first if self.header else None)
+        last = above[-1]
+        if self.header:
+            return last if self._fits(last) else first
+        # Several names right above the data are a header, even if too few: `heading` will say so.
+        names = not (self.spaced or self._numbers[last.line] or _is_comment(last)) and all(last.cells)
+        return last if names and 1 < len(last.cells) < self.width and last.line + 1 == first.line else None
 
     def _fits(self, row: Row) -> bool:
         return len(row.cells) >= self.width and not any(row.cells[self.width :])
@@ -150,7 +161,7 @@ class Sample:
         """Whether the row has a cell for most columns, as a title does not."""
         if self.spaced and not self.width - 1 <= len(row.cells) <= self.width:
             return False
-        named = {i for i, cell in enumerate(row.cells) if cell}
+        named = _filled(row)
         return 2 * len(named) > len(self._filled) or named == self._filled - {0}
 
     def _is_heading(self, row: Row) -> bool:
@@ -158,7 +169,7 @@ class Sample:
         return self._spans(row) and len(self._words(row, columns)) > len(self._numbers[row.line])
 
     def _outranks(self, upper: Row, lower: Row) -> bool:
-        as_full = sum(map(bool, upper.cells)) >= sum(map(bool, lower.cells))
+        as_full = len(_filled(upper)) >= len(_filled(lower))
         return as_full and len(upper.cells) == len(lower.cells) and not _is_comment(upper)
 
     def _respaced(self, row: Row) -> Row | None:
@@ -172,7 +183,7 @@ class Sample:
     def _may_be_data(self, row: Row) -> bool:
         numbers = self._numbers[row.line]
         if self._fits(row):
-            padded_title = not numbers and not any(row.cells[1:]) and not is_gap(row.cells[0])
+            padded_title = _filled(row) == {0} and bool(self._words(row, self.numeric & {0}))
             return not (padded_title or _is_comment(row) or self._is_heading(row))
         return bool(numbers) and (2 * len(numbers) > len(row.cells) or bool(numbers & self.numeric))
 
@@ -201,13 +212,18 @@ class Sample:
         labels = [row.cells[0] for row in self.body]
         return all(map(str.isdecimal, labels)) or (0 not in self.numeric and _distinct(labels))
 
-    def _counts_rows(self) -> bool:
+    def _counts_rows(self, header: Row) -> bool:
         """Whether the first column is R's row names, for which its header has no cell."""
         labels = [row.cells[0] for row in self.body]
         quoted = all(row.text.lstrip().startswith('"') for row in self.body)
         counting = labels[0] in ("0", "1") and all(map(str.isdecimal, labels))
         rising = counting and all((len(a), a) < (len(b), b) for a, b in pairwise(labels))
-        return _distinct(labels) and (quoted or rising or 0 not in self.numeric)
+        words = 0 not in self.numeric and (not self.spaced or header.text.startswith(" "))  # not "New York"
+        return _distinct(labels) and (quoted or rising or words)
+
+
+def _filled(row: Row) -> set[int]:
+    return {i for i, cell in enumerate(row.cells) if cell}
 
 
 def _is_comment(row: Row) -> bool:

@@ -1,4 +1,4 @@
-"""The layout of a text file, from its first lines: try every separator, and keep the one that explains most."""
+"""The layout of a text file: try every separator on its first lines, and keep the one that explains most."""
 
 from dataclasses import dataclass
 
@@ -44,15 +44,15 @@ def find_layout(start: str, options: ReadingOptions, expected: Expected) -> Layo
         if sample.width > 1 or separator == ONE_COLUMN or separator == candidates[0]:
             samples[separator] = sample
 
-    separator = max(
-        samples, key=lambda each: (samples[each].merit, samples[each].width > 1 and not each.spaced)
-    )
+    def rank(each: Separator) -> tuple[object, ...]:
+        """Between equals, a delimiter wins, unless it is the decimal mark; then the order of candidates."""
+        delimits = samples[each].width > 1 and not each.spaced
+        return samples[each].merit, each.mark != options.get("decimal"), delimits
+
+    separator = max(samples, key=rank)
     sample = samples[separator]
-    if not (options.get("sep") or options.get("decimal") or expected.names):
-        _refuse_doubtful_column(separator, samples)
-    elif options.get("decimal") == "," and separator == COMMA and ONE_COLUMN in samples:
-        if samples[ONE_COLUMN].merit >= sample.merit:
-            separator, sample = ONE_COLUMN, samples[ONE_COLUMN]
+    if separator == ONE_COLUMN and not (options.get("decimal") or expected.names):
+        _refuse_doubtful_column(sample)
     heading = sample.heading()
     cells = [(i, cell) for row in sample.body for i, cell in enumerate(row.cells)]
     numeric = {i for i, cell in cells if is_number(cell)}
@@ -85,14 +85,13 @@ def _candidates(text: str, options: ReadingOptions) -> list[Separator]:
     return found
 
 
-def _refuse_doubtful_column(separator: Separator, samples: dict[Separator, Sample]) -> None:
+def _refuse_doubtful_column(sample: Sample) -> None:
     """A name above 1,5 may be a title above two columns."""
-    body = samples[separator].body
-    if separator == ONE_COLUMN and samples[separator].numeric and len(body) > 0:
+    if sample.numeric and (body := sample.body):
         for rival in (COMMA, SPACES):
-            if all(len(rival.split(row.text)) > 1 for row in body):
+            if 2 * sum(len(rival.split(row.text)) > 1 for row in body) > len(body):
                 raise ValueError(
-                    f"line {body[0].line}, {show(body[0].text)}, could be one number or several;"
+                    f"line {body[-1].line}, {show(body[-1].text)}, could be one number or several;"
                     f' for several give sep="{rival.mark}" / --sep, and for one give decimal= / --decimal'
                 )
 

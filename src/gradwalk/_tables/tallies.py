@@ -106,7 +106,7 @@ class Tally:
         return not_a_number(self.stray, bool(self.counts[Kind.MISMARKED]), others if usable_otherwise else "")
 
     def refuse_slips(self) -> None:
-        """Raise for rare words among numbers. Many may be meant, and can wait to see if the column is used."""
+        """Raise for rare words among numbers. Many may be meant, and matter only if the column is used."""
         if self.spoilt and self.counts[Kind.WORD] + self.counts[Kind.QUANTITY] <= max(1, self.filled / 20):
             raise self.stray_error()
 

@@ -1,4 +1,4 @@
-"""A text file as a table: cut into chunks at the ends of rows, each of which pandas parses without the GIL."""
+"""A text file as a table: cut at the ends of rows into chunks, which pandas parses without the GIL."""
 
 import csv
 import io
@@ -90,17 +90,18 @@ def _read_csv(layout: Layout, data: bytes, mark: str, wanted: Wanted) -> pd.Data
     heading = layout.heading
     as_text = layout.textual | {heading.positions[i] for i in wanted.as_text}
     unread = {heading.positions[i] for i in wanted.unread.copy()} | ({0} if heading.row_names else set())
-    # One byte of an unread column shows whether it is blank; `usecols` would stop pandas counting a row's cells.
+    # One byte of an unread column shows if it is blank; `usecols` would stop pandas counting a row's cells.
     types = {i: "S1" if i in unread else object for i in as_text | unread if i < heading.width}
     # pandas takes the width from the first row, and would cut a long one short. So a row of zeros goes first.
     zeros = mark.join("0" * heading.width).encode() + b"\n"
+    gaps: dict[Any, list[str]] = {i: [] if i in types else _GAPS for i in range(heading.width)}
     frame: pd.DataFrame = pd.read_csv(
         io.BytesIO(zeros + data),
         sep=r"\s+" if mark == " " else mark,
         header=None,
         dtype=types or None,
         decimal=layout.decimal or ".",
-        na_values={i: [] if i in types else _GAPS for i in range(heading.width)},
+        na_values=gaps,
         keep_default_na=False,
         skipinitialspace=True,
         skip_blank_lines=False,
@@ -153,7 +154,7 @@ def _mended_rows(layout: Layout, text: str, line: int, empty_rows: bool) -> Iter
         if extra or (separator.spaced and len(cells) < width):
             count = len(heading.names) + heading.row_names
             raise ValueError(
-                f"line {row.line}, {show(row.text)}, has {'more' if extra else 'fewer'} cells than the table's"
-                f" {count} columns; mend the line, or give the right separator with sep= / --sep"
+                f"line {row.line}, {show(row.text)}, has {'more' if extra else 'fewer'} cells than the"
+                f" table's {count} columns; mend the line, or give the right separator with sep= / --sep"
             )
         yield Row(row.line, (cells + [""] * width)[:width])

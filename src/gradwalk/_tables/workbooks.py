@@ -18,7 +18,7 @@ def workbook_table(file: BinaryIO, options: ReadingOptions, expected: Expected) 
     try:
         book = CalamineWorkbook.from_filelike(file)
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             for name in _chosen(book.sheet_names, options.get("sheet"))
         }
     except CalamineError as error:
