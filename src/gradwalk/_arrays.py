@@ -31,7 +31,7 @@ def as_number(value: Any, name: str, *, least: float = -math.inf, positive: bool
 
 
 def as_count(value: Any, name: str, most: int) -> int:
-    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    whole = isinstance(value, int | Integral) or (isinstance(value, float) and value.is_integer())
     if not whole or not 0 <= value <= most:
         raise ValueError(f"{name} must be a whole number from 0 to {most:,}, not {value!r:.60}")
     return int(value)
@@ -42,7 +42,9 @@ def as_array(values: Any, name: str) -> "np.ndarray[Any, Any]":
     if type(values) is np.ndarray:
         array = values
     elif hasattr(values, "_mask") and isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        raise ValueError(f"{name} has a masked value at {place(np.argwhere(values.mask)[0])}: fill or drop it")
+        raise ValueError(
+            f"{name} has a masked value at {place(np.argwhere(values.mask)[0])}: fill or drop it"
+        )
     else:
         try:
             array = np.asarray(values)
@@ -57,7 +59,9 @@ def as_array(values: Any, name: str) -> "np.ndarray[Any, Any]":
     for index, cell in np.ndenumerate(np.asarray(values, dtype=object)):
         if isinstance(cell, complex) or not isinstance(cell, Number | np.bool_):
             what = f"the text {cell!r:.60}" if isinstance(cell, str | bytes) else f"{cell!r:.60}"
-            raise ValueError(f"{name} must hold numbers, but has {what}" + f" at {place(index)}" * bool(index))
+            raise ValueError(
+                f"{name} must hold numbers, but has {what}" + f" at {place(index)}" * bool(index)
+            )
     try:
         return array.astype(np.float64)
     except OverflowError:

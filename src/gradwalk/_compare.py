@@ -101,7 +101,9 @@ def compare(
     point, expected = np.append(model.weights, model.bias), np.array([*twin.weights, twin.bias])
     difference = np.abs(point - expected).max() / (np.abs(expected).max() or 1)
     # Near an exact fit the reference's own rounding is all that is left of the loss: allow for it.
-    size = np.sqrt(np.mean((np.abs(head[:, :-2]) @ np.abs(point[:-1]) + abs(point[-1]) + np.abs(head[:, -2])) ** 2))
+    size = np.sqrt(
+        np.mean((np.abs(head[:, :-2]) @ np.abs(point[:-1]) + abs(point[-1]) + np.abs(head[:, -2])) ** 2)
+    )
     roots, expected = np.sqrt(model.history), np.sqrt(twin.history)
     in_history = 2 * np.abs(roots - expected) / (expected + (8e9 * EPSILON * size or 1))
 
@@ -109,9 +111,11 @@ def compare(
         max_difference=float(in_history.max(initial=difference)),
         reference_seconds=reference_seconds,
         native_seconds=_seconds(lambda: train(*arrays, **walk, **ours)),
-        kernel_speedup=_seconds(lambda: reference.loss_and_gradient(*lists, twin.weights, twin.bias, **theirs))
+        kernel_speedup=_seconds(
+            lambda: reference.loss_and_gradient(*lists, twin.weights, twin.bias, **theirs)
+        )
         / _seconds(lambda: loss_and_gradient(*arrays, model.weights, model.bias, **ours)),
-        target=data.recipe.target if data.recipe else "y",
+        target=data.table.recipe.target if data.table and data.table.recipe else "y",
         rows=len(head),
         iterations=iterations,
         note=f"Too large for the reference, so both sides ran {' and '.join(cuts)}." if cuts else "",

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
@@ -13,11 +13,13 @@ from ._rows.blocks import Block
 from ._rows.sources import InMemory, InParts, Source
 
 if TYPE_CHECKING:
-    from ._tables import Recipe, Training
+    from ._tables import Recipe
+
+COLUMN_OPTIONS = ColumnOptions.__annotations__
 
 
 def is_dask(X: object) -> bool:
-    return hasattr(type(X), "__dask_graph__")
+    return hasattr(X.__class__, "__dask_graph__")
 
 
 def is_file(X: object) -> bool:
@@ -25,10 +27,10 @@ def is_file(X: object) -> bool:
 
 
 def is_table(X: object) -> bool:
-    """A file, a dict of columns, or a pandas, Polars or Arrow frame."""
-    if type(X) is np.ndarray:
+    """A file, a dict of columns, or a pandas, Polars, Arrow or Dask frame."""
+    if type(X) in (np.ndarray, list, float, int) or getattr(X, "ndim", 2) != 2 or hasattr(type(X), "tocsr"):
         return False
-    return is_file(X) or isinstance(X, Mapping) or hasattr(type(X), "columns") or hasattr(type(X), "column_names")
+    return is_file(X) or isinstance(X, Mapping) or hasattr(type(X), "columns")
 
 
 def array_source(X: Any, y: Any, sample_weight: Any) -> InMemory:
@@ -41,39 +43,55 @@ def array_source(X: Any, y: Any, sample_weight: Any) -> InMemory:
     return InMemory(Block.of(X, as_column(y, "y", n), s))
 
 
+class Table(Protocol):
+    """What reading a table's columns found out."""
+
+    @property
+    def recipe(self) -> "Recipe | None": ...
+    @property
+    def rows_dropped(self) -> int: ...
+    @property
+    def gaps(self) -> Mapping[str, int]: ...
+    def close(self) -> None: ...
+
+
 @dataclass
 class Data:
-    """Training rows, and what was learnt about their columns. Closing it frees any temporary file."""
+    """Training rows. Leaving the `with` block frees any temporary file."""
 
     source: Source
-    recipe: "Recipe | None" = None
-    training: "Training | None" = None
+    table: Table | None = None
     path: str | None = None
-    gaps: dict[str, int] = field(default_factory=dict)  # column → rows it cost
-    rows_dropped: int = 0
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self.training:
-            self.training.close()
+        if self.table:
+            self.table.close()
 
 
 def open_data(X: Any, y: Any, options: Mapping[str, Any], *, complete: bool = False) -> Data:
+    """A table's rows with gaps are left out with a warning, or are an error if it must be `complete`."""
     sample_weight = options.get("sample_weight")
-    columns = {name: options[name] for name in ColumnOptions.__annotations__ if options.get(name) is not None}
-    if getattr(X, "name", None) is not None and hasattr(X, "to_frame") and y is not None:
+    columns = {name: value for name, value in options.items() if name in COLUMN_OPTIONS and value is not None}
+    if hasattr(type(X), "to_frame") and X.name not in (None, "") and y is not None:
         X = X.to_frame()  # a named column
+    if columns and not is_table(X):
+        raise ValueError(f"{min(columns)} applies to the columns of a table, and X is not one")
+    if is_dask(X):
+        from ._cluster import OnCluster
+
+        cluster = OnCluster(X, y, sample_weight, columns, complete)
+        return Data(cluster, cluster)
     if not is_table(X):
-        if columns:
-            raise ValueError(f"{min(columns)} applies to the columns of a table, and X is not one")
         return Data(array_source(X, y, sample_weight))
 
     from ._tables import prepare
 
-    training = prepare(X, y, sample_weight, **columns)
-    parts, features = training.parts, len(training.recipe.features)
-    source: Source = InMemory(Block.of(*parts[0]())) if len(parts) == 1 else InParts(parts, training.rows, features)
-    path = os.path.abspath(getattr(X, "path", X)) if is_file(X) else None
-    return Data(source, training.recipe, training, path, training.gaps, training.rows_dropped)
+    table = prepare(X, y, sample_weight, **columns)
+    parts, features = table.parts, len(table.recipe.features)
+    source: Source = (
+        InMemory(Block.of(*parts[0]())) if len(parts) == 1 else InParts(parts, table.rows, features)
+    )
+    return Data(source, table, os.path.abspath(getattr(X, "path", X)) if is_file(X) else None)

@@ -27,5 +27,6 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f'this needs {error.name}: in your clone of gradwalk, run pip install ".[{extra}]"', name=error.name
+            f'this needs {error.name}: in your clone of gradwalk, run pip install ".[{extra}]"',
+            name=error.name,
         ) from error

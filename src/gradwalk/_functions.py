@@ -7,12 +7,22 @@ from typing import Any, NoReturn, Unpack
 
 import numpy as np
 
-from ._arrays import Floats, Matrix, as_matrix, as_number, as_weights, is_sparse, require_finite
-from ._arrays import as_array
+from ._arrays import (
+    FLOAT64,
+    Floats,
+    Matrix,
+    as_array,
+    as_matrix,
+    as_number,
+    as_weights,
+    is_sparse,
+    require_finite,
+)
 from ._data import array_source, is_dask, is_table, open_data
+from ._kernels import native
 from ._objective import SQUARED, Clip, Objective
 from ._options import check_names
-from ._rows.blocks import Block
+from ._rows.blocks import ONE_THREAD, Block
 from ._rows.questions import NO_WEIGHT, TOO_LARGE, Predictions, Slope
 from ._rows.sources import InMemory, Source
 from .reference import ObjectiveOptions
@@ -69,7 +79,9 @@ def loss_and_gradient(
     return _measure(X, y, weights, bias, options, True)
 
 
-def loss_curve(X: Any, y: Any, candidates: Any, bias: float = 0.0, **options: Unpack[ObjectiveOptions]) -> Floats:
+def loss_curve(
+    X: Any, y: Any, candidates: Any, bias: float = 0.0, **options: Unpack[ObjectiveOptions]
+) -> Floats:
     """For one feature: the `loss` at each candidate weight."""
     objective, b = _objective(options), as_number(bias, "bias")
     clip, weights = Clip.of(objective.loss), as_weights(candidates, None, "candidates")
@@ -107,14 +119,29 @@ def _complete_rows(X: Any, y: Any, options: ObjectiveOptions) -> Iterator[Source
 def _measure(
     X: Any, y: Any, weights: Any, bias: float, options: ObjectiveOptions, gradient: bool
 ) -> tuple[float, Floats, float]:
-    objective = _objective(options) if options else PLAIN
-    w = as_weights(weights, None)
-    question = Slope(Clip.of(objective.loss) if options else SQUARED, w, as_number(bias, "bias"), True, gradient)
-    if type(X) is np.ndarray or not (is_table(X) or is_dask(X)):
-        value, dw, db = _means(array_source(X, y, options.get("sample_weight")), question)
+    objective, clip, s = PLAIN, SQUARED, None
+    if options:
+        objective, s = _objective(options), options.get("sample_weight")
+        clip = Clip.of(objective.loss)
+    b = bias if type(bias) is float and math.isfinite(bias) else as_number(bias, "bias")
+    w = weights if type(weights) is np.ndarray and weights.dtype is FLOAT64 else as_weights(weights, None)
+
+    found = None
+    if type(X) is type(y) is np.ndarray and X.size <= ONE_THREAD and (s is None or type(s) is np.ndarray):
+        dw = np.empty(w.size + 3)
+        try:
+            found = native.quick_slope(X, y, s, w, b, clip, dw)
+        except ValueError:  # an array of dates, which lends no buffer
+            found = None
+    if found:
+        (value, db), dw = found, dw[:-3]
     else:
-        with _complete_rows(X, y, options) as source:
-            value, dw, db = _means(source, question)
+        w = as_weights(w, None)
+        if is_table(X) or is_dask(X):
+            with _complete_rows(X, y, options) as source:
+                value, dw, db = _means(source, Slope(clip, w, b, gradient=gradient))
+        else:
+            value, dw, db = _means(array_source(X, y, s), Slope(clip, w, b, gradient=gradient))
     if objective.l1 or objective.l2:
         return value + objective.penalty(w), dw + objective.l1 * np.sign(w) + 2 * objective.l2 * w, db
     return value, dw, db

@@ -57,4 +57,6 @@ class Uncertainty:
             dense = isinstance(rows, np.ndarray)
             lever = (rows - self.mean) @ self.basis if dense else rows @ self.basis - self.mean @ self.basis
             leverage[first : first + height] = np.einsum("ij,ij->i", lever, lever)
-        return self.critical_t(level) * math.sqrt(self.noise) * np.sqrt(1 + (leverage + fit_bias) / self.weight)
+        return (
+            self.critical_t(level) * math.sqrt(self.noise) * np.sqrt(1 + (leverage + fit_bias) / self.weight)
+        )

@@ -112,12 +112,18 @@ class Model:
             )
             return low, high
         if is_table(X := self._named(X)):
-            pairs = [(batch.predicted, errors.margins(batch.rows.X, self.fit_bias, level)) for batch in self._usable(X)]
+            pairs = [
+                (batch.predicted, errors.margins(batch.rows.X, self.fit_bias, level))
+                for batch in self._usable(X)
+            ]
             centre, margin = np.hstack([np.empty((2, 0)), *pairs])
             single = _is_one_example(X)
         else:
             rows, single = as_examples(X, len(self.weights))
-            centre, margin = predict(rows, self.weights, self.bias), errors.margins(rows, self.fit_bias, level)
+            centre, margin = (
+                predict(rows, self.weights, self.bias),
+                errors.margins(rows, self.fit_bias, level),
+            )
         low, high = centre - margin, centre + margin
         return (float(low[0]), float(high[0])) if single else (low, high)
 
@@ -160,7 +166,7 @@ class Model:
         """A pandas Series is a named column, or one row if its labels are text."""
         if not hasattr(X, "to_frame") or not self._recipe:
             return X
-        if X.name in self._recipe.inputs:
+        if any(X.name == column.name for column in self._recipe.inputs):
             return X.to_frame()
         is_row = getattr(getattr(X, "index", None), "inferred_type", "") == "string"
         return X.to_dict() if is_row and (len(self.weights) > 1 or self.features[0] in X.index) else X
@@ -171,11 +177,11 @@ class Model:
         for rows in encode(self._columns(), table, y=y, keep=keep):
             yield Batch(rows, np.where(rows.usable, predict(rows.X, self.weights, self.bias), np.nan))
 
-    def _usable(self, table: Any, y: Any = None) -> Iterator[Batch]:
+    def _usable(self, table: Any, y: Any = None, keep: Sequence[str] = ()) -> Iterator[Batch]:
         """The batches, then one warning about all the rows that could not be predicted."""
         problems: Counter[str] = Counter()
         unusable = 0
-        for batch in self._batches(table, y):
+        for batch in self._batches(table, y, keep):
             problems += batch.rows.problems
             unusable += int(np.count_nonzero(~batch.rows.usable))
             yield batch
@@ -188,8 +194,12 @@ class Model:
                 raise ValueError("give y, the targets to score against")
             predicted = np.atleast_1d(self.predict(X))
             return tally(predicted, as_column(np.atleast_1d(y) if np.isscalar(y) else y, "y", len(predicted)))
-        batches = self._usable(X, self.target if y is None else y)
-        return reduce(Moments.merge, map(Batch.tally, batches), tally(np.empty(0), np.empty(0)))
+        if y is None or isinstance(y, str | int):
+            return reduce(Moments.merge, map(Batch.tally, self._usable(X, self.target if y is None else y)))
+        predicted = np.atleast_1d(self.predict(X))
+        y = as_column(y, "y", len(predicted))
+        scored = ~(np.isnan(predicted) | np.isnan(y))
+        return tally(predicted[scored], y[scored])
 
     def _errors(self) -> Uncertainty:
         if not self._uncertainty:
@@ -221,7 +231,9 @@ class Model:
         if self._constant:
             notes.append(f"Constant, so given weight 0: {named(self._constant)}.")
         if self._dependent:
-            notes.append(f"Linearly dependent, so predictions hold but single weights do not: {named(self._dependent)}.")
+            notes.append(
+                f"Linearly dependent, so predictions hold but single weights do not: {named(self._dependent)}."
+            )
         if self.r2 > 1 - 1e-12 and self.rows > len(self.weights) + 1 and self.weights.any():
             notes.append("The fit is exact: a column may hold the answer, or be computed from it.")
         dropped = f", {self.rows_dropped:,} dropped for gaps in {_report.listed([c for c, _ in self._gaps])}"

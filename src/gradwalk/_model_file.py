@@ -55,10 +55,15 @@ def write(path: Path, model: Mapping[str, Any]) -> None:
         "dependent": model["_dependent"],
         "uncertainty": errors and vars(errors),
     }
-    lines = (f' "{key}": {json.dumps(value, default=np.ndarray.tolist, allow_nan=False)}' for key, value in document.items())
+    lines = (
+        f' "{key}": {json.dumps(value, default=np.ndarray.tolist, allow_nan=False)}'
+        for key, value in document.items()
+    )
     content = ("{\n" + ",\n".join(lines) + "\n}\n").encode()
     if len(content) > LARGEST:
-        raise ValueError(f"the model would take {len(content) >> 20} MiB, and the limit is {LARGEST >> 20} MiB")
+        raise ValueError(
+            f"the model would take {len(content) >> 20} MiB, and the limit is {LARGEST >> 20} MiB"
+        )
     with replacing(path) as stream:
         stream.write(content)
 
@@ -127,7 +132,11 @@ def _uncertainty(saved: dict[str, Any], d: int) -> Uncertainty:
     if len(rows) != d or not all(isinstance(row, list) for row in rows):
         raise ValueError("'basis' must have one row a feature")
     basis = np.array([_numbers(row, "basis", len(rows[0])) for row in rows])
-    noise, weight, freedom = _get(saved, "noise", float), _get(saved, "weight", float), _get(saved, "freedom", int)
+    noise, weight, freedom = (
+        _get(saved, "noise", float),
+        _get(saved, "weight", float),
+        _get(saved, "freedom", int),
+    )
     if noise < 0 or weight <= 0 or freedom < 1:
         raise ValueError("'noise', 'weight' or 'freedom' is out of range")
     return Uncertainty(_numbers(_get(saved, "mean", list), "mean", d), basis, noise, weight, freedom)
@@ -137,7 +146,9 @@ def _get(saved: dict[str, Any], key: str, kind: type[Kind]) -> Kind:
     value: Any = saved.get(key)
     if kind is float and type(value) is int:
         value = float(value)
-    sound = math.isfinite(value) if type(value) is float else 0 <= value < 1 << 63 if type(value) is int else True
+    sound = (
+        math.isfinite(value) if type(value) is float else 0 <= value < 1 << 63 if type(value) is int else True
+    )
     if type(value) is not kind or not sound:
         raise ValueError(f"{key!r:.60} is missing, or is not a valid {kind.__name__}")
     return value

@@ -46,7 +46,11 @@ class Objective:
     l2: float = 0.0
 
     @classmethod
-    def checked(cls, loss: Loss = "squared", l1: float = 0.0, l2: float = 0.0, **_: object) -> Self:
+    def checked(
+        cls, loss: Loss = "squared", l1: float = 0.0, l2: float = 0.0, *, in_fit: bool = False, **_: object
+    ) -> Self:
+        if not (in_fit and loss == "huber"):
+            Clip.of(loss)
         return cls(loss, as_number(l1, "l1", least=0), as_number(l2, "l2", least=0))
 
     @property
@@ -73,4 +77,6 @@ class Objective:
                 name = f"quantile {q:g}"
             case _:
                 name = self.loss.replace("_", " ")
-        return name + "".join(f", {key} {value:g}" for key, value in (("l1", self.l1), ("l2", self.l2)) if value)
+        return name + "".join(
+            f", {key} {value:g}" for key, value in (("l1", self.l1), ("l2", self.l2)) if value
+        )

@@ -8,10 +8,19 @@ from typing import BinaryIO, TypeAlias
 Path: TypeAlias = str | os.PathLike[str]
 
 
-def refuse_to_overwrite(output: Path, source: Path | None) -> None:
-    with suppress(OSError):
-        if source and os.path.samefile(output, source):
-            raise ValueError(f"{os.fspath(output)!r} is the input file, which would be lost: choose another name")
+def refuse_to_overwrite(output: Path | int, source: Path | int | None, what: str = "an input file") -> None:
+    """Either may be a path, or the descriptor of a redirected standard stream."""
+    if source is None:
+        return
+    try:
+        same = os.path.isfile(source) and os.path.samestat(os.stat(output), os.stat(source))
+    except OSError:
+        same = False
+    if not (isinstance(output, int) or isinstance(source, int)):
+        same = same or os.path.realpath(output) == os.path.realpath(source)
+    if same:
+        name = "the output" if isinstance(output, int) else repr(os.fspath(output))
+        raise ValueError(f"{name} is also {what}, which would be lost: choose another name")
 
 
 @contextmanager
@@ -32,7 +41,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             os.fsync(stream.fileno())
         os.replace(draft, final)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from error  # the user's name, not the draft's
+        raise OSError(
+            error.errno, error.strerror, os.fspath(path)
+        ) from error  # the user's name, not the draft's
     finally:
         with suppress(OSError):
             os.unlink(draft)

@@ -41,22 +41,16 @@ def train(
     Options: `loss`, `sample_weight`, `l1`, `l2`; and for a table `features`, `drop`, `categorical`, `missing`.
     """
     check_names(options, TrainingOptions)
-    with open_data(X, y, options) as data:
-        return train_on(data, Objective.checked(**options), iterations, lr, fit_bias, start)
-
-
-def train_on(
-    data: Data, objective: Objective, iterations: int, lr: float | None, fit_bias: bool, start: Any
-) -> Model:
+    objective = Objective.checked(**options)
     iterations = as_count(iterations, "iterations", MOST_ITERATIONS)
     lr = None if lr is None else as_number(lr, "lr, the learning rate,", positive=True)
-    Clip.of(objective.loss)
-    point = _start(start, data, fit_bias)
-    point = np.zeros(data.source.columns + 1) if point is None else point
-    walk, lr = textbook.descend(data.source, objective, bool(fit_bias), point, iterations, lr)
-    ending = "at the minimum" if walk.converged else "short of the minimum: run more of them, or use fit"
-    reason = f"ran {iterations:,} iterations at rate {lr:g}, and ended {ending}"
-    return _model(data, objective, fit_bias, walk, reason, lr=lr)
+    with open_data(X, y, options) as data:
+        point = _start(start, data, fit_bias)
+        point = np.zeros(data.source.columns + 1) if point is None else point
+        walk, converged, lr = textbook.descend(data.source, objective, bool(fit_bias), point, iterations, lr)
+        ending = "at the minimum" if converged else "short of the minimum: run more of them, or use fit"
+        reason = f"ran {iterations:,} iterations at rate {lr:g}, and ended {ending}"
+        return _model(data, objective, fit_bias, walk, converged, reason, lr=lr)
 
 
 def hill_climb(
@@ -73,12 +67,17 @@ def hill_climb(
     Each weight is tried in turn, then the bias. It stops when no nudge helps, or after `iterations` moves.
     """
     check_names(options, ColumnOptions)
-    iterations, step = as_count(iterations, "iterations", MOST_ITERATIONS), as_number(step, "step", positive=True)
+    iterations, step = (
+        as_count(iterations, "iterations", MOST_ITERATIONS),
+        as_number(step, "step", positive=True),
+    )
     with open_data(X, y, options) as data:
-        walk = textbook.climb(data.source, bool(fit_bias), iterations, step)
+        walk, converged = textbook.climb(data.source, bool(fit_bias), iterations, step)
         moves = len(walk.history)
         ending = f"no step of {step:g} lowers the loss" if moves < iterations else "that is the limit"
-        return _model(data, Objective(), fit_bias, walk, f"stopped after {moves:,} moves: {ending}")
+        return _model(
+            data, Objective(), fit_bias, walk, converged, f"stopped after {moves:,} moves: {ending}"
+        )
 
 
 def fit(
@@ -100,9 +99,7 @@ def fit(
     Options: `loss`, `sample_weight`, `l1`, `l2`; and for a table `features`, `drop`, `categorical`, `missing`.
     """
     check_names(options, TrainingOptions)
-    objective = Objective.checked(**options)
-    if objective.loss != "huber":
-        Clip.of(objective.loss)
+    objective = Objective.checked(**options, in_fit=True)
     tol = 0.0 if tol is None else as_number(tol, "tol", least=0)
     if max_iterations is not None:
         max_iterations = as_count(max_iterations, "max_iterations", MOST_ITERATIONS)
@@ -110,12 +107,10 @@ def fit(
         point = _start(start, data, fit_bias)
         search, whitening = optimum(data.source, objective, bool(fit_bias), point, tol, max_iterations)
         history, path = np.array(search.history), np.array([*search.path, search.point])
-        walk = textbook.Walk(search.point, search.value, history, path, search.moments, search.converged)
-        reason = _why_it_stopped(search, walk.converged)
-        if not walk.converged:
-            warn(f"fit {reason}", ConvergenceWarning)
+        walk = textbook.Walk(search.point, search.value, history, path, search.moments)
+        converged, reason = report_ending(search)
         uncertainty = None
-        if whitening and walk.converged and objective.squared and not objective.penalised:
+        if whitening and converged and objective.squared and not objective.penalised:
             error = 2 * search.value / Clip.of(objective.loss).stiffness
             uncertainty = Uncertainty.of(search.moments, whitening.basis, search.fit_bias, error)
         return _model(
@@ -123,6 +118,7 @@ def fit(
             search.objective,
             fit_bias,
             walk,
+            converged,
             reason,
             _uncertainty=uncertainty,
             _constant=() if search.live.all() else tuple(np.flatnonzero(~search.live).tolist()),
@@ -130,10 +126,11 @@ def fit(
         )
 
 
-def _why_it_stopped(search: Search, converged: bool) -> str:
+def report_ending(search: Search) -> tuple[bool, str]:
+    """Whether it converged, and why it stopped. Warns if it fell short."""
     steps = f"{len(search.history):,} step{'s' * (len(search.history) != 1)}"
-    if converged:
-        return f"reached the minimum in {steps}"
+    if search.converged:
+        return True, f"reached the minimum in {steps}"
     if search.trouble:
         advice = search.trouble
     elif search.spent:
@@ -142,7 +139,8 @@ def _why_it_stopped(search: Search, converged: bool) -> str:
         advice = f"it met tol={search.tol:g} first. Lower tol, or leave it out"
     else:
         advice = "rounding error hides the way down. Drop nearly dependent features, or add a little l2"
-    return f"did not converge in {steps}: {advice}"
+    warn(f"fit did not converge in {steps}: {advice}", ConvergenceWarning)
+    return False, f"did not converge in {steps}: {advice}"
 
 
 def _start(start: Any, data: Data, fit_bias: bool) -> Floats | None:
@@ -157,11 +155,20 @@ def _start(start: Any, data: Data, fit_bias: bool) -> Floats | None:
     return np.append(weights, bias)
 
 
-def _model(data: Data, objective: Objective, fit_bias: bool, walk: textbook.Walk, reason: str, **more: Any) -> Model:
+def _model(
+    data: Data,
+    objective: Objective,
+    fit_bias: bool,
+    walk: textbook.Walk,
+    converged: bool,
+    reason: str,
+    **more: Any,
+) -> Model:
     if objective.squared and not objective.penalised:
         error = 2 * walk.value / Clip.of(objective.loss).stiffness
     else:
         error = mean_squared_error(data.source, walk.moments, walk.point)
+    table = data.table
     return Model(
         weights=walk.point[:-1],
         bias=float(walk.point[-1]),
@@ -170,15 +177,15 @@ def _model(data: Data, objective: Objective, fit_bias: bool, walk: textbook.Walk
         history=walk.history,
         path=walk.path,
         iterations=len(walk.history),
-        converged=walk.converged,
+        converged=converged,
         stop_reason=reason,
         rows=walk.moments.rows,
-        rows_dropped=data.rows_dropped,
+        rows_dropped=table.rows_dropped if table else 0,
         fit_bias=bool(fit_bias),
         r2=r_squared(error, walk.moments),
         rmse=math.sqrt(error),
-        _gaps=tuple(data.gaps.items()),
-        _recipe=data.recipe,
+        _gaps=tuple(table.gaps.items()) if table else (),
+        _recipe=table.recipe if table else None,
         _trained_on=data.path,
         **more,
     )

@@ -2,6 +2,7 @@
 
 cdef struct Layout:
     Py_ssize_t d, row_step, column_step  # steps count numbers; one of the two is 1
+    Py_ssize_t ahead
 
 
 cdef inline void multiply(
@@ -9,54 +10,48 @@ cdef inline void multiply(
 ) noexcept nogil:
     """out += X·v or Xᵀ·v. Short rows get their length as a constant, so that their loops unroll."""
     if at.row_step == 1:
-        multiply_lines(x, at.d, count, at.column_step, count * sizeof(real), transposed, v, out)
-        return
-    cdef Py_ssize_t ahead = count * at.row_step * sizeof(real)
-    if at.d == 2:
-        multiply_lines(x, count, 2, at.row_step, ahead, not transposed, v, out)
-    elif at.d == 3:
-        multiply_lines(x, count, 3, at.row_step, ahead, not transposed, v, out)
+        multiply_lines(x, Lines(at.d, count, at.column_step, at.ahead, False), transposed, v, out)
+    elif at.d == at.row_step == 2:
+        multiply_lines(x, Lines(count, 2, 2, at.ahead, True), not transposed, v, out)
+    elif at.d == at.row_step == 3:
+        multiply_lines(x, Lines(count, 3, 3, at.ahead, True), not transposed, v, out)
     else:
-        multiply_lines(x, count, at.d, at.row_step, ahead, not transposed, v, out)
+        multiply_lines(x, Lines(count, at.d, at.row_step, at.ahead, True), not transposed, v, out)
 
 
-cdef inline void multiply_lines(
-    const real* x, Py_ssize_t count, Py_ssize_t length, Py_ssize_t stride, Py_ssize_t ahead,
-    bint along, const double* v, double* out,
-) noexcept nogil:
+cdef inline void multiply_lines(const real* x, Lines tile, bint along, const double* v, double* out) noexcept nogil:
     if along:
-        add_dots(x, count, length, stride, ahead, v, out)
+        add_dots(x, tile, v, out)
     else:
-        add_multiples(x, count, length, stride, ahead, v, out)
-
-
-cdef inline void copy_column(
-    const real* x, Py_ssize_t step, Py_ssize_t count, double origin, double* out
-) noexcept nogil:
-    cdef Py_ssize_t i
-    if step == 1:
-        for i in range(count):
-            out[i] = x[i] - origin
-        for i in range(0, count, 8):
-            prefetch(x + i, count * sizeof(real))
-    else:
-        for i in range(count):
-            out[i] = x[i * step] - origin
+        add_multiples(x, tile, v, out)
 
 
 cdef class Dense(Rows):
     cdef Py_buffer X
     cdef Layout at
     cdef bint single
+    cdef readonly bint readable  # whether all three arrays can be read as they are; if not, nothing may run
 
     def __cinit__(self, X, y, s):
         self.hold(y, s)
-        PyObject_GetBuffer(X, &self.X, PyBUF_STRIDES)
-        self.n, self.d, self.single = self.X.shape[0], self.X.shape[1], self.X.itemsize == sizeof(float)
-        self.at = Layout(self.d, self.X.strides[0] // self.X.itemsize, self.X.strides[1] // self.X.itemsize)
-        # In C order a tile of about 8 kB stays in the first cache beside the next one. In Fortran order,
-        # long runs down each column matter more.
-        self.height = TILE if self.at.row_step == 1 else max(4, min(<Py_ssize_t> TILE, 1024 // self.d & ~15))
+        PyObject_GetBuffer(X, &self.X, PyBUF_RECORDS_RO)
+        if not (holds_floats(&self.X) and 1 <= self.X.ndim <= 2):
+            return
+        cdef Py_ssize_t size = self.X.itemsize, down = self.X.strides[0]
+        cdef Py_ssize_t across = self.X.strides[1] if self.X.ndim == 2 else size
+        self.n, self.d, self.single = self.X.shape[0], self.X.shape[1] if self.X.ndim == 2 else 1, size == 4
+        self.readable = (
+            self.d > 0 and (down == size or across == size or self.d == 1)
+            and (y is None or is_column(&self.y, self.n)) and (s is None or is_column(&self.s, self.n))
+        )
+        cdef bint wide = TILE * self.d * size > 1 << 20  # a full tile would not stay in the second cache
+        if down == size:  # long runs down each column matter more than a small tile
+            self.height = TILE // 2 if wide or 4 <= self.d <= 16 else TILE
+        else:  # about 16 kB, so that it and the next one share the first cache
+            self.height = max(8, min(<Py_ssize_t> TILE, 2048 // max(self.d, 1) & ~15))
+        self.at = Layout(self.d, down // size, across // size, self.height * down)
+        if down == size and wide:
+            self.at.ahead = 4 * across
 
     def __dealloc__(self):
         PyBuffer_Release(&self.X)
@@ -148,3 +143,22 @@ cdef class Dense(Rows):
             for i in range(size):
                 for j in range(i):
                     out[i, j] = out[j, i]
+
+
+def quick_slope(X, y, s, w, double b, Loss loss, double[::1] out):
+    """A small call's whole work, in a fifth of the time that Python takes to check and dispatch it.
+
+    Puts the mean gradient in `out`, and returns the mean loss and the bias's gradient. Returns None, to
+    leave the call to the usual route, unless everything is ready to read and the result is finite.
+    """
+    cdef Py_buffer weights
+    cdef Dense rows = Dense(X, y, s)
+    PyObject_GetBuffer(w, &weights, PyBUF_RECORDS_RO)
+    cdef bint ready = (
+        rows.readable and is_column(&weights, rows.d) and weights.itemsize == weights.strides[0] == sizeof(double)
+    )
+    if ready:
+        with nogil:
+            rows.mean_slope_into(loss, <const double*> weights.buf, b, &out[0])
+    PyBuffer_Release(&weights)
+    return (out[rows.d + 1], out[rows.d]) if ready and out[rows.d + 1] < INFINITY else None

@@ -1,7 +1,7 @@
 # Every build is these files, compiled for one instruction set.
 # Kernels trust their callers, who check the input and hand in all working space that grows with it.
 
-from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, NAN, fabs, fma, sqrt
 from libc.stdint cimport int32_t, int64_t
@@ -18,6 +18,7 @@ include "rows.pxi"
 include "dense.pxi"
 include "sparse.pxi"
 include "centre.pxi"
+include "bowl.pxi"
 include "walk.pxi"
 include "lasso.pxi"
 include "histogram.pxi"

@@ -2,7 +2,7 @@
 #
 # A tile is `count` lines of `length` numbers, `stride` apart. Lines are rows in C order and columns in
 # Fortran order, so `add_dots` and `add_multiples` give X·w and Xᵀ·g for both, with their roles swapped.
-# Each prefetches half of the tile that lies `ahead` bytes on, which keeps memory busy through both.
+# Each prefetches half of the next tile, which keeps memory busy through both.
 
 cdef extern from "hints.h" nogil:
     ctypedef double lanes  # LANES doubles; arithmetic acts on each, and a plain double is broadcast
@@ -13,6 +13,11 @@ cdef extern from "hints.h" nogil:
 ctypedef fused real:
     float
     double
+
+cdef struct Lines:
+    Py_ssize_t count, length, stride
+    Py_ssize_t ahead  # bytes from here to the tile that is needed next
+    bint packed  # whether lines follow each other in memory, as rows do
 
 
 cdef inline lanes load(const real* x) noexcept nogil:
@@ -49,67 +54,70 @@ cdef inline double dot(const real* x, const double* v, Py_ssize_t length) noexce
     return total((a + b) + (c + d)) + rest
 
 
-cdef inline void add_dots(
-    const real* x, Py_ssize_t count, Py_ssize_t length, Py_ssize_t stride, Py_ssize_t ahead,
-    const double* v, double* out,
-) noexcept nogil:
+cdef inline void look_ahead(const real* x, Lines tile, int half, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    """While at place j of lines i to i + 3, prefetch the matching piece of one half of the next tile."""
+    if tile.packed:  # as one stream, which memory serves fastest
+        prefetch(x + (half * tile.count + i) * tile.stride // 2 + 2 * j, tile.ahead)
+    else:
+        prefetch(x + (i + 2 * half) * tile.stride + j, tile.ahead)
+        prefetch(x + (i + 2 * half + 1) * tile.stride + j, tile.ahead)
+
+
+cdef inline void add_dots(const real* x, Lines tile, const double* v, double* out) noexcept nogil:
     """out[i] += line i · v"""
-    cdef Py_ssize_t i = 0, j, k, whole = length - length % LANES
+    cdef Py_ssize_t i = 0, j, k, stride = tile.stride, whole = tile.length - tile.length % LANES
+    cdef const real* line = x
     cdef lanes[4] sums
     cdef double[4] rest
-    while i + 4 <= count:
+    while i + 4 <= tile.count:
         for k in range(4):
             sums[k], rest[k] = ZEROS, out[i + k]
-        prefetch(x, ahead)
         j = 0
         while j < whole:
-            prefetch(x + j, ahead)
-            prefetch(x + stride + j, ahead)
+            look_ahead(x, tile, 0, i, j)
             for k in range(4):
-                sums[k] += load(x + k * stride + j) * load(v + j)
+                sums[k] += load(line + k * stride + j) * load(v + j)
             j += LANES
-        for j in range(length % LANES):
+        look_ahead(x, tile, 0, i, j)
+        for j in range(tile.length % LANES):
             for k in range(4):
-                rest[k] += x[k * stride + whole + j] * v[whole + j]
+                rest[k] += line[k * stride + whole + j] * v[whole + j]
         for k in range(4):
             out[i + k] = rest[k] + total(sums[k]) if whole else rest[k]
-        x, i = x + 4 * stride, i + 4
-    for k in range(count - i):
-        out[i + k] += dot(x + k * stride, v, length)
+        line, i = line + 4 * stride, i + 4
+    for k in range(tile.count - i):
+        out[i + k] += dot(line + k * stride, v, tile.length)
 
 
-cdef inline void add_multiples(
-    const real* x, Py_ssize_t count, Py_ssize_t length, Py_ssize_t stride, Py_ssize_t ahead,
-    const double* by, double* out,
-) noexcept nogil:
+cdef inline void add_multiples(const real* x, Lines tile, const double* by, double* out) noexcept nogil:
     """out += Σ by[i] · line i"""
-    cdef Py_ssize_t i = 0, j, k, whole = length - length % LANES
+    cdef Py_ssize_t i = 0, j, k, stride = tile.stride, whole = tile.length - tile.length % LANES
+    cdef const real* line = x
     cdef double a, b, c, d
-    while i + 4 <= count:
+    while i + 4 <= tile.count:
         a, b, c, d = by[i], by[i + 1], by[i + 2], by[i + 3]
-        prefetch(x + 2 * stride, ahead)
         j = 0
         while j < whole:
-            prefetch(x + 2 * stride + j, ahead)
-            prefetch(x + 3 * stride + j, ahead)
+            look_ahead(x, tile, 1, i, j)
             (<lanes*> (out + j))[0] += (
-                load(x + j) * a + load(x + stride + j) * b
-                + load(x + 2 * stride + j) * c + load(x + 3 * stride + j) * d
+                load(line + j) * a + load(line + stride + j) * b
+                + load(line + 2 * stride + j) * c + load(line + 3 * stride + j) * d
             )
             j += LANES
-        for k in range(length % LANES):
+        look_ahead(x, tile, 1, i, j)
+        for k in range(tile.length % LANES):
             j = whole + k
-            out[j] += x[j] * a + x[stride + j] * b + x[2 * stride + j] * c + x[3 * stride + j] * d
-        x, i = x + 4 * stride, i + 4
-    while i < count:
+            out[j] += line[j] * a + line[stride + j] * b + line[2 * stride + j] * c + line[3 * stride + j] * d
+        line, i = line + 4 * stride, i + 4
+    while i < tile.count:
         a, j = by[i], 0
         while j < whole:
-            prefetch(x + j, ahead)
-            (<lanes*> (out + j))[0] += load(x + j) * a
+            prefetch(line + j, tile.ahead)
+            (<lanes*> (out + j))[0] += load(line + j) * a
             j += LANES
-        for j in range(whole, length):
-            out[j] += x[j] * a
-        x, i = x + stride, i + 1
+        for j in range(whole, tile.length):
+            out[j] += line[j] * a
+        line, i = line + stride, i + 1
 
 
 cdef void add_products(
@@ -135,3 +143,24 @@ cdef void add_products(
             for a in range(3):
                 for b in range(3):
                     out[(i + a) * count + j + b] += total(sums[3 * a + b])
+
+
+cdef inline void copy_column(
+    const real* x, Py_ssize_t step, Py_ssize_t count, double origin, double* out
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if step == 1:
+        for i in range(count):
+            out[i] = x[i] - origin
+        for i in range(count * sizeof(real) // 64):
+            prefetch(x, count * sizeof(real) + 64 * i)
+    else:
+        for i in range(count):
+            out[i] = x[i * step] - origin
+
+
+cdef inline void pad(double* values, Py_ssize_t count) noexcept nogil:
+    """Add zeros up to a whole pair of registers."""
+    while count % (2 * LANES):
+        values[count] = 0
+        count += 1

@@ -11,8 +11,7 @@
 ctypedef (double, double, double) Loss  # stiffness, low, high
 
 
-cdef inline double slope_at(Loss loss, double r) noexcept nogil:
-    cdef double u = loss[0] * r
+cdef inline double clip(Loss loss, double u) noexcept nogil:
     u = loss[1] if loss[1] > u else u
     return loss[2] if loss[2] < u else u
 
@@ -20,18 +19,41 @@ cdef inline double slope_at(Loss loss, double r) noexcept nogil:
 cdef inline void apply_loss(
     Loss loss, const double* y, const double* s, Py_ssize_t count, double* r, double* sums
 ) noexcept nogil:
-    """Turn predictions r into s·ℓ′(r − y), and add Σ s·ℓ′, Σ s·ℓ and Σ s to the three sums."""
-    cdef double[TILE] halfway  # ℓ / ℓ′
-    cdef double u, residual, give = 0.5 / loss[0] if loss[0] < 1e308 else 0
-    cdef Py_ssize_t i
+    """Turn predictions r into s·ℓ′(r − y), and add Σ s·ℓ′ and Σ s·ℓ to the two sums.
+
+    All three arrays are padded with zeros to a multiple of 2·LANES. s is NULL where all weights are 1.
+    """
+    cdef lanes[2] slopes, losses
+    cdef lanes residual, u, weighted
+    cdef double give = 0.5 / loss[0] if loss[0] < 1e308 else 0
+    cdef Py_ssize_t half, k, i = 0
+    slopes[0] = slopes[1] = losses[0] = losses[1] = ZEROS
+    while i < count:
+        for half in range(2):
+            prefetch(y + i, count * sizeof(double))
+            residual = load(r + i) - load(y + i)
+            u = residual * loss[0]
+            if loss[2] < INFINITY:
+                for k in range(LANES):
+                    (<double*> &u)[k] = clip(loss, (<double*> &u)[k])
+            weighted = u
+            if s:
+                prefetch(s + i, count * sizeof(double))
+                weighted *= load(s + i)
+            (<lanes*> (r + i))[0] = weighted
+            slopes[half] += weighted
+            losses[half] += weighted * (residual - u * give)
+            i += LANES
+    sums[0] += total(slopes[0] + slopes[1])
+    sums[1] += total(losses[0] + losses[1])
+
+
+cdef inline double total_weight(const double* s, Py_ssize_t count) noexcept nogil:
+    """Σ s, or NaN if one is negative: bad input of any kind shows as NaN."""
+    cdef Py_ssize_t i, negatives = 0
     for i in range(count):
-        residual = r[i] - y[i]
-        u = slope_at(loss, residual)
-        halfway[i] = residual - give * u
-        r[i] = u * (NAN if s[i] < 0 else s[i]) if s else u  # bad input of any kind shows as NaN
-    sums[0] += dot(r, ONES, count)
-    sums[1] += dot(r, halfway, count)
-    sums[2] += dot(s, ONES, count) if s else count
+        negatives += s[i] < 0
+    return NAN if negatives else dot(s, ONES, count)
 
 
 def curvatures(Loss loss, double damping, double[::1] r):
@@ -40,5 +62,6 @@ def curvatures(Loss loss, double damping, double[::1] r):
     cdef double u, unclipped
     with nogil:
         for i in range(r.shape[0]):
-            u, unclipped = slope_at(loss, r[i]), loss[0] * r[i]
+            unclipped = loss[0] * r[i]
+            u = clip(loss, unclipped)
             r[i] = 1 if u == unclipped else damping * u / unclipped

@@ -11,26 +11,28 @@ cdef struct Tile:
     Py_ssize_t first, count
 
 
+cdef bint holds_floats(const Py_buffer* values) noexcept:
+    """Native, aligned float32 or float64. NumPy prefixes the format of any other kind."""
+    return values.format[0] in b"fd" and not values.format[1]
+
+
+cdef bint is_column(const Py_buffer* values, Py_ssize_t length) noexcept:
+    return holds_floats(values) and values.ndim == 1 and values.shape[0] == length
+
+
 cdef const double* column(const Py_buffer* values, Tile tile, double* spare) noexcept nogil:
-    """A tile of y or s as doubles, in place where possible. NULL if there is no such column."""
+    """A tile of y or s as padded doubles, in place where possible. NULL if there is no such column."""
     if not values.buf:
         return NULL
-    cdef Py_ssize_t i, step = values.strides[0]
+    cdef Py_ssize_t step = values.strides[0]
     cdef const char* start = <const char*> values.buf + tile.first * step
-    if step == values.itemsize:
-        for i in range(0, tile.count * step, 64):
-            prefetch(start + i, tile.count * step)
-    if step == values.itemsize == sizeof(double):
+    if step == values.itemsize == sizeof(double) and tile.count % (2 * LANES) == 0:
         return <const double*> start
-    if step == values.itemsize:
-        for i in range(tile.count):
-            spare[i] = (<const float*> start)[i]
-    elif values.itemsize == sizeof(double):
-        for i in range(tile.count):
-            spare[i] = (<const double*> (start + i * step))[0]
+    if values.itemsize == sizeof(double):
+        copy_column(<const double*> start, step // <Py_ssize_t> sizeof(double), tile.count, 0, spare)
     else:
-        for i in range(tile.count):
-            spare[i] = (<const float*> (start + i * step))[0]
+        copy_column(<const float*> start, step // <Py_ssize_t> sizeof(float), tile.count, 0, spare)
+    pad(spare, tile.count)
     return spare
 
 
@@ -46,9 +48,9 @@ cdef class Rows:
 
     cdef int hold(self, y, s) except -1:
         if y is not None:
-            PyObject_GetBuffer(y, &self.y, PyBUF_STRIDES)
+            PyObject_GetBuffer(y, &self.y, PyBUF_RECORDS_RO)
         if s is not None:
-            PyObject_GetBuffer(s, &self.s, PyBUF_STRIDES)
+            PyObject_GetBuffer(s, &self.s, PyBUF_RECORDS_RO)
         return 0
 
     def __dealloc__(self):
@@ -82,20 +84,29 @@ cdef class Rows:
         self.add_times(tile, w, r)
 
     cdef void slope_into(self, Loss loss, const double* w, double b, bint gradient, double* out) noexcept nogil:
-        cdef double[TILE] r, y, s
+        cdef double[TILE] r, y_spare, s_spare
+        cdef const double* y
+        cdef const double* s
         cdef Py_ssize_t j
         cdef Tile tile = self.tile_at(0, self.height)
         for j in range(self.d + 3):
             out[j] = 0
         while tile.count > 0:
             self.predict_tile(tile, w, b, r)
-            apply_loss(
-                loss, column(&self.y, tile, y) if self.y.buf else NOUGHTS, column(&self.s, tile, s),
-                tile.count, r, out + self.d,
-            )
+            pad(r, tile.count)
+            y = column(&self.y, tile, y_spare) if self.y.buf else NOUGHTS
+            s = column(&self.s, tile, s_spare)
+            apply_loss(loss, y, s, tile.count, r, out + self.d)
+            out[self.d + 2] += total_weight(s, tile.count) if s else tile.count
             if gradient:
                 self.add_transposed(tile, r, out)
             tile = self.tile_at(tile.first + tile.count, self.height)
+
+    cdef void mean_slope_into(self, Loss loss, const double* w, double b, double* out) noexcept nogil:
+        cdef Py_ssize_t j
+        self.slope_into(loss, w, b, True, out)
+        for j in range(self.d + 2):
+            out[j] /= out[self.d + 2]
 
     cdef void stage_tile(self, Tile tile, const double* origin, double* z, Py_ssize_t stride) noexcept nogil:
         cdef double[TILE] spare
@@ -174,12 +185,12 @@ cdef class Rows:
 
     def typical(self, double[:, ::1] work):
         """work[0] = the median of three rows of [x, y]: near the mean, and exact for a constant column."""
-        cdef double spare
+        cdef double[2 * LANES] spare
         cdef Py_ssize_t j, k
         cdef Tile row
         for k in range(1, 4):
             row = Tile((self.n - 1) * (k - 1) // 2, 1)
             self.copy_shifted(row, &work[0, 0], &work[k, 0], 1)
-            work[k, self.d] = column(&self.y, row, &spare)[0]
+            work[k, self.d] = column(&self.y, row, spare)[0]
         for j in range(self.d + 1):
             work[0, j] = max(min(work[1, j], work[2, j]), min(max(work[1, j], work[2, j]), work[3, j]))

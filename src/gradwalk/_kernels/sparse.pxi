@@ -36,7 +36,7 @@ cdef class Sparse(Rows):
 
     def __cinit__(self, const int64_t[::1] ends, columns, const double[::1] values, Py_ssize_t d, y, s):
         self.hold(y, s)
-        PyObject_GetBuffer(columns, &self.columns, PyBUF_STRIDES)
+        PyObject_GetBuffer(columns, &self.columns, PyBUF_RECORDS_RO)
         self.ends, self.values = ends, values
         self.n, self.d, self.height = ends.shape[0] - 1, d, 32
 
@@ -96,7 +96,10 @@ cdef class Sparse(Rows):
         `places` (2 by d + 2) and `z` (d + 2) are working space.
         """
         cdef int64_t[::1] where = places[0], slot = places[1]
-        cdef double spare, s, a
+        cdef double[TILE] y_spare, s_spare
+        cdef const double* y = NULL
+        cdef const double* s = ONES
+        cdef double a
         cdef Py_ssize_t i, j, k, other, used, crowded = 0, d = self.d
         with nogil:
             for j in range(d):
@@ -104,6 +107,9 @@ cdef class Sparse(Rows):
                     where[crowded], slot[j] = j, crowded
                     crowded += 1
             for i in range(self.n):
+                if i % TILE == 0:
+                    y = column(&self.y, self.tile_at(i, TILE), y_spare)
+                    s = column(&self.s, self.tile_at(i, TILE), s_spare) if self.s.buf else ONES
                 for k in range(crowded):
                     z[k] = -origin[where[k]]
                 used = crowded
@@ -114,11 +120,10 @@ cdef class Sparse(Rows):
                     else:
                         where[used], z[used] = j, self.values[k]
                         used += 1
-                where[used], z[used] = d, column(&self.y, Tile(i, 1), &spare)[0] - origin[d]
+                where[used], z[used] = d, y[i % TILE] - origin[d]
                 where[used + 1], z[used + 1] = d + 1, 1
-                s = column(&self.s, Tile(i, 1), &spare)[0] if self.s.buf else 1
                 for k in range(used + 2):
-                    j, a = where[k], s * z[k]
+                    j, a = where[k], s[i % TILE] * z[k]
                     if full:
                         out[j, j] += 0.5 * a * z[k]
                         for other in range(k + 1, used + 2):

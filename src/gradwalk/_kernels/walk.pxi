@@ -39,102 +39,74 @@ cdef inline bint move(Rule rule, Py_ssize_t d, double loss, const double* gradie
     return True
 
 
-cdef struct Bowl:
-    # Squared loss about an anchor where it was measured. For an offset (Δw, Δb), with m = mean·Δw + Δb,
-    #     loss = slope[d + 1] + slope·Δ + stiffness/2·(Δwᵀ·covariance·Δw + m²)
-    const double* anchor
-    const double* slope  # the gradient, then the loss
-    const double* mean
-    const double* covariance  # rows are d + 1 long
-    const double* spread  # standard deviations
-    double stiffness, floor
-
-
-cdef inline double evaluate(
-    Bowl bowl, Py_ssize_t d, const double* point, double* offset, double* gradient
-) noexcept nogil:
-    """The loss, with its gradient; or −1 if its terms cancel so far that the rows must be measured again."""
-    cdef Py_ssize_t j, k
-    cdef double m, turn, loss = bowl.slope[d + 1], reach
-    for j in range(d + 1):
-        offset[j] = point[j] - bowl.anchor[j]
-    m, reach = offset[d], fabs(offset[d])
-    for j in range(d):
-        m += bowl.mean[j] * offset[j]
-        reach += (bowl.spread[j] + fabs(bowl.mean[j])) * fabs(offset[j])
-    for j in range(d):
-        if d <= 3:
-            turn = bowl.slope[j]
-            for k in range(d):
-                turn += bowl.stiffness * bowl.covariance[j * (d + 1) + k] * offset[k]
-        else:
-            turn = bowl.slope[j] + bowl.stiffness * dot(bowl.covariance + j * (d + 1), offset, d)
-        gradient[j] = turn + bowl.stiffness * bowl.mean[j] * m
-    gradient[d] = bowl.slope[d] + bowl.stiffness * m
-    for j in range(d + 1):
-        loss += 0.5 * (bowl.slope[j] + gradient[j]) * offset[j]  # the trapezium rule is exact here
-    reach = bowl.slope[d + 1] + reach * reach  # the size of the terms summed
-    if loss < 1e-4 * reach and reach > bowl.floor:
-        return -1
-    return 0 if loss < 0 else loss
-
-
 cdef class Walker:
     """A walk in progress, which three drivers can advance: `on_slope`, `on_rows` and `on_moments`.
 
-    It ends when `history` is full, when a climb is stuck, or when the loss overflows. `loss` is then
-    the objective at `point`.
+    It ends when `history` is full, when a climb is stuck, or when the loss overflows. `loss` is then the
+    objective at `point`, and `gradient` the loss's gradient there.
     """
 
     cdef Rule rule
     cdef Py_ssize_t d, iterations, mark
-    cdef double[::1] point, history
+    cdef double[::1] history
     cdef const double[::1] bend
-    cdef double[:, ::1] path
+    cdef double[:, ::1] path, work
+    cdef double* point
+    cdef double* gradient
     cdef readonly Py_ssize_t done, marks
     cdef readonly double loss
     cdef readonly bint finished
 
     def __cinit__(
-        self, double[::1] point, double[::1] history, double[:, ::1] path,
+        self, double[:, ::1] work, double[::1] history, double[:, ::1] path,
         double rate, double l1, double l2, bint fit_bias, const double[::1] bend,
     ):
-        self.point, self.history, self.path, self.bend = point, history, path, bend
-        self.d, self.iterations = point.shape[0] - 1, history.shape[0]
+        """`work` is 8 by d + 3 and zero, but for the point at the start of its first row."""
+        self.work, self.history, self.path, self.bend = work, history, path, bend
+        self.point, self.gradient = &work[0, 0], &work[1, 0]
+        self.d, self.iterations = path.shape[1] - 1, history.shape[0]
         self.rule = Rule(rate, l1, l2, fit_bias, NULL)
         if bend is not None:
             self.rule.bend = &bend[0]
+
+    cdef inline void keep(self, Py_ssize_t d, const double* point) noexcept nogil:
+        """Keep every early point, where the path turns sharply, and ever fewer later ones."""
+        cdef Py_ssize_t j
+        for j in range(d + 1):
+            self.path[self.marks, j] = point[j]
+        self.marks += 1
+        self.mark = self.mark + 1 + self.mark // 48 if self.marks + 1 < self.path.shape[0] else -1
 
     cdef inline bint step(
         self, Rule rule, Py_ssize_t d, double loss, const double* gradient, double* point
     ) noexcept nogil:
         cdef Py_ssize_t j
-        self.loss = loss + penalty(rule, d, point)
-        if self.done == self.mark and self.marks < self.path.shape[0]:
-            # Keep every early point, where the path turns sharply, and ever fewer later ones.
-            for j in range(d + 1):
-                self.path[self.marks, j] = point[j]
-            self.marks, self.mark = self.marks + 1, self.mark + 1 + self.mark // 48
-        if self.done == self.iterations or not self.loss < INFINITY or not move(rule, d, loss, gradient, point):
-            self.finished = True
-            return False
-        self.history[self.done] = self.loss
-        self.done += 1
-        return True
+        cdef bint kept = self.done == self.mark
+        cdef double value = loss + penalty(rule, d, point)
+        if kept:
+            self.keep(d, point)
+        if self.done < self.iterations and value < INFINITY and move(rule, d, loss, gradient, point):
+            self.history[self.done] = value
+            self.done += 1
+            return True
+        if not kept:
+            self.keep(d, point)
+        for j in range(d + 1):
+            self.gradient[j] = gradient[j]
+        self.loss, self.finished = value, True
+        return False
 
     def on_slope(self, const double[::1] slope):
         """Take one step, given the gradient followed by the loss."""
-        self.step(self.rule, self.d, slope[self.d + 1], &slope[0], &self.point[0])
+        self.step(self.rule, self.d, slope[self.d + 1], &slope[0], self.point)
 
-    def on_rows(self, Rows rows, Loss loss, Py_ssize_t steps, double[::1] slope):
+    def on_rows(self, Rows rows, Loss loss, Py_ssize_t steps):
         """Take up to `steps` steps, each with a pass over the rows."""
-        cdef Py_ssize_t j, d = self.d
+        cdef Py_ssize_t d = self.d
         with nogil:
             while steps:
-                rows.slope_into(loss, &self.point[0], self.point[d], True, &slope[0])
-                for j in range(d + 2):
-                    slope[j] /= slope[d + 2]
-                steps = steps - 1 if self.step(self.rule, d, slope[d + 1], &slope[0], &self.point[0]) else 0
+                rows.mean_slope_into(loss, self.point, self.point[d], self.gradient)
+                steps = steps - 1 if self.step(self.rule, d, self.gradient[d + 1], self.gradient, self.point) else 0
 
     cdef inline bint roll(self, Bowl bowl, Py_ssize_t d, Py_ssize_t steps, double* work) noexcept nogil:
         cdef Rule rule = self.rule
@@ -152,18 +124,28 @@ cdef class Walker:
         return loss < 0
 
     def on_moments(
-        self, const double[::1] anchor, const double[::1] slope, const double[::1] mean,
-        const double[:, ::1] covariance, double stiffness, Py_ssize_t steps, double[::1] work,
+        self, const double[::1] mean, const double[:, ::1] covariance, double stiffness, Py_ssize_t steps,
+        const double[::1] slope,
     ):
-        """Take up to `steps` steps without the rows. True if it stopped to ask for a new anchor."""
+        """Take up to `steps` steps without the rows. True if it stopped for want of the `slope` here."""
         cdef Py_ssize_t j, d = self.d
         cdef double[12] registers  # with d a constant, a narrow walk never leaves them
+        cdef double square = covariance[d, d] + mean[d] * mean[d]
+        cdef double* anchor = &self.work[2, 0]
+        cdef double* at_anchor = &self.work[3, 0]
+        cdef double* spread = &self.work[4, 0]
         cdef bint lost
-        for j in range(d):
-            work[j] = sqrt(covariance[j, j])
-        # Terms below this floor round to less than the residuals themselves do.
-        cdef double floor = DBL_EPSILON / 16 * (covariance[d, d] + mean[d] * mean[d])
-        cdef Bowl bowl = Bowl(&anchor[0], &slope[0], &mean[0], &covariance[0, 0], &work[0], stiffness, floor)
+        if slope is not None:
+            memcpy(anchor, self.point, (d + 1) * sizeof(double))
+            memcpy(at_anchor, &slope[0], (d + 2) * sizeof(double))
+        elif not self.done:  # the first anchor is zero, where r = −y
+            for j in range(d):
+                at_anchor[j] = -stiffness * (covariance[d, j] + mean[j] * mean[d])
+                spread[j] = sqrt(fabs(covariance[j, j]))
+            at_anchor[d], at_anchor[d + 1] = -stiffness * mean[d], stiffness / 2 * square
+        cdef Bowl bowl = Bowl(
+            anchor, at_anchor, &mean[0], &covariance[0, 0], spread, stiffness, DBL_EPSILON / 16 * square
+        )
         with nogil:
             if d == 1:
                 lost = self.roll(bowl, 1, steps, registers)
@@ -172,5 +154,23 @@ cdef class Walker:
             elif d == 3:
                 lost = self.roll(bowl, 3, steps, registers)
             else:
-                lost = self.roll(bowl, d, steps, &work[d])
+                lost = self.roll(bowl, d, steps, &self.work[5, 0])
         return lost
+
+    def gap(self, const double[::1] mean, const double[::1] variance, double stiffness):
+        """Bounds on how far the walk ended above the minimum, for a loss that bends by at most `stiffness`.
+
+        The lower is the best move along one axis. The upper is for squared loss and one feature only.
+        """
+        cdef Py_ssize_t j, d = self.d
+        cdef Rule rule = self.rule
+        cdef double pull, bend, w, moved, fall = 0, bias_pull = self.gradient[d] * rule.fit_bias
+        for j in range(d):
+            w, bend = self.point[j], variance[j] + (not rule.fit_bias) * mean[j] * mean[j]
+            if bend <= 1e-12 * mean[j] * mean[j]:  # the centred gradient would be mostly rounding
+                return 0, INFINITY
+            pull, bend = self.gradient[j] - mean[j] * bias_pull + 2 * rule.l2 * w, stiffness * bend + 2 * rule.l2
+            moved = shrink(w - pull / bend, rule.l1 / bend)
+            fall = max(fall, (w - moved) * (pull - bend * (w - moved) / 2) + rule.l1 * (fabs(w) - fabs(moved)))
+        fall += bias_pull * bias_pull / (2 * stiffness)
+        return fall, fall if d == 1 else INFINITY

@@ -9,7 +9,7 @@ from .._arrays import FLOAT64, Floats, Matrix
 from .._kernels import native
 from .._threads import serial_blas
 
-READABLE = (FLOAT64, np.dtype(np.float32))
+ONE_THREAD = 1 << 17  # numbers in a block: fewer take less time than a hand-off between threads
 OWN_PRODUCTS = 160  # up to this width our kernel beats BLAS at ZᵀZ
 
 
@@ -53,8 +53,7 @@ class Block(ABC):
         n, d = self.X.shape
         cells = self.X.size + n
         if self._in_place() and _readable(self.y) and _readable(self.s):
-            # Large enough to dwarf a hand-off between threads, small enough to share out evenly.
-            size = min(max(cells // 8, 1 << 17), 1 << 21)
+            size = min(max(cells // 8, ONE_THREAD), 1 << 21)  # enough blocks to share out evenly
         else:  # each is copied while in use, so keep it a sliver of the whole
             size = min(max(cells * self.X.dtype.itemsize // 1024, 1 << 14), 1 << 19)
         count = min(cells // max(size, 4 * d), n // least_rows)
@@ -84,10 +83,12 @@ class Dense(Block):
     __slots__ = ()
 
     def _in_place(self) -> bool:
-        X = self.X
-        return X.dtype in READABLE and X.flags.aligned and (X.itemsize in X.strides or X.shape[1] == 1)
+        return native.Dense(self.X, None, None).readable
 
     def open(self, y: Any, s: Any) -> native.Rows:
+        rows = native.Dense(self.X, y, s)
+        if rows.readable:
+            return rows
         return native.Dense(self.X if self._in_place() else self.X.astype(FLOAT64), _floats(y), _floats(s))
 
     def products(self, rows: native.Dense, origin: Floats, full: bool) -> Floats:
@@ -133,7 +134,9 @@ class Sparse(Block):
     def open(self, y: Any, s: Any) -> native.Rows:
         X = self.X
         ends, values = np.ascontiguousarray(X.indptr, np.int64), np.ascontiguousarray(X.data, FLOAT64)
-        return native.Sparse(ends, np.ascontiguousarray(X.indices), values, X.shape[1], _floats(y), _floats(s))
+        return native.Sparse(
+            ends, np.ascontiguousarray(X.indices), values, X.shape[1], _floats(y), _floats(s)
+        )
 
     def products(self, rows: native.Sparse, origin: Floats, full: bool) -> Floats:
         size = rows.d + 2
@@ -154,12 +157,16 @@ class Sparse(Block):
 
     def _bad_cell(self) -> tuple[int, int, float] | None:
         for entry in np.flatnonzero(~np.isfinite(self.X.data))[:1]:
-            return int(np.searchsorted(self.X.indptr, entry, "right")) - 1, self.X.indices[entry], self.X.data[entry]
+            return (
+                int(np.searchsorted(self.X.indptr, entry, "right")) - 1,
+                self.X.indices[entry],
+                self.X.data[entry],
+            )
         return None
 
 
 def _readable(values: Any) -> bool:
-    return values is None or (values.dtype in READABLE and values.flags.aligned)
+    return values is None or native.Dense(values, None, None).readable
 
 
 def _floats(values: Any) -> Any:

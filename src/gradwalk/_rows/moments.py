@@ -68,7 +68,11 @@ class Moments:
 
     def merge(self, other: "Moments") -> "Moments":
         """The pairwise update of Chan, Golub and LeVeque."""
-        rows, counted, weight = self.rows + other.rows, self.counted + other.counted, self.weight + other.weight
+        rows, counted, weight = (
+            self.rows + other.rows,
+            self.counted + other.counted,
+            self.weight + other.weight,
+        )
         heavy, light = (self, other) if self.weight >= other.weight else (other, self)
         if not light.weight:
             return Moments(rows, counted, weight, heavy.origin, heavy.offset, heavy.scatter)
@@ -117,7 +121,7 @@ def moments(source: Source, *, full: bool = True) -> Moments:
     found = source.reduce(MomentsOf(full))
     if not found.weight:
         raise ValueError(NO_WEIGHT if found.rows else "there are no rows")
-    if found.mean_square.min() < 1e-280:
+    if min(found.mean_square.tolist()) < 1e-280:
         for column in np.flatnonzero((found.mean_square < 1e-280) & (found.mean != 0))[:1]:
             name = f"column {column} of X" if column < source.columns else "y"
             raise ValueError(f"the numbers in {name} are too small: their squares underflow. Rescale them")

@@ -47,7 +47,7 @@ class Slope(Question[Floats]):
         sums = np.empty(len(self.w) + 3)
         rows = block.open(block.y if self.targets else None, block.s)
         rows.slope(self.loss, self.w, self.b, self.gradient, sums)
-        if not math.isfinite(sums[-2]):
+        if not math.isfinite(sums[-2] + sums[-1]):
             block.refuse_bad_values()
         return sums
 
@@ -113,7 +113,9 @@ class Head(Question[Floats]):
 
     def answer(self, block: Block) -> Floats:
         X = block.head(0 if block.first >= self.count else self.count)
-        return np.column_stack([X, block.y[: len(X)], np.ones(len(X)) if block.s is None else block.s[: len(X)]])
+        return np.column_stack(
+            [X, block.y[: len(X)], np.ones(len(X)) if block.s is None else block.s[: len(X)]]
+        )
 
     def merge(self, left: Floats, right: Floats) -> Floats:
         return np.vstack([left, right[: self.count - len(left)]])

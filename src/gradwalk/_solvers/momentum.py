@@ -27,7 +27,10 @@ class Momentum:
             reading = search.measure(loss, search.point)
             search.value, search.gap = reading.value, self._gap(reading)
             enough, first = max(enough, share * search.gap * first), False
-            if search.gap <= max(enough, (search.tol or 1e-10) * search.value, search.floor()) or search.spent:
+            if (
+                search.gap <= max(enough, (search.tol or 1e-10) * search.value, search.floor())
+                or search.spent
+            ):
                 return
             for _ in range(CHECK_EVERY):
                 ahead = search.point + carry

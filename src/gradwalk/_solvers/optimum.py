@@ -1,7 +1,7 @@
 """`fit`: choose the descent that suits the objective and the width of the data."""
 
 import math
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +22,11 @@ from .search import Search
 from .whitening import Whitening
 
 WIDEST = 4096  # features for which a d×d matrix is made: 134 MB, and seconds to factorise
+
+
+def own_threads(source: Source) -> AbstractContextManager[None]:
+    """Hold BLAS to one thread, unless the problem is too small for it to start any."""
+    return nullcontext() if source.small and source.columns <= 32 else serial_blas()
 
 
 def optimum(
@@ -51,7 +56,7 @@ def optimum(
         with search.progress:
             return search, _with_matrix(search) if found.full else _without_matrix(search)
 
-    with nullcontext() if source.small and d <= 32 else serial_blas():
+    with own_threads(source):
         if known:
             return run(known, 20_000)
         if d > WIDEST:
@@ -77,7 +82,11 @@ def _with_matrix(search: Search) -> Whitening | None:
     spread = math.sqrt(search.moments.variance[-1]) or 1
     plain = Bowl(search, search.moments, 1 / spread if isinstance(loss, Quantile) else 1)
     if not (search.warm or search.spent):
-        land(search, plain, search.measure(HALF_SQUARED if loss == "huber" else Clip.of(loss), search.point).value)
+        land(
+            search,
+            plain,
+            search.measure(HALF_SQUARED if loss == "huber" else Clip.of(loss), search.point).value,
+        )
     if isinstance(loss, Quantile):
         quantile(search, Newton(search, plain), loss)
     else:

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import replace
+from itertools import count
 from typing import Protocol
 
 import numpy as np
 
+from .._arrays import EPSILON
 from .._objective import Clip
 from ..reference import Huber, Quantile
 from .least_squares import mean_squared_error
@@ -18,7 +20,9 @@ NARROWING = 5  # of the band, a stage. More means fewer stages, but more steps i
 
 
 class Descender(Protocol):
-    def settle(self, loss: Clip, enough: float, *, reported: Clip | None = None, share: float = 0) -> None: ...
+    def settle(
+        self, loss: Clip, enough: float, *, reported: Clip | None = None, share: float = 0
+    ) -> None: ...
 
 
 def _rms_residual(search: Search) -> float:
@@ -48,12 +52,14 @@ def huber_with_scale(search: Search, descender: Descender) -> None:
 
     rms = _rms_residual(search)
     delta, change, last = wanted(rms / 1000, 2 * rms, 0.01), 0.1, None
-    while True:
-        least = max(16 * search.rounding(), 1e-150)
+    too_low, too_high, tiny = 0.0, math.inf, EPSILON * delta + 1e-150
+    for rounds in count():
+        # A few rough rounds mostly settle it. If not, solve each one fully, and bracket the answer.
+        rough, least = rounds < 8, max(16 * search.rounding(), tiny)
         done = change <= max(1e-11, math.sqrt(search.tol), least / max(delta, least)) or search.spent
         search.objective = replace(search.objective, loss=Huber(max(delta, least)))
         loss = Clip.of(search.objective.loss)
-        descender.settle(loss, _enough(search, loss.high, rms), share=0 if done else 1e-4)
+        descender.settle(loss, _enough(search, loss.high, rms), share=1e-4 if rough and not done else 0)
         if delta <= least and _rms_residual(search) > 100 * least:
             search.trouble = (
                 "over half the rows lie exactly on a line, so the scale of the residuals collapsed to zero. "
@@ -61,13 +67,17 @@ def huber_with_scale(search: Search, descender: Descender) -> None:
             )
         if done:
             return
-        median = delta / DELTA_PER_MEDIAN
-        target = wanted(median / (1 + 2 * change), median * (1 + 2 * change), change * 1e-3)
+        median, precision = delta / DELTA_PER_MEDIAN, change / 1000 * rough
+        target = wanted(median / (1 + 2 * change), median * (1 + 2 * change), precision)
         # The target itself moves with delta, at a rate that the last two rounds show: allow for that.
         rate = (target - last[1]) / (delta - last[0]) if last and delta != last[0] else 0
         last = delta, target
-        delta = max(delta + (target - delta) / (1 - min(max(rate, -4), 0.9)), target / 10)
-        change = abs(delta - last[0]) / last[0]
+        if not rough:
+            too_low, too_high = (delta, too_high) if target > delta else (too_low, delta)
+        delta = max(delta + (target - delta) / (1 - min(rate, 0.9)), target / 10)
+        if too_low and too_high < math.inf and (rounds % 3 == 0 or not too_low <= delta <= too_high):
+            delta = math.sqrt(too_low * too_high)
+        change = max(abs(delta - last[0]) / last[0], precision)
 
 
 def quantile(search: Search, newton: Newton, loss: Quantile) -> None:
@@ -89,9 +99,13 @@ def quantile(search: Search, newton: Newton, loss: Quantile) -> None:
         search.gap = search.gap + in_band * h / 4 if settled else search.gap + h / 2
         search.value = search.measure(true, search.point).value
         # One wild row can dominate the objective, so hold the gap against the median residual too.
-        done = h <= 100 * search.rounding() or search.value == 0 or (
-            search.gap <= tol * search.value
-            and search.gap <= tol * median_residual(search.source, search.point, rms / 1000, 2 * rms, 0.5)
+        done = (
+            h <= 100 * search.rounding()
+            or search.value == 0
+            or (
+                search.gap <= tol * search.value
+                and search.gap <= tol * median_residual(search.source, search.point, rms / 1000, 2 * rms, 0.5)
+            )
         )
         if search.spent:
             return

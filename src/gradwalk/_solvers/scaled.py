@@ -36,7 +36,9 @@ class Scaled:
     def bend(self, v: Floats) -> Floats:
         """Hessian·v / stiffness, in one pass over the rows."""
         move = self.move(v)
-        return self.gradient(move, slope(self.search.source, HALF_SQUARED, move, targets=False), self.ridge / 2)
+        return self.gradient(
+            move, slope(self.search.source, HALF_SQUARED, move, targets=False), self.ridge / 2
+        )
 
 
 def tridiagonal_eigenvalues(diagonal: list[float], beside: list[float]) -> Floats:

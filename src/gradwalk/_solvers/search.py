@@ -59,7 +59,7 @@ class Search:
 
     @property
     def converged(self) -> bool:
-        return not self.trouble and self.gap <= CONVERGED * self.value + self.floor()
+        return not self.trouble and min(self.gap, self.value) <= CONVERGED * self.value + self.floor()
 
     def measure(self, loss: Clip, point: Floats) -> Reading:
         found = slope(self.source, loss, point)

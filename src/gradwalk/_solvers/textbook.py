@@ -4,7 +4,6 @@ Squared loss is a quadratic, so after one pass for the moments a step costs d² 
 """
 
 import math
-from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +16,8 @@ from .._progress import Progress
 from .._rows.moments import Moments, moments
 from .._rows.questions import TOO_LARGE, slope
 from .._rows.sources import Source
-from .._threads import serial_blas
 from ..reference import ConvergenceWarning, DivergenceError, Quantile
-from .optimum import WIDEST, optimum
+from .optimum import WIDEST, optimum, own_threads
 from .scaled import largest_eigenvalue
 from .search import CONVERGED, path_length
 
@@ -32,16 +30,15 @@ class Walk(NamedTuple):
     history: Floats
     path: Floats
     moments: Moments
-    converged: bool = False
 
 
 def descend(
     source: Source, objective: Objective, fit_bias: bool, start: Floats, iterations: int, lr: float | None
-) -> tuple[Walk, float]:
-    """The walk, and the learning rate it used."""
+) -> tuple[Walk, bool, float]:
+    """The walk, whether it converged, and the learning rate it used."""
     if lr is None and isinstance(objective.loss, Quantile):
         raise ValueError("quantile loss has no curvature to choose a rate from: give lr")
-    with nullcontext() if source.small and source.columns <= 32 else serial_blas():
+    with own_threads(source):
         found = _moments(source, iterations)
         stiffness = 2 if objective.loss == "squared" else 1
         # Huber and quantile slopes are bounded, so with them only the l2 term can run away.
@@ -50,22 +47,24 @@ def descend(
             sharpest = _sharpest(source, found, stiffness, objective.l2, fit_bias, 2 / lr if lr else 0)
             runaway = sharpest if objective.squared else runaway
             lr = lr or (float(f"{0.999 / sharpest:.2g}") if sharpest else 1.0)  # about half the limit
-        walk = _walk(source, found, objective, fit_bias, start, iterations, lr, None)
+        walk, converged = _walk(source, found, objective, fit_bias, start, iterations, lr, None)
         if lr * runaway > 2:
             raise DivergenceError(lr, 2 / runaway, walk.history)
         if not math.isfinite(walk.value):
             raise ValueError(TOO_LARGE)
         if not objective.squared and iterations and walk.value > walk.history[0]:
             warn(f"the walk ended above its start, at loss {walk.value:.6g}: lower lr", ConvergenceWarning)
-        return _judged(walk, source, objective, fit_bias), lr
+        return walk, _is_minimum(walk, source, objective, fit_bias) if converged is None else converged, lr
 
 
-def climb(source: Source, fit_bias: bool, iterations: int, step: float) -> Walk:
-    with nullcontext() if source.small and source.columns <= 32 else serial_blas():
+def climb(source: Source, fit_bias: bool, iterations: int, step: float) -> tuple[Walk, bool]:
+    with own_threads(source):
         found = _moments(source, iterations)
         bend = np.append(found.mean_square[:-1], 1)
-        walk = _walk(source, found, Objective(), fit_bias, np.zeros(len(bend)), iterations, step, bend)
-        return _judged(walk, source, Objective(), fit_bias)
+        walk, converged = _walk(
+            source, found, Objective(), fit_bias, np.zeros(len(bend)), iterations, step, bend
+        )
+        return walk, _is_minimum(walk, source, Objective(), fit_bias) if converged is None else converged
 
 
 def _moments(source: Source, iterations: int) -> Moments:
@@ -75,10 +74,12 @@ def _moments(source: Source, iterations: int) -> Moments:
     return moments(source, full=d <= 48 or repaid)
 
 
-def _sharpest(source: Source, found: Moments, stiffness: int, l2: float, fit_bias: bool, harmless: float) -> float:
+def _sharpest(
+    source: Source, found: Moments, stiffness: int, l2: float, fit_bias: bool, harmless: float
+) -> float:
     """The Hessian's largest eigenvalue; or anything below `harmless`, if it is."""
     d = source.columns
-    trace = stiffness * (float(found.mean_square[:-1].sum()) + fit_bias) + 2 * l2
+    trace = stiffness * (sum(found.mean_square[:-1].tolist()) + fit_bias) + 2 * l2
     if trace < harmless:
         return trace
     ridge = np.append(np.full(d, 2 * l2), 0)
@@ -106,47 +107,48 @@ def _walk(
     iterations: int,
     rate: float,
     bend: Floats | None,
-) -> Walk:
+) -> tuple[Walk, bool | None]:
+    """The walk, and whether it converged, if a glance at its last gradient can tell."""
     d, loss = source.columns, Clip.of(objective.loss)
-    point, history, path = start.copy(), np.empty(iterations), np.empty((path_length(d) + 1, d + 1))
-    walker = native.Walker(point, history, path[:-1], rate, objective.l1, objective.l2, fit_bias, bend)
-    work = np.empty(4 * d + 4)
-    if on_moments := objective.squared and found.full:
-        # The slope at zero, which is the first anchor: there r = −y.
-        anchor, mean = np.zeros(d + 1), found.mean
-        at_anchor = np.empty(d + 2)
-        at_anchor[:-1] = -loss.stiffness * (found.covariance[-1] + mean * mean[-1])
-        at_anchor[-2:] = -loss.stiffness * mean[-1], -at_anchor[-2] / 2
-
+    work, history, path = np.zeros((8, d + 3)), np.empty(iterations), np.empty((path_length(d) + 1, d + 1))
+    point = work[0, : d + 1]
+    point[:] = start
+    walker = native.Walker(work, history, path, rate, objective.l1, objective.l2, fit_bias, bend)
+    measured = None
     with Progress("walk", iterations, " steps") as progress:
         while not walker.finished:
             done = walker.done
-            if on_moments:
-                steps = BATCH // (d * d + 10)
-                if walker.on_moments(anchor, at_anchor, mean, found.covariance, loss.stiffness, steps + 1, work):
-                    anchor, at_anchor = point.copy(), slope(source, loss, point)
+            if objective.squared and found.full:
+                steps = 1 + BATCH // (d * d + 10)
+                lost = walker.on_moments(found.mean, found.covariance, loss.stiffness, steps, measured)
+                measured = slope(source, loss, point) if lost else None
             elif block := source.small:
-                steps = BATCH // int(source.stored + source.rows + d + 50)
-                walker.on_rows(block.open(block.y, block.s), loss, steps + 1, work)
+                walker.on_rows(
+                    block.open(block.y, block.s), loss, 1 + BATCH // int(source.stored + source.rows + d + 50)
+                )
             else:
                 walker.on_slope(slope(source, loss, point))
             progress.advance(walker.done - done)
 
-    marks = walker.marks - (path[walker.marks - 1] == point).all()
-    path[marks] = point
     history = history if walker.done == iterations else history[: walker.done].copy()
-    return Walk(point, walker.loss, history, path[: marks + 1].copy(), found)
+    walk = Walk(point.copy(), walker.loss, history, path[: walker.marks].copy(), found)
+    if isinstance(objective.loss, Quantile) or not walk.value > 1e-12 * found.mean_square[-1]:
+        return walk, None  # a corner, or a near-exact fit, misleads the quick bounds
+    least, most = walker.gap(found.mean, found.variance, loss.stiffness)
+    if least > CONVERGED * (walk.value - least):
+        return walk, False
+    return walk, (objective.squared and most <= CONVERGED * (walk.value - most)) or None
 
 
-def _judged(walk: Walk, source: Source, objective: Objective, fit_bias: bool) -> Walk:
-    """A walk has converged if `fit`, going on from its end, can do no better. Two steps mostly show it can."""
+def _is_minimum(walk: Walk, source: Source, objective: Objective, fit_bias: bool) -> bool:
+    """Whether `fit`, going on from the walk's end, can do no better. Two steps mostly show that it can."""
     if isinstance(objective.loss, Quantile) and source.columns > WIDEST:
-        return walk
+        return False
     known = None if isinstance(objective.loss, Quantile) and not walk.moments.full else walk.moments
     for budget in (2, None):
         best, _ = optimum(source, objective, fit_bias, walk.point, CONVERGED / 100, budget, known)
         if walk.value > best.value * (1 + CONVERGED) + best.floor():
-            break
+            return False
         if best.converged:
-            return walk._replace(converged=True)
-    return walk
+            return True
+    return False

@@ -1,0 +1,1 @@
+"""gradwalk against its peers, on generated data. Run `python -m benchmarks`."""

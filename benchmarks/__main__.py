@@ -1,0 +1,18 @@
+"""Run the named suites, or all of them, and print the table of targets."""
+
+import os
+import sys
+from importlib import import_module
+
+for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # they would hold the peers' BLAS back
+    os.environ.pop(name, None)
+
+SUITES = ["gradients", "walks", "fits", "files", "cluster", "corners"]
+
+if __name__ == "__main__":
+    targets = []
+    for suite in sys.argv[1:] or SUITES:
+        print(f"{suite}: the job, gradwalk's time, the fastest peer's over it, and each peer's", flush=True)
+        targets += import_module(f"benchmarks.{suite}").run()
+    print("\n| job | against | measured | target | |\n|---|---|--:|--:|---|")
+    print("\n".join(target.row() for target in targets))

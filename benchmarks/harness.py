@@ -1,0 +1,151 @@
+"""Timing contenders fairly, and printing what was found."""
+
+import math
+import signal
+import statistics
+import time
+import warnings
+from dataclasses import dataclass, field
+
+import numpy as np
+
+CAP = 30  # seconds for one call of a peer
+PAUSE = 0.25  # seconds between contenders, for idle BLAS and OpenMP threads to stop spinning
+
+
+class TooSlowError(Exception):
+    pass
+
+
+def _too_slow(*_):
+    raise TooSlowError
+
+
+def capped(call):
+    """The call's result, or None if it runs past the cap. Compiled code is stopped once it returns."""
+    signal.signal(signal.SIGALRM, _too_slow)
+    signal.alarm(CAP)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return call()
+    except TooSlowError:
+        return None
+    finally:
+        signal.alarm(0)
+
+
+def seconds(call, budget=0.4):
+    """The median over at least three runs, and as many more as fit the budget."""
+    time.sleep(PAUSE)
+    times = []
+    with warnings.catch_warnings(action="ignore"):
+        while len(times) < 3 or (sum(times) < budget and len(times) < 5000):
+            began = time.perf_counter()
+            call()
+            times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+@dataclass
+class Race:
+    """One job's times. A peer that ran past the cap or gave another answer has a remark instead."""
+
+    job: str
+    ours: float
+    peers: dict = field(default_factory=dict)
+    remarks: dict = field(default_factory=dict)
+
+    def fastest(self, among=None):
+        return min((name for name in self.peers if among is None or name in among), key=self.peers.get)
+
+    def ratio(self, among=None):
+        return self.peers[self.fastest(among)] / self.ours
+
+
+def race(job, ours, peers, agree):
+    """A first, untimed call warms each contender up, and `agree(ours, theirs)` checks its result.
+
+    A peer may be a list of calls from loose to tight tolerance: the first that agrees is timed.
+    """
+    expected = ours()
+    result = Race(job, seconds(ours))
+    for name, calls in peers.items():
+        for call in calls if isinstance(calls, list) else [calls]:
+            if (found := capped(call)) is None:
+                result.remarks[name] = f"over {CAP} s"
+                break
+            if agree(expected, found):
+                result.peers[name] = seconds(call)
+                break
+        else:
+            result.remarks[name] = "less accurate"
+    return result
+
+
+def close(tolerance):
+    """Agreement of numbers, or tuples of them, relative to the largest."""
+
+    def agree(ours, theirs):
+        ours, theirs = (np.hstack(side if isinstance(side, tuple) else [side]) for side in (ours, theirs))
+        return np.abs(ours - theirs).max() <= tolerance * np.abs(ours).max()
+
+    return agree
+
+
+def linear_data(rows, columns, seed=0, dtype=np.float64, order="C"):
+    """Standard normal features, and a linear target with noise of deviation 1."""
+    rng = np.random.default_rng(seed)
+    X = np.asarray(rng.standard_normal((rows, columns), dtype=dtype), order=order)
+    return X, (X @ rng.standard_normal(columns).astype(dtype) + 3 + rng.standard_normal(rows)).astype(dtype)
+
+
+def shape(rows, columns):
+    def short(count):
+        for size, letter in ((10**6, "M"), (1000, "k")):
+            if count >= 10 * size or (size > 1000 and count >= size):
+                return f"{count / size:.3g}{letter}"
+        return str(count)
+
+    return f"{short(rows)}×{short(columns)}"
+
+
+def duration(time_taken):
+    for size, unit in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")):
+        if time_taken >= size or size == 1e-6:
+            return f"{time_taken / size:.3g} {unit}"
+
+
+def geometric_mean(values):
+    return math.exp(statistics.fmean(map(math.log, values)))
+
+
+@dataclass
+class Target:
+    """A line of the final table."""
+
+    job: str
+    against: str
+    measured: float
+    wanted: float
+    unit: str = "×"
+    at_most: bool = False
+
+    @property
+    def met(self):
+        return self.measured <= self.wanted if self.at_most else self.measured >= self.wanted
+
+    def row(self):
+        figure = f"{self.measured:,.0f}" if self.measured >= 100 else f"{self.measured:.3g}"
+        wanted = f"{'≤' if self.at_most else '≥'} {self.wanted:,g}{self.unit}"
+        return f"| {self.job} | {self.against} | {figure}{self.unit} | {wanted} | {'met' if self.met else '**missed**'} |"
+
+
+def show(result):
+    """Print a race as it ends, and hand it on."""
+    others = [
+        f"{name} {duration(taken)}" for name, taken in sorted(result.peers.items(), key=lambda peer: peer[1])
+    ]
+    others += [f"{name} ({remark})" for name, remark in result.remarks.items()]
+    ratio = f"{result.ratio():.2f}×" if result.peers else "-"
+    print(f"  {result.job:<34} {duration(result.ours):>9} {ratio:>9}  {', '.join(others)}", flush=True)
+    return result

@@ -1,0 +1,136 @@
+"""What each command does: call the library, and print."""
+
+import csv
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import gradwalk as gw
+
+from .._options import ReadingOptions, TrainingOptions
+from .._output import refuse_to_overwrite
+from .._report import printable
+
+if TYPE_CHECKING:
+    from .._tables import File
+
+
+def remark(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def _given(arguments: Namespace, names: Iterable[str]) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in names if name in arguments}
+
+
+def _file(arguments: Namespace) -> "File":
+    return gw.scan(arguments.file, **_given(arguments, ReadingOptions.__annotations__))
+
+
+def _names(flags: list[str]) -> list[str]:
+    """Names are separated by commas; one that holds a comma goes in double quotes."""
+    return [name for row in csv.reader(flags, skipinitialspace=True) for name in row]
+
+
+def _options(arguments: Namespace) -> dict[str, Any]:
+    options = _given(arguments, [*TrainingOptions.__annotations__, "fit_bias", "iterations", "lr"])
+    lists = {name: _names(options[name]) for name in ("features", "drop", "categorical") if name in options}
+    return options | lists | {"y": getattr(arguments, "target", None)}
+
+
+def _name_default_target(arguments: Namespace, target: str) -> None:
+    if "target" not in arguments:
+        remark(f"The target is {target}, the last column. Choose another with --target.")
+
+
+def train(arguments: Namespace) -> None:
+    every = getattr(arguments, "log_every", None)
+    if every is not None and every < 1:
+        raise ValueError(f"--log-every must be 1 or more, not {every}")
+
+    def log(history: Any) -> None:
+        stream = sys.stderr if "json" in arguments else sys.stdout
+        for iteration in range(0, len(history), every) if every else ():
+            print(
+                f"iteration {iteration:>{len(str(len(history)))}}  loss {history[iteration]:.10f}",
+                file=stream,
+            )
+
+    table = _table(arguments)
+    try:
+        model = gw.train(table, **_options(arguments))
+    except gw.DivergenceError as error:
+        log(error.history)
+        raise
+    log(model.history)
+    _present(arguments, model, table)
+
+
+def fit(arguments: Namespace) -> None:
+    table = _table(arguments)
+    _present(arguments, gw.fit(table, **_options(arguments)), table)
+
+
+def _table(arguments: Namespace) -> Any:
+    """The rows to train on, once it is clear that the results will have somewhere to go."""
+    for output in _given(arguments, ["save", "plot"]).values():
+        refuse_to_overwrite(output, 0 if arguments.file == "-" else arguments.file)
+    if "plot" not in arguments:
+        return _file(arguments)
+    if "save" in arguments:
+        refuse_to_overwrite(arguments.plot, arguments.save, "the model's file")
+    gw.plot.image_format(arguments.plot)
+    if arguments.file == "-":  # the plot needs the rows again, and a pipe gives them once
+        return gw.read("-", **_file(arguments).options)
+    return _file(arguments)
+
+
+def _present(arguments: Namespace, model: "gw.Model", table: Any) -> None:
+    _name_default_target(arguments, model.target)
+    if "save" in arguments:
+        model.save(arguments.save)
+    examples = [(text, _predict_one(model, text)) for text in getattr(arguments, "predict", ())]
+    if "json" in arguments:
+        result: dict[str, Any] = {"target": model.target}
+        result["weights"] = dict(zip(model.features, model.weights.tolist(), strict=True))
+        for name in ("bias", "loss", "r2", "iterations", "converged", "rows", "rows_dropped", "left_out"):
+            result[name] = getattr(model, name)
+        print(json.dumps(result | ({"predictions": [value for _, value in examples]} if examples else {})))
+    else:
+        print(model.summary(), end="\n\n" if examples else "\n")
+        for text, value in examples:
+            shown = f"{value:.4f}" if 1 <= abs(value) < 1e12 else f"{value:.6g}"
+            print(printable(f"{model.target} for {text}: {shown}"))
+    if "plot" in arguments:
+        gw.plot.save_panels(arguments.plot, model, table)
+
+
+def _predict_one(model: "gw.Model", text: str) -> float:
+    names, values = [column.name for column in model._columns().inputs], _names([text])
+    if len(values) != len(names):
+        raise ValueError(
+            f"--predict needs {len(names)} value(s), for {', '.join(names)}; {text!r} has {len(values)}"
+        )
+    (batch,) = model._batches(dict(zip(names, values, strict=True)))
+    if batch.rows.problems:
+        raise ValueError(f"--predict {text!r} has {' and '.join(batch.rows.problems)}")
+    return float(batch.predicted[0])
+
+
+def compare(arguments: Namespace) -> None:
+    result = gw.compare(_file(arguments), **_options(arguments))
+    _name_default_target(arguments, result.target)
+    print(json.dumps(asdict(result) | {"speedup": result.speedup}) if "json" in arguments else result)
+
+
+def predict(arguments: Namespace) -> None:
+    from .predictions import write_predictions
+
+    for source in (arguments.model, arguments.file):  # as in `gradwalk predict m.json a.csv >> a.csv`
+        refuse_to_overwrite(1, source)
+    model, keep = gw.load(arguments.model), _names(getattr(arguments, "keep", []))
+    if summary := write_predictions(model, _file(arguments), keep, "interval" in arguments):
+        remark(summary)

@@ -1,0 +1,58 @@
+"""Predictions as CSV on stdout, a batch at a time: one line for each input row, in order."""
+
+import csv
+import io
+import re
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Floats
+from .._model import Model
+from .._report import printable
+from .._scoring import scores, tally
+
+# What a spreadsheet would run as a formula. A signed number is only a number.
+FORMULA = re.compile(r"\s*(?![+-]?[\d.,]*(?:[eE][+-]?\d+)?\s*$)[=+\-@]")
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # what a terminal would obey
+
+
+def write_predictions(model: Model, file: Any, keep: Sequence[str], interval: bool) -> str:
+    """Returns the scores, if the file holds the target."""
+    errors = model._errors() if interval else None
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8", newline="")  # a file for other programs, whatever the locale
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    scored = tally(np.empty(0), np.empty(0))
+    for index, batch in enumerate(model._usable(file, keep=keep)):
+        numbers = {"prediction": batch.predicted}
+        if errors:
+            margin = errors.margins(batch.rows.X, model.fit_bias, 0.95)
+            numbers |= {"low": batch.predicted - margin, "high": batch.predicted + margin}
+        kept = batch.rows.kept
+        if not index:
+            writer.writerow([*(_text(name + "_input" * (name in numbers)) for name in kept), *numbers])
+        texts = [
+            map(_text, column.astype(object).where(column.notna(), "").tolist()) for _, column in kept.items()
+        ]
+        writer.writerows(zip(*texts, *map(_cells, numbers.values()), strict=True))
+        if batch.rows.y is not None:
+            scored = scored.merge(batch.tally())
+    if not scored.rows:
+        return ""
+    r2, rmse = scores(scored)
+    return f"R² {r2:.6f}, RMSE {rmse:.10g}, on the {scored.rows:,} rows that hold {model.target}"
+
+
+def _cells(values: Floats) -> list[Any]:
+    cells: list[Any] = values.tolist()
+    for row in np.flatnonzero(np.isnan(values)):
+        cells[row] = ""
+    return cells
+
+
+def _text(cell: object) -> str:
+    text = CONTROL.sub(lambda match: printable(match[0]), str(cell))
+    return f"'{text}" if FORMULA.match(text) else text

@@ -1,0 +1,113 @@
+"""`fit` as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from ._arrays import Floats
+from ._data import array_source
+from ._errors import needs_extra
+from ._functions import predict
+from ._objective import Objective
+from ._rows.moments import moments
+from ._rows.sources import Source
+from ._solvers.digest import Digest
+from ._solvers.optimum import WIDEST, optimum
+from ._solvers.search import Search
+from ._solvers.whitening import Whitening
+from ._trainers import report_ending
+from .reference import Loss
+
+with needs_extra("sklearn"):
+    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.utils.metaestimators import available_if
+    from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+# The kernels read any real dtype and find NaN as they go, so scikit-learn need neither copy X nor scan it.
+AS_IT_IS: dict[str, Any] = {"accept_sparse": True, "ensure_all_finite": False}
+
+
+class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Minimise Σ s·ℓ(x·w + b − y) / Σ s + l1·‖w‖₁ + l2·‖w‖², with no scaling and no learning rate.
+
+    Parameters
+    ----------
+    loss : "squared", "half_squared", "huber", gradwalk.Huber or gradwalk.Quantile
+        The loss ℓ of one row. "huber" chooses its own delta.
+    l1, l2 : float
+        The penalties on the weights. The intercept is never penalised.
+    fit_intercept : bool
+        If False, the intercept is held at zero.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features_in_,)
+    intercept_ : float
+    n_iter_ : int
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str, if X had names for its columns
+    """
+
+    def __init__(
+        self, loss: Loss = "squared", *, l1: float = 0.0, l2: float = 0.0, fit_intercept: bool = True
+    ):
+        self.loss = loss
+        self.l1 = l1
+        self.l2 = l2
+        self.fit_intercept = fit_intercept
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the optimum for these rows, forgetting any earlier ones."""
+        search, whitening = self._solve(self._source(X, y, sample_weight, reset=True))
+        incremental = search.objective.squared and search.moments.full
+        self._digest = Digest.of(search, whitening) if incremental else None
+        return self
+
+    def _can_be_exact(self) -> bool:
+        return Objective(self.loss).squared and getattr(self, "_digest", True) is not None
+
+    @available_if(_can_be_exact)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add these rows to all earlier ones: the result is that of `fit` on them together."""
+        earlier: Digest | None = getattr(self, "_digest", None)
+        source = self._source(X, y, sample_weight, reset=earlier is None)
+        if source.columns > WIDEST:
+            raise ValueError(
+                f"partial_fit takes at most {WIDEST:,} features, not {source.columns:,}: use fit"
+            )
+        if earlier and sample_weight is not None and not np.any(sample_weight):
+            return self
+        batch = Digest.of(*optimum(source, Objective(), True, None, 1e-6, None, moments(source)))
+        digest = earlier.merge(batch) if earlier else batch
+        self._solve(digest.rows())
+        self._digest = digest
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        check_is_fitted(self, "coef_")
+        predicted: Floats = predict(
+            validate_data(self, X, reset=False, **AS_IT_IS), self.coef_, self.intercept_
+        )
+        return predicted
+
+    def _source(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> Source:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        y = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
+        return array_source(validate_data(self, X, reset=reset, **AS_IT_IS), y, sample_weight)
+
+    def _solve(self, source: Source) -> tuple[Search, Whitening | None]:
+        objective = Objective.checked(self.loss, self.l1, self.l2, in_fit=True)
+        search, whitening = optimum(source, objective, bool(self.fit_intercept), None, 0, None)
+        report_ending(search)
+        self.coef_, self.intercept_, self.n_iter_ = (
+            search.point[:-1],
+            float(search.point[-1]),
+            len(search.history),
+        )
+        return search, whitening
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
