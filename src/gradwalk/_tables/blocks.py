@@ -155,7 +155,7 @@ def to_text(name: str, array: Any, decimal: str | None = None, missing: Sequence
     kinds = np.array([kind for kind, _ in meanings], np.uint8)
     values = np.array([value for _, value in meanings], np.float64)
     numbers = np.flatnonzero(kinds == Kind.NUMBER).tolist()
-    if any(symbol in "".join(texts) for symbol in SYMBOLS):
+    if numbers and not set(SYMBOLS).isdisjoint("".join(texts)):
         kinds[_odd_symbols({i: str(found[i]) for i in numbers})] = Kind.QUANTITY
     cells = list(map(str, found))
     for i in numbers:

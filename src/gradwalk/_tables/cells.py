@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from enum import IntEnum
 from math import isfinite, nan
 
-from .dates import DATE_OR_TIME
+from .dates import DATE_OR_TIME, DATE_WORD
 
 
 class Kind(IntEnum):
@@ -46,6 +46,9 @@ _PLAIN = {
     ",": str.maketrans(",", ".", ". '’"),
 }
 _STARTS_NUMBER = re.compile(rf"[-+−(.,\d{SYMBOLS}]").match
+# Most names and ids show in their first letters that they are neither dates nor amounts.
+_PLAIN_WORD = re.compile(rf"(?!{DATE_WORD}|[a-z]{{3}} \d)[^\W\d]", re.I).match
+_WORD = (Kind.WORD, nan)
 _QUANTITY = re.compile(
     r"(?:[<>~≤≥] ?|[A-Z]{3} )-?\d[\d.,]*"
     r"|-?\d[\d.,]*(?: |(?<=[.,]\d)|(?<=[.,]\d\d)|(?!st|nd|rd|th)(?=\D\D))°?[^\W\d]{1,6}(?:/\w{1,3}|[23.])?"
@@ -68,19 +71,21 @@ def is_number(cell: str) -> bool:
 
 
 def is_gap(cell: str) -> bool:
-    return _FIXED.get(cell.lower(), (Kind.WORD,))[0] <= Kind.GAP
+    return _FIXED.get(cell.lower(), _WORD)[0] <= Kind.GAP
 
 
 def understand(cell: str, mark: str | None) -> tuple[Kind, float]:
     """The kind and value of a tidy cell. With no known mark, 1.234 has a point and 1,234 is in doubt."""
+    if fixed := _FIXED.get(cell.lower()):
+        return fixed
+    if _PLAIN_WORD(cell):
+        return _WORD
     if _STARTS_NUMBER(cell):
         value = number(cell, mark or ".")
         if value is not None and (mark or "," not in cell):
-            return (Kind.NUMBER, value) if isfinite(value) else (Kind.WORD, nan)
+            return (Kind.NUMBER, value) if isfinite(value) else _WORD
         if is_number(cell):
             return Kind.MISMARKED, nan
-    if fixed := _FIXED.get(cell.lower()):
-        return fixed
     if DATE_OR_TIME.fullmatch(cell):
         return Kind.DATE, nan
     return Kind.QUANTITY if _QUANTITY.fullmatch(cell) else Kind.WORD, nan

@@ -24,6 +24,7 @@ _CALENDAR = (
     rf"|(?:{_DAY}[- /]?)?{_MONTH}[- /,]*(?:{_DAY},? )?(?:\d{{4}}|\d\d)|{_DAY}[- ]{_MONTH}|{_MONTH} {_DAY}"
 )
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
+DATE_WORD = f"{_MONTH}|{_WEEKDAY}"
 DATE_OR_TIME = re.compile(rf"(?:{_WEEKDAY})?(?:{_CALENDAR})(?:(?:t|,? ){_CLOCK})?|{_CLOCK}", re.I)
 
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b(.*)")

@@ -56,6 +56,8 @@ def encode(
             block = load(chunk, names.all, roles, recipe.missing, recipe.level_numbers)
             targets = _targets(recipe, chunk, names, target[0], strict=y is not None) if target else None
             copied = chunk.frame.iloc[:, [*kept.values()]].set_axis([*kept], axis=1) if kept else None
+            if copied is not None and chunk.unit == "line":
+                copied = copied.fillna("")
             results = _in_parts(recipe, block, targets, copied)
             return results if opened.in_memory else list(results)
 

@@ -21,6 +21,7 @@ class Layout:
     heading: Heading
     decimal: str | None  # None while no number has shown it
     textual: frozenset[int]  # cells of a row that held more than numbers and gaps
+    gap_words: bool  # whether NA or the like stood among numbers
 
 
 def find_layout(start: str, options: ReadingOptions, expected: Expected) -> Layout:
@@ -59,7 +60,9 @@ def find_layout(start: str, options: ReadingOptions, expected: Expected) -> Layo
     textual = frozenset(
         i for i, cell in cells if cell and not is_number(cell) and not (is_gap(cell) and i in numeric)
     )
-    return Layout(separator, heading, options.get("decimal") or _decimal(separator, sample), textual)
+    gap_words = any(cell and is_gap(cell) for i, cell in cells if i not in textual)
+    decimal = options.get("decimal") or _decimal(separator, sample)
+    return Layout(separator, heading, decimal, textual, gap_words)
 
 
 def _first_lines(text: str) -> str:

@@ -12,8 +12,9 @@ def tidy(text: str) -> str:
 
 
 def key(text: str) -> str:
-    """Equal for two texts that differ only in spaces, letter case or Unicode form."""
-    return "".join(normalize("NFKC", text).casefold().split())
+    """Equal for two texts that differ only in spaces, letter case, Unicode form or a final full stop."""
+    bare = "".join(normalize("NFKC", text).casefold().split())
+    return bare.removesuffix(".") or bare
 
 
 def show(value: object) -> str:

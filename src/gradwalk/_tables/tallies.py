@@ -36,8 +36,8 @@ class Tally:
         counts = np.bincount(column.kinds, uses, len(Kind)).astype(int).tolist()
         levels: Counter[str] = Counter()
         for cell, count in zip(column.cells, uses.tolist(), strict=True):
-            if cell:
-                levels[cell] = levels.get(cell, 0) + count
+            levels[cell] = levels.get(cell, 0) + count
+        del levels[""]
         return cls(
             column.name,
             tuple(counts),

@@ -20,7 +20,7 @@ from .names import show
 from .separators import ONE_COLUMN, SPACES, WIDE_SPACES, Row
 
 # A larger chunk spreads pandas' cost per call, and takes more memory on each thread: about 50 bytes a cell.
-CHUNK_CELLS, CHUNK_ROWS, CHUNK_CHARACTERS = 400_000, 50_000, 4_000_000
+CHUNK_CELLS, CHUNK_ROWS, CHUNK_CHARACTERS = 300_000, 25_000, 3_000_000
 FIRST_READ = 1 << 18
 
 _GAPS = ["", *GAPS, "na", "n/a", "nan", "null"]
@@ -46,21 +46,24 @@ def text_table(
     body = "".join(start.split("\n", heading.first_line - 1)[heading.first_line - 1 :])
 
     def pieces(text: str, line: int) -> Iterator[Callable[[Wanted], Chunk]]:
+        # Having freed one block this large, glibc reuses the parser's buffers, which saves 15% of the time.
+        np.empty(16 << 20, np.uint8)
         while more := file.read(size):
+            more += file.readline(MAX_LINE)
             if end := layout.separator.last_row_end(text):
                 data = text[:end].encode()
                 count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
                 yield partial(_parse, layout, data, range(line, line + count), False)
                 line += count
-            elif len(text) > MAX_LINE:
+            if len(text) - end >= MAX_LINE:
                 raise ValueError(
                     f"line {line} starts a row of more than {MAX_LINE:,} characters, which is the limit;"
                     " is a quote left open?"
                 )
             text = text[end:] + more
             advance()
-        # Rows of bare separators at the bottom are padding.
-        end = len(text.rstrip(f" \t\n\0\x1a{layout.separator.mark}"))
+        # Bare separators at the bottom are padding, and so are DOS's end mark and a Markdown fence.
+        end = len(text.rstrip(f" \t\n\0\x1a`{layout.separator.mark}"))
         text = text[:end] + text[end:].partition("\n")[0].rstrip("\x1a") + "\n" if end else ""
         yield partial(_parse, layout, text.encode(), range(line, line + text.count("\n")), True)
 
@@ -94,20 +97,25 @@ def _read_csv(layout: Layout, data: bytes, mark: str, wanted: Wanted) -> pd.Data
     types = {i: "S1" if i in unread else object for i in as_text | unread if i < heading.width}
     # pandas takes the width from the first row, and would cut a long one short. So a row of zeros goes first.
     zeros = mark.join("0" * heading.width).encode() + b"\n"
-    gaps: dict[Any, list[str]] = {i: [] if i in types else _GAPS for i in range(heading.width)}
-    frame: pd.DataFrame = pd.read_csv(
-        io.BytesIO(zeros + data),
+    parse = partial(
+        pd.read_csv,
         sep=r"\s+" if mark == " " else mark,
         header=None,
         dtype=types or None,
         decimal=layout.decimal or ".",
-        na_values=gaps,
         keep_default_na=False,
-        skipinitialspace=True,
+        skipinitialspace=b" " in data,
         skip_blank_lines=False,
         low_memory=False,
         **_EXACT,
     )
+    # NA is a gap only among numbers. Telling pandas so, column by column, is slow, and mostly not needed.
+    if not layout.gap_words:
+        frame: pd.DataFrame = parse(io.BytesIO(zeros + data), na_values=[""])
+        if all(dtype.kind in "iuf" for i, dtype in enumerate(frame.dtypes) if i not in types):
+            return frame.iloc[1:]
+    gaps: dict[Any, list[str]] = {i: [""] if i in types else _GAPS for i in range(heading.width)}
+    frame = parse(io.BytesIO(zeros + data), na_values=gaps)
     return frame.iloc[1:]
 
 
