@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-CAP = 30  # seconds for one call of a peer
+CAP = 60  # seconds for one call of a peer
 PAUSE = 0.25  # seconds between contenders, for idle BLAS and OpenMP threads to stop spinning
 
 
@@ -110,9 +110,8 @@ def shape(rows, columns):
 
 
 def duration(time_taken):
-    for size, unit in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")):
-        if time_taken >= size or size == 1e-6:
-            return f"{time_taken / size:.3g} {unit}"
+    size, unit = (1, "s") if time_taken >= 1 else (1e-3, "ms") if time_taken >= 1e-3 else (1e-6, "µs")
+    return f"{time_taken / size:.3g} {unit}"
 
 
 def geometric_mean(values):

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-Floats: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
+Floats: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[np.float64]]
 Matrix: TypeAlias = Any  # a 2-D NumPy array of real numbers, or a SciPy CSR matrix
 
 EPSILON = sys.float_info.epsilon
@@ -23,11 +23,10 @@ def as_number(value: Any, name: str, *, least: float = -math.inf, positive: bool
             value = value.item()
         if not isinstance(value, Real):
             raise ValueError(f"{name} must be a number, not {value!r:.60}")
-        value = float(value)
     if not math.isfinite(value) or value < least or (positive and value <= 0):
         wanted = "positive" if positive else "finite" if least == -math.inf else f"{least:g} or more"
         raise ValueError(f"{name} must be {wanted}, not {value!r}")
-    return value
+    return float(value)
 
 
 def as_count(value: Any, name: str, most: int) -> int:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping
 from functools import partial, reduce
 from typing import Any, TypeVar
 
-import dask
 import numpy as np
 import pandas as pd
+from dask.base import is_dask_collection
+from dask.delayed import delayed
 
 from ._arrays import as_column, as_matrix
 from ._rows.blocks import Block
@@ -17,7 +18,6 @@ from ._tables.surveys import is_label
 FAN_IN = 8  # answers merged in one task
 
 Result = TypeVar("Result")
-delayed: Any = dask.delayed  # type: ignore[attr-defined]
 
 
 class MisalignedError(ValueError):
@@ -37,7 +37,7 @@ class Partitions:
         lengths = None
         for name, values in self.beside.items():
             column = _whole_rows(
-                values if dask.is_dask_collection(values) else _array().from_array(np.asarray(values))
+                values if is_dask_collection(values) else _array().from_array(np.asarray(values))
             )
             unknown = not (_known(self.X) and _known(column))
             if not (trusting and unknown and column.npartitions == self.X.npartitions):
@@ -155,6 +155,7 @@ class OnCluster:
         return self.partitions.gather(lambda *at, **part: count(*at, **part)[1], Census.merge).narrow(recipe)
 
     def reduce(self, question: Question[Answer]) -> Answer:
+        answer: Answer
         answer, census = self.partitions.gather(
             partial(_ask, question, self._block), partial(_merge, question)
         )

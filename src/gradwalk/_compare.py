@@ -19,9 +19,9 @@ from ._rows.moments import moments
 from ._rows.questions import Head
 from ._trainers import MOST_ITERATIONS, train
 
-# The reference's time for a row is about that of `features + ROW_COST` multiplications, a third of a
+# The reference's time for a row is about that of `features + ROW_COST` multiplications, a quarter of a
 # microsecond each. These budgets hold a pass to a tenth of a second, and the walk to about ten.
-ROW_COST, PASS_BUDGET, WALK_BUDGET = 6, 300_000, 30_000_000
+ROW_COST, PASS_BUDGET, WALK_BUDGET = 6, 400_000, 40_000_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,8 +83,8 @@ def compare(
     cuts = [f"the first {len(head):,} of {total:,} rows"] * (len(head) < total)
     cuts += [f"{iterations:,} of {asked:,} iterations"] * (iterations < asked)
 
-    arrays = np.ascontiguousarray(head[:, :-2]), head[:, -2].copy()
-    lists = arrays[0].tolist(), arrays[1].tolist()
+    X, y = np.ascontiguousarray(head[:, :-2]), head[:, -2].copy()
+    rows, targets = X.tolist(), y.tolist()
     objective: dict[str, Any] = dict(vars(Objective.checked(**options)))
     ours = {name: value for name, value in objective.items() if name in options}
     theirs = dict(ours)
@@ -92,29 +92,27 @@ def compare(
         ours["sample_weight"], theirs["sample_weight"] = head[:, -1].copy(), head[:, -1].tolist()
 
     walk: dict[str, Any] = {"iterations": iterations, "lr": lr, "fit_bias": fit_bias, "start": start}
-    model = train(*arrays, **walk, **ours)
+    model = train(X, y, **walk, **ours)
     walk["lr"] = model.lr
     began = perf_counter()
-    twin = reference.train(*lists, **walk, **theirs)
+    twin = reference.train(rows, targets, **walk, **theirs)
     reference_seconds = perf_counter() - began
 
     point, expected = np.append(model.weights, model.bias), np.array([*twin.weights, twin.bias])
     difference = np.abs(point - expected).max() / (np.abs(expected).max() or 1)
     # Near an exact fit the reference's own rounding is all that is left of the loss: allow for it.
-    size = np.sqrt(
-        np.mean((np.abs(head[:, :-2]) @ np.abs(point[:-1]) + abs(point[-1]) + np.abs(head[:, -2])) ** 2)
-    )
+    size = np.sqrt(np.mean((np.abs(X) @ np.abs(point[:-1]) + abs(point[-1]) + np.abs(y)) ** 2))
     roots, expected = np.sqrt(model.history), np.sqrt(twin.history)
     in_history = 2 * np.abs(roots - expected) / (expected + (8e9 * EPSILON * size or 1))
 
     return Comparison(
         max_difference=float(in_history.max(initial=difference)),
         reference_seconds=reference_seconds,
-        native_seconds=_seconds(lambda: train(*arrays, **walk, **ours)),
+        native_seconds=_seconds(lambda: train(X, y, **walk, **ours)),
         kernel_speedup=_seconds(
-            lambda: reference.loss_and_gradient(*lists, twin.weights, twin.bias, **theirs)
+            lambda: reference.loss_and_gradient(rows, targets, twin.weights, twin.bias, **theirs)
         )
-        / _seconds(lambda: loss_and_gradient(*arrays, model.weights, model.bias, **ours)),
+        / _seconds(lambda: loss_and_gradient(X, y, model.weights, model.bias, **ours)),
         target=data.table.recipe.target if data.table and data.table.recipe else "y",
         rows=len(head),
         iterations=iterations,

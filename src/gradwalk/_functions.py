@@ -91,7 +91,7 @@ def loss_curve(
             raise ValueError(f"a loss curve needs exactly one feature, and X has {source.columns}")
 
         def at(w: float, b: float = b, targets: bool = True) -> list[float]:
-            value, dw, _ = _means(source, Slope(clip, np.array([w]), b, targets))
+            value, dw, _ = _means(source, Slope(clip, np.array([w], FLOAT64), b, targets))
             return [value, dw[0]]
 
         if objective.squared:  # a parabola, drawn from its lowest point so that nothing cancels

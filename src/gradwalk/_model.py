@@ -106,11 +106,10 @@ class Model:
         if is_dask(X):
             from ._cluster import lazily
 
-            low, high = (
-                lazily(X, lambda rows, side=side: self.predict_interval(rows, level)[side], len(self.weights))
-                for side in (0, 1)
+            return (
+                lazily(X, lambda rows: self.predict_interval(rows, level)[0], len(self.weights)),
+                lazily(X, lambda rows: self.predict_interval(rows, level)[1], len(self.weights)),
             )
-            return low, high
         if is_table(X := self._named(X)):
             pairs = [
                 (batch.predicted, errors.margins(batch.rows.X, self.fit_bias, level))

@@ -21,9 +21,9 @@ class Clip(NamedTuple):
     @classmethod
     def of(cls, loss: Loss) -> "Clip":
         if isinstance(loss, Huber):
-            return cls(1.0, -loss.delta, loss.delta)
+            return cls(1.0, -float(loss.delta), float(loss.delta))
         if isinstance(loss, Quantile):
-            return cls(sys.float_info.max, -loss.q, 1 - loss.q)
+            return cls(sys.float_info.max, -float(loss.q), 1 - float(loss.q))
         if isinstance(loss, str) and loss in SQUARES:
             return SQUARES[loss]
         raise ValueError(

@@ -261,4 +261,4 @@ def _dot(a: Sequence[float], b: Sequence[float]) -> float:
 
 
 def _sign(value: float) -> int:
-    return (value > 0) - (value < 0)
+    return 1 if value > 0 else -1 if value < 0 else 0

@@ -33,7 +33,9 @@ def write_predictions(model: Model, file: Any, keep: Sequence[str], interval: bo
             numbers |= {"low": batch.predicted - margin, "high": batch.predicted + margin}
         kept = batch.rows.kept
         if not index:
-            writer.writerow([*(_text(name + "_input" * (name in numbers)) for name in kept), *numbers])
+            writer.writerow(
+                [*(_text(f"{name}_input" if name in numbers else name) for name in kept), *numbers]
+            )
         texts = [
             map(_text, column.astype(object).where(column.notna(), "").tolist()) for _, column in kept.items()
         ]

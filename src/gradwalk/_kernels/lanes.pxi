@@ -152,7 +152,7 @@ cdef inline void copy_column(
     if step == 1:
         for i in range(count):
             out[i] = x[i] - origin
-        for i in range(count * sizeof(real) // 64):
+        for i in range(count * <Py_ssize_t> sizeof(real) // 64):
             prefetch(x, count * sizeof(real) + 64 * i)
     else:
         for i in range(count):

@@ -152,4 +152,5 @@ class Factor(Question[Floats]):
 
 
 def triangle(matrix: Floats) -> Floats:
-    return interruptibly(lambda tall: np.linalg.qr(tall, mode="r"), matrix)
+    """The R of a QR factorisation."""
+    return np.asarray(interruptibly(lambda tall: np.linalg.qr(tall, mode="r"), matrix))

@@ -59,7 +59,7 @@ class Slope(Question[Floats]):
 def slope(source: Source, loss: Clip, point: Floats, *, targets: bool = True) -> Floats:
     """The mean gradient for the weights and the bias, then the mean loss, at a point (weights, bias)."""
     sums = source.reduce(Slope(loss, point[:-1], point[-1], targets))
-    return sums[:-1] / sums[-1]  # type: ignore[no-any-return]
+    return sums[:-1] / float(sums[-1])
 
 
 @dataclass

@@ -22,24 +22,26 @@ def conjugate_gradients(search: Search) -> None:
         return min(bound, 1e12 * squared / weakest) / (2 * loss.stiffness)
 
     def done(gradient: Floats, squared: float, slack: float) -> bool:
-        likely = squared / (2 * loss.stiffness * weakest)
-        if likely <= loss.stiffness * search.rounding() ** 2:
-            return True
         goal = (search.tol or 1e-13) * slack * search.value
+        likely = squared / (2 * loss.stiffness * weakest)
         return likely <= goal and gap(gradient, squared) <= max(goal, 1e-7 * slack * search.value)
 
+    last = math.inf
     while True:  # the recurrences drift from the truth, so measure again before believing them
         search.value, slope = search.measure(loss, search.point)
         gradient = scaled.gradient(search.point, slope, l2)
         squared = float(gradient @ gradient)
-        finished = done(gradient, squared, 4)
-        search.gap = min(gap(gradient, squared), search.value)
-        if finished or search.spent:
+        search.gap = gap(gradient, squared)
+        exact = search.value <= search.floor() / 1e4
+        if exact or done(gradient, squared, 4) or search.spent or not 0 < squared < last / 100:
             return
+        last = (
+            squared  # a gradient 1e11 times smaller is mostly rounding, which flat directions would magnify
+        )
         direction, carried = -gradient, 0.0
         diagonal: list[float] = []
         beside: list[float] = []
-        while not (search.spent or done(gradient, squared, 1)):
+        while squared > 1e-22 * last and not (search.spent or done(gradient, squared, 1)):
             bent = scaled.bend(direction)
             length = squared / float(direction @ bent)
             search.advance(search.value, search.point + scaled.move(direction * (length / loss.stiffness)))

@@ -54,7 +54,10 @@ def optimum(
             point[-1] += found.mean[:-1] @ (point[:-1] * ~search.live)
             point[:-1] *= search.live
         with search.progress:
-            return search, _with_matrix(search) if found.full else _without_matrix(search)
+            if found.full:
+                return search, _with_matrix(search)
+            _without_matrix(search)
+            return search, None
 
     with own_threads(source):
         if known:

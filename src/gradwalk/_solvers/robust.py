@@ -52,7 +52,7 @@ def huber_with_scale(search: Search, descender: Descender) -> None:
 
     rms = _rms_residual(search)
     delta, change, last = wanted(rms / 1000, 2 * rms, 0.01), 0.1, None
-    too_low, too_high, tiny = 0.0, math.inf, EPSILON * delta + 1e-150
+    too_low, too_high, tiny = 0.0, math.inf, EPSILON**2 * delta + 1e-150
     for rounds in count():
         # A few rough rounds mostly settle it. If not, solve each one fully, and bracket the answer.
         rough, least = rounds < 8, max(16 * search.rounding(), tiny)

@@ -67,7 +67,12 @@ def _whiten_live(search: Search, matrix: Floats, size: Floats, ridge: float) -> 
         _root(search, search.moments, ridge, None)[:, search.live] / size,
     )
     keep = values > RANK_CUT
-    return _from_spectrum(values[keep], vectors[keep].T, size, matrix)
+    found = _from_spectrum(values[keep], vectors[keep].T, size, matrix)
+    if len(found.dependent):  # of all the equally good lines, take that of smallest standardised weights
+        spread = np.sqrt(matrix.diagonal())[:, None]
+        span = interruptibly(np.linalg.qr, vectors[keep].T * (size[:, None] / spread))[0]
+        found = found._replace(basis=span @ (span.T @ (found.basis * spread)) / spread)
+    return found
 
 
 def _by_cholesky(matrix: Floats) -> tuple[Floats, Floats]:
@@ -80,7 +85,7 @@ def _invert_upper(upper: Floats) -> Floats:
     """By halves, which takes a quarter of the work of a general inverse."""
     half = len(upper) // 2
     if half < 24:
-        return np.linalg.inv(upper)
+        return np.asarray(np.linalg.inv(upper), np.float64)
     inverse = np.zeros(upper.shape)
     inverse[:half, :half] = first = _invert_upper(upper[:half, :half])
     inverse[half:, half:] = last = _invert_upper(upper[half:, half:])

@@ -1,0 +1,131 @@
+import errno
+import json
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from oracles import noisy
+
+import gradwalk as gw
+
+NEW = pd.DataFrame(
+    {"price": [3.5, 7], "region": ["south", "NA"], "opened": ["2024-03-01", "2021-07-09"], "flat": 1}
+)
+
+
+@pytest.fixture(scope="module")
+def version_1(root):
+    return root / "tests/fixtures/model-v1.json"
+
+
+def test_version_1_opens_whole(version_1):
+    """The fixture was fitted to generated data. It is never to be written again."""
+    model = gw.load(version_1)
+    assert model.features == ("price", "region=north", "region=south", "opened", "flat")
+    assert (model.target, model.rows, model.rows_dropped, model.converged) == ("sales", 23, 1, True)
+    assert_allclose(model.predict(NEW), [40.86935581043429, 29.533431044803194], rtol=1e-13)
+    assert_allclose(model.predict_interval(NEW)[1], [43.36032944426406, 31.68540295484993], rtol=1e-11)
+    assert "Constant, so given weight 0: flat" in model.summary()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        gw.fit,
+        gw.train,
+        gw.hill_climb,
+        lambda X, y: gw.fit(X, y, loss="huber", l1=0.1),
+        lambda X, y: gw.fit(X, y, loss=gw.Quantile(np.float32(0.25)), fit_bias=False),
+        lambda X, y: gw.fit(X[:, [0, 0, 1]], y),
+        lambda X, y: gw.fit(X * 0, y),
+    ],
+)
+def test_every_bit_comes_back(make, tmp_path, rng):
+    X, y = noisy(rng, 30, 3)
+    model = make(X, y)
+    model.save(tmp_path / "model.json")
+    loaded = gw.load(tmp_path / "model.json")
+    assert (loaded.summary(), loaded.objective, loaded.lr) == (model.summary(), model.objective, model.lr)
+    assert loaded.coefficients().equals(model.coefficients())
+    assert np.array_equal(loaded.predict(X), model.predict(X))
+    if "low" in model.coefficients():
+        assert np.array_equal(loaded.predict_interval(X), model.predict_interval(X))
+
+
+def test_a_failed_save_leaves_the_old_file_and_nothing_else(version_1, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "model.json").write_text("old")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"No space.*model\.json"):
+        gw.load(version_1).save(tmp_path / "model.json")
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("model.json", "old")]
+
+
+def test_save_never_overwrites_the_training_file(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("x,y\n1,2\n2,5\n3,6\n")
+    with pytest.raises(ValueError, match="input file"):
+        gw.fit(path).save(path)
+    assert path.read_text().startswith("x,y")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda text: text[:300], "cut short"),
+        (lambda text: "", "cut short"),
+        (lambda text: "[" * 100_000, "not a gradwalk model"),
+        (lambda text: "{}", "not a gradwalk model"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "newer gradwalk"),
+        (lambda text: text.replace('"weights": [', '"weights": [1, '), "'weights' must hold 5"),
+        (lambda text: text.replace('"bias": ', '"bias": NaN, "was": '), "'bias'"),
+    ],
+)
+def test_a_bad_file_says_what_is_wrong(spoil, message, version_1, tmp_path):
+    (tmp_path / "bad.json").write_text(spoil(version_1.read_text()))
+    with pytest.raises(ValueError, match=message):
+        gw.load(tmp_path / "bad.json")
+
+
+def test_a_huge_file_is_refused_unread(tmp_path):
+    with open(tmp_path / "huge.json", "wb") as stream:
+        stream.truncate(300 << 20)
+    with pytest.raises(ValueError, match="limit of 256 MiB"):
+        gw.load(tmp_path / "huge.json")
+
+
+def places(node):
+    for key in list(node) if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ():
+        yield node, key
+        yield from places(node[key])
+
+
+JUNK = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.just(10**400) | st.floats() | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=2),
+    max_leaves=4,
+)
+
+
+@pytest.mark.filterwarnings("ignore::gradwalk.DataWarning", "ignore::RuntimeWarning")
+@given(st.lists(st.tuples(st.integers(0, 10**6), JUNK, st.booleans()), min_size=8, max_size=8))
+def test_any_damage_gives_a_working_model_or_a_clear_error(version_1, tmp_path, damage):
+    for where, junk, remove in damage:
+        document = json.loads(version_1.read_text())
+        everywhere = list(places(document))
+        node, key = everywhere[where % len(everywhere)]
+        node[key] = junk
+        if remove:
+            del node[key]
+        (tmp_path / "fuzzed.json").write_text(json.dumps(document))
+        try:
+            model = gw.load(tmp_path / "fuzzed.json")
+            outcome = len(model.predict(NEW)) == 2 and model.summary()
+        except ValueError as error:
+            outcome = str(error)
+        assert outcome

@@ -1,0 +1,77 @@
+import pickle
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from oracles import line, noisy
+from scipy import sparse
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import gradwalk as gw
+from gradwalk.sklearn import GradientDescentRegressor as Regressor
+
+
+@parametrize_with_checks([Regressor(), Regressor(l1=0.01, l2=0.01), Regressor(gw.Huber(1.0), l2=0.01)])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_a_grid_search_over_a_pipeline(rng):
+    X, y = noisy(rng, 90, 3, noise=0.1)
+    frame, grid = pd.DataFrame(X, columns=[*"abc"]), {"gradientdescentregressor__l2": [10, 0]}
+    pipeline = make_pipeline(StandardScaler(), Regressor()).set_output(transform="pandas")
+    best = pickle.loads(pickle.dumps(GridSearchCV(pipeline, grid, n_jobs=2).fit(frame, y).best_estimator_))
+    assert list(best[-1].feature_names_in_) == [*"abc"]
+    assert_allclose(best.predict(frame), gw.fit(X, y).predict(X))
+
+
+SHAPES = {
+    "plain": lambda X: X,
+    "uneven and offset": lambda X: X * [1e-5, 1, 1e5] + [0, 1e4, 0],
+    "constant and duplicate": lambda X: np.column_stack([X[:, 0], X[:, 0], np.full(len(X), 0.1)]),
+    "nearly collinear": lambda X: X[:, :1] + 1e-5 * X,
+    "sparse": lambda X: sparse.csr_array(X * (X > 0)),
+}
+
+
+@pytest.mark.parametrize("options", [{}, {"l1": 0.1, "l2": 0.1}, {"fit_intercept": False}])
+@pytest.mark.parametrize("cuts", [(0, 1, 2, 3, 60), (0, 30, 60), tuple(range(61))])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_partial_fit_over_any_split_equals_fit(shape, cuts, options, rng):
+    X, y = noisy(rng, 60, 3)
+    X, s = SHAPES[shape](X), rng.integers(1, 4, 60) * (np.arange(60) != 2)
+    whole, piecewise = Regressor(**options).fit(X, y, s), Regressor(**options)
+    for rows in map(slice, cuts, cuts[1:]):
+        piecewise.partial_fit(X[rows], y[rows], s[rows])
+    assert_allclose(piecewise.coef_, whole.coef_, rtol=1e-8)
+    assert piecewise.intercept_ == pytest.approx(whole.intercept_, rel=1e-8)
+
+
+def test_partial_fit_goes_on_from_fit_and_fit_starts_afresh(rng):
+    X, y = noisy(rng, 60, 3)
+    estimator = Regressor().partial_fit(X, -y).fit(X[:40], y[:40]).partial_fit(X[40:], y[40:])
+    assert_allclose([*estimator.coef_, estimator.intercept_], line(gw.fit(X, y)), rtol=1e-12)
+
+
+def test_partial_fit_is_not_offered_where_it_cannot_be_exact(rng):
+    X, y = noisy(rng, 5, 5000)
+    assert not hasattr(Regressor("huber"), "partial_fit")
+    assert not hasattr(Regressor().fit(X, y), "partial_fit")
+    with pytest.raises(ValueError, match="at most 4,096"):
+        Regressor().partial_fit(X, y)
+
+
+def test_x_is_not_copied(rng):
+    X, y = noisy(rng, 200_000, 20)
+    X = X.astype(np.float32)
+    Regressor().fit(X, y)
+    tracemalloc.start()
+    Regressor().fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 10

@@ -1,0 +1,109 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numpy as np
+import pytest
+from oracles import line, noisy, python
+from scipy import sparse
+
+import gradwalk as gw
+from gradwalk._threads import fold, thread_count
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 8, 13])
+def test_the_merge_tree_is_the_same_on_any_threads(count, monkeypatch):
+    trees = set()
+    for threads in "127":
+        monkeypatch.setenv("GRADWALK_THREADS", threads)
+        trees.add(fold(str, range(count), "({} {})".format))
+    (tree,) = trees
+    assert tree.replace("(", "").replace(")", "").split() == [*map(str, range(count))]
+
+
+@pytest.mark.parametrize(
+    ("shape", "storage"),
+    [((150_001, 7), np.asarray), ((3001, 200), np.asfortranarray), ((90_001, 4), sparse.csr_array)],
+)
+def test_results_have_the_same_bits_on_any_threads(shape, storage, rng, monkeypatch):
+    X, y = noisy(rng, *shape)
+    X, results = storage(X), set()
+    for threads in "125":
+        monkeypatch.setenv("GRADWALK_THREADS", threads)
+        parts = *gw.loss_and_gradient(X, y, np.ones(shape[1])), gw.train(X, y, iterations=9).history
+        results.add(np.hstack([*parts, line(gw.fit(X, y)), line(gw.fit(X, y, loss="huber"))]).tobytes())
+    assert len(results) == 1
+
+
+def test_where_the_thread_count_comes_from(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "3,1")
+    monkeypatch.delenv("GRADWALK_THREADS", raising=False)
+    assert thread_count() == 3
+    monkeypatch.setenv("GRADWALK_THREADS", "5")
+    assert thread_count() == 5
+    monkeypatch.setenv("GRADWALK_THREADS", "many")
+    with pytest.raises(ValueError, match="GRADWALK_THREADS"):
+        thread_count()
+
+
+def test_fitting_from_several_threads_and_joblib_workers(rng):
+    from threadpoolctl import threadpool_info
+
+    X, y = noisy(rng, 100_000, 5)
+    expected, blas = line(gw.fit(X, y)), threadpool_info()
+    with ThreadPoolExecutor(6) as pool:
+        models = list(pool.map(lambda _: gw.fit(X, y), range(24)))
+    assert threadpool_info() == blas
+    models += joblib.Parallel(n_jobs=2)(joblib.delayed(gw.fit)(X, y) for _ in range(2))
+    assert all(np.array_equal(line(model), expected) for model in models)
+
+
+@posix
+def test_fitting_after_fork():
+    code = """
+import multiprocessing, numpy as np, gradwalk as gw
+X = np.random.default_rng(0).random((300_000, 3))
+def bias(_): return gw.fit(X[:, 1:], X[:, 0]).bias
+first = bias(0)
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(pool.map(bias, range(2)) == [first] * 2)
+"""
+    assert python(code, GRADWALK_THREADS="2") == "True"
+
+
+@posix
+@pytest.mark.parametrize(
+    "call",
+    [
+        "gw.train(X[:30, :1], y[:30], iterations=10**9)",
+        "gw.train(X[:30], y[:30], iterations=10**9, loss=gw.Huber(1))",
+        "gw.train(X, y, iterations=10**9, loss=gw.Huber(1))",
+        "gw.hill_climb(X, y, iterations=10**9, step=1e-9)",
+        "while True: gw.fit(X, y, loss=gw.Quantile(0.5), l1=0.01)",
+        "while True: gw.fit(X.reshape(200, -1), y[:200], l1=1e-4)",
+    ],
+)
+def test_ctrl_c_stops_calls_that_would_run_for_minutes(call):
+    code = f"""
+import signal, numpy as np, gradwalk as gw
+signal.signal(signal.SIGINT, signal.default_int_handler)
+X, y = np.random.rand(200_000, 20), np.random.rand(200_000)
+print(gw.fit, flush=True)
+{call}
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as child:
+        try:
+            child.stdout.readline()
+            time.sleep(0.3)
+            child.send_signal(signal.SIGINT)
+            assert b"KeyboardInterrupt" in child.communicate(timeout=20)[1]
+        finally:
+            child.kill()
