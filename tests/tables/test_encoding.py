@@ -140,9 +140,7 @@ def test_recipe_round_trip(recipe):
     assert pickle.loads(pickle.dumps(recipe)) == recipe
 
 
-@pytest.mark.parametrize(
-    "wrong", [[[]], {"a": 1}, 10**400, float("nan")], ids=["list", "dict", "huge", "nan"]
-)
+@pytest.mark.parametrize("wrong", [[[]], {"a": 1}, 10**400, float("nan")], ids=["list", "dict", "huge", "nan"])
 def test_any_wrong_value_in_a_saved_recipe_is_refused(recipe, wrong):
     def places(node, path=()):
         yield path

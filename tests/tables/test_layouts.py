@@ -180,6 +180,14 @@ def test_chunks_never_end_inside_quotes(save, monkeypatch):
     assert_holds(read(save(content)), {"a": range(90), "note": [note.strip() for note in notes]})
 
 
+@pytest.mark.parametrize("gap", ["nan", "", "?"])
+def test_many_columns(save, gap):
+    values = np.random.default_rng(0).normal(size=(20, 400))
+    values[15, 7] = NAN
+    content = pd.DataFrame(values).to_csv(header=False, index=False, na_rep=gap)
+    np.testing.assert_array_equal(read(save(content)), values)
+
+
 def test_gzip(save):
     packed = gzip.compress(b"a,b\n1.5,2\n3,4.25\n5,6\n")
     assert_holds(read(save(packed, "table.CSV.GZ")), AB)
@@ -228,9 +236,7 @@ def saved_tables(draw):
     ]
     header = draw(st.booleans())
     names = ["area", "unit price", "n", "kind"] if header else ["x1", "x2", "x3", "x4"]
-    table = {
-        n: draw(st.lists(kind, min_size=rows, max_size=rows)) for n, kind in zip(names, kinds, strict=False)
-    }
+    table = {n: draw(st.lists(kind, min_size=rows, max_size=rows)) for n, kind in zip(names, kinds, strict=False)}
     sep, end = draw(st.sampled_from(",;\t| ")), draw(st.sampled_from(["\n", "\r\n", "\r"]))
     mark = draw(st.sampled_from(".,"))
     out = io.StringIO(newline="")

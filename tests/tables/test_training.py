@@ -109,6 +109,8 @@ def test_spellings_and_row_order_make_no_difference():
         (["1 Feb 1970", "February 13, 1970"], [31, 43]),
         (["1970-01-01T06:00:00+06:00", "1970/01/03"], [0, 2]),
         (pd.to_datetime(["1970-01-02 01:00", "1970-01-03 01:00"]).tz_localize("Etc/GMT-1"), [1, 2]),
+        (pd.array(pa.array([1, 2], pa.date32()), pd.ArrowDtype(pa.date32())), [1, 2]),
+        (pd.array(pa.array([0, 86400], pa.timestamp("s", "UTC")), "timestamp[s, tz=UTC][pyarrow]"), [0, 1]),
         (pd.to_timedelta([12, 48], unit="h"), [0.5, 2]),
     ],
 )
@@ -176,6 +178,13 @@ def test_a_numeric_frame_is_not_copied(order, dtype):
     assert np.shares_memory(part()[0], X)
     assert_array_equal(part()[0], X, strict=True)
     assert_array_equal(gather(prepare(pd.DataFrame(X, copy=False), 1))[0], X[:, [0, 2]], strict=True)
+
+
+@pytest.mark.parametrize("series", [pd.Series, pl.Series])
+def test_an_unnamed_series_is_one_feature(series):
+    training = prepare(series([1, 2, 3]), series([2, 4, 7]))
+    assert (training.recipe.features, training.recipe.target) == (("x1",), "y")
+    assert_array_equal(gather(training)[1], [2, 4, 7])
 
 
 def test_many_levels_are_sparse():

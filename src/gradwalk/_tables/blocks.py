@@ -64,19 +64,17 @@ class Block:
         return len(self.index)
 
     def __getitem__(self, rows: slice) -> "Block":
-        return Block(
-            {role: column[rows] for role, column in self.columns.items()}, self.index[rows], self.unit
-        )
+        return Block({role: column[rows] for role, column in self.columns.items()}, self.index[rows], self.unit)
 
     def place(self, row: int, name: str) -> str:
         return f"{self.unit} {show(self.index[row : row + 1].tolist()[0])}, column {show(name)}"
 
     def first(self, column: Text, among: NDArray[np.bool_]) -> str | None:
         """The place and text of the first cell that is among these distinct ones."""
-        rows = np.flatnonzero(among[column.codes]) if among.any() else []
-        if not len(rows):
+        if not (among.any() and (rows := among[column.codes]).any()):
             return None
-        return f"{self.place(int(rows[0]), column.name)}: {show(column.cells[column.codes[rows[0]]])}"
+        row = int(rows.argmax())
+        return f"{self.place(row, column.name)}: {show(column.cells[column.codes[row]])}"
 
 
 def load(
@@ -163,9 +161,7 @@ def to_text(name: str, array: Any, decimal: str | None = None, missing: Sequence
             cells[i] = spell(meanings[i][1])
             if values[i] in missing:
                 cells[i], kinds[i], values[i] = "", Kind.BLANK, nan
-    return Text(
-        name, codes.astype(np.int32), cells, kinds, values, isinstance(array.dtype, pd.CategoricalDtype)
-    )
+    return Text(name, codes.astype(np.int32), cells, kinds, values, isinstance(array.dtype, pd.CategoricalDtype))
 
 
 def _plain(cell: object) -> str | float:

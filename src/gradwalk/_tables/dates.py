@@ -15,9 +15,7 @@ _MONTH = (
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
 )
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
-_CLOCK = (
-    r"\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?|\.\d\d\.\d\d)(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[-+]\d\d:?(?:\d\d)?))?"
-)
+_CLOCK = r"\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?|\.\d\d\.\d\d)(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[-+]\d\d:?(?:\d\d)?))?"
 _CALENDAR = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
     r"|\d{4}[-/](?:0[1-9]|1[0-2])|(?:0?[1-9]|1[0-2])/\d{4}|\d{4}[- ]?q[1-4]"
@@ -63,6 +61,7 @@ def parse_days(cells: Sequence[str], order: str | None) -> NDArray[np.float64]:
 def to_days(moments: Any) -> NDArray[np.float64]:
     """Days for a pandas or NumPy array of instants or durations."""
     index = pd.Index(moments)
+    index = pd.DatetimeIndex(index) if index.dtype.kind == "M" else pd.TimedeltaIndex(index)
     if isinstance(index, pd.DatetimeIndex):
         index = (index.tz_convert(None) if index.tz else index) - np.datetime64(0, "s")
     return np.array(index.to_numpy() / np.timedelta64(1, "D"), np.float64)

@@ -32,9 +32,7 @@ class Encoded:
         return pd.DataFrame(index=range(len(self.usable))) if self._kept is None else self._kept
 
 
-def encode(
-    recipe: Recipe, table: Any, *, y: Hashable = None, keep: Iterable[Hashable] = ()
-) -> Iterator[Encoded]:
+def encode(recipe: Recipe, table: Any, *, y: Hashable = None, keep: Iterable[Hashable] = ()) -> Iterator[Encoded]:
     """Yields at least once. `y` names the target's column: by default the recipe's, if it is there."""
     expected = Expected(frozenset(map(key, recipe.columns)), tuple(map(len, _headless_forms(recipe))))
     with open_table(table, expected) as opened:
@@ -69,11 +67,7 @@ def _headless_forms(recipe: Recipe) -> list[list[str]]:
     """The columns that a table with no names may have."""
     whole = list(recipe.columns)
     is_feature = any(each.name == recipe.target for each in recipe.inputs)
-    return (
-        [whole]
-        if is_feature or recipe.target not in whole
-        else [whole, [n for n in whole if n != recipe.target]]
-    )
+    return [whole] if is_feature or recipe.target not in whole else [whole, [n for n in whole if n != recipe.target]]
 
 
 def _model_names(recipe: Recipe, table: Table) -> list[str]:
@@ -90,9 +84,7 @@ def _model_names(recipe: Recipe, table: Table) -> list[str]:
         if not (foreign or (counted and len(names) in forms)):
             raise ValueError(f"the model needs {show_all(absent)}, but the columns are {show_all(names)}")
     if len(names) not in forms:
-        known = (
-            "" if list(recipe.columns) == numbered(len(recipe.columns)) else f" ({show_all(recipe.columns)})"
-        )
+        known = "" if list(recipe.columns) == numbered(len(recipe.columns)) else f" ({show_all(recipe.columns)})"
         raise ValueError(
             f"with no header, the table must have the {len(recipe.columns)} columns used in training{known},"
             f" or those less the target, but it has {len(names)}"
@@ -108,7 +100,7 @@ def _targets(recipe: Recipe, chunk: Chunk, names: Names, position: int, strict: 
     except ValueError:
         if strict:
             raise
-    text = to_text(recipe.target, chunk.frame.iloc[:, position].array, chunk.decimal, recipe.missing)
+    text = to_text(recipe.target, chunk.frame.iloc[:, position], chunk.decimal, recipe.missing)
     return np.where(text.kinds == Kind.NUMBER, text.values, np.nan)[text.codes]
 
 

@@ -68,9 +68,7 @@ def read(path: str | os.PathLike[str], **reading: Unpack[ReadingOptions]) -> pd.
             _as_read(frame.iloc[:, position], block.columns[role], tally.all_numbers)
             for frame, block in zip(frames, blocks, strict=True)
         ]
-        columns[position] = pd.concat(
-            [p for p in pieces if len(p)] or pieces, ignore_index=True
-        ).infer_objects()
+        columns[position] = pd.concat([p for p in pieces if len(p)] or pieces, ignore_index=True).infer_objects()
     whole = pd.DataFrame(columns, copy=False)
     whole.columns = pd.Index(table.names)
     if table.headless:

@@ -31,8 +31,10 @@ def to_pandas(data: Any) -> pd.DataFrame:
     if isinstance(data, Mapping):
         return pd.DataFrame(dict(data) if any(map(np.ndim, data.values())) else [dict(data)])
     if type(data).__module__.startswith("polars"):  # its own `to_pandas` needs pyarrow
-        data = data.to_frame() if hasattr(data, "to_frame") else data.lazy().collect()
-        return pd.DataFrame({column.name: _from_polars(column) for column in data.get_columns()}, copy=False)
+        if hasattr(data, "to_frame"):
+            return to_pandas(pd.Series(_from_polars(data), name=data.name or None))
+        columns = data.lazy().collect().get_columns()
+        return pd.DataFrame({column.name: _from_polars(column) for column in columns}, copy=False)
     if hasattr(data, "to_pandas"):
         return to_pandas(data.to_pandas())
     raise ValueError(f"a table is a path, a data frame or a dict of columns, not a {type(data).__name__}")

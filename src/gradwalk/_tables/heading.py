@@ -58,9 +58,7 @@ class Sample:
         explained = sum(len(cell) + 1 - 0.1 * cell.count(" ") for cell in numbers) - 0.01 * strays
         if header and (known := self._known(header)):
             return known, True, explained
-        if header and not (
-            self.width == 1 and "," in header.text
-        ):  # a header that lines up is strong support
+        if header and not (self.width == 1 and "," in header.text):  # a header that lines up is strong support
             named = header in self.rows and self._filled - {0} <= _filled(header)
             explained *= 4 if named else 1.5
         return 0, self.width in self.expected.widths, explained
@@ -204,7 +202,7 @@ class Sample:
         if counting and self.header is None and rest and not any(row.cells[-1].isdecimal() for row in rest):
             raise ValueError(
                 f"line {first.line}, {show(first.text)}, could be column labels or data;"
-                " say which with header=True / --header or header=False / --no-header"
+                " say which with header=True or False / --header yes or no"
             )
 
     def _labels_rows(self) -> bool:

@@ -28,9 +28,7 @@ def find_layout(start: str, options: ReadingOptions, expected: Expected) -> Layo
     """`start` is the beginning of the file, in whole lines."""
     text = _first_lines(start)
     if 10 * text.count("\0") > len(text):
-        raise ValueError(
-            'the file is not plain text; if it is UTF-16, say so with encoding="utf-16" / --encoding'
-        )
+        raise ValueError('the file is not plain text; if it is UTF-16, say so with encoding="utf-16" / --encoding')
     text = text.replace("\0", " ")
     samples: dict[Separator, Sample] = {}
     candidates = _candidates(text, options)
@@ -57,9 +55,7 @@ def find_layout(start: str, options: ReadingOptions, expected: Expected) -> Layo
     heading = sample.heading()
     cells = [(i, cell) for row in sample.body for i, cell in enumerate(row.cells)]
     numeric = {i for i, cell in cells if is_number(cell)}
-    textual = frozenset(
-        i for i, cell in cells if cell and not is_number(cell) and not (is_gap(cell) and i in numeric)
-    )
+    textual = frozenset(i for i, cell in cells if cell and not is_number(cell) and not (is_gap(cell) and i in numeric))
     gap_words = any(cell and is_gap(cell) for i, cell in cells if i not in textual)
     decimal = options.get("decimal") or _decimal(separator, sample)
     return Layout(separator, heading, decimal, textual, gap_words)

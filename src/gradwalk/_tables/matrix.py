@@ -119,9 +119,7 @@ def _sparse(recipe: Recipe, arrays: list[NDArray[Any]]) -> Any:
         indices[:, i] = start + array - 1 if each.levels else start
         start += len(each.levels) - 1 if each.levels else 1
     stored = data != 0
-    starts = np.concatenate([[0], stored.sum(axis=1).cumsum()]).astype(
-        np.int32 if data.size < 2**31 else np.int64
-    )
+    starts = np.concatenate([[0], stored.sum(axis=1).cumsum()]).astype(np.int32 if data.size < 2**31 else np.int64)
     return csr_array((data[stored], indices[stored], starts), shape=(rows, start))
 
 

@@ -52,9 +52,7 @@ class Names:
         if not found:
             raise ValueError(f"there is no column {show(label)}; the columns are {show_all(self.all)}")
         if len(found) > 1:
-            raise ValueError(
-                f"columns {found[0] + 1} and {found[1] + 1} are both named {show(label)}; rename one"
-            )
+            raise ValueError(f"columns {found[0] + 1} and {found[1] + 1} are both named {show(label)}; rename one")
         return found[0]
 
     def spelling(self, label: object) -> str:

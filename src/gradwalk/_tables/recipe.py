@@ -76,9 +76,7 @@ class Recipe:
         _check(isinstance(missing, list) and all(map(_is_finite, missing)), "missing")
         _check(isinstance(left_out, dict) and _is_texts([*left_out, *left_out.values()]), "left_out")
         _check(isinstance(by_position, bool), "by_position")
-        return cls(
-            inputs, target, tuple(columns), weight, tuple(map(float, missing)), dict(left_out), by_position
-        )
+        return cls(inputs, target, tuple(columns), weight, tuple(map(float, missing)), dict(left_out), by_position)
 
 
 def _input_to_json(each: Input) -> dict[str, Any]:
@@ -98,9 +96,7 @@ def _input_from_json(saved: Any) -> Input:
             *ORDERS,
         ):
             return Input(name, "date", order=order)
-        case {"name": str(name), "kind": "category", "levels": levels} if len(saved) == 3 and _is_texts(
-            levels
-        ):
+        case {"name": str(name), "kind": "category", "levels": levels} if len(saved) == 3 and _is_texts(levels):
             distinct = len(set(map(key, levels)) - {""}) == len(levels)
             _check(distinct and 0 < len(levels) <= MAX_LEVELS, f"levels of {show(name)}")
             return Input(name, "category", tuple(levels))

@@ -13,9 +13,7 @@ from .names import Names, show, show_all
 from .recipe import Input, Recipe
 from .tallies import Tally
 
-_INDEX_NAME = re.compile(
-    r"|Unnamed: 0(?:\.\d+)*|__index_level_\d+__"
-)  # a saved index, as others read it back
+_INDEX_NAME = re.compile(r"|Unnamed: 0(?:\.\d+)*|__index_level_\d+__")  # a saved index, as others read it back
 
 
 @dataclass(frozen=True)
@@ -35,11 +33,7 @@ class Choice:
         """`y` and `weight` are each None, a column's label, or values from outside the table."""
         check_names(options, ColumnOptions)
         columns = Names(tuple(names))
-        roles = {
-            role: columns.position(label)
-            for role, label in ((TARGET, y), (WEIGHT, weight))
-            if is_label(label)
-        }
+        roles = {role: columns.position(label) for role, label in ((TARGET, y), (WEIGHT, weight)) if is_label(label)}
         features = [columns.spelling(label) for label in _listed(options.get("features"))]
         categorical = frozenset(map(columns.spelling, _listed(options.get("categorical"))))
         dropped = {columns.all[i] for label in _listed(options.get("drop")) for i in _all(columns, label)}
@@ -53,25 +47,17 @@ class Choice:
         taken = {columns.all[position]: role for role, position in roles.items()}
         for name in (*features, *categorical):
             if name in taken:
-                part = (
-                    "the target (choose another with y= / --target)"
-                    if taken[name] == TARGET
-                    else "the weights"
-                )
+                part = "the target (choose another with y= / --target)" if taken[name] == TARGET else "the weights"
                 raise ValueError(f"column {show(name)} cannot be a feature, because it is {part}")
         for name in taken:
             columns.position(name)  # refuses two columns of that name
 
         asked_for = options.get("features") is not None
-        candidates = [
-            n for n in (features if asked_for else columns.all) if n not in taken and n not in dropped
-        ]
+        candidates = [n for n in (features if asked_for else columns.all) if n not in taken and n not in dropped]
         row_names = () if asked_for else tuple(filter(_INDEX_NAME.fullmatch, candidates))
         roles = {name: columns.position(name) for name in candidates if name not in row_names} | roles
         outside = getattr(y, "name", None)
-        target = (
-            columns.all[roles[TARGET]] if TARGET in roles else "y" if outside in (None, "") else str(outside)
-        )
+        target = columns.all[roles[TARGET]] if TARGET in roles else "y" if outside in (None, "") else str(outside)
         return cls(
             tuple(columns.all),
             roles,
@@ -112,10 +98,13 @@ class Survey:
         return any(self.tallies[role].has_gaps for role in roles if role in self.tallies)
 
     def crowded(self) -> list[str]:
-        """The features that no further rows could make usable."""
+        """The features that no further rows could make usable. Raises now if one will be refused."""
         choice = self.choice
-        roles = () if choice.asked_for else self.tallies.keys() - {TARGET, WEIGHT}
-        return [role for role in roles if self.tallies[role].crowded]
+        features = () if choice.asked_for else (role for role in self.tallies if role not in (TARGET, WEIGHT))
+        roles = [role for role in features if self.tallies[role].crowded]
+        for role in roles:
+            self.tallies[role].decide(False, role in choice.categorical)
+        return roles
 
     def recipe(self) -> Recipe:
         choice = self.choice
@@ -139,9 +128,7 @@ class Survey:
                 else:
                     left_out[role] = verdict
         if not inputs:
-            reasons = "".join(
-                f"; {show(name)} is left out ({why})" for name, why in list(left_out.items())[:10]
-            )
+            reasons = "".join(f"; {show(name)} is left out ({why})" for name, why in list(left_out.items())[:10])
             advice = "; name a column in features= / --features to use it anyway" if left_out else ""
             raise ValueError(f"no column is left to predict {show(choice.target)} from{reasons}{advice}")
         weight = choice.names[choice.roles[WEIGHT]] if WEIGHT in choice.roles else None
@@ -155,11 +142,7 @@ def is_label(value: object) -> bool:
 
 def _listed(labels: Any) -> list[Any]:
     return (
-        []
-        if labels is None
-        else [labels]
-        if isinstance(labels, str) or not isinstance(labels, Iterable)
-        else [*labels]
+        [] if labels is None else [labels] if isinstance(labels, str) or not isinstance(labels, Iterable) else [*labels]
     )
 
 

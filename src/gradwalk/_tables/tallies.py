@@ -1,8 +1,8 @@
 """What one column holds, counted so that blocks add up, and what the column therefore is."""
 
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import Self
+from operator import add
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,19 +13,20 @@ from .limits import MAX_LEVELS
 from .names import key, show
 from .recipe import Input
 
+_NO_LEVELS: Counter[str] = Counter()  # shared, and never changed
 
-@dataclass(frozen=True)
-class Tally:
+
+class Tally(NamedTuple):
     name: str
     counts: tuple[int, ...]  # cells of each Kind
-    levels: Counter[str] | None = field(default_factory=Counter)  # cells by spelling; None past the limit
+    levels: Counter[str] | None = _NO_LEVELS  # cells by spelling; None past the limit
     spellings: int = 0  # how many; past the limit, an upper bound
     stray: str | None = None  # the first cell that is not a number, with its place
     orders: frozenset[str] | None = None  # of day and month
     declared: bool = False
 
     @classmethod
-    def of(cls, block: Block, role: str) -> Self:
+    def of(cls, block: Block, role: str) -> "Tally":
         column = block.columns[role]
         counts = [0] * len(Kind)
         if isinstance(column, Numbers):
@@ -51,13 +52,12 @@ class Tally:
     def merge(self, other: "Tally") -> "Tally":
         levels, spellings = None, self.spellings + other.spellings
         if self.levels is not None and other.levels is not None:
-            levels = self.levels.copy()
-            levels.update(other.levels)
+            levels = self.levels + other.levels if other.levels else self.levels
             spellings = len(levels)
         orders = [each for each in (self.orders, other.orders) if each is not None]
         return Tally(
             self.name,
-            tuple(a + b for a, b in zip(self.counts, other.counts, strict=True)),
+            tuple(map(add, self.counts, other.counts)),
             levels if spellings <= MAX_LEVELS else None,
             spellings,
             self.stray or other.stray,

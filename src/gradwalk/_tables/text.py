@@ -21,7 +21,9 @@ from .separators import ONE_COLUMN, SPACES, WIDE_SPACES, Row
 
 # A larger chunk spreads pandas' cost per call, and takes more memory on each thread: about 50 bytes a cell.
 CHUNK_CELLS, CHUNK_ROWS, CHUNK_CHARACTERS = 300_000, 25_000, 3_000_000
+FEWEST_ROWS = 100
 FIRST_READ = 1 << 18
+WIDE = 300  # columns; past this, pandas spends longer on making a frame than on parsing
 
 _GAPS = ["", *GAPS, "na", "n/a", "nan", "null"]
 # Before 3.1, pandas' default conversion could lose digits.
@@ -30,9 +32,7 @@ _EXACT: dict[str, Any] = (
 )
 
 
-def text_table(
-    file: TextIO, options: ReadingOptions, expected: Expected, advance: Callable[[], None]
-) -> Table:
+def text_table(file: TextIO, options: ReadingOptions, expected: Expected, advance: Callable[[], None]) -> Table:
     start = file.read(FIRST_READ).removeprefix("\ufeff")
     while start.count("\n") < 12 and len(start) <= MAX_LINE and (more := file.read(FIRST_READ)):
         start += more
@@ -41,7 +41,7 @@ def text_table(
         raise ValueError(f"the file has a line of more than {MAX_LINE:,} characters, which is the limit")
     layout = find_layout(start, options, expected)
     heading = layout.heading
-    rows = min(CHUNK_ROWS, CHUNK_CELLS / heading.width)
+    rows = min(CHUNK_ROWS, max(CHUNK_CELLS / heading.width, FEWEST_ROWS))
     size = min(CHUNK_CHARACTERS, int(rows * len(start) / (start.count("\n") + 1)) + 1)
     body = "".join(start.split("\n", heading.first_line - 1)[heading.first_line - 1 :])
 
@@ -72,8 +72,8 @@ def text_table(
 
 def _parse(layout: Layout, data: bytes, lines: range, last: bool, wanted: Wanted) -> Chunk:
     data = data.replace(b"\0", b" ")
-    frame = None
-    if layout.separator.mark != WIDE_SPACES.mark:
+    frame = _read_wide(layout, data) if data and layout.heading.width > WIDE and not wanted.as_text else None
+    if frame is None and layout.separator.mark != WIDE_SPACES.mark:
         with suppress(pd.errors.ParserError):
             frame = _read_csv(layout, data, layout.separator.mark, wanted)
     if frame is not None and len(frame) == len(lines) and _is_regular(layout, frame):
@@ -89,6 +89,17 @@ def _parse(layout: Layout, data: bytes, lines: range, last: bool, wanted: Wanted
     return Chunk(frame, "line", layout.decimal, last)
 
 
+def _read_wide(layout: Layout, data: bytes) -> pd.DataFrame | None:
+    """Many columns of plain numbers as one array, or None if they are anything else."""
+    if not (layout.textual or layout.decimal == "," or data.isspace()):
+        mark = None if layout.separator.spaced else layout.separator.mark
+        with suppress(ValueError):
+            values = np.loadtxt(io.BytesIO(data), delimiter=mark, comments=None, ndmin=2)
+            if values.shape[1] == layout.heading.width:
+                return pd.DataFrame(np.asfortranarray(values), copy=False)
+    return None
+
+
 def _read_csv(layout: Layout, data: bytes, mark: str, wanted: Wanted) -> pd.DataFrame:
     heading = layout.heading
     as_text = layout.textual | {heading.positions[i] for i in wanted.as_text}
@@ -97,7 +108,7 @@ def _read_csv(layout: Layout, data: bytes, mark: str, wanted: Wanted) -> pd.Data
     types = {i: "S1" if i in unread else object for i in as_text | unread if i < heading.width}
     # pandas takes the width from the first row, and would cut a long one short. So a row of zeros goes first.
     zeros = mark.join("0" * heading.width).encode() + b"\n"
-    parse = partial(
+    parse: Callable[..., pd.DataFrame] = partial[Any](
         pd.read_csv,
         sep=r"\s+" if mark == " " else mark,
         header=None,
@@ -111,7 +122,7 @@ def _read_csv(layout: Layout, data: bytes, mark: str, wanted: Wanted) -> pd.Data
     )
     # NA is a gap only among numbers. Telling pandas so, column by column, is slow, and mostly not needed.
     if not layout.gap_words:
-        frame: pd.DataFrame = parse(io.BytesIO(zeros + data), na_values=[""])
+        frame = parse(io.BytesIO(zeros + data), na_values=[""])
         if all(dtype.kind in "iuf" for i, dtype in enumerate(frame.dtypes) if i not in types):
             return frame.iloc[1:]
     gaps: dict[Any, list[str]] = {i: [""] if i in types else _GAPS for i in range(heading.width)}
@@ -156,9 +167,7 @@ def _mended_rows(layout: Layout, text: str, line: int, empty_rows: bool) -> Iter
         if separator.spaced and len(cells) != width:
             splits = (other.split(row.text) for other in (WIDE_SPACES, SPACES))
             cells = next((split for split in splits if len(split) == width), cells)
-        extra = [
-            cell for cell in (*cells[width:], *(cells[i] for i in unnamed if i < len(cells))) if cell.strip()
-        ]
+        extra = [cell for cell in (*cells[width:], *(cells[i] for i in unnamed if i < len(cells))) if cell.strip()]
         if extra or (separator.spaced and len(cells) < width):
             count = len(heading.names) + heading.row_names
             raise ValueError(

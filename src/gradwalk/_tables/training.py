@@ -37,9 +37,7 @@ class Census:
 
     def merge(self, other: "Census") -> "Census":
         levels = {name: seen | other.levels[name] for name, seen in self.levels.items()}
-        return Census(
-            self.rows + other.rows, self.rows_dropped + other.rows_dropped, self.gaps + other.gaps, levels
-        )
+        return Census(self.rows + other.rows, self.rows_dropped + other.rows_dropped, self.gaps + other.gaps, levels)
 
     def narrow(self, recipe: Recipe) -> Recipe:
         """The recipe without levels that only dropped rows held: nothing can be learnt about those."""
@@ -76,9 +74,7 @@ class Training:
     close: Callable[[], None]  # frees the temporary file, if there is one
 
 
-def prepare(
-    table: Any, y: Any = None, sample_weight: Any = None, **columns: Unpack[ColumnOptions]
-) -> Training:
+def prepare(table: Any, y: Any = None, sample_weight: Any = None, **columns: Unpack[ColumnOptions]) -> Training:
     """Read a table once, and decide what its columns become."""
     spool = Spool()
     try:
@@ -149,9 +145,7 @@ def _read(
         rows += len(block)
     for column in outside.values():
         if len(column.values) != rows:
-            raise ValueError(
-                f"the table has {rows:,} rows, but {show(column.name)} has {len(column.values):,} values"
-            )
+            raise ValueError(f"the table has {rows:,} rows, but {show(column.name)} has {len(column.values):,} values")
     assert survey
     return survey, blocks, sizes
 
@@ -176,9 +170,7 @@ def sample_weights(block: Block) -> matrix.Values:
     weights = matrix.numbers(block, WEIGHT)
     if (negative := weights.array < 0).any():
         row = int(negative.argmax())
-        raise ValueError(
-            f"{block.place(row, weights.name)}: the sample weight {weights.array[row]} is negative"
-        )
+        raise ValueError(f"{block.place(row, weights.name)}: the sample weight {weights.array[row]} is negative")
     return weights
 
 

@@ -44,9 +44,7 @@ def workbook_table(file: BinaryIO, options: ReadingOptions, expected: Expected) 
 def _chosen(names: list[str], sheet: str | int | None) -> list[str]:
     if sheet is None:
         return names
-    if found := [
-        name for name in names if name.casefold() == str(sheet).casefold() and isinstance(sheet, str)
-    ]:
+    if found := [name for name in names if name.casefold() == str(sheet).casefold() and isinstance(sheet, str)]:
         return found
     if str(sheet).isdecimal() and int(sheet) < len(names):
         return [names[int(sheet)]]
