@@ -34,9 +34,7 @@ def line(model):
 
 
 def by_dask_ml(X, y):
-    model = LinearRegression(solver="lbfgs", C=1e9).fit(
-        X, y
-    )  # its fastest solver here, as good as unpenalised
+    model = LinearRegression(solver="lbfgs", C=1e9).fit(X, y)  # its fastest solver here, as good as unpenalised
     return np.append(model.coef_, model.intercept_)
 
 
@@ -48,14 +46,10 @@ def run():
         size = f"{rows * COLUMNS * 8 / 1e9:.0f} GB generated lazily"
         print(f"  {size}: {time.perf_counter() - began:.0f} s, most of it generating")
         peak = max(client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss).values())
-        yield Target(
-            f"Dask `fit`, {size}", "a worker's peak memory", peak * 1024 / 1e6, 1000, " MB", at_most=True
-        )
+        yield Target(f"Dask `fit`, {size}", "a worker's peak memory", peak * 1024 / 1e6, 1000, " MB", at_most=True)
 
         X, y = generated(10_000_000)
-        design = X.map_blocks(
-            lambda block: np.column_stack([block, np.ones(len(block))]), chunks=(CHUNK, COLUMNS + 1)
-        )
+        design = X.map_blocks(lambda block: np.column_stack([block, np.ones(len(block))]), chunks=(CHUNK, COLUMNS + 1))
         X, y, design = client.persist([X, y, design])
         wait([X, y, design])
         peers = {

@@ -152,9 +152,7 @@ def tenfold():
 
 
 def import_milliseconds():
-    code = (
-        "import time, numpy; began = time.perf_counter(); import gradwalk; print(time.perf_counter() - began)"
-    )
+    code = "import time, numpy; began = time.perf_counter(); import gradwalk; print(time.perf_counter() - began)"
     return 1000 * float(np.median([float(output("-c", code)) for _ in range(9)]))
 
 

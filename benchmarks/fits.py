@@ -49,9 +49,7 @@ def squared(rows, columns):
         "intelex": intelex.LinearRegression(),
         "glum": glum.GeneralizedLinearRegressor(alpha=0),
     }
-    return contest(
-        f"squared {shape(rows, columns)}", X, y, {n: fitted(e, X, y) for n, e in estimators.items()}
-    )
+    return contest(f"squared {shape(rows, columns)}", X, y, {n: fitted(e, X, y) for n, e in estimators.items()})
 
 
 def elastic_net(rows, columns):
@@ -81,9 +79,7 @@ def robust():
         found = model().fit(**options).params
         return found[:-1], found[-1]
 
-    rlm = [
-        lambda tol=tol: by_statsmodels(lambda: sm.RLM(y, design), tol=tol, conv="coefs") for tol in TOLERANCES
-    ]
+    rlm = [lambda tol=tol: by_statsmodels(lambda: sm.RLM(y, design), tol=tol, conv="coefs") for tol in TOLERANCES]
     huber = contest("Huber 200k×20", X, y, {"RLM": rlm}, loss="huber")
     # HuberRegressor estimates its scale another way, so it is timed at its defaults and not held to ours.
     standard = StandardScaler().fit_transform(X)
@@ -91,9 +87,7 @@ def robust():
     yield Target("`fit`, Huber, 200k×20", huber.fastest(), show(huber).ratio(), 15)
 
     # QuantileRegressor's linear program cannot be interrupted, and a tenth of the rows already takes longer.
-    quantreg = [
-        lambda tol=tol: by_statsmodels(lambda: sm.QuantReg(y, design), q=0.9, p_tol=tol) for tol in TOLERANCES
-    ]
+    quantreg = [lambda tol=tol: by_statsmodels(lambda: sm.QuantReg(y, design), q=0.9, p_tol=tol) for tol in TOLERANCES]
     quantile = contest("quantile 200k×20", X, y, {"QuantReg": quantreg}, 1e-6, loss=gw.Quantile(0.9))
     program = linear_model.QuantileRegressor(quantile=0.9, alpha=0, solver="highs-ipm")
     quantile.peers["QuantileRegressor on 20k rows"] = seconds(fitted(program, X[:20_000], y[:20_000]))
@@ -107,9 +101,7 @@ def sparse_ridge(uneven):
     X = sparse.csr_array((rng.standard_normal(20 * rows) * scales[at[1]], at), shape=(rows, columns))
     y = X @ (rng.standard_normal(columns) / scales) + 3 + rng.standard_normal(rows)
     peers = {
-        f"Ridge, {solver}": tightening(
-            lambda tol, solver=solver: linear_model.Ridge(solver=solver, tol=tol), X, y
-        )
+        f"Ridge, {solver}": tightening(lambda tol, solver=solver: linear_model.Ridge(solver=solver, tol=tol), X, y)
         for solver in ("sparse_cg", "lsqr")
     }
     return contest(f"sparse ridge, {'uneven' if uneven else 'even'}", X, y, peers, l2=1 / rows)

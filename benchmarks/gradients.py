@@ -88,11 +88,7 @@ def fused_by_columns(Xt, y, w, b, threads):
 
 def by_numba(X, y, w, b, threads):
     n, d = X.shape
-    sums = (
-        fused_by_columns(X.T, y, w, b, threads)
-        if X.flags.f_contiguous
-        else fused_by_rows(X, y, w, b, threads)
-    )
+    sums = fused_by_columns(X.T, y, w, b, threads) if X.flags.f_contiguous else fused_by_rows(X, y, w, b, threads)
     total = sums.sum(axis=0)
     return total[d + 1] / n, total[:d] * (2 / n), total[d] * (2 / n)
 
@@ -114,9 +110,7 @@ def contenders(X, y, w):
 def reading_seconds(X, y):
     """Each thread takes the maximum of its share of the bytes."""
     threads = thread_count()
-    shares = list(
-        zip(*(np.array_split(a.ravel(order="K").view(np.int32), threads) for a in (X, y)), strict=True)
-    )
+    shares = list(zip(*(np.array_split(a.ravel(order="K").view(np.int32), threads) for a in (X, y)), strict=True))
     with ThreadPoolExecutor(threads) as pool:
         return seconds(lambda: list(pool.map(lambda share: [part.max() for part in share], shares)))
 
@@ -146,6 +140,4 @@ def run():
     yield Target(f"{job}, geometric mean", "fused parallel Numba", fused, 1.3)
     for dtype, found in shares.items():
         print(f"  share of the reading bandwidth, {np.dtype(dtype)}: {', '.join(f'{s:.0f}%' for s in found)}")
-        yield Target(
-            f"{job}, large {np.dtype(dtype)}, mean", "reading the bytes", geometric_mean(found), 80, "%"
-        )
+        yield Target(f"{job}, large {np.dtype(dtype)}, mean", "reading the bytes", geometric_mean(found), 80, "%")

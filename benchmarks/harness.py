@@ -136,14 +136,13 @@ class Target:
     def row(self):
         figure = f"{self.measured:,.0f}" if self.measured >= 100 else f"{self.measured:.3g}"
         wanted = f"{'≤' if self.at_most else '≥'} {self.wanted:,g}{self.unit}"
-        return f"| {self.job} | {self.against} | {figure}{self.unit} | {wanted} | {'met' if self.met else '**missed**'} |"
+        verdict = "met" if self.met else "**missed**"
+        return f"| {self.job} | {self.against} | {figure}{self.unit} | {wanted} | {verdict} |"
 
 
 def show(result):
     """Print a race as it ends, and hand it on."""
-    others = [
-        f"{name} {duration(taken)}" for name, taken in sorted(result.peers.items(), key=lambda peer: peer[1])
-    ]
+    others = [f"{name} {duration(taken)}" for name, taken in sorted(result.peers.items(), key=lambda peer: peer[1])]
     others += [f"{name} ({remark})" for name, remark in result.remarks.items()]
     ratio = f"{result.ratio():.2f}×" if result.peers else "-"
     print(f"  {result.job:<34} {duration(result.ours):>9} {ratio:>9}  {', '.join(others)}", flush=True)

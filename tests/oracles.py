@@ -26,9 +26,7 @@ def exact_line(X, y, sample_weight=None, l2=0, fit_bias=True):
     """Least squares in rational arithmetic: the weights, then the bias."""
     rows = [[*map(Fraction, row), *[1] * fit_bias] for row in np.reshape(X, (len(y), -1)).tolist()]
     A, y = np.array(rows, dtype=object), np.array([*map(Fraction, np.asarray(y).tolist())])
-    s = np.array(
-        [*map(Fraction, [1] * len(y) if sample_weight is None else np.asarray(sample_weight).tolist())]
-    )
+    s = np.array([*map(Fraction, [1] * len(y) if sample_weight is None else np.asarray(sample_weight).tolist())])
     system = np.column_stack([(A.T * s) @ A, (A.T * s) @ y])
     for j in range(A.shape[1] - fit_bias):
         system[j, j] += Fraction(l2) * s.sum()

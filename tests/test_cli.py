@@ -38,9 +38,7 @@ def run(capsys, tmp_path, monkeypatch):
 
 
 def test_the_main_job(run, datasets):
-    out, err = run(
-        "train", datasets / "perrotta/pizza.txt", "--iterations", 20000, "--lr", 0.001, "--predict", 20
-    )
+    out, err = run("train", datasets / "perrotta/pizza.txt", "--iterations", 20000, "--lr", 0.001, "--predict", 20)
     assert out.endswith("Pizzas for 20: 34.7949\n")
     assert "Pizzas, the last column" in err
 
@@ -103,9 +101,7 @@ def test_predict_flag_takes_categories_and_negative_numbers(run):
 
 
 def test_log_every_also_shows_a_blow_up(run, root):
-    out, err = run(
-        "train", root / "data/pizzeria.txt", "--iterations", 5, "--lr", 1, "--log-every", 2, status=1
-    )
+    out, err = run("train", root / "data/pizzeria.txt", "--iterations", 5, "--lr", 1, "--log-every", 2, status=1)
     assert [row.split()[1] for row in out.splitlines()] == ["0", "2", "4"]
     assert "stable limit" in err
 
@@ -117,17 +113,13 @@ def test_compare_and_version(run, root):
 
 def test_predict_keeps_every_row_in_order_and_text_as_text(run, tmp_path):
     run("fit", "sales.csv", "--drop", "w", "--save", "model.json")
-    (tmp_path / "new.csv").write_text(
-        "REGION,id,price\nsouth,007,1\neast,=1+1,2\nnorth,-5,\nnorth,\x1b[2J,3\n"
-    )
+    (tmp_path / "new.csv").write_text("REGION,id,price\nsouth,007,1\neast,=1+1,2\nnorth,-5,\nnorth,\x1b[2J,3\n")
     out, err = run("predict", "model.json", "new.csv", "--interval", "--keep", "id")
     header, *rows = csv.reader(io.StringIO(out))
     assert header == ["id", "prediction", "low", "high"]
     assert [row[0] for row in rows] == ["007", "'=1+1", "-5", "\\x1b[2J"]
     model = gw.load("model.json")
-    assert [*map(float, rows[0][1:])] == pytest.approx(
-        [model.predict([1, 1]), *model.predict_interval([1, 1])]
-    )
+    assert [*map(float, rows[0][1:])] == pytest.approx([model.predict([1, 1]), *model.predict_interval([1, 1])])
     assert rows[1][1:] == rows[2][1:] == ["", "", ""]
     assert "no prediction for 2 row(s)" in err
 
@@ -154,9 +146,7 @@ def test_an_error_is_one_line(words, message, run, tmp_path):
     assert (tmp_path / "sales.csv").read_text() == SALES
 
 
-@pytest.mark.parametrize(
-    "words", ["", "fit", "fit sales.csv --loss quantile:2", "train sales.csv --iterations 1.5"]
-)
+@pytest.mark.parametrize("words", ["", "fit", "fit sales.csv --loss quantile:2", "train sales.csv --iterations 1.5"])
 def test_a_usage_error_is_one_line(words, run):
     assert len(run(*words.split(), status=2).err.splitlines()) == 1
 
@@ -181,9 +171,7 @@ def test_a_closed_pipe_ends_quietly(run, tmp_path):
 def test_appending_predictions_to_their_input_is_refused(run, tmp_path):
     run("fit", "sales.csv", "--save", "model.json")
     with open("sales.csv", "a") as output:
-        done = subprocess.run(
-            [*COMMAND, "predict", "model.json", "sales.csv"], stdout=output, stderr=subprocess.PIPE
-        )
+        done = subprocess.run([*COMMAND, "predict", "model.json", "sales.csv"], stdout=output, stderr=subprocess.PIPE)
     assert (done.returncode, (tmp_path / "sales.csv").read_text()) == (1, SALES)
 
 

@@ -48,9 +48,7 @@ def frame(arrays):
 def test_any_chunks_give_the_single_machine_fit(options, arrays):
     X, y = arrays
     s = np.abs(y)
-    model = gw.fit(
-        da.from_array(X, (UNEVEN, 3)), da.from_array(y, 170), sample_weight=da.from_array(s), **options
-    )
+    model = gw.fit(da.from_array(X, (UNEVEN, 3)), da.from_array(y, 170), sample_weight=da.from_array(s), **options)
     assert_allclose(
         line(model), line(gw.fit(X, y, sample_weight=s, **options)), rtol=1e-7 if "loss" in options else 1e-10
     )
@@ -86,9 +84,7 @@ def test_well_conditioned_input_is_computed_once(form, frame):
         return frame[[*"abcdy"]].iloc[first : first + 200]
 
     table = dd.from_map(load, [0, 200, 400], meta=frame[[*"abcdy"]].iloc[:0])
-    values = da.vstack(
-        [da.from_delayed(dask.delayed(load)(at).to_numpy(), (200, 5), float) for at in (0, 200, 400)]
-    )
+    values = da.vstack([da.from_delayed(dask.delayed(load)(at).to_numpy(), (200, 5), float) for at in (0, 200, 400)])
     given = {
         "array": (values[:, :4], values[:, 4]),
         "frame": (table,),
@@ -128,7 +124,7 @@ def test_errors_name_the_partition_and_column(arrays, frame):
     X[260, 2] = frame.loc[260, "c"] = np.inf
     with pytest.raises(ValueError, match="infinity at row 9, column 2 of partition 3"):
         gw.fit(da.from_array(X, (UNEVEN, 4)), y)
-    with pytest.raises(ValueError, match="partition 1.*'c'"):
+    with pytest.raises(ValueError, match=r"partition 1.*'c'"):
         gw.fit(dd.from_pandas(frame, npartitions=3), drop=["kind"])
     with pytest.raises(ValueError, match="X has 600 rows, but y has 599"):
         gw.fit(da.from_array(X), y[1:])

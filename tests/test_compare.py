@@ -21,9 +21,7 @@ def test_an_exact_fit_still_agrees(rng):
 
 def test_a_difference_shows(rng, monkeypatch):
     honest = gw.reference.train
-    monkeypatch.setattr(
-        gw.reference, "train", lambda X, y, **options: honest(X, [v * 1.01 for v in y], **options)
-    )
+    monkeypatch.setattr(gw.reference, "train", lambda X, y, **options: honest(X, [v * 1.01 for v in y], **options))
     assert gw.compare(*noisy(rng, 20, 2), iterations=50).max_difference == pytest.approx(0.02, rel=0.05)
 
 

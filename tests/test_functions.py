@@ -49,9 +49,7 @@ def test_loss_curve_is_the_loss_at_each_candidate(loss, rng):
 
 def test_loss_curve_keeps_its_digits_at_the_bottom():
     x = np.arange(1e6, 1e6 + 9)
-    assert_allclose(
-        gw.loss_curve(x, 2 * x, [2, 2 + 2**-30]), [0, np.mean(x**2) * 2**-60], rtol=1e-6, atol=1e-18
-    )
+    assert_allclose(gw.loss_curve(x, 2 * x, [2, 2 + 2**-30]), [0, np.mean(x**2) * 2**-60], rtol=1e-6, atol=1e-18)
 
 
 def test_published_losses(datasets):

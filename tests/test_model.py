@@ -47,7 +47,7 @@ def test_a_series_is_a_column_for_one_feature(shops):
 
 def test_unusable_rows_give_nan_and_a_warning(shops):
     new = pd.DataFrame({"size": [1, np.nan, 3], "region": ["north", "north", "east"]})
-    with pytest.warns(gw.DataWarning, match="2 row.*gap in 'size'.*unseen category in 'region'"):
+    with pytest.warns(gw.DataWarning, match=r"2 row.*gap in 'size'.*unseen category in 'region'"):
         assert np.isnan(gw.fit(shops).predict(new)).tolist() == [False, True, True]
 
 
@@ -59,9 +59,7 @@ def test_gaps_in_training_are_counted_and_reported(shops):
     assert "38 used, 2 dropped for gaps in size" in model.summary()
 
 
-@pytest.mark.parametrize(
-    "make", [gw.fit, gw.train, gw.hill_climb, lambda table: gw.fit(table, loss="huber", l1=0.1)]
-)
+@pytest.mark.parametrize("make", [gw.fit, gw.train, gw.hill_climb, lambda table: gw.fit(table, loss="huber", l1=0.1)])
 def test_scores_match_scikit_learn(make, shops):
     model = make(shops)
     predicted = model.predict(shops)

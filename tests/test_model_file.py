@@ -12,9 +12,7 @@ from oracles import noisy
 
 import gradwalk as gw
 
-NEW = pd.DataFrame(
-    {"price": [3.5, 7], "region": ["south", "NA"], "opened": ["2024-03-01", "2021-07-09"], "flat": 1}
-)
+NEW = pd.DataFrame({"price": [3.5, 7], "region": ["south", "NA"], "opened": ["2024-03-01", "2021-07-09"], "flat": 1})
 
 
 @pytest.fixture(scope="module")

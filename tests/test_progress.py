@@ -6,9 +6,7 @@ import gradwalk as gw
 from gradwalk import _progress
 
 
-@pytest.mark.parametrize(
-    ("terminal", "delay", "shown"), [(True, -1, True), (False, -1, False), (True, 600, False)]
-)
+@pytest.mark.parametrize(("terminal", "delay", "shown"), [(True, -1, True), (False, -1, False), (True, 600, False)])
 def test_a_bar_shows_only_on_a_terminal_after_the_delay(terminal, delay, shown, capsys, monkeypatch):
     monkeypatch.setattr(_progress, "DELAY", delay)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)

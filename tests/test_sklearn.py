@@ -75,3 +75,20 @@ def test_x_is_not_copied(rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes / 10
+
+
+def test_the_manuals_table_of_equivalents(rng):
+    from sklearn import linear_model
+
+    X, y = noisy(rng, 80, 3)
+    huber = linear_model.HuberRegressor(alpha=5, tol=1e-10).fit(X, y)
+    descent = {"alpha": 0.2, "max_iter": 20_000, "tol": None, "average": True, "random_state": 0}
+    for peer, ours in [
+        (linear_model.Ridge(alpha=9), Regressor(l2=9 / 80)),
+        (linear_model.Lasso(alpha=0.2), Regressor(l1=0.4)),
+        (linear_model.SGDRegressor(**descent), Regressor(l2=0.2)),
+        (linear_model.SGDRegressor("huber", epsilon=0.5, **descent), Regressor(gw.Huber(0.5), l2=0.1)),
+        (huber, Regressor(gw.Huber(1.35 * huber.scale_), l2=5 * huber.scale_ / 160)),
+        (linear_model.QuantileRegressor(quantile=0.71, alpha=0.05), Regressor(gw.Quantile(0.71), l1=0.05)),
+    ]:
+        assert_allclose(ours.fit(X, y).coef_, peer.fit(X, y).coef_, atol=3e-3)

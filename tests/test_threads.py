@@ -97,9 +97,7 @@ X, y = np.random.rand(200_000, 20), np.random.rand(200_000)
 print(gw.fit, flush=True)
 {call}
 """
-    with subprocess.Popen(
-        [sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.PIPE
-    ) as child:
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
         try:
             child.stdout.readline()
             time.sleep(0.3)

@@ -41,9 +41,7 @@ def as_array(values: Any, name: str) -> "np.ndarray[Any, Any]":
     if type(values) is np.ndarray:
         array = values
     elif hasattr(values, "_mask") and isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        raise ValueError(
-            f"{name} has a masked value at {place(np.argwhere(values.mask)[0])}: fill or drop it"
-        )
+        raise ValueError(f"{name} has a masked value at {place(np.argwhere(values.mask)[0])}: fill or drop it")
     else:
         try:
             array = np.asarray(values)
@@ -58,9 +56,7 @@ def as_array(values: Any, name: str) -> "np.ndarray[Any, Any]":
     for index, cell in np.ndenumerate(np.asarray(values, dtype=object)):
         if isinstance(cell, complex) or not isinstance(cell, Number | np.bool_):
             what = f"the text {cell!r:.60}" if isinstance(cell, str | bytes) else f"{cell!r:.60}"
-            raise ValueError(
-                f"{name} must hold numbers, but has {what}" + f" at {place(index)}" * bool(index)
-            )
+            raise ValueError(f"{name} must hold numbers, but has {what}" + f" at {place(index)}" * bool(index))
     try:
         return array.astype(np.float64)
     except OverflowError:

@@ -36,17 +36,13 @@ class Partitions:
         self.parts = [{"X": part} for part in _delayed(self.X)]
         lengths = None
         for name, values in self.beside.items():
-            column = _whole_rows(
-                values if is_dask_collection(values) else _array().from_array(np.asarray(values))
-            )
+            column = _whole_rows(values if is_dask_collection(values) else _array().from_array(np.asarray(values)))
             unknown = not (_known(self.X) and _known(column))
             if not (trusting and unknown and column.npartitions == self.X.npartitions):
                 lengths = lengths or _counted(self.X).chunks[0]
                 column = _counted(column)
                 if len(column) != sum(lengths):
-                    raise ValueError(
-                        f"lengths differ: X has {sum(lengths)} rows, but {name} has {len(column)}"
-                    )
+                    raise ValueError(f"lengths differ: X has {sum(lengths)} rows, but {name} has {len(column)}")
                 column = column.rechunk({0: lengths})
             for part, piece in zip(self.parts, _delayed(column), strict=True):
                 part[name] = piece
@@ -58,9 +54,7 @@ class Partitions:
             shared = delayed(partial(_run, work), traverse=False)
             level = [shared(f"partition {index}", **part) for index, part in enumerate(self.parts)]
             while len(level) > 1:
-                level = [
-                    delayed(reduce)(merge, level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)
-                ]
+                level = [delayed(reduce)(merge, level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
             return level[0].compute()
 
         try:
@@ -113,9 +107,7 @@ class OnCluster:
     small: Block | None = None
     rows = stored = float("inf")
 
-    def __init__(
-        self, X: Any, y: Any, sample_weight: Any, columns: Mapping[str, Any], complete: bool
-    ) -> None:
+    def __init__(self, X: Any, y: Any, sample_weight: Any, columns: Mapping[str, Any], complete: bool) -> None:
         self.recipe: Recipe | None = None
         self.census: Census | None = None
         self.complete = complete
@@ -124,17 +116,14 @@ class OnCluster:
         self.partitions = Partitions(X, beside)
         if _is_array(X) or X.ndim == 1:
             if "y" not in beside or is_label(sample_weight):
-                raise ValueError(
-                    "give y, one target a row: X is not a table, so it has no column to take it from"
-                )
+                raise ValueError("give y, one target a row: X is not a table, so it has no column to take it from")
             if not 1 <= X.ndim <= 2:
                 raise ValueError(f"X must be rows of features, with 1 or 2 dimensions; it has {X.ndim}")
             self.columns = int(X.shape[1]) if X.ndim == 2 else 1
             self._block: Callable[..., tuple[Block, Census]] = _array_block
         else:
             labels = {
-                name: _spare_label(X, values, name) if name in beside else values
-                for name, values in given.items()
+                name: _spare_label(X, values, name) if name in beside else values for name, values in given.items()
             }
             self.recipe = self._survey(X, labels, columns)
             self.columns = len(self.recipe.features)
@@ -156,12 +145,10 @@ class OnCluster:
 
     def reduce(self, question: Question[Answer]) -> Answer:
         answer: Answer
-        answer, census = self.partitions.gather(
-            partial(_ask, question, self._block), partial(_merge, question)
-        )
+        answer, census = self.partitions.gather(partial(_ask, question, self._block), partial(_merge, question))
         if not self.census:
             self.census = census
-            census.report()
+            census.report(self.complete)
         return answer
 
     @property
@@ -192,9 +179,7 @@ def _survey(labels: dict[str, Any], columns: Mapping[str, Any], where: str, X: A
     return survey(_joined(labels, X, beside), **labels, where=where, **columns)
 
 
-def _frame_block(
-    recipe: Recipe, labels: dict[str, Any], where: str, X: Any, **beside: Any
-) -> tuple[Block, Census]:
+def _frame_block(recipe: Recipe, labels: dict[str, Any], where: str, X: Any, **beside: Any) -> tuple[Block, Census]:
     rows, census = complete_rows(recipe, _joined(labels, X, beside), where)
     return Block.of(*rows, f" of {where}"), census
 
@@ -218,9 +203,7 @@ def _merge(
     return question.merge(left[0], right[0]), left[1].merge(right[1])
 
 
-def gather(
-    X: Any, y: Any, work: Callable[[Any, Any], Result], merge: Callable[[Result, Result], Result]
-) -> Result:
+def gather(X: Any, y: Any, work: Callable[[Any, Any], Result], merge: Callable[[Result, Result], Result]) -> Result:
     """Merge `work(X, y)` over partitions. `y` may be None or a column's name."""
     if y is None or is_label(y):
         return Partitions(X, {}).gather(lambda _, X: work(X, y), merge)

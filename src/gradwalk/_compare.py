@@ -109,9 +109,7 @@ def compare(
         max_difference=float(in_history.max(initial=difference)),
         reference_seconds=reference_seconds,
         native_seconds=_seconds(lambda: train(X, y, **walk, **ours)),
-        kernel_speedup=_seconds(
-            lambda: reference.loss_and_gradient(rows, targets, twin.weights, twin.bias, **theirs)
-        )
+        kernel_speedup=_seconds(lambda: reference.loss_and_gradient(rows, targets, twin.weights, twin.bias, **theirs))
         / _seconds(lambda: loss_and_gradient(X, y, model.weights, model.bias, **ours)),
         target=data.table.recipe.target if data.table and data.table.recipe else "y",
         rows=len(head),

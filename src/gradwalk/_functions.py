@@ -79,9 +79,7 @@ def loss_and_gradient(
     return _measure(X, y, weights, bias, options, True)
 
 
-def loss_curve(
-    X: Any, y: Any, candidates: Any, bias: float = 0.0, **options: Unpack[ObjectiveOptions]
-) -> Floats:
+def loss_curve(X: Any, y: Any, candidates: Any, bias: float = 0.0, **options: Unpack[ObjectiveOptions]) -> Floats:
     """For one feature: the `loss` at each candidate weight."""
     objective, b = _objective(options), as_number(bias, "bias")
     clip, weights = Clip.of(objective.loss), as_weights(candidates, None, "candidates")

@@ -38,7 +38,7 @@ class Uncertainty:
     def p_values(self, t: Floats) -> Floats:
         from scipy.special import stdtr
 
-        return 2 * stdtr(self.freedom, -np.abs(t))
+        return np.array(stdtr(self.freedom, -np.abs(t)), np.float64) * 2
 
     def critical_t(self, level: float) -> float:
         from scipy.special import stdtrit
@@ -57,6 +57,4 @@ class Uncertainty:
             dense = isinstance(rows, np.ndarray)
             lever = (rows - self.mean) @ self.basis if dense else rows @ self.basis - self.mean @ self.basis
             leverage[first : first + height] = np.einsum("ij,ij->i", lever, lever)
-        return (
-            self.critical_t(level) * math.sqrt(self.noise) * np.sqrt(1 + (leverage + fit_bias) / self.weight)
-        )
+        return self.critical_t(level) * math.sqrt(self.noise) * np.sqrt(1 + (leverage + fit_bias) / self.weight)

@@ -111,10 +111,7 @@ class Model:
                 lazily(X, lambda rows: self.predict_interval(rows, level)[1], len(self.weights)),
             )
         if is_table(X := self._named(X)):
-            pairs = [
-                (batch.predicted, errors.margins(batch.rows.X, self.fit_bias, level))
-                for batch in self._usable(X)
-            ]
+            pairs = [(batch.predicted, errors.margins(batch.rows.X, self.fit_bias, level)) for batch in self._usable(X)]
             centre, margin = np.hstack([np.empty((2, 0)), *pairs])
             single = _is_one_example(X)
         else:

@@ -56,14 +56,11 @@ def write(path: Path, model: Mapping[str, Any]) -> None:
         "uncertainty": errors and vars(errors),
     }
     lines = (
-        f' "{key}": {json.dumps(value, default=np.ndarray.tolist, allow_nan=False)}'
-        for key, value in document.items()
+        f' "{key}": {json.dumps(value, default=np.ndarray.tolist, allow_nan=False)}' for key, value in document.items()
     )
     content = ("{\n" + ",\n".join(lines) + "\n}\n").encode()
     if len(content) > LARGEST:
-        raise ValueError(
-            f"the model would take {len(content) >> 20} MiB, and the limit is {LARGEST >> 20} MiB"
-        )
+        raise ValueError(f"the model would take {len(content) >> 20} MiB, and the limit is {LARGEST >> 20} MiB")
     with replacing(path) as stream:
         stream.write(content)
 
@@ -146,9 +143,7 @@ def _get(saved: dict[str, Any], key: str, kind: type[Kind]) -> Kind:
     value: Any = saved.get(key)
     if kind is float and type(value) is int:
         value = float(value)
-    sound = (
-        math.isfinite(value) if type(value) is float else 0 <= value < 1 << 63 if type(value) is int else True
-    )
+    sound = math.isfinite(value) if type(value) is float else 0 <= value < 1 << 63 if type(value) is int else True
     if type(value) is not kind or not sound:
         raise ValueError(f"{key!r:.60} is missing, or is not a valid {kind.__name__}")
     return value

@@ -27,8 +27,7 @@ class Clip(NamedTuple):
         if isinstance(loss, str) and loss in SQUARES:
             return SQUARES[loss]
         raise ValueError(
-            'loss must be "squared", "half_squared", Huber(delta), Quantile(q) or, in fit alone, "huber"; '
-            f"not {loss!r}"
+            f'loss must be "squared", "half_squared", Huber(delta), Quantile(q) or, in fit alone, "huber"; not {loss!r}'
         )
 
 
@@ -77,6 +76,4 @@ class Objective:
                 name = f"quantile {q:g}"
             case _:
                 name = self.loss.replace("_", " ")
-        return name + "".join(
-            f", {key} {value:g}" for key, value in (("l1", self.l1), ("l2", self.l2)) if value
-        )
+        return name + "".join(f", {key} {value:g}" for key, value in (("l1", self.l1), ("l2", self.l2)) if value)

@@ -41,9 +41,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             os.fsync(stream.fileno())
         os.replace(draft, final)
     except OSError as error:
-        raise OSError(
-            error.errno, error.strerror, os.fspath(path)
-        ) from error  # the user's name, not the draft's
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error  # the user's name, not the draft's
     finally:
         with suppress(OSError):
             os.unlink(draft)

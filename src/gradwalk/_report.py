@@ -45,16 +45,12 @@ class Report(NamedTuple):
         grid = [["", *self.columns]] if self.names else []
         for i, name in enumerate(self.names[:MOST_ROWS]):
             cells = ((values[i], digits.get(column, 6)) for column, values in self.columns.items())
-            grid.append(
-                [printable(name), *("-" if math.isnan(x) else f"{x:.{shown}g}" for x, shown in cells)]
-            )
+            grid.append([printable(name), *("-" if math.isnan(x) else f"{x:.{shown}g}" for x, shown in cells)])
         return grid
 
     def _notes(self) -> list[str]:
         hidden = len(self.names) - MOST_ROWS
-        return [f"{hidden:,} more coefficients are not shown."] * (hidden > 0) + list(
-            map(printable, self.notes)
-        )
+        return [f"{hidden:,} more coefficients are not shown."] * (hidden > 0) + list(map(printable, self.notes))
 
     def text(self) -> str:
         width, grid = max(map(len, self.facts)), self._grid()
@@ -79,6 +75,4 @@ class Report(NamedTuple):
         facts = table([[name, printable(value)] for name, value in self.facts.items()], "left")
         notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
         # The classes keep MathJax from reading $ in a name as a formula.
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore">{facts}{table(self._grid(), "right")}{notes}</div>'
-        )
+        return f'<div class="tex2jax_ignore mathjax_ignore">{facts}{table(self._grid(), "right")}{notes}</div>'

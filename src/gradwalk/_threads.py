@@ -37,9 +37,7 @@ def _pool(threads: int) -> "ThreadPoolExecutor":
     return ThreadPoolExecutor(threads, "gradwalk")
 
 
-def fold(
-    work: Callable[[Item], Result], items: Sequence[Item], merge: Callable[[Result, Result], Result]
-) -> Result:
+def fold(work: Callable[[Item], Result], items: Sequence[Item], merge: Callable[[Result, Result], Result]) -> Result:
     """Merge `work(item)` over all items in a binary tree, whose shape depends on their number alone.
 
     The calling thread works too, so it sees Ctrl-C after each item. The first item's error wins.
@@ -85,7 +83,7 @@ def fold(
 
 def stream(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, on the pool, reading only as far ahead as keeps every thread busy."""
-    threads = thread_count()
+    threads = min(thread_count(), 3)  # each holds some 40 MB of a file, so this bounds the memory
     running: deque[Future[Result]] = deque()
     try:
         for item in items:

@@ -75,9 +75,7 @@ def hill_climb(
         walk, converged = textbook.climb(data.source, bool(fit_bias), iterations, step)
         moves = len(walk.history)
         ending = f"no step of {step:g} lowers the loss" if moves < iterations else "that is the limit"
-        return _model(
-            data, Objective(), fit_bias, walk, converged, f"stopped after {moves:,} moves: {ending}"
-        )
+        return _model(data, Objective(), fit_bias, walk, converged, f"stopped after {moves:,} moves: {ending}")
 
 
 def fit(

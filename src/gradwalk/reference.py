@@ -155,9 +155,7 @@ def train(
     return Walk(w, b, history, iterations)
 
 
-def hill_climb(
-    X: Any, y: Any, *, iterations: int = 10_000, step: float = 0.01, fit_bias: bool = True
-) -> Walk:
+def hill_climb(X: Any, y: Any, *, iterations: int = 10_000, step: float = 0.01, fit_bias: bool = True) -> Walk:
     """No gradient: nudge each weight and the bias up and down, and take the first nudge that helps."""
     problem = _Problem(X, y)
     if iterations < 0 or not step > 0:
@@ -172,9 +170,7 @@ def hill_climb(
     for _ in range(iterations):
         here = height(point)
         nudged = (
-            [*point[:j], point[j] + nudge, *point[j + 1 :]]
-            for j in range(d + fit_bias)
-            for nudge in (step, -step)
+            [*point[:j], point[j] + nudge, *point[j + 1 :]] for j in range(d + fit_bias) for nudge in (step, -step)
         )
         better = next((there for there in nudged if here - height(there) > 1e-12 * here), None)
         if better is None:

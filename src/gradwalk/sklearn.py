@@ -48,9 +48,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
     feature_names_in_ : ndarray of str, if X had names for its columns
     """
 
-    def __init__(
-        self, loss: Loss = "squared", *, l1: float = 0.0, l2: float = 0.0, fit_intercept: bool = True
-    ):
+    def __init__(self, loss: Loss = "squared", *, l1: float = 0.0, l2: float = 0.0, fit_intercept: bool = True):
         self.loss = loss
         self.l1 = l1
         self.l2 = l2
@@ -72,9 +70,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         earlier: Digest | None = getattr(self, "_digest", None)
         source = self._source(X, y, sample_weight, reset=earlier is None)
         if source.columns > WIDEST:
-            raise ValueError(
-                f"partial_fit takes at most {WIDEST:,} features, not {source.columns:,}: use fit"
-            )
+            raise ValueError(f"partial_fit takes at most {WIDEST:,} features, not {source.columns:,}: use fit")
         if earlier and sample_weight is not None and not np.any(sample_weight):
             return self
         batch = Digest.of(*optimum(source, Objective(), True, None, 1e-6, None, moments(source)))
@@ -85,9 +81,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
 
     def predict(self, X: Any) -> Floats:
         check_is_fitted(self, "coef_")
-        predicted: Floats = predict(
-            validate_data(self, X, reset=False, **AS_IT_IS), self.coef_, self.intercept_
-        )
+        predicted: Floats = predict(validate_data(self, X, reset=False, **AS_IT_IS), self.coef_, self.intercept_)
         return predicted
 
     def _source(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> Source:

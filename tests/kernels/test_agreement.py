@@ -62,9 +62,7 @@ STORAGE = {
 @st.composite
 def problems(draw, rows=300, columns=20):
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-    X, y = noisy(
-        rng, draw(st.integers(1, rows)), draw(st.integers(1, columns)), draw(st.sampled_from([1, 1e-7, 0]))
-    )
+    X, y = noisy(rng, draw(st.integers(1, rows)), draw(st.integers(1, columns)), draw(st.sampled_from([1, 1e-7, 0])))
     objective = {
         "loss": draw(st.sampled_from(LOSSES)),
         "sample_weight": rng.uniform(0.1, 3, len(y)) if draw(st.booleans()) else None,
@@ -84,9 +82,7 @@ def test_every_storage_gives_the_same_answers(storage, shape, rng):
     assert_allclose(np.hstack(found), np.hstack(expected), rtol=1e-11, atol=1e-12)
     assert_allclose(gw.predict(stored, w, 0.5), X @ w + 0.5, atol=1e-12)
     design = np.column_stack([X, np.ones(len(y))])
-    ridge = np.linalg.solve(
-        design.T * s @ design + np.diag([0.1 * s.sum()] * shape[1] + [0]), design.T @ (s * y)
-    )
+    ridge = np.linalg.solve(design.T * s @ design + np.diag([0.1 * s.sum()] * shape[1] + [0]), design.T @ (s * y))
     assert_allclose(line(gw.fit(stored, y, sample_weight=s, l2=0.1)), ridge, atol=1e-11)
 
 
@@ -128,9 +124,7 @@ def assert_same_walk(model, twin, X, y):
     assert_allclose(line(model), line(twin), rtol=0, atol=1e-9 * np.abs(line(twin)).max())
     size = np.sqrt(np.mean((np.abs(X) @ np.abs(model.weights) + abs(model.bias) + np.abs(y)) ** 2))
     assert (model.history >= 0).all()
-    assert_allclose(
-        np.sqrt(model.history), np.sqrt(twin.history), rtol=5e-10, atol=4 * np.finfo(float).eps * size
-    )
+    assert_allclose(np.sqrt(model.history), np.sqrt(twin.history), rtol=5e-10, atol=4 * np.finfo(float).eps * size)
 
 
 @pytest.mark.filterwarnings("ignore::gradwalk.ConvergenceWarning")

@@ -29,10 +29,7 @@ def test_an_unknown_build_is_refused():
 
 
 def test_subnormals_survive_import():
-    assert (
-        python("import gradwalk as gw; tiny = 5e-324; print(tiny * 2, gw.predict(tiny, 4))")
-        == "1e-323 2e-323"
-    )
+    assert python("import gradwalk as gw; tiny = 5e-324; print(tiny * 2, gw.predict(tiny, 4))") == "1e-323 2e-323"
 
 
 def test_textbook_calls_on_arrays_load_nothing_heavy():

@@ -35,9 +35,7 @@ def test_a_parabola_like_pontius(rng):
 
 
 def test_published_optima(datasets):
-    assert_allclose(
-        line(gw.fit(datasets / "perrotta/pizza.txt")), [1.081111957349581, 13.172581873571973], 1e-14
-    )
+    assert_allclose(line(gw.fit(datasets / "perrotta/pizza.txt")), [1.081111957349581, 13.172581873571973], 1e-14)
     model = gw.fit(datasets / "ng/ex1data2.txt")
     assert_allclose(line(model), [139.21067401762554, -8738.019112327833, 89597.90954279751], 1e-14)
     assert model.predict([1650, 3]) == pytest.approx(293081.4643348962, rel=1e-14)

@@ -34,10 +34,7 @@ def test_smooth_losses_reach_the_minimum(matrix, problem, delta, l2):
         patch.setattr(optimum, "WIDEST", 4096 if matrix else 0)
         model = gw.fit(X, y, loss=loss, l2=l2, fit_bias=fit_bias, **options)
     reached = gw.loss(X, y, model.weights, model.bias, loss=loss, l2=l2, **options)
-    assert (
-        reached
-        <= smooth_minimum(X, y, delta, scale, l2=l2, fit_bias=fit_bias, **options) * (1 + 1e-9) + 1e-15
-    )
+    assert reached <= smooth_minimum(X, y, delta, scale, l2=l2, fit_bias=fit_bias, **options) * (1 + 1e-9) + 1e-15
     assert model.loss == pytest.approx(reached, rel=1e-9, abs=1e-15)
 
 
@@ -45,13 +42,9 @@ def test_smooth_losses_reach_the_minimum(matrix, problem, delta, l2):
 def test_quantile_matches_a_linear_program(problem, q):
     X, y, options, fit_bias = problem
     model = gw.fit(X, y, loss=gw.Quantile(q), fit_bias=fit_bias, **options)
-    best = gw.loss(
-        X, y, *quantile_line(X, y, q, fit_bias=fit_bias, **options), loss=gw.Quantile(q), **options
-    )
+    best = gw.loss(X, y, *quantile_line(X, y, q, fit_bias=fit_bias, **options), loss=gw.Quantile(q), **options)
     assert model.loss == pytest.approx(best, rel=1e-7, abs=1e-11)
-    assert model.loss == pytest.approx(
-        gw.loss(X, y, model.weights, model.bias, loss=gw.Quantile(q), **options)
-    )
+    assert model.loss == pytest.approx(gw.loss(X, y, model.weights, model.bias, loss=gw.Quantile(q), **options))
 
 
 def test_quantile_with_l2_closes_the_duality_gap(rng):
@@ -63,12 +56,8 @@ def test_quantile_with_l2_closes_the_duality_gap(rng):
         pull = u @ X / 40
         return u @ y / 40 + pull @ pull / 0.4, y / 40 + X @ pull / 8
 
-    best = minimize(
-        dual, np.zeros(40), jac=True, bounds=[(-0.7, 0.3)] * 40, options={"ftol": 0, "gtol": 1e-13}
-    )
-    assert gw.fit(X, y, loss=gw.Quantile(0.7), l2=0.1, fit_bias=False).loss == pytest.approx(
-        -best.fun, rel=1e-7
-    )
+    best = minimize(dual, np.zeros(40), jac=True, bounds=[(-0.7, 0.3)] * 40, options={"ftol": 0, "gtol": 1e-13})
+    assert gw.fit(X, y, loss=gw.Quantile(0.7), l2=0.1, fit_bias=False).loss == pytest.approx(-best.fun, rel=1e-7)
 
 
 def test_a_share_q_of_the_targets_is_below_the_line(rng):
@@ -93,11 +82,7 @@ def test_huber_chooses_its_delta_as_statsmodels_does(rows, unit, rng):
     peer = sm.RLM(y, sm.add_constant(X, prepend=False)).fit(conv="coefs", tol=1e-14, maxiter=500)
     model = gw.fit(X * 1e6, y * unit, loss="huber")
     assert_allclose(line(model) * [1e6, 1e6, 1], peer.params * unit, rtol=1e-9)
-    assert (
-        model.objective.loss.delta
-        == model.objective.delta
-        == pytest.approx(1.345 * peer.scale * unit, rel=1e-9)
-    )
+    assert model.objective.loss.delta == model.objective.delta == pytest.approx(1.345 * peer.scale * unit, rel=1e-9)
 
 
 @pytest.mark.parametrize("loss", ["huber", gw.Huber(1), gw.Quantile(0.5)])
@@ -123,9 +108,7 @@ def test_robust_fits_do_not_depend_on_the_basis(loss, rng):
     assert raw.loss == pytest.approx(orthogonal.loss, rel=1e-7)
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"l2": 1e-3}, {"l1": 1e-3}, {"loss": "huber"}, {"loss": gw.Quantile(0.5)}]
-)
+@pytest.mark.parametrize("options", [{}, {"l2": 1e-3}, {"l1": 1e-3}, {"loss": "huber"}, {"loss": gw.Quantile(0.5)}])
 def test_sparse_equals_dense_with_a_large_bias_and_uneven_columns(options, rng):
     X = rng.standard_normal((300, 8)) * (rng.random((300, 8)) < 0.2) * np.logspace(-3, 4, 8)
     y = X @ np.logspace(3, -4, 8) + 1e7 + rng.standard_normal(300)
@@ -147,23 +130,16 @@ def test_ridge_too_wide_for_a_matrix(wide):
 def test_elastic_net_too_wide_for_a_matrix(wide):
     peer = ElasticNet(alpha=0.002, tol=1e-12, max_iter=10_000).fit(*wide)
     model = gw.fit(*wide, l1=0.002, l2=0.001)
-    assert model.loss == pytest.approx(
-        gw.loss(*wide, peer.coef_, peer.intercept_, l1=0.002, l2=0.001), rel=1e-9
-    )
+    assert model.loss == pytest.approx(gw.loss(*wide, peer.coef_, peer.intercept_, l1=0.002, l2=0.001), rel=1e-9)
     assert np.count_nonzero((model.weights == 0) != (peer.coef_ == 0)) <= 2
 
 
 def test_huber_scale_too_wide_for_a_matrix(wide):
     X, y = wide
     model = gw.fit(X, y, loss="huber", l2=0.01)
-    assert model.objective.delta == pytest.approx(
-        1.345 * sm.robust.mad(model.predict(X) - y, center=0), rel=1e-6
-    )
+    assert model.objective.delta == pytest.approx(1.345 * sm.robust.mad(model.predict(X) - y, center=0), rel=1e-6)
     assert (
-        np.abs(
-            np.hstack(gw.gradient(X, y, model.weights, model.bias, loss=model.objective.loss, l2=0.01))
-        ).max()
-        < 1e-6
+        np.abs(np.hstack(gw.gradient(X, y, model.weights, model.bias, loss=model.objective.loss, l2=0.01))).max() < 1e-6
     )
 
 

@@ -17,9 +17,7 @@ def pizza(datasets):
 
 def test_the_pizza_walks(pizza, datasets):
     model = gw.train(pizza, iterations=20_000, lr=0.001)
-    assert_allclose(
-        [*line(model), model.loss], [1.0811301699901938, 13.172267656369339, 22.842736761544753], 1e-12
-    )
+    assert_allclose([*line(model), model.loss], [1.0811301699901938, 13.172267656369339, 22.842736761544753], 1e-12)
     assert model.predict(20) == pytest.approx(34.79487105617322, rel=1e-12)
     assert model.converged
     assert (model.target, model.features, len(model.history)) == ("Pizzas", ("Reservations",), 20_000)
@@ -48,12 +46,8 @@ def test_the_pizza_blow_up(pizza):
 
 def test_the_food_trucks_in_matrix_form(datasets):
     x, y = gw.read(datasets / "ng/ex1data1.txt").to_numpy().T
-    model = gw.train(
-        np.column_stack([x**0, x]), y, iterations=1500, lr=0.01, loss="half_squared", fit_bias=False
-    )
-    assert_allclose(
-        [*model.weights, model.loss], [-3.6302914394043606, 1.166362350335582, 4.483388256587726], 1e-12
-    )
+    model = gw.train(np.column_stack([x**0, x]), y, iterations=1500, lr=0.01, loss="half_squared", fit_bias=False)
+    assert_allclose([*model.weights, model.loss], [-3.6302914394043606, 1.166362350335582, 4.483388256587726], 1e-12)
     assert not model.converged
 
 
@@ -88,15 +82,11 @@ def test_large_walks_take_the_textbook_steps(shape, delta, storage, rng):
     for _ in range(20):
         u = np.clip(X @ w + b - y, -delta, delta)
         w, b = w - 0.1 * u @ X / len(y), b - 0.1 * u.mean()
-    model = gw.train(
-        storage(X), y, iterations=20, lr=0.1, loss="half_squared" if delta > 1 else gw.Huber(delta)
-    )
+    model = gw.train(storage(X), y, iterations=20, lr=0.1, loss="half_squared" if delta > 1 else gw.Huber(delta))
     assert_allclose(line(model), np.append(w, b), atol=1e-12)
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"l1": 0.05}, {"l2": 0.1}, {"loss": gw.Huber(1)}, {"fit_bias": False}]
-)
+@pytest.mark.parametrize("options", [{}, {"l1": 0.05}, {"l2": 0.1}, {"loss": gw.Huber(1)}, {"fit_bias": False}])
 @pytest.mark.parametrize("columns", [1, 4, 60])
 def test_converged_tells_the_truth(options, columns, rng):
     X, y = noisy(rng, 200, columns)
@@ -126,9 +116,7 @@ def test_the_path_is_thinned_and_runs_from_start_to_end(rng):
     assert np.array_equal(model.path[[0, -1]], [[0, 0], line(model)])
 
 
-@pytest.mark.parametrize(
-    ("shape", "dtype"), [((500_000, 10), "f4"), ((4000, 1000), "f8"), ((500_000, 10), "i8")]
-)
+@pytest.mark.parametrize(("shape", "dtype"), [((500_000, 10), "f4"), ((4000, 1000), "f8"), ((500_000, 10), "i8")])
 def test_extra_memory_is_under_five_percent(shape, dtype, rng, monkeypatch):
     monkeypatch.setenv("GRADWALK_THREADS", "2")
     X, y = rng.integers(-9, 9, shape).astype(dtype), rng.integers(0, 9, shape[0]).astype(dtype)

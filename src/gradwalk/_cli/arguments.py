@@ -28,9 +28,7 @@ def _loss(text: str) -> Loss:
             return Huber(float(number)) if name == "huber" else Quantile(float(number))
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
-    raise argparse.ArgumentTypeError(
-        f"{text!r} is not squared, half_squared, huber, huber:DELTA or quantile:Q"
-    )
+    raise argparse.ArgumentTypeError(f"{text!r} is not squared, half_squared, huber, huber:DELTA or quantile:Q")
 
 
 def _yes_or_no(text: str) -> bool:
@@ -47,9 +45,7 @@ def count(text: str) -> int:
 
 
 def _reading(parser: Parser) -> None:
-    parser.add_argument(
-        "file", metavar="FILE", help="a table: text, .gz, .xlsx or .parquet; - is standard input"
-    )
+    parser.add_argument("file", metavar="FILE", help="a table: text, .gz, .xlsx or .parquet; - is standard input")
     add = parser.add_argument_group("reading (worked out unless given)").add_argument
     add("--encoding", help="default: utf-8")
     add("--sep", type=lambda text: {"\\t": "\t", "tab": "\t"}.get(text, text), help="such as ; or tab")
@@ -121,9 +117,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     train.add_argument("--log-every", type=count, metavar="K", help="print the loss of every Kth iteration")
     predict.add_argument("model", metavar="MODEL", help="a file written by --save")
     _reading(predict)
-    predict.add_argument(
-        "--interval", action="store_true", help="add the bounds of a 95%% prediction interval"
-    )
+    predict.add_argument("--interval", action="store_true", help="add the bounds of a 95%% prediction interval")
     predict.add_argument("--keep", action="append", metavar="COLUMN", help="copy this column to the output")
 
     words: list[str] = []

@@ -33,12 +33,8 @@ def write_predictions(model: Model, file: Any, keep: Sequence[str], interval: bo
             numbers |= {"low": batch.predicted - margin, "high": batch.predicted + margin}
         kept = batch.rows.kept
         if not index:
-            writer.writerow(
-                [*(_text(f"{name}_input" if name in numbers else name) for name in kept), *numbers]
-            )
-        texts = [
-            map(_text, column.astype(object).where(column.notna(), "").tolist()) for _, column in kept.items()
-        ]
+            writer.writerow([*(_text(f"{name}_input" if name in numbers else name) for name in kept), *numbers])
+        texts = [map(_text, column.astype(object).where(column.notna(), "").tolist()) for _, column in kept.items()]
         writer.writerows(zip(*texts, *map(_cells, numbers.values()), strict=True))
         if batch.rows.y is not None:
             scored = scored.merge(batch.tally())

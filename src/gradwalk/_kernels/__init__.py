@@ -5,15 +5,15 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from . import cpu
+from .cpu import builds
 
-BUILDS = [name for name in cpu.builds() if find_spec(f"{__name__}.{name}")]
+BUILDS = [name for name in builds() if find_spec(f"{__name__}.{name}")]
 ISA = os.environ.get("GRADWALK_ISA") or BUILDS[-1]
 if ISA not in BUILDS:
     raise ImportError(f"GRADWALK_ISA is {ISA!r}, but this machine runs only {', '.join(BUILDS)}")
 
 if TYPE_CHECKING:
-    from . import baseline as native
+    import gradwalk._kernels.baseline as native
 else:
     native = import_module(f"{__name__}.{ISA}")
 

@@ -134,9 +134,7 @@ class Sparse(Block):
     def open(self, y: Any, s: Any) -> native.Rows:
         X = self.X
         ends, values = np.ascontiguousarray(X.indptr, np.int64), np.ascontiguousarray(X.data, FLOAT64)
-        return native.Sparse(
-            ends, np.ascontiguousarray(X.indices), values, X.shape[1], _floats(y), _floats(s)
-        )
+        return native.Sparse(ends, np.ascontiguousarray(X.indices), values, X.shape[1], _floats(y), _floats(s))
 
     def products(self, rows: native.Sparse, origin: Floats, full: bool) -> Floats:
         size = rows.d + 2

@@ -113,9 +113,7 @@ class Head(Question[Floats]):
 
     def answer(self, block: Block) -> Floats:
         X = block.head(0 if block.first >= self.count else self.count)
-        return np.column_stack(
-            [X, block.y[: len(X)], np.ones(len(X)) if block.s is None else block.s[: len(X)]]
-        )
+        return np.column_stack([X, block.y[: len(X)], np.ones(len(X)) if block.s is None else block.s[: len(X)]])
 
     def merge(self, left: Floats, right: Floats) -> Floats:
         return np.vstack([left, right[: self.count - len(left)]])

@@ -62,9 +62,7 @@ class InParts:
 
     small: Block | None = None
 
-    def __init__(
-        self, parts: Sequence[Callable[[], tuple[Any, Any, Any]]], rows: float, columns: int
-    ) -> None:
+    def __init__(self, parts: Sequence[Callable[[], tuple[Any, Any, Any]]], rows: float, columns: int) -> None:
         self.parts, self.rows, self.columns = parts, rows, columns
         sample = parts[0]()[0]
         self.stored: float = rows * sample.size / max(sample.shape[0], 1)

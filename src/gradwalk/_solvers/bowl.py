@@ -21,9 +21,7 @@ class Step(NamedTuple):
 
 
 class Bowl:
-    def __init__(
-        self, search: Search, moments: Moments, curvature: float, whitening: Whitening | None = None
-    ) -> None:
+    def __init__(self, search: Search, moments: Moments, curvature: float, whitening: Whitening | None = None) -> None:
         self.search, self.moments, self.curvature = search, moments, curvature
         self.mean = moments.mean[:-1] * search.fit_bias
         ridge = 2 * search.objective.l2 / curvature

@@ -35,9 +35,7 @@ def conjugate_gradients(search: Search) -> None:
         exact = search.value <= search.floor() / 1e4
         if exact or done(gradient, squared, 4) or search.spent or not 0 < squared < last / 100:
             return
-        last = (
-            squared  # a gradient 1e11 times smaller is mostly rounding, which flat directions would magnify
-        )
+        last = squared  # a gradient 1e11 times smaller is mostly rounding, which flat directions would magnify
         direction, carried = -gradient, 0.0
         diagonal: list[float] = []
         beside: list[float] = []

@@ -33,9 +33,7 @@ class Digest(NamedTuple):
 
     def merge(self, other: "Digest") -> "Digest":
         a, b = self.moments, other.moments
-        gap = ((b.origin - a.origin) + (b.offset - a.offset)) * math.sqrt(
-            a.weight * b.weight / (a.weight + b.weight)
-        )
+        gap = ((b.origin - a.origin) + (b.offset - a.offset)) * math.sqrt(a.weight * b.weight / (a.weight + b.weight))
         return Digest(a.merge(b), triangle(np.vstack([self.root(), other.root(), gap])))
 
     def rows(self) -> InMemory:

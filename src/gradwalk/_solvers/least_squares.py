@@ -85,9 +85,7 @@ def _refine(search: Search, bowl: Bowl) -> None:
             return
         if search.spent or not left:
             if not bowl.whitening and not search.spent:
-                search.trouble = (
-                    "the features are too nearly dependent for so small an l1: raise l1 or add l2"
-                )
+                search.trouble = "the features are too nearly dependent for so small an l1: raise l1 or add l2"
             return
         search.advance(search.value, point)
         # The next step would be ε·condition times this one. If that is below rounding, save the pass.

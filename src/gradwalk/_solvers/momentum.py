@@ -27,10 +27,7 @@ class Momentum:
             reading = search.measure(loss, search.point)
             search.value, search.gap = reading.value, self._gap(reading)
             enough, first = max(enough, share * search.gap * first), False
-            if (
-                search.gap <= max(enough, (search.tol or 1e-10) * search.value, search.floor())
-                or search.spent
-            ):
+            if search.gap <= max(enough, (search.tol or 1e-10) * search.value, search.floor()) or search.spent:
                 return
             for _ in range(CHECK_EVERY):
                 ahead = search.point + carry
@@ -47,7 +44,7 @@ class Momentum:
 
     def _coordinates(self, move: Floats) -> Floats:
         unit = self.scaled.unit
-        v = np.divide(move, unit, out=np.zeros(len(move)), where=unit > 0)
+        v: Floats = np.divide(move, unit, out=np.zeros(len(move)), where=unit > 0)
         v[-1] += self.scaled.mean @ move[:-1]
         return v
 

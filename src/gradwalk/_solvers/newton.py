@@ -46,11 +46,7 @@ class Newton:
             search.value, search.gap = here.value, gain
             if previous == math.inf:
                 enough = max(enough, share * gain)
-            if (
-                gain <= max(enough, self.bowl.curvature * search.rounding() ** 2)
-                or search.spent
-                or stalls > 3
-            ):
+            if gain <= max(enough, self.bowl.curvature * search.rounding() ** 2) or search.spent or stalls > 3:
                 return
             if not fresh and gain > previous / 100:
                 self.bowl = None

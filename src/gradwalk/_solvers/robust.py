@@ -20,9 +20,7 @@ NARROWING = 5  # of the band, a stage. More means fewer stages, but more steps i
 
 
 class Descender(Protocol):
-    def settle(
-        self, loss: Clip, enough: float, *, reported: Clip | None = None, share: float = 0
-    ) -> None: ...
+    def settle(self, loss: Clip, enough: float, *, reported: Clip | None = None, share: float = 0) -> None: ...
 
 
 def _rms_residual(search: Search) -> float:

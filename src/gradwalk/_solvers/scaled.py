@@ -22,7 +22,7 @@ class Scaled:
         self.unit = np.append(search.live / np.sqrt(np.where(search.live, spread, 1)), search.fit_bias)
 
     def move(self, v: Floats) -> Floats:
-        move = v * self.unit
+        move: Floats = v * self.unit
         move[-1] -= self.mean @ move[:-1]
         return move
 
@@ -36,9 +36,7 @@ class Scaled:
     def bend(self, v: Floats) -> Floats:
         """Hessian·v / stiffness, in one pass over the rows."""
         move = self.move(v)
-        return self.gradient(
-            move, slope(self.search.source, HALF_SQUARED, move, targets=False), self.ridge / 2
-        )
+        return self.gradient(move, slope(self.search.source, HALF_SQUARED, move, targets=False), self.ridge / 2)
 
 
 def tridiagonal_eigenvalues(diagonal: list[float], beside: list[float]) -> Floats:

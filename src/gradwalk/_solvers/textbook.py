@@ -61,9 +61,7 @@ def climb(source: Source, fit_bias: bool, iterations: int, step: float) -> tuple
     with own_threads(source):
         found = _moments(source, iterations)
         bend = np.append(found.mean_square[:-1], 1)
-        walk, converged = _walk(
-            source, found, Objective(), fit_bias, np.zeros(len(bend)), iterations, step, bend
-        )
+        walk, converged = _walk(source, found, Objective(), fit_bias, np.zeros(len(bend)), iterations, step, bend)
         return walk, _is_minimum(walk, source, Objective(), fit_bias) if converged is None else converged
 
 
@@ -74,9 +72,7 @@ def _moments(source: Source, iterations: int) -> Moments:
     return moments(source, full=d <= 48 or repaid)
 
 
-def _sharpest(
-    source: Source, found: Moments, stiffness: int, l2: float, fit_bias: bool, harmless: float
-) -> float:
+def _sharpest(source: Source, found: Moments, stiffness: int, l2: float, fit_bias: bool, harmless: float) -> float:
     """The Hessian's largest eigenvalue; or anything below `harmless`, if it is."""
     d = source.columns
     trace = stiffness * (sum(found.mean_square[:-1].tolist()) + fit_bias) + 2 * l2
@@ -91,7 +87,7 @@ def _sharpest(
 
     def times(v: Floats) -> Floats:
         moving = np.append(v[:-1], v[-1] * fit_bias)
-        image = stiffness * slope(source, HALF_SQUARED, moving, targets=False)[:-1] + ridge * v
+        image: Floats = stiffness * slope(source, HALF_SQUARED, moving, targets=False)[:-1] + ridge * v
         image[-1] *= fit_bias
         return image
 

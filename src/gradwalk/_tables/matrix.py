@@ -16,10 +16,7 @@ Mask = NDArray[np.bool_]
 GAP, UNSEEN = -1, -2  # in place of a level's number
 
 PART_CELLS = 1 << 19  # 4 MB of a matrix at a time: it stays in the cache between being built and being used
-SPARSE_FEATURES, SPARSE_RATIO = (
-    32,
-    8,
-)  # sparse rows pay past this many features, and this many for each column
+SPARSE_FEATURES, SPARSE_RATIO = 32, 8  # sparse rows pay past this many features, and this many for each column
 
 
 class Values(NamedTuple):

@@ -52,10 +52,12 @@ class Census:
             raise ValueError("no feature is left: every category has only one level in the complete rows")
         return narrowed
 
-    def report(self) -> None:
-        """Warn of dropped rows, and raise if there are no others."""
+    def report(self, complete: bool = False) -> None:
+        """Warn of dropped rows. Raise if there are no others, or if the table had to be `complete`."""
         causes = ", ".join(f"{show(name)} ({count:,})" for name, count in self.gaps.most_common(20))
         causes += f" and {len(self.gaps) - 20:,} more columns" if len(self.gaps) > 20 else ""
+        if complete and self.rows_dropped:
+            raise ValueError(f"the table has NaN or other gaps, in {causes}; only the trainers leave such rows out")
         if not self.rows:
             why = f": each has a gap, in {causes}; leave columns out with drop= / --drop" if causes else ""
             raise ValueError(f"the table has no rows to train on{why}")
@@ -74,7 +76,9 @@ class Training:
     close: Callable[[], None]  # frees the temporary file, if there is one
 
 
-def prepare(table: Any, y: Any = None, sample_weight: Any = None, **columns: Unpack[ColumnOptions]) -> Training:
+def prepare(
+    table: Any, y: Any = None, sample_weight: Any = None, complete: bool = False, **columns: Unpack[ColumnOptions]
+) -> Training:
     """Read a table once, and decide what its columns become."""
     spool = Spool()
     try:
@@ -99,7 +103,7 @@ def prepare(table: Any, y: Any = None, sample_weight: Any = None, **columns: Unp
         if survey.has_gaps(recipe) or any(each.kind == "date" for each in recipe.inputs):
             counts = fold(lambda block: [select(recipe, block())[2]], blocks, list.__add__)
             census, sizes = fold(lambda count: count, counts, Census.merge), [count.rows for count in counts]
-        census.report()
+        census.report(complete)
         final = census.narrow(recipe)
     except BaseException:
         spool.close()
