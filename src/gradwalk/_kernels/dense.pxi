@@ -1,22 +1,24 @@
 # Rows in a float32 or float64 array whose rows, or whose columns, are contiguous.
 
-cdef struct Layout:
-    Py_ssize_t d, row_step, column_step  # steps count numbers; one of the two is 1
-    Py_ssize_t ahead
-
-
 cdef inline void multiply(
-    const real* x, Layout at, Py_ssize_t count, bint transposed, const double* v, double* out
+    const real* x, Layout at, Tile tile, bint transposed, const double* v, double* out
 ) noexcept nogil:
     """out += X·v or Xᵀ·v. Short rows get their length as a constant, so that their loops unroll."""
-    if at.row_step == 1:
-        multiply_lines(x, Lines(at.d, count, at.column_step, at.ahead, False), transposed, v, out)
+    cdef Py_ssize_t count = tile.count, ahead = tile.next * at.row_step * sizeof(real)
+    if at.wide:  # too large to prefetch whole, so look only four columns on
+        ahead = 4 * at.column_step * sizeof(real)
+        multiply_lines(x, Lines(at.d - 4, count, at.column_step, ahead, False), transposed, v, out)
+        x += (at.d - 4) * at.column_step
+        v, out = v + (not transposed) * (at.d - 4), out + transposed * (at.d - 4)
+        multiply_lines(x, Lines(4, count, at.column_step, 0, False), transposed, v, out)
+    elif at.row_step == 1:
+        multiply_lines(x, Lines(at.d, count, at.column_step, ahead, False), transposed, v, out)
     elif at.d == at.row_step == 2:
-        multiply_lines(x, Lines(count, 2, 2, at.ahead, True), not transposed, v, out)
+        multiply_lines(x, Lines(count, 2, 2, ahead, True), not transposed, v, out)
     elif at.d == at.row_step == 3:
-        multiply_lines(x, Lines(count, 3, 3, at.ahead, True), not transposed, v, out)
+        multiply_lines(x, Lines(count, 3, 3, ahead, True), not transposed, v, out)
     else:
-        multiply_lines(x, Lines(count, at.d, at.row_step, at.ahead, True), not transposed, v, out)
+        multiply_lines(x, Lines(count, at.d, at.row_step, ahead, True), not transposed, v, out)
 
 
 cdef inline void multiply_lines(const real* x, Lines tile, bint along, const double* v, double* out) noexcept nogil:
@@ -44,14 +46,11 @@ cdef class Dense(Rows):
             self.d > 0 and (down == size or across == size or self.d == 1)
             and (y is None or is_column(&self.y, self.n)) and (s is None or is_column(&self.s, self.n))
         )
-        cdef bint wide = TILE * self.d * size > 1 << 20  # a full tile would not stay in the second cache
+        self.at = Layout(self.d, down // size, across // size, down == size and TILE * self.d * size > 1 << 20)
         if down == size:  # long runs down each column matter more than a small tile
-            self.height = TILE // 2 if wide or 4 <= self.d <= 16 else TILE
+            self.height = 1024 // size if self.at.wide or 4 <= self.d <= 16 else TILE
         else:  # about 16 kB, so that it and the next one share the first cache
             self.height = max(8, min(<Py_ssize_t> TILE, 2048 // max(self.d, 1) & ~15))
-        self.at = Layout(self.d, down // size, across // size, self.height * down)
-        if down == size and wide:
-            self.at.ahead = 4 * across
 
     def __dealloc__(self):
         PyBuffer_Release(&self.X)
@@ -59,9 +58,9 @@ cdef class Dense(Rows):
     cdef inline void product(self, Tile tile, bint transposed, const double* v, double* out) noexcept nogil:
         cdef Py_ssize_t start = tile.first * self.at.row_step
         if self.single:
-            multiply(<const float*> self.X.buf + start, self.at, tile.count, transposed, v, out)
+            multiply(<const float*> self.X.buf + start, self.at, tile, transposed, v, out)
         else:
-            multiply(<const double*> self.X.buf + start, self.at, tile.count, transposed, v, out)
+            multiply(<const double*> self.X.buf + start, self.at, tile, transposed, v, out)
 
     cdef void add_times(self, Tile tile, const double* w, double* r) noexcept nogil:
         self.product(tile, False, w, r)
@@ -69,12 +68,20 @@ cdef class Dense(Rows):
     cdef void add_transposed(self, Tile tile, const double* g, double* out) noexcept nogil:
         self.product(tile, True, g, out)
 
+    cdef Py_ssize_t fused_slope(self, Loss loss, const double* w, double b, double* out) noexcept nogil:
+        cdef Py_ssize_t size = self.X.itemsize
+        if self.s.buf or not (self.y.buf and self.y.itemsize == self.y.strides[0] == size):
+            return 0
+        if self.single:
+            return narrow_slope(<const float*> self.X.buf, <const float*> self.y.buf, self.at, self.n, loss, w, b, out)
+        return narrow_slope(<const double*> self.X.buf, <const double*> self.y.buf, self.at, self.n, loss, w, b, out)
+
     cdef inline void feature(self, Tile tile, Py_ssize_t j, double origin, double* out) noexcept nogil:
         cdef Py_ssize_t start = tile.first * self.at.row_step + j * self.at.column_step
         if self.single:
-            copy_column(<const float*> self.X.buf + start, self.at.row_step, tile.count, origin, out)
+            copy_column(<const float*> self.X.buf + start, self.at.row_step, tile, origin, out)
         else:
-            copy_column(<const double*> self.X.buf + start, self.at.row_step, tile.count, origin, out)
+            copy_column(<const double*> self.X.buf + start, self.at.row_step, tile, origin, out)
 
     cdef void copy_shifted(self, Tile tile, const double* origin, double* z, Py_ssize_t stride) noexcept nogil:
         cdef Py_ssize_t j
@@ -115,7 +122,7 @@ cdef class Dense(Rows):
                         self.feature(tile, j, origin[j], x)
                     else:
                         y = column(&self.y, tile, weighted)
-                        copy_column(y, 1, tile.count, origin[j], x)
+                        copy_column(y, 1, tile, origin[j], x)
                     for i in range(tile.count):
                         weighted[i] = s[i] * x[i]
                     out[0, j] += dot(weighted, ONES, tile.count)

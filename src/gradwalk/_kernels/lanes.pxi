@@ -14,6 +14,10 @@ ctypedef fused real:
     float
     double
 
+cdef struct Tile:
+    Py_ssize_t first, count  # rows
+    Py_ssize_t next  # `count` if as many rows follow, else 0: prefetching past an array's end is very slow
+
 cdef struct Lines:
     Py_ssize_t count, length, stride
     Py_ssize_t ahead  # bytes from here to the tile that is needed next
@@ -29,6 +33,16 @@ cdef inline lanes load(const real* x) noexcept nogil:
         for k in range(LANES):
             (<double*> &widened)[k] = x[k]
         return widened
+
+
+cdef inline lanes gather(const real* x, Py_ssize_t step) noexcept nogil:
+    cdef lanes gathered
+    cdef int k
+    if step == 1:
+        return load(x)
+    for k in range(LANES):
+        (<double*> &gathered)[k] = x[k * step]
+    return gathered
 
 
 cdef inline double total(lanes values) noexcept nogil:
@@ -146,16 +160,16 @@ cdef void add_products(
 
 
 cdef inline void copy_column(
-    const real* x, Py_ssize_t step, Py_ssize_t count, double origin, double* out
+    const real* x, Py_ssize_t step, Tile tile, double origin, double* out
 ) noexcept nogil:
     cdef Py_ssize_t i
     if step == 1:
-        for i in range(count):
+        for i in range(tile.count):
             out[i] = x[i] - origin
-        for i in range(count * <Py_ssize_t> sizeof(real) // 64):
-            prefetch(x, count * sizeof(real) + 64 * i)
+        for i in range(tile.next * <Py_ssize_t> sizeof(real) // 64):
+            prefetch(x + tile.count, 64 * i)
     else:
-        for i in range(count):
+        for i in range(tile.count):
             out[i] = x[i * step] - origin
 
 

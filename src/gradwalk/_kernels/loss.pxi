@@ -16,33 +16,42 @@ cdef inline double clip(Loss loss, double u) noexcept nogil:
     return loss[2] if loss[2] < u else u
 
 
+cdef inline lanes weigh(Loss loss, lanes r, lanes s, bint weighted, lanes* slopes, lanes* losses) noexcept nogil:
+    """Return s·ℓ′(r), and add it to `slopes` and s·ℓ(r) to `losses`."""
+    cdef lanes u = r * loss[0]
+    cdef double give = 0.5 / loss[0] if loss[0] < 1e308 else 0
+    cdef int k
+    if loss[2] < INFINITY:
+        for k in range(LANES):
+            (<double*> &u)[k] = clip(loss, (<double*> &u)[k])
+    cdef lanes pull = u
+    if weighted:
+        pull *= s
+    slopes[0] += pull
+    losses[0] += pull * (r - u * give)
+    return pull
+
+
 cdef inline void apply_loss(
-    Loss loss, const double* y, const double* s, Py_ssize_t count, double* r, double* sums
+    Loss loss, const double* y, const double* s, Py_ssize_t count, Py_ssize_t ahead, double* r, double* sums
 ) noexcept nogil:
     """Turn predictions r into s·ℓ′(r − y), and add Σ s·ℓ′ and Σ s·ℓ to the two sums.
 
     All three arrays are padded with zeros to a multiple of 2·LANES. s is NULL where all weights are 1.
     """
     cdef lanes[2] slopes, losses
-    cdef lanes residual, u, weighted
-    cdef double give = 0.5 / loss[0] if loss[0] < 1e308 else 0
-    cdef Py_ssize_t half, k, i = 0
+    cdef lanes weights = ZEROS
+    cdef Py_ssize_t half, i = 0
     slopes[0] = slopes[1] = losses[0] = losses[1] = ZEROS
     while i < count:
         for half in range(2):
-            prefetch(y + i, count * sizeof(double))
-            residual = load(r + i) - load(y + i)
-            u = residual * loss[0]
-            if loss[2] < INFINITY:
-                for k in range(LANES):
-                    (<double*> &u)[k] = clip(loss, (<double*> &u)[k])
-            weighted = u
+            prefetch(y + i, ahead)
             if s:
-                prefetch(s + i, count * sizeof(double))
-                weighted *= load(s + i)
-            (<lanes*> (r + i))[0] = weighted
-            slopes[half] += weighted
-            losses[half] += weighted * (residual - u * give)
+                prefetch(s + i, ahead)
+                weights = load(s + i)
+            (<lanes*> (r + i))[0] = weigh(
+                loss, load(r + i) - load(y + i), weights, s != NULL, slopes + half, losses + half
+            )
             i += LANES
     sums[0] += total(slopes[0] + slopes[1])
     sums[1] += total(losses[0] + losses[1])

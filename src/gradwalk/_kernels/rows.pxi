@@ -7,10 +7,6 @@ for _row in range(TILE):
     ONES[_row] = 1
 
 
-cdef struct Tile:
-    Py_ssize_t first, count
-
-
 cdef bint holds_floats(const Py_buffer* values) noexcept:
     """Native, aligned float32 or float64. NumPy prefixes the format of any other kind."""
     return values.format[0] in b"fd" and not values.format[1]
@@ -29,9 +25,9 @@ cdef const double* column(const Py_buffer* values, Tile tile, double* spare) noe
     if step == values.itemsize == sizeof(double) and tile.count % (2 * LANES) == 0:
         return <const double*> start
     if values.itemsize == sizeof(double):
-        copy_column(<const double*> start, step // <Py_ssize_t> sizeof(double), tile.count, 0, spare)
+        copy_column(<const double*> start, step // <Py_ssize_t> sizeof(double), tile, 0, spare)
     else:
-        copy_column(<const float*> start, step // <Py_ssize_t> sizeof(float), tile.count, 0, spare)
+        copy_column(<const float*> start, step // <Py_ssize_t> sizeof(float), tile, 0, spare)
     pad(spare, tile.count)
     return spare
 
@@ -74,8 +70,12 @@ cdef class Rows:
     cdef void copy_shifted(self, Tile tile, const double* origin, double* z, Py_ssize_t stride) noexcept nogil:
         """z[j·stride + i] = X[i, j] − origin[j]"""
 
+    cdef Py_ssize_t fused_slope(self, Loss loss, const double* w, double b, double* out) noexcept nogil:
+        """Start a `slope` by a shortcut, if this storage has one. Returns how many rows that covered."""
+        return 0
+
     cdef inline Tile tile_at(self, Py_ssize_t first, Py_ssize_t height) noexcept nogil:
-        return Tile(first, min(height, self.n - first))
+        return Tile(first, min(height, self.n - first), height if first + 2 * height <= self.n else 0)
 
     cdef inline void predict_tile(self, Tile tile, const double* w, double b, double* r) noexcept nogil:
         cdef Py_ssize_t i
@@ -88,15 +88,15 @@ cdef class Rows:
         cdef const double* y
         cdef const double* s
         cdef Py_ssize_t j
-        cdef Tile tile = self.tile_at(0, self.height)
         for j in range(self.d + 3):
             out[j] = 0
+        cdef Tile tile = self.tile_at(self.fused_slope(loss, w, b, out), self.height)
         while tile.count > 0:
             self.predict_tile(tile, w, b, r)
             pad(r, tile.count)
             y = column(&self.y, tile, y_spare) if self.y.buf else NOUGHTS
             s = column(&self.s, tile, s_spare)
-            apply_loss(loss, y, s, tile.count, r, out + self.d)
+            apply_loss(loss, y, s, tile.count, tile.next * sizeof(double), r, out + self.d)
             out[self.d + 2] += total_weight(s, tile.count) if s else tile.count
             if gradient:
                 self.add_transposed(tile, r, out)
@@ -178,7 +178,7 @@ cdef class Rows:
         with nogil:
             while done < count:
                 self.stage_tile(
-                    Tile(first + done, min(<Py_ssize_t> STAGE, count - done)),
+                    self.tile_at(first + done, min(<Py_ssize_t> STAGE, count - done)),
                     &origin[0], &out[0, done], out.shape[1],
                 )
                 done += STAGE
@@ -189,7 +189,7 @@ cdef class Rows:
         cdef Py_ssize_t j, k
         cdef Tile row
         for k in range(1, 4):
-            row = Tile((self.n - 1) * (k - 1) // 2, 1)
+            row = Tile((self.n - 1) * (k - 1) // 2, 1, 0)
             self.copy_shifted(row, &work[0, 0], &work[k, 0], 1)
             work[k, self.d] = column(&self.y, row, spare)[0]
         for j in range(self.d + 1):

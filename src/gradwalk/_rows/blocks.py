@@ -60,7 +60,9 @@ class Block(ABC):
         if count < 2:
             return [self]
         count -= count % 2
-        return [self._part(n * k // count, n * (k + 1) // count) for k in range(count)]
+        whole = 64 if n > 512 * count else 1  # whole cache lines and registers, where blocks are tall enough
+        edges = [n * k // count // whole * whole for k in range(count)]
+        return list(map(self._part, edges, [*edges[1:], n]))
 
     def _part(self, start: int, stop: int) -> "Block":
         y, s = (None if values is None else values[start:stop] for values in (self.y, self.s))
