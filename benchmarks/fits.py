@@ -38,7 +38,7 @@ def contest(job, X, y, peers, slack=1e-9, **options):
         return gw.loss(X, y, *theirs, **judged) <= gw.loss(X, y, *mine, **judged) * (1 + slack)
 
     judged = options | {"loss": gw.fit(X, y, **options).objective.loss}
-    return show(race(job, ours, peers, agree))
+    return race(job, ours, peers, agree)
 
 
 def squared(rows, columns):
@@ -86,11 +86,11 @@ def robust():
     huber.peers["HuberRegressor"] = seconds(fitted(linear_model.HuberRegressor(), standard, y))
     yield Target("`fit`, Huber, 200k×20", huber.fastest(), show(huber).ratio(), 15)
 
-    # QuantileRegressor's linear program cannot be interrupted, and a tenth of the rows already takes longer.
+    # QuantileRegressor's linear program cannot be interrupted, and a twentieth of the rows already takes longer.
     quantreg = [lambda tol=tol: by_statsmodels(lambda: sm.QuantReg(y, design), q=0.9, p_tol=tol) for tol in TOLERANCES]
     quantile = contest("quantile 200k×20", X, y, {"QuantReg": quantreg}, 1e-6, loss=gw.Quantile(0.9))
     program = linear_model.QuantileRegressor(quantile=0.9, alpha=0, solver="highs-ipm")
-    quantile.peers["QuantileRegressor on 20k rows"] = seconds(fitted(program, X[:20_000], y[:20_000]))
+    quantile.peers["QuantileRegressor on 10k rows"] = seconds(fitted(program, X[:10_000], y[:10_000]))
     yield Target("`fit`, quantile, 200k×20", quantile.fastest(), show(quantile).ratio(), 10)
 
 
@@ -108,7 +108,7 @@ def sparse_ridge(uneven):
 
 
 def run():
-    ratios = [squared(*size).ratio() for size in SHAPES]
+    ratios = [show(squared(*size)).ratio() for size in SHAPES]
     peers = "fastest of scikit-learn, intelex, glum"
     yield Target("`fit`, squared, geometric mean", peers, geometric_mean(ratios), 2.5)
     yield Target("`fit`, squared, worst shape", peers, min(ratios), 1.1)
@@ -117,9 +117,9 @@ def run():
     result = show(Race("squared 1M×20", seconds(lambda: gw.fit(X, y)), {"one SGDRegressor epoch": epoch}))
     yield Target("`fit`, squared, 1M×20", result.fastest(), result.ratio(), 5)
     for size in (200_000, 20), (20_000, 500):
-        result = elastic_net(*size)
+        result = show(elastic_net(*size))
         yield Target(f"`fit`, elastic net, {shape(*size)}", result.fastest(), result.ratio(), 2)
     yield from robust()
     for uneven, wanted in (False, 2), (True, 20):
-        result = sparse_ridge(uneven)
+        result = show(sparse_ridge(uneven))
         yield Target(f"`fit`, {result.job}, 500k×50k", result.fastest(), result.ratio(), wanted)

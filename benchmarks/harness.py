@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-CAP = 60  # seconds for one call of a peer
+CAP = 20  # seconds for one call of a peer
 PAUSE = 0.25  # seconds between contenders, for idle BLAS and OpenMP threads to stop spinning
 
 
@@ -48,7 +48,7 @@ def seconds(call, budget=0.4):
 
 @dataclass
 class Race:
-    """One job's times. A peer that ran past the cap or gave another answer has a remark instead."""
+    """One job's times. A peer stopped at the cap counts as taking that long; one with another answer is out."""
 
     job: str
     ours: float
@@ -56,7 +56,7 @@ class Race:
     remarks: dict = field(default_factory=dict)
 
     def fastest(self, among=None):
-        return min((name for name in self.peers if among is None or name in among), key=self.peers.get)
+        return min((name for name in self.peers if among is None or name.startswith(tuple(among))), key=self.peers.get)
 
     def ratio(self, among=None):
         return self.peers[self.fastest(among)] / self.ours
@@ -72,7 +72,7 @@ def race(job, ours, peers, agree):
     for name, calls in peers.items():
         for call in calls if isinstance(calls, list) else [calls]:
             if (found := capped(call)) is None:
-                result.remarks[name] = f"over {CAP} s"
+                result.peers[f"{name}, stopped unfinished"] = CAP
                 break
             if agree(expected, found):
                 result.peers[name] = seconds(call)

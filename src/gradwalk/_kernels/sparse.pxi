@@ -6,27 +6,38 @@ ctypedef fused index:
 
 
 cdef inline void multiply_sparse(
-    const int64_t* ends, const index* columns, const double* values, Py_ssize_t count, bint transposed,
+    const int64_t* ends, const index* columns, const double* values, Tile tile, bint transposed,
     const double* v, double* out,
 ) noexcept nogil:
     """out += X·v or Xᵀ·v"""
-    cdef Py_ssize_t i, k
-    cdef double a, b
-    for i in range(count):
+    cdef Py_ssize_t i, j, k, end, ahead = ends[tile.next] - ends[0]
+    cdef Py_ssize_t[4] at
+    cdef double[4] sums
+    cdef double by
+    for i in range(tile.count):
+        k, end = ends[i], ends[i + 1]
         if transposed:
-            a = v[i]
-            prefetch(values + ends[i], 2048)
-            prefetch(values + ends[i], 2048 + 64)
-            prefetch(columns + ends[i], 1024)
-            for k in range(ends[i], ends[i + 1]):
-                out[columns[k]] += a * values[k]
+            by = v[i]
+            while k + 4 <= end:  # all loads before any store: many processors make a load wait for those
+                prefetch(values + k, 8 * ahead)
+                prefetch(columns + k, sizeof(index) * ahead)
+                for j in range(4):
+                    at[j] = columns[k + j]
+                    sums[j] = out[at[j]] + by * values[k + j]
+                for j in range(4):
+                    out[at[j]] = sums[j]
+                k += 4
+            for j in range(k, end):
+                out[columns[j]] += by * values[j]
         else:
-            a, b, k = out[i], 0, ends[i]
-            while k + 1 < ends[i + 1]:
-                a += values[k] * v[columns[k]]
-                b += values[k + 1] * v[columns[k + 1]]
-                k += 2
-            out[i] = a + b + (values[k] * v[columns[k]] if k < ends[i + 1] else 0)
+            sums[0], sums[1], sums[2], sums[3] = out[i], 0, 0, 0
+            while k + 4 <= end:
+                for j in range(4):
+                    sums[j] += values[k + j] * v[columns[k + j]]
+                k += 4
+            for j in range(k, end):
+                sums[0] += values[j] * v[columns[j]]
+            out[i] = (sums[0] + sums[1]) + (sums[2] + sums[3])
 
 
 cdef class Sparse(Rows):
@@ -53,9 +64,9 @@ cdef class Sparse(Rows):
         if ends[0] == ends[tile.count]:
             return
         if self.columns.itemsize == sizeof(int32_t):
-            multiply_sparse(ends, <const int32_t*> self.columns.buf, &self.values[0], tile.count, transposed, v, out)
+            multiply_sparse(ends, <const int32_t*> self.columns.buf, &self.values[0], tile, transposed, v, out)
         else:
-            multiply_sparse(ends, <const int64_t*> self.columns.buf, &self.values[0], tile.count, transposed, v, out)
+            multiply_sparse(ends, <const int64_t*> self.columns.buf, &self.values[0], tile, transposed, v, out)
 
     cdef void add_times(self, Tile tile, const double* w, double* r) noexcept nogil:
         self.product(tile, False, w, r)

@@ -9,7 +9,7 @@ from .._arrays import FLOAT64, Floats, Matrix
 from .._kernels import native
 from .._threads import serial_blas
 
-ONE_THREAD = 1 << 17  # numbers in a block: fewer take less time than a hand-off between threads
+ONE_THREAD = 1 << 18  # numbers in X: a pass over fewer gains less from a second thread than the hand-off costs
 OWN_PRODUCTS = 160  # up to this width our kernel beats BLAS at ZᵀZ
 
 
@@ -53,10 +53,11 @@ class Block(ABC):
         n, d = self.X.shape
         cells = self.X.size + n
         if self._in_place() and _readable(self.y) and _readable(self.s):
-            size = min(max(cells // 8, ONE_THREAD), 1 << 21)  # enough blocks to share out evenly
+            # Each block costs some 30 µs of Python, yet there must be enough to share out evenly.
+            size = cells if cells <= ONE_THREAD else min(max(cells // 8, 1 << 19), 1 << 21, cells // 2)
         else:  # each is copied while in use, so keep it a sliver of the whole
             size = min(max(cells * self.X.dtype.itemsize // 1024, 1 << 14), 1 << 19)
-        count = min(cells // max(size, 4 * d), n // least_rows)
+        count = min(cells // max(size, 4 * d, 1), n // least_rows)
         if count < 2:
             return [self]
         count -= count % 2
@@ -106,7 +107,7 @@ class Dense(Block):
             rows.products(origin, np.zeros((padded, height + 8)), out)  # + 8: no two lines share a cache set
             return out[:size, :size]
         # Tall enough to hide NumPy's d² overhead a call, yet short enough for Ctrl-C.
-        height = min(rows.n, max(2 * size, 1000), 5_000_000_000 // size**2)
+        height = min(rows.n, max(size, 600), 5_000_000_000 // size**2)
         out, z = np.zeros((size, size)), np.empty((size, height | 8))
         with serial_blas():
             for first in range(0, rows.n, height):

@@ -29,6 +29,7 @@ class Newton:
     def __init__(self, search: Search, plain: Bowl) -> None:
         self.search, self.plain = search, plain
         self.bowl: Bowl | None = None  # kept from step to step while it serves, as it costs a heavy pass
+        self.trusted = False  # whether its last step went almost exactly as it predicted
         self.damping = 0.01
 
     def settle(self, loss: Clip, enough: float, *, reported: Clip | None = None, share: float = 0) -> None:
@@ -46,11 +47,17 @@ class Newton:
             search.value, search.gap = here.value, gain
             if previous == math.inf:
                 enough = max(enough, share * gain)
+            else:
+                self.trusted = gain < previous / 1000
             if gain <= max(enough, self.bowl.curvature * search.rounding() ** 2) or search.spent or stalls > 3:
                 return
             if not fresh and gain > previous / 100:
                 self.bowl = None
                 continue
+
+            if share and self.trusted and not (fresh or reported):  # the caller will measure again anyway
+                search.advance(here.value, search.point + move)
+                return
 
             t, there, _ = self._line_search(loss, here, move)
             if t:

@@ -85,11 +85,8 @@ def _with_matrix(search: Search) -> Whitening | None:
     spread = math.sqrt(search.moments.variance[-1]) or 1
     plain = Bowl(search, search.moments, 1 / spread if isinstance(loss, Quantile) else 1)
     if not (search.warm or search.spent):
-        land(
-            search,
-            plain,
-            search.measure(HALF_SQUARED if loss == "huber" else Clip.of(loss), search.point).value,
-        )
+        at_zero = search.moments.mean_square[-1] / 2  # with no delta yet, "huber" is half squared
+        land(search, plain, float(at_zero) if loss == "huber" else search.measure(Clip.of(loss), search.point).value)
     if isinstance(loss, Quantile):
         quantile(search, Newton(search, plain), loss)
     else:

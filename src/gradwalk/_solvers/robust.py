@@ -13,7 +13,7 @@ from ..reference import Huber, Quantile
 from .least_squares import mean_squared_error
 from .median import median_residual
 from .newton import Newton
-from .search import Search
+from .search import CONVERGED, Search
 
 DELTA_PER_MEDIAN = 1.345 / 0.6744897501960817  # 1.345 standard deviations, were the residuals normal
 NARROWING = 5  # of the band, a stage. More means fewer stages, but more steps in each
@@ -54,7 +54,7 @@ def huber_with_scale(search: Search, descender: Descender) -> None:
     for rounds in count():
         # A few rough rounds mostly settle it. If not, solve each one fully, and bracket the answer.
         rough, least = rounds < 8, max(16 * search.rounding(), tiny)
-        done = change <= max(1e-11, math.sqrt(search.tol), least / max(delta, least)) or search.spent
+        done = change <= max(1e-9, math.sqrt(search.tol), least / max(delta, least)) or search.spent
         search.objective = replace(search.objective, loss=Huber(max(delta, least)))
         loss = Clip.of(search.objective.loss)
         descender.settle(loss, _enough(search, loss.high, rms), share=1e-4 if rough and not done else 0)
@@ -65,7 +65,7 @@ def huber_with_scale(search: Search, descender: Descender) -> None:
             )
         if done:
             return
-        median, precision = delta / DELTA_PER_MEDIAN, change / 1000 * rough
+        median, precision = delta / DELTA_PER_MEDIAN, change / 200 * rough
         target = wanted(median / (1 + 2 * change), median * (1 + 2 * change), precision)
         # The target itself moves with delta, at a rate that the last two rounds show: allow for that.
         rate = (target - last[1]) / (delta - last[0]) if last and delta != last[0] else 0
@@ -86,15 +86,18 @@ def quantile(search: Search, newton: Newton, loss: Quantile) -> None:
     """
     true, rms = Clip.of(loss), _rms_residual(search)
     h = max(rms / (100 if search.warm else 1), 100 * search.rounding(), 1e-150)
-    tol, rows = search.tol or 1e-8, search.moments.counted
+    tol, rows = search.tol or CONVERGED / 4, search.moments.counted
     earlier = None
     while True:
+        # The gap shrinks with h², so the last one tells whether this stage is worth finishing precisely.
+        likely = search.gap / NARROWING**2 if earlier is not None else h / 10
+        precise = likely <= 4 * tol * min(search.value, rms)
         newton.bowl = None
-        newton.settle(true._replace(stiffness=1 / h), 1e-4 * h / rows, reported=true)
+        newton.settle(true._replace(stiffness=1 / h), 1e-4 * h / rows if precise else likely / 100, reported=true)
         assert newton.bowl
         in_band = newton.bowl.moments.weight / search.moments.weight
         settled = search.gap <= max(0.01 * h / rows, newton.bowl.curvature * search.rounding() ** 2)
-        search.gap = search.gap + in_band * h / 4 if settled else search.gap + h / 2
+        search.gap += in_band * h / 4 if settled or not precise else h / 2
         search.value = search.measure(true, search.point).value
         # One wild row can dominate the objective, so hold the gap against the median residual too.
         done = (
