@@ -70,6 +70,7 @@ def walked(X, y, s, iterations=100, lr=0.05):
 def calls(form, X, y, s):
     """For each call: ours, and its peers."""
     model, known = gw.fit(X, y, sample_weight=s), LinearRegression().fit(X, y, s)
+    known.coef_, known.intercept_ = model.weights.astype(known.coef_.dtype), model.bias
     w, b, far = model.weights, model.bias, model.weights + 1
     solvers = {"Ridge": Ridge(alpha=1e-9, tol=1e-9), "LinearRegression": LinearRegression(tol=1e-9)}
     if form not in ("sparse", "weighted"):  # for which it hands over to scikit-learn

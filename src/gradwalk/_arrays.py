@@ -5,10 +5,13 @@ Large arrays are not searched for NaN here: the first pass over them shows it, a
 
 import math
 import sys
+from contextlib import suppress
 from numbers import Integral, Number, Real
 from typing import Any, TypeAlias
 
 import numpy as np
+
+from ._kernels import native
 
 Floats: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[np.float64]]
 Matrix: TypeAlias = Any  # a 2-D NumPy array of real numbers, or a SciPy CSR matrix
@@ -21,7 +24,7 @@ def as_number(value: Any, name: str, *, least: float = -math.inf, positive: bool
     if type(value) is not float:
         if isinstance(value, np.ndarray) and value.size == 1:
             value = value.item()
-        if not isinstance(value, Real):
+        if not isinstance(value, (float, int, Real)):
             raise ValueError(f"{name} must be a number, not {value!r:.60}")
     if not math.isfinite(value) or value < least or (positive and value <= 0):
         wanted = "positive" if positive else "finite" if least == -math.inf else f"{least:g} or more"
@@ -40,6 +43,8 @@ def as_array(values: Any, name: str) -> "np.ndarray[Any, Any]":
     """An array of floats, integers or booleans."""
     if type(values) is np.ndarray:
         array = values
+    elif type(values) is list and values and (copied := _from_lists(values)) is not None:
+        return copied
     elif hasattr(values, "_mask") and isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise ValueError(f"{name} has a masked value at {place(np.argwhere(values.mask)[0])}: fill or drop it")
     else:
@@ -61,6 +66,16 @@ def as_array(values: Any, name: str) -> "np.ndarray[Any, Any]":
         return array.astype(np.float64)
     except OverflowError:
         raise ValueError(f"{name} holds a number too large for floating point") from None
+
+
+def _from_lists(values: list[Any]) -> Floats | None:
+    nested = type(values[0]) is list
+    rows = values if nested else [values]
+    array = np.empty((len(rows), len(rows[0])))
+    with suppress(OverflowError):
+        if native.copy_lists(rows, array):
+            return array if nested else array[0]
+    return None
 
 
 def _raggedness(rows: Any, name: str) -> str:
@@ -93,26 +108,34 @@ def as_matrix(X: Any) -> Matrix:
 
 def _as_csr(X: Any) -> Matrix:
     """Sound CSR with no repeated entries. SciPy trusts its indices as much as our kernels do."""
-    from scipy import sparse
-
     if X.dtype.kind not in "fiub":
         raise ValueError(f"X must hold real numbers, not {X.dtype}")
-    try:
-        if X.format == "coo":
-            X = sparse.coo_array((X.data, (X.row, X.col)), shape=X.shape) if X.ndim == 2 else X.reshape(-1, 1)
+    if X.format == "csr" and X.ndim == 2 and _is_tidy(X):
+        return X
+
+    from scipy import sparse
+
+    try:  # SciPy checks a matrix that it builds, so build it again from the same arrays
+        if X.format == "coo" and X.ndim == 2:
+            X = sparse.coo_array((X.data, (X.row, X.col)), shape=X.shape)
         elif hasattr(X, "check_format"):
-            X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)  # checking rewrites attributes
+            X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
             X.check_format(full_check=True)
             if (np.diff(X.indptr) < 0).any():
                 raise ValueError("its index pointers decrease")
-        if X.format != "csr" or X.ndim == 1:
-            return _as_csr(sparse.csr_array(X.reshape(-1, 1) if X.ndim == 1 else X, dtype=np.float64))
+        X = sparse.csr_array(X.reshape(-1, 1) if X.ndim == 1 else X, dtype=np.float64, copy=X.format == "csr")
+        X.check_format(full_check=True)
     except ValueError as error:
         raise ValueError(f"X is a malformed sparse matrix: {error}") from error
-    if not X.has_canonical_format:
-        X = X.astype(np.float64, copy=True)
-        X.sum_duplicates()
+    X.sum_duplicates()
     return X
+
+
+def _is_tidy(X: Any) -> bool:
+    ends, columns = X.indptr, X.indices
+    with suppress(TypeError, ValueError):  # indices of an odd type or stride
+        return len(ends) == X.shape[0] + 1 and native.is_tidy(ends, columns, len(X.data), X.shape[1])
+    return False
 
 
 def as_column(values: Any, name: str, rows: int) -> "np.ndarray[Any, Any]":

@@ -47,7 +47,7 @@ class Comparison:
             "largest difference": f"{self.max_difference:.1e} (relative: weights, bias and history)",
             "reference": f"{self.reference_seconds * 1000:,.3f} ms (plain Python)",
             "kernels": f"{self.native_seconds * 1000:,.3f} ms ({ISA})",
-            "speed-up, whole walk": f"{self.speedup:,.1f}x",
+            "speed-up, whole walk": f"{self.speedup:,.{int(self.speedup < 100)}f}x",
             "speed-up, one pass": f"{self.kernel_speedup:,.1f}x (one loss_and_gradient over the rows)",
         }
         return Report(facts, notes=[self.note] * bool(self.note))

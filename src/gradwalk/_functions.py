@@ -35,8 +35,13 @@ def predict(X: Any, weights: Any, bias: float = 0.0) -> Any:
 
     A 1-D X is n examples if there is one weight, and one example if there are several.
     """
-    w, b = as_weights(weights, None), as_number(bias, "bias")
-    if type(X) is not np.ndarray and is_dask(X):
+    w, b = _line(weights, bias)
+    if type(X) is np.ndarray and X.ndim and X.size <= ONE_THREAD:
+        out = np.empty(len(X))
+        if native.quick_predict(X, w, b, out):
+            return out
+    w = as_weights(w, None)
+    if is_dask(X):
         from ._cluster import lazily
 
         return lazily(X, lambda rows: predict(rows, w, b), len(w))
@@ -103,7 +108,15 @@ def loss_curve(X: Any, y: Any, candidates: Any, bias: float = 0.0, **options: Un
     return curve + objective.l1 * np.abs(weights) + objective.l2 * weights**2
 
 
+def _line(weights: Any, bias: Any) -> tuple[Floats, float]:
+    """Passes what needs no converting straight through: a small call has only microseconds to spare."""
+    w = weights if type(weights) is np.ndarray and weights.dtype is FLOAT64 else as_weights(weights, None)
+    return w, bias if type(bias) is float and math.isfinite(bias) else as_number(bias, "bias")
+
+
 def _objective(options: ObjectiveOptions) -> Objective:
+    if len(options) == ("sample_weight" in options):
+        return PLAIN
     check_names(options, ObjectiveOptions)
     return Objective.checked(**options)
 
@@ -121,20 +134,17 @@ def _measure(
     if options:
         objective, s = _objective(options), options.get("sample_weight")
         clip = Clip.of(objective.loss)
-    b = bias if type(bias) is float and math.isfinite(bias) else as_number(bias, "bias")
-    w = weights if type(weights) is np.ndarray and weights.dtype is FLOAT64 else as_weights(weights, None)
-
+    w, b = _line(weights, bias)
     found = None
     if type(X) is type(y) is np.ndarray and X.size <= ONE_THREAD and (s is None or type(s) is np.ndarray):
         dw = np.empty(w.size + 3)
-        try:
-            found = native.quick_slope(X, y, s, w, b, clip, dw)
-        except ValueError:  # an array of dates, which lends no buffer
-            found = None
+        found = native.quick_slope(X, y, s, w, b, clip, gradient, dw)
     if found:
         (value, db), dw = found, dw[:-3]
     else:
         w = as_weights(w, None)
+        if hasattr(type(X), "iat") and not (y is None or isinstance(y, str) or isinstance(s, str)):
+            X = numbers if (numbers := np.asarray(X)).dtype.kind in "fiub" else X  # no column needs a recipe
         if is_table(X) or is_dask(X):
             with _complete_rows(X, y, options) as source:
                 value, dw, db = _means(source, Slope(clip, w, b, gradient=gradient))

@@ -38,7 +38,8 @@ class Uncertainty:
     def p_values(self, t: Floats) -> Floats:
         from scipy.special import stdtr
 
-        return np.array(stdtr(self.freedom, -np.abs(t)), np.float64) * 2
+        tail: Floats = stdtr(self.freedom, -np.abs(t))
+        return 2 * tail
 
     def critical_t(self, level: float) -> float:
         from scipy.special import stdtrit

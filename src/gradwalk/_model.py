@@ -47,6 +47,7 @@ class Model:
     loss: float  # the objective after the last update
     history: Floats  # the objective before each update
     path: Floats  # some of the points walked, first to last: each row is the weights, then the bias
+    path_steps: "np.ndarray[tuple[int], np.dtype[np.int64]]"  # how many updates led to each of them
     iterations: int
     converged: bool  # whether the objective is within 1e-6 of its minimum, relatively
     stop_reason: str
@@ -65,7 +66,7 @@ class Model:
     _trained_on: str | None = None  # the file that `save` must not overwrite
 
     def __post_init__(self) -> None:
-        for array in (self.weights, self.history, self.path):
+        for array in (self.weights, self.history, self.path, self.path_steps):
             array.setflags(write=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -106,6 +106,7 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
         "lr": None if document.get("lr") is None else _get(document, "lr", float),
         "history": np.empty(0),
         "path": np.append(weights, fields["bias"])[None],
+        "path_steps": np.array([fields["iterations"]]),
         "_gaps": tuple((column, _get(gaps, column, int)) for column in gaps),
         "_recipe": recipe,
         "_uncertainty": _uncertainty(_get(document, "uncertainty", dict), d) if unsure else None,

@@ -63,16 +63,17 @@ class Report(NamedTuple):
         return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
     def html(self) -> str:
-        def table(rows: list[list[str]], align: str) -> str:
+        def table(rows: list[list[str]], align: str, headed: bool) -> str:
             lines = (
                 f'<tr><th style="text-align:left">{escape(name)}</th>'
-                + "".join(f'<td style="text-align:{align}">{escape(cell)}</td>' for cell in cells)
+                + "".join(f'<{tag} style="text-align:{align}">{escape(cell)}</{tag}>' for cell in cells)
                 + "</tr>"
-                for name, *cells in rows
+                for index, (name, *cells) in enumerate(rows)
+                for tag in ["th" if headed and not index else "td"]
             )
             return f"<table>{''.join(lines)}</table>" if rows else ""
 
-        facts = table([[name, printable(value)] for name, value in self.facts.items()], "left")
+        facts = table([[name, printable(value)] for name, value in self.facts.items()], "left", False)
         notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
         # The classes keep MathJax from reading $ in a name as a formula.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{facts}{table(self._grid(), "right")}{notes}</div>'
+        return f'<div class="tex2jax_ignore mathjax_ignore">{facts}{table(self._grid(), "right", True)}{notes}</div>'

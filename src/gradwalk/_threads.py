@@ -42,6 +42,8 @@ def fold(work: Callable[[Item], Result], items: Sequence[Item], merge: Callable[
 
     The calling thread works too, so it sees Ctrl-C after each item. The first item's error wins.
     """
+    if len(items) == 1:
+        return work(items[0])
     todo = deque(enumerate(items))
     waiting: dict[tuple[int, int], Result] = {}  # (first item, items covered) → a result without its sibling
     errors: dict[int, Exception] = {}

@@ -104,7 +104,8 @@ def fit(
     with open_data(X, y, options) as data:
         point = _start(start, data, fit_bias)
         search, whitening = optimum(data.source, objective, bool(fit_bias), point, tol, max_iterations)
-        history, path = np.array(search.history), np.array([*search.path, search.point])
+        history, path = np.array(search.history), np.empty((len(search.path) + 1, len(search.point) + 1))
+        path[:, :-1], path[:, -1] = [*search.path, search.point], [*range(len(search.path)), len(history)]
         walk = textbook.Walk(search.point, search.value, history, path, search.moments)
         converged, reason = report_ending(search)
         uncertainty = None
@@ -173,7 +174,8 @@ def _model(
         objective=objective,
         loss=walk.value,
         history=walk.history,
-        path=walk.path,
+        path=walk.path[:, :-1],
+        path_steps=walk.path[:, -1].astype(np.int64),
         iterations=len(walk.history),
         converged=converged,
         stop_reason=reason,

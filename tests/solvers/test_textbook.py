@@ -111,9 +111,11 @@ def test_no_iterations_leave_the_start():
 
 
 def test_the_path_is_thinned_and_runs_from_start_to_end(rng):
-    model = gw.train(*noisy(rng, 20, 1), iterations=2_000_000, lr=1e-6)
+    rows = noisy(rng, 20, 1)
+    model = gw.train(*rows, iterations=2_000_000, lr=1e-6)
     assert 100 < len(model.path) < 1000
     assert np.array_equal(model.path[[0, -1]], [[0, 0], line(model)])
+    assert np.array_equal(model.path[99], line(gw.train(*rows, iterations=int(model.path_steps[99]), lr=1e-6)))
 
 
 @pytest.mark.parametrize(("shape", "dtype"), [((500_000, 10), "f4"), ((4000, 1000), "f8"), ((500_000, 10), "i8")])

@@ -150,22 +150,3 @@ cdef class Dense(Rows):
             for i in range(size):
                 for j in range(i):
                     out[i, j] = out[j, i]
-
-
-def quick_slope(X, y, s, w, double b, Loss loss, double[::1] out):
-    """A small call's whole work, in a fifth of the time that Python takes to check and dispatch it.
-
-    Puts the mean gradient in `out`, and returns the mean loss and the bias's gradient. Returns None, to
-    leave the call to the usual route, unless everything is ready to read and the result is finite.
-    """
-    cdef Py_buffer weights
-    cdef Dense rows = Dense(X, y, s)
-    PyObject_GetBuffer(w, &weights, PyBUF_RECORDS_RO)
-    cdef bint ready = (
-        rows.readable and is_column(&weights, rows.d) and weights.itemsize == weights.strides[0] == sizeof(double)
-    )
-    if ready:
-        with nogil:
-            rows.mean_slope_into(loss, <const double*> weights.buf, b, &out[0])
-    PyBuffer_Release(&weights)
-    return (out[rows.d + 1], out[rows.d]) if ready and out[rows.d + 1] < INFINITY else None

@@ -102,9 +102,9 @@ cdef class Rows:
                 self.add_transposed(tile, r, out)
             tile = self.tile_at(tile.first + tile.count, self.height)
 
-    cdef void mean_slope_into(self, Loss loss, const double* w, double b, double* out) noexcept nogil:
+    cdef void mean_slope_into(self, Loss loss, const double* w, double b, bint gradient, double* out) noexcept nogil:
         cdef Py_ssize_t j
-        self.slope_into(loss, w, b, True, out)
+        self.slope_into(loss, w, b, gradient, out)
         for j in range(self.d + 2):
             out[j] /= out[self.d + 2]
 
@@ -131,6 +131,9 @@ cdef class Rows:
 
     def residuals(self, const double[::1] w, double b, double[::1] out):
         """out = X·w + b, less y if there is one. Returns whether all are finite."""
+        return self.residuals_into(&w[0], b, out)
+
+    cdef bint residuals_into(self, const double* w, double b, double[::1] out) noexcept:
         cdef double[TILE] spare
         cdef const double* y
         cdef double poison = 0
@@ -138,7 +141,7 @@ cdef class Rows:
         cdef Tile tile = self.tile_at(0, self.height)
         with nogil:
             while tile.count > 0:
-                self.predict_tile(tile, &w[0], b, &out[tile.first])
+                self.predict_tile(tile, w, b, &out[tile.first])
                 y = column(&self.y, tile, spare)
                 for i in range(tile.count if y else 0):
                     out[tile.first + i] -= y[i]

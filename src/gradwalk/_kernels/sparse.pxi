@@ -5,30 +5,37 @@ ctypedef fused index:
     int64_t
 
 
+cdef inline void scatter(
+    const index* columns, const double* values, Py_ssize_t count, double by, double* out, Py_ssize_t ahead
+) noexcept nogil:
+    """out[columns] += by·values. Loads go before stores, as many processors make a load wait for those."""
+    cdef Py_ssize_t j, k = 0
+    cdef Py_ssize_t[4] at
+    cdef double[4] sums
+    while k + 4 <= count:
+        prefetch(values + k, sizeof(double) * ahead)
+        prefetch(columns + k, sizeof(index) * ahead)
+        for j in range(4):
+            at[j] = columns[k + j]
+            sums[j] = out[at[j]] + by * values[k + j]
+        for j in range(4):
+            out[at[j]] = sums[j]
+        k += 4
+    for j in range(k, count):
+        out[columns[j]] += by * values[j]
+
+
 cdef inline void multiply_sparse(
     const int64_t* ends, const index* columns, const double* values, Tile tile, bint transposed,
     const double* v, double* out,
 ) noexcept nogil:
     """out += X·v or Xᵀ·v"""
     cdef Py_ssize_t i, j, k, end, ahead = ends[tile.next] - ends[0]
-    cdef Py_ssize_t[4] at
     cdef double[4] sums
-    cdef double by
     for i in range(tile.count):
         k, end = ends[i], ends[i + 1]
         if transposed:
-            by = v[i]
-            while k + 4 <= end:  # all loads before any store: many processors make a load wait for those
-                prefetch(values + k, 8 * ahead)
-                prefetch(columns + k, sizeof(index) * ahead)
-                for j in range(4):
-                    at[j] = columns[k + j]
-                    sums[j] = out[at[j]] + by * values[k + j]
-                for j in range(4):
-                    out[at[j]] = sums[j]
-                k += 4
-            for j in range(k, end):
-                out[columns[j]] += by * values[j]
+            scatter(columns + k, values + k, end - k, v[i], out, ahead)
         else:
             sums[0], sums[1], sums[2], sums[3] = out[i], 0, 0, 0
             while k + 4 <= end:
@@ -111,7 +118,7 @@ cdef class Sparse(Rows):
         cdef const double* y = NULL
         cdef const double* s = ONES
         cdef double a
-        cdef Py_ssize_t i, j, k, other, used, crowded = 0, d = self.d
+        cdef Py_ssize_t i, j, k, used, crowded = 0, d = self.d
         with nogil:
             for j in range(d):
                 if origin[j]:
@@ -137,8 +144,7 @@ cdef class Sparse(Rows):
                     j, a = where[k], s[i % TILE] * z[k]
                     if full:
                         out[j, j] += 0.5 * a * z[k]
-                        for other in range(k + 1, used + 2):
-                            out[j, where[other]] += a * z[other]
+                        scatter(&where[k] + 1, &z[k] + 1, used + 1 - k, a, &out[j, 0], 0)
                     else:
                         out[0, j] += a
                         out[1, j] += a * z[k]

@@ -64,16 +64,17 @@ cdef class Walker:
         """`work` is 8 by d + 3 and zero, but for the point at the start of its first row."""
         self.work, self.history, self.path, self.bend = work, history, path, bend
         self.point, self.gradient = &work[0, 0], &work[1, 0]
-        self.d, self.iterations = path.shape[1] - 1, history.shape[0]
+        self.d, self.iterations = path.shape[1] - 2, history.shape[0]
         self.rule = Rule(rate, l1, l2, fit_bias, NULL)
         if bend is not None:
             self.rule.bend = &bend[0]
 
     cdef inline void keep(self, Py_ssize_t d, const double* point) noexcept nogil:
-        """Keep every early point, where the path turns sharply, and ever fewer later ones."""
+        """Keep every early point, where the path turns sharply, and ever fewer later ones, each with its step."""
         cdef Py_ssize_t j
         for j in range(d + 1):
             self.path[self.marks, j] = point[j]
+        self.path[self.marks, d + 1] = self.done
         self.marks += 1
         self.mark = self.mark + 1 + self.mark // 48 if self.marks + 1 < self.path.shape[0] else -1
 
@@ -105,7 +106,7 @@ cdef class Walker:
         cdef Py_ssize_t d = self.d
         with nogil:
             while steps:
-                rows.mean_slope_into(loss, self.point, self.point[d], self.gradient)
+                rows.mean_slope_into(loss, self.point, self.point[d], True, self.gradient)
                 steps = steps - 1 if self.step(self.rule, d, self.gradient[d + 1], self.gradient, self.point) else 0
 
     cdef inline bint roll(self, Bowl bowl, Py_ssize_t d, Py_ssize_t steps, double* work) noexcept nogil:

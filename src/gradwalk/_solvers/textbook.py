@@ -28,7 +28,7 @@ class Walk(NamedTuple):
     point: Floats
     value: float
     history: Floats
-    path: Floats
+    path: Floats  # each row is a point, then the number of the step that reached it
     moments: Moments
 
 
@@ -106,7 +106,7 @@ def _walk(
 ) -> tuple[Walk, bool | None]:
     """The walk, and whether it converged, if a glance at its last gradient can tell."""
     d, loss = source.columns, Clip.of(objective.loss)
-    work, history, path = np.zeros((8, d + 3)), np.empty(iterations), np.empty((path_length(d) + 1, d + 1))
+    work, history, path = np.zeros((8, d + 3)), np.empty(iterations), np.empty((path_length(d) + 1, d + 2))
     point = work[0, : d + 1]
     point[:] = start
     walker = native.Walker(work, history, path, rate, objective.l1, objective.l2, fit_bias, bend)

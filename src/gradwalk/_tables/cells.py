@@ -45,6 +45,7 @@ _PLAIN = {
     ".": str.maketrans("．", ".", ", '’"),
     ",": str.maketrans(",", ".", ". '’"),
 }
+_USUAL = re.compile(r"-?\d+(?:\.\d+)?").fullmatch  # a quick yes for most numbers
 _STARTS_NUMBER = re.compile(rf"[-+−(.,\d{SYMBOLS}]").match
 # Most names and ids show in their first letters that they are neither dates nor amounts.
 _PLAIN_WORD = re.compile(rf"(?!{DATE_WORD}|[a-z]{{3}} \d)[^\W\d]", re.I).match
@@ -67,7 +68,7 @@ def number(cell: str, mark: str) -> float | None:
 
 def is_number(cell: str) -> bool:
     """Under either decimal mark."""
-    return bool(_NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell))
+    return bool(_USUAL(cell) or _NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell))
 
 
 def is_gap(cell: str) -> bool:
@@ -98,6 +99,8 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
         if "," in cell or "." in cell:
             point, comma = (bool(_NUMBER[mark].fullmatch(cell)) for mark in ".,")
             lead += point - (comma and "$" not in cell and "£" not in cell)
+            if abs(lead) > 200:
+                break
     return "." if lead > 0 else "," if lead < 0 else None
 
 

@@ -37,14 +37,14 @@ class Sample:
         tidied = (Row(row.line, [tidy(cell) for cell in row.cells], row.text) for row in rows)
         self.rows = [row for row in tidied if any(row.cells)]
         self.header, self.expected, self.spaced = header, expected, spaced
-        self._numbers = {row.line: {i for i, c in enumerate(row.cells) if is_number(c)} for row in self.rows}
+        self.numbers = {row.line: {i for i, c in enumerate(row.cells) if is_number(c)} for row in self.rows}
 
-        data = [row for row in self.rows if self._numbers[row.line] and not _is_comment(row)] or self.rows
+        data = [row for row in self.rows if self.numbers[row.line] and not _is_comment(row)] or self.rows
         widths = Counter(len(row.cells) for row in reversed(data))  # a tie goes to the later rows
         self.width = widths.most_common(1)[0][0] if data else 0
         self._typical = [row for row in data if self._fits(row)]
         self._filled = {i for row in self._typical for i in _filled(row)}
-        numbers = Counter(i for row in self._typical for i in self._numbers[row.line])
+        numbers = Counter(i for row in self._typical for i in self.numbers[row.line])
         words = Counter(i for row in self._typical for i in self._words(row, numbers))
         self.numeric = {i for i in numbers if numbers[i] >= words[i]}
 
@@ -53,7 +53,7 @@ class Sample:
         """How much this division explains: known names, a known width, then characters in numbers."""
         header = self._header
         body = [row for row in self.body if self._fits(row)]
-        numbers = [row.cells[i] for row in body for i in self._numbers[row.line]]
+        numbers = [row.cells[i] for row in body for i in self.numbers[row.line]]
         strays = sum(len(self._words(row, self.numeric)) for row in body)
         explained = sum(len(cell) + 1 - 0.1 * cell.count(" ") for cell in numbers) - 0.01 * strays
         if header and (known := self._known(header)):
@@ -106,7 +106,7 @@ class Sample:
         """The first row with numbers in most of the columns of numbers."""
         enough = len(self.numeric) // 2 + 1 if self.numeric else 0
         counts = {
-            index: min(enough, len(self._numbers[row.line] & self.numeric))
+            index: min(enough, len(self.numbers[row.line] & self.numeric))
             for index, row in enumerate(self.rows)
             if self._fits(row) and not _is_comment(row)
         }
@@ -120,7 +120,7 @@ class Sample:
         above = [row for row in self.rows[: self._first_data] if not _RULE.fullmatch(row.text)]
         if self.expected.names:
             best = max([*above, first] if self.numeric else self.rows, key=self._known)
-            if self._known(best) > len(self._numbers[best.line]) and self._spans(best):
+            if self._known(best) > len(self.numbers[best.line]) and self._spans(best):
                 return best
         if not self.numeric:
             return first if self.header or not self.expected.names else None
@@ -142,14 +142,14 @@ class Sample:
         if self.header:
             return last if self._fits(last) else first
         # Several names right above the data are a header, even if too few: `heading` will say so.
-        names = not (self.spaced or self._numbers[last.line] or _is_comment(last)) and all(last.cells)
+        names = not (self.spaced or self.numbers[last.line] or _is_comment(last)) and all(last.cells)
         return last if names and 1 < len(last.cells) < self.width and last.line + 1 == first.line else None
 
     def _fits(self, row: Row) -> bool:
         return len(row.cells) >= self.width and not any(row.cells[self.width :])
 
     def _words(self, row: Row, columns: Iterable[int]) -> list[int]:
-        cells, numbers = row.cells, self._numbers[row.line]
+        cells, numbers = row.cells, self.numbers[row.line]
         return [i for i in columns if i < len(cells) and i not in numbers and not is_gap(cells[i])]
 
     def _known(self, row: Row) -> int:
@@ -164,7 +164,7 @@ class Sample:
 
     def _is_heading(self, row: Row) -> bool:
         columns = self.numeric if len(row.cells) >= self.width else {max(i - 1, 0) for i in self.numeric}
-        return self._spans(row) and len(self._words(row, columns)) > len(self._numbers[row.line])
+        return self._spans(row) and len(self._words(row, columns)) > len(self.numbers[row.line])
 
     def _outranks(self, upper: Row, lower: Row) -> bool:
         as_full = len(_filled(upper)) >= len(_filled(lower))
@@ -179,7 +179,7 @@ class Sample:
         return None
 
     def _may_be_data(self, row: Row) -> bool:
-        numbers = self._numbers[row.line]
+        numbers = self.numbers[row.line]
         if self._fits(row):
             padded_title = _filled(row) == {0} and bool(self._words(row, self.numeric & {0}))
             return not (padded_title or _is_comment(row) or self._is_heading(row))
@@ -189,7 +189,7 @@ class Sample:
         """A run of years above other numbers, or pandas' default labels after its blank corner."""
         if len(row.cells) > 2 and row.cells == ["", *map(str, range(len(row.cells) - 1))]:
             return row is self.rows[0]
-        columns = sorted(self._numbers[row.line])
+        columns = sorted(self.numbers[row.line])
         if len(columns) < 2 or not all(_YEAR.fullmatch(row.cells[i]) for i in columns):
             return False
         steps = {int(row.cells[b]) - int(row.cells[a]) for a, b in pairwise(columns)}

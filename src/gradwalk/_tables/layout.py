@@ -53,10 +53,11 @@ def find_layout(start: str, options: ReadingOptions, expected: Expected) -> Layo
     if separator == ONE_COLUMN and not (options.get("decimal") or expected.names):
         _refuse_doubtful_column(sample)
     heading = sample.heading()
-    cells = [(i, cell) for row in sample.body for i, cell in enumerate(row.cells)]
-    numeric = {i for i, cell in cells if is_number(cell)}
-    textual = frozenset(i for i, cell in cells if cell and not is_number(cell) and not (is_gap(cell) and i in numeric))
-    gap_words = any(cell and is_gap(cell) for i, cell in cells if i not in textual)
+    rows = [(row.cells, sample.numbers[row.line]) for row in sample.body]
+    numeric = {i for _, numbers in rows for i in numbers}
+    others = [(i, cell) for cells, numbers in rows for i, cell in enumerate(cells) if cell and i not in numbers]
+    textual = frozenset(i for i, cell in others if not (is_gap(cell) and i in numeric))
+    gap_words = any(i not in textual for i, _ in others)
     decimal = options.get("decimal") or _decimal(separator, sample)
     return Layout(separator, heading, decimal, textual, gap_words)
 

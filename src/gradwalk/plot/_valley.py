@@ -17,7 +17,7 @@ from ._sample import Sample, as_seen_by
 from ._style import INK, STAR, VERMILION, axes, finish, name, number, steps
 
 LEVELS = 11
-UNTHINNED = 48  # steps at the start of a walk that its path keeps every one of
+DOTTED = 48  # steps at the start of a walk that get a dot each
 CLEARANCE = np.array([0.1, 0.06])  # from a point to the middle of its label, as shares of the frame
 SIDES = {(0, -1): "center", (0, 1): "center", (1, 0): "left", (-1, 0): "right"}  # and the text's alignment
 
@@ -62,7 +62,7 @@ def draw_descent(model: Model, sample: Sample, ax: Axes | None) -> Axes:
     if held:
         ax.axhline(0, color=INK, linewidth=0.6, linestyle=":")
     walk = f"walk: {steps(model.iterations)}"
-    ax.plot(*path.T, ".-", color=VERMILION, linewidth=1.4, markevery=slice(UNTHINNED), zorder=3, label=walk)
+    ax.plot(*path.T, ".-", color=VERMILION, linewidth=1.4, markevery=slice(DOTTED), zorder=3, label=walk)
     if model.lr or model.iterations > best.iterations:
         ax.plot(*shortcut.T, color=INK, linewidth=1, linestyle="--", label=f"fit: {steps(best.iterations)}")
     ax.plot(*shortcut[-1], **STAR, zorder=5, label="optimum at bias 0" if held else "optimum")
@@ -140,10 +140,7 @@ def _milestones(model: Model) -> Iterator[tuple[str, int]]:
     last = len(model.path) - 1
     yield "start", 0
     yield f"step {model.iterations:,}", last
-    kept = [0]
-    while len(kept) < last:  # as the walker thins its path
-        kept.append(kept[-1] + 1 + (kept[-1] // UNTHINNED if last < model.iterations else 0))
     step = 1
-    while step <= kept[-1]:
-        yield f"step {step:,}", int(np.abs(np.subtract(kept, step)).argmin())
+    while step < model.iterations:
+        yield f"step {step:,}", int(np.abs(model.path_steps - step).argmin())
         step *= 10
