@@ -85,7 +85,7 @@ def fold(work: Callable[[Item], Result], items: Sequence[Item], merge: Callable[
 
 def stream(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, on the pool, reading only as far ahead as keeps every thread busy."""
-    threads = min(thread_count(), 3)  # each holds some 40 MB of a file, so this bounds the memory
+    threads = min(thread_count(), 4)  # each holds some 60 MB of a file, so this bounds the memory
     running: deque[Future[Result]] = deque()
     try:
         for item in items:

@@ -1,5 +1,6 @@
 """The `gradwalk` command. Results go to stdout; remarks, and any error as one line, go to stderr."""
 
+import gc
 import os
 import sys
 import warnings
@@ -34,6 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail("out of memory")
     except (ValueError, DivergenceError, ImportError) as error:
         return _fail(str(error))
+    if argv is None:
+        gc.freeze()  # the process is about to end: spare it a tenth of a second of collecting pandas
     return 0
 
 

@@ -86,7 +86,8 @@ def quantile(search: Search, newton: Newton, loss: Quantile) -> None:
     """
     true, rms = Clip.of(loss), _rms_residual(search)
     h = max(rms / (100 if search.warm else 1), 100 * search.rounding(), 1e-150)
-    tol, rows = search.tol or CONVERGED / 4, search.moments.counted
+    # Where passes cost next to nothing, go on until the corner is all but certain.
+    tol, rows = search.tol or CONVERGED / (1000 if search.source.small else 4), search.moments.counted
     earlier = None
     while True:
         # The gap shrinks with h², so the last one tells whether this stage is worth finishing precisely.
