@@ -1,7 +1,6 @@
 """Compile the kernels once for each instruction set. Everything else is in pyproject.toml."""
 
 import os
-import platform
 import sysconfig
 from pathlib import Path
 
@@ -21,10 +20,8 @@ FLAGS = {
 
 
 def targets_x86_64() -> bool:
-    """Ask about the target, not the host: macOS cross-compiles by ARCHFLAGS."""
+    """Ask about the target, not the host: macOS cross-compiles by ARCHFLAGS. Universal builds say no."""
     target = os.environ.get("ARCHFLAGS") or sysconfig.get_platform()
-    if "universal2" in target:
-        target = platform.machine()
     return ("x86_64" in target or "amd64" in target) and "arm64" not in target
 
 

@@ -1,5 +1,5 @@
 /* Compiler hints: a SIMD register's type, prefetching and inlining. All arithmetic is in Cython. */
-#if defined(__GNUC__) || defined(__clang__)
+#if (defined(__GNUC__) || defined(__clang__)) && LANES != 1
 #  ifndef LANES
 #    if defined(__AVX512F__)
 #      define LANES 8
@@ -19,4 +19,7 @@ typedef double lanes __attribute__((vector_size(8 * LANES), aligned(8)));
 typedef double lanes;
 #  define ZEROS 0.0
 #  define prefetch(address, ahead) ((void)0)
+#  ifdef _MSC_VER
+#    pragma fp_contract(off) /* fusing across statements would break the double-double sums */
+#  endif
 #endif
