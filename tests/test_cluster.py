@@ -126,6 +126,8 @@ def test_errors_name_the_partition_and_column(arrays, frame):
         gw.fit(da.from_array(X, (UNEVEN, 4)), y)
     with pytest.raises(ValueError, match=r"partition 1.*'c'"):
         gw.fit(dd.from_pandas(frame, npartitions=3), drop=["kind"])
+    with pytest.raises(ValueError, match="masked value at row 3"):
+        gw.fit(da.from_array(X), np.ma.masked_equal(y, y[3]))
     with pytest.raises(ValueError, match="X has 600 rows, but y has 599"):
         gw.fit(da.from_array(X), y[1:])
 

@@ -26,9 +26,10 @@ def as_number(value: Any, name: str, *, least: float = -math.inf, positive: bool
             value = value.item()
         if not isinstance(value, (float, int, Real)):
             raise ValueError(f"{name} must be a number, not {value!r:.60}")
-    if not math.isfinite(value) or value < least or (positive and value <= 0):
-        wanted = "positive" if positive else "finite" if least == -math.inf else f"{least:g} or more"
-        raise ValueError(f"{name} must be {wanted}, not {value!r}")
+        value = value if isinstance(value, int) else float(value)
+    if not abs(value) <= sys.float_info.max or value < least or (positive and value <= 0):
+        wanted = "positive" if positive else "finite" if least == -math.inf else f"{least:g} or more, and finite"
+        raise ValueError(f"{name} must be {wanted}, not {value!r:.60}")
     return float(value)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from dask.base import is_dask_collection
 from dask.delayed import delayed
 
-from ._arrays import as_column, as_matrix
+from ._arrays import as_array, as_column, as_matrix
 from ._rows.blocks import Block
 from ._rows.sources import Answer, Question
 from ._tables import Census, Recipe, Survey, complete_rows, survey
@@ -28,6 +28,8 @@ class Partitions:
     """X, with other columns cut at the same rows."""
 
     def __init__(self, X: Any, beside: Mapping[str, Any]) -> None:
+        if not hasattr(type(X), "to_delayed"):
+            raise ValueError(f"X must be a Dask array or data frame, not a {type(X).__name__}")
         self.X, self.beside = _whole_rows(X), beside
         self._pair(trusting=True)
 
@@ -36,7 +38,7 @@ class Partitions:
         self.parts = [{"X": part} for part in _delayed(self.X)]
         lengths = None
         for name, values in self.beside.items():
-            column = _whole_rows(values if is_dask_collection(values) else _array().from_array(np.asarray(values)))
+            column = _whole_rows(values if is_dask_collection(values) else _array().from_array(as_array(values, name)))
             unknown = not (_known(self.X) and _known(column))
             if not (trusting and unknown and column.npartitions == self.X.npartitions):
                 lengths = lengths or _counted(self.X).chunks[0]
@@ -115,7 +117,9 @@ class OnCluster:
         beside = {name: values for name, values in given.items() if not (values is None or is_label(values))}
         self.partitions = Partitions(X, beside)
         if _is_array(X) or X.ndim == 1:
-            if "y" not in beside or is_label(sample_weight):
+            if is_label(sample_weight):
+                raise ValueError("sample_weight must be a single column, one number a row")
+            if "y" not in beside:
                 raise ValueError("give y, one target a row: X is not a table, so it has no column to take it from")
             if not 1 <= X.ndim <= 2:
                 raise ValueError(f"X must be rows of features, with 1 or 2 dimensions; it has {X.ndim}")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -41,6 +41,7 @@ def predict(X: Any, weights: Any, bias: float = 0.0) -> Any:
         if native.quick_predict(X, w, b, out):
             return out
     w = as_weights(w, None)
+    require_finite(w, "weights")
     if is_dask(X):
         from ._cluster import lazily
 
@@ -48,7 +49,7 @@ def predict(X: Any, weights: Any, bias: float = 0.0) -> Any:
     rows, single = as_examples(X, len(w))
     out = np.empty(rows.shape[0])
     if not InMemory(Block.of(rows)).reduce(Predictions(w, b, out)):
-        _refuse(w)
+        raise ValueError(TOO_LARGE)
     return float(out[0]) if single else out
 
 
@@ -89,7 +90,7 @@ def loss_curve(X: Any, y: Any, candidates: Any, bias: float = 0.0, **options: Un
     objective, b = _objective(options), as_number(bias, "bias")
     clip, weights = Clip.of(objective.loss), as_weights(candidates, None, "candidates")
     require_finite(weights, "candidates")
-    with _complete_rows(X, y, options) as source:
+    with _complete_rows(X, y, options) as source, np.errstate(all="ignore"):
         if source.columns != 1:
             raise ValueError(f"a loss curve needs exactly one feature, and X has {source.columns}")
 
@@ -105,7 +106,10 @@ def loss_curve(X: Any, y: Any, candidates: Any, bias: float = 0.0, **options: Un
             curve = np.maximum(value + offset * (rise + bend / 2 * offset), 0)
         else:
             curve = np.array([at(w)[0] for w in weights])
-    return curve + objective.l1 * np.abs(weights) + objective.l2 * weights**2
+        curve += objective.l1 * np.abs(weights) + objective.l2 * weights * weights
+    if not np.isfinite(curve).all():
+        raise ValueError(TOO_LARGE)
+    return curve
 
 
 def _line(weights: Any, bias: Any) -> tuple[Floats, float]:
@@ -158,16 +162,11 @@ def _measure(
 def _means(source: Source, question: Slope) -> tuple[float, Floats, float]:
     if source.columns != len(question.w):
         raise ValueError(f"X has {source.columns} feature(s), but there are {len(question.w)} weight(s)")
+    require_finite(question.w, "weights")
     sums = source.reduce(question)
     db, value, weight = sums[-3:].tolist()
-    if not math.isfinite(value):
-        _refuse(question.w)
+    if not np.isfinite(sums).all():
+        raise ValueError(TOO_LARGE)
     if not weight:
         raise ValueError(NO_WEIGHT)
     return value / weight, sums[:-3] / weight, db / weight
-
-
-def _refuse(w: Floats) -> NoReturn:
-    """The rows are sound, yet the result is not finite."""
-    require_finite(w, "weights")
-    raise ValueError(TOO_LARGE)

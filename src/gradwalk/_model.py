@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from . import _model_file, _report
-from ._arrays import Floats, as_column
+from ._arrays import Floats, as_column, require_finite
 from ._data import is_dask, is_table
 from ._errors import DataWarning, warn
 from ._functions import as_examples, predict
@@ -190,7 +190,9 @@ class Model:
             if y is None:
                 raise ValueError("give y, the targets to score against")
             predicted = np.atleast_1d(self.predict(X))
-            return tally(predicted, as_column(np.atleast_1d(y) if np.isscalar(y) else y, "y", len(predicted)))
+            y = as_column(np.atleast_1d(y) if np.isscalar(y) else y, "y", len(predicted))
+            require_finite(y, "y")
+            return tally(predicted, y)
         if y is None or isinstance(y, str | int):
             return reduce(Moments.merge, map(Batch.tally, self._usable(X, self.target if y is None else y)))
         predicted = np.atleast_1d(self.predict(X))

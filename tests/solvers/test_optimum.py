@@ -165,3 +165,38 @@ def test_a_warm_start_saves_steps(loss, rng):
     warm = gw.fit(X, y, loss=loss, l1=0.001, start=(near.weights, near.bias))
     assert warm.loss == pytest.approx(cold.loss, rel=1e-8)
     assert warm.iterations < cold.iterations
+
+
+@pytest.mark.parametrize("options", [{}, {"l1": 0.01}, {"l2": 0.01}, {"fit_bias": False}])
+def test_the_median_of_a_mostly_zero_target_is_zero(options, rng):
+    X, y = rng.standard_normal((400, 3)), rng.exponential(size=400) * (rng.random(400) < 0.25)
+    model = gw.fit(X, y, loss=gw.Quantile(0.5), **options)
+    assert_allclose(line(model), 0, atol=1e-12)
+    assert model.iterations < 100
+
+
+@pytest.mark.parametrize("q", [1e-3, 1e-6, 1 - 1e-8])
+def test_extreme_quantiles_hug_the_edge_of_the_data(q, rng):
+    X, y = noisy(rng, 200, 3)
+    edge = quantile_line(X, y, 1e-3 if q < 0.5 else 0.999)  # the same line for any tail under 1 / rows
+    assert_allclose(line(gw.fit(X, y, loss=gw.Quantile(q))), np.hstack(edge), rtol=1e-6)
+
+
+def test_quantile_on_epoch_milliseconds(rng):
+    t = np.arange(200.0) * 1000
+    y = t + rng.standard_normal(200)
+    shifted, plain = (gw.fit(x, y, loss=gw.Quantile(0.9)) for x in (t + 1.7e12, t))
+    assert shifted.loss == pytest.approx(plain.loss, rel=5e-5)  # the bias moves in steps of 2e-4
+
+
+def test_huber_shrugs_off_a_fill_value(rng):
+    X, y = noisy(rng, 101, 2)
+    mild, wild = (gw.fit(X, np.append(outlier, y[1:]), loss="huber") for outlier in (1e3, 9.96921e36))
+    assert_allclose(line(wild), line(mild), rtol=1e-7)
+
+
+def test_a_wide_lasso_ends_despite_an_offset(rng):
+    X, y = rng.standard_normal((30, 4200)), rng.standard_normal(30)
+    model = gw.fit(X + 1e6, y, l1=0.7)
+    assert_allclose(model.weights, gw.fit(X, y, l1=0.7).weights, atol=1e-5)
+    assert model.iterations < 5000

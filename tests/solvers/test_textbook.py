@@ -129,3 +129,9 @@ def test_extra_memory_is_under_five_percent(shape, dtype, rng, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.05 * X.nbytes
+
+
+def test_the_chosen_rate_follows_the_scale_of_wide_data(rng):
+    X, y = noisy(rng, 20, 100)
+    huge, plain = (gw.train(X * scale, y, iterations=1, fit_bias=False) for scale in (1e80, 1))
+    assert huge.lr == pytest.approx(plain.lr * 1e-160)

@@ -18,13 +18,17 @@ cdef Dense ready(X, y, s, w, const double** weights):
 
 def quick_slope(X, y, s, w, double b, Loss loss, bint gradient, double[::1] out):
     """Put the mean gradient in `out`, 3 longer than w. Returns the mean loss and the bias's gradient, or None."""
+    cdef Py_ssize_t j
     cdef const double* weights
     cdef Dense rows = ready(X, y, s, w, &weights)
     if rows is None:
         return None
     with nogil:
         rows.mean_slope_into(loss, weights, b, gradient, &out[0])
-    return (out[rows.d + 1], out[rows.d]) if out[rows.d + 1] < INFINITY else None
+    for j in range(rows.d + 2):
+        if not fabs(out[j]) < INFINITY:
+            return None
+    return out[rows.d + 1], out[rows.d]
 
 
 def quick_predict(X, w, double b, double[::1] out):

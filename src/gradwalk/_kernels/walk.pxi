@@ -31,7 +31,9 @@ cdef inline bint move(Rule rule, Py_ssize_t d, double loss, const double* gradie
                 return True
         return False
     for j in range(d):
-        point[j] = point[j] * (1 - 2 * rule.rate * rule.l2) - rule.rate * gradient[j]
+        if rule.l2:
+            point[j] *= 1 - 2 * rule.rate * rule.l2
+        point[j] -= rule.rate * gradient[j]
         if rule.l1:
             point[j] = shrink(point[j], rule.rate * rule.l1)
     if rule.fit_bias:

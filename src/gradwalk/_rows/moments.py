@@ -121,8 +121,11 @@ def moments(source: Source, *, full: bool = True) -> Moments:
     found = source.reduce(MomentsOf(full))
     if not found.weight:
         raise ValueError(NO_WEIGHT if found.rows else "there are no rows")
-    if min(found.mean_square.tolist()) < 1e-280:
-        for column in np.flatnonzero((found.mean_square < 1e-280) & (found.mean != 0))[:1]:
+    if found.weight < 1e-100:
+        raise ValueError("the sample weights are too small: their products underflow. Rescale them")
+    if min(found.mean_square.tolist()) * min(found.weight, 1) < 1e-280:
+        tiny, nonzero = found.mean_square * min(found.weight, 1) < 1e-280, found.mean != 0
+        for column in np.flatnonzero(tiny & (nonzero | (found.scatter[-1] != 0 if found.full else False)))[:1]:
             name = f"column {column} of X" if column < source.columns else "y"
             raise ValueError(f"the numbers in {name} are too small: their squares underflow. Rescale them")
     return found

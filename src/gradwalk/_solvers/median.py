@@ -20,3 +20,10 @@ def median_residual(source: Source, point: Floats, low: float, high: float, prec
         low, high = float(smallest[k]), float(largest[k])
         if not high - low > precision * high:
             return (low + high) / 2
+
+
+def typical_target(source: Source) -> float:
+    """About the median size of the targets that are not zero."""
+    weights, smallest, _ = source.reduce(Histogram(np.zeros(source.columns + 1), 5e-324, np.inf))[1:].T
+    below = np.cumsum(weights)
+    return float(smallest[np.searchsorted(below, below[-1] / 2)]) if below[-1] else 0.0

@@ -7,7 +7,7 @@ import numpy as np
 from .._arrays import Floats
 from .._objective import Clip
 from .scaled import Scaled, largest_eigenvalue
-from .search import Reading, Search
+from .search import CONVERGED, Reading, Search
 
 CHECK_EVERY = 10  # steps between tests of the gap, which cost a pass each
 
@@ -22,11 +22,14 @@ class Momentum:
         """As for Newton, but by the duality gap, which shrinks only as fast as the distance does."""
         search = self.search
         speed, carry = 1.0, np.zeros(len(search.point))
-        first = True
+        first, least, stalls = True, math.inf, 0
         while True:
             reading = search.measure(loss, search.point)
             search.value, search.gap = reading.value, self._gap(reading)
             enough, first = max(enough, share * search.gap * first), False
+            least, stalls = (search.value, 0) if search.value < least * (1 - 1e-14) else (least, stalls + 1)
+            if stalls > 10 and search.gap <= CONVERGED * search.value:  # the rest of the gap is rounding
+                return
             if search.gap <= max(enough, (search.tol or 1e-10) * search.value, search.floor()) or search.spent:
                 return
             for _ in range(CHECK_EVERY):

@@ -9,6 +9,7 @@ import numpy as np
 from .._arrays import Floats
 from .._objective import HALF_SQUARED, Clip, Objective
 from .._rows.moments import Moments, moments
+from .._rows.questions import TOO_LARGE
 from .._rows.sources import Source
 from .._threads import serial_blas
 from ..reference import Huber, Quantile
@@ -50,6 +51,8 @@ def optimum(
         point = np.zeros(d + 1) if start is None else start.copy()
         limit = budget if max_iterations is None else max_iterations
         search = Search(source, objective, fit_bias, found, point, start is not None, tol, limit)
+        if start is not None and not search.rounding() < 1e130:
+            raise ValueError(TOO_LARGE)
         if start is not None and not search.live.all():  # the bias takes over from constant features
             point[-1] += found.mean[:-1] @ (point[:-1] * ~search.live)
             point[:-1] *= search.live

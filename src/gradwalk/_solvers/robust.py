@@ -1,7 +1,9 @@
 """Huber and quantile losses: a run of problems that are each easy from where the last one ended."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 from itertools import count
 from typing import Protocol
 
@@ -11,7 +13,7 @@ from .._arrays import EPSILON
 from .._objective import Clip
 from ..reference import Huber, Quantile
 from .least_squares import mean_squared_error
-from .median import median_residual
+from .median import median_residual, typical_target
 from .newton import Newton
 from .search import CONVERGED, Search
 
@@ -25,6 +27,15 @@ class Descender(Protocol):
 
 def _rms_residual(search: Search) -> float:
     return math.sqrt(mean_squared_error(search.source, search.moments, search.point))
+
+
+def _narrowest(search: Search, first: float) -> Callable[[float], float]:
+    """For a band that narrows from `first`: the least width that rounding leaves any meaning, given the current.
+
+    Mostly-zero targets put the line at zero, where residuals never round. The other targets then set the scale.
+    """
+    typical = cache(partial(typical_target, search.source))
+    return lambda width: 4 * max(search.rounding(), EPSILON * typical() if width < 1e-6 * first else 0, 1e-150)
 
 
 def _enough(search: Search, delta: float, rms: float) -> float:
@@ -50,10 +61,10 @@ def huber_with_scale(search: Search, descender: Descender) -> None:
 
     rms = _rms_residual(search)
     delta, change, last = wanted(rms / 1000, 2 * rms, 0.01), 0.1, None
-    too_low, too_high, tiny = 0.0, math.inf, EPSILON**2 * delta + 1e-150
+    too_low, too_high, narrowest = 0.0, math.inf, _narrowest(search, rms)
     for rounds in count():
         # A few rough rounds mostly settle it. If not, solve each one fully, and bracket the answer.
-        rough, least = rounds < 8, max(16 * search.rounding(), tiny)
+        rough, least = rounds < 8, 4 * narrowest(delta)
         done = change <= max(1e-9, math.sqrt(search.tol), least / max(delta, least)) or search.spent
         search.objective = replace(search.objective, loss=Huber(max(delta, least)))
         loss = Clip.of(search.objective.loss)
@@ -82,33 +93,33 @@ def quantile(search: Search, newton: Newton, loss: Quantile) -> None:
     """Round the pinball's corner over a band of width h, and narrow it until the duality gap is small.
 
     At a rounded optimum the rows' slopes are a feasible dual point. Rows outside the band add nothing to its
-    gap, and each within adds at most h/4.
+    gap, each within adds at most h/4, and together they add at most 2·h·min(q, 1 − q).
     """
-    true, rms = Clip.of(loss), _rms_residual(search)
-    h = max(rms / (100 if search.warm else 1), 100 * search.rounding(), 1e-150)
+    true, rms, rows = Clip.of(loss), _rms_residual(search), search.moments.counted
+    tail = min(-true.low, true.high)  # the band reaches only tail·h from the line on one side
+    narrowest = _narrowest(search, rms)
+    h = max(rms / min(1, 10 * tail) / (100 if search.warm else 1), narrowest(rms))
+    slightest = min(1, rows * tail) ** 2 / rows  # times h, the gain from freeing one row that the band holds
     # Where passes cost next to nothing, go on until the corner is all but certain.
-    tol, rows = search.tol or CONVERGED / (1000 if search.source.small else 4), search.moments.counted
-    earlier = None
+    tol = search.tol or CONVERGED / (1000 if search.source.small else 4)
+    earlier, likely = None, h * tail
     while True:
         # The gap shrinks with h², so the last one tells whether this stage is worth finishing precisely.
-        likely = search.gap / NARROWING**2 if earlier is not None else h / 10
-        precise = likely <= 4 * tol * min(search.value, rms)
+        precise = likely <= 4 * tol * min(search.value, rms) or h <= narrowest(h)
+        enough = 1e-4 * h * slightest if precise else likely * min(1, rows * tail) / 100
         newton.bowl = None
-        newton.settle(true._replace(stiffness=1 / h), 1e-4 * h / rows if precise else likely / 100, reported=true)
+        newton.settle(true._replace(stiffness=1 / h), enough, reported=true)
         assert newton.bowl
         in_band = newton.bowl.moments.weight / search.moments.weight
-        settled = search.gap <= max(0.01 * h / rows, newton.bowl.curvature * search.rounding() ** 2)
-        search.gap += in_band * h / 4 if settled or not precise else h / 2
+        settled = search.gap <= max(100 * enough, newton.bowl.curvature * search.rounding() ** 2)
+        gap = h * min(in_band / 4, 2 * tail)
+        likely = gap / NARROWING**2
+        search.gap = search.gap + gap if settled and precise else math.inf
         search.value = search.measure(true, search.point).value
         # One wild row can dominate the objective, so hold the gap against the median residual too.
-        done = (
-            h <= 100 * search.rounding()
-            or search.value == 0
-            or (
-                search.gap <= tol * search.value
-                and search.gap <= tol * median_residual(search.source, search.point, rms / 1000, 2 * rms, 0.5)
-            )
-        )
+        done = (precise and h <= narrowest(h)) or search.value == 0
+        if not done and search.gap <= tol * search.value:
+            done = search.gap <= tol * median_residual(search.source, search.point, rms / 1000, 2 * rms, 0.5)
         if search.spent:
             return
         # Once the same rows stay in the band, the optimum moves in a straight line with h. Follow it to

@@ -54,7 +54,7 @@ def largest_eigenvalue(times: Callable[[Floats], Floats], size: int, *, harmless
         diagonal.append(float(image @ v))
         previous, estimate = estimate, float(tridiagonal_eigenvalues(diagonal, beside)[-1])
         image -= diagonal[-1] * v
-        length = math.sqrt(image @ image)
+        length = float(np.hypot.reduce(image))  # its square may overflow
         # Kuczyński and Woźniakowski: from a random start, the estimate falls short by about (log size / count)².
         clear = estimate < harmless * (1 - (math.log(100 * size) / count) ** 2 / 2)
         if clear or length <= 1e-10 * estimate or estimate - previous <= 1e-10 * estimate:

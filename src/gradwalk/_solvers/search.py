@@ -81,5 +81,5 @@ class Search:
         """An objective this small is an exact fit: its residuals are a billionth of the target's spread."""
         stiffness, low, high = Clip.of(self.objective.loss)
         variance = float(self.moments.variance[-1]) or float(self.moments.mean_square[-1])
-        r = 1e-9 * math.sqrt(variance) + 100 * self.rounding()
+        r = 1e-9 * math.sqrt(variance) + 8 * self.rounding()
         return r * min(stiffness * r, max(-low, high))

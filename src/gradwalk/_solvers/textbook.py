@@ -54,6 +54,7 @@ def descend(
             raise ValueError(TOO_LARGE)
         if not objective.squared and iterations and walk.value > walk.history[0]:
             warn(f"the walk ended above its start, at loss {walk.value:.6g}: lower lr", ConvergenceWarning)
+            converged = False if walk.value > 2 * walk.history[0] else converged
         return walk, _is_minimum(walk, source, objective, fit_bias) if converged is None else converged, lr
 
 

@@ -49,7 +49,7 @@ def whiten(search: Search, ridge: float) -> Whitening:
 def _whiten_live(search: Search, matrix: Floats, size: Floats, ridge: float) -> Whitening:
     # Rounding in a feature follows its size, not its spread, so rank is judged against size. The cap keeps
     # a feature that varies only in its last digits, such as milliseconds since 1970.
-    size = np.sqrt(np.minimum(size, 1e18 * matrix.diagonal()))
+    size = np.minimum(np.sqrt(size), 1e9 * np.sqrt(matrix.diagonal()))
     # A's own rounding grows by its condition. Standard errors need eight digits of what is left; a
     # penalised fit has none, and needs only enough for its steps to converge.
     limit = 1e11 if ridge else 1e6
