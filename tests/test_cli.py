@@ -197,3 +197,23 @@ def test_ctrl_c_while_reading_leaves_no_file(run, tmp_path):
         child.send_signal(signal.SIGINT)
         assert (child.communicate(timeout=20)[1], child.returncode) == (b"", 130)
     assert os.listdir(tmp_path) == ["sales.csv"]
+
+
+def test_one_row_whose_text_holds_a_space(run, tmp_path):
+    (tmp_path / "a.csv").write_text("city,x,y\nNew York,1,3\nNew York,2,5\nOslo,1,13\nOslo,3,17\n")
+    (tmp_path / "b.txt").write_text("city  x\nNew York  4\n")
+    run("fit", "a.csv", "--save", "m.json")
+    assert float(run("predict", "m.json", "b.txt").out.split()[1]) == pytest.approx(9)
+
+
+def test_ids_from_a_workbook_stay_whole(run):
+    gw.read("sales.csv").assign(id=range(1001, 1041)).to_excel("sales.xlsx", index=False)
+    run("fit", "sales.csv", "--save", "m.json")
+    assert run("predict", "m.json", "sales.xlsx", "--keep", "id").out.startswith("id,prediction\n1001,")
+
+
+@posix
+def test_plot_from_a_pipe_with_a_name(tmp_path):
+    words = [*COMMAND, "fit", "/dev/stdin", "--plot", tmp_path / "fit.png"]
+    subprocess.run(words, input=SALES.encode(), capture_output=True, check=True)
+    assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")

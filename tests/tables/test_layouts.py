@@ -87,6 +87,18 @@ def assert_holds(frame, columns):
         ('a,b\n"$1,200",5%\n($3.50),−2%\n', {"a": [1200, -3.5], "b": [5, -2]}),
         ("a,b\n?,1\nn/a,#DIV/0!\n2,Null\n", {"a": [NAN, NAN, 2], "b": [1, NAN, NAN]}),
         ('a,b\n"two\nlines, ""x""",1\n5\'10",2\n', {"a": ['two\nlines, "x"', "5'10\""], "b": [1, 2]}),
+        ("```csv\na,b\n1.5,2\n3,4.25\n5,6\n```\n", AB),
+        ("Source:,the census\na,b\n1.5,2\n3,4.25\n5,6\n", AB),
+        ("Source:,the census\n\n1.5,2\n3,4.25\n5,6\n", HEADLESS),
+        ("# Source: census\n\n1.5,2\n3,4.25\n5,6\n", HEADLESS),
+        ("Sales report,\n,\n1.5,2\n3,4.25\n5,6\n", HEADLESS),
+        ("#rows,3\n1.5,2\n3,4.25\n5,6\n", HEADLESS),
+        ("id,a\n#A1,1\n#B2,2\n", {"id": ["#A1", "#B2"], "a": [1, 2]}),
+        ("0,1,y\n1.5,2,3\n4,5,6\n", {"0": [1.5, 4], "1": [2, 5], "y": [3, 6]}),
+        (",0,1,y\n0,1.5,2,3\n1,4,5,6\n", {"0": [1.5, 4], "1": [2, 5], "y": [3, 6]}),
+        ("1,2,3\n4,5,6\n", {"x1": [1, 4], "x2": [2, 5], "x3": [3, 6]}),
+        ('n\ta\n"x\t1\ny\t2\n"Big" z\t3\n', {"n": ['"x', "y", "Big z"], "a": [1, 2, 3]}),
+        ("a,b\n0,0\n1,0\n0,1\n0,0\n1,1\n", {"a": [0, 1, 0, 0, 1], "b": [0, 0, 1, 0, 1]}),
         ("a\n1\n2.5\n", {"a": [1, 2.5]}),
         ("north,\nsouth,1\n", {"x1": ["north", "south"], "x2": [NAN, 1]}),
         ("a,b\n2019,2020\n5,6\n", {"a": [2019, 5], "b": [2020, 6]}),
@@ -118,6 +130,11 @@ def test_layout(save, content, columns):
         ("price\n1,5\n2,5\n", "one number or several"),
         ("0,1,2\n0.5,1.5,2.5\n", "labels or data.*--header"),
         ("name,a\nann,1\nbob,2\nTotal,3\n", "line 4, column 1: 'Total' starts a row of totals"),
+        ("n,a\nann,1\nbob,2\nTotal,3\n\nSource: us,\n", "line 4, column 1: 'Total' starts a row of totals"),
+        ("n,a,b\nw,1,2\nx,2,4.1\ny,3,6\nz,4,8.2\n,10,20.3\n", "line 6 holds the totals"),
+        ("0,1,2\n0.5,1.5,2\n2.5,3.5,1\n", "labels or data.*--header"),
+        ("name,1,2,3\nx,0.5,1.5,2.5\ny,2.5,3.5,1.5\n", "labels or data.*--header"),
+        ("about 1.5,2.5\n3.5,4.5\n5.5,6.5\n", "line 1, column 'x1': 'about 1.5'"),
         ("a,b\ncafé,1\n".encode("cp1252"), "--encoding"),
         ("a,b\n1,2\n".encode("utf-16"), "--encoding"),
         ("a,b\n1,2\n".encode("utf-16-le"), "--encoding"),
@@ -170,6 +187,28 @@ def test_late_decimal(save, sep, cell):
 def test_late_fault(save, row, message):
     with pytest.raises(ValueError, match=message):
         prepare(save("a,b,\n" + "1,2,\n" * 150_000 + row))
+
+
+def test_late_point_between_semicolons(save):
+    start = "a;b\n" + "1;2\n" * 100_000
+    with pytest.raises(ValueError, match=r"line 100002.*'1.200'.*--decimal"):
+        read(save(start + "1.200;2\n"))
+    assert read(save(start + "1.200;2,5\n")).iloc[-1].tolist() == [1200, 2.5]
+    assert read(save(start + "1.200;2.5\n")).iloc[-1].tolist() == [1.2, 2.5]
+
+
+def test_na_in_a_column_that_starts_blank(save):
+    frame = read(save("region,a,b\n" + ",,1\n" * 1000 + "NA,NA,2\nEU,5,3\n"))
+    assert_holds(frame.tail(2).reset_index(drop=True), {"region": ["NA", "EU"], "a": [NAN, 5], "b": [2, 3]})
+
+
+def test_hidden_sheet_is_read_only_if_asked_for(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx", engine="openpyxl") as book:
+        pd.DataFrame(AB).to_excel(book, sheet_name="data", index=False)
+        pd.DataFrame(CITIES).to_excel(book, sheet_name="lookup", index=False)
+        book.sheets["lookup"].sheet_state = "hidden"
+    assert_holds(read(path), AB)
+    assert_holds(read(path, sheet="lookup"), CITIES)
 
 
 def test_chunks_never_end_inside_quotes(save, monkeypatch):

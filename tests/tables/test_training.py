@@ -61,6 +61,30 @@ def test_kinds_of_column(make):
     assert weights is None
 
 
+def test_a_final_full_stop_makes_no_new_level(make):
+    training = prepare(make({"firm": ["Acme Inc.", "Acme Inc", "Acme Inc", "Bolt", "Bolt", "bolt."], "y": range(6)}))
+    assert training.recipe.inputs[0].levels == ("Acme Inc", "Bolt")
+    assert_array_equal(gather(training)[0][:, 0], [0, 0, 0, 1, 1, 1])
+
+
+@pytest.mark.parametrize("form", ["2024-01-0{} 10:00:00 EST", "2024-W0{}", "Q{} 2024", "2024年1月{}日"])
+def test_repeated_dates_are_no_categories(make, form):
+    training = prepare(make({"when": [form.format(1 + i % 2) for i in range(6)], "x": range(6), "y": range(6)}))
+    assert training.recipe.left_out == {"when": "dates or times"}
+
+
+@pytest.mark.parametrize("cells", [["-", "1.7", "-", "-", "2.5", "-"], [f"R$ {i % 12}.50" for i in range(36)]])
+def test_spoilt_numbers_are_no_categories(make, cells):
+    with pytest.raises(ValueError, match=r"column 'x'.*not a finite number"):
+        prepare(make({"x": cells, "y": range(len(cells))}))
+
+
+def test_long_codes_stay_apart(make):
+    training = prepare(make({"shop": [2**60, 2**60 + 1] * 2, "y": range(4)}), categorical="shop")
+    assert training.recipe.features == (f"shop={2**60 + 1}",)
+    assert_array_equal(gather(training)[0][:, 0], [0, 1, 0, 1])
+
+
 def test_choosing_columns(make):
     training = prepare(make(SHOPS), "SIZE", "sales", features=["day", "open"])
     assert training.recipe.features == ("day", "open")

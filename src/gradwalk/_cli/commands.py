@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
@@ -83,8 +84,8 @@ def _table(arguments: Namespace) -> Any:
     if "save" in arguments:
         refuse_to_overwrite(arguments.plot, arguments.save, "the model's file")
     gw.plot.image_format(arguments.plot)
-    if arguments.file == "-":  # the plot needs the rows again, and a pipe gives them once
-        return gw.read("-", **_file(arguments).options)
+    if arguments.file == "-" or not os.path.isfile(arguments.file):  # a pipe gives its rows only once
+        return gw.read(arguments.file, **_file(arguments).options)
     return _file(arguments)
 
 

@@ -52,5 +52,7 @@ def _cells(values: Floats) -> list[Any]:
 
 
 def _text(cell: object) -> str:
+    if isinstance(cell, float):  # a workbook holds the id 1001 as 1001.0
+        return str(cell).removesuffix(".0")
     text = CONTROL.sub(lambda match: printable(match[0]), str(cell))
     return f"'{text}" if FORMULA.match(text) else text

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
 from decimal import Decimal
-from math import isfinite, isnan, nan
+from math import isclose, isfinite, isnan, nan
 from numbers import Real
 from typing import Any, Self, TypeAlias
 
@@ -158,7 +158,8 @@ def to_text(name: str, array: Any, decimal: str | None = None, missing: Sequence
     cells = list(map(str, found))
     for i in numbers:
         if kinds[i] == Kind.NUMBER:
-            cells[i] = spell(meanings[i][1])
+            long_code = len(cells[i]) > 15 and cells[i].removeprefix("-").isdecimal() and abs(values[i]) >= 2**53
+            cells[i] = cells[i].lstrip("0") if long_code else spell(meanings[i][1])  # a float would merge them
             if values[i] in missing:
                 cells[i], kinds[i], values[i] = "", Kind.BLANK, nan
     return Text(name, codes.astype(np.int32), cells, kinds, values, isinstance(array.dtype, pd.CategoricalDtype))
@@ -166,8 +167,10 @@ def to_text(name: str, array: Any, decimal: str | None = None, missing: Sequence
 
 def _plain(cell: object) -> str | float:
     """Any other object in a column, as a finite number or as text."""
+    if isinstance(cell, int) and abs(cell) >= 2**53:
+        return str(cell)
     if isinstance(cell, Real | Decimal) and not isinstance(cell, bool):
-        value = float(str(cell)) if isinstance(cell, int) else float(cell)  # a huge int must not raise
+        value = float(cell)
         return value if isfinite(value) else "" if isnan(value) else str(value)
     if isinstance(cell, date | time):
         return cell.isoformat().removesuffix("T00:00:00")
@@ -186,13 +189,27 @@ def _odd_symbols(numbers: dict[int, str]) -> list[int]:
 
 
 def refuse_totals(chunk: Chunk) -> None:
-    """A row of totals under a column of names would pass for one more example, and a huge one."""
+    """A row of totals would pass for one more example, and a huge one. Only notes can be below it."""
     frame = chunk.frame
-    if chunk.ends_sheet and len(frame) > 2:
-        for position, cell in enumerate(frame.iloc[-1, :3].tolist()):
+    if not chunk.ends_sheet or len(frame) < 3:
+        return
+    bottom = frame.iloc[max(2, len(frame) - 10) :].to_numpy(object)
+    for row, cells in zip(range(len(frame) - 1, 1, -1), bottom[::-1].tolist(), strict=False):
+        place = f"{chunk.unit} {frame.index[row]}"
+        for position, cell in enumerate(cells[:3]):
             total = isinstance(cell, str) and key(cell).rstrip(":") in _TOTALS
             if total and (frame.iloc[:, position] == cell).sum() == 1:
                 raise ValueError(
-                    f"{chunk.unit} {frame.index[-1]}, column {position + 1}: {show(cell)} starts a row of"
-                    " totals, which is not data; delete that row"
+                    f"{place}, column {position + 1}: {show(cell)} starts a row of totals, which is not data;"
+                    " delete that row"
                 )
+        numbers = [i for i, cell in enumerate(cells) if isinstance(cell, int | float) and abs(cell) < 1e300]
+        if len(numbers) > 1 and row > 3 and all(_is_sum(frame.iloc[:row, i], cells[i]) for i in numbers):
+            raise ValueError(f"{place} holds the totals of the rows above, which are not data; delete that row")
+        if numbers or sum(isinstance(cell, str) for cell in cells) > 1:
+            return
+
+
+def _is_sum(above: "pd.Series[Any]", value: float) -> bool:
+    """Of several numbers: in a column of flags, a second 1 equals the sum above it."""
+    return above.dtype.kind in "iuf" and isclose(above.sum(), value) and int(np.count_nonzero(above.fillna(0))) > 2

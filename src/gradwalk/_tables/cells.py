@@ -48,10 +48,10 @@ _PLAIN = {
 _USUAL = re.compile(r"-?\d+(?:\.\d+)?").fullmatch  # a quick yes for most numbers
 _STARTS_NUMBER = re.compile(rf"[-+−(.,\d{SYMBOLS}]").match
 # Most names and ids show in their first letters that they are neither dates nor amounts.
-_PLAIN_WORD = re.compile(rf"(?!{DATE_WORD}|[a-z]{{3}} \d)[^\W\d]", re.I).match
+_PLAIN_WORD = re.compile(rf"(?!{DATE_WORD}|[a-z]{{3}} \d|[a-z]{{1,2}}\$)[^\W\d]", re.I).match
 _WORD = (Kind.WORD, nan)
 _QUANTITY = re.compile(
-    r"(?:[<>~≤≥] ?|[A-Z]{3} )-?\d[\d.,]*"
+    r"(?:[<>~≤≥] ?|[A-Z]{3} |[A-Z]{1,2}\$ ?)-?\d[\d.,]*"
     r"|-?\d[\d.,]*(?: |(?<=[.,]\d)|(?<=[.,]\d\d)|(?!st|nd|rd|th)(?=\D\D))°?[^\W\d]{1,6}(?:/\w{1,3}|[23.])?"
 )
 

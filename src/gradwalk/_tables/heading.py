@@ -17,6 +17,8 @@ from .separators import COMMA, SEMICOLON, SPACES, TAB, WIDE_SPACES, Row
 
 _RULE = re.compile(r"[-=+|:_ \t]*[-=_]{3}[-=+|:_ \t]*")
 _COMMENT_MARK = re.compile(r"^# *(?! *of )(?=\w)")  # NumPy writes "# x,y", but "# of rooms" is a name
+_TAG = re.compile(r"#\w")
+_NOTE = re.compile(r"\W*\w+: ")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
@@ -39,7 +41,7 @@ class Sample:
         self.header, self.expected, self.spaced = header, expected, spaced
         self.numbers = {row.line: {i for i, c in enumerate(row.cells) if is_number(c)} for row in self.rows}
 
-        data = [row for row in self.rows if self.numbers[row.line] and not _is_comment(row)] or self.rows
+        data = [row for row in self.rows if self.numbers[row.line] and not self._is_comment(row)] or self.rows
         widths = Counter(len(row.cells) for row in reversed(data))  # a tie goes to the later rows
         self.width = widths.most_common(1)[0][0] if data else 0
         self._typical = [row for row in data if self._fits(row)]
@@ -57,7 +59,7 @@ class Sample:
         strays = sum(len(self._words(row, self.numeric)) for row in body)
         explained = sum(len(cell) + 1 - 0.1 * cell.count(" ") for cell in numbers) - 0.01 * strays
         if header and (known := self._known(header)):
-            return known, True, explained
+            return known, True, explained + 0.001 * (len(header.cells) == self.width)  # breaks a tie
         if header and not (self.width == 1 and "," in header.text):  # a header that lines up is strong support
             named = header in self.rows and self._filled - {0} <= _filled(header)
             explained *= 4 if named else 1.5
@@ -108,7 +110,7 @@ class Sample:
         counts = {
             index: min(enough, len(self.numbers[row.line] & self.numeric))
             for index, row in enumerate(self.rows)
-            if self._fits(row) and not _is_comment(row)
+            if self._fits(row) and not self._is_comment(row)
         }
         return max(counts, key=counts.__getitem__, default=0)
 
@@ -132,8 +134,9 @@ class Sample:
                 found = row  # what follows is a row of units, and will be refused as data
             else:
                 break
-        if not found and self._has_numbers_for_names(first):
-            return first
+        candidates = filter(self._fits, [*above[-1:], first])
+        if not found and (labels := next(filter(self._has_numbers_for_names, candidates), None)):
+            return labels
         if above and (not found or self.spaced or len(found.cells) < self.width):
             found = self._respaced(found or above[-1]) or found
         if found or not above:
@@ -142,11 +145,17 @@ class Sample:
         if self.header:
             return last if self._fits(last) else first
         # Several names right above the data are a header, even if too few: `heading` will say so.
-        names = not (self.spaced or self.numbers[last.line] or _is_comment(last)) and all(last.cells)
+        names = not (self.spaced or self.numbers[last.line] or self._is_comment(last)) and all(last.cells)
         return last if names and 1 < len(last.cells) < self.width and last.line + 1 == first.line else None
 
     def _fits(self, row: Row) -> bool:
         return len(row.cells) >= self.width and not any(row.cells[self.width :])
+
+    def _is_comment(self, row: Row) -> bool:
+        """It starts with #, but is no gap or id. Ids like #A7 go on to the last row, as comments do not."""
+        first = row.cells[0]
+        tagged = _TAG.match(first) and _TAG.match(self.rows[-1].cells[0]) and self.numbers[self.rows[-1].line]
+        return first.startswith("#") and not (is_gap(first) or first[1:2].isdecimal() or tagged)
 
     def _words(self, row: Row, columns: Iterable[int]) -> list[int]:
         cells, numbers = row.cells, self.numbers[row.line]
@@ -164,14 +173,16 @@ class Sample:
 
     def _is_heading(self, row: Row) -> bool:
         columns = self.numeric if len(row.cells) >= self.width else {max(i - 1, 0) for i in self.numeric}
-        return self._spans(row) and len(self._words(row, columns)) > len(self.numbers[row.line])
+        return not _is_note(row) and self._spans(row) and len(self._words(row, columns)) > len(self.numbers[row.line])
 
     def _outranks(self, upper: Row, lower: Row) -> bool:
         as_full = len(_filled(upper)) >= len(_filled(lower))
-        return as_full and len(upper.cells) == len(lower.cells) and not _is_comment(upper)
+        return as_full and len(upper.cells) == len(lower.cells) and not self._is_comment(upper)
 
     def _respaced(self, row: Row) -> Row | None:
         """A header that is divided differently from its rows."""
+        if (self._fits(row) and not self.spaced) or _NOTE.match(row.text):
+            return None
         for separator in (TAB, SEMICOLON, COMMA, WIDE_SPACES, SPACES):
             cells = [tidy(cell) for cell in separator.split(_COMMENT_MARK.sub("", row.text))]
             if len(cells) == self.width and all(cells) and not any(map(is_number, cells)):
@@ -182,24 +193,36 @@ class Sample:
         numbers = self.numbers[row.line]
         if self._fits(row):
             padded_title = _filled(row) == {0} and bool(self._words(row, self.numeric & {0}))
-            return not (padded_title or _is_comment(row) or self._is_heading(row))
+            return not (
+                padded_title or (_is_note(row) and not numbers) or self._is_comment(row) or self._is_heading(row)
+            )
         return bool(numbers) and (2 * len(numbers) > len(row.cells) or bool(numbers & self.numeric))
 
     def _has_numbers_for_names(self, row: Row) -> bool:
-        """A run of years above other numbers, or pandas' default labels after its blank corner."""
-        if len(row.cells) > 2 and row.cells == ["", *map(str, range(len(row.cells) - 1))]:
-            return row is self.rows[0]
+        """A run of years above other numbers, or pandas' default labels beside its blank corner or a real name."""
         columns = sorted(self.numbers[row.line])
+        corner = not row.cells[0] and len(columns) == len(row.cells) - 1
+        named = self._words(row, self.numeric) and not any(self._words(r, self.numeric) for r in self.rows[1:])
+        if self._counts_from(row, 0) and (corner or named):
+            return row is self.rows[0]
         if len(columns) < 2 or not all(_YEAR.fullmatch(row.cells[i]) for i in columns):
             return False
         steps = {int(row.cells[b]) - int(row.cells[a]) for a, b in pairwise(columns)}
         below = [other.cells[i] for other in self._typical if other.line > row.line for i in columns]
         return steps <= {1, -1, 5, 10} and 2 * sum(bool(_YEAR.fullmatch(cell)) for cell in below) < len(below)
 
+    def _counts_from(self, row: Row, start: int) -> bool:
+        labels = [row.cells[i] for i in sorted(self.numbers[row.line])]
+        return len(labels) > 1 + start and labels == [str(start + i) for i in range(len(labels))]
+
     def _refuse_numbered_header(self) -> None:
+        """A first row that counts, like 0,1 or 1,2,3, above columns that hold no whole numbers."""
         first, *rest = self.body
-        counting = self.width > 1 and first.cells == list(map(str, range(self.width)))
-        if counting and self.header is None and rest and not any(row.cells[-1].isdecimal() for row in rest):
+        if self.header is not None or not rest or not (self._counts_from(first, 0) or self._counts_from(first, 1)):
+            return
+        columns = sorted(self.numbers[first.line])
+        fractions = [not any(row.cells[i].isdecimal() for row in rest if i < len(row.cells)) for i in columns]
+        if fractions[-1] or sum(fractions) > 1:
             raise ValueError(
                 f"line {first.line}, {show(first.text)}, could be column labels or data;"
                 " say which with header=True or False / --header yes or no"
@@ -224,8 +247,9 @@ def _filled(row: Row) -> set[int]:
     return {i for i, cell in enumerate(row.cells) if cell}
 
 
-def _is_comment(row: Row) -> bool:
-    return row.cells[0].startswith("#") and not is_gap(row.cells[0]) and not row.cells[0][1:2].isdecimal()
+def _is_note(row: Row) -> bool:
+    """Like "Source:" and its value."""
+    return row.cells[0].endswith(":") and not row.cells[-1].endswith(":")
 
 
 def _distinct(labels: Sequence[str]) -> bool:

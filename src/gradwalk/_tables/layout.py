@@ -1,6 +1,7 @@
 """The layout of a text file: try every separator on its first lines, and keep the one that explains most."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 from .._options import ReadingOptions
 from . import separators
@@ -21,6 +22,7 @@ class Layout:
     heading: Heading
     decimal: str | None  # None while no number has shown it
     textual: frozenset[int]  # cells of a row that held more than numbers and gaps
+    numeric: frozenset[int]  # cells of a row that held a number
     gap_words: bool  # whether NA or the like stood among numbers
 
 
@@ -53,13 +55,22 @@ def find_layout(start: str, options: ReadingOptions, expected: Expected) -> Layo
     if separator == ONE_COLUMN and not (options.get("decimal") or expected.names):
         _refuse_doubtful_column(sample)
     heading = sample.heading()
-    rows = [(row.cells, sample.numbers[row.line]) for row in sample.body]
-    numeric = {i for _, numbers in rows for i in numbers}
-    others = [(i, cell) for cells, numbers in rows for i, cell in enumerate(cells) if cell and i not in numbers]
+    body = [(row.cells, sample.numbers[row.line]) for row in sample.body]
+    numeric = frozenset(i for _, numbers in body for i in numbers)
+    others = [(i, cell) for cells, numbers in body for i, cell in enumerate(cells) if cell and i not in numbers]
     textual = frozenset(i for i, cell in others if not (is_gap(cell) and i in numeric))
     gap_words = any(i not in textual for i, _ in others)
     decimal = options.get("decimal") or _decimal(separator, sample)
-    return Layout(separator, heading, decimal, textual, gap_words)
+    return Layout(separator, heading, decimal, textual, numeric, gap_words)
+
+
+def with_decimal(layout: Layout, data: bytes, line: int) -> Layout:
+    """The layout for a chunk, where 1.234 may appear between semicolons after a sample of whole numbers."""
+    if layout.decimal or layout.separator != SEMICOLON or not (found := re.search(rb"\.\d{3}(?!\d)", data)):
+        return layout
+    start = data.rfind(b"\n", 0, found.start()) + 1
+    rows = SEMICOLON.rows(_first_lines(data[start:].decode()), line + data.count(b"\n", 0, start))
+    return replace(layout, decimal=_decimal(SEMICOLON, Sample(rows, False, Expected())))
 
 
 def _first_lines(text: str) -> str:

@@ -59,7 +59,11 @@ class Separator:
     def _quoted_rows(self, text: str, line: int) -> Iterator[Row]:
         mark = re.escape(self.mark)
         cells, start = [], 0
-        for found in re.finditer(rf"(?: *+{_QUOTED})?([^{mark}\n]*+)({mark}|\n)", text.removesuffix("\n") + "\n"):
+        # Quotes span lines only if they close at the end of a cell. A stray one must not swallow rows.
+        closes = rf'(?="(?:[^"\n]|"")*+"|"(?:[^"]|"")*+" *[{mark}\n])'
+        for found in re.finditer(
+            rf"(?: *+{closes}{_QUOTED})?([^{mark}\n]*+)({mark}|\n)", text.removesuffix("\n") + "\n"
+        ):
             quoted, plain, end = found.groups("")
             cells.append(quoted.replace('""', '"') + plain)
             if end == "\n":

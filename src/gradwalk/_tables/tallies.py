@@ -99,7 +99,7 @@ class Tally(NamedTuple):
             return False  # ids, of which some happen to be all digits
         if not numbers and self.spellings <= 10 and not self._mostly_distinct():
             return False  # "36 months" and "60 months"
-        return 2 * (numbers + quantities) >= self.filled or numerals > 3 * others
+        return 2 * (numbers + quantities) >= self.filled or numerals > (3 * others if others > 1 else 1)
 
     def stray_error(self, usable_otherwise: bool = True) -> ValueError:
         others = ", leave the column out with drop= / --drop, or declare it categorical= / --categorical"

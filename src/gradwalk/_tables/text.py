@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .._options import ReadingOptions
 from .cells import GAPS
 from .chunks import Chunk, Expected, Table, Wanted
-from .layout import Layout, find_layout
+from .layout import Layout, find_layout, with_decimal
 from .limits import MAX_LINE
 from .names import show
 from .separators import ONE_COLUMN, SPACES, WIDE_SPACES, Row
@@ -72,6 +72,7 @@ def text_table(file: TextIO, options: ReadingOptions, expected: Expected, advanc
 
 def _parse(layout: Layout, data: bytes, lines: range, last: bool, wanted: Wanted) -> Chunk:
     data = data.replace(b"\0", b" ")
+    layout = with_decimal(layout, data, lines.start)
     frame = _read_wide(layout, data) if data and layout.heading.width > WIDE and not wanted.as_text else None
     if frame is None and layout.separator.mark != WIDE_SPACES.mark:
         with suppress(pd.errors.ParserError):
@@ -125,7 +126,9 @@ def _read_csv(layout: Layout, data: bytes, mark: str, wanted: Wanted) -> pd.Data
         frame = parse(io.BytesIO(zeros + data), na_values=[""])
         if all(dtype.kind in "iuf" for i, dtype in enumerate(frame.dtypes) if i not in types):
             return frame.iloc[1:]
-    gaps: dict[Any, list[str]] = {i: [""] if i in types else _GAPS for i in range(heading.width)}
+    gaps: dict[Any, list[str]] = {
+        i: _GAPS if i in layout.numeric and i not in types else [""] for i in range(heading.width)
+    }
     frame = parse(io.BytesIO(zeros + data), na_values=gaps)
     return frame.iloc[1:]
 

@@ -3,7 +3,7 @@
 from typing import Any, BinaryIO
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from .._options import ReadingOptions
 from .cells import spell
@@ -19,7 +19,7 @@ def workbook_table(file: BinaryIO, options: ReadingOptions, expected: Expected) 
         book = CalamineWorkbook.from_filelike(file)
         sheets = {
             name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            for name in _chosen(book.sheet_names, options.get("sheet"))
+            for name in _chosen(book, options.get("sheet"))
         }
     except CalamineError as error:
         raise ValueError(f"the file is not a workbook that can be read: {error}") from None
@@ -41,9 +41,10 @@ def workbook_table(file: BinaryIO, options: ReadingOptions, expected: Expected) 
     return Table(heading.names, [lambda _: chunk], heading.headless, in_memory=True)
 
 
-def _chosen(names: list[str], sheet: str | int | None) -> list[str]:
+def _chosen(book: CalamineWorkbook, sheet: str | int | None) -> list[str]:
     if sheet is None:
-        return names
+        return [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+    names = book.sheet_names
     if found := [name for name in names if name.casefold() == str(sheet).casefold() and isinstance(sheet, str)]:
         return found
     if str(sheet).isdecimal() and int(sheet) < len(names):
