@@ -133,8 +133,8 @@ def _as_csr(X: Any) -> Matrix:
 
 
 def _is_tidy(X: Any) -> bool:
-    ends, columns = X.indptr, X.indices
-    with suppress(TypeError, ValueError):  # indices of an odd type or stride
+    ends, columns = packed(X.indptr, X.indptr.dtype), packed(X.indices, X.indices.dtype)
+    with suppress(TypeError, ValueError):  # indices of odd types
         return len(ends) == X.shape[0] + 1 and native.is_tidy(ends, columns, len(X.data), X.shape[1])
     return False
 
@@ -160,7 +160,12 @@ def as_weights(values: Any, features: int | None, name: str = "weights") -> Floa
         array = array.reshape(-1)
     if features is not None and len(array) != features:
         raise ValueError(f"X has {features} feature(s), but there are {len(array)} {name}")
-    return np.ascontiguousarray(array, FLOAT64)
+    return packed(array)
+
+
+def packed(values: "np.ndarray[Any, Any]", dtype: Any = FLOAT64) -> "np.ndarray[Any, Any]":
+    """Contiguous and aligned, as kernels need their vectors. It copies only if it must."""
+    return values if values.dtype == dtype and values.flags.carray else np.require(values, dtype, "CA")
 
 
 def require_finite(values: "np.ndarray[Any, Any]", name: str) -> None:

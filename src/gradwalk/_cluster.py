@@ -1,6 +1,7 @@
 """Dask collections as a source. Each partition runs the same kernels, and only answers travel."""
 
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from functools import partial, reduce
 from typing import Any, TypeVar
 
@@ -198,6 +199,7 @@ def _ask(
     question: Question[Answer], make: Callable[..., tuple[Block, Census]], where: str, X: Any, **beside: Any
 ) -> tuple[Answer, Census]:
     block, census = make(where, X, **beside)
+    question = deepcopy(question)  # arrays that came off the network may not be aligned
     return question.answer_serially(block), census  # the worker's other threads have partitions of their own
 
 

@@ -1,6 +1,5 @@
 """Standard errors and prediction intervals for least squares, with sample weights taken as precisions."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,4 +57,5 @@ class Uncertainty:
             dense = isinstance(rows, np.ndarray)
             lever = (rows - self.mean) @ self.basis if dense else rows @ self.basis - self.mean @ self.basis
             leverage[first : first + height] = np.einsum("ij,ij->i", lever, lever)
-        return self.critical_t(level) * math.sqrt(self.noise) * np.sqrt(1 + (leverage + fit_bias) / self.weight)
+        variance: Floats = self.noise * (1 + (leverage + fit_bias) / self.weight)
+        return self.critical_t(level) * np.sqrt(variance)

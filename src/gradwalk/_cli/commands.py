@@ -78,7 +78,7 @@ def fit(arguments: Namespace) -> None:
 def _table(arguments: Namespace) -> Any:
     """The rows to train on, once it is clear that the results will have somewhere to go."""
     for output in _given(arguments, ["save", "plot"]).values():
-        refuse_to_overwrite(output, 0 if arguments.file == "-" else arguments.file)
+        refuse_to_overwrite(output, 0 if arguments.file == "-" else _file(arguments).path)
     if "plot" not in arguments:
         return _file(arguments)
     if "save" in arguments:

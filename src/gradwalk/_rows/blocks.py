@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import FLOAT64, Floats, Matrix
+from .._arrays import FLOAT64, Floats, Matrix, packed
 from .._kernels import native
 from .._threads import serial_blas
 
@@ -136,8 +136,8 @@ class Sparse(Block):
 
     def open(self, y: Any, s: Any) -> native.Rows:
         X = self.X
-        ends, values = np.ascontiguousarray(X.indptr, np.int64), np.ascontiguousarray(X.data, FLOAT64)
-        return native.Sparse(ends, np.ascontiguousarray(X.indices), values, X.shape[1], _floats(y), _floats(s))
+        ends, columns = packed(X.indptr, np.int64), packed(X.indices, X.indices.dtype)
+        return native.Sparse(ends, columns, packed(X.data), X.shape[1], _floats(y), _floats(s))
 
     def products(self, rows: native.Sparse, origin: Floats, full: bool) -> Floats:
         size = rows.d + 2

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import Floats
+from .._arrays import Floats, packed
 from .._kernels import native
 from .._objective import Clip
 from .blocks import Block
@@ -74,7 +74,7 @@ class ExactSlope(Question[Floats]):
         return sums
 
     def merge(self, left: Floats, right: Floats) -> Floats:
-        native.add_exact_sums(left := left.copy(), right)
+        native.add_exact_sums(left := left.copy(), packed(right))
         return left
 
 
@@ -95,7 +95,7 @@ class Histogram(Question[Floats]):
     def answer(self, block: Block) -> Floats:
         bins = np.zeros((2050, 3))
         bins[:, 1] = np.inf
-        s = None if block.s is None else np.ascontiguousarray(block.s, np.float64)
+        s = None if block.s is None else packed(block.s)
         native.histogram(residuals(block, self.point), s, self.low, self.high, bins)
         return bins
 

@@ -47,7 +47,7 @@ def scan(path: str | os.PathLike[str], **reading: Unpack[ReadingOptions]) -> Fil
     header = reading.get("header")
     if header is not None and not isinstance(header, bool):
         raise ValueError(f"header must be True, False or None, not {show(header)}")
-    return File(os.fsdecode(path), reading)
+    return File(os.path.expanduser(os.fsdecode(path)), reading)
 
 
 def read(path: str | os.PathLike[str], **reading: Unpack[ReadingOptions]) -> pd.DataFrame:
@@ -117,6 +117,8 @@ def _open_file(file: File, encoding: str, expected: Expected, stack: ExitStack) 
         from .workbooks import workbook_table
 
         return workbook_table(source, file.options, expected)
+    if suffix == ".zip":
+        raise ValueError(f"{show(os.path.basename(file.path))} is a zip archive; unpack the table in it first")
     if file.options.get("sheet") is not None:
         raise ValueError("sheet= / --sheet is for workbooks, and this file is not one")
     if suffix in (".parquet", ".pq"):
