@@ -165,7 +165,7 @@ def as_weights(values: Any, features: int | None, name: str = "weights") -> Floa
 
 def packed(values: "np.ndarray[Any, Any]", dtype: Any = FLOAT64) -> "np.ndarray[Any, Any]":
     """Contiguous and aligned, as kernels need their vectors. It copies only if it must."""
-    return values if values.dtype == dtype and values.flags.carray else np.require(values, dtype, "CA")
+    return values if values.dtype == dtype and values.flags.carray else np.require(values, dtype, ["C", "A"])
 
 
 def require_finite(values: "np.ndarray[Any, Any]", name: str) -> None:

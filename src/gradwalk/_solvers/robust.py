@@ -62,10 +62,12 @@ def huber_with_scale(search: Search, descender: Descender) -> None:
     rms = _rms_residual(search)
     delta, change, last = wanted(rms / 1000, 2 * rms, 0.01), 0.1, None
     too_low, too_high, narrowest = 0.0, math.inf, _narrowest(search, rms)
+    # With many rows, each round leaves about a hundredth of its change, and costs more to be surer of.
+    steady = max(1e-9 if search.source.small else 1e-7, math.sqrt(search.tol))
     for rounds in count():
         # A few rough rounds mostly settle it. If not, solve each one fully, and bracket the answer.
         rough, least = rounds < 8, 4 * narrowest(delta)
-        done = change <= max(1e-9, math.sqrt(search.tol), least / max(delta, least)) or search.spent
+        done = change <= max(steady, least / max(delta, least)) or search.spent
         search.objective = replace(search.objective, loss=Huber(max(delta, least)))
         loss = Clip.of(search.objective.loss)
         descender.settle(loss, _enough(search, loss.high, rms), share=1e-4 if rough and not done else 0)
