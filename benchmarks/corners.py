@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import statsmodels.api as sm
 from scipy import sparse
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearnex.linear_model import LinearRegression as Intelex
@@ -110,6 +111,30 @@ def in_memory(rng):
                 yield show(race(f"{name}, {form} {shape(rows, columns)}", ours, peers, agree))
 
 
+def other_calls(rng):
+    X, y = linear_data(int(10 ** rng.uniform(3.5, 5)) | 1, 7, rng.integers(2**32))
+    model, known = gw.fit(X, y), sm.OLS(y, design := sm.add_constant(X)).fit()
+    x, grid, few = X[:, 0].copy(), np.linspace(-2, 2, 101), (X[:51].tolist(), y[:51].tolist())
+    for name, ours, peers in (
+        (
+            "predict_interval",
+            lambda: model.predict_interval(X),
+            {"statsmodels": lambda: tuple(known.get_prediction(design).conf_int(obs=True).T)},
+        ),
+        (
+            "loss_curve",
+            lambda: gw.loss_curve(x, y, grid),
+            {"NumPy": lambda: (grid**2 * (x @ x) - 2 * grid * (x @ y) + y @ y) / len(y)},
+        ),
+        (
+            "hill_climb",
+            lambda: gw.hill_climb(*few).history,
+            {"reference": lambda: gw.reference.hill_climb(*few).history},
+        ),
+    ):
+        yield show(race(name, ours, peers, close(1e-6)))
+
+
 def on_files(rng, folder):
     path, saved = Path(folder, "table.csv"), Path(folder, "model.json")
     for cells in (10 ** rng.uniform(3, 4), 10 ** rng.uniform(6.3, 6.8)):
@@ -162,7 +187,7 @@ def run():
     print(f"  SEED={seed}")
     rng = np.random.default_rng(seed)
     with tempfile.TemporaryDirectory() as folder:
-        races = sorted([*in_memory(rng), *on_files(rng, folder)], key=lambda result: result.ratio())
+        races = sorted([*in_memory(rng), *other_calls(rng), *on_files(rng, folder)], key=lambda result: result.ratio())
     ratios = [result.ratio() for result in races]
     print(f"  {sum(ratio < 1 for ratio in ratios)} of {len(races)} are below 1×")
     yield Target(

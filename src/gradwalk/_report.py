@@ -3,9 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from html import escape
-from typing import NamedTuple
-
-from ._arrays import Floats
+from typing import Any, NamedTuple
 
 MOST_ROWS = 200  # of coefficients shown; `coefficients()` and --json have them all
 
@@ -37,7 +35,7 @@ class Report(NamedTuple):
 
     facts: Mapping[str, str]
     names: Sequence[str] = ()
-    columns: Mapping[str, Floats] = {}
+    columns: Mapping[str, Any] = {}  # each an array, with a number for each name
     notes: Sequence[str] = ()
 
     def _grid(self) -> list[list[str]]:

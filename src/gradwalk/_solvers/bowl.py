@@ -46,7 +46,7 @@ class Bowl:
 
     def step(self, point: Floats, slope: Floats) -> Step:
         """From a point, given the loss's slope there as measured on the rows."""
-        return self._step(point[:-1], slope[:-2] - self.mean * slope[-2], float(slope[-2]))
+        return self.centred_step(point[:-1], slope[:-2] - self.mean * slope[-2], float(slope[-2]))
 
     def step_by_moments(self, point: Floats) -> Step:
         """The same for squared loss, whose slope follows from the moments."""
@@ -56,9 +56,10 @@ class Bowl:
         gradient = self.moments.covariance[:-1] @ line
         if not self.search.fit_bias:
             gradient += self.moments.mean[:-1] * miss
-        return self._step(point[:-1], self.curvature * gradient, self.curvature * miss)
+        return self.centred_step(point[:-1], self.curvature * gradient, self.curvature * miss)
 
-    def _step(self, w: Floats, gradient: Floats, bias_gradient: float) -> Step:
+    def centred_step(self, w: Floats, gradient: Floats, bias_gradient: float) -> Step:
+        """Given the loss's gradient for weights on the centred features."""
         objective, move = self.search.objective, np.zeros(len(w) + 1)
         if objective.l2:
             gradient = gradient + 2 * objective.l2 * w

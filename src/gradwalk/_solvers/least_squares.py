@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from .._arrays import EPSILON, Floats
+from .._arrays import EPSILON, Floats, packed
+from .._kernels import native
 from .._objective import SQUARED
 from .._rows.moments import Moments
 from .._rows.questions import ExactSlope, slope
@@ -74,10 +75,13 @@ def _refine(search: Search, bowl: Bowl) -> None:
     condition = bowl.whitening.condition if bowl.whitening else math.inf
     previous = math.inf
     for left in reversed(range(50)):
-        sums = search.source.reduce(ExactSlope(search.point)).sum(axis=0)
+        exact = search.source.reduce(ExactSlope(search.point)).copy()
+        if search.fit_bias:  # before rounding, as a large mean would cancel most of the digits
+            native.centre_exact_sums(exact, packed(search.moments.origin), packed(search.moments.offset))
+        sums = exact[0] + exact[1]
         measured = sums[:-1] * (bowl.curvature / sums[-1])
         search.value = float(measured[-1]) / 2 + search.objective.penalty(search.point[:-1])
-        move, search.gap = bowl.step(search.point, measured)
+        move, search.gap = bowl.centred_step(search.point[:-1], measured[:-2], float(measured[-2]))
         point = search.point + move
         length, size = float(np.abs(move * scale).max()), float(np.abs(point * scale).max())
         settled = length > previous / 2 and search.gap <= 1e-14 * search.value + search.floor()
