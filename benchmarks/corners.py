@@ -126,13 +126,10 @@ def other_calls(rng):
             lambda: gw.loss_curve(x, y, grid),
             {"NumPy": lambda: (grid**2 * (x @ x) - 2 * grid * (x @ y) + y @ y) / len(y)},
         ),
-        (
-            "hill_climb",
-            lambda: gw.hill_climb(*few).history,
-            {"reference": lambda: gw.reference.hill_climb(*few).history},
-        ),
     ):
         yield show(race(name, ours, peers, close(1e-6)))
+    twin = {"reference": lambda: gw.reference.hill_climb(*few).history}
+    show(race("hill_climb (no peer, so not counted)", lambda: gw.hill_climb(*few).history, twin, close(1e-6)))
 
 
 def on_files(rng, folder):
