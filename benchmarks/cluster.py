@@ -1,7 +1,8 @@
 """Dask, on a local cluster of two single-threaded worker processes."""
 
-import resource
+import re
 import time
+from pathlib import Path
 
 import dask.array as da
 import numpy as np
@@ -29,6 +30,11 @@ def cluster():
     return LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
 
 
+def peak_kilobytes():
+    """Linux only. getrusage would report the peak of the process that started this one, if that is higher."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
 def line(model):
     return np.append(model.weights, model.bias)
 
@@ -45,7 +51,7 @@ def run():
         assert close(1e-3)(np.append(WEIGHTS, 3), line(gw.fit(*generated(rows))))
         size = f"{rows * COLUMNS * 8 / 1e9:.0f} GB generated lazily"
         print(f"  {size}: {time.perf_counter() - began:.0f} s, most of it generating")
-        peak = max(client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss).values())
+        peak = max(client.run(peak_kilobytes).values())
         yield Target(f"Dask `fit`, {size}", "a worker's peak memory", peak * 1024 / 1e6, 1000, " MB", at_most=True)
 
         X, y = generated(10_000_000)

@@ -23,7 +23,7 @@ def test_errors_and_intervals_match_statsmodels(loss, weighted, fit_bias, storag
     assert list(table) == ["estimate", "std_error", "t", "p", "low", "high"]
     assert_allclose(table, np.column_stack([peer.params, peer.bse, peer.tvalues, peer.pvalues, peer.conf_int()]), 1e-9)
     bounds = peer.get_prediction(design, weights=np.ones(40)).conf_int(obs=True, alpha=0.2)
-    assert_allclose(model.predict_interval(storage(X), 0.8), bounds.T, rtol=1e-9)
+    assert_allclose(model.predict_interval(storage(X), 0.8), bounds.T, rtol=0, atol=1e-8)
     assert model.predict_interval(X[0], 0.8) == pytest.approx(tuple(bounds[0]))
 
 

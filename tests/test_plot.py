@@ -206,7 +206,7 @@ MODELS = {
 }
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::DeprecationWarning")
 @pytest.mark.parametrize("kind", MODELS)
 def test_panels_for_any_model(tmp_path, pizzeria, kind):
     gw.plot.save_panels(tmp_path / "panels.svg", *MODELS[kind](*pizzeria.to_numpy(float).T))

@@ -107,13 +107,13 @@ class Dense(Block):
             rows.products(origin, np.zeros((padded, height + 8)), out)  # + 8: no two lines share a cache set
             return out[:size, :size]
         # Tall enough to hide NumPy's d² overhead a call, yet short enough for Ctrl-C.
-        height = min(rows.n, max(size, 600), 5_000_000_000 // size**2)
-        out, z = np.zeros((size, size)), np.empty((size, height | 8))
+        height = min(rows.n, 600 if size < 600 else 2 * size, 5_000_000_000 // size**2)
+        out, part, z = np.zeros((size, size)), np.empty((size, size)), np.empty((size, height | 8))
         with serial_blas():
             for first in range(0, rows.n, height):
                 count = min(height, rows.n - first)
                 rows.stage(first, count, origin, z)
-                out += z[:, :count] @ z[:, :count].T
+                out += np.matmul(z[:, :count], z[:, :count].T, out=part)
         return out
 
     def head(self, count: int) -> Floats:

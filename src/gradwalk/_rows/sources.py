@@ -22,7 +22,7 @@ class Question(Generic[Answer]):
         raise NotImplementedError
 
     def blocks(self, whole: Block) -> list[Block]:
-        return whole.split(4 * whole.X.shape[1] if self.square else 1)
+        return whole.split(8 * whole.X.shape[1] if self.square else 1)
 
     def answer_serially(self, whole: Block) -> Answer:
         """For callers that are already one of many running at once."""

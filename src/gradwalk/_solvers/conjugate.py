@@ -22,7 +22,7 @@ def conjugate_gradients(search: Search) -> None:
         return min(bound, 1e12 * squared / weakest) / (2 * loss.stiffness)
 
     def done(gradient: Floats, squared: float, slack: float) -> bool:
-        goal = (search.tol or 1e-13) * slack * search.value
+        goal = (search.tol or 1e-11) * slack * search.value
         likely = squared / (2 * loss.stiffness * weakest)
         return likely <= goal and gap(gradient, squared) <= max(goal, 1e-7 * slack * search.value)
 
