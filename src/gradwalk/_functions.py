@@ -1,8 +1,6 @@
 """The plain functions: predictions, loss and gradient for given weights."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Unpack
 
 import numpy as np
@@ -58,8 +56,7 @@ def as_examples(X: Any, features: int) -> tuple[Matrix, bool]:
     X = X if is_sparse(X) else as_array(X, "X")
     single = X.ndim == 0 or (X.ndim == 1 and features > 1)
     rows = as_matrix(X.reshape(1, -1) if single else X)
-    if rows.shape[1] != features:
-        raise ValueError(f"X has {rows.shape[1]} feature(s), but there are {features} weight(s)")
+    _require_width(rows.shape[1], features)
     return rows, single
 
 
@@ -90,7 +87,8 @@ def loss_curve(X: Any, y: Any, candidates: Any, bias: float = 0.0, **options: Un
     objective, b = _objective(options), as_number(bias, "bias")
     clip, weights = Clip.of(objective.loss), as_weights(candidates, None, "candidates")
     require_finite(weights, "candidates")
-    with _complete_rows(X, y, options) as source, np.errstate(all="ignore"):
+    with open_data(X, y, options, complete=True) as data, np.errstate(all="ignore"):
+        source = data.source
         if source.columns != 1:
             raise ValueError(f"a loss curve needs exactly one feature, and X has {source.columns}")
 
@@ -119,16 +117,15 @@ def _line(weights: Any, bias: Any) -> tuple[Floats, float]:
 
 
 def _objective(options: ObjectiveOptions) -> Objective:
-    if len(options) == ("sample_weight" in options):
+    if options.keys() <= {"sample_weight"}:
         return PLAIN
     check_names(options, ObjectiveOptions)
     return Objective.checked(**options)
 
 
-@contextmanager
-def _complete_rows(X: Any, y: Any, options: ObjectiveOptions) -> Iterator[Source]:
-    with open_data(X, y, options, complete=True) as data:
-        yield data.source
+def _require_width(columns: int, weights: int) -> None:
+    if columns != weights:
+        raise ValueError(f"X has {columns} feature(s), but there are {weights} weight(s)")
 
 
 def _measure(
@@ -147,21 +144,21 @@ def _measure(
         (value, db), dw = found, dw[:-3]
     else:
         w = as_weights(w, None)
+        question = Slope(clip, w, b, gradient=gradient)
         if hasattr(type(X), "iat") and not (y is None or isinstance(y, str) or isinstance(s, str)):
             X = numbers if (numbers := np.asarray(X)).dtype.kind in "fiub" else X  # no column needs a recipe
         if is_table(X) or is_dask(X):
-            with _complete_rows(X, y, options) as source:
-                value, dw, db = _means(source, Slope(clip, w, b, gradient=gradient))
+            with open_data(X, y, options, complete=True) as data:
+                value, dw, db = _means(data.source, question)
         else:
-            value, dw, db = _means(array_source(X, y, s), Slope(clip, w, b, gradient=gradient))
+            value, dw, db = _means(array_source(X, y, s), question)
     if objective.l1 or objective.l2:
         return value + objective.penalty(w), dw + objective.l1 * np.sign(w) + 2 * objective.l2 * w, db
     return value, dw, db
 
 
 def _means(source: Source, question: Slope) -> tuple[float, Floats, float]:
-    if source.columns != len(question.w):
-        raise ValueError(f"X has {source.columns} feature(s), but there are {len(question.w)} weight(s)")
+    _require_width(source.columns, len(question.w))
     require_finite(question.w, "weights")
     sums = source.reduce(question)
     db, value, weight = sums[-3:].tolist()

@@ -98,7 +98,7 @@ class Model:
             return lazily(X, self.predict, len(self.weights))
         if not is_table(X := self._named(X)):
             return predict(X, self.weights, self.bias)
-        predicted = np.concatenate([np.empty(0), *(batch.predicted for batch in self._usable(X))])
+        predicted = np.concatenate([batch.predicted for batch in self._usable(X)])
         return float(predicted[0]) if _is_one_example(X) else predicted
 
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Any, Any]:
@@ -113,7 +113,7 @@ class Model:
             )
         if is_table(X := self._named(X)):
             pairs = [(batch.predicted, errors.margins(batch.rows.X, self.fit_bias, level)) for batch in self._usable(X)]
-            centre, margin = np.hstack([np.empty((2, 0)), *pairs])
+            centre, margin = np.hstack(pairs)
             single = _is_one_example(X)
         else:
             rows, single = as_examples(X, len(self.weights))

@@ -67,10 +67,8 @@ def hill_climb(
     Each weight is tried in turn, then the bias. It stops when no nudge helps, or after `iterations` moves.
     """
     check_names(options, ColumnOptions)
-    iterations, step = (
-        as_count(iterations, "iterations", MOST_ITERATIONS),
-        as_number(step, "step", positive=True),
-    )
+    iterations = as_count(iterations, "iterations", MOST_ITERATIONS)
+    step = as_number(step, "step", positive=True)
     with open_data(X, y, options) as data:
         walk, converged = textbook.climb(data.source, bool(fit_bias), iterations, step)
         moves = len(walk.history)
@@ -108,10 +106,6 @@ def fit(
         path[:, :-1], path[:, -1] = [*search.path, search.point], [*range(len(search.path)), len(history)]
         walk = textbook.Walk(search.point, search.value, history, path, search.moments)
         converged, reason = report_ending(search)
-        uncertainty = None
-        if whitening and converged and objective.squared and not objective.penalised:
-            error = 2 * search.value / Clip.of(objective.loss).stiffness
-            uncertainty = Uncertainty.of(search.moments, whitening.basis, search.fit_bias, error)
         return _model(
             data,
             search.objective,
@@ -119,7 +113,7 @@ def fit(
             walk,
             converged,
             reason,
-            _uncertainty=uncertainty,
+            basis=whitening.basis if whitening and converged else None,
             _constant=() if search.live.all() else tuple(np.flatnonzero(~search.live).tolist()),
             _dependent=tuple(map(int, whitening.dependent)) if whitening else (),
         )
@@ -161,10 +155,15 @@ def _model(
     walk: textbook.Walk,
     converged: bool,
     reason: str,
+    basis: Floats | None = None,
     **more: Any,
 ) -> Model:
+    """`basis` whitens the features. Given it, a least-squares model gets standard errors."""
+    uncertainty = None
     if objective.squared and not objective.penalised:
         error = 2 * walk.value / Clip.of(objective.loss).stiffness
+        if basis is not None:
+            uncertainty = Uncertainty.of(walk.moments, basis, bool(fit_bias), error)
     else:
         error = mean_squared_error(data.source, walk.moments, walk.point)
     table = data.table
@@ -185,6 +184,7 @@ def _model(
         r2=r_squared(error, walk.moments),
         rmse=math.sqrt(error),
         _gaps=tuple(table.gaps.items()) if table else (),
+        _uncertainty=uncertainty,
         _recipe=table.recipe if table else None,
         _trained_on=data.path,
         **more,
