@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ._kernels import native
+from ._threads import thread_count
 
 Floats: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[np.float64]]
 Matrix: TypeAlias = Any  # a 2-D NumPy array of real numbers, or a SciPy CSR matrix
@@ -46,6 +47,8 @@ def as_array(values: Any, name: str) -> "np.ndarray[Any, Any]":
         array = values
     elif type(values) is list and values and (copied := _from_lists(values)) is not None:
         return copied
+    elif (numbers := frame_numbers(values)) is not None:
+        return numbers
     elif hasattr(values, "_mask") and isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise ValueError(f"{name} has a masked value at {place(np.argwhere(values.mask)[0])}: fill or drop it")
     else:
@@ -67,6 +70,28 @@ def as_array(values: Any, name: str) -> "np.ndarray[Any, Any]":
         return array.astype(np.float64)
     except OverflowError:
         raise ValueError(f"{name} holds a number too large for floating point") from None
+
+
+def as_plain_matrix(X: Any) -> "np.ndarray[Any, Any] | None":
+    """The numbers of an array, lists or a pandas frame, if they are some rows that need no interpreting."""
+    if type(X) is list:
+        X = _from_lists(X) if X else None
+    elif type(X) is not np.ndarray:
+        X = frame_numbers(X)
+    return X if X is not None and X.ndim == 2 and X.size and X.dtype.kind in "fiub" else None
+
+
+def frame_numbers(X: Any, most_copied: float = math.inf) -> "np.ndarray[Any, Any] | None":
+    """A pandas frame of NumPy's numbers as one array. It is a view if pandas holds them as one."""
+    if "pandas" not in sys.modules or not isinstance(X, sys.modules["pandas"].DataFrame):
+        return None
+    if getattr(X, "_can_fast_transpose", False):  # asking for the dtypes would cost more than many a call
+        values: np.ndarray[Any, Any] = X.values
+        return values if values.dtype.kind in "fiub" else None
+    kinds = set(X.dtypes.tolist()) if 0 < X.size <= most_copied else {None}
+    if not all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in kinds):
+        return None
+    return np.asarray(X.to_numpy(kinds.pop() if len(kinds) == 1 else FLOAT64))
 
 
 def _from_lists(values: list[Any]) -> Floats | None:
@@ -95,6 +120,10 @@ def is_sparse(X: object) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
 
 
+def is_csr(X: Any) -> bool:
+    return is_sparse(X) and X.format == "csr" and X.ndim == 2
+
+
 def as_matrix(X: Any) -> Matrix:
     """Rows of features. A 1-D X is one feature."""
     X = _as_csr(X) if type(X) is not np.ndarray and is_sparse(X) else as_array(X, "X")
@@ -111,8 +140,11 @@ def _as_csr(X: Any) -> Matrix:
     """Sound CSR with no repeated entries. SciPy trusts its indices as much as our kernels do."""
     if X.dtype.kind not in "fiub":
         raise ValueError(f"X must hold real numbers, not {X.dtype}")
-    if X.format == "csr" and X.ndim == 2 and _is_tidy(X):
-        return X
+    if is_csr(X):
+        rows = native.Sparse(X, None, None)
+        rows.threads = thread_count()
+        if native.is_tidy(rows):
+            return X
 
     from scipy import sparse
 
@@ -129,14 +161,8 @@ def _as_csr(X: Any) -> Matrix:
     except ValueError as error:
         raise ValueError(f"X is a malformed sparse matrix: {error}") from error
     X.sum_duplicates()
+    X.indptr = packed(X.indptr, X.indices.dtype)
     return X
-
-
-def _is_tidy(X: Any) -> bool:
-    ends, columns = packed(X.indptr, X.indptr.dtype), packed(X.indices, X.indices.dtype)
-    with suppress(TypeError, ValueError):  # indices of odd types
-        return len(ends) == X.shape[0] + 1 and native.is_tidy(ends, columns, len(X.data), X.shape[1])
-    return False
 
 
 def as_column(values: Any, name: str, rows: int) -> "np.ndarray[Any, Any]":

@@ -107,7 +107,8 @@ def _delayed(collection: Any) -> list[Any]:
 class OnCluster:
     """The source. Its first pass also counts the rows that have gaps."""
 
-    small: Block | None = None
+    small = False
+    resident: Block | None = None
     rows = stored = float("inf")
 
     def __init__(self, X: Any, y: Any, sample_weight: Any, columns: Mapping[str, Any], complete: bool) -> None:

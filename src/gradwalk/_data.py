@@ -90,6 +90,6 @@ def open_data(X: Any, y: Any, options: Mapping[str, Any], *, complete: bool = Fa
     from ._tables import prepare
 
     table = prepare(X, y, sample_weight, complete, **columns)
-    parts, features = table.parts, len(table.recipe.features)
-    source: Source = InMemory(Block.of(*parts[0]())) if len(parts) == 1 else InParts(parts, table.rows, features)
+    parts = table.parts
+    source: Source = InMemory(Block.of(*parts[0]())) if len(parts) == 1 else InParts(parts, table.rows)
     return Data(source, table, os.path.abspath(os.path.expanduser(getattr(X, "path", X))) if is_file(X) else None)

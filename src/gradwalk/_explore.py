@@ -139,7 +139,7 @@ def _outcome(
 def _prediction(model: Model, example: dict[str, Any]) -> tuple[str, tuple[float, float] | None]:
     """In words, and for one feature as a point on the line."""
     try:
-        ((rows, (predicted,)),) = model._batches(example)
+        ((rows, (predicted,)),) = model._predictor.quietly(example)
     except ValueError as error:  # such as a date that is not one
         return f"No prediction: {error}", None
     if rows.problems:

@@ -13,16 +13,20 @@ from ._arrays import (
     as_matrix,
     as_number,
     as_weights,
+    frame_numbers,
+    is_csr,
     is_sparse,
+    packed,
     require_finite,
 )
 from ._data import array_source, is_dask, is_table, open_data
 from ._kernels import native
 from ._objective import SQUARED, Clip, Objective
 from ._options import check_names
-from ._rows.blocks import ONE_THREAD, Block
+from ._rows.blocks import Block
 from ._rows.questions import NO_WEIGHT, TOO_LARGE, Predictions, Slope
 from ._rows.sources import InMemory, Source
+from ._threads import thread_count
 from .reference import ObjectiveOptions
 
 PLAIN = Objective()
@@ -34,9 +38,11 @@ def predict(X: Any, weights: Any, bias: float = 0.0) -> Any:
     A 1-D X is n examples if there is one weight, and one example if there are several.
     """
     w, b = _line(weights, bias)
-    if type(X) is np.ndarray and X.ndim and X.size <= ONE_THREAD:
-        out = np.empty(len(X))
-        if native.quick_predict(X, w, b, out):
+    if type(X) is not np.ndarray and (numbers := frame_numbers(X)) is not None:
+        X = numbers
+    if X.ndim if type(X) is np.ndarray else is_csr(X):
+        out = np.empty(X.shape[0])
+        if native.quick_predict(X, w, b, thread_count, out):
             return out
     w = as_weights(w, None)
     require_finite(w, "weights")
@@ -86,28 +92,33 @@ def loss_curve(X: Any, y: Any, candidates: Any, bias: float = 0.0, **options: Un
     """For one feature: the `loss` at each candidate weight."""
     objective, b = _objective(options), as_number(bias, "bias")
     clip, weights = Clip.of(objective.loss), as_weights(candidates, None, "candidates")
-    require_finite(weights, "candidates")
-    with open_data(X, y, options, complete=True) as data, np.errstate(all="ignore"):
+    curve = np.empty(len(weights))
+    with open_data(X, y, options, complete=True) as data:
         source = data.source
         if source.columns != 1:
             raise ValueError(f"a loss curve needs exactly one feature, and X has {source.columns}")
-
-        def at(w: float, b: float = b, targets: bool = True) -> list[float]:
-            value, dw, _ = _means(source, Slope(clip, np.array([w], FLOAT64), b, targets))
-            return [value, dw[0]]
-
-        if objective.squared:  # a parabola, drawn from its lowest point so that nothing cancels
-            bend = at(1, 0, targets=False)[1]
-            lowest = -at(0)[1] / bend if bend else 0
-            value, rise = at(lowest)
-            offset = weights - lowest
-            curve = np.maximum(value + offset * (rise + bend / 2 * offset), 0)
+        if objective.squared:
+            finite = _parabola(source, objective, b, weights, curve)
         else:
-            curve = np.array([at(w)[0] for w in weights])
-        curve += objective.l1 * np.abs(weights) + objective.l2 * weights * weights
-    if not np.isfinite(curve).all():
+            require_finite(weights, "candidates")
+            for k, w in enumerate(weights[:, None]):
+                curve[k] = _means(source, Slope(clip, w, b, gradient=False))[0] + objective.penalty(w)
+            finite = native.is_finite(curve)
+    if not finite:
+        require_finite(weights, "candidates")
         raise ValueError(TOO_LARGE)
     return curve
+
+
+def _parabola(source: Source, objective: Objective, b: float, weights: Floats, curve: Floats) -> bool:
+    """Fill in the curve of a squared loss. It is drawn from its lowest point, if terms would otherwise cancel."""
+    clip, centre = Clip.of(objective.loss), 0.0
+    value, (rise,), _ = _means(source, Slope(clip, np.zeros(1), b))
+    bend = 2 * _means(source, Slope(clip, np.ones(1), 0, targets=False, gradient=False))[0]
+    if rise * rise > 1.99 * bend * value > 0:
+        centre = -rise / bend
+        value, (rise,), _ = _means(source, Slope(clip, np.array([centre]), b))
+    return native.parabola(weights, centre, value, rise, bend, objective.l1, objective.l2, curve)
 
 
 def _line(weights: Any, bias: Any) -> tuple[Floats, float]:
@@ -136,17 +147,18 @@ def _measure(
         objective, s = _objective(options), options.get("sample_weight")
         clip = Clip.of(objective.loss)
     w, b = _line(weights, bias)
+    if type(X) is not np.ndarray and not (y is None or isinstance(y, str) or isinstance(s, str)):
+        X = X if (numbers := frame_numbers(X)) is None else numbers  # no column needs a recipe
     found = None
-    if type(X) is type(y) is np.ndarray and X.size <= ONE_THREAD and (s is None or type(s) is np.ndarray):
-        dw = np.empty(w.size + 3)
-        found = native.quick_slope(X, y, s, w, b, clip, gradient, dw)
+    if type(y) is np.ndarray and (type(X) is np.ndarray or is_csr(X)) and (s is None or type(s) is np.ndarray):
+        dw = np.empty(w.size)
+        found = native.quick_slope(X, y, s, w, b, clip, gradient, thread_count, dw)
     if found:
-        (value, db), dw = found, dw[:-3]
+        value, db = found
     else:
         w = as_weights(w, None)
+        require_finite(w, "weights")
         question = Slope(clip, w, b, gradient=gradient)
-        if hasattr(type(X), "iat") and not (y is None or isinstance(y, str) or isinstance(s, str)):
-            X = numbers if (numbers := np.asarray(X)).dtype.kind in "fiub" else X  # no column needs a recipe
         if is_table(X) or is_dask(X):
             with open_data(X, y, options, complete=True) as data:
                 value, dw, db = _means(data.source, question)
@@ -159,10 +171,9 @@ def _measure(
 
 def _means(source: Source, question: Slope) -> tuple[float, Floats, float]:
     _require_width(source.columns, len(question.w))
-    require_finite(question.w, "weights")
     sums = source.reduce(question)
     db, value, weight = sums[-3:].tolist()
-    if not np.isfinite(sums).all():
+    if not native.is_finite(packed(sums)):
         raise ValueError(TOO_LARGE)
     if not weight:
         raise ValueError(NO_WEIGHT)

@@ -1,18 +1,17 @@
 """A fitted line, with what is needed to use it, explain it and save it. It holds no training rows."""
 
 import os
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cached_property, reduce
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _model_file, _report
-from ._arrays import Floats, as_column, require_finite
+from ._arrays import Floats, as_column
 from ._data import is_dask, is_table
-from ._errors import DataWarning, warn
 from ._functions import as_examples, predict
 from ._inference import MOST_FEATURES, Uncertainty
 from ._objective import Objective
@@ -22,19 +21,8 @@ from ._scoring import scores, tally
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from ._tables import Encoded, Recipe
-
-
-class Batch(NamedTuple):
-    """Some rows of a table, and their predictions: NaN where a row is unusable."""
-
-    rows: "Encoded"
-    predicted: Floats
-
-    def tally(self) -> Moments:
-        assert self.rows.y is not None
-        scored = self.rows.usable & ~np.isnan(self.rows.y)
-        return tally(self.predicted[scored], self.rows.y[scored])
+    from ._predictor import Predictor
+    from ._tables import Recipe
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -98,7 +86,7 @@ class Model:
             return lazily(X, self.predict, len(self.weights))
         if not is_table(X := self._named(X)):
             return predict(X, self.weights, self.bias)
-        predicted = np.concatenate([batch.predicted for batch in self._usable(X)])
+        predicted = self._predictor.whole(X)
         return float(predicted[0]) if _is_one_example(X) else predicted
 
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Any, Any]:
@@ -112,8 +100,10 @@ class Model:
                 lazily(X, lambda rows: self.predict_interval(rows, level)[1], len(self.weights)),
             )
         if is_table(X := self._named(X)):
-            pairs = [(batch.predicted, errors.margins(batch.rows.X, self.fit_bias, level)) for batch in self._usable(X)]
-            centre, margin = np.hstack(pairs)
+            batches = self._predictor.batches(X)
+            centre, margin = np.hstack(
+                [(centre, errors.margins(rows.X, self.fit_bias, level)) for rows, centre in batches]
+            )
             single = _is_one_example(X)
         else:
             rows, single = as_examples(X, len(self.weights))
@@ -146,7 +136,7 @@ class Model:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, atomically. Its history and path are not kept."""
         state = {field.name: getattr(self, field.name) for field in fields(self)}
-        _model_file.write(path, state | {"_recipe": self._columns()})
+        _model_file.write(path, state | {"_recipe": self._predictor.recipe})
 
     def __repr__(self) -> str:
         return self.summary()
@@ -154,10 +144,12 @@ class Model:
     def _repr_html_(self) -> str:
         return self._report().html()
 
-    def _columns(self) -> "Recipe":
+    @cached_property
+    def _predictor(self) -> "Predictor":
+        from ._predictor import Predictor
         from ._tables import Recipe
 
-        return self._recipe or Recipe.plain(self.features, self.target)
+        return Predictor(self._recipe or Recipe.plain(self.features, self.target), self.weights, self.bias)
 
     def _named(self, X: Any) -> Any:
         """A pandas Series is a named column, or one row if its labels are text."""
@@ -168,35 +160,20 @@ class Model:
         is_row = getattr(getattr(X, "index", None), "inferred_type", "") == "string"
         return X.to_dict() if is_row and (len(self.weights) > 1 or self.features[0] in X.index) else X
 
-    def _batches(self, table: Any, y: Any = None, keep: Sequence[str] = ()) -> Iterator[Batch]:
-        from ._tables import encode
-
-        for rows in encode(self._columns(), table, y=y, keep=keep):
-            yield Batch(rows, np.where(rows.usable, predict(rows.X, self.weights, self.bias), np.nan))
-
-    def _usable(self, table: Any, y: Any = None, keep: Sequence[str] = ()) -> Iterator[Batch]:
-        """The batches, then one warning about all the rows that could not be predicted."""
-        problems: Counter[str] = Counter()
-        unusable = 0
-        for batch in self._batches(table, y, keep):
-            problems += batch.rows.problems
-            unusable += int(np.count_nonzero(~batch.rows.usable))
-            yield batch
-        if unusable:
-            warn(_report.unpredicted(unusable, problems), DataWarning)
-
     def _tally(self, X: Any, y: Any) -> Moments:
         if not is_table(X := self._named(X)):
             if y is None:
                 raise ValueError("give y, the targets to score against")
             predicted = np.atleast_1d(self.predict(X))
             y = as_column(np.atleast_1d(y) if np.isscalar(y) else y, "y", len(predicted))
-            require_finite(y, "y")
             return tally(predicted, y)
         if y is None or isinstance(y, str | int):
-            return reduce(Moments.merge, map(Batch.tally, self._usable(X, self.target if y is None else y)))
+            batches = self._predictor.batches(X, self.target if y is None else y)
+            return reduce(Moments.merge, (batch.tally() for batch in batches))
         predicted = np.atleast_1d(self.predict(X))
         y = as_column(y, "y", len(predicted))
+        with suppress(ValueError):  # a gap
+            return tally(predicted.copy(), y)
         scored = ~(np.isnan(predicted) | np.isnan(y))
         return tally(predicted[scored], y[scored])
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ._arrays import EPSILON, Floats
+from ._arrays import EPSILON, Floats, require_finite
 from ._rows.blocks import Block
 from ._rows.moments import Moments, MomentsOf
 from ._rows.sources import InMemory
@@ -17,8 +17,12 @@ def r_squared(error: float, moments: Moments) -> float:
 
 
 def tally(predicted: Floats, y: Floats) -> Moments:
-    """The moments of the misses and the targets, which merge across batches."""
-    return InMemory(Block.of(np.subtract(predicted, y)[:, None], y)).reduce(MomentsOf(False))
+    """The moments of the misses and the targets, which merge across batches. It overwrites `predicted`."""
+    try:
+        return InMemory(Block.of(np.subtract(predicted, y, out=predicted)[:, None], y)).reduce(MomentsOf(False))
+    except ValueError:
+        require_finite(y, "y")
+        raise
 
 
 def scores(tallied: Moments) -> tuple[float, float]:

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from functools import cache, reduce
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from ._kernels import native
+
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -20,11 +22,11 @@ Result = TypeVar("Result")
 
 def thread_count() -> int:
     """GRADWALK_THREADS, else OMP_NUM_THREADS, else the cores this process may use."""
-    if ours := os.environ.get("GRADWALK_THREADS", "").strip():
+    if ours := native.environment(b"GRADWALK_THREADS").strip():
         if not ours.isdecimal() or int(ours) < 1:
             raise ValueError(f"GRADWALK_THREADS must be a positive whole number, not {ours!r}")
         return int(ours)
-    shared = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    shared = native.environment(b"OMP_NUM_THREADS").partition(",")[0].strip()
     if shared.isdecimal() and int(shared) > 0:
         return int(shared)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -139,6 +141,7 @@ def _forget_threads() -> None:
     global _limit
     _limit = _BlasLimit()
     _pool.cache_clear()
+    native.forget_threads()
 
 
 if hasattr(os, "register_at_fork"):

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._arrays import Floats
+from ._arrays import Floats, as_plain_matrix
 from ._data import array_source
 from ._errors import needs_extra
 from ._functions import predict
@@ -81,14 +81,20 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
 
     def predict(self, X: Any) -> Floats:
         check_is_fitted(self, "coef_")
-        predicted: Floats = predict(validate_data(self, X, reset=False, **AS_IT_IS), self.coef_, self.intercept_)
+        predicted: Floats = predict(self._features(X, reset=False), self.coef_, self.intercept_)
         return predicted
 
     def _source(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> Source:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         y = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
-        return array_source(validate_data(self, X, reset=reset, **AS_IT_IS), y, sample_weight)
+        return array_source(self._features(X, reset=reset), y, sample_weight)
+
+    def _features(self, X: Any, *, reset: bool) -> Any:
+        """scikit-learn records or checks the columns. It converts only what is not plainly a matrix, as it is slow."""
+        matrix = as_plain_matrix(X)
+        checked = validate_data(self, X, reset=reset, skip_check_array=matrix is not None, **AS_IT_IS)
+        return checked if matrix is None else matrix
 
     def _solve(self, source: Source) -> tuple[Search, Whitening | None]:
         objective = Objective.checked(self.loss, self.l1, self.l2, in_fit=True)

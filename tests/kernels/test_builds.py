@@ -17,7 +17,7 @@ def test_the_other_builds_agree_too(build):
         "pytest",
         "-qx",
         "-pno:cacheprovider",
-        Path(__file__).with_name("test_agreement.py"),
+        *map(Path(__file__).with_name, ["test_agreement.py", "test_passes.py"]),
     ]
     done = subprocess.run(command, env=os.environ | {"GRADWALK_ISA": build}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

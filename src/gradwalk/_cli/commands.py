@@ -110,10 +110,10 @@ def _present(arguments: Namespace, model: "gw.Model", table: Any) -> None:
 
 
 def _predict_one(model: "gw.Model", text: str) -> float:
-    names, values = [column.name for column in model._columns().inputs], _names([text])
+    names, values = [column.name for column in model._predictor.recipe.inputs], _names([text])
     if len(values) != len(names):
         raise ValueError(f"--predict needs {len(names)} value(s), for {', '.join(names)}; {text!r} has {len(values)}")
-    (batch,) = model._batches(dict(zip(names, values, strict=True)))
+    (batch,) = model._predictor.quietly(dict(zip(names, values, strict=True)))
     if batch.rows.problems:
         raise ValueError(f"--predict {text!r} has {' and '.join(batch.rows.problems)}")
     return float(batch.predicted[0])

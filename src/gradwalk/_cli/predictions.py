@@ -26,7 +26,7 @@ def write_predictions(model: Model, file: Any, keep: Sequence[str], interval: bo
         sys.stdout.reconfigure(encoding="utf-8", newline="")  # a file for other programs, whatever the locale
     writer = csv.writer(sys.stdout, lineterminator="\n")
     scored = tally(np.empty(0), np.empty(0))
-    for index, batch in enumerate(model._usable(file, keep=keep)):
+    for index, batch in enumerate(model._predictor.batches(file, keep=keep)):
         numbers = {"prediction": batch.predicted}
         if errors:
             margin = errors.margins(batch.rows.X, model.fit_bias, 0.95)
@@ -35,7 +35,11 @@ def write_predictions(model: Model, file: Any, keep: Sequence[str], interval: bo
         if not index:
             writer.writerow([*(_text(f"{name}_input" if name in numbers else name) for name in kept), *numbers])
         texts = [map(_text, column.astype(object).where(column.notna(), "").tolist()) for _, column in kept.items()]
-        writer.writerows(zip(*texts, *map(_cells, numbers.values()), strict=True))
+        cells = zip(*texts, *map(_cells, numbers.values()), strict=True)
+        if texts or not batch.rows.usable.all():
+            writer.writerows(cells)
+        else:  # numbers need no quotes, and the writer would take twice as long to find that out
+            sys.stdout.write("".join([",".join(row) + "\n" for row in cells]))
         if batch.rows.y is not None:
             scored = scored.merge(batch.tally())
     if not scored.rows:
@@ -44,8 +48,8 @@ def write_predictions(model: Model, file: Any, keep: Sequence[str], interval: bo
     return f"R² {r2:.6f}, RMSE {rmse:.10g}, on the {scored.rows:,} rows that hold {model.target}"
 
 
-def _cells(values: Floats) -> list[Any]:
-    cells: list[Any] = values.tolist()
+def _cells(values: Floats) -> list[str]:
+    cells = list(map(repr, values.tolist()))
     for row in np.flatnonzero(np.isnan(values)):
         cells[row] = ""
     return cells

@@ -1,80 +1,154 @@
 # The few jobs at the public boundary that Python is too slow for. Unlike the kernels, these trust nothing.
 # Each only says whether all was well: if not, Python goes the long way round and names the cause.
 
-cdef Dense ready(X, y, s, w, const double** weights):
-    """The rows, if they and the weights can all be read as they are. The caller must keep `w` alive."""
+cdef extern from "Python.h":  # on borrowed references, which spares two calls for each number
+    ctypedef struct PyObject:
+        void* ob_type
+    PyObject* PyList_GetItem(PyObject* items, Py_ssize_t index) except NULL
+    Py_ssize_t PyList_Size(PyObject* items)
+    bint PyList_CheckExact(PyObject* item)
+    bint PyFloat_CheckExact(PyObject* item)
+    bint PyLong_CheckExact(PyObject* item)
+    double PyFloat_AsDouble(PyObject* number) except? -1
+
+cdef enum:
+    ONE_THREAD = 1 << 15  # numbers: a pass over fewer is done before a second thread could help
+    AT_ONCE = 1 << 26  # and one over more would keep Ctrl-C waiting
+
+
+cdef double* if_vector(values, Py_ssize_t length) except? NULL:
+    """The doubles of an array that the caller keeps alive, or NULL if it is anything else."""
     cdef Py_buffer view
-    cdef Dense rows
+    PyObject_GetBuffer(values, &view, PyBUF_RECORDS_RO)
+    cdef void* start = view.buf if is_vector(&view, length) else NULL
+    PyBuffer_Release(&view)
+    return <double*> start
+
+
+cdef double* vector(values, Py_ssize_t length) except NULL:
+    cdef double* start = if_vector(values, length)
+    if not start:
+        raise TypeError("expected contiguous, aligned float64")
+    return start
+
+
+cdef inline bint is_untidy(
+    const index* ends, const index* columns, Py_ssize_t count, Py_ssize_t stored, Py_ssize_t d
+) noexcept nogil:
+    cdef Py_ssize_t i, k, first = ends[0], stop = ends[count], falls = 0
+    cdef index least, most, backwards = 0
+    for i in range(count):
+        backwards |= ends[i + 1] < ends[i]
+    if backwards or first < 0 or stop > stored or first == stop:
+        return backwards or first < 0 or stop > stored
+    least = most = columns[first]
+    for k in range(first + 1, stop):
+        least, most = min(least, columns[k]), max(most, columns[k])
+        falls += columns[k] <= columns[k - 1]
+    for i in range(count if falls else 0):  # an index may fall only where a row begins
+        k = min(max(<Py_ssize_t> ends[i], first + 1), stop - 1)
+        falls -= (k == ends[i]) & (k < ends[i + 1]) & (columns[k] <= columns[k - 1])
+    return falls or least < 0 or most >= d
+
+
+cdef class Inspection(Pass):
+    cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* work) noexcept nogil:
+        cdef const Py_buffer* ends = &(<Sparse> self.rows).ends
+        cdef const void* columns = (<Sparse> self.rows).columns.buf
+        cdef Py_ssize_t stored = self.rows.stored, d = self.rows.d
+        if ends.itemsize == 4:
+            sums[0] = is_untidy(<const int32_t*> ends.buf + first, <const int32_t*> columns, stop - first, stored, d)
+        else:
+            sums[0] = is_untidy(<const int64_t*> ends.buf + first, <const int64_t*> columns, stop - first, stored, d)
+
+
+cpdef bint is_tidy(Sparse rows) except -1:
+    """Whether each compressed row lies within what is stored, with rising indices from 0 to below d."""
+    if not rows.indexed or rows.start(0) or rows.start(rows.n) != rows.stored:
+        return False
+    cdef Inspection job = Inspection.__new__(Inspection)
+    job.plan(rows, rows.height, 1, 0, 1)
+    with nogil:
+        return not job.run()[0]
+
+
+cdef Rows ready(X, y, s, thread_count):
+    """The rows of an array or CSR matrix, if they can be read as they are."""
+    cdef Rows rows
     try:
-        rows = Dense(X, y, s)
-        PyObject_GetBuffer(w, &view, PyBUF_RECORDS_RO)
+        rows = Dense(X, y, s) if PyObject_CheckBuffer(X) else Sparse(X, y, s)
     except ValueError:  # an array of dates lends no buffer
         return None
-    cdef bint fits = rows.readable and is_column(&view, rows.d) and view.itemsize == view.strides[0] == sizeof(double)
-    weights[0] = <const double*> view.buf
-    PyBuffer_Release(&view)
-    return rows if fits else None
-
-
-def quick_slope(X, y, s, w, double b, Loss loss, bint gradient, double[::1] out):
-    """Put the mean gradient in `out`, 3 longer than w. Returns the mean loss and the bias's gradient, or None."""
-    cdef Py_ssize_t j
-    cdef const double* weights
-    cdef Dense rows = ready(X, y, s, w, &weights)
-    if rows is None:
+    if not (rows.readable and 0 < rows.n and rows.stored <= AT_ONCE):
         return None
+    if rows.stored + rows.n > ONE_THREAD:
+        rows.threads = thread_count()
+    return rows if type(rows) is Dense or is_tidy(rows) else None
+
+
+cdef const double* weights_for(Rows rows, w) except? NULL:
+    cdef const double* weights = NULL if rows is None else if_vector(w, rows.d)
+    return weights if weights and all_finite(weights, rows.d) else NULL
+
+
+def quick_slope(X, y, s, w, double b, Loss loss, bint gradient, thread_count, out):
+    """Put the mean gradient in `out`, which is as long as w. Returns the mean loss and the bias's gradient, or None."""
+    cdef Rows rows = ready(X, y, s, thread_count)
+    cdef const double* weights = weights_for(rows, w)
+    cdef const double* means
+    if not weights:
+        return None
+    cdef Slope job = Slope.of(rows, loss, gradient)
     with nogil:
-        rows.mean_slope_into(loss, weights, b, gradient, &out[0])
-    for j in range(rows.d + 2):
-        if not fabs(out[j]) < INFINITY:
-            return None
-    return out[rows.d + 1], out[rows.d]
+        means = job.mean_at(weights, b)
+    if not all_finite(means, rows.d + 2):
+        return None
+    memcpy(vector(out, rows.d), means, rows.d * sizeof(double))
+    return means[rows.d + 1], means[rows.d]
 
 
-def quick_predict(X, w, double b, double[::1] out):
+def quick_predict(X, w, double b, thread_count, out):
     """Put X·w + b in `out`, which is as long as X."""
-    cdef const double* weights
-    cdef Dense rows = ready(X, None, None, w, &weights)
-    return rows is not None and rows.residuals_into(weights, b, out)
+    cdef Rows rows = ready(X, None, None, thread_count)
+    cdef const double* weights = weights_for(rows, w)
+    return weights != NULL and Residuals.write(rows, weights, b, vector(out, rows.n))
 
 
-cdef bint copy_numbers(list numbers, double[:, ::1] out, Py_ssize_t i) except -1:
-    cdef Py_ssize_t j
-    if len(numbers) != out.shape[1]:
-        return False
-    for j in range(out.shape[1]):
-        number = numbers[j]
-        if type(number) is not float and type(number) is not int:
-            return False
-        out[i, j] = number
-    return True
+cdef bint all_finite(const double* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t j, bad = 0
+    for j in range(count):
+        bad += not fabs(values[j]) < INFINITY
+    return not bad
+
+
+def is_finite(values):
+    return all_finite(vector(values, len(values)), len(values))
+
+
+def parabola(candidates, double centre, double value, double rise, double bend, double l1, double l2, out):
+    """The objective at each candidate weight, from the loss and its derivatives at one."""
+    cdef Py_ssize_t k, count = len(out)
+    cdef const double* w = vector(candidates, count)
+    cdef double* curve = vector(out, count)
+    cdef double offset
+    for k in range(count):
+        offset = w[k] - centre
+        curve[k] = max(value + offset * (rise + bend / 2 * offset), 0) + (l1 + l2 * fabs(w[k])) * fabs(w[k])
+    return all_finite(curve, count)
 
 
 def copy_lists(list rows, double[:, ::1] out):
-    """Fill `out` from as many lists of Python's own numbers: five times as fast as NumPy, which takes anything."""
-    cdef Py_ssize_t i
+    """Fill `out` from as many lists of Python's own numbers: several times as fast as NumPy, which takes anything."""
+    cdef Py_ssize_t i, j
+    cdef PyObject* row
+    cdef PyObject* number
     for i in range(out.shape[0]):
-        row = rows[i]
-        if type(row) is not list or not copy_numbers(row, out, i):
+        row = PyList_GetItem(<PyObject*> rows, i)
+        if not PyList_CheckExact(row) or PyList_Size(row) != out.shape[1]:
             return False
+        for j in range(out.shape[1]):
+            number = PyList_GetItem(row, j)
+            if not (PyFloat_CheckExact(number) or PyLong_CheckExact(number)):
+                return False
+            out[i, j] = PyFloat_AsDouble(number)
     return True
-
-
-def is_tidy(const index[::1] ends, const index[::1] columns, Py_ssize_t stored, Py_ssize_t d):
-    """Whether each compressed row lies within what is stored, with rising indices from 0 to below d."""
-    cdef Py_ssize_t i, k, falls = 0, count = ends.shape[0] - 1
-    if ends[0] != 0 or ends[count] != stored or columns.shape[0] != stored:
-        return False
-    with nogil:
-        for k in range(1, stored):
-            falls += columns[k] <= columns[k - 1]
-        for i in range(count):  # an index may fall only where a row begins
-            if not ends[i] <= ends[i + 1] <= stored:
-                falls = -1
-                break
-            if ends[i] < ends[i + 1]:
-                if columns[ends[i]] < 0 or columns[ends[i + 1] - 1] >= d:
-                    falls = -1
-                    break
-                falls -= ends[i] > 0 and columns[ends[i]] <= columns[ends[i] - 1]
-    return falls == 0

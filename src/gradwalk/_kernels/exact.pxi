@@ -21,15 +21,21 @@ cdef inline void add_dot_exactly(
     double* high, double* low, const double* x, const double* v, const double* v_low, Py_ssize_t length
 ) noexcept nogil:
     cdef double[32] highs, lows  # independent sums, which the compiler turns into SIMD
-    cdef Py_ssize_t start, k, used = min(32, length)
-    for k in range(used):
+    cdef Py_ssize_t start, k, half, whole = length - length % 32
+    for k in range(32):
         highs[k] = lows[k] = 0
-    for start in range(0, length, 32):
-        for k in range(min(32, length - start)):
+    for start in range(0, whole, 32):
+        for k in range(32):
             add_product_exactly(highs + k, lows + k, x[start + k], v[start + k], v_low[start + k])
-    for k in range(used):
-        add_exactly(high, low, highs[k])
-        low[0] += lows[k]
+    for k in range(length % 32):
+        add_product_exactly(highs + k, lows + k, x[whole + k], v[whole + k], v_low[whole + k])
+    for start in range(5):
+        half = 16 >> start
+        for k in range(half):
+            add_exactly(highs + k, lows + k, highs[half + k])
+            lows[k] += lows[half + k]
+    add_exactly(high, low, highs[0])
+    low[0] += lows[0]
 
 
 def add_exact_sums(double[:, ::1] sums, const double[:, ::1] more):

@@ -1,24 +1,30 @@
 # Every build is these files, compiled for one instruction set.
-# Kernels trust their callers, who check the input and hand in all working space that grows with it.
+# Kernels trust their callers, who check the input. They allocate nothing while they run.
 
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_CheckBuffer, PyObject_GetBuffer
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, NAN, fabs, fma, sqrt
 from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 cdef enum:
-    TILE = 256  # the most rows handled at once; their residuals live on the stack
+    TILE = 1024  # the most rows handled at once; their residuals live on the stack
+    SHORT = 256  # rows in a tile where several buffers must share the first cache
     STAGE = 64  # rows transposed at once: one cache line of each stays in the first cache
 
 include "lanes.pxi"
+include "tiles.pxi"
 include "loss.pxi"
 include "exact.pxi"
 include "rows.pxi"
 include "narrow.pxi"
 include "dense.pxi"
 include "sparse.pxi"
-include "centre.pxi"
+include "crew.pxi"
+include "passes.pxi"
+include "moments.pxi"
+include "cholesky.pxi"
 include "bowl.pxi"
 include "walk.pxi"
 include "lasso.pxi"

@@ -10,4 +10,4 @@ def sweep(const double[:, ::1] hessian, const double[::1] l1, double[::1] w, dou
                 moved = shrink(w[j] - gradient[j], l1[j])
                 change, w[j] = moved - w[j], moved
                 if change:
-                    add_multiples(&hessian[j, 0], Lines(1, d, d, 0, True), &change, &gradient[0])
+                    add_multiple(&hessian[j, 0], change, d, &gradient[0])

@@ -35,7 +35,7 @@ cdef inline lanes weigh(Loss loss, lanes r, lanes s, bint weighted, lanes* slope
 cdef inline void apply_loss(
     Loss loss, const double* y, const double* s, Py_ssize_t count, Py_ssize_t ahead, double* r, double* sums
 ) noexcept nogil:
-    """Turn predictions r into s·ℓ′(r − y), and add Σ s·ℓ′ and Σ s·ℓ to the two sums.
+    """Turn predictions r into s·ℓ′(r − y), and add Σ s·ℓ′, Σ s·ℓ and Σ s to the three sums.
 
     All three arrays are padded with zeros to a multiple of 2·LANES. s is NULL where all weights are 1.
     """
@@ -55,6 +55,7 @@ cdef inline void apply_loss(
             i += LANES
     sums[0] += total(slopes[0] + slopes[1])
     sums[1] += total(losses[0] + losses[1])
+    sums[2] += total_weight(s, count) if s else count
 
 
 cdef inline double total_weight(const double* s, Py_ssize_t count) noexcept nogil:

@@ -2,7 +2,6 @@
 
 cdef struct Layout:
     Py_ssize_t d, row_step, column_step  # steps count numbers; one of the two is 1
-    bint wide  # in Fortran order: a full tile would not stay in the second cache
 
 
 cdef inline Py_ssize_t fuse(
@@ -42,9 +41,9 @@ cdef inline Py_ssize_t fuse_either_order(
     double* out,
 ) noexcept nogil:
     if at.row_step == 1:
-        return fuse(x, y, Layout(d, 1, at.column_step, False), n, loss, w, b, out)
+        return fuse(x, y, Layout(d, 1, at.column_step), n, loss, w, b, out)
     if at.row_step == d:
-        return fuse(x, y, Layout(d, d, 1, False), n, loss, w, b, out)
+        return fuse(x, y, Layout(d, d, 1), n, loss, w, b, out)
     return 0
 
 

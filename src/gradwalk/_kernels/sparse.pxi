@@ -1,5 +1,8 @@
 # Rows in compressed sparse row form, with no index repeated within a row.
 
+cdef enum:
+    FEW = 6  # entries a row, below which rows count as short
+
 ctypedef fused index:
     int32_t
     int64_t
@@ -26,12 +29,15 @@ cdef inline void scatter(
 
 
 cdef inline void multiply_sparse(
-    const int64_t* ends, const index* columns, const double* values, Tile tile, bint transposed,
+    const index* ends, const index* columns, const double* values, Tile tile, bint transposed,
     const double* v, double* out,
 ) noexcept nogil:
     """out += X·v or Xᵀ·v"""
     cdef Py_ssize_t i, j, k, end, ahead = ends[tile.next] - ends[0]
     cdef double[4] sums
+    if ends[tile.count] - ends[0] < FEW * tile.count:
+        multiply_short_rows(ends, columns, values, tile.count, transposed, v, out)
+        return
     for i in range(tile.count):
         k, end = ends[i], ends[i + 1]
         if transposed:
@@ -47,35 +53,76 @@ cdef inline void multiply_sparse(
             out[i] = (sums[0] + sums[1]) + (sums[2] + sums[3])
 
 
-cdef class Sparse(Rows):
-    cdef const int64_t[::1] ends  # row i holds the entries from ends[i] up to ends[i + 1]
-    cdef const double[::1] values
-    cdef Py_buffer columns
+cdef inline void multiply_short_rows(
+    const index* ends, const index* columns, const double* values, Py_ssize_t count, bint transposed,
+    const double* v, double* out,
+) noexcept nogil:
+    """One loop over all the entries. A loop for each row would end at a mispredicted branch."""
+    cdef unsigned char[FEW * SHORT] begins  # at a row's first entry, the row; elsewhere 0
+    cdef Py_ssize_t i, k, row = 0, first = ends[0], entries = ends[count] - first
+    memset(begins, 0, entries)
+    for i in range(count):
+        begins[ends[i] - first] = i
+    for k in range(entries):
+        row = max(row, <Py_ssize_t> begins[k])
+        if transposed:
+            out[columns[first + k]] += values[first + k] * v[row]
+        else:
+            out[row] += values[first + k] * v[columns[first + k]]
 
-    def __cinit__(self, const int64_t[::1] ends, columns, const double[::1] values, Py_ssize_t d, y, s):
+
+cdef inline Py_ssize_t entry(const Py_buffer* indices, Py_ssize_t k) noexcept nogil:
+    return (<const int32_t*> indices.buf)[k] if indices.itemsize == 4 else (<const int64_t*> indices.buf)[k]
+
+
+cdef bint holds_indices(const Py_buffer* values, Py_ssize_t length) noexcept:
+    """Native, aligned and contiguous integers of 32 or 64 bits."""
+    return values.format[0] in b"ilq" and not values.format[1] and is_packed(values) and values.shape[0] == length
+
+
+cdef class Sparse(Rows):
+    cdef Py_buffer ends  # row i holds the entries from ends[i] up to ends[i + 1]
+    cdef Py_buffer columns  # of the same type
+    cdef Py_buffer X
+    cdef bint indexed  # whether the indices can be read as they are, whatever the values' type
+
+    def __cinit__(self, X, y, s):
         self.hold(y, s)
-        PyObject_GetBuffer(columns, &self.columns, PyBUF_RECORDS_RO)
-        self.ends, self.values = ends, values
-        self.n, self.d, self.height = ends.shape[0] - 1, d, 32
+        PyObject_GetBuffer(X.indptr, &self.ends, PyBUF_RECORDS_RO)
+        PyObject_GetBuffer(X.indices, &self.columns, PyBUF_RECORDS_RO)
+        PyObject_GetBuffer(X.data, &self.X, PyBUF_RECORDS_RO)
+        self.n, self.d = X.shape
+        self.stored = self.X.len // self.X.itemsize
+        self.height = self.tallest = SHORT if self.stored < FEW * self.n else 32
+        self.indexed = (
+            holds_indices(&self.ends, self.n + 1) and holds_indices(&self.columns, self.stored)
+            and self.ends.itemsize == self.columns.itemsize and self.X.ndim == 1
+        )
+        self.readable = self.indexed and self.d > 0 and is_vector(&self.X, self.stored) and self.holds_columns()
 
     def __dealloc__(self):
+        PyBuffer_Release(&self.ends)
         PyBuffer_Release(&self.columns)
+        PyBuffer_Release(&self.X)
+
+    cdef inline Py_ssize_t start(self, Py_ssize_t row) noexcept nogil:
+        return entry(&self.ends, row)
 
     cdef inline Py_ssize_t column_of(self, Py_ssize_t k) noexcept nogil:
-        if self.columns.itemsize == sizeof(int32_t):
-            return (<const int32_t*> self.columns.buf)[k]
-        return (<const int64_t*> self.columns.buf)[k]
+        return entry(&self.columns, k)
+
+    cdef inline double value(self, Py_ssize_t k) noexcept nogil:
+        return (<const double*> self.X.buf)[k]
 
     cdef inline void product(self, Tile tile, bint transposed, const double* v, double* out) noexcept nogil:
-        cdef const int64_t* ends = &self.ends[tile.first]
-        if ends[0] == ends[tile.count]:
-            return
-        if self.columns.itemsize == sizeof(int32_t):
-            multiply_sparse(ends, <const int32_t*> self.columns.buf, &self.values[0], tile, transposed, v, out)
+        cdef const double* values = <const double*> self.X.buf
+        cdef const void* ends = <const char*> self.ends.buf + tile.first * self.ends.itemsize
+        if self.ends.itemsize == 4:
+            multiply_sparse(<const int32_t*> ends, <const int32_t*> self.columns.buf, values, tile, transposed, v, out)
         else:
-            multiply_sparse(ends, <const int64_t*> self.columns.buf, &self.values[0], tile, transposed, v, out)
+            multiply_sparse(<const int64_t*> ends, <const int64_t*> self.columns.buf, values, tile, transposed, v, out)
 
-    cdef void add_times(self, Tile tile, const double* w, double* r) noexcept nogil:
+    cdef void add_times(self, Tile tile, Share ahead, const double* w, double* r) noexcept nogil:
         self.product(tile, False, w, r)
 
     cdef void add_transposed(self, Tile tile, const double* g, double* out) noexcept nogil:
@@ -84,17 +131,17 @@ cdef class Sparse(Rows):
     cdef void add_times_exactly(self, Tile tile, const double* w, double* r, double* low) noexcept nogil:
         cdef Py_ssize_t i, k
         for i in range(tile.count):
-            for k in range(self.ends[tile.first + i], self.ends[tile.first + i + 1]):
-                add_product_exactly(r + i, low + i, self.values[k], w[self.column_of(k)], 0)
+            for k in range(self.start(tile.first + i), self.start(tile.first + i + 1)):
+                add_product_exactly(r + i, low + i, self.value(k), w[self.column_of(k)], 0)
 
     cdef void add_transposed_exactly(
         self, Tile tile, const double* g, const double* g_low, double* out, double* low
     ) noexcept nogil:
         cdef Py_ssize_t i, j, k
         for i in range(tile.count):
-            for k in range(self.ends[tile.first + i], self.ends[tile.first + i + 1]):
+            for k in range(self.start(tile.first + i), self.start(tile.first + i + 1)):
                 j = self.column_of(k)
-                add_product_exactly(out + j, low + j, self.values[k], g[i], g_low[i])
+                add_product_exactly(out + j, low + j, self.value(k), g[i], g_low[i])
 
     cdef void copy_shifted(self, Tile tile, const double* origin, double* z, Py_ssize_t stride) noexcept nogil:
         cdef Py_ssize_t i, j, k
@@ -102,19 +149,19 @@ cdef class Sparse(Rows):
             for i in range(tile.count):
                 z[j * stride + i] = -origin[j]
         for i in range(tile.count):
-            for k in range(self.ends[tile.first + i], self.ends[tile.first + i + 1]):
-                z[self.column_of(k) * stride + i] += self.values[k]
+            for k in range(self.start(tile.first + i), self.start(tile.first + i + 1)):
+                z[self.column_of(k) * stride + i] += self.value(k)
 
     def products(
         self, const double[::1] origin, bint full, int64_t[:, ::1] places, double[::1] z, double[:, ::1] out
     ):
-        """Add half of ZᵀZ to `out`, which its transpose completes. If not `full`, as in Dense.squares.
+        """Add half of ZᵀZ to `out`, which its transpose completes. If not `full`, as in `squares`.
 
         A row of Z is as sparse as a row of X, but for the few crowded columns whose origin is not zero.
         `places` (2 by d + 2) and `z` (d + 2) are working space.
         """
         cdef int64_t[::1] where = places[0], slot = places[1]
-        cdef double[TILE] y_spare, s_spare
+        cdef double[SHORT] y_spare, s_spare
         cdef const double* y = NULL
         cdef const double* s = ONES
         cdef double a
@@ -125,23 +172,23 @@ cdef class Sparse(Rows):
                     where[crowded], slot[j] = j, crowded
                     crowded += 1
             for i in range(self.n):
-                if i % TILE == 0:
-                    y = column(&self.y, self.tile_at(i, TILE), y_spare)
-                    s = column(&self.s, self.tile_at(i, TILE), s_spare) if self.s.buf else ONES
+                if i % SHORT == 0:
+                    y = column(&self.y, self.tile_at(i, SHORT, self.n), y_spare)
+                    s = column(&self.s, self.tile_at(i, SHORT, self.n), s_spare) if self.s.buf else ONES
                 for k in range(crowded):
                     z[k] = -origin[where[k]]
                 used = crowded
-                for k in range(self.ends[i], self.ends[i + 1]):
+                for k in range(self.start(i), self.start(i + 1)):
                     j = self.column_of(k)
                     if crowded and origin[j]:
-                        z[slot[j]] += self.values[k]
+                        z[slot[j]] += self.value(k)
                     else:
-                        where[used], z[used] = j, self.values[k]
+                        where[used], z[used] = j, self.value(k)
                         used += 1
-                where[used], z[used] = d, y[i % TILE] - origin[d]
+                where[used], z[used] = d, y[i % SHORT] - origin[d]
                 where[used + 1], z[used + 1] = d + 1, 1
                 for k in range(used + 2):
-                    j, a = where[k], s[i % TILE] * z[k]
+                    j, a = where[k], s[i % SHORT] * z[k]
                     if full:
                         out[j, j] += 0.5 * a * z[k]
                         scatter(&where[k] + 1, &z[k] + 1, used + 1 - k, a, &out[j, 0], 0)

@@ -105,11 +105,13 @@ cdef class Walker:
 
     def on_rows(self, Rows rows, Loss loss, Py_ssize_t steps):
         """Take up to `steps` steps, each with a pass over the rows."""
+        cdef Slope job = Slope.of(rows, loss, True)
         cdef Py_ssize_t d = self.d
+        cdef const double* slope
         with nogil:
             while steps:
-                rows.mean_slope_into(loss, self.point, self.point[d], True, self.gradient)
-                steps = steps - 1 if self.step(self.rule, d, self.gradient[d + 1], self.gradient, self.point) else 0
+                slope = job.mean_at(self.point, self.point[d])
+                steps = steps - 1 if self.step(self.rule, d, slope[d + 1], slope, self.point) else 0
 
     cdef inline bint roll(self, Bowl bowl, Py_ssize_t d, Py_ssize_t steps, double* work) noexcept nogil:
         cdef Rule rule = self.rule
@@ -160,14 +162,16 @@ cdef class Walker:
                 lost = self.roll(bowl, d, steps, &self.work[5, 0])
         return lost
 
-    def gap(self, const double[::1] mean, const double[::1] variance, double stiffness):
+    def gap(self, const double[::1] mean, const double[::1] variance, double stiffness, const double[:, ::1] basis):
         """Bounds on how far the walk ended above the minimum, for a loss that bends by at most `stiffness`.
 
-        The lower is the best move along one axis. The upper is for squared loss and one feature only.
+        The lower is the best move along one axis. Given a `basis` that whitens a quadratic, both are Newton's.
         """
         cdef Py_ssize_t j, d = self.d
         cdef Rule rule = self.rule
+        cdef double* whitened = &self.work[5, 0]
         cdef double pull, bend, w, moved, fall = 0, bias_pull = self.gradient[d] * rule.fit_bias
+        memset(whitened, 0, d * sizeof(double))
         for j in range(d):
             w, bend = self.point[j], variance[j] + (not rule.fit_bias) * mean[j] * mean[j]
             if bend <= 1e-12 * mean[j] * mean[j]:  # the centred gradient would be mostly rounding
@@ -175,5 +179,7 @@ cdef class Walker:
             pull, bend = self.gradient[j] - mean[j] * bias_pull + 2 * rule.l2 * w, stiffness * bend + 2 * rule.l2
             moved = shrink(w - pull / bend, rule.l1 / bend)
             fall = max(fall, (w - moved) * (pull - bend * (w - moved) / 2) + rule.l1 * (fabs(w) - fabs(moved)))
-        fall += bias_pull * bias_pull / (2 * stiffness)
-        return fall, fall if d == 1 else INFINITY
+            if basis is not None:
+                add_multiple(&basis[j, 0], pull, d, whitened)
+        fall = max(fall, dot(whitened, whitened, d) / (2 * stiffness)) + bias_pull * bias_pull / (2 * stiffness)
+        return fall, INFINITY if basis is None else fall

@@ -6,29 +6,38 @@ from typing import Any
 import numpy as np
 
 from .._arrays import FLOAT64, Floats, Matrix, packed
-from .._kernels import native
+from .._kernels import ISA, native
 from .._threads import serial_blas
 
-ONE_THREAD = 1 << 18  # numbers in X: a pass over fewer gains less from a second thread than the hand-off costs
-OWN_PRODUCTS = 160  # up to this width our kernel beats BLAS at ZᵀZ
+ONE_THREAD = 1 << 18  # numbers in X: Python's threads take longer to hand over fewer than to work on them
+OWN_PRODUCTS = 640 if ISA == "avx512" else 160  # up to this width our kernel beats BLAS at ZᵀZ
 
 
 class Block(ABC):
     """X with its targets y and sample weights s, either of which may be None."""
 
-    __slots__ = ("X", "first", "s", "where", "y")
+    __slots__ = ("X", "first", "s", "threads", "where", "y")
 
     def __init__(self, X: Matrix, y: Any = None, s: Any = None, where: str = "") -> None:
         self.X, self.y, self.s = X, y, s
         self.first, self.where = 0, where  # for errors: its first row's number, and its place among others
+        self.threads = 1  # that its kernels may use
 
     @staticmethod
     def of(X: Matrix, y: Any = None, s: Any = None, where: str = "") -> "Block":
         return Dense(X, y, s, where) if isinstance(X, np.ndarray) else Sparse(X, y, s, where)
 
     @abstractmethod
-    def open(self, y: Any, s: Any) -> native.Rows:
-        """The kernels' view of these rows, with these targets and weights."""
+    def _view(self, y: Any, s: Any) -> native.Rows:
+        """The kernels' view of X as it is, which they may not be able to read."""
+
+    @abstractmethod
+    def _converted(self) -> "Block":
+        """With a copy of X that they can."""
+
+    @abstractmethod
+    def shares_products(self, full: bool) -> bool:
+        """Whether the kernels spread `products` over threads themselves."""
 
     @abstractmethod
     def products(self, rows: Any, origin: Floats, full: bool) -> Floats:
@@ -39,28 +48,39 @@ class Block(ABC):
         """The first rows of X, dense."""
 
     @abstractmethod
-    def _in_place(self) -> bool:
-        """Whether the kernels can read X without a copy."""
-
-    @abstractmethod
     def _slice(self, start: int, stop: int) -> Matrix: ...
 
     @abstractmethod
     def _bad_cell(self) -> tuple[int, int, float] | None: ...
 
+    def open(self, y: Any, s: Any) -> native.Rows:
+        """The kernels' view of these rows, with these targets and weights."""
+        rows = self._view(y, s)
+        if not rows.readable:
+            rows = (self if self._view(None, None).readable else self._converted())._view(_floats(y), _floats(s))
+        rows.threads = self.threads
+        return rows
+
+    @property
+    def in_place(self) -> bool:
+        """Whether the kernels can read all three arrays without a copy."""
+        return self._view(self.y, self.s).readable
+
     def split(self, least_rows: int = 1) -> list["Block"]:
-        """Blocks to share among threads. They depend on the data alone, so results have the same bits."""
+        """Blocks to share among Python's threads. They depend on the data alone, so results have the same bits."""
         n, d = self.X.shape
         cells = self.X.size + n
-        if self._in_place() and _readable(self.y) and _readable(self.s):
-            # Each block costs some 30 µs of Python, yet there must be enough to share out evenly.
+        if self.in_place:  # each block costs some 30 µs of Python, yet there must be enough to share out evenly
             size = cells if cells <= ONE_THREAD else min(max(cells // 8, 1 << 19), 1 << 21, cells // 2)
         else:  # each is copied while in use, so keep it a sliver of the whole
             size = min(max(cells * self.X.dtype.itemsize // 1024, 1 << 14), 1 << 19)
         count = min(cells // max(size, 4 * d, 1), n // least_rows)
+        return self.parts(count - count % 2)
+
+    def parts(self, count: int) -> list["Block"]:
         if count < 2:
             return [self]
-        count -= count % 2
+        n = self.X.shape[0]
         whole = 64 if n > 512 * count else 1  # whole cache lines and registers, where blocks are tall enough
         edges = [n * k // count // whole * whole for k in range(count)]
         return list(map(self._part, edges, [*edges[1:], n]))
@@ -85,34 +105,28 @@ class Block(ABC):
 class Dense(Block):
     __slots__ = ()
 
-    def _in_place(self) -> bool:
-        return native.Dense(self.X, None, None).readable
+    def _view(self, y: Any, s: Any) -> native.Rows:
+        return native.Dense(self.X, y, s)
 
-    def open(self, y: Any, s: Any) -> native.Rows:
-        rows = native.Dense(self.X, y, s)
-        if rows.readable:
-            return rows
-        return native.Dense(self.X if self._in_place() else self.X.astype(FLOAT64), _floats(y), _floats(s))
+    def _converted(self) -> Block:
+        return Dense(self.X.astype(FLOAT64))
+
+    def shares_products(self, full: bool) -> bool:
+        return not full or self.X.shape[1] <= OWN_PRODUCTS
 
     def products(self, rows: native.Dense, origin: Floats, full: bool) -> Floats:
         size = rows.d + 2
-        if not full:
-            out = np.zeros((2, size))
-            rows.squares(origin, out)
+        if self.shares_products(full):
+            out = np.empty((size if full else 2, size))
+            (native.products if full else native.squares)(rows, origin, out)
             return out
-        if size <= OWN_PRODUCTS:
-            padded = size + -size % 3
-            out = np.zeros((padded, padded))
-            height = 256 if size <= 12 or size > 40 else 128  # the first cache if a useful tile fits it
-            rows.products(origin, np.zeros((padded, height + 8)), out)  # + 8: no two lines share a cache set
-            return out[:size, :size]
         # Tall enough to hide NumPy's d² overhead a call, yet short enough for Ctrl-C.
         height = min(rows.n, 600 if size < 600 else 2 * size, 5_000_000_000 // size**2)
         out, part, z = np.zeros((size, size)), np.empty((size, size)), np.empty((size, height | 8))
         with serial_blas():
             for first in range(0, rows.n, height):
                 count = min(height, rows.n - first)
-                rows.stage(first, count, origin, z)
+                native.stage(rows, first, count, origin, z)
                 out += np.matmul(z[:, :count], z[:, :count].T, out=part)
         return out
 
@@ -131,13 +145,16 @@ class Dense(Block):
 class Sparse(Block):
     __slots__ = ()
 
-    def _in_place(self) -> bool:
-        return bool(self.X.dtype == FLOAT64)
+    def _view(self, y: Any, s: Any) -> native.Rows:
+        return native.Sparse(self.X, y, s)
 
-    def open(self, y: Any, s: Any) -> native.Rows:
-        X = self.X
-        ends, columns = packed(X.indptr, np.int64), packed(X.indices, X.indices.dtype)
-        return native.Sparse(ends, columns, packed(X.data), X.shape[1], _floats(y), _floats(s))
+    def _converted(self) -> Block:
+        X = self._slice(0, self.X.shape[0])
+        X.data = packed(X.data)
+        return Sparse(X)
+
+    def shares_products(self, full: bool) -> bool:
+        return False
 
     def products(self, rows: native.Sparse, origin: Floats, full: bool) -> Floats:
         size = rows.d + 2
@@ -152,7 +169,7 @@ class Sparse(Block):
         X = self.X
         part = type(X)((stop - start, X.shape[1]), dtype=X.dtype)  # SciPy's own slicing would copy
         low, high = X.indptr[start], X.indptr[stop]
-        part.indptr = X.indptr[start : stop + 1].astype(np.int64) - low
+        part.indptr = X.indptr[start : stop + 1] - low
         part.indices, part.data = X.indices[low:high], X.data[low:high]
         return part
 
@@ -166,12 +183,8 @@ class Sparse(Block):
         return None
 
 
-def _readable(values: Any) -> bool:
-    return values is None or native.Dense(values, None, None).readable
-
-
 def _floats(values: Any) -> Any:
-    return values if _readable(values) else values.astype(FLOAT64)
+    return values if values is None or native.Dense(values, None, None).readable else values.astype(FLOAT64)
 
 
 def _spell(value: float) -> str:

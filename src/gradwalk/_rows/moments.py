@@ -10,7 +10,7 @@ import numpy as np
 from .._arrays import Floats
 from .._kernels import native
 from .._objective import Clip
-from .._threads import interruptibly
+from .._threads import interruptibly, serial_blas
 from .blocks import Block
 from .questions import NO_WEIGHT, TOO_LARGE, residuals
 from .sources import Question, Source
@@ -89,17 +89,19 @@ class MomentsOf(Question[Moments]):
     square: bool = True
     bending: Bending | None = None
 
+    def is_shared(self, block: Block) -> bool:
+        return block.shares_products(self.square)
+
     def answer(self, block: Block) -> Moments:
         n, d = block.X.shape
-        s = _weights(block, self.bending)
-        if s is not None and n and s.min() < 0:
-            block.refuse_bad_values()
         work = np.zeros((4, d + 1))
         origin, offset = work[0], work[1]
         if not n:
             return Moments(0, 0, 0.0, origin, offset, np.zeros((d + 1,) * (1 + self.square)))
-        rows = block.open(block.y, s)
-        rows.typical(work)
+        rows = block.open(block.y, _weights(block, self.bending))
+        if (counted := native.counted(rows)) < 0:
+            block.refuse_bad_values()
+        native.typical(rows, work)
         for _ in range(4):
             products = block.products(rows, origin, self.square)
             scatter = np.empty((d + 1 if self.square else 1, d + 1))
@@ -109,7 +111,6 @@ class MomentsOf(Question[Moments]):
         if not math.isfinite(weight):
             block.refuse_bad_values()
             raise ValueError(TOO_LARGE)
-        counted = n if s is None else int(np.count_nonzero(s))
         return Moments(n, counted, weight, origin, offset, scatter if self.square else scatter[0])
 
     def merge(self, left: Moments, right: Moments) -> Moments:
@@ -145,7 +146,7 @@ class Factor(Question[Floats]):
         height = max(1024, 2 * rows.d)
         for first in range(0, rows.n, height):
             z = np.empty((rows.d + 2, min(height, rows.n - first)))
-            rows.stage(first, z.shape[1], self.origin, z)
+            native.stage(rows, first, z.shape[1], self.origin, z)
             factor = self.merge(factor, z[:-1].T)
         return factor
 
@@ -156,4 +157,5 @@ class Factor(Question[Floats]):
 
 def triangle(matrix: Floats) -> Floats:
     """The R of a QR factorisation."""
-    return np.asarray(interruptibly(lambda tall: np.linalg.qr(tall, mode="r"), matrix))
+    with serial_blas():
+        return np.asarray(interruptibly(lambda tall: np.linalg.qr(tall, mode="r"), matrix))

@@ -23,9 +23,12 @@ class Predictions(Question[bool]):
     b: float
     out: Floats
 
+    def is_shared(self, block: Block) -> bool:
+        return True
+
     def answer(self, block: Block) -> bool:
         rows = block.open(None, None)
-        if not (finite := rows.residuals(self.w, self.b, self.out[block.first : block.first + rows.n])):
+        if not (finite := native.residuals(rows, self.w, self.b, self.out[block.first : block.first + rows.n])):
             block.refuse_bad_values()
         return finite
 
@@ -41,12 +44,15 @@ class Slope(Question[Floats]):
     w: Floats
     b: float
     targets: bool = True
-    gradient: bool = True  # if not, the weights' part is left at zero
+    gradient: bool = True  # if not, the weights' part may be left out
+
+    def is_shared(self, block: Block) -> bool:
+        return True
 
     def answer(self, block: Block) -> Floats:
         sums = np.empty(len(self.w) + 3)
         rows = block.open(block.y if self.targets else None, block.s)
-        rows.slope(self.loss, self.w, self.b, self.gradient, sums)
+        native.slope(rows, self.loss, self.w, self.b, self.gradient, sums)
         if not math.isfinite(sums[-2] + sums[-1]):
             block.refuse_bad_values()
         return sums
@@ -70,7 +76,7 @@ class ExactSlope(Question[Floats]):
 
     def answer(self, block: Block) -> Floats:
         sums = np.zeros((2, len(self.point) + 2))
-        block.open(block.y, block.s).exact_slope(self.point[:-1], self.point[-1], sums)
+        native.exact_slope(block.open(block.y, block.s), self.point[:-1], self.point[-1], sums)
         return sums
 
     def merge(self, left: Floats, right: Floats) -> Floats:
@@ -80,7 +86,7 @@ class ExactSlope(Question[Floats]):
 
 def residuals(block: Block, point: Floats) -> Floats:
     out = np.empty(block.X.shape[0])
-    block.open(block.y, None).residuals(point[:-1], point[-1], out)
+    native.residuals(block.open(block.y, None), point[:-1], point[-1], out)
     return out
 
 

@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, Generic, Protocol, TypeVar
 
-from .._threads import fold
+from .._threads import fold, thread_count
 from .blocks import Block
 
 Answer = TypeVar("Answer")
+
+SLAB = 1 << 24  # numbers for one call of a kernel: Ctrl-C is seen only between calls
 
 
 class Question(Generic[Answer]):
@@ -21,6 +23,10 @@ class Question(Generic[Answer]):
     def merge(self, left: Answer, right: Answer) -> Answer:
         raise NotImplementedError
 
+    def is_shared(self, block: Block) -> bool:
+        """Whether the kernels spread its answer over their own threads, which hand over far faster than Python's."""
+        return False
+
     def blocks(self, whole: Block) -> list[Block]:
         return whole.split(8 * whole.X.shape[1] if self.square else 1)
 
@@ -33,7 +39,8 @@ class Source(Protocol):
     rows: float  # infinite where it is not known in advance
     columns: int
     stored: float  # how many numbers X holds
-    small: Block | None  # all the rows, if they are so few that another pass costs next to nothing
+    small: bool  # whether the rows are so few that another pass costs next to nothing
+    resident: Block | None  # all the rows, if one call of a kernel can take them
 
     def reduce(self, question: Question[Answer]) -> Answer: ...
 
@@ -46,25 +53,31 @@ class InMemory:
         self.rows: float
         self.rows, self.columns = whole.X.shape
         self.stored: float = whole.X.size
-        self.small = whole if self.stored + self.rows <= 1 << 15 else None
-        self._blocks: dict[bool, list[Block]] = {}
+        self.small = self.stored + self.rows <= 1 << 15
+        self._slabs = [whole]  # for the kernels' own threads
+        if not self.small:
+            self._slabs = whole.parts(min(whole.X.size // SLAB, whole.X.shape[0])) if whole.in_place else []
+            for slab in self._slabs:
+                slab.threads = thread_count()
+        self.resident = whole if len(self._slabs) == 1 else None
 
     def reduce(self, question: Question[Answer]) -> Answer:
         if self.small:
-            return question.answer(self.small)
-        if question.square not in self._blocks:
-            self._blocks[question.square] = question.blocks(self.whole)
-        return fold(question.answer, self._blocks[question.square], question.merge)
+            return question.answer(self.whole)
+        if self._slabs and question.is_shared(self.whole):
+            return reduce(question.merge, map(question.answer, self._slabs))
+        return fold(question.answer, question.blocks(self.whole), question.merge)
 
 
 class InParts:
     """A table, whose parts become numbers only while a thread works on them."""
 
-    small: Block | None = None
+    small = False
+    resident: Block | None = None
 
-    def __init__(self, parts: Sequence[Callable[[], tuple[Any, Any, Any]]], rows: float, columns: int) -> None:
-        self.parts, self.rows, self.columns = parts, rows, columns
+    def __init__(self, parts: Sequence[Callable[[], tuple[Any, Any, Any]]], rows: float) -> None:
         sample = parts[0]()[0]
+        self.parts, self.rows, self.columns = parts, rows, sample.shape[1]
         self.stored: float = rows * sample.size / max(sample.shape[0], 1)
 
     def reduce(self, question: Question[Answer]) -> Answer:

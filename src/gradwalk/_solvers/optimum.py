@@ -27,7 +27,7 @@ WIDEST = 4096  # features for which a d×d matrix is made: 134 MB, and seconds t
 
 def own_threads(source: Source) -> AbstractContextManager[None]:
     """Hold BLAS to one thread, unless the problem is too small for it to start any."""
-    return nullcontext() if source.small and source.columns <= 32 else serial_blas()
+    return nullcontext() if source.columns <= 48 else serial_blas()
 
 
 def optimum(

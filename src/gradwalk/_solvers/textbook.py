@@ -20,6 +20,7 @@ from ..reference import ConvergenceWarning, DivergenceError, Quantile
 from .optimum import WIDEST, optimum, own_threads
 from .scaled import largest_eigenvalue
 from .search import CONVERGED, path_length
+from .whitening import by_cholesky, gram
 
 BATCH = 10_000_000  # multiplications between looks at Ctrl-C and the progress bar
 
@@ -47,23 +48,24 @@ def descend(
             sharpest = _sharpest(source, found, stiffness, objective.l2, fit_bias, 2 / lr if lr else 0)
             runaway = sharpest if objective.squared else runaway
             lr = lr or (float(f"{0.999 / sharpest:.2g}") if sharpest else 1.0)  # about half the limit
-        walk, converged = _walk(source, found, objective, fit_bias, start, iterations, lr, None)
+        walk, walker = _walk(source, found, objective, fit_bias, start, iterations, lr, None)
         if lr * runaway > 2:
             raise DivergenceError(lr, 2 / runaway, walk.history)
         if not math.isfinite(walk.value):
             raise ValueError(TOO_LARGE)
         if not objective.squared and iterations and walk.value > walk.history[0]:
             warn(f"the walk ended above its start, at loss {walk.value:.6g}: lower lr", ConvergenceWarning)
-            converged = False if walk.value > 2 * walk.history[0] else converged
-        return walk, _is_minimum(walk, source, objective, fit_bias) if converged is None else converged, lr
+            if walk.value > 2 * walk.history[0]:
+                return walk, False, lr
+        return walk, _is_minimum(walk, walker, source, objective, fit_bias), lr
 
 
 def climb(source: Source, fit_bias: bool, iterations: int, step: float) -> tuple[Walk, bool]:
     with own_threads(source):
         found = _moments(source, iterations)
         bend = np.append(found.mean_square[:-1], 1)
-        walk, converged = _walk(source, found, Objective(), fit_bias, np.zeros(len(bend)), iterations, step, bend)
-        return walk, _is_minimum(walk, source, Objective(), fit_bias) if converged is None else converged
+        walk, walker = _walk(source, found, Objective(), fit_bias, np.zeros(len(bend)), iterations, step, bend)
+        return walk, _is_minimum(walk, walker, source, Objective(), fit_bias)
 
 
 def _moments(source: Source, iterations: int) -> Moments:
@@ -79,12 +81,17 @@ def _sharpest(source: Source, found: Moments, stiffness: int, l2: float, fit_bia
     trace = stiffness * (sum(found.mean_square[:-1].tolist()) + fit_bias) + 2 * l2
     if trace < harmless:
         return trace
-    ridge = np.append(np.full(d, 2 * l2), 0)
+    ridge = np.full(d + 1, 2 * l2)
+    ridge[-1] = 0
     if found.full:
-        mean = np.append(found.mean[:-1], fit_bias)
-        hessian = np.outer(mean, mean)
+        mean = found.mean.copy()
+        mean[-1] = fit_bias
+        hessian = mean[:, None] * mean
         hessian[:-1, :-1] += found.covariance[:-1, :-1]
-        return float(np.linalg.eigvalsh(stiffness * hessian + np.diag(ridge))[-1])
+        hessian *= stiffness
+        hessian.flat[:: d + 2] += ridge
+        circle = float(np.abs(hessian).sum(axis=1).max())  # Gershgorin's bound
+        return circle if circle < harmless else float(np.linalg.eigvalsh(hessian)[-1])
 
     def times(v: Floats) -> Floats:
         moving = np.append(v[:-1], v[-1] * fit_bias)
@@ -104,8 +111,7 @@ def _walk(
     iterations: int,
     rate: float,
     bend: Floats | None,
-) -> tuple[Walk, bool | None]:
-    """The walk, and whether it converged, if a glance at its last gradient can tell."""
+) -> tuple[Walk, native.Walker]:
     d, loss = source.columns, Clip.of(objective.loss)
     work, history, path = np.zeros((8, d + 3)), np.empty(iterations), np.empty((path_length(d) + 1, d + 2))
     point = work[0, : d + 1]
@@ -119,7 +125,7 @@ def _walk(
                 steps = 1 + BATCH // (d * d + 10)
                 lost = walker.on_moments(found.mean, found.covariance, loss.stiffness, steps, measured)
                 measured = slope(source, loss, point) if lost else None
-            elif block := source.small:
+            elif block := source.resident:
                 walker.on_rows(
                     block.open(block.y, block.s), loss, 1 + BATCH // int(source.stored + source.rows + d + 50)
                 )
@@ -128,17 +134,26 @@ def _walk(
             progress.advance(walker.done - done)
 
     history = history if walker.done == iterations else history[: walker.done].copy()
-    walk = Walk(point.copy(), walker.loss, history, path[: walker.marks].copy(), found)
-    if isinstance(objective.loss, Quantile) or not walk.value > 1e-12 * found.mean_square[-1]:
-        return walk, None  # a corner, or a near-exact fit, misleads the quick bounds
-    least, most = walker.gap(found.mean, found.variance, loss.stiffness)
-    if least > CONVERGED * (walk.value - least):
-        return walk, False
-    return walk, (objective.squared and most <= CONVERGED * (walk.value - most)) or None
+    return Walk(point.copy(), walker.loss, history, path[: walker.marks].copy(), found), walker
 
 
-def _is_minimum(walk: Walk, source: Source, objective: Objective, fit_bias: bool) -> bool:
-    """Whether `fit`, going on from the walk's end, can do no better. Two steps mostly show that it can."""
+def _is_minimum(walk: Walk, walker: native.Walker, source: Source, objective: Objective, fit_bias: bool) -> bool:
+    """From the last gradient if that can tell, which a corner or a near-exact fit prevents."""
+    found, stiffness = walk.moments, Clip.of(objective.loss).stiffness
+    if not isinstance(objective.loss, Quantile) and walk.value > 1e-12 * found.mean_square[-1]:
+        quadratic = objective.squared and not objective.l1 and found.full
+        whitening = by_cholesky(gram(found, fit_bias, 2 * objective.l2 / stiffness)) if quadratic else None
+        basis = whitening.basis if whitening and whitening.condition < 1e6 else None
+        least, most = walker.gap(found.mean, found.variance, stiffness, basis)
+        if least > CONVERGED * (walk.value - least):
+            return False
+        if most <= CONVERGED * (walk.value - most):
+            return True
+    return _fit_does_no_better(walk, source, objective, fit_bias)
+
+
+def _fit_does_no_better(walk: Walk, source: Source, objective: Objective, fit_bias: bool) -> bool:
+    """Going on from the walk's end. Two steps mostly show that it does."""
     if isinstance(objective.loss, Quantile) and source.columns > WIDEST:
         return False
     known = None if isinstance(objective.loss, Quantile) and not walk.moments.full else walk.moments

@@ -5,12 +5,12 @@ every direction that the data determines, and a step of −WWᵀ·gradient is Ne
 """
 
 import math
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._arrays import Floats
+from .._kernels import native
 from .._objective import SQUARED
 from .._rows.moments import Bending, Factor, Moments, triangle
 from .._rows.questions import slope
@@ -18,6 +18,7 @@ from .._threads import interruptibly
 from .search import Search
 
 RANK_CUT = 1e-11  # keeps NIST's Filip whole, and catches duplicates that differ only by rounding
+OWN_CHOLESKY = 320  # up to this size our kernel beats NumPy's calls to LAPACK
 
 
 class Whitening(NamedTuple):
@@ -37,7 +38,7 @@ def gram(moments: Moments, fit_bias: bool, ridge: float) -> Floats:
 def whiten(search: Search, ridge: float) -> Whitening:
     """By the cheapest route that is accurate. Features that do not vary get rows of zeros."""
     live, matrix = search.live, gram(search.moments, search.fit_bias, ridge)
-    size = search.moments.mean_square[:-1] + ridge
+    size = search.moments.mean_square[:-1] + ridge  # squared
     if live.all():
         return _whiten_live(search, matrix, size, ridge)
     basis, condition, dependent = _whiten_live(search, matrix[np.ix_(live, live)], size[live], ridge)
@@ -49,19 +50,18 @@ def whiten(search: Search, ridge: float) -> Whitening:
 def _whiten_live(search: Search, matrix: Floats, size: Floats, ridge: float) -> Whitening:
     # Rounding in a feature follows its size, not its spread, so rank is judged against size. The cap keeps
     # a feature that varies only in its last digits, such as milliseconds since 1970.
-    size = np.minimum(np.sqrt(size), 1e9 * np.sqrt(matrix.diagonal()))
+    size = np.minimum(size, 1e18 * matrix.diagonal())
     # A's own rounding grows by its condition. Standard errors need eight digits of what is left; a
     # penalised fit has none, and needs only enough for its steps to converge.
     limit = 1e11 if ridge else 1e6
-    with suppress(np.linalg.LinAlgError):
-        basis, inverse_diagonal = _by_cholesky(matrix)
-        condition = float((inverse_diagonal * matrix.diagonal()).max(initial=1))
-        if condition < limit and (inverse_diagonal * size * size).max(initial=0) < 0.01 / RANK_CUT**2:
-            return Whitening(basis, condition)
+    found = by_cholesky(matrix)
+    if found and found.condition < limit and native.inflation(found.basis, size) < 0.01 / RANK_CUT**2:
+        return found
     if not ridge and search.moments.counted > len(matrix) and (found := _by_eigenvectors(search, matrix)):
         return found
 
     # The slow and sure route: singular values of the rows' QR factor.
+    size = np.sqrt(size)
     _, values, vectors = interruptibly(
         lambda root: np.linalg.svd(root, full_matrices=False),
         _root(search, search.moments, ridge, None)[:, search.live] / size,
@@ -75,10 +75,18 @@ def _whiten_live(search: Search, matrix: Floats, size: Floats, ridge: float) -> 
     return found
 
 
-def _by_cholesky(matrix: Floats) -> tuple[Floats, Floats]:
-    """W = L⁻ᵀ for A = LLᵀ, and the diagonal of A⁻¹."""
-    basis = interruptibly(lambda square: _invert_upper(np.linalg.cholesky(square).T), matrix)
-    return basis, np.einsum("ij,ij->i", basis, basis)
+def by_cholesky(matrix: Floats) -> Whitening | None:
+    """W = L⁻ᵀ for A = LLᵀ, if there is such an L."""
+    if len(matrix) <= OWN_CHOLESKY:
+        basis = np.empty(matrix.shape)
+        if not native.inverse_root(matrix, np.zeros((len(matrix) + 8) ** 2), basis):
+            return None
+    else:
+        try:
+            basis = interruptibly(lambda square: _invert_upper(np.linalg.cholesky(square).T), matrix)
+        except np.linalg.LinAlgError:
+            return None
+    return Whitening(basis, native.inflation(basis, matrix.diagonal()))
 
 
 def _invert_upper(upper: Floats) -> Floats:
@@ -108,9 +116,9 @@ def _by_eigenvectors(search: Search, matrix: Floats) -> Whitening | None:
 
 
 def _from_spectrum(values: Floats, vectors: Floats, scale: Floats, matrix: Floats) -> Whitening:
-    basis = vectors / values / scale[:, None]
-    condition = float(((basis * basis).sum(axis=1) * matrix.diagonal()).max(initial=1))
-    return Whitening(basis, condition, np.flatnonzero((vectors * vectors).sum(axis=1) < 1 - 1e-10))
+    basis = np.ascontiguousarray(vectors / values / scale[:, None])
+    dependent = np.flatnonzero((vectors * vectors).sum(axis=1) < 1 - 1e-10)
+    return Whitening(basis, native.inflation(basis, matrix.diagonal()), dependent)
 
 
 def _root(search: Search, moments: Moments, ridge: float, bending: Bending | None) -> Floats:
@@ -123,10 +131,7 @@ def _root(search: Search, moments: Moments, ridge: float, bending: Bending | Non
 def rewhiten(search: Search, plain: Whitening, moments: Moments, ridge: float, bending: Bending) -> Whitening:
     """For reweighted rows. Weights cannot change the rank, so this stays within the plain basis."""
     inner = plain.basis.T @ gram(moments, search.fit_bias, ridge) @ plain.basis
-    with suppress(np.linalg.LinAlgError):
-        basis, inverse_diagonal = _by_cholesky(inner)
-        condition = plain.condition * float((inverse_diagonal * inner.diagonal()).max(initial=1))
-        if condition < 1e13:
-            return Whitening(plain.basis @ basis, condition)
+    if (found := by_cholesky(inner)) and plain.condition * found.condition < 1e13:
+        return Whitening(plain.basis @ found.basis, plain.condition * found.condition)
     basis = _invert_upper(triangle(_root(search, moments, ridge, bending) @ plain.basis))
     return Whitening(plain.basis @ basis, math.inf)

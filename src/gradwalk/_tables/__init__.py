@@ -11,6 +11,7 @@ blocks add up to a *recipe*, which says what each column becomes, and turns any 
 from .encoding import Encoded, encode
 from .files import File, read, scan
 from .partitions import complete_rows, survey
+from .plain import plain_features
 from .recipe import Recipe
 from .surveys import Survey
 from .training import Census, Training, prepare
@@ -24,6 +25,7 @@ __all__ = [
     "Training",
     "complete_rows",
     "encode",
+    "plain_features",
     "prepare",
     "read",
     "scan",

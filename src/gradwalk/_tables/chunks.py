@@ -40,8 +40,9 @@ class Table:
     pieces: Iterable[Callable[[Wanted], Chunk]]  # at least one; can be gone through only once
     headless: bool = False
     in_memory: bool = False
+    brief: bool = False  # one small piece, which a hand-off to another thread would only slow
 
     def map(self, work: Callable[[Chunk], Result], wanted: Wanted) -> Iterator[Result]:
         """Parse and work on every chunk, on all threads, and yield the results in order."""
-        each = map if self.in_memory else stream
+        each = map if self.in_memory or self.brief else stream
         return each(lambda piece: work(piece(wanted)), self.pieces)

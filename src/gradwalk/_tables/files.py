@@ -7,7 +7,7 @@ import lzma
 import os
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import reduce
@@ -18,7 +18,7 @@ import pandas as pd
 
 from .._options import ReadingOptions, check_names
 from .._progress import Progress
-from .blocks import Block, Column, Text, load, refuse_totals
+from .blocks import Block, Column, Numbers, Text, load, refuse_totals
 from .chunks import Chunk, Expected, Table, Wanted
 from .frames import HEADLESS, frame_table
 from .names import show
@@ -60,20 +60,29 @@ def read(path: str | os.PathLike[str], **reading: Unpack[ReadingOptions]) -> pd.
             return chunk.frame, load(chunk, table.names, everything)
 
         frames, blocks = zip(*table.map(understand, Wanted()), strict=True)
-    columns = {}
-    for role, position in everything.items():
-        tally = reduce(Tally.merge, (Tally.of(block, role) for block in blocks))
+    tallies = [reduce(Tally.merge, (Tally.of(block, role) for block in blocks)) for role in everything]
+    for tally in tallies:
         tally.refuse_slips()
-        pieces = [
-            _as_read(frame.iloc[:, position], block.columns[role], tally.all_numbers)
-            for frame, block in zip(frames, blocks, strict=True)
-        ]
-        columns[position] = pd.concat([p for p in pieces if len(p)] or pieces, ignore_index=True).infer_objects()
-    whole = pd.DataFrame(columns, copy=False)
+    if all(isinstance(column, Numbers) for block in blocks for column in block.columns.values()):
+        whole: pd.DataFrame = _joined(frames)
+    else:
+        columns = {}
+        for (role, position), tally in zip(everything.items(), tallies, strict=True):
+            pieces = [
+                _as_read(frame.iloc[:, position], block.columns[role], tally.all_numbers)
+                for frame, block in zip(frames, blocks, strict=True)
+            ]
+            columns[position] = _joined(pieces).infer_objects()
+        whole = pd.DataFrame(columns, copy=False)
     whole.columns = pd.Index(table.names)
     if table.headless:
         whole.attrs[HEADLESS] = True
     return whole
+
+
+def _joined(pieces: Sequence[Any]) -> Any:
+    filled = [piece for piece in pieces if len(piece)] or pieces
+    return pd.concat(filled, ignore_index=True) if len(filled) > 1 else filled[0].reset_index(drop=True)
 
 
 def _as_read(raw: "pd.Series[Any]", column: Column, all_numbers: bool) -> "pd.Series[Any]":

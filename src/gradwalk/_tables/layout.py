@@ -15,6 +15,8 @@ from .separators import COMMA, DELIMITERS, ONE_COLUMN, SEMICOLON, SPACES, WIDE_S
 # The sample: enough lines to get past long notes, few enough characters to cost only milliseconds.
 SAMPLE_LINES, SAMPLE_CHARACTERS, FEWEST_LINES = 300, 30_000, 12
 
+_PLAIN_NAME = re.compile(r"[A-Za-z]\w*(?:[ .-]\w+)*", re.ASCII).fullmatch
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -31,6 +33,8 @@ def find_layout(start: str, options: ReadingOptions, expected: Expected) -> Layo
     text = _first_lines(start)
     if 10 * text.count("\0") > len(text):
         raise ValueError('the file is not plain text; if it is UTF-16, say so with encoding="utf-16" / --encoding')
+    if all(options.get(name) is None for name in ("sep", "decimal", "header")) and (plain := _plain_layout(text)):
+        return plain
     text = text.replace("\0", " ")
     samples: dict[Separator, Sample] = {}
     candidates = _candidates(text, options)
@@ -62,6 +66,19 @@ def find_layout(start: str, options: ReadingOptions, expected: Expected) -> Layo
     gap_words = any(i not in textual for i, _ in others)
     decimal = options.get("decimal") or _decimal(separator, sample)
     return Layout(separator, heading, decimal, textual, numeric, gap_words)
+
+
+def _plain_layout(text: str) -> Layout | None:
+    """The commonest file, names above plain numbers between commas, needs no contest between separators."""
+    header, _, body = text.partition("\n")
+    names, width = header.split(","), header.count(",") + 1
+    if not (1 < width <= MAX_COLUMNS and all(_PLAIN_NAME(name) and not is_gap(name) for name in names)):
+        return None
+    number = r"-?+[0-9]++(?:\.[0-9]++)?+(?:e[-+]?+[0-9]++)?+"
+    if not re.fullmatch(rf"(?:{number}(?:,{number}){{{width - 1}}}\n)++", body):
+        return None
+    heading = Heading(names, [*range(width)], width, False, False, 2)
+    return Layout(COMMA, heading, ".", frozenset(), frozenset(range(width)), False)
 
 
 def with_decimal(layout: Layout, data: bytes, line: int) -> Layout:

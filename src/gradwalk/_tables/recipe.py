@@ -45,6 +45,11 @@ class Recipe:
         return tuple(feature for each in self.inputs for feature in each.features)
 
     @cached_property
+    def is_plain(self) -> bool:
+        """Whether every feature is a column's numbers, as they are."""
+        return not self.missing and all(each.kind == "number" for each in self.inputs)
+
+    @cached_property
     def level_numbers(self) -> dict[str, dict[str, int]]:
         """For each column of categories, the number of each level, by its key."""
         categories = (each for each in self.inputs if each.levels)

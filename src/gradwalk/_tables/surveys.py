@@ -1,7 +1,7 @@
 """From the user's choice of columns and a tally of each, to a recipe."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from math import isfinite
 from typing import Any, Self
@@ -68,6 +68,15 @@ class Choice:
             row_names,
         )
 
+    def recipe(self, inputs: Iterable[Input], left_out: Mapping[str, str]) -> Recipe:
+        left_out = {**dict.fromkeys(self.row_names, "row names"), **left_out}
+        if not (inputs := tuple(inputs)):
+            reasons = "".join(f"; {show(name)} is left out ({why})" for name, why in list(left_out.items())[:10])
+            advice = "; name a column in features= / --features to use it anyway" if left_out else ""
+            raise ValueError(f"no column is left to predict {show(self.target)} from{reasons}{advice}")
+        weight = self.names[self.roles[WEIGHT]] if WEIGHT in self.roles else None
+        return Recipe(inputs, self.target, self.names, weight, self.missing, left_out)
+
     def load(self, chunk: Chunk, unread: Iterable[int] = ()) -> Block:
         skipped = set(unread)
         roles = {role: position for role, position in self.roles.items() if position not in skipped}
@@ -108,7 +117,7 @@ class Survey:
 
     def recipe(self) -> Recipe:
         choice = self.choice
-        inputs, left_out = [], dict.fromkeys(choice.row_names, "row names")
+        inputs, left_out = [], {}
         for role, part, option in (
             (TARGET, "target", "y= / --target"),
             (WEIGHT, "sample weight", "sample_weight="),
@@ -127,12 +136,7 @@ class Survey:
                     inputs.append(verdict)
                 else:
                     left_out[role] = verdict
-        if not inputs:
-            reasons = "".join(f"; {show(name)} is left out ({why})" for name, why in list(left_out.items())[:10])
-            advice = "; name a column in features= / --features to use it anyway" if left_out else ""
-            raise ValueError(f"no column is left to predict {show(choice.target)} from{reasons}{advice}")
-        weight = choice.names[choice.roles[WEIGHT]] if WEIGHT in choice.roles else None
-        return Recipe(tuple(inputs), choice.target, choice.names, weight, choice.missing, left_out)
+        return choice.recipe(inputs, left_out)
 
 
 def is_label(value: object) -> bool:

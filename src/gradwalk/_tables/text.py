@@ -37,11 +37,11 @@ def text_table(file: TextIO, options: ReadingOptions, expected: Expected, advanc
     while start.count("\n") < 12 and len(start) <= MAX_LINE and (more := file.read(FIRST_READ)):
         start += more
     start += file.readline(MAX_LINE)
-    if max(map(len, start.split("\n"))) > MAX_LINE:
+    if len(start) > MAX_LINE and max(map(len, start.split("\n"))) > MAX_LINE:
         raise ValueError(f"the file has a line of more than {MAX_LINE:,} characters, which is the limit")
     layout = find_layout(start, options, expected)
     heading = layout.heading
-    rows = min(CHUNK_ROWS, max(CHUNK_CELLS / heading.width, FEWEST_ROWS))
+    rows = max(min(CHUNK_CELLS / heading.width, CHUNK_ROWS if layout.textual else np.inf), FEWEST_ROWS)
     size = min(CHUNK_CHARACTERS, int(rows * len(start) / (start.count("\n") + 1)) + 1)
     body = "".join(start.split("\n", heading.first_line - 1)[heading.first_line - 1 :])
 
@@ -67,7 +67,7 @@ def text_table(file: TextIO, options: ReadingOptions, expected: Expected, advanc
         text = text[:end] + text[end:].partition("\n")[0].rstrip("\x1a") + "\n" if end else ""
         yield partial(_parse, layout, text.encode(), range(line, line + text.count("\n")), True)
 
-    return Table(heading.names, pieces(body, heading.first_line), heading.headless)
+    return Table(heading.names, pieces(body, heading.first_line), heading.headless, brief=len(start) < FIRST_READ)
 
 
 def _parse(layout: Layout, data: bytes, lines: range, last: bool, wanted: Wanted) -> Chunk:

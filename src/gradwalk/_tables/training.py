@@ -18,7 +18,8 @@ from .blocks import TARGET, WEIGHT, Block, Numbers, load, refuse_totals
 from .chunks import Chunk, Table, Wanted
 from .files import open_table
 from .names import show
-from .recipe import Recipe
+from .plain import plain_rows
+from .recipe import Input, Recipe
 from .spool import Spool
 from .surveys import Choice, Survey, is_label
 from .tallies import Tally
@@ -84,6 +85,9 @@ def prepare(
     try:
         with open_table(table) as opened:
             choice = Choice.of(opened.names, y, sample_weight, columns)
+            if plain := plain_rows(table, choice, y, sample_weight):
+                recipe = choice.recipe((Input(role) for role in choice.roles if role not in (TARGET, WEIGHT)), {})
+                return Training(recipe, len(plain[1]), 0, {}, [lambda: plain], spool.close)
             outside = {
                 role: _outside(name, values, choice.missing)
                 for role, name, values in (

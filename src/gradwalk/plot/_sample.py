@@ -110,10 +110,10 @@ def _of_table(model: Model, table: Any, y: Any, s: Any) -> Sample:
 def _beside(model: Model, table: Any, column: Any, name: str) -> Iterator[tuple[Encoded, Any]]:
     """Each batch of rows with its part of a column, which the table holds by that name or the user gave."""
     if is_label(column):
-        yield from ((rows, rows.y) for rows, _ in model._usable(table, column))
+        yield from ((rows, rows.y) for rows, _ in model._predictor.batches(table, column))
         return
     values, end = as_column(column, name, np.size(column)), 0
-    for rows, _ in model._usable(table):
+    for rows, _ in model._predictor.batches(table):
         end += len(rows.usable)
         if end <= len(values):
             yield rows, values[end - len(rows.usable) : end]

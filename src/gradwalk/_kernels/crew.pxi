@@ -1,0 +1,105 @@
+# Threads that never touch Python, and share out the pieces of one job at a time.
+#
+# Waking a sleeping thread takes longer than a pass over a megabyte, and passes come in runs. So an idle
+# helper keeps trying its lock for a moment before it sleeps on it.
+
+from cpython.pythread cimport (
+    NOWAIT_LOCK, WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock,
+    PyThread_start_new_thread, PyThread_type_lock,
+)
+from libc.stdlib cimport getenv
+
+cdef enum:
+    MOST_THREADS = 64
+    TRIES = 10_000  # about a third of a millisecond
+
+ctypedef void (*Work)(void* task, Py_ssize_t piece, Py_ssize_t thread) noexcept nogil
+
+cdef struct Crew:
+    Py_ssize_t threads  # counting the caller, which is thread 0
+    PyThread_type_lock busy, queue
+    PyThread_type_lock[MOST_THREADS] start, done  # signals: held until given
+    Work work
+    void* task
+    Py_ssize_t front, back  # the pieces still to do
+
+cdef Crew crew
+
+
+def environment(const char* name):
+    """Like `os.environ.get`, whose microsecond would be a tenth of a small pass."""
+    cdef const char* value = getenv(name)
+    return value.decode("utf-8", "replace") if value else ""
+
+
+def forget_threads():
+    """In a forked child, which has none of them."""
+    crew.threads = 0
+
+
+cdef PyThread_type_lock new_lock(bint held) except NULL:
+    cdef PyThread_type_lock lock = PyThread_allocate_lock()
+    if not lock:
+        raise MemoryError
+    if held:
+        PyThread_acquire_lock(lock, WAIT_LOCK)
+    return lock
+
+
+cdef Py_ssize_t hire(Py_ssize_t threads) except -1:
+    """Start any helpers that are missing. Returns how many threads there are to use, if the system allows fewer."""
+    if not crew.threads:
+        crew.busy, crew.queue, crew.threads = new_lock(False), new_lock(False), 1
+    while crew.threads < min(threads, <Py_ssize_t> MOST_THREADS):
+        crew.start[crew.threads], crew.done[crew.threads] = new_lock(True), new_lock(True)
+        if <int> PyThread_start_new_thread(serve, <void*> crew.threads) == -1:
+            break
+        crew.threads += 1
+    return min(threads, crew.threads)
+
+
+cdef void take(PyThread_type_lock lock) noexcept nogil:
+    for _ in range(TRIES):
+        if PyThread_acquire_lock(lock, NOWAIT_LOCK):
+            return
+    PyThread_acquire_lock(lock, WAIT_LOCK)
+
+
+cdef void drain(Py_ssize_t thread) noexcept nogil:
+    """Threads work from both ends, so that two meet the same rows on every pass, in their own caches."""
+    cdef Py_ssize_t piece
+    while True:
+        take(crew.queue)
+        if crew.front == crew.back:
+            PyThread_release_lock(crew.queue)
+            return
+        if thread % 2:
+            piece = crew.back = crew.back - 1
+        else:
+            piece, crew.front = crew.front, crew.front + 1
+        PyThread_release_lock(crew.queue)
+        crew.work(crew.task, piece, thread)
+
+
+cdef void serve(void* thread) noexcept nogil:
+    while True:
+        take(crew.start[<Py_ssize_t> thread])
+        drain(<Py_ssize_t> thread)
+        PyThread_release_lock(crew.done[<Py_ssize_t> thread])
+
+
+cdef void share(Work work, void* task, Py_ssize_t pieces, Py_ssize_t threads) noexcept nogil:
+    """Do every piece, on that many hired threads; or alone, if another caller has them."""
+    cdef Py_ssize_t k
+    if threads < 2 or not PyThread_acquire_lock(crew.busy, NOWAIT_LOCK):
+        for k in range(pieces):
+            work(task, k, 0)
+        return
+    crew.work, crew.task, crew.front, crew.back = work, task, 0, pieces
+    for k in range(1, threads):
+        PyThread_release_lock(crew.start[k])
+    drain(0)
+    for k in range(1, threads):
+        if not PyThread_acquire_lock(crew.start[k], NOWAIT_LOCK):  # take back a signal that was never seen
+            take(crew.done[k])
+    PyThread_release_lock(crew.busy)

@@ -1,0 +1,201 @@
+# The moments of some rows. Each row is seen as z = √s·([x, y] − origin, 1), so that ZᵀZ holds them all.
+
+cdef extern from *:
+    enum: SIDE "(LANES == 8 ? 4 : 3)"  # a square of this many lines by as many fills the registers with its sums
+    enum: SQUARE "(LANES == 8 ? 16 : 12)"  # those sums, padded to whole registers
+
+cdef struct Upcoming:  # what is left to prefetch of the next tile
+    const char* start
+    Py_ssize_t bytes
+
+
+cdef inline void add_square(
+    const double* a, const double* b, Py_ssize_t length, Py_ssize_t stride, bint diagonal, Upcoming* next, double* out
+) noexcept nogil:
+    """out[i·SIDE + j] += line i of a · line j of b. On the diagonal, only for j ≥ i."""
+    cdef lanes[16] sums
+    cdef Py_ssize_t i, j, t
+    for i in range(SQUARE):
+        sums[i] = ZEROS
+    for t in range(length // LANES):
+        if next.bytes > 0:
+            prefetch(next.start, 0)
+            next.start, next.bytes = next.start + 8 * LANES, next.bytes - 8 * LANES
+        for i in range(SIDE):
+            for j in range(SIDE):
+                if j >= i or not diagonal:
+                    sums[SIDE * i + j] += load(a + i * stride + t * LANES) * load(b + j * stride + t * LANES)
+    total_each(sums, SQUARE)
+    for i in range(SQUARE // LANES):
+        store(out + i * LANES, load(out + i * LANES) + sums[i])
+
+
+cdef class Products(Pass):
+    """The upper triangle of ZᵀZ, square by square."""
+
+    cdef const double* origin
+    cdef Py_ssize_t size  # d + 2, padded to whole squares
+
+    cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* z) noexcept nogil:
+        cdef Py_ssize_t i, j, length, stride = self.height + 8
+        cdef const Py_buffer* X = &(<Dense> self.rows).X
+        cdef double* out
+        cdef Upcoming upcoming
+        cdef Tile tile
+        memset(z + (self.rows.d + 2) * stride, 0, (self.size - self.rows.d - 2) * stride * sizeof(double))
+        while first < stop:
+            tile = self.rows.tile_at(first, self.height, stop)
+            self.rows.stage(tile, self.origin, z, stride)
+            length, first, out = tile.count + -tile.count % <size_t> LANES, first + tile.count, sums
+            for i in range(tile.count, length):
+                for j in range(self.size):
+                    z[j * stride + i] = 0
+            upcoming = Upcoming(<const char*> X.buf + first * X.strides[0], tile.next * X.strides[0])
+            for i in range(self.size // SIDE):
+                add_square(z + i * SIDE * stride, z + i * SIDE * stride, length, stride, True, &upcoming, out)
+                out += SQUARE
+                for j in range(i + 1, self.size // SIDE):
+                    add_square(z + i * SIDE * stride, z + j * SIDE * stride, length, stride, False, &upcoming, out)
+                    out += SQUARE
+
+
+def products(Dense rows, const double[::1] origin, double[:, ::1] out):
+    """out = ZᵀZ"""
+    cdef Products job = Products.__new__(Products)
+    cdef Py_ssize_t i, j, a, b, sides = (rows.d + 1) // SIDE + 1
+    cdef const double* sums
+    job.origin, job.size = &origin[0], sides * SIDE
+    # + 8: no two lines of z share a cache set
+    job.plan(rows, SHORT, sides * (sides + 1) // 2 * SQUARE, job.size * (SHORT + 8), 3 + rows.d // 8)
+    with nogil:
+        sums = job.run()
+        for i in range(sides):
+            for j in range(i, sides):
+                for a in range(i * SIDE, min((i + 1) * SIDE, rows.d + 2)):
+                    for b in range(max(a, j * SIDE), min((j + 1) * SIDE, rows.d + 2)):
+                        out[a, b] = out[b, a] = sums[a % SIDE * SIDE + b % SIDE]
+                sums += SQUARE
+
+
+cdef class Squares(Pass):
+    """The last row of ZᵀZ, and then its diagonal."""
+
+    cdef const double* origin
+
+    cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* z) noexcept nogil:
+        cdef double[SHORT] spare
+        cdef const double* s
+        cdef double* x
+        cdef Py_ssize_t j, d = self.rows.d
+        cdef Tile tile
+        while first < stop:
+            tile = self.rows.tile_at(first, self.height, stop)
+            copy_any(&self.rows.y, tile, self.origin[d], z)
+            s = column(&self.rows.s, tile, spare) if self.rows.s.buf else ONES
+            add_powers(z, s, tile.count, sums + d, sums + 2 * d + 2)
+            sums[d + 1] += dot(s, ONES, tile.count)
+            for j in range(d):
+                x = (<Dense> self.rows).in_turn(tile, j, self.origin, z)
+                add_powers(x, s, tile.count, sums + j, sums + d + 2 + j)
+            first += tile.count
+
+
+cdef inline void add_powers(double* x, const double* s, Py_ssize_t count, double* first, double* second) noexcept nogil:
+    """Add Σ s·x and Σ s·x². s is padded, and x has room to be."""
+    cdef lanes[4] sums
+    cdef lanes weighted
+    cdef Py_ssize_t half, i = 0
+    pad(x, count)
+    sums[0] = sums[1] = sums[2] = sums[3] = ZEROS
+    while i < count:
+        for half in range(2):
+            weighted = load(s + i) * load(x + i)
+            sums[half] += weighted
+            sums[2 + half] += weighted * load(x + i)
+            i += LANES
+    first[0] += total(sums[0] + sums[1])
+    second[0] += total(sums[2] + sums[3])
+
+
+def squares(Dense rows, const double[::1] origin, double[:, ::1] out):
+    """out = the last row of ZᵀZ, above its diagonal"""
+    cdef Squares job = Squares.__new__(Squares)
+    job.origin = &origin[0]
+    job.plan(rows, SHORT if rows.at.row_step == 1 or rows.d <= 32 else STAGE, 2 * rows.d + 4, GROUP * SHORT, 3)
+    with nogil:
+        memcpy(&out[0, 0], job.run(), (2 * rows.d + 4) * sizeof(double))
+
+
+cdef class Counting(Pass):
+    """How many sample weights are positive, and how many negative."""
+
+    cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* work) noexcept nogil:
+        cdef double[TILE] spare
+        cdef const double* s
+        cdef Py_ssize_t i, positive = 0, negative = 0
+        cdef Tile tile
+        while first < stop:
+            tile = self.rows.tile_at(first, TILE, stop)
+            s = column(&self.rows.s, tile, spare)
+            for i in range(tile.count):
+                positive += s[i] > 0
+                negative += s[i] < 0
+            first += tile.count
+        sums[0], sums[1] = positive, negative
+
+
+def counted(Rows rows):
+    """The number of rows of positive weight, or −1 if any weight is negative."""
+    if not rows.s.buf:
+        return rows.n
+    cdef Counting job = Counting.__new__(Counting)
+    cdef const double* sums
+    job.plan(rows, TILE, 2, 0, 1)
+    with nogil:
+        sums = job.run()
+    return -1 if sums[1] else <Py_ssize_t> sums[0]
+
+
+def stage(Rows rows, Py_ssize_t first, Py_ssize_t count, const double[::1] origin, double[:, ::1] out):
+    """Write z for `count` rows, as the columns of `out`."""
+    cdef Py_ssize_t done = 0
+    with nogil:
+        while done < count:
+            rows.stage(rows.tile_at(first + done, STAGE, first + count), &origin[0], &out[0, done], out.shape[1])
+            done += STAGE
+
+
+def typical(Rows rows, double[:, ::1] work):
+    """work[0] = the median of three rows of [x, y]: near the mean, and exact for a constant column."""
+    cdef Py_ssize_t j, k
+    cdef Tile row
+    for k in range(1, 4):
+        row = Tile((rows.n - 1) * (k - 1) // 2, 1, 0)
+        rows.copy_shifted(row, &work[0, 0], &work[k, 0], 1)
+        copy_any(&rows.y, row, 0, &work[k, rows.d])
+    for j in range(rows.d + 1):
+        work[0, j] = max(min(work[1, j], work[2, j]), min(max(work[1, j], work[2, j]), work[3, j]))
+
+
+def centre(const double[:, :] products, bint full, double[::1] origin, double[::1] offset, double[:, ::1] scatter):
+    """Fill in the mean's `offset` and the `scatter`. Returns the total weight, NaN on bad data, and a flag.
+
+    Centring cancels digits if a mean is many deviations from its origin. Such origins are moved to the mean,
+    and the flag asks for the products to be measured again.
+    """
+    cdef Py_ssize_t i, j, size = origin.shape[0], sums = size if full else 0
+    cdef double square, weight = products[sums, size], poison = 0
+    cdef bint moved = False
+    for j in range(size):
+        offset[j] = products[sums, j] / weight if weight else 0
+    for i in range(scatter.shape[0]):
+        for j in range(size):
+            scatter[i, j] = products[i if full else 1, j] - products[sums, i if full else j] * offset[j]
+    for j in range(size):
+        square = products[j if full else 1, j]
+        poison += 0 * square
+        if square > 32 * scatter[j if full else 0, j]:
+            square, origin[j] = origin[j], origin[j] + offset[j]
+            offset[j] -= origin[j] - square
+            moved = True
+    return weight + poison, moved

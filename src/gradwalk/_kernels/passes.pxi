@@ -1,0 +1,178 @@
+# Passes over a block of rows, written once for every kind of storage.
+# Each goes tile by tile, so that X comes from memory once and is used again from the cache.
+
+cdef enum:
+    PIECE = 1 << 14  # numbers read: the least that repays taking a piece, at about two microseconds
+    MOST_PIECES = 128
+
+
+cdef class Pass:
+    """Threads share its pieces. Each piece has sums of its own, which are then added in order.
+
+    The pieces depend on the rows alone, so the result has the same bits on any number of threads.
+    """
+
+    cdef Rows rows
+    cdef Py_ssize_t width, room  # doubles: of sums for a piece, and of working space for a thread
+    cdef Py_ssize_t height, tiles, pieces, threads
+    cdef void* memory
+
+    cdef int plan(self, Rows rows, Py_ssize_t height, Py_ssize_t width, Py_ssize_t room, Py_ssize_t effort) except -1:
+        """`effort` is the cost of a number, where just reading it costs 1."""
+        cdef Py_ssize_t cells = rows.stored + rows.n, most = max(2, cells // (256 * width))  # sums stay under 1% of X
+        self.rows, self.height, self.tiles = rows, height, (rows.n + height - 1) // height
+        self.pieces = min(<Py_ssize_t> (2 * sqrt(effort * cells // (4 * PIECE))), most, self.tiles, MOST_PIECES)
+        self.pieces = max(1, self.pieces - self.pieces % 2)
+        self.threads = hire(min(rows.threads, self.pieces)) if self.pieces > 1 < rows.threads else 1
+        self.width, self.room = width + -width % <size_t> 8, room + -room % <size_t> 8  # whole cache lines
+        self.memory = PyMem_Malloc(sizeof(double) * (self.pieces * self.width + self.threads * self.room + 8))
+        if not self.memory:
+            raise MemoryError
+        return 0
+
+    def __dealloc__(self):
+        PyMem_Free(self.memory)
+
+    cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* work) noexcept nogil:
+        """Add these rows to the sums."""
+
+    cdef double* run(self) noexcept nogil:
+        """The sums of all the rows, which last until the next run."""
+        cdef double* sums = aligned(self.memory)
+        cdef Py_ssize_t piece
+        share(do_piece, <void*> self, self.pieces, self.threads)
+        for piece in range(1, self.pieces):
+            add_multiple(sums + piece * self.width, 1, self.width, sums)
+        return sums
+
+
+cdef void do_piece(void* task, Py_ssize_t piece, Py_ssize_t thread) noexcept nogil:
+    cover_piece(<Pass> task, piece, thread)
+
+
+cdef inline void cover_piece(Pass job, Py_ssize_t piece, Py_ssize_t thread) noexcept nogil:
+    cdef double* sums = aligned(job.memory) + piece * job.width
+    cdef double* work = aligned(job.memory) + job.pieces * job.width + thread * job.room
+    cdef Py_ssize_t first = job.tiles * piece // job.pieces, stop = job.tiles * (piece + 1) // job.pieces
+    memset(sums, 0, job.width * sizeof(double))
+    job.cover(first * job.height, min(stop * job.height, job.rows.n), sums, work)
+
+
+cdef class Slope(Pass):
+    """Σ s·(ℓ′·x, ℓ′, ℓ, 1): the gradient for w and for b, the loss, and the total weight."""
+
+    cdef Loss loss
+    cdef bint gradient  # if not, the weights' part may be left out
+    cdef const double* w
+    cdef double b
+
+    @staticmethod
+    cdef Slope of(Rows rows, Loss loss, bint gradient):
+        cdef Slope job = Slope.__new__(Slope)
+        job.loss, job.gradient = loss, gradient
+        job.plan(rows, rows.height, rows.d + 3, 0, 1)
+        return job
+
+    cdef inline double* at(self, const double* w, double b) noexcept nogil:
+        self.w, self.b = w, b
+        return self.run()
+
+    cdef double* mean_at(self, const double* w, double b) noexcept nogil:
+        cdef double* sums = self.at(w, b)
+        cdef Py_ssize_t j, d = self.rows.d
+        cdef double weight = sums[d + 2]
+        for j in range(d + 2):
+            sums[j] /= weight
+        return sums
+
+    cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* work) noexcept nogil:
+        cdef double[TILE + 8] r_space
+        cdef double[TILE] y_spare, s_spare
+        cdef double* r = aligned(r_space)
+        cdef const double* y
+        cdef const double* s
+        cdef Py_ssize_t part, i, count, d = self.rows.d
+        cdef Tile tile
+        first = self.rows.fused_slope(first, stop, self.loss, self.w, self.b, sums)
+        while first < stop:
+            tile = self.rows.tile_at(first, self.height, stop) if self.gradient else self.rows.tall_tile_at(first, stop)
+            self.rows.predict(tile, FIRST_HALF if self.gradient else WHOLE, self.w, self.b, r)
+            pad(r, tile.count)
+            y = column(&self.rows.y, tile, y_spare) if self.rows.y.buf else NOUGHTS
+            s = column(&self.rows.s, tile, s_spare)
+            for part in range((tile.count + self.height - 1) // self.height):  # the same sums, however tall the tile
+                i = part * self.height
+                count = min(self.height, tile.count - i)
+                apply_loss(self.loss, y + i, s + i if s else NULL, count, tile.next * sizeof(double), r + i, sums + d)
+            if self.gradient:
+                self.rows.add_transposed(tile, r, sums)
+            first += tile.count
+
+
+cdef class Residuals(Pass):
+    """Writes X·w + b, less y if there is one. Its one sum is zero if all are finite."""
+
+    cdef const double* w
+    cdef double b
+    cdef double* out
+
+    @staticmethod
+    cdef bint write(Rows rows, const double* w, double b, double* out) except -1:
+        cdef Residuals job = Residuals.__new__(Residuals)
+        job.w, job.b, job.out = w, b, out
+        job.plan(rows, rows.height, 1, 0, 1)
+        with nogil:
+            return job.run()[0] == 0
+
+    cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* work) noexcept nogil:
+        cdef double[TILE] spare
+        cdef double* r
+        cdef Tile tile
+        cdef Py_ssize_t i
+        while first < stop:
+            tile, r = self.rows.tall_tile_at(first, stop), self.out + first
+            for i in range(tile.next // 8):
+                prefetch(r + tile.count, 64 * i)
+            self.rows.predict(tile, WHOLE, self.w, self.b, r)
+            if self.rows.y.buf:
+                add_multiple(column(&self.rows.y, tile, spare), -1, tile.count, r)
+            sums[0] += dot(r, NOUGHTS, tile.count)
+            first += tile.count
+
+
+def slope(Rows rows, Loss loss, const double[::1] w, double b, bint gradient, double[::1] out):
+    cdef Slope job = Slope.of(rows, loss, gradient)
+    with nogil:
+        memcpy(&out[0], job.at(&w[0], b), (rows.d + 3) * sizeof(double))
+
+
+def residuals(Rows rows, const double[::1] w, double b, double[::1] out):
+    """Returns whether X·w + b is finite throughout."""
+    return not rows.n or Residuals.write(rows, &w[0], b, &out[0])
+
+
+def exact_slope(Rows rows, const double[::1] w, double b, double[:, ::1] out):
+    """Like `slope` with ℓ′ = r and ℓ = r², in double-double: out[0] + out[1], which start at zero."""
+    cdef double[SHORT] r, r_low, g, g_low, y_spare, s_spare
+    cdef const double* y
+    cdef const double* s
+    cdef double rounding
+    cdef Py_ssize_t i, d = rows.d
+    cdef Tile tile = rows.tile_at(0, SHORT, rows.n)
+    with nogil:
+        while tile.count > 0:
+            y = column(&rows.y, tile, y_spare)
+            s = column(&rows.s, tile, s_spare) if rows.s.buf else ONES
+            for i in range(tile.count):
+                r[i], r_low[i], g[i], g_low[i] = b, 0, 0, 0
+                add_exactly(r + i, r_low + i, -y[i])
+            rows.add_times_exactly(tile, &w[0], r, r_low)
+            for i in range(tile.count):
+                rounding, r_low[i] = r_low[i], 0
+                add_exactly(r + i, r_low + i, rounding)
+                add_product_exactly(g + i, g_low + i, s[i], r[i], r_low[i])
+            rows.add_transposed_exactly(tile, g, g_low, &out[0, 0], &out[1, 0])
+            add_dot_exactly(&out[0, d], &out[1, d], ONES, g, g_low, tile.count)
+            add_exactly(&out[0, d + 1], &out[1, d + 1], dot(g, r, tile.count))
+            add_exactly(&out[0, d + 2], &out[1, d + 2], dot(s, ONES, tile.count))
+            tile = rows.tile_at(tile.first + tile.count, SHORT, rows.n)

@@ -1,0 +1,62 @@
+"""The shortcuts for tables of plain numbers, against the long way round."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from oracles import line
+
+import gradwalk as gw
+from gradwalk._tables.chunks import Expected
+from gradwalk._tables.layout import find_layout
+
+NAMES = ["a", "size", "Sale price", "x.1", "NA", "Total", "e5", "q1", "Jan 2020", "inf", "true", "2020", "", "#a"]
+CELLS = ["0", "1", "2", "-7", "007", "2020", "2021", "1.5", "1.200", "-0.25", "3e-05", "123", "456", "", "NA"]
+
+
+@given(st.data(), st.integers(2, 4), st.integers(1, 5), st.booleans())
+def test_a_plain_file_has_the_layout_that_the_full_search_finds(data, width, height, clean):
+    def row(choices):
+        return ",".join(data.draw(st.lists(st.sampled_from(choices), min_size=width, max_size=width))) + "\n"
+
+    text = row(NAMES[: -3 if clean else None]) + "".join(row(CELLS[: -2 if clean else None]) for _ in range(height))
+
+    def outcome(start):
+        try:
+            layout = find_layout(start, {}, Expected())
+        except ValueError:
+            return None
+        return layout.separator, layout.heading.names, layout.heading.positions, layout.decimal, layout.numeric
+
+    assert outcome(text) == outcome("\n" + text)  # a blank line above rules the shortcut out
+
+
+FRAMES = {
+    "one block": lambda frame: frame,
+    "in row order": lambda frame: pd.DataFrame(np.ascontiguousarray(frame), columns=frame.columns, copy=False),
+    "float32": lambda frame: frame.astype(np.float32),
+    "integers": lambda frame: frame.astype(int),
+    "mixed": lambda frame: frame.astype({"a": int, "b": np.float32, "c": bool}),
+    "nullable": lambda frame: frame.astype("Float64"),
+    "with row names": lambda frame: frame.rename(columns={"a": "Unnamed: 0"}),
+    "with a gap": lambda frame: frame.mask(frame > 98),
+}
+
+
+@pytest.mark.filterwarnings("ignore::gradwalk.DataWarning")
+@pytest.mark.parametrize("kind", FRAMES)
+@pytest.mark.parametrize(("y", "weight"), [("d", None), ("b", None), ("a", "d"), ("outside", "outside")])
+def test_a_frame_of_numbers_gives_what_it_does_beside_text(kind, y, weight, rng):
+    frame = FRAMES[kind](pd.DataFrame(rng.uniform(0, 100, (200, 4)), columns=[*"abcd"]))
+    y = rng.random(200) if y == "outside" else frame.columns["abcd".index(y)]
+    weight = pd.Series(rng.integers(0, 4, 200)) if weight == "outside" else weight
+    named = frame.assign(name=[f"row {i}" for i in range(200)])
+    quick, slow = gw.fit(frame, y, sample_weight=weight), gw.fit(named, y, sample_weight=weight, drop="name")
+    assert_allclose(line(quick), line(slow), rtol=1e-11)
+    for fact in ("features", "target", "rows", "rows_dropped", "left_out"):
+        assert getattr(quick, fact) == getattr(slow, fact)
+    for table in frame, frame.iloc[:, ::-1], frame[[*quick.features]]:
+        assert_allclose(quick.predict(table), slow.predict(named), rtol=1e-10)
+    assert quick.score(frame, y) == pytest.approx(slow.score(named, y))
