@@ -121,7 +121,7 @@ def is_sparse(X: object) -> bool:
 
 
 def is_csr(X: Any) -> bool:
-    return is_sparse(X) and X.format == "csr" and X.ndim == 2
+    return getattr(type(X), "_format", None) == "csr" and len(X.shape) == 2  # far quicker than asking SciPy
 
 
 def as_matrix(X: Any) -> Matrix:
@@ -140,7 +140,7 @@ def _as_csr(X: Any) -> Matrix:
     """Sound CSR with no repeated entries. SciPy trusts its indices as much as our kernels do."""
     if X.dtype.kind not in "fiub":
         raise ValueError(f"X must hold real numbers, not {X.dtype}")
-    if is_csr(X):
+    if X.format == "csr" and X.ndim == 2:
         rows = native.Sparse(X, None, None)
         rows.threads = thread_count()
         if native.is_tidy(rows):

@@ -107,6 +107,7 @@ def _delayed(collection: Any) -> list[Any]:
 class OnCluster:
     """The source. Its first pass also counts the rows that have gaps."""
 
+    itemsize = 8
     small = False
     resident: Block | None = None
     rows = stored = float("inf")

@@ -33,7 +33,7 @@ cdef double* vector(values, Py_ssize_t length) except NULL:
 
 
 cdef inline bint is_untidy(
-    const index* ends, const index* columns, Py_ssize_t count, Py_ssize_t stored, Py_ssize_t d
+    const index* ends, const index* columns, Py_ssize_t count, Py_ssize_t stored, Py_ssize_t d, bint rising
 ) noexcept nogil:
     cdef Py_ssize_t i, k, first = ends[0], stop = ends[count], falls = 0
     cdef index least, most, backwards = 0
@@ -45,6 +45,8 @@ cdef inline bint is_untidy(
     for k in range(first + 1, stop):
         least, most = min(least, columns[k]), max(most, columns[k])
         falls += columns[k] <= columns[k - 1]
+    if not rising:
+        return least < 0 or most >= d
     for i in range(count if falls else 0):  # an index may fall only where a row begins
         k = min(max(<Py_ssize_t> ends[i], first + 1), stop - 1)
         falls -= (k == ends[i]) & (k < ends[i + 1]) & (columns[k] <= columns[k - 1])
@@ -52,27 +54,30 @@ cdef inline bint is_untidy(
 
 
 cdef class Inspection(Pass):
+    cdef bint rising
+
     cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* work) noexcept nogil:
         cdef const Py_buffer* ends = &(<Sparse> self.rows).ends
         cdef const void* columns = (<Sparse> self.rows).columns.buf
-        cdef Py_ssize_t stored = self.rows.stored, d = self.rows.d
+        cdef Py_ssize_t count = stop - first, stored = self.rows.stored, d = self.rows.d
         if ends.itemsize == 4:
-            sums[0] = is_untidy(<const int32_t*> ends.buf + first, <const int32_t*> columns, stop - first, stored, d)
+            sums[0] = is_untidy(<int32_t*> ends.buf + first, <int32_t*> columns, count, stored, d, self.rising)
         else:
-            sums[0] = is_untidy(<const int64_t*> ends.buf + first, <const int64_t*> columns, stop - first, stored, d)
+            sums[0] = is_untidy(<int64_t*> ends.buf + first, <int64_t*> columns, count, stored, d, self.rising)
 
 
-cpdef bint is_tidy(Sparse rows) except -1:
-    """Whether each compressed row lies within what is stored, with rising indices from 0 to below d."""
+cpdef bint is_tidy(Sparse rows, bint rising=True) except -1:
+    """Whether each compressed row lies within what is stored, with indices from 0 to below d that rise if they must."""
     if not rows.indexed or rows.start(0) or rows.start(rows.n) != rows.stored:
         return False
     cdef Inspection job = Inspection.__new__(Inspection)
+    job.rising = rising
     job.plan(rows, rows.height, 1, 0, 1)
     with nogil:
         return not job.run()[0]
 
 
-cdef Rows ready(X, y, s, thread_count):
+cdef Rows ready(X, y, s, bint gradient, thread_count):
     """The rows of an array or CSR matrix, if they can be read as they are."""
     cdef Rows rows
     try:
@@ -83,7 +88,7 @@ cdef Rows ready(X, y, s, thread_count):
         return None
     if rows.stored + rows.n > ONE_THREAD:
         rows.threads = thread_count()
-    return rows if type(rows) is Dense or is_tidy(rows) else None
+    return rows if type(rows) is Dense or is_tidy(rows, gradient) else None  # X·w allows any order
 
 
 cdef const double* weights_for(Rows rows, w) except? NULL:
@@ -93,7 +98,7 @@ cdef const double* weights_for(Rows rows, w) except? NULL:
 
 def quick_slope(X, y, s, w, double b, Loss loss, bint gradient, thread_count, out):
     """Put the mean gradient in `out`, which is as long as w. Returns the mean loss and the bias's gradient, or None."""
-    cdef Rows rows = ready(X, y, s, thread_count)
+    cdef Rows rows = ready(X, y, s, gradient, thread_count)
     cdef const double* weights = weights_for(rows, w)
     cdef const double* means
     if not weights:
@@ -109,7 +114,7 @@ def quick_slope(X, y, s, w, double b, Loss loss, bint gradient, thread_count, ou
 
 def quick_predict(X, w, double b, thread_count, out):
     """Put X·w + b in `out`, which is as long as X."""
-    cdef Rows rows = ready(X, None, None, thread_count)
+    cdef Rows rows = ready(X, None, None, False, thread_count)
     cdef const double* weights = weights_for(rows, w)
     return weights != NULL and Residuals.write(rows, weights, b, vector(out, rows.n))
 

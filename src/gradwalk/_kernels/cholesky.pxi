@@ -5,7 +5,7 @@ cdef inline void add_rows(
 ) noexcept nogil:
     """out += Σ by[i] · row i, from the cache line that holds column `start`."""
     start -= start % 8
-    add_multiples(x + start, Lines(count, stride - start, stride, count), Fetch(NULL, 0, 0, 0, 0, 0), by, out + start)
+    add_multiples(x + start, Lines(count, stride - start, stride, count), nothing(), by, out + start)
 
 
 def inverse_root(const double[:, :] matrix, double[::1] work, double[:, ::1] out):

@@ -7,7 +7,11 @@ cdef enum:
 cdef inline void multiply(
     const real* x, Lines lines, Fetch fetch, bint along, const double* v, double* out
 ) noexcept nogil:
-    if along:
+    if along and lines.length == lines.stride == 2:
+        add_short_dots(x, lines.count, 2, fetch, v, out)
+    elif along and lines.length == lines.stride == 3:
+        add_short_dots(x, lines.count, 3, fetch, v, out)
+    elif along:
         add_dots(x, lines, fetch, v, out)
     else:
         add_multiples(x, lines, fetch, v, out)
@@ -50,12 +54,12 @@ cdef class Dense(Rows):
     cdef inline Fetch fetch(self, const char* x, Tile tile, Lines lines, Share share) noexcept nogil:
         cdef Py_ssize_t size = self.X.itemsize, line = lines.stride * size, parts = 1 if share == WHOLE else 2
         cdef Py_ssize_t ahead = tile.next * self.X.strides[0], step
-        cdef bint by_columns = self.at.row_step == 1
-        if self.stored * size < CACHED or (by_columns and share == WHOLE and not self.single):
-            return Fetch(x, 0, 0, 0, 0, 0)  # the processor's own guesses do better
+        cdef bint by_columns = self.at.row_step == 1, one_stream = not by_columns and 0 < lines.stride <= self.d + 8
+        if self.stored * size < CACHED or (lines.length > 128 and share == WHOLE and not (self.single or one_stream)):
+            return nothing()  # the processor's own guesses do better
         if by_columns and self.d * size * tile.count > CACHED // 4:  # no room for another tile: take the next columns
             return Fetch(x + GROUP * line, line, LANES * size, line, GROUP, lines.count - 2 * GROUP + 1)
-        if by_columns or not 0 < lines.stride <= lines.length + 8:
+        if not one_stream:
             ahead += (share == SECOND_HALF) * GROUP // 2 * line
             return Fetch(x + ahead, line, LANES * size, line, GROUP // parts, lines.count if tile.next else 0)
         # Rows that follow each other go as one stream, which memory serves fastest.
@@ -63,7 +67,7 @@ cdef class Dense(Rows):
         ahead += (share == SECOND_HALF) * tile.count * line // 2
         return Fetch(x + ahead, line // parts, step, 64, (step + 63) // 64, tile.next)
 
-    cdef inline void product(self, Tile tile, Share ahead, const double* v, double* out) noexcept nogil:
+    cdef void product(self, Tile tile, Share ahead, const double* v, double* out) noexcept nogil:
         cdef const char* start = <const char*> self.X.buf + tile.first * self.X.strides[0]
         cdef Lines lines = self.lines(tile, self.d)
         cdef Fetch fetch = self.fetch(start, tile, lines, ahead)
@@ -79,16 +83,14 @@ cdef class Dense(Rows):
     cdef void add_transposed(self, Tile tile, const double* g, double* out) noexcept nogil:
         self.product(tile, SECOND_HALF, g, out)
 
-    cdef Py_ssize_t fused_slope(
-        self, Py_ssize_t first, Py_ssize_t stop, Loss loss, const double* w, double b, double* out
-    ) noexcept nogil:
+    cdef Py_ssize_t fused_slope(self, Py_ssize_t first, Py_ssize_t stop, Probe probe, double* out) noexcept nogil:
         cdef Py_ssize_t size = self.X.itemsize, start = first * self.at.row_step, n = stop - first
         if self.s.buf or not (self.y.buf and self.y.itemsize == self.y.strides[0] == size):
             return first
         if self.single:
-            n = narrow_slope(<float*> self.X.buf + start, <float*> self.y.buf + first, self.at, n, loss, w, b, out)
+            n = narrow_slope(<float*> self.X.buf + start, <float*> self.y.buf + first, self.at, n, probe, out)
         else:
-            n = narrow_slope(<double*> self.X.buf + start, <double*> self.y.buf + first, self.at, n, loss, w, b, out)
+            n = narrow_slope(<double*> self.X.buf + start, <double*> self.y.buf + first, self.at, n, probe, out)
         return first + n
 
     cdef inline void feature(self, Tile tile, Py_ssize_t j, double origin, double* out) noexcept nogil:

@@ -126,6 +126,66 @@ def squares(Dense rows, const double[::1] origin, double[:, ::1] out):
         memcpy(&out[0, 0], job.run(), (2 * rows.d + 4) * sizeof(double))
 
 
+cdef class SparseProducts(Pass):
+    """Half of ZᵀZ, which its transpose completes. If not `full`, as for `Squares`.
+
+    A row of Z is as sparse as a row of X, but for the few crowded columns whose origin is not zero.
+    """
+
+    cdef const double* origin
+    cdef bint full
+
+    cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* z) noexcept nogil:
+        cdef Py_ssize_t i, j, k, used, crowded = 0, d = self.rows.d, size = d + 2
+        cdef int64_t* where = <int64_t*> z + size  # the column of each entry of z
+        cdef int64_t* slot = where + size  # the entry of each crowded column
+        cdef const double* origin = self.origin
+        cdef double[SHORT] y_spare, s_spare
+        cdef const double* y
+        cdef const double* s
+        cdef double a
+        cdef Tile tile
+        for j in range(d):
+            if origin[j]:
+                where[crowded], slot[j] = j, crowded
+                crowded += 1
+        while first < stop:
+            tile = self.rows.tile_at(first, SHORT, stop)
+            y = column(&self.rows.y, tile, y_spare)
+            s = column(&self.rows.s, tile, s_spare) if self.rows.s.buf else ONES
+            for i in range(tile.count):
+                for k in range(crowded):
+                    z[k] = -origin[where[k]]
+                used = crowded
+                for k in range((<Sparse> self.rows).start(first + i), (<Sparse> self.rows).start(first + i + 1)):
+                    j, a = (<Sparse> self.rows).column_of(k), (<Sparse> self.rows).value(k)
+                    if crowded and origin[j]:
+                        z[slot[j]] += a
+                    else:
+                        where[used], z[used] = j, a
+                        used += 1
+                where[used], z[used] = d, y[i] - origin[d]
+                where[used + 1], z[used + 1] = d + 1, 1
+                for k in range(used + 2):
+                    j, a = where[k], s[i] * z[k]
+                    if self.full:
+                        sums[j * size + j] += 0.5 * a * z[k]
+                        scatter(where + k + 1, z + k + 1, used + 1 - k, a, sums + j * size, 0)
+                    else:
+                        sums[j] += a
+                        sums[size + j] += a * z[k]
+            first += tile.count
+
+
+def sparse_products(Sparse rows, const double[::1] origin, bint full, double[:, ::1] out):
+    cdef SparseProducts job = SparseProducts.__new__(SparseProducts)
+    cdef Py_ssize_t width = out.shape[0] * out.shape[1]
+    job.origin, job.full = &origin[0], full
+    job.plan(rows, SHORT, width, 3 * (rows.d + 2), 32)
+    with nogil:
+        memcpy(&out[0, 0], job.run(), width * sizeof(double))
+
+
 cdef class Counting(Pass):
     """How many sample weights are positive, and how many negative."""
 

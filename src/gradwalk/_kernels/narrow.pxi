@@ -1,11 +1,15 @@
-# Up to four features fit in registers, so their slope needs no tile: predict, weigh and sum in one loop.
+# A few features fit in registers, so their slope needs no tile: predict, weigh and sum in one loop.
+# Up to four get a register each, with a row in each lane. Beyond that, a contiguous row fills registers of its own.
+
+cdef enum:
+    AHEAD = 512  # rows between those prefetched and those used
 
 cdef struct Layout:
     Py_ssize_t d, row_step, column_step  # steps count numbers; one of the two is 1
 
 
 cdef inline Py_ssize_t fuse(
-    const real* x, const real* y, Layout at, Py_ssize_t n, Loss loss, const double* w, double b, double* out
+    const real* x, const real* y, Layout at, Py_ssize_t n, Probe probe, double* out
 ) noexcept nogil:
     cdef lanes[4] features
     cdef lanes[10] gradient  # for each of two halves, so that additions overlap: the weights, then the bias
@@ -17,16 +21,16 @@ cdef inline Py_ssize_t fuse(
         gradient[j] = ZEROS
     losses[0] = losses[1] = ZEROS
     while i < whole:
-        ahead = 1024 if i + 256 < n else 0
-        prefetch(y + i, ahead)
-        for j in range(at.d):
-            prefetch(x + i * at.row_step + j * (at.column_step if at.row_step == 1 else 2 * LANES), ahead * at.row_step)
+        ahead = AHEAD * sizeof(real) if i + AHEAD < n else 0
         for half in range(2):
-            r = b - load(y + i)
+            prefetch(y + i, ahead)
+            for j in range(at.d):
+                prefetch(x + i * at.row_step + j * (at.column_step if at.row_step == 1 else LANES), ahead * at.row_step)
+            r = probe.b - load(y + i)
             for j in range(at.d):
                 features[j] = gather(x + i * at.row_step + j * at.column_step, at.row_step)
-                r += features[j] * w[j]
-            pull = weigh(loss, r, r, False, gradient + 5 * (half % halves) + 4, losses + half % halves)
+                r += features[j] * probe.w[j]
+            pull = weigh(probe.loss, r, r, False, gradient + 5 * (half % halves) + 4, losses + half % halves)
             for j in range(at.d):
                 gradient[5 * (half % halves) + j] += features[j] * pull
             i += LANES
@@ -37,27 +41,68 @@ cdef inline Py_ssize_t fuse(
 
 
 cdef inline Py_ssize_t fuse_either_order(
-    const real* x, const real* y, Layout at, Py_ssize_t d, Py_ssize_t n, Loss loss, const double* w, double b,
-    double* out,
+    const real* x, const real* y, Layout at, Py_ssize_t d, Py_ssize_t n, Probe probe, double* out
 ) noexcept nogil:
     if at.row_step == 1:
-        return fuse(x, y, Layout(d, 1, at.column_step), n, loss, w, b, out)
-    if at.row_step == d:
-        return fuse(x, y, Layout(d, d, 1), n, loss, w, b, out)
-    return 0
+        return fuse(x, y, Layout(d, 1, at.column_step), n, probe, out)
+    return fuse(x, y, Layout(d, d, 1), n, probe, out)
+
+
+cdef inline Py_ssize_t fuse_rows(
+    const real* x, const real* y, Layout at, int registers, Py_ssize_t n, Probe probe, double* out
+) noexcept nogil:
+    cdef lanes[8 * 3] rows
+    cdef lanes[8] sums
+    cdef lanes[3] w, gradient
+    cdef lanes slopes = ZEROS, losses = ZEROS
+    cdef double[8 * 3] pulls
+    cdef Py_ssize_t j, k, i = 0, last = registers - 1, rest = at.d - last * LANES, ahead
+    cdef Py_ssize_t lead = 10240 // (at.d * sizeof(real))  # rows between those prefetched and those used
+    for j in range(registers):
+        w[j], gradient[j] = first_few(probe.w + j * LANES, at.d - j * LANES), ZEROS
+    while i + LANES + 8 <= n:  # the last register of a row runs on into the next rows
+        ahead = lead * sizeof(real) if i + lead < n else 0
+        prefetch(y + i, 2 * ahead)
+        for k in range(LANES):
+            for j in range(registers):
+                if j * LANES * sizeof(real) % 64 == 0:
+                    prefetch(x + j * LANES, ahead * at.row_step)
+                rows[3 * k + j] = load_first(x + j * LANES, rest) if j == last else load(x + j * LANES)
+                sums[k] = sums[k] + rows[3 * k + j] * w[j] if j else rows[3 * k] * w[0]
+            x += at.row_step
+        total_each(sums, LANES)
+        store(pulls, weigh(probe.loss, sums[0] + (probe.b - load(y + i)), ZEROS, False, &slopes, &losses))
+        if probe.gradient:
+            for j in range(registers):
+                for k in range(LANES):
+                    sums[0] = sums[0] + rows[3 * k + j] * pulls[k] if k else rows[j] * pulls[0]
+                gradient[j] += sums[0]
+        i += LANES
+    for j in range(registers):
+        store(pulls + j * LANES, gradient[j])
+    memcpy(out, pulls, at.d * sizeof(double))
+    out[at.d], out[at.d + 1], out[at.d + 2] = total(slopes), total(losses), i
+    return i
 
 
 cdef Py_ssize_t narrow_slope(
-    const real* x, const real* y, Layout at, Py_ssize_t n, Loss loss, const double* w, double b, double* out
+    const real* x, const real* y, Layout at, Py_ssize_t n, Probe probe, double* out
 ) noexcept nogil:
-    """The unweighted slope of as many rows as fill whole registers, and how many that is; 0 if X is wider."""
+    """The unweighted slope of the first rows, and how many that is: nearly all, or none if X is too wide."""
     # Each width is a constant, so that the compiler unrolls the loops over it.
-    if at.d == 1:
-        return fuse_either_order(x, y, at, 1, n, loss, w, b, out)
-    if at.d == 2:
-        return fuse_either_order(x, y, at, 2, n, loss, w, b, out)
-    if at.d == 3:
-        return fuse_either_order(x, y, at, 3, n, loss, w, b, out)
-    if at.d == 4:
-        return fuse_either_order(x, y, at, 4, n, loss, w, b, out)
-    return 0
+    if at.row_step == 1 or at.row_step == at.d:
+        if at.d == 1:
+            return fuse_either_order(x, y, at, 1, n, probe, out)
+        if at.d == 2:
+            return fuse_either_order(x, y, at, 2, n, probe, out)
+        if at.d == 3:
+            return fuse_either_order(x, y, at, 3, n, probe, out)
+        if at.d == 4:
+            return fuse_either_order(x, y, at, 4, n, probe, out)
+    if at.row_step <= 1 or at.d > 3 * LANES:
+        return 0
+    if at.d <= LANES:
+        return fuse_rows(x, y, at, 1, n, probe, out)
+    if at.d <= 2 * LANES:
+        return fuse_rows(x, y, at, 2, n, probe, out)
+    return fuse_rows(x, y, at, 3, n, probe, out)

@@ -14,14 +14,15 @@ cdef class Pass:
 
     cdef Rows rows
     cdef Py_ssize_t width, room  # doubles: of sums for a piece, and of working space for a thread
-    cdef Py_ssize_t height, tiles, pieces, threads
+    cdef Py_ssize_t height, pieces, threads
     cdef void* memory
 
     cdef int plan(self, Rows rows, Py_ssize_t height, Py_ssize_t width, Py_ssize_t room, Py_ssize_t effort) except -1:
         """`effort` is the cost of a number, where just reading it costs 1."""
-        cdef Py_ssize_t cells = rows.stored + rows.n, most = max(2, cells // (256 * width))  # sums stay under 1% of X
-        self.rows, self.height, self.tiles = rows, height, (rows.n + height - 1) // height
-        self.pieces = min(<Py_ssize_t> (2 * sqrt(effort * cells // (4 * PIECE))), most, self.tiles, MOST_PIECES)
+        cdef Py_ssize_t cells = rows.stored + rows.n, most
+        most = max(cells // (256 * width), 1 + (width < effort * cells // 8))  # the sums stay a small share of the job
+        self.rows, self.height = rows, height
+        self.pieces = min(<Py_ssize_t> (2 * sqrt(effort * cells // (4 * PIECE))), most, 2 * rows.n // height, MOST_PIECES)
         self.pieces = max(1, self.pieces - self.pieces % 2)
         self.threads = hire(min(rows.threads, self.pieces)) if self.pieces > 1 < rows.threads else 1
         self.width, self.room = width + -width % <size_t> 8, room + -room % <size_t> 8  # whole cache lines
@@ -53,28 +54,25 @@ cdef void do_piece(void* task, Py_ssize_t piece, Py_ssize_t thread) noexcept nog
 cdef inline void cover_piece(Pass job, Py_ssize_t piece, Py_ssize_t thread) noexcept nogil:
     cdef double* sums = aligned(job.memory) + piece * job.width
     cdef double* work = aligned(job.memory) + job.pieces * job.width + thread * job.room
-    cdef Py_ssize_t first = job.tiles * piece // job.pieces, stop = job.tiles * (piece + 1) // job.pieces
+    cdef Py_ssize_t n = job.rows.n, first = n * piece // job.pieces & ~15, stop = n * (piece + 1) // job.pieces
     memset(sums, 0, job.width * sizeof(double))
-    job.cover(first * job.height, min(stop * job.height, job.rows.n), sums, work)
+    job.cover(first, n if stop == n else stop & ~15, sums, work)
 
 
 cdef class Slope(Pass):
     """Σ s·(ℓ′·x, ℓ′, ℓ, 1): the gradient for w and for b, the loss, and the total weight."""
 
-    cdef Loss loss
-    cdef bint gradient  # if not, the weights' part may be left out
-    cdef const double* w
-    cdef double b
+    cdef Probe probe
 
     @staticmethod
     cdef Slope of(Rows rows, Loss loss, bint gradient):
         cdef Slope job = Slope.__new__(Slope)
-        job.loss, job.gradient = loss, gradient
+        job.probe.loss, job.probe.gradient = loss, gradient
         job.plan(rows, rows.height, rows.d + 3, 0, 1)
         return job
 
     cdef inline double* at(self, const double* w, double b) noexcept nogil:
-        self.w, self.b = w, b
+        self.probe.w, self.probe.b = w, b
         return self.run()
 
     cdef double* mean_at(self, const double* w, double b) noexcept nogil:
@@ -93,18 +91,19 @@ cdef class Slope(Pass):
         cdef const double* s
         cdef Py_ssize_t part, i, count, d = self.rows.d
         cdef Tile tile
-        first = self.rows.fused_slope(first, stop, self.loss, self.w, self.b, sums)
+        cdef Probe probe = self.probe
+        first = self.rows.fused_slope(first, stop, probe, sums)
         while first < stop:
-            tile = self.rows.tile_at(first, self.height, stop) if self.gradient else self.rows.tall_tile_at(first, stop)
-            self.rows.predict(tile, FIRST_HALF if self.gradient else WHOLE, self.w, self.b, r)
+            tile = self.rows.tile_at(first, self.height, stop) if probe.gradient else self.rows.tall_tile_at(first, stop)
+            self.rows.predict(tile, FIRST_HALF if probe.gradient else WHOLE, probe.w, probe.b, r)
             pad(r, tile.count)
             y = column(&self.rows.y, tile, y_spare) if self.rows.y.buf else NOUGHTS
             s = column(&self.rows.s, tile, s_spare)
             for part in range((tile.count + self.height - 1) // self.height):  # the same sums, however tall the tile
                 i = part * self.height
                 count = min(self.height, tile.count - i)
-                apply_loss(self.loss, y + i, s + i if s else NULL, count, tile.next * sizeof(double), r + i, sums + d)
-            if self.gradient:
+                apply_loss(probe.loss, y + i, s + i if s else NULL, count, tile.next * sizeof(double), r + i, sums + d)
+            if probe.gradient:
                 self.rows.add_transposed(tile, r, sums)
             first += tile.count
 

@@ -43,6 +43,12 @@ cdef const double* column(const Py_buffer* values, Tile tile, double* spare) noe
     return spare
 
 
+cdef struct Probe:  # where a slope is to be measured
+    Loss loss
+    const double* w
+    double b
+    bint gradient  # if not, the weights' part of the slope may be left out
+
 cdef enum Share:  # how much of the next tile to prefetch. Two products on each tile keep memory busy through both
     FIRST_HALF, SECOND_HALF, WHOLE
 
@@ -88,9 +94,7 @@ cdef class Rows:
     cdef void copy_shifted(self, Tile tile, const double* origin, double* z, Py_ssize_t stride) noexcept nogil:
         """z[j·stride + i] = X[i, j] − origin[j]"""
 
-    cdef Py_ssize_t fused_slope(
-        self, Py_ssize_t first, Py_ssize_t stop, Loss loss, const double* w, double b, double* out
-    ) noexcept nogil:
+    cdef Py_ssize_t fused_slope(self, Py_ssize_t first, Py_ssize_t stop, Probe probe, double* out) noexcept nogil:
         """Start a slope by a shortcut, if this storage has one. Returns the first row that is left."""
         return first
 

@@ -21,6 +21,10 @@ cdef struct Fetch:
     Py_ssize_t lines  # from this line on, nothing
 
 
+cdef inline Fetch nothing() noexcept nogil:
+    return Fetch(NULL, 0, 0, 0, 0, 0)
+
+
 cdef inline void look_ahead(Fetch fetch, Py_ssize_t i, Py_ssize_t j, int group) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(0, group, 2):
@@ -52,6 +56,23 @@ cdef void add_dots(const real* x, Lines tile, Fetch fetch, const double* v, doub
         x, i = x + GROUP * tile.stride, i + GROUP
     for k in range(tile.count - i):
         out[i + k] += dot(x + k * tile.stride, v, tile.length)
+
+
+cdef inline void add_short_dots(
+    const real* x, Py_ssize_t count, Py_ssize_t length, Fetch fetch, const double* v, double* out
+) noexcept nogil:
+    """For packed lines of a constant length, so short that they would leave most of a register empty."""
+    cdef Py_ssize_t i = 0, j
+    cdef lanes sums
+    while i + LANES <= count:
+        look_ahead(fetch, i, 0, LANES)
+        sums = load(out + i)
+        for j in range(length):
+            sums += gather(x + i * length + j, length) * v[j]
+        store(out + i, sums)
+        i += LANES
+    for j in range(i, count):
+        out[j] += dot(x + j * length, v, length)
 
 
 cdef inline lanes combine(const real* x, Py_ssize_t stride, const double* by, int count) noexcept nogil:

@@ -10,7 +10,7 @@ from .._kernels import ISA, native
 from .._threads import serial_blas
 
 ONE_THREAD = 1 << 18  # numbers in X: Python's threads take longer to hand over fewer than to work on them
-OWN_PRODUCTS = 640 if ISA == "avx512" else 160  # up to this width our kernel beats BLAS at ZᵀZ
+OWN_PRODUCTS = {"avx512": 640, "avx2": 320}.get(ISA, 160)  # up to this width our kernel beats BLAS at ZᵀZ
 
 
 class Block(ABC):
@@ -34,10 +34,6 @@ class Block(ABC):
     @abstractmethod
     def _converted(self) -> "Block":
         """With a copy of X that they can."""
-
-    @abstractmethod
-    def shares_products(self, full: bool) -> bool:
-        """Whether the kernels spread `products` over threads themselves."""
 
     @abstractmethod
     def products(self, rows: Any, origin: Floats, full: bool) -> Floats:
@@ -65,6 +61,10 @@ class Block(ABC):
     def in_place(self) -> bool:
         """Whether the kernels can read all three arrays without a copy."""
         return self._view(self.y, self.s).readable
+
+    def shares_products(self, full: bool) -> bool:
+        """Whether the kernels spread `products` over threads themselves."""
+        return not full or self.X.shape[1] <= OWN_PRODUCTS
 
     def split(self, least_rows: int = 1) -> list["Block"]:
         """Blocks to share among Python's threads. They depend on the data alone, so results have the same bits."""
@@ -111,9 +111,6 @@ class Dense(Block):
     def _converted(self) -> Block:
         return Dense(self.X.astype(FLOAT64))
 
-    def shares_products(self, full: bool) -> bool:
-        return not full or self.X.shape[1] <= OWN_PRODUCTS
-
     def products(self, rows: native.Dense, origin: Floats, full: bool) -> Floats:
         size = rows.d + 2
         if self.shares_products(full):
@@ -153,13 +150,10 @@ class Sparse(Block):
         X.data = packed(X.data)
         return Sparse(X)
 
-    def shares_products(self, full: bool) -> bool:
-        return False
-
     def products(self, rows: native.Sparse, origin: Floats, full: bool) -> Floats:
         size = rows.d + 2
-        out = np.zeros((size if full else 2, size))
-        rows.products(origin, full, np.empty((2, size), np.int64), np.empty(size), out)
+        out = np.empty((size if full else 2, size))
+        native.sparse_products(rows, origin, full, out)
         return out + out.T if full else out
 
     def head(self, count: int) -> Floats:

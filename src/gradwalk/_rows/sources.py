@@ -39,6 +39,7 @@ class Source(Protocol):
     rows: float  # infinite where it is not known in advance
     columns: int
     stored: float  # how many numbers X holds
+    itemsize: int  # and the bytes of each
     small: bool  # whether the rows are so few that another pass costs next to nothing
     resident: Block | None  # all the rows, if one call of a kernel can take them
 
@@ -53,6 +54,7 @@ class InMemory:
         self.rows: float
         self.rows, self.columns = whole.X.shape
         self.stored: float = whole.X.size
+        self.itemsize: int = whole.X.dtype.itemsize
         self.small = self.stored + self.rows <= 1 << 15
         self._slabs = [whole]  # for the kernels' own threads
         if not self.small:
@@ -72,6 +74,7 @@ class InMemory:
 class InParts:
     """A table, whose parts become numbers only while a thread works on them."""
 
+    itemsize = 8
     small = False
     resident: Block | None = None
 

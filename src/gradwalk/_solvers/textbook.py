@@ -13,6 +13,7 @@ from .._errors import warn
 from .._kernels import native
 from .._objective import HALF_SQUARED, Clip, Objective
 from .._progress import Progress
+from .._rows.blocks import OWN_PRODUCTS
 from .._rows.moments import Moments, moments
 from .._rows.questions import TOO_LARGE, slope
 from .._rows.sources import Source
@@ -69,9 +70,11 @@ def climb(source: Source, fit_bias: bool, iterations: int, step: float) -> tuple
 
 
 def _moments(source: Source, iterations: int) -> Moments:
-    """In full where a d×d matrix is small beside X and repays its making; else just the diagonal."""
+    """In full where a d×d matrix repays its making, and the few copies of it are small; else just the diagonal."""
     d = source.columns
-    repaid = d <= WIDEST and source.stored >= 250 * d * d and 12 * (iterations + 20) >= d
+    copies = 6 if d <= OWN_PRODUCTS else 15  # at most, at one time
+    small = d <= 300 or (d <= WIDEST and copies * 8 * d * d <= 0.05 * source.stored * source.itemsize)
+    repaid = small and source.stored >= d * d and 12 * (iterations + 20) >= d
     return moments(source, full=d <= 48 or repaid)
 
 
@@ -86,12 +89,15 @@ def _sharpest(source: Source, found: Moments, stiffness: int, l2: float, fit_bia
     if found.full:
         mean = found.mean.copy()
         mean[-1] = fit_bias
-        hessian = mean[:, None] * mean
+        hessian = np.abs(found.covariance)
+        # Gershgorin's bound for the covariance, plus the one eigenvalue of the means' product.
+        bound = stiffness * float(hessian[:-1, :-1].sum(axis=1).max() + mean @ mean) + 2 * l2
+        if bound < harmless:
+            return bound
+        np.multiply(mean[:, None], mean, out=hessian)
         hessian[:-1, :-1] += found.covariance[:-1, :-1]
-        hessian *= stiffness
-        hessian.flat[:: d + 2] += ridge
-        circle = float(np.abs(hessian).sum(axis=1).max())  # Gershgorin's bound
-        return circle if circle < harmless else float(np.linalg.eigvalsh(hessian)[-1])
+        hessian.flat[:: d + 2] += ridge / stiffness
+        return stiffness * float(np.linalg.eigvalsh(hessian)[-1])
 
     def times(v: Floats) -> Floats:
         moving = np.append(v[:-1], v[-1] * fit_bias)
@@ -141,10 +147,11 @@ def _is_minimum(walk: Walk, walker: native.Walker, source: Source, objective: Ob
     """From the last gradient if that can tell, which a corner or a near-exact fit prevents."""
     found, stiffness = walk.moments, Clip.of(objective.loss).stiffness
     if not isinstance(objective.loss, Quantile) and walk.value > 1e-12 * found.mean_square[-1]:
-        quadratic = objective.squared and not objective.l1 and found.full
-        whitening = by_cholesky(gram(found, fit_bias, 2 * objective.l2 / stiffness)) if quadratic else None
-        basis = whitening.basis if whitening and whitening.condition < 1e6 else None
-        least, most = walker.gap(found.mean, found.variance, stiffness, basis)
+        least, most = walker.gap(found.mean, found.variance, stiffness, None)
+        if least <= CONVERGED * walk.value and objective.squared and not objective.l1 and found.full:
+            whitening = by_cholesky(gram(found, fit_bias, 2 * objective.l2 / stiffness))
+            if whitening and whitening.condition < 1e6:
+                least, most = walker.gap(found.mean, found.variance, stiffness, whitening.basis)
         if least > CONVERGED * (walk.value - least):
             return False
         if most <= CONVERGED * (walk.value - most):

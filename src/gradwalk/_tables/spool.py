@@ -11,7 +11,7 @@ from typing import IO
 
 from .blocks import Block, Numbers
 
-BUDGET = 8 << 20  # bytes. Reading back from the system's cache costs little more than a copy.
+BUDGET = 32 << 20  # bytes. Reading back from the system's cache costs little more than a copy.
 
 
 class Spool:

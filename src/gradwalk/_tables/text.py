@@ -20,7 +20,7 @@ from .names import show
 from .separators import ONE_COLUMN, SPACES, WIDE_SPACES, Row
 
 # A larger chunk spreads pandas' cost per call, and takes more memory on each thread: about 50 bytes a cell.
-CHUNK_CELLS, CHUNK_ROWS, CHUNK_CHARACTERS = 300_000, 25_000, 3_000_000
+CHUNK_CELLS, CHUNK_ROWS, CHUNK_CHARACTERS = 200_000, 25_000, 2_000_000
 FEWEST_ROWS = 100
 FIRST_READ = 1 << 18
 WIDE = 300  # columns; past this, pandas spends longer on making a frame than on parsing
