@@ -134,6 +134,25 @@ def test_elastic_net_too_wide_for_a_matrix(wide):
     assert np.count_nonzero((model.weights == 0) != (peer.coef_ == 0)) <= 2
 
 
+@pytest.mark.parametrize("storage", [np.asarray, np.asfortranarray, sparse.csr_array])
+@pytest.mark.parametrize(("l1", "l2"), [(50, 0), (0.5, 0), (0.05, 0.1), (1e-3, 0.1)])
+@pytest.mark.parametrize("fit_bias", [True, False])
+def test_l1_on_a_working_set_reaches_the_minimum(storage, l1, l2, fit_bias, rng):
+    """From no feature that matters to too many for a working set. Neighbours correlate, and one is constant."""
+    X = rng.standard_normal((150, 701))
+    X = (X[:, 1:] + X[:, :-1]) * 10 ** rng.uniform(-1, 0.5, 700) + 0.3
+    X[:, 0], s = 2, rng.uniform(0, 2, 150)
+    y = X[:, 5:700:50] @ rng.standard_normal(14) + rng.standard_normal(150)
+    alpha = l1 / 2 + l2
+    peer = ElasticNet(alpha, l1_ratio=l1 / 2 / alpha, fit_intercept=fit_bias, tol=1e-12, max_iter=100_000).fit(X, y, s)
+    objective = {"l1": l1, "l2": l2, "sample_weight": s}
+    for start in None, (np.where(np.arange(700) % 100, 0, 1), 0):
+        model = gw.fit(storage(X), y, fit_bias=fit_bias, start=start, **objective)
+        assert model.loss == pytest.approx(gw.loss(X, y, peer.coef_, peer.intercept_, **objective), rel=1e-9)
+        assert model.loss == pytest.approx(gw.loss(X, y, model.weights, model.bias, **objective), rel=1e-12)
+        assert np.array_equal(model.weights == 0, peer.coef_ == 0)
+
+
 def test_huber_scale_too_wide_for_a_matrix(wide):
     X, y = wide
     model = gw.fit(X, y, loss="huber", l2=0.01)

@@ -131,6 +131,18 @@ def test_extra_memory_is_under_five_percent(shape, dtype, rng, monkeypatch):
     assert peak < 0.05 * X.nbytes
 
 
+@pytest.mark.parametrize("columns", [2, 40, 200, 400])
+@pytest.mark.parametrize("penalty", [{}, {"l2": 0.1}, {"l1": 0.001}])
+def test_converged_tells_the_truth_at_any_width(columns, penalty, rng):
+    X, y = noisy(rng, 2000, columns)
+    best, verdicts = gw.fit(X, y, **penalty).loss, set()
+    for iterations in (3, 10, 15, 20, 30, 45, 70, 300):
+        model = gw.train(X, y, iterations=iterations, lr=0.1, **penalty)
+        assert model.converged == (model.loss <= best * (1 + 1e-6))
+        verdicts.add(model.converged)
+    assert verdicts == {True, False}
+
+
 def test_the_chosen_rate_follows_the_scale_of_wide_data(rng):
     X, y = noisy(rng, 20, 100)
     huge, plain = (gw.train(X * scale, y, iterations=1, fit_bias=False) for scale in (1e80, 1))

@@ -313,3 +313,16 @@ def test_any_text_gives_a_table_or_our_own_error(tmp_path_factory, pieces, heade
     except ValueError as error:
         if type(error) is not ValueError:
             raise
+
+
+@pytest.mark.parametrize("rows", [*range(40, 50)])
+@pytest.mark.parametrize("label", ["", "Total"])
+def test_totals_are_found_wherever_the_chunks_end(save, monkeypatch, rows, label):
+    monkeypatch.setattr("gradwalk._tables.text.FIRST_READ", 64)
+    monkeypatch.setattr("gradwalk._tables.text.CHUNK_CHARACTERS", 40)
+    body = "n,a,b\n" + "".join(f"r{i % 3},{i},{i % 7 or ''}\n" for i in range(rows))
+    a, b = sum(range(rows)), sum(i % 7 for i in range(rows))
+    assert len(read(save(f"{body},{a},{b + 1}\n"))) == rows + 1
+    for reader in (read, prepare):
+        with pytest.raises(ValueError, match=f"line {rows + 2}.*totals"):
+            reader(save(f"{body}{label},{a},{b}\n"))

@@ -274,3 +274,9 @@ def test_an_empty_numeric_frame_gives_the_recipe():
     assert recipe == prepare(frame[:1], sample_weight="w").recipe
     with pytest.raises(ValueError, match="partition 3, row 1, column 'a'"):
         complete_rows(recipe, frame, "partition 3")
+
+
+@pytest.mark.parametrize("dtype", ["category", pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string()))])
+def test_declared_categories_of_digits_stay_categories(dtype):
+    frame = pd.DataFrame({"zip": pd.Series(["10", "20", "30"] * 2).astype(dtype), "y": range(6)})
+    assert prepare(frame).recipe.features == ("zip=20", "zip=30")

@@ -20,7 +20,8 @@ cdef class Pass:
     cdef int plan(self, Rows rows, Py_ssize_t height, Py_ssize_t width, Py_ssize_t room, Py_ssize_t effort) except -1:
         """`effort` is the cost of a number, where just reading it costs 1."""
         cdef Py_ssize_t cells = rows.stored + rows.n, most
-        most = max(cells // (256 * width), 1 + (width < effort * cells // 8))  # the sums stay a small share of the job
+        # Each piece's sums must stay a small share of the memory, and of the time.
+        most = max(cells // (256 * width), 1 + (width < effort * cells // 8))
         self.rows, self.height = rows, height
         self.pieces = min(<Py_ssize_t> (2 * sqrt(effort * cells // (4 * PIECE))), most, 2 * rows.n // height, MOST_PIECES)
         self.pieces = max(1, self.pieces - self.pieces % 2)
@@ -94,7 +95,10 @@ cdef class Slope(Pass):
         cdef Probe probe = self.probe
         first = self.rows.fused_slope(first, stop, probe, sums)
         while first < stop:
-            tile = self.rows.tile_at(first, self.height, stop) if probe.gradient else self.rows.tall_tile_at(first, stop)
+            if probe.gradient:
+                tile = self.rows.tile_at(first, self.height, stop)
+            else:
+                tile = self.rows.tall_tile_at(first, stop)
             self.rows.predict(tile, FIRST_HALF if probe.gradient else WHOLE, probe.w, probe.b, r)
             pad(r, tile.count)
             y = column(&self.rows.y, tile, y_spare) if self.rows.y.buf else NOUGHTS

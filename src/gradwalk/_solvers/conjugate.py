@@ -26,6 +26,10 @@ def conjugate_gradients(search: Search) -> None:
         likely = squared / (2 * loss.stiffness * weakest)
         return likely <= goal and gap(gradient, squared) <= max(goal, 1e-7 * slack * search.value)
 
+    def ended(gradient: Floats, squared: float) -> bool:
+        """A gradient 1e11 times smaller than when measured is mostly rounding, which flat directions would magnify."""
+        return not squared > 1e-22 * last or search.spent or done(gradient, squared, 1)
+
     last = math.inf
     while True:  # the recurrences drift from the truth, so measure again before believing them
         search.value, slope = search.measure(loss, search.point)
@@ -35,11 +39,12 @@ def conjugate_gradients(search: Search) -> None:
         exact = search.value <= search.floor() / 1e4
         if exact or done(gradient, squared, 4) or search.spent or not 0 < squared < last / 100:
             return
-        last = squared  # a gradient 1e11 times smaller is mostly rounding, which flat directions would magnify
+        last = squared
         direction, carried = -gradient, 0.0
         diagonal: list[float] = []
         beside: list[float] = []
-        while squared > 1e-22 * last and not (search.spent or done(gradient, squared, 1)):
+        ending = False
+        while not ending:
             bent = scaled.bend(direction)
             length = squared / float(direction @ bent)
             search.advance(search.value, search.point + scaled.move(direction * (length / loss.stiffness)))
@@ -50,7 +55,9 @@ def conjugate_gradients(search: Search) -> None:
             direction -= gradient
             # The step lengths are a Lanczos matrix in disguise, whose eigenvalues are curvatures met.
             diagonal.append(1 / length + carried)
-            if len(diagonal) <= 64 or len(diagonal) in (128, 256, 512):
+            ending = ended(gradient, squared)
+            if len(diagonal) == 512 or (len(diagonal) < 512 and ending):  # a flatter one may yet put the end off
                 weakest = min(weakest, max(float(tridiagonal_eigenvalues(diagonal, beside)[0]), 1e-14))
+                ending = ending and ended(gradient, squared)
             beside.append(math.sqrt(squared / previous) / length)
             carried = squared / previous / length

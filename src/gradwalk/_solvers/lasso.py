@@ -1,7 +1,7 @@
 """The minimum of a quadratic plus an l1 penalty, with exact zeros.
 
 Coordinate sweeps find which weights are non-zero and their signs. With signs fixed the penalty is linear, so
-one solve finishes what sweeps alone would approach only slowly.
+one solve finishes what, on correlated features, sweeps alone would approach only slowly.
 """
 
 from functools import partial
@@ -20,11 +20,8 @@ def lasso(hessian: Floats, l1: Floats, start: Floats, gradient: Floats) -> Float
     w, gradient = start.copy(), gradient.copy()
     noise = 8 * EPSILON * np.abs(gradient).max(initial=0)
     for _ in range(ROUNDS):
-        for _ in range(3 + np.count_nonzero(w) // 32):  # until signs settle, or it has cost about one solve
-            signs = np.sign(w)
-            native.sweep(hessian, l1, w, gradient, 4)
-            if np.array_equal(signs, np.sign(w)):
-                break
+        if native.sweep(hessian, l1, w, gradient, noise, 40 + len(w) // 8):  # about what one solve costs
+            break
         while not _solve_keeping_signs(hessian, l1, w, gradient):
             pass
         # The KKT conditions: no weight at zero is pulled harder than the penalty holds it.

@@ -21,6 +21,7 @@ from .newton import Newton
 from .robust import Descender, huber, huber_with_scale, quantile
 from .search import Search
 from .whitening import Whitening
+from .working_set import by_working_set
 
 WIDEST = 4096  # features for which a d×d matrix is made: 134 MB, and seconds to factorise
 
@@ -47,7 +48,7 @@ def optimum(
     if isinstance(objective.loss, Quantile) and d > WIDEST:
         raise ValueError(f"quantile loss takes at most {WIDEST:,} features, and there are {d:,}")
 
-    def run(found: Moments, budget: int) -> tuple[Search, Whitening | None]:
+    def run(found: Moments, budget: int, trial: bool = False) -> tuple[Search, Whitening | None]:
         point = np.zeros(d + 1) if start is None else start.copy()
         limit = budget if max_iterations is None else max_iterations
         search = Search(source, objective, fit_bias, found, point, start is not None, tol, limit)
@@ -59,7 +60,7 @@ def optimum(
         with search.progress:
             if found.full:
                 return search, _with_matrix(search)
-            _without_matrix(search)
+            _without_matrix(search, trial)
             return search, None
 
     with own_threads(source):
@@ -68,10 +69,10 @@ def optimum(
         if d > WIDEST:
             return run(moments(source, full=False), 20_000)
         # Conjugate gradients may be done before a matrix could be factorised. They give no standard
-        # errors, so try them only where there would be none.
-        smooth = objective.squared and not objective.l1
-        if d > 500 and d**3 > 400 * source.stored and smooth and (objective.l2 or source.rows <= d):
-            search, _ = run(moments(source, full=False), 300)
+        # errors, so try them only where there would be none. With l1, a far smaller matrix may do.
+        smooth = d**3 > 400 * source.stored and (objective.l2 or source.rows <= d)
+        if d > 500 and objective.squared and (objective.l1 or smooth):
+            search, _ = run(moments(source, full=False), 300, trial=True)
             if search.converged and not search.spent:
                 return search, None
         return run(moments(source), 2000)
@@ -97,13 +98,15 @@ def _with_matrix(search: Search) -> Whitening | None:
     return plain.whitening
 
 
-def _without_matrix(search: Search) -> None:
+def _without_matrix(search: Search, trial: bool) -> None:
+    """A `trial` goes on only while it may be quicker than making the matrix."""
     objective = search.objective
     if objective.squared and not objective.l1:
         conjugate_gradients(search)
     elif objective.squared:
-        loss = Clip.of(objective.loss)
-        Momentum(search, loss.stiffness).settle(loss, 0)
+        if not (by_working_set(search, WIDEST) or trial):
+            loss = Clip.of(objective.loss)
+            Momentum(search, loss.stiffness).settle(loss, 0)
     else:
         momentum = Momentum(search, 1)
         if not search.warm:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
 from decimal import Decimal
-from math import isclose, isfinite, isnan, nan
+from math import isfinite, isnan, nan
 from numbers import Real
 from typing import Any, Self, TypeAlias
 
@@ -17,12 +17,10 @@ from numpy.typing import NDArray
 from .cells import SYMBOLS, Kind, decimal_mark, spell, understand
 from .chunks import Chunk
 from .dates import to_days
-from .names import key, show, tidy
+from .names import show, tidy
 
 # A block's columns go by role: a feature's own name, or one of these, which no name can be.
 TARGET, WEIGHT = "\0target", "\0weight"
-
-_TOTALS = {"total", "totals", "grandtotal", "sum", "average", "mean", "summe", "gesamt", "totale", "totaal"}
 
 
 @dataclass(frozen=True)
@@ -86,8 +84,7 @@ def load(
 ) -> Block:
     """Understand the columns at these positions."""
     frame = chunk.frame
-    # pandas' public way to a column costs 30 µs, which would be most of a small fit.
-    array_at: Callable[[int], Any] = getattr(frame, "_get_column_array", lambda i: frame.iloc[:, i].array)
+    array_at = column_arrays(frame)
     arrays = {role: array_at(position) for role, position in roles.items()}
     block = Block({}, frame.index, chunk.unit)
     with np.errstate(all="ignore"):
@@ -99,6 +96,11 @@ def load(
             column = None if role in categorical else _numbers(name, array, missing, finite, block)
             block.columns[role] = column or to_text(name, array, chunk.decimal, missing)
     return block
+
+
+def column_arrays(frame: pd.DataFrame) -> Callable[[int], Any]:
+    """A column's values by position. pandas' public way to them costs 30 µs, which would be most of a small fit."""
+    return getattr(frame, "_get_column_array", lambda i: frame.iloc[:, i].array)
 
 
 def side_by_side(arrays: Sequence[Any]) -> NDArray[Any] | None:
@@ -162,7 +164,8 @@ def to_text(name: str, array: Any, decimal: str | None = None, missing: Sequence
             cells[i] = cells[i].lstrip("0") if long_code else spell(meanings[i][1])  # a float would merge them
             if values[i] in missing:
                 cells[i], kinds[i], values[i] = "", Kind.BLANK, nan
-    return Text(name, codes.astype(np.int32), cells, kinds, values, isinstance(array.dtype, pd.CategoricalDtype))
+    declared = array.dtype.type is pd.CategoricalDtype.type  # as it is for Arrow's dictionaries too
+    return Text(name, codes.astype(np.int32), cells, kinds, values, declared)
 
 
 def _plain(cell: object) -> str | float:
@@ -186,30 +189,3 @@ def _odd_symbols(numbers: dict[int, str]) -> list[int]:
         symbols = {i: symbol for i, symbol in symbols.items() if symbol}
     usual = [symbol for symbol, _ in Counter(symbols.values()).most_common(1)]
     return [i for i, symbol in symbols.items() if symbol not in usual]
-
-
-def refuse_totals(chunk: Chunk) -> None:
-    """A row of totals would pass for one more example, and a huge one. Only notes can be below it."""
-    frame = chunk.frame
-    if not chunk.ends_sheet or len(frame) < 3:
-        return
-    bottom = frame.iloc[max(2, len(frame) - 10) :].to_numpy(object)
-    for row, cells in zip(range(len(frame) - 1, 1, -1), bottom[::-1].tolist(), strict=False):
-        place = f"{chunk.unit} {frame.index[row]}"
-        for position, cell in enumerate(cells[:3]):
-            total = isinstance(cell, str) and key(cell).rstrip(":") in _TOTALS
-            if total and (frame.iloc[:, position] == cell).sum() == 1:
-                raise ValueError(
-                    f"{place}, column {position + 1}: {show(cell)} starts a row of totals, which is not data;"
-                    " delete that row"
-                )
-        numbers = [i for i, cell in enumerate(cells) if isinstance(cell, int | float) and abs(cell) < 1e300]
-        if len(numbers) > 1 and row > 3 and all(_is_sum(frame.iloc[:row, i], cells[i]) for i in numbers):
-            raise ValueError(f"{place} holds the totals of the rows above, which are not data; delete that row")
-        if numbers or sum(isinstance(cell, str) for cell in cells) > 1:
-            return
-
-
-def _is_sum(above: "pd.Series[Any]", value: float) -> bool:
-    """Of several numbers: in a column of flags, a second 1 equals the sum above it."""
-    return above.dtype.kind in "iuf" and isclose(above.sum(), value) and int(np.count_nonzero(above.fillna(0))) > 2

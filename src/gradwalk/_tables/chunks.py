@@ -40,6 +40,7 @@ class Table:
     pieces: Iterable[Callable[[Wanted], Chunk]]  # at least one; can be gone through only once
     headless: bool = False
     in_memory: bool = False
+    frame: pd.DataFrame | None = None  # the user's own, if they gave one
     brief: bool = False  # one small piece, which a hand-off to another thread would only slow
 
     def map(self, work: Callable[[Chunk], Result], wanted: Wanted) -> Iterator[Result]:

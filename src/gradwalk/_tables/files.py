@@ -18,12 +18,13 @@ import pandas as pd
 
 from .._options import ReadingOptions, check_names
 from .._progress import Progress
-from .blocks import Block, Column, Numbers, Text, load, refuse_totals
+from .blocks import Block, Column, Numbers, Text, load
 from .chunks import Chunk, Expected, Table, Wanted
 from .frames import HEADLESS, frame_table
 from .names import show
 from .tallies import Tally
 from .text import text_table
+from .totals import map_without_totals
 
 _DECOMPRESS: dict[str, Callable[[BinaryIO], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -56,10 +57,9 @@ def read(path: str | os.PathLike[str], **reading: Unpack[ReadingOptions]) -> pd.
         everything = {str(position): position for position in range(len(table.names))}
 
         def understand(chunk: Chunk) -> tuple[pd.DataFrame, Block]:
-            refuse_totals(chunk)
             return chunk.frame, load(chunk, table.names, everything)
 
-        frames, blocks = zip(*table.map(understand, Wanted()), strict=True)
+        frames, blocks = zip(*map_without_totals(table, understand, Wanted()), strict=True)
     tallies = [reduce(Tally.merge, (Tally.of(block, role) for block in blocks)) for role in everything]
     for tally in tallies:
         tally.refuse_slips()

@@ -16,7 +16,7 @@ def frame_table(data: Any) -> Table:
     frame = to_pandas(data)
     names = list(map(str, frame.columns.tolist()))
     headless = bool(frame.attrs.get(HEADLESS)) and names == numbered(len(names))
-    return Table(names, [lambda _: Chunk(frame)], headless, in_memory=True)
+    return Table(names, [lambda _: Chunk(frame)], headless, in_memory=True, frame=frame)
 
 
 def to_pandas(data: Any) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from .._errors import DataWarning, warn
 from .._options import ColumnOptions
 from .._threads import fold
 from . import matrix
-from .blocks import TARGET, WEIGHT, Block, Numbers, load, refuse_totals
+from .blocks import TARGET, WEIGHT, Block, Numbers, load
 from .chunks import Chunk, Table, Wanted
 from .files import open_table
 from .names import show
@@ -23,6 +23,7 @@ from .recipe import Input, Recipe
 from .spool import Spool
 from .surveys import Choice, Survey, is_label
 from .tallies import Tally
+from .totals import map_without_totals
 
 Rows: TypeAlias = tuple[Any, NDArray[np.float64], NDArray[np.float64] | None]  # X, y, sample weights
 
@@ -85,7 +86,7 @@ def prepare(
     try:
         with open_table(table) as opened:
             choice = Choice.of(opened.names, y, sample_weight, columns)
-            if plain := plain_rows(table, choice, y, sample_weight):
+            if plain := plain_rows(opened.frame, choice, y, sample_weight):
                 recipe = choice.recipe((Input(role) for role in choice.roles if role not in (TARGET, WEIGHT)), {})
                 return Training(recipe, len(plain[1]), 0, {}, [lambda: plain], spool.close)
             outside = {
@@ -126,7 +127,6 @@ def _read(
     )
 
     def understand(chunk: Chunk) -> tuple[Block, Survey]:
-        refuse_totals(chunk)
         # Taken after parsing, so it covers every column that the parser skipped.
         block = choice.load(chunk, wanted.unread.copy())
         return block, Survey.of(choice, block)
@@ -135,7 +135,7 @@ def _read(
     blocks: list[Callable[[], Block]] = []
     sizes: list[int] = []
     rows = 0
-    for block, part in table.map(understand, wanted):
+    for block, part in map_without_totals(table, understand, wanted):
         if survey:
             for role in survey.crowded():  # threads that were ahead may have read it all the same
                 wanted.unread.add(choice.roles[role])
