@@ -12,8 +12,9 @@ __version__ = "0.1.0"
 # Each of these loads on first use, so that importing the package costs next to nothing.
 _HOMES = {
     "_compare": ["compare"],
+    "_curve": ["loss_curve"],
     "_explore": ["explore"],
-    "_functions": ["gradient", "loss", "loss_and_gradient", "loss_curve", "predict"],
+    "_functions": ["gradient", "loss", "loss_and_gradient", "predict"],
     "_model": ["Model", "load"],
     "_tables": ["read", "scan"],
     "_trainers": ["fit", "hill_climb", "train"],
@@ -23,8 +24,9 @@ if TYPE_CHECKING:
     from . import plot as plot
     from . import sklearn as sklearn
     from ._compare import compare
+    from ._curve import loss_curve
     from ._explore import explore
-    from ._functions import gradient, loss, loss_and_gradient, loss_curve, predict
+    from ._functions import gradient, loss, loss_and_gradient, predict
     from ._model import Model, load
     from ._tables import read, scan
     from ._trainers import fit, hill_climb, train

@@ -65,7 +65,8 @@ def as_array(values: Any, name: str) -> "np.ndarray[Any, Any]":
     for index, cell in np.ndenumerate(np.asarray(values, dtype=object)):
         if isinstance(cell, complex) or not isinstance(cell, Number | np.bool_):
             what = f"the text {cell!r:.60}" if isinstance(cell, str | bytes) else f"{cell!r:.60}"
-            raise ValueError(f"{name} must hold numbers, but has {what}" + f" at {place(index)}" * bool(index))
+            where = f" at {place(index)}" if index else ""
+            raise ValueError(f"{name} must hold numbers, but has {what}{where}")
     try:
         return array.astype(np.float64)
     except OverflowError:

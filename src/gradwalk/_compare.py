@@ -50,7 +50,7 @@ class Comparison:
             "speed-up, whole walk": f"{self.speedup:,.{int(self.speedup < 100)}f}x",
             "speed-up, one pass": f"{self.kernel_speedup:,.1f}x (one loss_and_gradient over the rows)",
         }
-        return Report(facts, notes=[self.note] * bool(self.note))
+        return Report(facts, notes=[self.note] if self.note else [])
 
     def __repr__(self) -> str:
         return self._report().text()
@@ -80,8 +80,11 @@ def compare(
         cost = data.source.columns + ROW_COST
         head = data.source.reduce(Head(max(PASS_BUDGET // cost, 2)))
     iterations = min(asked, max(WALK_BUDGET // (len(head) * cost), 1))
-    cuts = [f"the first {len(head):,} of {total:,} rows"] * (len(head) < total)
-    cuts += [f"{iterations:,} of {asked:,} iterations"] * (iterations < asked)
+    cuts = []
+    if len(head) < total:
+        cuts.append(f"the first {len(head):,} of {total:,} rows")
+    if iterations < asked:
+        cuts.append(f"{iterations:,} of {asked:,} iterations")
 
     X, y = np.ascontiguousarray(head[:, :-2]), head[:, -2].copy()
     rows, targets = X.tolist(), y.tolist()

@@ -131,7 +131,8 @@ def _outcome(
         return "No prediction: the walk diverges", advice, [partial(history, error)]
     headline, asked = _prediction(model, example)
     detail = f"Loss {model.loss:.6g}. It {model.stop_reason}."
-    detail += f" It used {sample.note}." * bool(sample.note)
+    if sample.note:
+        detail += f" It used {sample.note}."
     line: Panel = partial(draw_predictions, model, sample, asked=asked)
     return headline, detail, [line, *walk_panels(model, sample)]
 

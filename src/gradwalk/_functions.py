@@ -71,54 +71,21 @@ def loss(X: Any, y: Any, weights: Any, bias: float = 0.0, **options: Unpack[Obje
 
     Options: `loss` (ℓ), `sample_weight` (s), `l1` and `l2`.
     """
-    return _measure(X, y, weights, bias, options, False)[0]
+    return _objective_and_slope(X, y, weights, bias, options, False)[0]
 
 
 def gradient(
     X: Any, y: Any, weights: Any, bias: float = 0.0, **options: Unpack[ObjectiveOptions]
 ) -> tuple[Floats, float]:
     """The gradient of `loss`, for the weights and for the bias. At a corner, the slope is taken as zero."""
-    return _measure(X, y, weights, bias, options, True)[1:]
+    return _objective_and_slope(X, y, weights, bias, options, True)[1:]
 
 
 def loss_and_gradient(
     X: Any, y: Any, weights: Any, bias: float = 0.0, **options: Unpack[ObjectiveOptions]
 ) -> tuple[float, Floats, float]:
     """`loss` and `gradient`, from one pass over the rows."""
-    return _measure(X, y, weights, bias, options, True)
-
-
-def loss_curve(X: Any, y: Any, candidates: Any, bias: float = 0.0, **options: Unpack[ObjectiveOptions]) -> Floats:
-    """For one feature: the `loss` at each candidate weight."""
-    objective, b = _objective(options), as_number(bias, "bias")
-    clip, weights = Clip.of(objective.loss), as_weights(candidates, None, "candidates")
-    curve = np.empty(len(weights))
-    with open_data(X, y, options, complete=True) as data:
-        source = data.source
-        if source.columns != 1:
-            raise ValueError(f"a loss curve needs exactly one feature, and X has {source.columns}")
-        if objective.squared:
-            finite = _parabola(source, objective, b, weights, curve)
-        else:
-            require_finite(weights, "candidates")
-            for k, w in enumerate(weights[:, None]):
-                curve[k] = _means(source, Slope(clip, w, b, gradient=False))[0] + objective.penalty(w)
-            finite = native.is_finite(curve)
-    if not finite:
-        require_finite(weights, "candidates")
-        raise ValueError(TOO_LARGE)
-    return curve
-
-
-def _parabola(source: Source, objective: Objective, b: float, weights: Floats, curve: Floats) -> bool:
-    """Fill in the curve of a squared loss. It is drawn from its lowest point, if terms would otherwise cancel."""
-    clip, centre = Clip.of(objective.loss), 0.0
-    value, (rise,), _ = _means(source, Slope(clip, np.zeros(1), b))
-    bend = 2 * _means(source, Slope(clip, np.ones(1), 0, targets=False, gradient=False))[0]
-    if rise * rise > 1.99 * bend * value > 0:
-        centre = -rise / bend
-        value, (rise,), _ = _means(source, Slope(clip, np.array([centre]), b))
-    return native.parabola(weights, centre, value, rise, bend, objective.l1, objective.l2, curve)
+    return _objective_and_slope(X, y, weights, bias, options, True)
 
 
 def _line(weights: Any, bias: Any) -> tuple[Floats, float]:
@@ -127,7 +94,7 @@ def _line(weights: Any, bias: Any) -> tuple[Floats, float]:
     return w, bias if type(bias) is float and math.isfinite(bias) else as_number(bias, "bias")
 
 
-def _objective(options: ObjectiveOptions) -> Objective:
+def objective_of(options: ObjectiveOptions) -> Objective:
     if options.keys() <= {"sample_weight"}:
         return PLAIN
     check_names(options, ObjectiveOptions)
@@ -139,37 +106,38 @@ def _require_width(columns: int, weights: int) -> None:
         raise ValueError(f"X has {columns} feature(s), but there are {weights} weight(s)")
 
 
-def _measure(
+def _objective_and_slope(
     X: Any, y: Any, weights: Any, bias: float, options: ObjectiveOptions, gradient: bool
 ) -> tuple[float, Floats, float]:
-    objective, clip, s = PLAIN, SQUARED, None
-    if options:
-        objective, s = _objective(options), options.get("sample_weight")
-        clip = Clip.of(objective.loss)
     w, b = _line(weights, bias)
+    if not options:
+        return measure(X, y, None, w, b, SQUARED, gradient)
+    objective = objective_of(options)
+    value, dw, db = measure(X, y, options.get("sample_weight"), w, b, Clip.of(objective.loss), gradient)
+    if not objective.penalised:
+        return value, dw, db
+    w = as_weights(w, None)
+    return value + objective.penalty(w), dw + objective.l1 * np.sign(w) + 2 * objective.l2 * w, db
+
+
+def measure(X: Any, y: Any, s: Any, w: Floats, b: float, loss: Clip, gradient: bool) -> tuple[float, Floats, float]:
+    """The mean loss, and its gradient for w and for b. Clean arrays go straight to the kernels."""
     if type(X) is not np.ndarray and not (y is None or isinstance(y, str) or isinstance(s, str)):
         X = X if (numbers := frame_numbers(X)) is None else numbers  # no column needs a recipe
-    found = None
     if type(y) is np.ndarray and (type(X) is np.ndarray or is_csr(X)) and (s is None or type(s) is np.ndarray):
         dw = np.empty(w.size)
-        found = native.quick_slope(X, y, s, w, b, clip, gradient, thread_count, dw)
-    if found:
-        value, db = found
-    else:
-        w = as_weights(w, None)
-        require_finite(w, "weights")
-        question = Slope(clip, w, b, gradient=gradient)
-        if is_table(X) or is_dask(X):
-            with open_data(X, y, options, complete=True) as data:
-                value, dw, db = _means(data.source, question)
-        else:
-            value, dw, db = _means(array_source(X, y, s), question)
-    if objective.l1 or objective.l2:
-        return value + objective.penalty(w), dw + objective.l1 * np.sign(w) + 2 * objective.l2 * w, db
-    return value, dw, db
+        if found := native.quick_slope(X, y, s, w, b, loss, gradient, thread_count, dw):
+            return found[0], dw, found[1]
+    w = as_weights(w, None)
+    require_finite(w, "weights")
+    question = Slope(loss, w, b, gradient=gradient)
+    if not (is_table(X) or is_dask(X)):
+        return means(array_source(X, y, s), question)
+    with open_data(X, y, {"sample_weight": s}, complete=True) as data:
+        return means(data.source, question)
 
 
-def _means(source: Source, question: Slope) -> tuple[float, Floats, float]:
+def means(source: Source, question: Slope) -> tuple[float, Floats, float]:
     _require_width(source.columns, len(question.w))
     sums = source.reduce(question)
     db, value, weight = sums[-3:].tolist()

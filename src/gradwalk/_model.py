@@ -215,7 +215,7 @@ class Model:
         dropped = f", {self.rows_dropped:,} dropped for gaps in {_report.listed([c for c, _ in self._gaps])}"
         facts = {
             "target": self.target,
-            "rows": f"{self.rows:,} used" + dropped * bool(self.rows_dropped),
+            "rows": f"{self.rows:,} used" + (dropped if self.rows_dropped else ""),
             "loss": f"{self.loss:.10g} ({self.objective})",
             "R²": f"{self.r2:.6f}",
             "RMSE": f"{self.rmse:.10g}",

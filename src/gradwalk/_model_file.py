@@ -1,4 +1,4 @@
-"""The model file: versioned JSON, as docs/model-file.md describes. Every later release must read version 1."""
+"""The model file: versioned JSON, as docs/command-line.md describes. Every later release must read version 1."""
 
 import json
 import math

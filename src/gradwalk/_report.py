@@ -21,7 +21,12 @@ def printable(text: str) -> str:
 
 
 def listed(names: Sequence[str], most: int = 20) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def steps(count: int) -> str:
+    return "1 step" if count == 1 else f"{count:,} steps"
 
 
 def unpredicted(rows: int, causes: Mapping[str, int]) -> str:
@@ -48,7 +53,8 @@ class Report(NamedTuple):
 
     def _notes(self) -> list[str]:
         hidden = len(self.names) - MOST_ROWS
-        return [f"{hidden:,} more coefficients are not shown."] * (hidden > 0) + list(map(printable, self.notes))
+        notes = list(map(printable, self.notes))
+        return [f"{hidden:,} more coefficients are not shown.", *notes] if hidden > 0 else notes
 
     def text(self) -> str:
         width, grid = max(map(len, self.facts)), self._grid()

@@ -12,6 +12,7 @@ from ._inference import Uncertainty
 from ._model import Model
 from ._objective import Clip, Objective
 from ._options import ColumnOptions, TrainingOptions, check_names
+from ._report import steps
 from ._scoring import r_squared
 from ._solvers import textbook
 from ._solvers.least_squares import mean_squared_error
@@ -121,9 +122,9 @@ def fit(
 
 def report_ending(search: Search) -> tuple[bool, str]:
     """Whether it converged, and why it stopped. Warns if it fell short."""
-    steps = f"{len(search.history):,} step{'s' * (len(search.history) != 1)}"
+    taken = steps(len(search.history))
     if search.converged:
-        return True, f"reached the minimum in {steps}"
+        return True, f"reached the minimum in {taken}"
     if search.trouble:
         advice = search.trouble
     elif search.spent:
@@ -132,8 +133,8 @@ def report_ending(search: Search) -> tuple[bool, str]:
         advice = f"it met tol={search.tol:g} first. Lower tol, or leave it out"
     else:
         advice = "rounding error hides the way down. Drop nearly dependent features, or add a little l2"
-    warn(f"fit did not converge in {steps}: {advice}", ConvergenceWarning)
-    return False, f"did not converge in {steps}: {advice}"
+    warn(f"fit did not converge in {taken}: {advice}", ConvergenceWarning)
+    return False, f"did not converge in {taken}: {advice}"
 
 
 def _start(start: Any, data: Data, fit_bias: bool) -> Floats | None:

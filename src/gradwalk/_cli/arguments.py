@@ -20,7 +20,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def _loss(text: str) -> Loss:
-    name, _, number = text.lower().replace("-", "_", text.lower().startswith("half")).partition(":")
+    name, _, number = text.lower().replace("half-squared", "half_squared").partition(":")
     try:
         if name in ("squared", "half_squared", "huber") and not number:
             return name
@@ -48,7 +48,7 @@ def _reading(parser: Parser) -> None:
     parser.add_argument("file", metavar="FILE", help="a table: text, .gz, .xlsx or .parquet; - is standard input")
     add = parser.add_argument_group("reading (worked out unless given)").add_argument
     add("--encoding", help="default: utf-8")
-    add("--sep", type=lambda text: {"\\t": "\t", "tab": "\t"}.get(text, text), help="such as ; or tab")
+    add("--sep", help="such as ; or tab")
     add("--decimal", choices=[".", ","], metavar="MARK", help=". or ,")
     add(
         "--header",

@@ -12,8 +12,7 @@ cdef extern from "Python.h":  # on borrowed references, which spares two calls f
     double PyFloat_AsDouble(PyObject* number) except? -1
 
 cdef enum:
-    ONE_THREAD = 1 << 15  # numbers: a pass over fewer is done before a second thread could help
-    AT_ONCE = 1 << 26  # and one over more would keep Ctrl-C waiting
+    AT_ONCE = 1 << 26  # numbers: a pass over more would keep Ctrl-C waiting
 
 
 cdef double* if_vector(values, Py_ssize_t length) except? NULL:
@@ -86,7 +85,7 @@ cdef Rows ready(X, y, s, bint gradient, thread_count):
         return None
     if not (rows.readable and 0 < rows.n and rows.stored <= AT_ONCE):
         return None
-    if rows.stored + rows.n > ONE_THREAD:
+    if rows.stored + rows.n >= SMALLEST:
         rows.threads = thread_count()
     return rows if type(rows) is Dense or is_tidy(rows, gradient) else None  # X·w allows any order
 
@@ -130,15 +129,15 @@ def is_finite(values):
     return all_finite(vector(values, len(values)), len(values))
 
 
-def parabola(candidates, double centre, double value, double rise, double bend, double l1, double l2, out):
-    """The objective at each candidate weight, from the loss and its derivatives at one."""
+def parabola(candidates, double centre, double value, double rise, double square, double l1, double l2, out):
+    """The objective at each candidate weight, for a loss of value + rise·offset + square·offset²."""
     cdef Py_ssize_t k, count = len(out)
     cdef const double* w = vector(candidates, count)
     cdef double* curve = vector(out, count)
     cdef double offset
     for k in range(count):
         offset = w[k] - centre
-        curve[k] = max(value + offset * (rise + bend / 2 * offset), 0) + (l1 + l2 * fabs(w[k])) * fabs(w[k])
+        curve[k] = max(value + offset * (rise + square * offset), 0) + (l1 + l2 * fabs(w[k])) * fabs(w[k])
     return all_finite(curve, count)
 
 

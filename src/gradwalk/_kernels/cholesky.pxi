@@ -10,7 +10,7 @@ cdef inline void add_rows(
 
 def inverse_root(const double[:, :] matrix, double[::1] work, double[:, ::1] out):
     """out = U⁻¹, for matrix = UᵀU. False if there is no such U. `work` is (d + 8)² zeros."""
-    cdef Py_ssize_t j, k, d = matrix.shape[0], stride = (d + 7) // 8 * 8
+    cdef Py_ssize_t j, k, d = matrix.shape[0], stride = round_up(d, 8)
     cdef double* upper = aligned(&work[0])
     cdef double* by = upper + d * stride
     cdef double* row

@@ -104,6 +104,10 @@ cdef inline void pad(double* values, Py_ssize_t count) noexcept nogil:
         count += 1
 
 
+cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t multiple) noexcept nogil:
+    return (count + multiple - 1) // multiple * multiple
+
+
 cdef inline double* aligned(void* memory) noexcept nogil:
     """The next start of a cache line. A register that straddles two loads at half the speed."""
     return <double*> ((<size_t> memory + 63) // 64 * 64)

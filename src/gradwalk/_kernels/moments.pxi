@@ -46,7 +46,7 @@ cdef class Products(Pass):
         while first < stop:
             tile = self.rows.tile_at(first, self.height, stop)
             self.rows.stage(tile, self.origin, z, stride)
-            length, first, out = tile.count + -tile.count % <size_t> LANES, first + tile.count, sums
+            length, first, out = round_up(tile.count, LANES), first + tile.count, sums
             for i in range(tile.count, length):
                 for j in range(self.size):
                     z[j * stride + i] = 0

@@ -2,7 +2,7 @@
 # Each goes tile by tile, so that X comes from memory once and is used again from the cache.
 
 cdef enum:
-    PIECE = 1 << 14  # numbers read: the least that repays taking a piece, at about two microseconds
+    SMALLEST = 1 << 16  # numbers read: a pass over fewer is done before a second thread could help
     MOST_PIECES = 128
 
 
@@ -19,14 +19,15 @@ cdef class Pass:
 
     cdef int plan(self, Rows rows, Py_ssize_t height, Py_ssize_t width, Py_ssize_t room, Py_ssize_t effort) except -1:
         """`effort` is the cost of a number, where just reading it costs 1."""
-        cdef Py_ssize_t cells = rows.stored + rows.n, most
+        cdef Py_ssize_t cells = rows.stored + rows.n
+        cdef Py_ssize_t wanted = <Py_ssize_t> (2 * sqrt(effort * cells // SMALLEST))  # more, and each of them larger
         # Each piece's sums must stay a small share of the memory, and of the time.
-        most = max(cells // (256 * width), 1 + (width < effort * cells // 8))
+        cdef Py_ssize_t affordable = max(cells // (256 * width), 2 if width < effort * cells // 8 else 1)
         self.rows, self.height = rows, height
-        self.pieces = min(<Py_ssize_t> (2 * sqrt(effort * cells // (4 * PIECE))), most, 2 * rows.n // height, MOST_PIECES)
+        self.pieces = min(wanted, affordable, 2 * rows.n // height, <Py_ssize_t> MOST_PIECES)
         self.pieces = max(1, self.pieces - self.pieces % 2)
-        self.threads = hire(min(rows.threads, self.pieces)) if self.pieces > 1 < rows.threads else 1
-        self.width, self.room = width + -width % <size_t> 8, room + -room % <size_t> 8  # whole cache lines
+        self.threads = hire(min(rows.threads, self.pieces)) if min(rows.threads, self.pieces) > 1 else 1
+        self.width, self.room = round_up(width, 8), round_up(room, 8)  # whole cache lines
         self.memory = PyMem_Malloc(sizeof(double) * (self.pieces * self.width + self.threads * self.room + 8))
         if not self.memory:
             raise MemoryError

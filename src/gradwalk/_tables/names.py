@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from unicodedata import normalize
 
+from .._report import listed
+
 
 def tidy(text: str) -> str:
     """The text with single spaces inside, none around, and its accents composed."""
@@ -24,8 +26,7 @@ def show(value: object) -> str:
 
 
 def show_all(values: Sequence[object]) -> str:
-    more = f" and {len(values) - 30:,} more" if len(values) > 30 else ""
-    return ", ".join(map(show, values[:30])) + more
+    return listed([show(value) for value in values], 30)
 
 
 def numbered(count: int) -> list[str]:

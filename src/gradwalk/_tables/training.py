@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from .._errors import DataWarning, warn
 from .._options import ColumnOptions
+from .._report import listed
 from .._threads import fold
 from . import matrix
 from .blocks import TARGET, WEIGHT, Block, Numbers, load
@@ -56,8 +57,7 @@ class Census:
 
     def report(self, complete: bool = False) -> None:
         """Warn of dropped rows. Raise if there are no others, or if the table had to be `complete`."""
-        causes = ", ".join(f"{show(name)} ({count:,})" for name, count in self.gaps.most_common(20))
-        causes += f" and {len(self.gaps) - 20:,} more columns" if len(self.gaps) > 20 else ""
+        causes = listed([f"{show(name)} ({count:,})" for name, count in self.gaps.most_common()])
         if complete and self.rows_dropped:
             raise ValueError(f"the table has NaN or other gaps, in {causes}; only the trainers leave such rows out")
         if not self.rows:

@@ -52,7 +52,9 @@ def draw_predictions(model: Model, sample: Sample, ax: Axes | None, asked: tuple
     elif column.kind == "date":  # days since 1970, as matplotlib counts them too
         ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    title = f"The line: weight {number(model.weights[0])}" + f", bias {number(model.bias)}" * model.fit_bias
+    title = f"The line: weight {number(model.weights[0])}"
+    if model.fit_bias:
+        title += f", bias {number(model.bias)}"
     return finish(ax, title, name(column.name), target, shown.note)
 
 

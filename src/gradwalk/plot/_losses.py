@@ -7,14 +7,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from .. import _functions
+from .. import _curve
 from .._arrays import Floats, as_number, as_weights
 from .._model import Model
 from .._options import TrainingOptions, check_names
+from .._report import steps
 from .._trainers import fit
 from ..reference import DivergenceError
 from ._sample import as_trained
-from ._style import BLUE, INK, STAR, VERMILION, axes, finish, name, number, steps
+from ._style import BLUE, INK, STAR, VERMILION, axes, finish, name, number
 
 STRETCHES = 1000  # of a long history, each drawn by its lowest and highest loss
 CEILING = 1e100  # of a blow-up: a logarithmic axis overflows well before the loss does
@@ -49,7 +50,7 @@ def loss_curve(
     if not len(weights):
         raise ValueError("candidates is empty: give some weights, or leave it out")
     objective = vars(best.objective)
-    losses = _functions.loss_curve(sample.X, sample.y, weights, bias, sample_weight=sample.weights, **objective)
+    losses = _curve.loss_curve(sample.X, sample.y, weights, bias, sample_weight=sample.weights, **objective)
     if not weights[0] <= weight <= weights[-1]:
         weight, loss, label = weights[losses.argmin()], losses.min(), "lowest in this range"
 
@@ -82,7 +83,7 @@ def history(model: Model | DivergenceError, *, ax: Axes | None = None) -> Axes:
         label = f"from {number(losses[0])} to {number(model.loss)} in {steps(model.iterations)}"
 
     ax, shown = axes(ax), _outline(losses)
-    ax.plot(shown, losses[shown], color=colour, linewidth=2, marker="o" * (len(losses) <= 30), label=label)
+    ax.plot(shown, losses[shown], color=colour, linewidth=2, marker="o" if len(losses) <= 30 else "", label=label)
     if isinstance(model, Model) and len(losses) > 101:  # the first ten steps do as much as the last million
         ax.set_xscale("symlog", linthresh=1, linscale=0.4)
         ax.set_xlim(left=0)

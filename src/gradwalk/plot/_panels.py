@@ -45,7 +45,8 @@ def save_panels(path: Path, model: Model, X: Any, y: Any = None) -> None:
 def walk_panels(model: Model, sample: Sample) -> list[Panel]:
     if not has_walk(model):
         return []
-    return [partial(history, model), *[partial(draw_descent, model, sample)] * is_planar(model)]
+    losses = partial(history, model)
+    return [losses, partial(draw_descent, model, sample)] if is_planar(model) else [losses]
 
 
 def arrange(panels: Sequence[Panel]) -> Figure:

@@ -64,7 +64,3 @@ def name(text: str) -> str:
 
 def number(value: float) -> str:
     return (f"{value:,.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}").replace("-", "−")
-
-
-def steps(count: int) -> str:
-    return f"{count:,} step{'s' * (count != 1)}"

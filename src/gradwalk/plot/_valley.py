@@ -8,13 +8,14 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from .._arrays import Floats
+from .._curve import loss_curve
 from .._data import is_table
-from .._functions import loss_curve
 from .._model import Model
+from .._report import steps
 from .._trainers import fit
 from ._losses import require_walk
 from ._sample import Sample, as_seen_by
-from ._style import INK, STAR, VERMILION, axes, finish, name, number, steps
+from ._style import INK, STAR, VERMILION, axes, finish, name, number
 
 LEVELS = 11
 DOTTED = 48  # steps at the start of a walk that get a dot each

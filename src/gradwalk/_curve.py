@@ -1,0 +1,57 @@
+"""`loss_curve`: the objective along one weight."""
+
+from collections.abc import Callable
+from typing import Any, Unpack
+
+import numpy as np
+
+from ._arrays import Floats, as_number, as_weights, require_finite
+from ._data import open_data
+from ._functions import means, measure, objective_of
+from ._kernels import native
+from ._objective import Clip, Objective
+from ._rows.questions import TOO_LARGE, Slope
+from .reference import ObjectiveOptions
+
+ZERO, ONE = np.zeros(1), np.ones(1)
+
+
+def loss_curve(X: Any, y: Any, candidates: Any, bias: float = 0.0, **options: Unpack[ObjectiveOptions]) -> Floats:
+    """For one feature: the `loss` at each candidate weight."""
+    objective, b = objective_of(options), as_number(bias, "bias")
+    clip, weights = Clip.of(objective.loss), as_weights(candidates, None, "candidates")
+    if not native.is_finite(weights):
+        require_finite(weights, "candidates")
+    if objective.squared and type(X) is np.ndarray and X.ndim == 1:  # a source would double a small call's time
+        s = options.get("sample_weight")
+        square = measure(X, X, s, ZERO, 0.0, clip, False)[0]
+        return _parabola(lambda w: measure(X, y, s, w, b, clip, True), square, objective, weights)
+    with open_data(X, y, options, complete=True) as data:
+        source = data.source
+        if source.columns != 1:
+            raise ValueError(f"a loss curve needs exactly one feature, and X has {source.columns}")
+        if objective.squared:
+            square = means(source, Slope(clip, ONE, 0, targets=False, gradient=False))[0]
+            return _parabola(lambda w: means(source, Slope(clip, w, b)), square, objective, weights)
+        with np.errstate(over="ignore"):
+            losses = (
+                means(source, Slope(clip, w, b, gradient=False))[0] + objective.penalty(w) for w in weights[:, None]
+            )
+            curve = np.fromiter(losses, np.float64)
+    if not native.is_finite(curve):
+        raise ValueError(TOO_LARGE)
+    return curve
+
+
+def _parabola(
+    at: Callable[[Floats], tuple[float, Floats, float]], square: float, objective: Objective, weights: Floats
+) -> Floats:
+    """A squared loss, whose term in w² is `square`. It is drawn from its lowest point, if terms would cancel."""
+    value, rise, _ = at(centre := ZERO)
+    lowest = -rise.item() / (2 * square) if square else 0
+    if square * lowest * lowest > 0.99 * value:
+        value, rise, _ = at(centre := np.array([lowest], np.float64))
+    curve = np.empty(len(weights))
+    if not native.parabola(weights, centre.item(), value, rise.item(), square, objective.l1, objective.l2, curve):
+        raise ValueError(TOO_LARGE)
+    return curve
