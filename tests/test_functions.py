@@ -173,3 +173,8 @@ def test_repeated_sparse_entries_add_up_and_are_left_as_they_were():
     X = sparse.csr_array(([1.0, 2, 5, 6], [0, 0, 0, 0], [0, 2, 3, 4]), shape=(3, 1))
     assert gw.fit(X, [7, 11, 13]).weights == pytest.approx([2])
     assert X.data.tolist() == [1, 2, 5, 6]
+
+
+def test_sample_weights_whose_sum_overflows_are_refused():
+    with pytest.raises(ValueError, match="too large"):
+        gw.loss(np.ones((64, 3)), np.full(64, 1e-3), np.zeros(3), sample_weight=np.full(64, 1e307))

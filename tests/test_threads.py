@@ -78,6 +78,27 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 
 
 @posix
+def test_forking_while_another_thread_fits():
+    code = """
+import os, signal, threading, numpy as np, gradwalk as gw
+X = np.random.default_rng(0).random((30_000, 3))
+def fit(): return gw.fit(X[:, 1:], X[:, 0]).bias
+def keep_fitting():
+    while True: fit()
+first, codes = fit(), set()
+threading.Thread(target=keep_fitting, daemon=True).start()
+for _ in range(100):
+    if not (child := os.fork()):
+        signal.alarm(20)
+        os._exit(fit() != first)
+    codes.add(os.waitpid(child, 0)[1])
+print(codes, flush=True)
+os._exit(0)
+"""
+    assert python(code, GRADWALK_THREADS="2") == "{0}"
+
+
+@posix
 @pytest.mark.parametrize(
     "call",
     [
@@ -86,6 +107,7 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
         "gw.train(X, y, iterations=10**9, loss=gw.Huber(1))",
         "gw.hill_climb(X, y, iterations=10**9, step=1e-9)",
         "while True: gw.fit(X, y, loss=gw.Quantile(0.5), l1=0.01)",
+        "from scipy import sparse; X = sparse.csr_array(X.reshape(-1, 500))\nwhile True: gw.fit(X, y[:8000])",
         "while True: gw.fit(X.reshape(200, -1), y[:200], l1=1e-4)",
     ],
 )

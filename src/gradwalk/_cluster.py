@@ -11,10 +11,10 @@ from dask.base import is_dask_collection
 from dask.delayed import delayed
 
 from ._arrays import as_array, as_column, as_matrix
+from ._options import is_label
 from ._rows.blocks import Block
 from ._rows.sources import Answer, Question
 from ._tables import Census, Recipe, Survey, complete_rows, survey
-from ._tables.surveys import is_label
 
 FAN_IN = 8  # answers merged in one task
 

@@ -1,6 +1,7 @@
 """The plain functions: predictions, loss and gradient for given weights."""
 
 import math
+from contextlib import suppress
 from typing import Any, Unpack
 
 import numpy as np
@@ -22,7 +23,7 @@ from ._arrays import (
 from ._data import array_source, is_dask, is_table, open_data
 from ._kernels import native
 from ._objective import SQUARED, Clip, Objective
-from ._options import check_names
+from ._options import check_names, is_label
 from ._rows.blocks import Block
 from ._rows.questions import NO_WEIGHT, TOO_LARGE, Predictions, Slope
 from ._rows.sources import InMemory, Source
@@ -40,7 +41,7 @@ def predict(X: Any, weights: Any, bias: float = 0.0) -> Any:
     w, b = _line(weights, bias)
     if type(X) is not np.ndarray and (numbers := frame_numbers(X)) is not None:
         X = numbers
-    if X.ndim if type(X) is np.ndarray else is_csr(X):
+    if (type(X) is np.ndarray and X.ndim) or is_csr(X):
         out = np.empty(X.shape[0])
         if native.quick_predict(X, w, b, thread_count, out):
             return out
@@ -122,8 +123,10 @@ def _objective_and_slope(
 
 def measure(X: Any, y: Any, s: Any, w: Floats, b: float, loss: Clip, gradient: bool) -> tuple[float, Floats, float]:
     """The mean loss, and its gradient for w and for b. Clean arrays go straight to the kernels."""
-    if type(X) is not np.ndarray and not (y is None or isinstance(y, str) or isinstance(s, str)):
-        X = X if (numbers := frame_numbers(X)) is None else numbers  # no column needs a recipe
+    numbers = None if type(X) is np.ndarray or y is None or is_label(y) or is_label(s) else frame_numbers(X)
+    if numbers is not None:
+        with suppress(ValueError):  # read as a table, its fault gets a name, and a column of row names is left out
+            return measure(numbers, y, s, w, b, loss, gradient)
     if type(y) is np.ndarray and (type(X) is np.ndarray or is_csr(X)) and (s is None or type(s) is np.ndarray):
         dw = np.empty(w.size)
         if found := native.quick_slope(X, y, s, w, b, loss, gradient, thread_count, dw):

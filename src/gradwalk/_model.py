@@ -2,21 +2,22 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, fields
-from functools import cached_property, reduce
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _model_file, _report
 from ._arrays import Floats, as_column
+from ._cached import cached_property
 from ._data import is_dask, is_table
 from ._functions import as_examples, predict
 from ._inference import MOST_FEATURES, Uncertainty
 from ._objective import Objective
+from ._options import is_label
 from ._rows.moments import Moments
-from ._scoring import scores, tally
+from ._scoring import scores, tally, tally_scorable
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -56,6 +57,9 @@ class Model:
     def __post_init__(self) -> None:
         for array in (self.weights, self.history, self.path, self.path_steps):
             array.setflags(write=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -135,8 +139,7 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, atomically. Its history and path are not kept."""
-        state = {field.name: getattr(self, field.name) for field in fields(self)}
-        _model_file.write(path, state | {"_recipe": self._predictor.recipe})
+        _model_file.write(path, self.__getstate__() | {"_recipe": self._predictor.recipe})
 
     def __repr__(self) -> str:
         return self.summary()
@@ -161,21 +164,16 @@ class Model:
         return X.to_dict() if is_row and (len(self.weights) > 1 or self.features[0] in X.index) else X
 
     def _tally(self, X: Any, y: Any) -> Moments:
-        if not is_table(X := self._named(X)):
-            if y is None:
-                raise ValueError("give y, the targets to score against")
-            predicted = np.atleast_1d(self.predict(X))
-            y = as_column(np.atleast_1d(y) if np.isscalar(y) else y, "y", len(predicted))
-            return tally(predicted, y)
-        if y is None or isinstance(y, str | int):
+        table = is_table(X := self._named(X))
+        if table and (y is None or is_label(y)):
             batches = self._predictor.batches(X, self.target if y is None else y)
             return reduce(Moments.merge, (batch.tally() for batch in batches))
-        predicted = np.atleast_1d(self.predict(X))
-        y = as_column(y, "y", len(predicted))
-        with suppress(ValueError):  # a gap
-            return tally(predicted.copy(), y)
-        scored = ~(np.isnan(predicted) | np.isnan(y))
-        return tally(predicted[scored], y[scored])
+        if y is None:
+            raise ValueError("give y, the targets to score against")
+        misses = np.atleast_1d(self.predict(X))
+        y = as_column(np.atleast_1d(y) if np.isscalar(y) else y, "y", len(misses))
+        misses -= y
+        return tally_scorable(misses, y) if table else tally(misses, y)
 
     def _errors(self) -> Uncertainty:
         if not self._uncertainty:

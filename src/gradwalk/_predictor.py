@@ -12,7 +12,7 @@ from ._errors import DataWarning, warn
 from ._functions import predict
 from ._report import unpredicted
 from ._rows.moments import Moments
-from ._scoring import tally
+from ._scoring import tally_scorable
 from ._tables import Encoded, Recipe, encode, plain_features
 
 
@@ -24,8 +24,7 @@ class Batch(NamedTuple):
 
     def tally(self) -> Moments:
         assert self.rows.y is not None
-        scored = self.rows.usable & ~np.isnan(self.rows.y)
-        return tally(self.predicted[scored], self.rows.y[scored])
+        return tally_scorable(self.predicted - self.rows.y, self.rows.y)
 
 
 class Predictor(NamedTuple):

@@ -16,13 +16,19 @@ def r_squared(error: float, moments: Moments) -> float:
     return 1 - error / variance if variance > rounding else float(error <= 100 * rounding)
 
 
-def tally(predicted: Floats, y: Floats) -> Moments:
-    """The moments of the misses and the targets, which merge across batches. It overwrites `predicted`."""
+def tally(misses: Floats, y: Floats) -> Moments:
+    """The moments of the misses and the targets, which merge across batches."""
     try:
-        return InMemory(Block.of(np.subtract(predicted, y, out=predicted)[:, None], y)).reduce(MomentsOf(False))
+        return InMemory(Block.of(misses[:, None], y)).reduce(MomentsOf(False))
     except ValueError:
         require_finite(y, "y")
         raise
+
+
+def tally_scorable(misses: Floats, y: Floats) -> Moments:
+    """The same, of the rows that have both a prediction and a target."""
+    gaps = np.isnan(misses)
+    return tally(misses[~gaps], y[~gaps]) if gaps.any() else tally(misses, y)
 
 
 def scores(tallied: Moments) -> tuple[float, float]:

@@ -16,6 +16,7 @@ import gradwalk as gw
 def check_every_pass(X, dense, rng):
     dense = dense.astype(float)
     (n, d), y = dense.shape, dense.sum(axis=1) + rng.standard_normal(len(dense))
+    y = y.astype(X.dtype) if X.dtype == np.float32 else y  # as the fused loops need
     w, s = rng.standard_normal(d), rng.uniform(0, 2, n)
     r = dense @ w + 0.5 - y
     assert_allclose(gw.predict(X, w, 0.5), r + y, atol=1e-11)
@@ -65,6 +66,21 @@ def test_nothing_past_the_end_of_an_array_is_read(dtype, rng):
             last = numbers[-n * d :]
             for X in last.reshape(n, d), last.reshape(d, n).T, last.reshape(n, d)[::-1], last.reshape(d, n).T[:, ::-1]:
                 check_every_pass(X, X, rng)
+
+
+@pytest.mark.parametrize("columns", [1, 2, 3, 4, 6, 8, 11, 16, 21, 24, 25])
+def test_features_cut_from_a_wider_array(columns, rng):
+    wider = np.full((1003, columns + 1), np.nan)
+    wider[:, :-1] = rng.standard_normal((1003, columns))
+    check_every_pass(wider[:, :-1], wider[:, :-1], rng)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, ">f8", np.int8])
+def test_sparse_values_of_any_type(dtype, rng):
+    dense = rng.integers(-2, 3, (9000, 12))
+    X = sparse.csr_array(dense)
+    X.data = X.data.astype(dtype)
+    check_every_pass(X, dense, rng)
 
 
 def test_rows_or_columns_that_share_their_memory(rng):

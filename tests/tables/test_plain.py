@@ -60,3 +60,23 @@ def test_a_frame_of_numbers_gives_what_it_does_beside_text(kind, y, weight, rng)
     for table in frame, frame.iloc[:, ::-1], frame[[*quick.features]]:
         assert_allclose(quick.predict(table), slow.predict(named), rtol=1e-10)
     assert quick.score(frame, y) == pytest.approx(slow.score(named, y))
+
+
+def test_a_frame_read_with_no_header_goes_by_position(tmp_path):
+    model = gw.fit(pd.DataFrame({"x2": [1.0, 2, 4, 3], "x1": [0.0, 1, 0, 5], "y": [1.0, 2, 4, 3]}))
+    (path := tmp_path / "new.csv").write_text("10,0\n20,1\n30,5\n")
+    assert_allclose(model.predict(gw.read(path)), [10, 20, 30])
+
+
+def test_a_column_with_no_name_is_ignored_in_predicting():
+    model = gw.fit(pd.DataFrame({"a": [1.0, 2, 4], "b": [0.0, 1, 0], "y": [1.0, 2, 4]}), features="a")
+    assert_allclose(model.predict(pd.DataFrame([[0.0, 7]], columns=pd.Index([pd.NA, "a"], object))), [7])
+
+
+@pytest.mark.parametrize("first", [[True, False, True], [1.0, 0, 1]])
+def test_loss_reads_a_frame_of_numbers_as_fit_does(first):
+    frame, y = pd.DataFrame({0: first, 1: [1.0, 2, 4], 2: [1.0, 2, 3]}), np.array([1.0, 2, 3])
+    assert gw.loss(frame, 2, [1, 1]) == pytest.approx(5 / 3)
+    assert gw.loss(frame.rename(columns={2: "Unnamed: 0"}), y, [1, 1]) == pytest.approx(5 / 3)
+    with pytest.raises(ValueError, match="gaps, in 'a'"):
+        gw.loss(frame.assign(a=[1, np.nan, 2]), y, [1, 1, 1, 1])

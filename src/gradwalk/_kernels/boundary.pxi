@@ -105,7 +105,7 @@ def quick_slope(X, y, s, w, double b, Loss loss, bint gradient, thread_count, ou
     cdef Slope job = Slope.of(rows, loss, gradient)
     with nogil:
         means = job.mean_at(weights, b)
-    if not all_finite(means, rows.d + 2):
+    if not all_finite(means, rows.d + 3):
         return None
     memcpy(vector(out, rows.d), means, rows.d * sizeof(double))
     return means[rows.d + 1], means[rows.d]

@@ -67,21 +67,21 @@ cdef class Dense(Rows):
         ahead += (share == SECOND_HALF) * tile.count * line // 2
         return Fetch(x + ahead, line // parts, step, 64, (step + 63) // 64, tile.next)
 
-    cdef void product(self, Tile tile, Share ahead, const double* v, double* out) noexcept nogil:
+    cdef void product(self, Tile tile, bint transposed, Share ahead, const double* v, double* out) noexcept nogil:
         cdef const char* start = <const char*> self.X.buf + tile.first * self.X.strides[0]
         cdef Lines lines = self.lines(tile, self.d)
         cdef Fetch fetch = self.fetch(start, tile, lines, ahead)
-        cdef bint along = (ahead == SECOND_HALF) == (self.at.row_step == 1)
+        cdef bint along = transposed == (self.at.row_step == 1)
         if self.single:
             multiply(<const float*> start, lines, fetch, along, v, out)
         else:
             multiply(<const double*> start, lines, fetch, along, v, out)
 
     cdef void add_times(self, Tile tile, Share ahead, const double* w, double* r) noexcept nogil:
-        self.product(tile, ahead, w, r)
+        self.product(tile, False, ahead, w, r)
 
     cdef void add_transposed(self, Tile tile, const double* g, double* out) noexcept nogil:
-        self.product(tile, SECOND_HALF, g, out)
+        self.product(tile, True, SECOND_HALF, g, out)
 
     cdef Py_ssize_t fused_slope(self, Py_ssize_t first, Py_ssize_t stop, Probe probe, double* out) noexcept nogil:
         cdef Py_ssize_t size = self.X.itemsize, start = first * self.at.row_step, n = stop - first

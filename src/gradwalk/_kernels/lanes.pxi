@@ -26,6 +26,8 @@ cdef inline lanes load(const real* x) noexcept nogil:
 
 cdef inline lanes load_first(const real* x, Py_ssize_t count) noexcept nogil:
     """Zeros follow the first `count` lanes. The memory under them is read, and may hold anything."""
+    if LANES == 1:  # a cast would convert a plain double, not keep its bits
+        return load(x)
     return <lanes> (<masks> load(x) & (<const masks*> (ON_THEN_OFF + 8 - count))[0])
 
 

@@ -9,7 +9,7 @@ from .._arrays import FLOAT64, Floats, Matrix, packed
 from .._kernels import ISA, native
 from .._threads import serial_blas
 
-ONE_THREAD = 1 << 18  # numbers in X: Python's threads take longer to hand over fewer than to work on them
+ONE_BLOCK = 1 << 18  # numbers in X: Python's threads take longer to hand over fewer than to work on them
 OWN_PRODUCTS = {"avx512": 640, "avx2": 320}.get(ISA, 160)  # up to this width our kernel beats BLAS at ZᵀZ
 
 
@@ -71,7 +71,7 @@ class Block(ABC):
         n, d = self.X.shape
         cells = self.X.size + n
         if self.in_place:  # each block costs some 30 µs of Python, yet there must be enough to share out evenly
-            size = cells if cells <= ONE_THREAD else min(max(cells // 8, 1 << 19), 1 << 21, cells // 2)
+            size = cells if cells <= ONE_BLOCK else min(max(cells // 8, 1 << 19), 1 << 21, cells // 2)
         else:  # each is copied while in use, so keep it a sliver of the whole
             size = min(max(cells * self.X.dtype.itemsize // 1024, 1 << 14), 1 << 19)
         count = min(cells // max(size, 4 * d, 1), n // least_rows)
@@ -150,6 +150,18 @@ class Sparse(Block):
         X.data = packed(X.data)
         return Sparse(X)
 
+    def _fewest_parts(self) -> int:
+        """How many parts let Ctrl-C be seen during full `products`, where a row costs the square of its entries."""
+        n = self.X.shape[0]
+        return int(min(self.X.size**2 // max(n, 1) // 500_000_000, n))
+
+    def shares_products(self, full: bool) -> bool:
+        return super().shares_products(full) and not (full and self._fewest_parts() > 1)
+
+    def split(self, least_rows: int = 1) -> list[Block]:
+        blocks = super().split(least_rows)
+        return blocks if least_rows == 1 or len(blocks) >= self._fewest_parts() else self.parts(self._fewest_parts())
+
     def products(self, rows: native.Sparse, origin: Floats, full: bool) -> Floats:
         size = rows.d + 2
         out = np.empty((size if full else 2, size))
@@ -161,7 +173,7 @@ class Sparse(Block):
 
     def _slice(self, start: int, stop: int) -> Matrix:
         X = self.X
-        part = type(X)((stop - start, X.shape[1]), dtype=X.dtype)  # SciPy's own slicing would copy
+        part = type(X)((stop - start, X.shape[1]))  # SciPy's own slicing would copy
         low, high = X.indptr[start], X.indptr[stop]
         part.indptr = X.indptr[start : stop + 1] - low
         part.indices, part.data = X.indices[low:high], X.data[low:high]

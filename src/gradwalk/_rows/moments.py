@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._arrays import Floats
+from .._cached import cached_property
 from .._kernels import native
 from .._objective import Clip
 from .._threads import interruptibly, serial_blas

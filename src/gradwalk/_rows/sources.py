@@ -10,6 +10,7 @@ from .blocks import Block
 
 Answer = TypeVar("Answer")
 
+SMALL = 1 << 15  # numbers: a pass over fewer takes less time than the Python around it
 SLAB = 1 << 24  # numbers for one call of a kernel: Ctrl-C is seen only between calls
 
 
@@ -56,7 +57,7 @@ class InMemory:
         self.rows, self.columns = whole.X.shape
         self.stored: float = whole.X.size
         self.itemsize: int = whole.X.dtype.itemsize
-        self.small = self.stored + self.rows <= 1 << 15
+        self.small = self.stored + self.rows <= SMALL
         self._slabs = [whole]  # for the kernels' own threads
         if not self.small:
             self._slabs = whole.parts(min(whole.X.size // SLAB, whole.X.shape[0])) if whole.in_place else []

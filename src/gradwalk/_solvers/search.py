@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from .._arrays import EPSILON, Floats
+from .._cached import cached_property
 from .._objective import Clip, Objective
 from .._progress import Progress
 from .._rows.moments import Moments

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from unicodedata import normalize
 
+from .._cached import cached_property
 from .._report import listed
 
 

@@ -11,6 +11,7 @@ from .._kernels import native
 from .._objective import SQUARED
 from .._threads import thread_count
 from .blocks import TARGET, WEIGHT
+from .frames import HEADLESS
 from .matrix import PART_CELLS
 from .recipe import Recipe
 from .surveys import Choice
@@ -28,7 +29,7 @@ def plain_rows(frame: Any, choice: Choice, y: Any, sample_weight: Any) -> tuple[
     X = _columns(values, [*positions.values()])
     if X is None or y is None or (s is None) != (sample_weight is None):
         return None
-    X, y, s = _floats(X), _floats(y), None if s is None else _floats(s)
+    X, y, s = _as_floats(X), _as_floats(y), None if s is None else _as_floats(s)
     zeros = np.zeros(X.shape[1])  # a NaN shows in the loss of any line
     return (X, y, s) if native.quick_slope(X, y, s, zeros, 0, SQUARED, False, thread_count, zeros) else None
 
@@ -38,9 +39,11 @@ def plain_features(frame: Any, recipe: Recipe) -> NDArray[Any] | None:
     if not recipe.is_plain or (values := frame_numbers(frame, PART_CELLS)) is None:
         return None
     names = tuple(frame.columns.tolist())
+    if frame.attrs.get(HEADLESS) or set(map(type, names)) != {str}:  # such columns may go by position
+        return None
     if names == recipe.features:
         return values
-    places = {name: position for position, name in enumerate(names) if isinstance(name, str)}
+    places = {name: position for position, name in enumerate(names)}
     if len(places) < len(names) or not places.keys() >= set(recipe.features):
         return None
     return _columns(values, [places[name] for name in recipe.features])
@@ -59,7 +62,7 @@ def _array(given: Any) -> NDArray[Any] | None:
     return values if type(values) is np.ndarray and values.dtype.kind in "fiub" else None
 
 
-def _floats(values: NDArray[Any]) -> NDArray[Any]:
+def _as_floats(values: NDArray[Any]) -> NDArray[Any]:
     """A large matrix of integers is left as it is, which no kernel reads, and so goes the long way, in parts."""
     small = values.ndim == 1 or values.size <= PART_CELLS
     return values.astype(np.float64) if small and values.dtype.kind != "f" else values

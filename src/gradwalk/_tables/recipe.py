@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from sys import float_info
 from typing import Any, NamedTuple, Self
 
+from .._cached import cached_property
 from .dates import ORDERS
 from .limits import MAX_LEVELS
 from .names import key, show

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import isfinite
 from typing import Any, Self
 
-from .._options import ColumnOptions, check_names
+from .._options import ColumnOptions, check_names, is_label
 from .blocks import TARGET, WEIGHT, Block, load
 from .chunks import Chunk
 from .names import Names, show, show_all
@@ -137,11 +137,6 @@ class Survey:
                 else:
                     left_out[role] = verdict
         return choice.recipe(inputs, left_out)
-
-
-def is_label(value: object) -> bool:
-    """Whether this names a column, as against holding its values."""
-    return isinstance(value, str) or not (value is None or hasattr(value, "__len__"))
 
 
 def _listed(labels: Any) -> list[Any]:

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .._errors import DataWarning, warn
-from .._options import ColumnOptions
+from .._options import ColumnOptions, is_label
 from .._report import listed
 from .._threads import fold
 from . import matrix
@@ -22,7 +22,7 @@ from .names import show
 from .plain import plain_rows
 from .recipe import Input, Recipe
 from .spool import Spool
-from .surveys import Choice, Survey, is_label
+from .surveys import Choice, Survey
 from .tallies import Tally
 from .totals import map_without_totals
 

@@ -16,10 +16,10 @@ from scipy import sparse
 from .._arrays import Floats, Matrix, as_column
 from .._data import is_dask, is_table, open_data
 from .._model import Model
+from .._options import is_label
 from .._rows.blocks import Block
 from .._rows.sources import Question
 from .._tables import Encoded, Recipe
-from .._tables.surveys import is_label
 
 MOST_ROWS, MOST_CELLS = 1_000_000, 4_000_000  # kept in memory: wide data keeps fewer rows
 LEAST_ROWS = 2000  # however wide

@@ -1,0 +1,20 @@
+"""`cached_property` with no lock. Python 3.11's has one for the whole class, which a forked child may inherit held."""
+
+import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING or sys.version_info >= (3, 12):
+    from functools import cached_property
+else:
+
+    class cached_property:
+        def __init__(self, compute):
+            self.compute, self.__doc__ = compute, compute.__doc__
+
+        def __get__(self, instance, owner=None):
+            if instance is None:
+                return self
+            return vars(instance).setdefault(self.compute.__name__, self.compute(instance))
+
+
+__all__ = ["cached_property"]
