@@ -9,6 +9,9 @@ from cpython.pythread cimport (
 )
 from libc.stdlib cimport getenv
 
+cdef extern from "hints.h" nogil:
+    int give_way()
+
 cdef enum:
     MOST_THREADS = 64
     TRIES = 10_000  # about a third of a millisecond
@@ -59,9 +62,12 @@ cdef Py_ssize_t hire(Py_ssize_t threads) except -1:
 
 
 cdef void take(PyThread_type_lock lock) noexcept nogil:
-    for _ in range(TRIES):
+    cdef int tries
+    for tries in range(1, TRIES):
         if PyThread_acquire_lock(lock, NOWAIT_LOCK):
             return
+        if tries % 32 == 0:
+            give_way()
     PyThread_acquire_lock(lock, WAIT_LOCK)
 
 

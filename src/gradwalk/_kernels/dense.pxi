@@ -7,10 +7,12 @@ cdef enum:
 cdef inline void multiply(
     const real* x, Lines lines, Fetch fetch, bint along, const double* v, double* out
 ) noexcept nogil:
-    if along and lines.length == lines.stride == 2:
-        add_short_dots(x, lines.count, 2, fetch, v, out)
-    elif along and lines.length == lines.stride == 3:
-        add_short_dots(x, lines.count, 3, fetch, v, out)
+    if along and lines.length == 1:
+        add_short_dots(x, lines, 1, fetch, v, out)
+    elif along and lines.length == 2:
+        add_short_dots(x, lines, 2, fetch, v, out)
+    elif along and lines.length == 3:
+        add_short_dots(x, lines, 3, fetch, v, out)
     elif along:
         add_dots(x, lines, fetch, v, out)
     else:

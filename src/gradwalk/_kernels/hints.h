@@ -42,3 +42,12 @@ typedef long long masks;
 #    pragma fp_contract(off) /* fusing across statements would break the double-double sums */
 #  endif
 #endif
+
+/* And one for the scheduler: a thread that is only waiting lets any other have its core. */
+#ifdef _WIN32
+__declspec(dllimport) int __stdcall SwitchToThread(void);
+#  define give_way SwitchToThread
+#else
+#  include <sched.h>
+#  define give_way sched_yield
+#endif

@@ -59,20 +59,27 @@ cdef void add_dots(const real* x, Lines tile, Fetch fetch, const double* v, doub
 
 
 cdef inline void add_short_dots(
-    const real* x, Py_ssize_t count, Py_ssize_t length, Fetch fetch, const double* v, double* out
+    const real* x, Lines tile, Py_ssize_t length, Fetch fetch, const double* v, double* out
 ) noexcept nogil:
-    """For packed lines of a constant length, so short that they would leave most of a register empty."""
-    cdef Py_ssize_t i = 0, j
+    """For lines of a constant length, so short that they would leave most of a register empty."""
+    cdef Py_ssize_t i = 0, j, k
+    cdef double[4] w  # a copy, which stores to `out` cannot change, stays in registers
     cdef lanes sums
-    while i + LANES <= count:
+    for j in range(length):
+        w[j] = v[j]
+    while i + LANES <= tile.count:
         look_ahead(fetch, i, 0, LANES)
-        sums = load(out + i)
-        for j in range(length):
-            sums += gather(x + i * length + j, length) * v[j]
-        store(out + i, sums)
+        if tile.stride == length:
+            sums = load(out + i)
+            for j in range(length):
+                sums += gather(x + i * length + j, length) * w[j]
+            store(out + i, sums)
+        else:
+            for k in range(i, i + LANES):
+                out[k] += dot(x + k * tile.stride, &w[0], length)
         i += LANES
-    for j in range(i, count):
-        out[j] += dot(x + j * length, v, length)
+    for k in range(i, tile.count):
+        out[k] += dot(x + k * tile.stride, &w[0], length)
 
 
 cdef inline lanes combine(const real* x, Py_ssize_t stride, const double* by, int count) noexcept nogil:
