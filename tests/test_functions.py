@@ -178,3 +178,10 @@ def test_repeated_sparse_entries_add_up_and_are_left_as_they_were():
 def test_sample_weights_whose_sum_overflows_are_refused():
     with pytest.raises(ValueError, match="too large"):
         gw.loss(np.ones((64, 3)), np.full(64, 1e-3), np.zeros(3), sample_weight=np.full(64, 1e307))
+
+
+def test_arrays_marked_with_their_byte_order():
+    x, y, w, grid = (np.array(each, np.dtype(float).newbyteorder("<")) for each in ([1, 2], [2, 5], [2], [2, 3]))
+    assert gw.loss(x, y, w, sample_weight=x) == pytest.approx(2 / 3)
+    assert gw.loss_curve(x, y, grid).tolist() == pytest.approx([0.5, 1])
+    assert gw.fit(x, y, sample_weight=x, start=(w, 0)).bias == pytest.approx(-1)

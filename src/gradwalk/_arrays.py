@@ -192,7 +192,8 @@ def as_weights(values: Any, features: int | None, name: str = "weights") -> Floa
 
 def packed(values: "np.ndarray[Any, Any]", dtype: Any = FLOAT64) -> "np.ndarray[Any, Any]":
     """Contiguous and aligned, as kernels need their vectors. It copies only if it must."""
-    return values if values.dtype == dtype and values.flags.carray else np.require(values, dtype, ["C", "A"])
+    plain = values.dtype == dtype and values.dtype.byteorder == "="  # and not "<", as some file readers mark theirs
+    return values if plain and values.flags.c_contiguous and values.flags.aligned else values.astype(dtype, "C")
 
 
 def require_finite(values: "np.ndarray[Any, Any]", name: str) -> None:

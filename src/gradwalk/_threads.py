@@ -1,6 +1,6 @@
-"""Work on several cores, with results that do not depend on how many there are.
+"""Work that needs Python, on several cores, with results that do not depend on how many there are.
 
-The kernels and pandas' parser release the GIL, so plain threads are enough. OpenMP would hang after a fork.
+The kernels, BLAS and pandas' parser release the GIL, so plain threads are enough. OpenMP would hang after a fork.
 """
 
 import os
@@ -87,7 +87,7 @@ def fold(work: Callable[[Item], Result], items: Sequence[Item], merge: Callable[
 
 def stream(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, on the pool, reading only as far ahead as keeps every thread busy."""
-    threads = min(thread_count(), 4)  # each holds some 60 MB of a file, so this bounds the memory
+    threads = min(thread_count(), 4)  # each holds some 50 MB of a file, so this bounds the memory
     running: deque[Future[Result]] = deque()
     try:
         for item in items:

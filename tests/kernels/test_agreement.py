@@ -46,6 +46,7 @@ STORAGE = {
     "reversed": lambda X: X[::-1].copy()[::-1],
     "unaligned": unaligned,
     "big-endian": lambda X: X.astype(">f8"),
+    "marked little-endian": lambda X: X.view(X.dtype.newbyteorder("<")),
     "int8": lambda X: X.astype(np.int8),
     "float16": lambda X: X.astype(np.float16),
     "lists": np.ndarray.tolist,

@@ -7,6 +7,7 @@ cdef enum:
 cdef inline void multiply(
     const real* x, Lines lines, Fetch fetch, bint along, const double* v, double* out
 ) noexcept nogil:
+    """out += the lines' dot products with v if `along`; else their multiples by v."""
     if along and lines.length == 1:
         add_short_dots(x, lines, 1, fetch, v, out)
     elif along and lines.length == 2:
@@ -54,11 +55,14 @@ cdef class Dense(Rows):
         return lines
 
     cdef inline Fetch fetch(self, const char* x, Tile tile, Lines lines, Share share) noexcept nogil:
+        """What to prefetch during one product on the tile at x. It changes the time, and never the result."""
         cdef Py_ssize_t size = self.X.itemsize, line = lines.stride * size, parts = 1 if share == WHOLE else 2
         cdef Py_ssize_t ahead = tile.next * self.X.strides[0], step
         cdef bint by_columns = self.at.row_step == 1, one_stream = not by_columns and 0 < lines.stride <= self.d + 8
-        if self.stored * size < CACHED or (lines.length > 128 and share == WHOLE and not (self.single or one_stream)):
-            return nothing()  # the processor's own guesses do better
+        if self.stored * size < CACHED:
+            return nothing()
+        if share == WHOLE and lines.length > 128 and not (self.single or one_stream):
+            return nothing()  # on long runs, read once, the processor's own guesses do better
         if by_columns and self.d * size * tile.count > CACHED // 4:  # no room for another tile: take the next columns
             return Fetch(x + GROUP * line, line, LANES * size, line, GROUP, lines.count - 2 * GROUP + 1)
         if not one_stream:

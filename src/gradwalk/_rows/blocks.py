@@ -10,6 +10,7 @@ from .._kernels import ISA, native
 from .._threads import serial_blas
 
 ONE_BLOCK = 1 << 18  # numbers in X: Python's threads take longer to hand over fewer than to work on them
+SHORT_COLUMN = 1 << 15  # rows: so few targets or weights take little memory, and are converted once and for all
 OWN_PRODUCTS = {"avx512": 640, "avx2": 320}.get(ISA, 160)  # up to this width our kernel beats BLAS at ZᵀZ
 
 
@@ -19,7 +20,8 @@ class Block(ABC):
     __slots__ = ("X", "first", "s", "threads", "where", "y")
 
     def __init__(self, X: Matrix, y: Any = None, s: Any = None, where: str = "") -> None:
-        self.X, self.y, self.s = X, y, s
+        short = X.shape[0] <= SHORT_COLUMN
+        self.X, self.y, self.s = X, _floats(y) if short else y, _floats(s) if short else s
         self.first, self.where = 0, where  # for errors: its first row's number, and its place among others
         self.threads = 1  # that its kernels may use
 
@@ -73,7 +75,9 @@ class Block(ABC):
         if self.in_place:  # each block costs some 30 µs of Python, yet there must be enough to share out evenly
             size = cells if cells <= ONE_BLOCK else min(max(cells // 8, 1 << 19), 1 << 21, cells // 2)
         else:  # each is copied while in use, so keep it a sliver of the whole
-            size = min(max(cells * self.X.dtype.itemsize // 1024, 1 << 14), 1 << 19)
+            size = min(max(cells * self.X.dtype.itemsize // 1024, 1 << 15), 1 << 19)
+            if self._view(None, None).readable:  # only y and s are, so as many numbers go further
+                size = min(size * (cells // max(n, 1) + 1) // 2, 1 << 21)
         count = min(cells // max(size, 4 * d, 1), n // least_rows)
         return self.parts(count - count % 2)
 
