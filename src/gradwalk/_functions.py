@@ -1,7 +1,6 @@
 """The plain functions: predictions, loss and gradient for given weights."""
 
 import math
-from contextlib import suppress
 from typing import Any, Unpack
 
 import numpy as np
@@ -124,9 +123,12 @@ def _objective_and_slope(
 def measure(X: Any, y: Any, s: Any, w: Floats, b: float, loss: Clip, gradient: bool) -> tuple[float, Floats, float]:
     """The mean loss, and its gradient for w and for b. Clean arrays go straight to the kernels."""
     numbers = None if type(X) is np.ndarray or y is None or is_label(y) or is_label(s) else frame_numbers(X)
-    if numbers is not None:
-        with suppress(ValueError):  # read as a table, its fault gets a name, and a column of row names is left out
+    if numbers is not None and numbers.shape[1] == w.size:
+        try:
             return measure(numbers, y, s, w, b, loss, gradient)
+        except ValueError:
+            if np.isfinite(numbers).all():  # else read it as a table, which names the column with the gap
+                raise
     if type(y) is np.ndarray and (type(X) is np.ndarray or is_csr(X)) and (s is None or type(s) is np.ndarray):
         dw = np.empty(w.size)
         if found := native.quick_slope(X, y, s, w, b, loss, gradient, thread_count, dw):

@@ -153,6 +153,32 @@ def test_l1_on_a_working_set_reaches_the_minimum(storage, l1, l2, fit_bias, rng)
         assert np.array_equal(model.weights == 0, peer.coef_ == 0)
 
 
+@pytest.mark.parametrize("span", [3e7, 1e8])
+def test_l1_finds_a_duration_between_two_timestamps(span, rng):
+    began, lasted = 1.7e9 + span * rng.random(200), 5 * rng.random(200)
+    X, y = np.column_stack([began, began + lasted]), lasted + 0.1 * rng.standard_normal(200)
+    plain = gw.fit(X, y)
+    assert gw.fit(X, y, l1=1e-3).loss <= plain.loss + 1e-3 * np.abs(plain.weights).sum()
+
+
+@pytest.mark.parametrize(("in_X", "in_y"), [(1e12, 0), (0, 1.7e12)])
+def test_a_working_set_sees_past_offsets(in_X, in_y, rng):
+    X = rng.standard_normal((100, 600)) + in_X
+    y = (X - in_X)[:, :5].sum(axis=1) + 0.1 * rng.standard_normal(100) + in_y
+    assert_allclose(gw.fit(X, y, l1=1e-3).weights, gw.fit(X - in_X, y - in_y, l1=1e-3).weights, atol=1e-6)
+
+
+@pytest.mark.parametrize(("columns", "l2"), [(600, 0), (600, 1e-12), (4200, 0), (4200, 1e-7)])
+@pytest.mark.parametrize("rows", [2, 5, 30])
+@pytest.mark.parametrize("offset", [1e4, 1e6])
+def test_a_few_rows_of_many_offset_columns_are_met_with_small_weights(columns, rows, offset, l2, rng):
+    X, y = rng.standard_normal((rows, columns)), rng.standard_normal(rows)
+    X[:, :: 1 if rows == 5 else 50] += offset
+    model = gw.fit(X, y, l2=l2)
+    assert_allclose(model.predict(X), y, atol=1e-7)
+    assert np.abs(model.weights).max() < 10
+
+
 def test_huber_scale_too_wide_for_a_matrix(wide):
     X, y = wide
     model = gw.fit(X, y, loss="huber", l2=0.01)

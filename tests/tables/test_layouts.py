@@ -132,6 +132,7 @@ def test_layout(save, content, columns):
         ("name,a\nann,1\nbob,2\nTotal,3\n", "line 4, column 1: 'Total' starts a row of totals"),
         ("n,a\nann,1\nbob,2\nTotal,3\n\nSource: us,\n", "line 4, column 1: 'Total' starts a row of totals"),
         ("n,a,b\nw,1,2\nx,2,4.1\ny,3,6\nz,4,8.2\n,10,20.3\n", "line 6 holds the totals"),
+        ("a,b,c\n1,2,0\n2,4,0\n3,6,0\n4,9,0\n10,21,0\n", "line 6 holds the totals"),
         ("0,1,2\n0.5,1.5,2\n2.5,3.5,1\n", "labels or data.*--header"),
         ("name,1,2,3\nx,0.5,1.5,2.5\ny,2.5,3.5,1.5\n", "labels or data.*--header"),
         ("about 1.5,2.5\n3.5,4.5\n5.5,6.5\n", "line 1, column 'x1': 'about 1.5'"),
@@ -326,3 +327,10 @@ def test_totals_are_found_wherever_the_chunks_end(save, monkeypatch, rows, label
     for reader in (read, prepare):
         with pytest.raises(ValueError, match=f"line {rows + 2}.*totals"):
             reader(save(f"{body}{label},{a},{b}\n"))
+
+
+@pytest.mark.parametrize("rows", [*range(40, 50)])
+def test_a_last_row_may_repeat_a_flag_or_a_category(save, monkeypatch, rows):
+    monkeypatch.setattr("gradwalk._tables.text.FIRST_READ", 64)
+    monkeypatch.setattr("gradwalk._tables.text.CHUNK_CHARACTERS", 40)
+    assert len(read(save("rating,a,b\nAverage,1,1\n" + "Good,0,0\n" * rows + "Average,1,1\n"))) == rows + 2

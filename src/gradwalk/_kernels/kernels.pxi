@@ -4,7 +4,7 @@
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_CheckBuffer, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, NAN, fabs, fma, sqrt
+from libc.math cimport INFINITY, NAN, copysign, fabs, fma, sqrt
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 

@@ -1,25 +1,26 @@
 # Coordinate descent on a quadratic plus an l1 penalty.
 
 def sweep(
-    const double[:, ::1] hessian, const double[::1] l1, double[::1] w, double[::1] gradient, double noise, int most
+    const double[:, ::1] hessian, const double[::1] l1, double[::1] w, double[::1] gradient, double enough, int most
 ):
     """Minimise along each axis in turn, keeping the smooth part's gradient current. The diagonal is 1.
 
-    True once no weight moves by more than `noise`. It gives up after `most` sweeps, or sooner if the signs
-    have settled and the moves shrink too slowly.
+    True once the pull on every weight, net of l1, is below `enough`. It gives up after `most` sweeps, or sooner
+    if the signs have settled and the pulls shrink too slowly.
     """
     cdef Py_ssize_t j, d = w.shape[0]
-    cdef double moved, change, largest = INFINITY, before
+    cdef double moved, change, pull, largest = INFINITY, before
     cdef int slow = 0
     with nogil:
-        while most and largest > noise and slow < 4:
+        while most and not largest < enough and slow < 4:
             before, largest, most = largest, 0, most - 1
             for j in range(d):
-                moved = shrink(w[j] - gradient[j], l1[j])
+                # Not the move, which beside a large weight can round to nothing.
+                pull = gradient[j] + copysign(l1[j], w[j]) if w[j] else shrink(gradient[j], l1[j])
+                largest, moved = max(largest, fabs(pull)), shrink(w[j] - gradient[j], l1[j])
                 if moved != w[j]:
                     slow = slow if moved * w[j] > 0 else -1
                     change, w[j] = moved - w[j], moved
-                    largest = max(largest, fabs(change) - 2 * DBL_EPSILON * fabs(moved))
                     add_multiple(&hessian[j, 0], change, d, &gradient[0])
             slow = 0 if largest < 0.8 * before else slow + 1
-    return largest <= noise
+    return largest < enough

@@ -20,13 +20,14 @@ class Block(ABC):
     __slots__ = ("X", "first", "s", "threads", "where", "y")
 
     def __init__(self, X: Matrix, y: Any = None, s: Any = None, where: str = "") -> None:
-        short = X.shape[0] <= SHORT_COLUMN
-        self.X, self.y, self.s = X, _floats(y) if short else y, _floats(s) if short else s
+        self.X, self.y, self.s = X, y, s
         self.first, self.where = 0, where  # for errors: its first row's number, and its place among others
         self.threads = 1  # that its kernels may use
 
     @staticmethod
     def of(X: Matrix, y: Any = None, s: Any = None, where: str = "") -> "Block":
+        if X.shape[0] <= SHORT_COLUMN:
+            y, s = _floats(y), _floats(s)
         return Dense(X, y, s, where) if isinstance(X, np.ndarray) else Sparse(X, y, s, where)
 
     @abstractmethod

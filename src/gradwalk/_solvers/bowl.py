@@ -4,6 +4,7 @@ In terms of the weights and the mean prediction, the bias drops out of the Hessi
 curvature·A, for the Gram matrix A of the centred features.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +71,9 @@ class Bowl:
         else:
             now, per_unit = w[self.live] * self.scale, 1 / (self.curvature * self.scale)
             l1, pull = objective.l1 * per_unit, gradient[self.live] * per_unit
-            best = lasso(self.unit_hessian, l1, now, pull)
+            # Along the flattest direction that floats can hold, a pull this small hides 1e-10 of a squared loss.
+            value = min(self.search.value / self.curvature, self.moments.variance[-1]) if objective.squared else 0
+            best = lasso(self.unit_hessian, l1, now, pull, 1e-13 * math.sqrt(value))
             move[:-1] = -w
             move[:-1][self.live] = np.where(best == 0, -w[self.live], (best - now) / self.scale)
             change = best - now

@@ -14,6 +14,7 @@ def conjugate_gradients(search: Search) -> None:
     # Each weight's own l2 term gives its axis at least this share of its curvature.
     assured = scaled.ridge * scaled.unit**2
     assured[assured == 0] = assured[-1] = 1 if l2 else 1e-14
+    vanishing = min(max(1e-11, 100 * search.blur), 0.03) ** 2
     weakest = 1.0  # the least curvature met so far
 
     def gap(gradient: Floats, squared: float) -> float:
@@ -27,8 +28,8 @@ def conjugate_gradients(search: Search) -> None:
         return likely <= goal and gap(gradient, squared) <= max(goal, 1e-7 * slack * search.value)
 
     def ended(gradient: Floats, squared: float) -> bool:
-        """A gradient 1e11 times smaller than when measured is mostly rounding, which flat directions would magnify."""
-        return not squared > 1e-22 * last or search.spent or done(gradient, squared, 1)
+        """A gradient far smaller than when it was measured is mostly rounding, which flat directions would magnify."""
+        return not squared > vanishing * last or search.spent or done(gradient, squared, 1)
 
     last = math.inf
     while True:  # the recurrences drift from the truth, so measure again before believing them
@@ -46,7 +47,9 @@ def conjugate_gradients(search: Search) -> None:
         ending = False
         while not ending:
             bent = scaled.bend(direction)
-            length = squared / float(direction @ bent)
+            if not (curvature := float(direction @ bent)) > 0:  # the direction is all rounding
+                break
+            length = squared / curvature
             search.advance(search.value, search.point + scaled.move(direction * (length / loss.stiffness)))
             search.value = max(search.value - length * squared / (2 * loss.stiffness), 0)
             gradient += length * bent

@@ -15,12 +15,15 @@ from .._threads import interruptibly
 ROUNDS = 100  # two or three are usual; callers measure again and go on from wherever this ends
 
 
-def lasso(hessian: Floats, l1: Floats, start: Floats, gradient: Floats) -> Floats:
-    """Minimise gradient·Δ + ΔᵀHΔ/2 + Σ l1·|start + Δ|, where H has a unit diagonal. Returns start + Δ."""
+def lasso(hessian: Floats, l1: Floats, start: Floats, gradient: Floats, enough: float) -> Floats:
+    """Minimise gradient·Δ + ΔᵀHΔ/2 + Σ l1·|start + Δ|, where H has a unit diagonal. Returns start + Δ.
+
+    If sweeps alone bring every net pull below `enough`, no solve follows.
+    """
     w, gradient = start.copy(), gradient.copy()
     noise = 8 * EPSILON * np.abs(gradient).max(initial=0)
     for _ in range(ROUNDS):
-        if native.sweep(hessian, l1, w, gradient, noise, 40 + len(w) // 8):  # about what one solve costs
+        if native.sweep(hessian, l1, w, gradient, enough, 40 + len(w) // 8):  # about what one solve costs
             break
         while not _solve_keeping_signs(hessian, l1, w, gradient):
             pass

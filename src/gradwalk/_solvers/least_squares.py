@@ -68,6 +68,16 @@ def _accurate(search: Search, bowl: Bowl) -> bool:
     return error < 1e-13 and bias_error <= 1e-12 * max(abs(bias), math.sqrt(search.value))
 
 
+def exact_slope(search: Search, stiffness: float) -> Floats:
+    """A squared loss's gradient on the centred features, then for the bias, then the loss: all by double-double."""
+    exact = search.source.reduce(ExactSlope(search.point)).copy()
+    if search.fit_bias:  # before rounding, as a large mean would cancel most of the digits
+        native.centre_exact_sums(exact, packed(search.moments.origin), packed(search.moments.offset))
+    sums = exact[0] + exact[1]
+    sums[-2] /= 2
+    return np.asarray(sums[:-1] * (stiffness / sums[-1]))
+
+
 def _refine(search: Search, bowl: Bowl) -> None:
     """Newton steps on a gradient measured in double-double, until they stop shrinking."""
     scale = np.sqrt(search.moments.mean_square)
@@ -75,12 +85,8 @@ def _refine(search: Search, bowl: Bowl) -> None:
     condition = bowl.whitening.condition if bowl.whitening else math.inf
     previous = math.inf
     for left in reversed(range(50)):
-        exact = search.source.reduce(ExactSlope(search.point)).copy()
-        if search.fit_bias:  # before rounding, as a large mean would cancel most of the digits
-            native.centre_exact_sums(exact, packed(search.moments.origin), packed(search.moments.offset))
-        sums = exact[0] + exact[1]
-        measured = sums[:-1] * (bowl.curvature / sums[-1])
-        search.value = float(measured[-1]) / 2 + search.objective.penalty(search.point[:-1])
+        measured = exact_slope(search, bowl.curvature)
+        search.value = float(measured[-1]) + search.objective.penalty(search.point[:-1])
         move, search.gap = bowl.centred_step(search.point[:-1], measured[:-2], float(measured[-2]))
         point = search.point + move
         length, size = float(np.abs(move * scale).max()), float(np.abs(point * scale).max())

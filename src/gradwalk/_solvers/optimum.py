@@ -102,7 +102,8 @@ def _without_matrix(search: Search, trial: bool) -> None:
     """A `trial` goes on only while it may be quicker than making the matrix."""
     objective = search.objective
     if objective.squared and not objective.l1:
-        conjugate_gradients(search)
+        if not (trial and search.blur > 1e-13):  # on large offsets, a matrix gets more digits
+            conjugate_gradients(search)
     elif objective.squared:
         if not (by_working_set(search, WIDEST) or trial):
             loss = Clip.of(objective.loss)

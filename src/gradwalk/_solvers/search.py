@@ -53,13 +53,21 @@ class Search:
         spread = self.moments.variance if self.fit_bias else self.moments.mean_square
         return spread[:-1] > (4 * EPSILON) ** 2 * self.moments.mean_square[:-1]
 
+    @cached_property
+    def blur(self) -> float:
+        """The relative rounding error of a gradient, which grows with the features' offsets."""
+        variance, mean_square = self.moments.variance[:-1], self.moments.mean_square[:-1]
+        varying = variance > (4 * EPSILON) ** 2 * mean_square
+        return EPSILON * math.sqrt((mean_square[varying] / variance[varying]).max(initial=1))
+
     @property
     def spent(self) -> bool:
         return len(self.history) >= self.max_iterations
 
     @property
     def converged(self) -> bool:
-        return not self.trouble and min(self.gap, self.value) <= CONVERGED * self.value + self.floor()
+        sound = not self.trouble and math.isfinite(self.value)
+        return sound and min(self.gap, self.value) <= CONVERGED * self.value + self.floor()
 
     def measure(self, loss: Clip, point: Floats) -> Reading:
         found = slope(self.source, loss, point)
@@ -81,5 +89,7 @@ class Search:
         """An objective this small is an exact fit: its residuals are a billionth of the target's spread."""
         stiffness, low, high = Clip.of(self.objective.loss)
         variance = float(self.moments.variance[-1]) or float(self.moments.mean_square[-1])
-        r = 1e-9 * math.sqrt(variance) + 8 * self.rounding()
+        # Runaway weights round coarsely too, which is no excuse for a poor fit.
+        excused = 0.03 * math.sqrt(variance) + 100 * EPSILON * math.sqrt(self.moments.mean_square[-1])
+        r = 1e-9 * math.sqrt(variance) + min(8 * self.rounding(), excused)
         return r * min(stiffness * r, max(-low, high))

@@ -38,7 +38,7 @@ def gram(moments: Moments, fit_bias: bool, ridge: float) -> Floats:
 def whiten(search: Search, ridge: float) -> Whitening:
     """By the cheapest route that is accurate. Features that do not vary get rows of zeros."""
     live, matrix = search.live, gram(search.moments, search.fit_bias, ridge)
-    size = search.moments.mean_square[:-1] + ridge  # squared
+    size = search.moments.mean_square[:-1]  # squared
     if live.all():
         return _whiten_live(search, matrix, size, ridge)
     basis, condition, dependent = _whiten_live(search, matrix[np.ix_(live, live)], size[live], ridge)
@@ -50,7 +50,8 @@ def whiten(search: Search, ridge: float) -> Whitening:
 def _whiten_live(search: Search, matrix: Floats, size: Floats, ridge: float) -> Whitening:
     # Rounding in a feature follows its size, not its spread, so rank is judged against size. The cap keeps
     # a feature that varies only in its last digits, such as milliseconds since 1970.
-    size = np.minimum(size, 1e18 * matrix.diagonal())
+    # With l2 even a direction that is all rounding has one best weight, so there spread is the measure.
+    size = matrix.diagonal() if ridge else np.minimum(size, 1e18 * matrix.diagonal())
     # A's own rounding grows by its condition. Standard errors need eight digits of what is left; a
     # penalised fit has none, and needs only enough for its steps to converge.
     limit = 1e11 if ridge else 1e6

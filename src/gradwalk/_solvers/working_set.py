@@ -10,7 +10,7 @@ from .._objective import Clip
 from .._rows.moments import moments
 from .._rows.sources import SomeColumns
 from .bowl import Bowl
-from .least_squares import least_squares
+from .least_squares import exact_slope, least_squares
 from .search import Search
 
 FEWEST_ADDED = 100  # features a round. More means fewer passes over all the rest, but larger solves
@@ -25,11 +25,15 @@ def by_working_set(search: Search, widest: int) -> bool:
     chosen, gap = np.empty(0, np.intp), np.inf
     while True:
         search.value, slope = search.measure(loss, search.point)
-        excess = np.abs(slope[:-2] - mean * slope[-2]) - objective.l1 * (1 + 1e-10)
+        pull = slope[:-2] - mean * slope[-2]
+        if search.blur > 1e-10 or search.rounding() > 1e-10 * np.sqrt(search.value):
+            slope = exact_slope(search, loss.stiffness)  # rounding would hide the weaker pulls
+            search.value, pull = float(slope[-1]) + objective.penalty(search.point[:-1]), slope[:-2]
+        excess = np.abs(pull) - objective.l1 * (1 + 1e-10)
         excess = np.divide(excess, spread, out=np.zeros(len(excess)), where=search.live)
         kept = np.flatnonzero(search.point[:-1])
         excess[chosen] = excess[kept] = 0
-        loose = np.flatnonzero(excess > search.rounding())
+        loose = np.flatnonzero(excess > 0)
         search.gap = np.inf if len(loose) else gap
         if search.spent or (len(chosen) and not len(loose)):
             return True
