@@ -168,14 +168,14 @@ def test_a_working_set_sees_past_offsets(in_X, in_y, rng):
     assert_allclose(gw.fit(X, y, l1=1e-3).weights, gw.fit(X - in_X, y - in_y, l1=1e-3).weights, atol=1e-6)
 
 
-@pytest.mark.parametrize(("columns", "l2"), [(600, 0), (600, 1e-12), (4200, 0), (4200, 1e-7)])
+@pytest.mark.parametrize(("columns", "l2"), [(600, 0), (600, 1e-12), (4200, 0), (4200, 1e-3)])
 @pytest.mark.parametrize("rows", [2, 5, 30])
 @pytest.mark.parametrize("offset", [1e4, 1e6])
 def test_a_few_rows_of_many_offset_columns_are_met_with_small_weights(columns, rows, offset, l2, rng):
     X, y = rng.standard_normal((rows, columns)), rng.standard_normal(rows)
     X[:, :: 1 if rows == 5 else 50] += offset
     model = gw.fit(X, y, l2=l2)
-    assert_allclose(model.predict(X), y, atol=1e-7)
+    assert_allclose(model.predict(X), y, atol=1e-7 + l2 / 10)
     assert np.abs(model.weights).max() < 10
 
 

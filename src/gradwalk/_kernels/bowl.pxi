@@ -17,22 +17,21 @@ cdef inline double evaluate(
 ) noexcept nogil:
     """The loss, with its gradient; or −1 if its terms cancel so far that the rows must be measured again."""
     cdef Py_ssize_t j, k
-    cdef double m, loss = bowl.slope[d + 1], reach
+    cdef double m, turn, loss = bowl.slope[d + 1], reach
     for j in range(d + 1):
         offset[j] = point[j] - bowl.anchor[j]
     m, reach = offset[d], fabs(offset[d])
     for j in range(d):
         m += bowl.mean[j] * offset[j]
         reach += (bowl.spread[j] + fabs(bowl.mean[j])) * fabs(offset[j])
-        gradient[j] = 0
-    if d <= 3:
-        for j in range(d):
-            for k in range(d):
-                gradient[j] += bowl.covariance[j * (d + 1) + k] * offset[k]
-    else:
+    if d > 3:
+        memset(gradient, 0, d * sizeof(double))
         add_dots(bowl.covariance, Lines(d, d, d + 1, d), nothing(), offset, gradient)
     for j in range(d):
-        gradient[j] = bowl.slope[j] + bowl.stiffness * (gradient[j] + bowl.mean[j] * m)
+        turn = bowl.slope[j] + bowl.stiffness * gradient[j] if d > 3 else bowl.slope[j]
+        for k in range(0 if d > 3 else d):  # each step waits for the last, so the chain of operations is kept short
+            turn += bowl.stiffness * bowl.covariance[j * (d + 1) + k] * offset[k]
+        gradient[j] = turn + bowl.stiffness * bowl.mean[j] * m
     gradient[d] = bowl.slope[d] + bowl.stiffness * m
     for j in range(d + 1):
         loss += 0.5 * (bowl.slope[j] + gradient[j]) * offset[j]  # the trapezium rule is exact here

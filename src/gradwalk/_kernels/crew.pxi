@@ -11,6 +11,7 @@ from libc.stdlib cimport getenv
 
 cdef extern from "hints.h" nogil:
     int give_way()
+    int current_core()
 
 cdef enum:
     MOST_THREADS = 64
@@ -22,6 +23,7 @@ cdef struct Crew:
     Py_ssize_t threads  # counting the caller, which is thread 0
     PyThread_type_lock busy, queue
     PyThread_type_lock[MOST_THREADS] start, done  # signals: held until given
+    int core  # the caller's
     Work work
     void* task
     Py_ssize_t front, back  # the pieces still to do
@@ -87,11 +89,17 @@ cdef void drain(Py_ssize_t thread) noexcept nogil:
         crew.work(crew.task, piece, thread)
 
 
-cdef void serve(void* thread) noexcept nogil:
+cdef void serve(void* number) noexcept nogil:
+    cdef Py_ssize_t thread = <Py_ssize_t> number
+    cdef bint crowded = False
     while True:
-        take(crew.start[<Py_ssize_t> thread])
-        drain(<Py_ssize_t> thread)
-        PyThread_release_lock(crew.done[<Py_ssize_t> thread])
+        if crowded:  # on the caller's own core: sleep, as the system finds an idle one only for a thread that wakes
+            PyThread_acquire_lock(crew.start[thread], WAIT_LOCK)
+        else:
+            take(crew.start[thread])
+        drain(thread)
+        crowded = 0 <= crew.core == current_core()
+        PyThread_release_lock(crew.done[thread])
 
 
 cdef void share(Work work, void* task, Py_ssize_t pieces, Py_ssize_t threads) noexcept nogil:
@@ -101,7 +109,7 @@ cdef void share(Work work, void* task, Py_ssize_t pieces, Py_ssize_t threads) no
         for k in range(pieces):
             work(task, k, 0)
         return
-    crew.work, crew.task, crew.front, crew.back = work, task, 0, pieces
+    crew.work, crew.task, crew.front, crew.back, crew.core = work, task, 0, pieces, current_core()
     for k in range(1, threads):
         PyThread_release_lock(crew.start[k])
     drain(0)

@@ -43,11 +43,16 @@ typedef long long masks;
 #  endif
 #endif
 
-/* And one for the scheduler: a thread that is only waiting lets any other have its core. */
+/* For a thread that is only waiting: let any other have its core, and tell which core that is, or else -1. */
 #ifdef _WIN32
 __declspec(dllimport) int __stdcall SwitchToThread(void);
 #  define give_way SwitchToThread
 #else
 #  include <sched.h>
 #  define give_way sched_yield
+#endif
+#ifdef __linux__
+#  define current_core sched_getcpu
+#else
+#  define current_core() -1
 #endif
