@@ -160,8 +160,8 @@ def on_files(rng, folder):
 
 
 def tenfold():
-    """The most that ten times the rows multiply any call's time by."""
-    small, large = linear_data(400_001, 13), linear_data(4_000_010, 13)
+    """The most that ten times the rows multiply any call's time by. Both sizes are well beyond the caches."""
+    small, large = linear_data(1_500_001, 13), linear_data(15_000_010, 13)
     for name, call in {
         "loss_and_gradient": lambda X, y: gw.loss_and_gradient(X, y, np.ones(13)),
         "train": gw.train,

@@ -3,6 +3,9 @@
 # Waking a sleeping thread takes longer than a pass over a megabyte, and passes come in runs. So an idle
 # helper keeps trying its lock for a moment before it sleeps on it.
 
+import os
+from contextlib import suppress
+
 from cpython.pythread cimport (
     NOWAIT_LOCK, WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock,
     PyThread_start_new_thread, PyThread_type_lock,
@@ -12,6 +15,7 @@ from libc.stdlib cimport getenv
 cdef extern from "hints.h" nogil:
     int give_way()
     int current_core()
+    unsigned long thread_id()
 
 cdef enum:
     MOST_THREADS = 64
@@ -23,7 +27,8 @@ cdef struct Crew:
     Py_ssize_t threads  # counting the caller, which is thread 0
     PyThread_type_lock busy, queue
     PyThread_type_lock[MOST_THREADS] start, done  # signals: held until given
-    int core  # the caller's
+    unsigned long[MOST_THREADS] ids
+    int core  # the caller's, which the helpers keep off
     Work work
     void* task
     Py_ssize_t front, back  # the pieces still to do
@@ -54,13 +59,27 @@ cdef PyThread_type_lock new_lock(bint held) except NULL:
 cdef Py_ssize_t hire(Py_ssize_t threads) except -1:
     """Start any helpers that are missing. Returns how many threads there are to use, if the system allows fewer."""
     if not crew.threads:
-        crew.busy, crew.queue, crew.threads = new_lock(False), new_lock(False), 1
+        crew.busy, crew.queue, crew.threads, crew.core = new_lock(False), new_lock(False), 1, -1
     while crew.threads < min(threads, <Py_ssize_t> MOST_THREADS):
         crew.start[crew.threads], crew.done[crew.threads] = new_lock(True), new_lock(True)
         if <int> PyThread_start_new_thread(serve, <void*> crew.threads) == -1:
             break
-        crew.threads += 1
+        take(crew.done[crew.threads])
+        crew.threads, crew.core = crew.threads + 1, -1
+    if crew.core != current_core():
+        keep_off(current_core())
     return min(threads, crew.threads)
+
+
+cdef int keep_off(int core) except -1:
+    """Linux may wake a helper on its caller's own core, and leave it waiting there with another core idle."""
+    cdef Py_ssize_t k
+    crew.core = core
+    with suppress(OSError):
+        allowed = os.sched_getaffinity(0)
+        for k in range(1, crew.threads):
+            os.sched_setaffinity(crew.ids[k], allowed - {core} or allowed)
+    return 0
 
 
 cdef void take(PyThread_type_lock lock) noexcept nogil:
@@ -91,15 +110,11 @@ cdef void drain(Py_ssize_t thread) noexcept nogil:
 
 cdef void serve(void* number) noexcept nogil:
     cdef Py_ssize_t thread = <Py_ssize_t> number
-    cdef bint crowded = False
+    crew.ids[thread] = thread_id()
     while True:
-        if crowded:  # on the caller's own core: sleep, as the system finds an idle one only for a thread that wakes
-            PyThread_acquire_lock(crew.start[thread], WAIT_LOCK)
-        else:
-            take(crew.start[thread])
-        drain(thread)
-        crowded = 0 <= crew.core == current_core()
         PyThread_release_lock(crew.done[thread])
+        take(crew.start[thread])
+        drain(thread)
 
 
 cdef void share(Work work, void* task, Py_ssize_t pieces, Py_ssize_t threads) noexcept nogil:
@@ -109,7 +124,7 @@ cdef void share(Work work, void* task, Py_ssize_t pieces, Py_ssize_t threads) no
         for k in range(pieces):
             work(task, k, 0)
         return
-    crew.work, crew.task, crew.front, crew.back, crew.core = work, task, 0, pieces, current_core()
+    crew.work, crew.task, crew.front, crew.back = work, task, 0, pieces
     for k in range(1, threads):
         PyThread_release_lock(crew.start[k])
     drain(0)

@@ -43,7 +43,7 @@ typedef long long masks;
 #  endif
 #endif
 
-/* For a thread that is only waiting: let any other have its core, and tell which core that is, or else -1. */
+/* The scheduler's names: to let another thread have this core, and on Linux to tell which core and thread this is. */
 #ifdef _WIN32
 __declspec(dllimport) int __stdcall SwitchToThread(void);
 #  define give_way SwitchToThread
@@ -53,6 +53,8 @@ __declspec(dllimport) int __stdcall SwitchToThread(void);
 #endif
 #ifdef __linux__
 #  define current_core sched_getcpu
+#  define thread_id PyThread_get_thread_native_id
 #else
 #  define current_core() -1
+#  define thread_id() 0
 #endif
