@@ -1,6 +1,7 @@
 """One loss_and_gradient, against array libraries, a hand-fused loop, and just reading the bytes."""
 
 import itertools
+import os
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -111,7 +112,9 @@ def reading_seconds(X, y):
     """Each thread takes the maximum of its share of the bytes."""
     threads = thread_count()
     shares = list(zip(*(np.array_split(a.ravel(order="K").view(np.int32), threads) for a in (X, y)), strict=True))
-    with ThreadPoolExecutor(threads) as pool:
+    cores = itertools.cycle(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    pin = cores and (lambda: os.sched_setaffinity(0, {next(cores)}))  # or the system may put two on one core
+    with ThreadPoolExecutor(threads, initializer=pin) as pool:
         return seconds(lambda: list(pool.map(lambda share: [part.max() for part in share], shares)))
 
 

@@ -42,9 +42,9 @@ def test_results_have_the_same_bits_on_any_threads(shape, storage, rng, monkeypa
 
 
 def test_where_the_thread_count_comes_from(monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "3,1")
     monkeypatch.delenv("GRADWALK_THREADS", raising=False)
-    assert thread_count() == 3
+    code = "import os, gradwalk; os.environ['OMP_NUM_THREADS'] = '1'; print(gradwalk._threads.thread_count())"
+    assert python(code, OMP_NUM_THREADS="3,1") == "3"  # as at import, whatever Dask sets later
     monkeypatch.setenv("GRADWALK_THREADS", "5")
     assert thread_count() == 5
     monkeypatch.setenv("GRADWALK_THREADS", "many")

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from . import _kernels, reference  # noqa: F401  (a missing or unusable build fails here, not later)
+from . import _kernels, _threads, reference  # noqa: F401  (the build and the thread limit are settled here, not later)
 from ._errors import DataWarning
 from .reference import ConvergenceWarning, DivergenceError, Huber, Quantile
 

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# Read once, as BLAS does: starting a Dask cluster sets it to 1 in the user's own process, for the workers to inherit.
+_SHARED = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+
 
 def thread_count() -> int:
     """GRADWALK_THREADS, else OMP_NUM_THREADS, else the cores this process may use."""
@@ -26,9 +29,8 @@ def thread_count() -> int:
         if not ours.isdecimal() or int(ours) < 1:
             raise ValueError(f"GRADWALK_THREADS must be a positive whole number, not {ours!r}")
         return int(ours)
-    shared = native.environment(b"OMP_NUM_THREADS").partition(",")[0].strip()
-    if shared.isdecimal() and int(shared) > 0:
-        return int(shared)
+    if _SHARED.isdecimal() and int(_SHARED) > 0:
+        return int(_SHARED)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
