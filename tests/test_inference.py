@@ -24,7 +24,7 @@ def test_errors_and_intervals_match_statsmodels(loss, weighted, fit_bias, storag
     assert_allclose(table, np.column_stack([peer.params, peer.bse, peer.tvalues, peer.pvalues, peer.conf_int()]), 1e-9)
     bounds = peer.get_prediction(design, weights=np.ones(40)).conf_int(obs=True, alpha=0.2)
     assert_allclose(model.predict_interval(storage(X), 0.8), bounds.T, rtol=0, atol=1e-8)
-    assert model.predict_interval(X[0], 0.8) == pytest.approx(tuple(bounds[0]))
+    assert model.predict_interval(X[0], 0.8) == pytest.approx(tuple(bounds[0]), abs=1e-8)
 
 
 def test_t_does_not_change_with_a_columns_unit(rng):

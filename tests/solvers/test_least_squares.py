@@ -15,7 +15,8 @@ def test_nist_certified_coefficients(name, copies, datasets):
     lines = (datasets / "nist" / f"{name}.dat").read_text().splitlines()
     certified = [float(row[1]) for row in map(str.split, lines[30:50]) if row and row[0][1:].isdigit()]
     table = np.tile(np.loadtxt(lines[60:]), (copies, 1))
-    X = table[:, 1:] ** np.arange(1, NIST[name] + 1)
+    powers = np.arange(1, NIST[name] + 1).astype(object)  # by Python's pow: some of NumPy's make 20⁵ inexact
+    X = (table[:, 1:].astype(object) ** powers).astype(float)
     model = gw.fit(X, table[:, 0], fit_bias=name != "NoInt1")
     assert_allclose(model.coefficients().estimate, certified, rtol=10**-7.5 if name == "Filip" else 1e-13)
 
