@@ -70,8 +70,8 @@ def optimum(
             return run(moments(source, full=False), 20_000)
         # Conjugate gradients may be done before a matrix could be factorised. They give no standard
         # errors, so try them only where there would be none. With l1, a far smaller matrix may do.
-        smooth = d**3 > 400 * source.stored and (objective.l2 or source.rows <= d)
-        if d > 500 and objective.squared and (objective.l1 or smooth):
+        conjugate = d**3 > 400 * source.stored and (objective.l2 or source.rows <= d)
+        if d > 500 and objective.squared and (objective.l1 or conjugate):
             search, _ = run(moments(source, full=False), 300, trial=True)
             if search.converged and not search.spent:
                 return search, None

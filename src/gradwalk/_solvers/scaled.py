@@ -18,7 +18,7 @@ class Scaled:
         moments, self.search = search.moments, search
         self.ridge = 2 * search.objective.l2 / stiffness
         self.mean = moments.mean[:-1] * search.fit_bias
-        spread = (moments.variance if search.fit_bias else moments.mean_square)[:-1] + self.ridge
+        spread = search.variance + self.ridge
         self.unit = np.append(search.live / np.sqrt(np.where(search.live, spread, 1)), search.fit_bias)
 
     def move(self, v: Floats) -> Floats:

@@ -47,11 +47,15 @@ class Search:
     trouble: str = ""  # why the solver gave up, if it knows better than "out of iterations"
     progress: Progress = field(default_factory=lambda: Progress("fit", None, " steps"))
 
+    @property
+    def variance(self) -> Floats:
+        """Of each feature: about its mean or, with no bias to take that up, about zero."""
+        return (self.moments.variance if self.fit_bias else self.moments.mean_square)[:-1]
+
     @cached_property
     def live(self) -> "np.ndarray[tuple[int], np.dtype[np.bool_]]":
         """Which features vary by more than rounding. Without a bias, any that is not all zero."""
-        spread = self.moments.variance if self.fit_bias else self.moments.mean_square
-        return spread[:-1] > (4 * EPSILON) ** 2 * self.moments.mean_square[:-1]
+        return self.variance > (4 * EPSILON) ** 2 * self.moments.mean_square[:-1]
 
     @cached_property
     def blur(self) -> float:

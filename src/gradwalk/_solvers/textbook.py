@@ -89,13 +89,13 @@ def _sharpest(source: Source, found: Moments, stiffness: int, l2: float, fit_bia
     if found.full:
         mean = found.mean.copy()
         mean[-1] = fit_bias
-        hessian = np.abs(found.covariance)
+        covariance = found.covariance[:-1, :-1]
         # Gershgorin's bound for the covariance, plus the one eigenvalue of the means' product.
-        bound = stiffness * float(hessian[:-1, :-1].sum(axis=1).max() + mean @ mean) + 2 * l2
+        bound = stiffness * float(np.abs(covariance).sum(axis=1).max() + mean @ mean) + 2 * l2
         if bound < harmless:
             return bound
-        np.multiply(mean[:, None], mean, out=hessian)
-        hessian[:-1, :-1] += found.covariance[:-1, :-1]
+        hessian = np.outer(mean, mean)
+        hessian[:-1, :-1] += covariance
         hessian.flat[:: d + 2] += ridge / stiffness
         return stiffness * float(np.linalg.eigvalsh(hessian)[-1])
 

@@ -21,7 +21,7 @@ def by_working_set(search: Search, widest: int) -> bool:
     most = min(widest, search.source.columns / 3, (1000 * search.source.stored) ** (1 / 3))
     loss, objective = Clip.of(search.objective.loss), search.objective
     mean = search.moments.mean[:-1] * search.fit_bias
-    spread = np.sqrt((search.moments.variance if search.fit_bias else search.moments.mean_square)[:-1])
+    spread = np.sqrt(search.variance)
     chosen, gap = np.empty(0, np.intp), np.inf
     while True:
         search.value, slope = search.measure(loss, search.point)
