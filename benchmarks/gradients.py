@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 import gradwalk as gw
-from gradwalk._threads import thread_count
+from gradwalk._runtime.threads import thread_count
 
 from .harness import Target, close, geometric_mean, linear_data, race, seconds, shape, show
 

@@ -3,8 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from . import _kernels, _threads, reference  # noqa: F401  (the build and the thread limit are settled here, not later)
-from ._errors import DataWarning
+from . import reference
+from ._runtime import threads as _threads  # noqa: F401  (settles the build and the thread limit now, not later)
+from ._runtime.errors import DataWarning
 from .reference import ConvergenceWarning, DivergenceError, Huber, Quantile
 
 __version__ = "0.1.0"
@@ -12,24 +13,26 @@ __version__ = "0.1.0"
 # Each of these loads on first use, so that importing the package costs next to nothing.
 _HOMES = {
     "_compare": ["compare"],
-    "_curve": ["loss_curve"],
+    "_api.curve": ["loss_curve"],
     "_explore": ["explore"],
-    "_functions": ["gradient", "loss", "loss_and_gradient", "predict"],
-    "_model": ["Model", "load"],
+    "_api.functions": ["gradient", "loss", "loss_and_gradient"],
+    "_model.model": ["Model", "load"],
+    "_model.prediction": ["predict"],
     "_tables": ["read", "scan"],
-    "_trainers": ["fit", "hill_climb", "train"],
+    "_api.trainers": ["fit", "hill_climb", "train"],
 }
 
 if TYPE_CHECKING:
     from . import plot as plot
     from . import sklearn as sklearn
+    from ._api.curve import loss_curve
+    from ._api.functions import gradient, loss, loss_and_gradient
+    from ._api.trainers import fit, hill_climb, train
     from ._compare import compare
-    from ._curve import loss_curve
     from ._explore import explore
-    from ._functions import gradient, loss, loss_and_gradient, predict
-    from ._model import Model, load
+    from ._model.model import Model, load
+    from ._model.prediction import predict
     from ._tables import read, scan
-    from ._trainers import fit, hill_climb, train
 else:
 
     def __getattr__(name: str) -> object:

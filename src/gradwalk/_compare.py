@@ -8,16 +8,17 @@ from typing import Any, Unpack
 import numpy as np
 
 from . import reference
-from ._arrays import EPSILON, as_count
-from ._data import open_data
-from ._functions import loss_and_gradient
+from ._api.functions import loss_and_gradient
+from ._api.options import TrainingOptions
+from ._api.trainers import MOST_ITERATIONS, train
 from ._kernels import ISA
-from ._objective import Objective
-from ._options import TrainingOptions, check_names
-from ._report import Report
+from ._model.report import Report
+from ._objective.objective import Objective
 from ._rows.moments import moments
 from ._rows.questions import Head
-from ._trainers import MOST_ITERATIONS, train
+from ._runtime.numbers import EPSILON, as_count
+from ._runtime.options import check_names
+from ._sources.data import open_data
 
 # The reference's time for a row is about that of `features + ROW_COST` multiplications, a quarter of a
 # microsecond each. These budgets hold a pass to a tenth of a second, and the walk to about ten.

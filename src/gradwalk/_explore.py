@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from ._arrays import as_count, as_number
-from ._errors import needs_extra
-from ._model import Model
-from ._options import ColumnOptions, check_names
-from ._trainers import train
+from ._api.trainers import train
+from ._columns.options import ColumnOptions
+from ._model.model import Model
+from ._runtime.errors import needs_extra
+from ._runtime.numbers import as_count, as_number
+from ._runtime.options import check_names
 from .reference import DivergenceError
 
 if TYPE_CHECKING:

@@ -4,18 +4,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._arrays import Floats, as_plain_matrix
-from ._data import array_source
-from ._errors import needs_extra
-from ._functions import predict
-from ._objective import Objective
+from ._api.trainers import report_ending
+from ._model.prediction import predict
+from ._objective.objective import Objective
+from ._rows.arrays import as_plain_matrix
 from ._rows.moments import moments
-from ._rows.sources import Source
+from ._rows.question import Source
+from ._runtime.errors import needs_extra
+from ._runtime.numbers import Floats
 from ._solvers.digest import Digest
 from ._solvers.optimum import WIDEST, optimum
 from ._solvers.search import Search
 from ._solvers.whitening import Whitening
-from ._trainers import report_ending
+from ._sources.data import array_source
 from .reference import Loss
 
 with needs_extra("sklearn"):

@@ -302,7 +302,7 @@ def test_any_layout_is_read_back(tmp_path_factory, saved):
 PIECES = [*',;\t| "\n\n\r#.-\0', "  ", "1", "23", "4.5", "a", "NA", "é", "2020", "1/2/2020", "true", "1e999"]
 
 
-@pytest.mark.filterwarnings("ignore::gradwalk._errors.DataWarning")
+@pytest.mark.filterwarnings("ignore::gradwalk.DataWarning")
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=40), st.sampled_from([None, True, False]))
 def test_any_text_gives_a_table_or_our_own_error(tmp_path_factory, pieces, header):

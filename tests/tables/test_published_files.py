@@ -5,7 +5,7 @@ import pytest
 
 from gradwalk._tables import encode, prepare, read
 
-pytestmark = pytest.mark.filterwarnings("ignore::gradwalk._errors.DataWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::gradwalk.DataWarning")
 
 AIR = {"y": "C6H6(GT)", "drop": "NMHC(GT)", "missing": -200}
 FILES = [

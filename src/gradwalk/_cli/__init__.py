@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from .._report import printable
+from .._runtime.text import printable
 from ..reference import DivergenceError
 from . import commands
 from .arguments import parse

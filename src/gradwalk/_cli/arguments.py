@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from .._kernels import ISA
-from .._report import printable
+from .._runtime.text import printable
 from ..reference import Huber, Loss, Quantile
 
 

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import gradwalk as gw
 
-from .._options import ReadingOptions, TrainingOptions
-from .._output import refuse_to_overwrite
-from .._report import printable
+from .._api.options import TrainingOptions
+from .._io.options import ReadingOptions
+from .._runtime.output import refuse_to_overwrite
+from .._runtime.text import printable
 
 if TYPE_CHECKING:
     from .._tables import File

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Floats
-from .._model import Model
-from .._report import printable
-from .._scoring import scores, tally
+from .._model.model import Model
+from .._model.scoring import scores, tally
+from .._runtime.numbers import Floats
+from .._runtime.text import printable
 
 # What a spreadsheet would run as a formula. A signed number is only a number.
 FORMULA = re.compile(r"\s*(?![+-]?[\d.,]*(?:[eE][+-]?\d+)?\s*$)[=+\-@]")

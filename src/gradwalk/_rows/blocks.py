@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import FLOAT64, Floats, Matrix, packed
 from .._kernels import ISA, native
-from .._threads import serial_blas
+from .._runtime.numbers import FLOAT64, Floats, packed
+from .._runtime.threads import serial_blas
+from .arrays import Matrix
 
 ONE_BLOCK = 1 << 18  # numbers in X: Python's threads take longer to hand over fewer than to work on them
 SHORT_COLUMN = 1 << 15  # rows: so few targets or weights take little memory, and are converted once and for all

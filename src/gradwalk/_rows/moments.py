@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import Floats
-from .._cached import cached_property
 from .._kernels import native
-from .._objective import Clip
-from .._threads import interruptibly, serial_blas
+from .._objective.objective import Clip
+from .._runtime.cached import cached_property
+from .._runtime.numbers import Floats
+from .._runtime.threads import interruptibly, serial_blas
 from .blocks import Block
+from .question import Question, Source
 from .questions import NO_WEIGHT, TOO_LARGE, residuals
-from .sources import Question, Source
 
 
 class Bending(NamedTuple):

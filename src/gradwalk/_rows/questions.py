@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import Floats, packed
 from .._kernels import native
-from .._objective import Clip
+from .._objective.objective import Clip
+from .._runtime.numbers import Floats, packed
 from .blocks import Block
-from .sources import Question, Source
+from .question import Question, Source
 
 NO_WEIGHT = "sample_weight is zero for every row, so there is nothing to fit"
 TOO_LARGE = "the numbers are too large: the arithmetic overflows. Rescale the data or the weights"

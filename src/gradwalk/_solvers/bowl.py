@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Floats
 from .._rows.moments import Bending, Moments, MomentsOf
+from .._runtime.numbers import Floats
 from .lasso import lasso
 from .search import Search
 from .whitening import Whitening, gram, rewhiten, whiten

@@ -2,8 +2,8 @@
 
 import math
 
-from .._arrays import Floats
-from .._objective import Clip
+from .._objective.objective import Clip
+from .._runtime.numbers import Floats
 from .scaled import Scaled, tridiagonal_eigenvalues
 from .search import Search
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Floats
 from .._rows.blocks import Block
 from .._rows.moments import Factor, Moments, triangle
-from .._rows.sources import InMemory
+from .._runtime.numbers import Floats
+from .._sources.memory import InMemory
 from .search import Search
 from .whitening import Whitening
 

@@ -8,9 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from .._arrays import EPSILON, Floats
 from .._kernels import native
-from .._threads import interruptibly
+from .._runtime.numbers import EPSILON, Floats
+from .._runtime.threads import interruptibly
 
 ROUNDS = 100  # two or three are usual; callers measure again and go on from wherever this ends
 

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from .._arrays import EPSILON, Floats, packed
 from .._kernels import native
-from .._objective import SQUARED
+from .._objective.objective import SQUARED
 from .._rows.moments import Moments
+from .._rows.question import Source
 from .._rows.questions import ExactSlope, slope
-from .._rows.sources import Source
+from .._runtime.numbers import EPSILON, Floats, packed
 from .bowl import Bowl
 from .search import Search
 

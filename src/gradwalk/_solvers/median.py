@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._arrays import Floats
+from .._rows.question import Source
 from .._rows.questions import Histogram
-from .._rows.sources import Source
+from .._runtime.numbers import Floats
 
 
 def median_residual(source: Source, point: Floats, low: float, high: float, precision: float = 0) -> float:

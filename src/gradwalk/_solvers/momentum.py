@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from .._arrays import Floats
-from .._objective import Clip
+from .._objective.objective import Clip
+from .._runtime.numbers import Floats
 from .scaled import Scaled, largest_eigenvalue
 from .search import CONVERGED, Reading, Search
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Floats
-from .._objective import Clip
+from .._objective.objective import Clip
 from .._rows.moments import Bending
+from .._runtime.numbers import Floats
 from .bowl import Bowl
 from .search import Reading, Search
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._arrays import Floats
-from .._objective import HALF_SQUARED, Clip, Objective
+from .._objective.objective import HALF_SQUARED, Clip, Objective
 from .._rows.moments import Moments, moments
+from .._rows.question import Source
 from .._rows.questions import TOO_LARGE
-from .._rows.sources import Source
-from .._threads import serial_blas
+from .._runtime.numbers import Floats
+from .._runtime.threads import serial_blas
 from ..reference import Huber, Quantile
 from .bowl import Bowl
 from .conjugate import conjugate_gradients

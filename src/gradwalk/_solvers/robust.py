@@ -9,8 +9,8 @@ from typing import Protocol
 
 import numpy as np
 
-from .._arrays import EPSILON
-from .._objective import Clip
+from .._objective.objective import Clip
+from .._runtime.numbers import EPSILON
 from ..reference import Huber, Quantile
 from .least_squares import mean_squared_error
 from .median import median_residual, typical_target

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._arrays import Floats
-from .._objective import HALF_SQUARED
+from .._objective.objective import HALF_SQUARED
 from .._rows.questions import slope
+from .._runtime.numbers import Floats
 from .search import Search
 
 

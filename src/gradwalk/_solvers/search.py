@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import EPSILON, Floats
-from .._cached import cached_property
-from .._objective import Clip, Objective
-from .._progress import Progress
+from .._objective.objective import Clip, Objective
 from .._rows.moments import Moments
+from .._rows.question import Source
 from .._rows.questions import slope
-from .._rows.sources import Source
+from .._runtime.cached import cached_property
+from .._runtime.numbers import EPSILON, Floats
+from .._runtime.progress import Progress
 
 CONVERGED = 1e-6  # how near its minimum, relatively, an objective must be to count as converged
 

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Floats
-from .._errors import warn
 from .._kernels import native
-from .._objective import HALF_SQUARED, Clip, Objective
-from .._progress import Progress
+from .._objective.objective import HALF_SQUARED, Clip, Objective
 from .._rows.blocks import OWN_PRODUCTS
 from .._rows.moments import Moments, moments
+from .._rows.question import Source
 from .._rows.questions import TOO_LARGE, slope
-from .._rows.sources import Source
+from .._runtime.errors import warn
+from .._runtime.numbers import Floats
+from .._runtime.progress import Progress
 from ..reference import ConvergenceWarning, DivergenceError, Quantile
 from .optimum import WIDEST, optimum, own_threads
 from .scaled import largest_eigenvalue

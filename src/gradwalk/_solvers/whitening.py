@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import Floats
 from .._kernels import native
-from .._objective import SQUARED
+from .._objective.objective import SQUARED
 from .._rows.moments import Bending, Factor, Moments, triangle
 from .._rows.questions import slope
-from .._threads import interruptibly
+from .._runtime.numbers import Floats
+from .._runtime.threads import interruptibly
 from .search import Search
 
 RANK_CUT = 1e-11  # keeps NIST's Filip whole, and catches duplicates that differ only by rounding

@@ -6,9 +6,9 @@ non-zero weights and the hardest pulled of the rest, and the last round finds no
 
 import numpy as np
 
-from .._objective import Clip
+from .._objective.objective import Clip
 from .._rows.moments import moments
-from .._rows.sources import SomeColumns
+from .._sources.subset import SomeColumns
 from .bowl import Bowl
 from .least_squares import exact_slope, least_squares
 from .search import Search

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import pandas as pd
 
-from .._threads import stream
+from .._runtime.threads import stream
 
 Result = TypeVar("Result")
 

@@ -16,8 +16,9 @@ from typing import Any, BinaryIO, Unpack
 import numpy as np
 import pandas as pd
 
-from .._options import ReadingOptions, check_names
-from .._progress import Progress
+from .._io.options import ReadingOptions
+from .._runtime.options import check_names
+from .._runtime.progress import Progress
 from .blocks import Block, Column, Numbers, Text, load
 from .chunks import Chunk, Expected, Table, Wanted
 from .frames import HEADLESS, frame_table

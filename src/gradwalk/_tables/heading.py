@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from .._cached import cached_property
+from .._runtime.cached import cached_property
 from .cells import is_gap, is_number
 from .chunks import Expected
 from .names import key, show, tidy

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from .._options import ReadingOptions
+from .._io.options import ReadingOptions
 from . import separators
 from .cells import decimal_mark, is_gap, is_number, number
 from .chunks import Expected

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from unicodedata import normalize
 
-from .._cached import cached_property
-from .._report import listed
+from .._runtime.cached import cached_property
+from .._runtime.text import listed
 
 
 def tidy(text: str) -> str:

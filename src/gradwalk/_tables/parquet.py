@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 import pandas as pd
 
-from .._errors import needs_extra
+from .._runtime.errors import needs_extra
 from .chunks import Chunk, Table, Wanted
 from .text import CHUNK_CELLS, CHUNK_ROWS
 

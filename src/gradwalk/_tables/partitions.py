@@ -10,7 +10,7 @@ from typing import Unpack
 
 import pandas as pd
 
-from .._options import ColumnOptions
+from .._columns.options import ColumnOptions
 from .blocks import TARGET, WEIGHT, load
 from .chunks import Chunk
 from .frames import frame_table

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arrays import frame_numbers
 from .._kernels import native
-from .._objective import SQUARED
-from .._threads import thread_count
+from .._objective.objective import SQUARED
+from .._rows.arrays import frame_numbers
+from .._runtime.threads import thread_count
 from .blocks import TARGET, WEIGHT
 from .frames import HEADLESS
 from .matrix import PART_CELLS

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from sys import float_info
 from typing import Any, NamedTuple, Self
 
-from .._cached import cached_property
+from .._runtime.cached import cached_property
 from .dates import ORDERS
 from .limits import MAX_LEVELS
 from .names import key, show

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from math import isfinite
 from typing import Any, Self
 
-from .._options import ColumnOptions, check_names, is_label
+from .._columns.options import ColumnOptions
+from .._runtime.options import check_names, is_label
 from .blocks import TARGET, WEIGHT, Block, load
 from .chunks import Chunk
 from .names import Names, show, show_all

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._options import ReadingOptions
+from .._io.options import ReadingOptions
 from .cells import GAPS
 from .chunks import Chunk, Expected, Table, Wanted
 from .layout import Layout, find_layout, with_decimal

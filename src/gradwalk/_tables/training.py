@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._errors import DataWarning, warn
-from .._options import ColumnOptions, is_label
-from .._report import listed
-from .._threads import fold
+from .._columns.options import ColumnOptions
+from .._runtime.errors import DataWarning, warn
+from .._runtime.options import is_label
+from .._runtime.text import listed
+from .._runtime.threads import fold
 from . import matrix
 from .blocks import TARGET, WEIGHT, Block, Numbers, load
 from .chunks import Chunk, Table, Wanted

@@ -5,7 +5,7 @@ from typing import Any, BinaryIO
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from .._options import ReadingOptions
+from .._io.options import ReadingOptions
 from .cells import spell
 from .chunks import Chunk, Expected, Table
 from .heading import Sample

@@ -3,7 +3,7 @@
 `X` and `y` are as for the trainers. With a model and a table, `y` defaults to the model's target.
 """
 
-from .._errors import needs_extra
+from .._runtime.errors import needs_extra
 
 with needs_extra("plot"):
     import matplotlib  # noqa: F401

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from .._arrays import Floats
-from .._model import Model
+from .._model.model import Model
+from .._runtime.numbers import Floats
 from ._sample import Sample, as_seen_by
 from ._style import BLUE, INK, ORANGE, PLAIN, VERMILION, axes, finish, name, number
 

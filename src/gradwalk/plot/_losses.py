@@ -7,12 +7,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from .. import _curve
-from .._arrays import Floats, as_number, as_weights
-from .._model import Model
-from .._options import TrainingOptions, check_names
-from .._report import steps
-from .._trainers import fit
+from .._api import curve
+from .._api.options import TrainingOptions
+from .._api.trainers import fit
+from .._model.model import Model
+from .._rows.arrays import as_weights
+from .._runtime.numbers import Floats, as_number
+from .._runtime.options import check_names
+from .._runtime.text import steps
 from ..reference import DivergenceError
 from ._sample import as_trained
 from ._style import BLUE, INK, STAR, VERMILION, axes, finish, name, number
@@ -50,7 +52,7 @@ def loss_curve(
     if not len(weights):
         raise ValueError("candidates is empty: give some weights, or leave it out")
     objective = vars(best.objective)
-    losses = _curve.loss_curve(sample.X, sample.y, weights, bias, sample_weight=sample.weights, **objective)
+    losses = curve.loss_curve(sample.X, sample.y, weights, bias, sample_weight=sample.weights, **objective)
     if not weights[0] <= weight <= weights[-1]:
         weight, loss, label = weights[losses.argmin()], losses.min(), "lowest in this range"
 

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from .._errors import DataWarning
-from .._model import Model
-from .._output import Path, replacing
+from .._model.model import Model
+from .._runtime.errors import DataWarning
+from .._runtime.output import Path, replacing
 from ._fits import draw_predictions, draw_residuals
 from ._losses import has_walk, history
 from ._sample import Sample, as_seen_by

@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Floats, Matrix, as_column
-from .._data import is_dask, is_table, open_data
-from .._model import Model
-from .._options import is_label
+from .._model.model import Model
+from .._rows.arrays import Matrix, as_column
 from .._rows.blocks import Block
-from .._rows.sources import Question
+from .._rows.question import Question
+from .._runtime.numbers import Floats
+from .._runtime.options import is_label
+from .._sources.data import is_dask, is_table, open_data
 from .._tables import Encoded, Recipe
 
 MOST_ROWS, MOST_CELLS = 1_000_000, 4_000_000  # kept in memory: wide data keeps fewer rows
@@ -81,7 +82,7 @@ def as_seen_by(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Sampl
     if not is_table(X := X if is_dask(X) else model._named(X)):
         sample, _ = as_trained(X, y, {"sample_weight": sample_weight})
     elif is_dask(X):
-        from .._cluster import gather
+        from .._sources.dask import gather
 
         if not (sample_weight is None or is_label(sample_weight)):
             raise ValueError("to plot a Dask frame, make sample_weight one of its columns and give the name")

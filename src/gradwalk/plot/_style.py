@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 
-from .._report import printable
+from .._runtime.text import printable
 
 # From Okabe and Ito's palette for colour-blind readers. Marks also differ in shape, so grey print works too.
 BLUE, VERMILION, ORANGE, INK = "#0072B2", "#D55E00", "#E69F00", "#222222"

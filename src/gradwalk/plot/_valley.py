@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from .._arrays import Floats
-from .._curve import loss_curve
-from .._data import is_table
-from .._model import Model
-from .._report import steps
-from .._trainers import fit
+from .._api.curve import loss_curve
+from .._api.trainers import fit
+from .._model.model import Model
+from .._runtime.numbers import Floats
+from .._runtime.text import steps
+from .._sources.data import is_table
 from ._losses import require_walk
 from ._sample import Sample, as_seen_by
 from ._style import INK, STAR, VERMILION, axes, finish, name, number

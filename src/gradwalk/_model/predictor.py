@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Floats
-from ._errors import DataWarning, warn
-from ._functions import predict
-from ._report import unpredicted
-from ._rows.moments import Moments
-from ._scoring import tally_scorable
-from ._tables import Encoded, Recipe, encode, plain_features
+from .._rows.moments import Moments
+from .._runtime.errors import DataWarning, warn
+from .._runtime.numbers import Floats
+from .._tables import Encoded, Recipe, encode, plain_features
+from .prediction import predict
+from .report import unpredicted
+from .scoring import tally_scorable
 
 
 class Batch(NamedTuple):

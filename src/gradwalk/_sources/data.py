@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
-from ._arrays import as_column, as_matrix
-from ._options import ColumnOptions
-from ._rows.blocks import Block
-from ._rows.sources import InMemory, InParts, Source
+from .._columns.options import ColumnOptions
+from .._rows.arrays import as_column, as_matrix
+from .._rows.blocks import Block
+from .._rows.question import Source
+from .memory import InMemory
+from .table import InParts
 
 if TYPE_CHECKING:
-    from ._tables import Recipe
+    from .._tables import Recipe
 
 COLUMN_OPTIONS = ColumnOptions.__annotations__
 
@@ -80,14 +82,14 @@ def open_data(X: Any, y: Any, options: Mapping[str, Any], *, complete: bool = Fa
     if columns and not is_table(X):
         raise ValueError(f"{min(columns)} applies to the columns of a table, and X is not one")
     if is_dask(X):
-        from ._cluster import OnCluster
+        from .dask import OnCluster
 
         cluster = OnCluster(X, y, sample_weight, columns, complete)
         return Data(cluster, cluster)
     if not is_table(X):
         return Data(array_source(X, y, sample_weight))
 
-    from ._tables import prepare
+    from .._tables import prepare
 
     table = prepare(X, y, sample_weight, complete, **columns)
     parts = table.parts

@@ -8,22 +8,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _model_file, _report
-from ._arrays import Floats, as_column
-from ._cached import cached_property
-from ._data import is_dask, is_table
-from ._functions import as_examples, predict
-from ._inference import MOST_FEATURES, Uncertainty
-from ._objective import Objective
-from ._options import is_label
-from ._rows.moments import Moments
-from ._scoring import scores, tally, tally_scorable
+from .._objective.objective import Objective
+from .._rows.arrays import as_column
+from .._rows.moments import Moments
+from .._runtime.cached import cached_property
+from .._runtime.numbers import Floats
+from .._runtime.options import is_label
+from .._runtime.text import listed
+from .._sources.data import is_dask, is_table
+from . import file, report
+from .inference import MOST_FEATURES, Uncertainty
+from .prediction import as_examples, predict
+from .scoring import scores, tally, tally_scorable
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from ._predictor import Predictor
-    from ._tables import Recipe
+    from .._tables import Recipe
+    from .predictor import Predictor
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -85,7 +87,7 @@ class Model:
         A table's columns are matched by name. Its unusable rows give NaN, with a `DataWarning`.
         """
         if is_dask(X):
-            from ._cluster import lazily
+            from .._sources.dask import lazily
 
             return lazily(X, self.predict, len(self.weights))
         if not is_table(X := self._named(X)):
@@ -97,7 +99,7 @@ class Model:
         """(low, high), between which a new observation falls with probability `level`."""
         errors = self._errors()
         if is_dask(X):
-            from ._cluster import lazily
+            from .._sources.dask import lazily
 
             return (
                 lazily(X, lambda rows: self.predict_interval(rows, level)[0], len(self.weights)),
@@ -121,7 +123,7 @@ class Model:
     def score(self, X: Any, y: Any = None) -> float:
         """R² on these rows. For a table, `y` may name a column, and defaults to the model's target."""
         if is_dask(X):
-            from ._cluster import gather
+            from .._sources.dask import gather
 
             return scores(gather(X, y, self._tally, Moments.merge))[0]
         return scores(self._tally(X, y))[0]
@@ -135,11 +137,11 @@ class Model:
 
     def summary(self) -> str:
         """The coefficients, the quality of the fit, how the descent ended, and what was left out."""
-        return _report.Text(self._report().text())
+        return report.Text(self._report().text())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, atomically. Its history and path are not kept."""
-        _model_file.write(path, self.__getstate__() | {"_recipe": self._predictor.recipe})
+        file.write(path, self.__getstate__() | {"_recipe": self._predictor.recipe})
 
     def __repr__(self) -> str:
         return self.summary()
@@ -149,8 +151,8 @@ class Model:
 
     @cached_property
     def _predictor(self) -> "Predictor":
-        from ._predictor import Predictor
-        from ._tables import Recipe
+        from .._tables import Recipe
+        from .predictor import Predictor
 
         return Predictor(self._recipe or Recipe.plain(self.features, self.target), self.weights, self.bias)
 
@@ -197,9 +199,9 @@ class Model:
             columns |= {"low": estimate - margin, "high": estimate + margin}
         return ["(bias)", *self.features][shown], {name: values[shown] for name, values in columns.items()}
 
-    def _report(self) -> _report.Report:
+    def _report(self) -> report.Report:
         def named(indices: tuple[int, ...]) -> str:
-            return _report.listed([self.features[j] for j in indices])
+            return listed([self.features[j] for j in indices])
 
         notes = [f"Left out {column}: {reason}." for column, reason in self.left_out.items()]
         if self._constant:
@@ -210,7 +212,7 @@ class Model:
             )
         if self.r2 > 1 - 1e-12 and self.rows > len(self.weights) + 1 and self.weights.any():
             notes.append("The fit is exact: a column may hold the answer, or be computed from it.")
-        dropped = f", {self.rows_dropped:,} dropped for gaps in {_report.listed([c for c, _ in self._gaps])}"
+        dropped = f", {self.rows_dropped:,} dropped for gaps in {listed([c for c, _ in self._gaps])}"
         facts = {
             "target": self.target,
             "rows": f"{self.rows:,} used" + (dropped if self.rows_dropped else ""),
@@ -219,12 +221,12 @@ class Model:
             "RMSE": f"{self.rmse:.10g}",
             "descent": self.stop_reason,
         }
-        return _report.Report(facts, *self._table(), notes)
+        return report.Report(facts, *self._table(), notes)
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` wrote."""
-    return Model(**_model_file.read(path))
+    return Model(**file.read(path))
 
 
 def _is_one_example(X: Any) -> bool:

@@ -12,7 +12,7 @@ from oracles import line, noisy, python
 from scipy import sparse
 
 import gradwalk as gw
-from gradwalk._threads import fold, thread_count
+from gradwalk._runtime.threads import fold, thread_count
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -43,7 +43,7 @@ def test_results_have_the_same_bits_on_any_threads(shape, storage, rng, monkeypa
 
 def test_where_the_thread_count_comes_from(monkeypatch):
     monkeypatch.delenv("GRADWALK_THREADS", raising=False)
-    code = "import os, gradwalk; os.environ['OMP_NUM_THREADS'] = '1'; print(gradwalk._threads.thread_count())"
+    code = "import os, gradwalk; os.environ['OMP_NUM_THREADS'] = '1'; print(gradwalk._runtime.threads.thread_count())"
     assert python(code, OMP_NUM_THREADS="3,1") == "3"  # as at import, whatever Dask sets later
     monkeypatch.setenv("GRADWALK_THREADS", "5")
     assert thread_count() == 5

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import cache, reduce
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ._kernels import native
+from .._kernels import native
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from ._arrays import EPSILON, Floats, require_finite
-from ._rows.blocks import Block
-from ._rows.moments import Moments, MomentsOf
-from ._rows.sources import InMemory
+from .._rows.blocks import Block
+from .._rows.moments import Moments, MomentsOf
+from .._runtime.numbers import EPSILON, Floats, require_finite
+from .._sources.memory import InMemory
 
 
 def r_squared(error: float, moments: Moments) -> float:

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any, NamedTuple
 
+from .._runtime.text import listed, printable
+
 MOST_ROWS = 200  # of coefficients shown; `coefficients()` and --json have them all
 
 
@@ -13,20 +15,6 @@ class Text(str):
 
     def __repr__(self) -> str:
         return str(self)
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, which a terminal would obey."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def listed(names: Sequence[str], most: int = 20) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
-
-
-def steps(count: int) -> str:
-    return "1 step" if count == 1 else f"{count:,} steps"
 
 
 def unpredicted(rows: int, causes: Mapping[str, int]) -> str:

@@ -5,20 +5,23 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ._arrays import Floats, as_count, as_number, as_weights, require_finite
-from ._data import Data, open_data
-from ._errors import warn
-from ._inference import Uncertainty
-from ._model import Model
-from ._objective import Clip, Objective
-from ._options import ColumnOptions, TrainingOptions, check_names
-from ._report import steps
-from ._scoring import r_squared
-from ._solvers import textbook
-from ._solvers.least_squares import mean_squared_error
-from ._solvers.optimum import optimum
-from ._solvers.search import Search
-from .reference import ConvergenceWarning
+from .._columns.options import ColumnOptions
+from .._model.inference import Uncertainty
+from .._model.model import Model
+from .._model.scoring import r_squared
+from .._objective.objective import Clip, Objective
+from .._rows.arrays import as_weights
+from .._runtime.errors import warn
+from .._runtime.numbers import Floats, as_count, as_number, require_finite
+from .._runtime.options import check_names
+from .._runtime.text import steps
+from .._solvers import textbook
+from .._solvers.least_squares import mean_squared_error
+from .._solvers.optimum import optimum
+from .._solvers.search import Search
+from .._sources.data import Data, open_data
+from ..reference import ConvergenceWarning
+from .options import TrainingOptions
 
 MOST_ITERATIONS = 1_000_000_000  # the history takes 8 bytes for each
 

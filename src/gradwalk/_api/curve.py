@@ -5,13 +5,14 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ._arrays import Floats, as_number, as_weights, require_finite
-from ._data import open_data
-from ._functions import means, measure, objective_of
-from ._kernels import native
-from ._objective import Clip, Objective
-from ._rows.questions import TOO_LARGE, Slope
-from .reference import ObjectiveOptions
+from .._kernels import native
+from .._objective.objective import Clip, Objective
+from .._rows.arrays import as_weights
+from .._rows.questions import TOO_LARGE, Slope
+from .._runtime.numbers import Floats, as_number, require_finite
+from .._sources.data import open_data
+from ..reference import ObjectiveOptions
+from .functions import means, measure, objective_of
 
 ZERO, ONE = np.zeros(1), np.ones(1)
 

@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ._arrays import Floats, as_number
-from .reference import Huber, Loss, Quantile
+from .._runtime.numbers import Floats, as_number
+from ..reference import Huber, Loss, Quantile
 
 
 class Clip(NamedTuple):

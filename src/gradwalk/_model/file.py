@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ._arrays import Floats
-from ._inference import Uncertainty
-from ._objective import SQUARES, Objective
-from ._output import Path, refuse_to_overwrite, replacing
-from .reference import Huber, Quantile
+from .._objective.objective import SQUARES, Objective
+from .._runtime.numbers import Floats
+from .._runtime.output import Path, refuse_to_overwrite, replacing
+from ..reference import Huber, Quantile
+from .inference import Uncertainty
 
 FORMAT, VERSION = "gradwalk model", 1
 LARGEST = 256 << 20  # bytes: over twice what the widest model with intervals takes
@@ -87,7 +87,7 @@ def read(path: Path) -> dict[str, Any]:
 
 
 def _fields(document: dict[str, Any]) -> dict[str, Any]:
-    from ._tables import Recipe
+    from .._tables import Recipe
 
     if _get(document, "version", int) != VERSION:
         raise ValueError("its version is unknown")

@@ -10,11 +10,11 @@ import pandas as pd
 from dask.base import is_dask_collection
 from dask.delayed import delayed
 
-from ._arrays import as_array, as_column, as_matrix
-from ._options import is_label
-from ._rows.blocks import Block
-from ._rows.sources import Answer, Question
-from ._tables import Census, Recipe, Survey, complete_rows, survey
+from .._rows.arrays import as_array, as_column, as_matrix
+from .._rows.blocks import Block
+from .._rows.question import Answer, Question
+from .._runtime.options import is_label
+from .._tables import Census, Recipe, Survey, complete_rows, survey
 
 FAN_IN = 8  # answers merged in one task
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._arrays import Floats, Matrix, as_number
-from ._rows.moments import Moments
+from .._rows.arrays import Matrix
+from .._rows.moments import Moments
+from .._runtime.numbers import Floats, as_number
 
 MOST_FEATURES = 2048  # the basis is features × features, and goes into the model's file
 

@@ -6,39 +6,16 @@ Large arrays are not searched for NaN here: the first pass over them shows it, a
 import math
 import sys
 from contextlib import suppress
-from numbers import Integral, Number, Real
+from numbers import Number
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._kernels import native
-from ._threads import thread_count
+from .._kernels import native
+from .._runtime.numbers import FLOAT64, Floats, packed
+from .._runtime.threads import thread_count
 
-Floats: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[np.float64]]
 Matrix: TypeAlias = Any  # a 2-D NumPy array of real numbers, or a SciPy CSR matrix
-
-EPSILON = sys.float_info.epsilon
-FLOAT64 = np.dtype(np.float64)
-
-
-def as_number(value: Any, name: str, *, least: float = -math.inf, positive: bool = False) -> float:
-    if type(value) is not float:
-        if isinstance(value, np.ndarray) and value.size == 1:
-            value = value.item()
-        if not isinstance(value, (float, int, Real)):
-            raise ValueError(f"{name} must be a number, not {value!r:.60}")
-        value = value if isinstance(value, int) else float(value)
-    if not abs(value) <= sys.float_info.max or value < least or (positive and value <= 0):
-        wanted = "positive" if positive else "finite" if least == -math.inf else f"{least:g} or more, and finite"
-        raise ValueError(f"{name} must be {wanted}, not {value!r:.60}")
-    return float(value)
-
-
-def as_count(value: Any, name: str, most: int) -> int:
-    whole = isinstance(value, int | Integral) or (isinstance(value, float) and value.is_integer())
-    if not whole or not 0 <= value <= most:
-        raise ValueError(f"{name} must be a whole number from 0 to {most:,}, not {value!r:.60}")
-    return int(value)
 
 
 def as_array(values: Any, name: str) -> "np.ndarray[Any, Any]":
@@ -188,15 +165,3 @@ def as_weights(values: Any, features: int | None, name: str = "weights") -> Floa
     if features is not None and len(array) != features:
         raise ValueError(f"X has {features} feature(s), but there are {len(array)} {name}")
     return packed(array)
-
-
-def packed(values: "np.ndarray[Any, Any]", dtype: Any = FLOAT64) -> "np.ndarray[Any, Any]":
-    """Contiguous and aligned, as kernels need their vectors. It copies only if it must."""
-    plain = values.dtype == dtype and values.dtype.byteorder == "="  # and not "<", as some file readers mark theirs
-    return values if plain and values.flags.c_contiguous and values.flags.aligned else values.astype(dtype, "C")
-
-
-def require_finite(values: "np.ndarray[Any, Any]", name: str) -> None:
-    if not (finite := np.isfinite(values)).all():
-        index = int(finite.argmin())
-        raise ValueError(f"{name} must be finite, but entry {index} is {values[index]}")

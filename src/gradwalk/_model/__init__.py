@@ -1,0 +1,1 @@
+"""A fitted line: its predictions, its inference, its report and its file."""

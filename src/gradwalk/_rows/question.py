@@ -1,0 +1,42 @@
+"""A question adds up over blocks of rows. A source asks each of its blocks, and merges the answers in a fixed order."""
+
+from functools import reduce
+from typing import Generic, Protocol, TypeVar
+
+from .blocks import Block
+
+Answer = TypeVar("Answer")
+
+
+class Question(Generic[Answer]):
+    """Something that adds up over blocks of rows."""
+
+    square = False  # whether answers are d×d, and so worth making only for blocks of many more than d rows
+
+    def answer(self, block: Block) -> Answer:
+        raise NotImplementedError
+
+    def merge(self, left: Answer, right: Answer) -> Answer:
+        raise NotImplementedError
+
+    def is_shared(self, block: Block) -> bool:
+        """Whether the kernels spread its answer over their own threads, which hand over far faster than Python's."""
+        return False
+
+    def blocks(self, whole: Block) -> list[Block]:
+        return whole.split(8 * whole.X.shape[1] if self.square else 1)
+
+    def answer_serially(self, whole: Block) -> Answer:
+        """For callers that are already one of many running at once."""
+        return reduce(self.merge, map(self.answer, self.blocks(whole)))
+
+
+class Source(Protocol):
+    rows: float  # infinite where it is not known in advance
+    columns: int
+    stored: float  # how many numbers X holds
+    itemsize: int  # and the bytes of each
+    small: bool  # whether the rows are so few that another pass costs next to nothing
+    resident: Block | None  # all the rows, if one call of a kernel can take them
+
+    def reduce(self, question: Question[Answer]) -> Answer: ...

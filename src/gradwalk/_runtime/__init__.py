@@ -1,0 +1,1 @@
+"""What every layer needs of the process: threads, progress, errors, checks and safe writes."""

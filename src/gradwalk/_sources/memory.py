@@ -1,0 +1,35 @@
+"""Rows in one array."""
+
+from functools import reduce
+
+from .._rows.blocks import Block
+from .._rows.question import Answer, Question
+from .._runtime.threads import fold, thread_count
+
+SMALL = 1 << 15  # numbers: a pass over fewer takes less time than the Python around it
+SLAB = 1 << 24  # numbers for one call of a kernel: Ctrl-C is seen only between calls
+
+
+class InMemory:
+    """One array, shared among threads."""
+
+    def __init__(self, whole: Block) -> None:
+        self.whole = whole
+        self.rows: float
+        self.rows, self.columns = whole.X.shape
+        self.stored: float = whole.X.size
+        self.itemsize: int = whole.X.dtype.itemsize
+        self.small = self.stored + self.rows <= SMALL
+        self._slabs = [whole]  # for the kernels' own threads
+        if not self.small:
+            self._slabs = whole.parts(min(whole.X.size // SLAB, whole.X.shape[0])) if whole.in_place else []
+            for slab in self._slabs:
+                slab.threads = thread_count()
+        self.resident = whole if len(self._slabs) == 1 else None
+
+    def reduce(self, question: Question[Answer]) -> Answer:
+        if self.small:
+            return question.answer(self.whole)
+        if self._slabs and question.is_shared(self.whole):
+            return reduce(question.merge, map(question.answer, self._slabs))
+        return fold(question.answer, question.blocks(self.whole), question.merge)

@@ -1,0 +1,36 @@
+"""Some of another source's features."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .._rows.blocks import Block
+from .._rows.question import Answer, Question, Source
+
+
+class SomeColumns:
+    """Another source, with all but these features left out."""
+
+    resident: Block | None = None
+
+    def __init__(self, source: Source, chosen: Any) -> None:
+        self.source, self.chosen = source, chosen
+        self.rows, self.columns, self.itemsize, self.small = source.rows, len(chosen), source.itemsize, source.small
+        self.stored = source.stored * len(chosen) / source.columns
+
+    def reduce(self, question: Question[Answer]) -> Answer:
+        return self.source.reduce(_Narrowed(question, self.chosen))
+
+
+@dataclass
+class _Narrowed(Question[Answer]):
+    question: Question[Answer]
+    chosen: Any
+
+    def answer(self, block: Block) -> Answer:
+        return self.question.answer(Block.of(block.X[:, self.chosen], block.y, block.s))
+
+    def merge(self, left: Answer, right: Answer) -> Answer:
+        return self.question.merge(left, right)
+
+    def blocks(self, whole: Block) -> list[Block]:
+        return whole.split(4 * len(self.chosen))
