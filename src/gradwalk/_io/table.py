@@ -1,0 +1,99 @@
+"""What every kind of table looks like once it is open: names, and chunks of rows to be had on any thread."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from .._runtime.threads import stream
+from .arrow import Column, is_numeric, simplified
+from .names import show
+
+Result = TypeVar("Result")
+
+
+class Expected(NamedTuple):
+    """What a model knows of the file it is to predict from. It settles what a tiny file leaves open."""
+
+    names: frozenset[str] = frozenset()  # by their keys
+    widths: tuple[int, ...] = ()
+
+
+@dataclass
+class Wanted:
+    """What to do with the columns at these positions, where a format leaves a choice."""
+
+    as_text: set[int] = field(default_factory=set)  # as written, so that 007 is not 7
+    unread: set[int] = field(default_factory=set)  # may grow while a file is being read
+    empty_rows: bool = False  # keep rows of bare separators, so that predictions line up with them
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where some rows are, in the user's terms. It holds no cells."""
+
+    labels: Any  # one a row: a range, an array or a pandas index
+    unit: str = "row"  # or "line"
+    file: str = ""  # one of several
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: slice) -> "Places":
+        return Places(self.labels[rows], self.unit, self.file)
+
+    def row(self, row: int) -> str:
+        label = self.labels[row]
+        place = f"{self.unit} {show(label.item() if isinstance(label, np.generic) else label)}"
+        return f"{show(self.file)}, {place}" if self.file else place
+
+    def cell(self, row: int, name: str) -> str:
+        return f"{self.row(row)}, column {show(name)}"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some rows. In a text file, a column may be numbers in one chunk and text in the next."""
+
+    cells: Any  # an Arrow record batch
+    places: Places
+    decimal: str | None = None  # the decimal mark of numbers that are still text, if it is known
+    ends_sheet: bool = False  # the bottom of a file that a person may have added totals to
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def column(self, position: int) -> Column:
+        """A column that is unread may hold anything."""
+        return simplified(self.cells.column(position))
+
+    def numeric(self) -> list[int]:
+        """The positions of the columns of plain numbers, found without touching each."""
+        return [position for position, kind in enumerate(self.cells.schema.types) if is_numeric(kind)]
+
+    def matrix(self, positions: Sequence[int]) -> NDArray[Any]:
+        """Some `numeric` columns as floats, (rows, columns), with NaN for a missing value. Do not write to it."""
+        batch = self.cells.select(positions)
+        if not len(batch):
+            return np.empty((0, len(positions)))
+        if pa.float64() not in batch.schema.types:  # the widest type decides that of the tensor
+            batch = batch.set_column(0, "", batch.column(0).cast(pa.float64(), safe=False))
+        return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False).to_numpy())
+
+
+@dataclass(frozen=True)
+class Table:
+    names: Sequence[str]
+    pieces: Callable[[Wanted], Iterable[Callable[[], Chunk]]]  # at least one; a file's can be had only once
+    headless: bool = False
+    in_memory: bool = False  # one chunk, which is the user's own memory
+    frame: Any = None  # the user's pandas frame, if they gave one
+    brief: bool = False  # one small piece, which a hand-off to another thread would only slow
+
+    def map(self, work: Callable[[Chunk], Result], wanted: Wanted) -> Iterator[Result]:
+        """Parse and work on every chunk, on all threads, and yield the results in order."""
+        each = map if self.in_memory or self.brief else stream
+        return each(lambda piece: work(piece()), self.pieces(wanted))
