@@ -1,8 +1,46 @@
-"""The groups of options that the trainers take."""
+"""The groups of options that the trainers take, in Python and in the shell."""
+
+from typing import Annotated, Any, TypedDict
 
 from .._columns.options import ColumnOptions
-from ..reference import ObjectiveOptions
+from .._runtime.options import Flag, read_number
+from ..reference import Huber, Loss, Quantile
 
 
-class TrainingOptions(ObjectiveOptions, ColumnOptions, total=False):
-    """Both groups."""
+def _read_loss(text: str) -> Loss:
+    name, _, number = text.lower().replace("half-squared", "half_squared").partition(":")
+    if name in ("squared", "half_squared", "huber") and not number:
+        return name
+    if name in ("huber", "quantile") and number:
+        return Huber(read_number(number)) if name == "huber" else Quantile(read_number(number))
+    raise ValueError(f"{text!r} is not squared, half_squared, huber, huber:DELTA or quantile:Q")
+
+
+class LossOptions(TypedDict, total=False):
+    """What each row adds to the objective."""
+
+    loss: Annotated[Loss, Flag("squared (default), half_squared, huber, huber:DELTA or quantile:Q", read=_read_loss)]
+    sample_weight: Annotated[Any, Flag("how much each row counts", "COLUMN")]
+
+
+class PenaltyOptions(TypedDict, total=False):
+    """Penalties of a given strength."""
+
+    l1: Annotated[float, Flag("penalty on the weights' absolute values", read=read_number)]
+    l2: Annotated[float, Flag("penalty on the weights' squares", read=read_number)]
+
+
+class TrainingOptions(LossOptions, PenaltyOptions, ColumnOptions, total=False):
+    """What is minimised, and on which columns."""
+
+
+class DescentOptions(TrainingOptions, total=False):
+    """The options of `compare`, which are those of `train` that the reference has too."""
+
+
+class TrainOptions(DescentOptions, total=False):
+    """The options of `train`."""
+
+
+class FitOptions(LossOptions, PenaltyOptions, ColumnOptions, total=False):
+    """The options of `fit`."""

@@ -6,9 +6,16 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from .. import __version__
+from .._api.options import DescentOptions, FitOptions, TrainOptions
+from .._columns.options import ColumnOptions
+from .._io.options import ReadingOptions
 from .._kernels import ISA
+from .._runtime.options import read_count, read_number
 from .._runtime.text import printable
-from ..reference import Huber, Loss, Quantile
+from .flags import NO, YES, add_flag, explained, options_of
+
+OPTIONS = {"train": TrainOptions, "fit": FitOptions, "compare": DescentOptions}  # each command's group
+COUNT, NUMBER = explained(read_count), explained(read_number)
 
 
 class Parser(argparse.ArgumentParser):
@@ -19,72 +26,32 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: error: {printable(message)} (see --help)\n")
 
 
-def _loss(text: str) -> Loss:
-    name, _, number = text.lower().replace("half-squared", "half_squared").partition(":")
-    try:
-        if name in ("squared", "half_squared", "huber") and not number:
-            return name
-        if name in ("huber", "quantile") and number:
-            return Huber(float(number)) if name == "huber" else Quantile(float(number))
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-    raise argparse.ArgumentTypeError(f"{text!r} is not squared, half_squared, huber, huber:DELTA or quantile:Q")
-
-
-def _yes_or_no(text: str) -> bool:
-    if text.lower() not in ("yes", "true", "no", "false"):
-        raise argparse.ArgumentTypeError(f"{text!r} is not yes or no")
-    return text.lower() in ("yes", "true")
-
-
-def count(text: str) -> int:
-    """Named for argparse's "invalid count value". It takes 20000, 20_000 and 2e4."""
-    if not float(text).is_integer():
-        raise ValueError(text)
-    return int(float(text))
-
-
 def _reading(parser: Parser) -> None:
     parser.add_argument("file", metavar="FILE", help="a table: text, .gz, .xlsx or .parquet; - is standard input")
     add = parser.add_argument_group("reading (worked out unless given)").add_argument
-    add("--encoding", help="default: utf-8")
-    add("--sep", help="such as ; or tab")
-    add("--decimal", choices=[".", ","], metavar="MARK", help=". or ,")
-    add(
-        "--header",
-        nargs="?",
-        const=True,
-        type=_yes_or_no,
-        metavar="yes|no",
-        help="whether a row names the columns",
-    )
-    add("--no-header", dest="header", action="store_false", help="the same as --header no")
-    add("--sheet", help="a workbook's sheet, by name or by number from 0")
+    for option in options_of(ReadingOptions):
+        add_flag(add, option)
 
 
-def _training(parser: Parser) -> None:
+def _training(parser: Parser, group: Any) -> None:
     _reading(parser)
-    add = parser.add_argument_group("columns (repeat a flag, or separate names with commas)").add_argument
-    add("--target", metavar="COLUMN", help="what to predict (default: the last column)")
-    for name, meaning in (
-        ("features", "use only these"),
-        ("drop", "use all but these"),
-        ("categorical", "treat these number codes as categories"),
-    ):
-        add(f"--{name}", action="append", metavar="COLUMNS", help=meaning)
-    add("--missing", action="append", type=float, metavar="NUMBER", help="a code that stands for a gap")
-    add = parser.add_argument_group("objective").add_argument
-    add("--loss", type=_loss, help="squared (default), half_squared, huber, huber:DELTA or quantile:Q")
-    add("--sample-weight", metavar="COLUMN", help="how much each row counts")
-    add("--l1", type=float, help="penalty on the weights' absolute values")
-    add("--l2", type=float, help="penalty on the weights' squares")
-    add("--no-bias", dest="fit_bias", action="store_false", help="hold the bias at zero")
+    add_to_columns = parser.add_argument_group("columns (repeat a flag, or separate names with commas)").add_argument
+    add_to_model = parser.add_argument_group("model").add_argument
+    add_to_columns("--target", metavar="COLUMN", help="what to predict (default: the last column)")
+    for option in options_of(group):
+        add_flag(add_to_columns if option.name in ColumnOptions.__annotations__ else add_to_model, option)
+    add_to_model("--no-bias", dest="fit_bias", action="store_false", help="hold the bias (the intercept) at zero")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
 
 
 def _walking(parser: Parser) -> None:
-    parser.add_argument("--iterations", type=count, metavar="N", help="updates to make (default: 1000)")
-    parser.add_argument("--lr", type=float, metavar="R", help="learning rate (default: a stable one)")
+    parser.add_argument("--iterations", type=COUNT, metavar="N", help="updates to make (default: 1000)")
+    parser.add_argument("--lr", type=NUMBER, metavar="R", help="learning rate (default: a stable one)")
+
+
+def _stopping(parser: Parser) -> None:
+    parser.add_argument("--tol", type=NUMBER, help="stop this near the minimum, relatively (default: rounding level)")
+    parser.add_argument("--max-iterations", type=COUNT, metavar="N", help="the most steps to take")
 
 
 def _results(parser: Parser) -> None:
@@ -98,32 +65,45 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = Parser(prog="gradwalk", description="Linear regression by gradient descent.")
     parser.add_argument("--version", action="version", version=f"gradwalk {__version__} ({ISA} kernels)")
     commands = parser.add_subparsers(dest="command", required=True)
-    train, fit, compare, predict = (
-        commands.add_parser(name, help=meaning, description=meaning)
-        for name, meaning in (
-            ("train", "walk as the textbook does, step for step"),
-            ("fit", "find the best line, with nothing to tune"),
-            ("compare", "run the kernels against the plain-Python reference"),
-            ("predict", "write a saved model's predictions as CSV"),
-        )
-    )
-    for command, groups in (
-        (train, (_training, _walking, _results)),
-        (fit, (_training, _results)),
-        (compare, (_training, _walking)),
-    ):
-        for add_group in groups:
-            add_group(command)
-    train.add_argument("--log-every", type=count, metavar="K", help="print the loss of every Kth iteration")
+
+    def add_command(name: str, meaning: str) -> Parser:
+        command = commands.add_parser(name, help=meaning, description=meaning)
+        if name in OPTIONS:
+            _training(command, OPTIONS[name])
+        return command
+
+    train = add_command("train", "walk as the textbook does, step for step")
+    _walking(train)
+    _results(train)
+    train.add_argument("--log-every", type=COUNT, metavar="K", help="print the loss of every Kth iteration")
+
+    fit = add_command("fit", "find the best line, with nothing to tune")
+    _stopping(fit)
+    _results(fit)
+
+    _walking(add_command("compare", "run the kernels against the plain-Python reference"))
+
+    predict = add_command("predict", "write a saved model's predictions as CSV")
     predict.add_argument("model", metavar="MODEL", help="a file written by --save")
     _reading(predict)
     predict.add_argument("--interval", action="store_true", help="add the bounds of a 95%% prediction interval")
     predict.add_argument("--keep", action="append", metavar="COLUMN", help="copy this column to the output")
 
+    return parser.parse_args(_attach_values(argv))
+
+
+def _attach_values(argv: Sequence[str]) -> list[str]:
+    """argparse would take a value such as -3,4 for a flag, and the file in `--header a.csv` for a switch's value."""
+    options = [option for group in (ReadingOptions, *OPTIONS.values()) for option in options_of(group)]
+    switches = {f"--{option.spelling}" for option in options if option.is_switch}
     words: list[str] = []
-    for word in argv:  # argparse would take a value such as -3,4 or -1e-3 for a flag
-        if words and re.fullmatch(r"--[\w-]+", words[-1]) and re.match(r"-\.?\d", word):
+    for word in argv:
+        previous = words[-1] if words else ""
+        if previous in switches and word.lower() not in YES + NO:
+            words[-1] += "=yes"
+            words.append(word)
+        elif re.fullmatch(r"--[\w-]+", previous) and re.match(r"-\.?\d", word):
             words[-1] += f"={word}"
         else:
             words.append(word)
-    return parser.parse_args(words)
+    return words

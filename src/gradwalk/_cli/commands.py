@@ -1,6 +1,5 @@
 """What each command does: call the library, and print."""
 
-import csv
 import json
 import os
 import sys
@@ -11,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import gradwalk as gw
 
-from .._api.options import TrainingOptions
 from .._io.options import ReadingOptions
 from .._runtime.output import refuse_to_overwrite
 from .._runtime.text import printable
+from .arguments import OPTIONS
+from .flags import given_options, split_at_commas
 
 if TYPE_CHECKING:
     from .._tables import File
@@ -29,18 +29,13 @@ def _given(arguments: Namespace, names: Iterable[str]) -> dict[str, Any]:
 
 
 def _file(arguments: Namespace) -> "File":
-    return gw.scan(arguments.file, **_given(arguments, ReadingOptions.__annotations__))
-
-
-def _names(flags: list[str]) -> list[str]:
-    """Names are separated by commas; one that holds a comma goes in double quotes."""
-    return [name for row in csv.reader(flags, skipinitialspace=True) for name in row]
+    return gw.scan(arguments.file, **given_options(arguments, ReadingOptions))
 
 
 def _options(arguments: Namespace) -> dict[str, Any]:
-    options = _given(arguments, [*TrainingOptions.__annotations__, "fit_bias", "iterations", "lr"])
-    lists = {name: _names(options[name]) for name in ("features", "drop", "categorical") if name in options}
-    return options | lists | {"y": getattr(arguments, "target", None)}
+    """The keyword arguments of the command's function: those its signature names, and its group of options."""
+    named = _given(arguments, ["fit_bias", "iterations", "lr", "tol", "max_iterations"])
+    return {"y": getattr(arguments, "target", None)} | named | given_options(arguments, OPTIONS[arguments.command])
 
 
 def _name_default_target(arguments: Namespace, target: str) -> None:
@@ -111,7 +106,7 @@ def _present(arguments: Namespace, model: "gw.Model", table: Any) -> None:
 
 
 def _predict_one(model: "gw.Model", text: str) -> float:
-    names, values = [column.name for column in model._predictor.recipe.inputs], _names([text])
+    names, values = [column.name for column in model._predictor.recipe.inputs], split_at_commas([text])
     if len(values) != len(names):
         raise ValueError(f"--predict needs {len(names)} value(s), for {', '.join(names)}; {text!r} has {len(values)}")
     (batch,) = model._predictor.quietly(dict(zip(names, values, strict=True)))
@@ -131,6 +126,6 @@ def predict(arguments: Namespace) -> None:
 
     for source in (arguments.model, arguments.file):  # as in `gradwalk predict m.json a.csv >> a.csv`
         refuse_to_overwrite(1, source)
-    model, keep = gw.load(arguments.model), _names(getattr(arguments, "keep", []))
+    model, keep = gw.load(arguments.model), split_at_commas(getattr(arguments, "keep", []))
     if summary := write_predictions(model, _file(arguments), keep, "interval" in arguments):
         remark(summary)

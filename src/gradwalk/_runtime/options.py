@@ -1,7 +1,37 @@
-"""What every group of keyword options shares."""
+"""What every group of keyword options shares.
 
-from collections.abc import Mapping
-from typing import Any
+A group is a TypedDict. Each option is `Annotated` with a `Flag`, from which the shell builds its flag of that name.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+
+class Flag(NamedTuple):
+    """How an option is written in the shell: `batch_size` is `--batch-size`, and a bool is `--name` or `--no-name`."""
+
+    help: str
+    metavar: str | None = None
+    read: Callable[[str], Any] = str  # makes a value of what was typed, or raises a ValueError that says why not
+    collect: Callable[[list[Any]], Any] | None = None  # such as list or dict: the flag may be repeated
+    commas: bool = False  # with `collect`: one flag may hold several values
+
+
+def read_number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a number") from None
+
+
+def read_count(text: str) -> int:
+    """Takes 20000, 20_000 and 2e4."""
+    if text.isdecimal():  # a seed may have more digits than a float holds
+        return int(text)
+    number = read_number(text)
+    if not number.is_integer():
+        raise ValueError(f"{text!r} is not a whole number")
+    return int(number)
 
 
 def is_label(value: object) -> bool:
