@@ -2,106 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from functools import partial, reduce
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from dask.base import is_dask_collection
-from dask.delayed import delayed
 
-from .._rows.arrays import as_array, as_column, as_matrix
+from .._rows.arrays import as_column, as_matrix
 from .._rows.blocks import Block
 from .._rows.question import Answer, Question
 from .._runtime.options import is_label
 from .._tables import Census, Recipe, Survey, complete_rows, survey
-
-FAN_IN = 8  # answers merged in one task
+from .partitions import Partitions, is_array, whole_rows
 
 Result = TypeVar("Result")
-
-
-class MisalignedError(ValueError):
-    """Partitions that were taken to match turned out to differ in length."""
-
-
-class Partitions:
-    """X, with other columns cut at the same rows."""
-
-    def __init__(self, X: Any, beside: Mapping[str, Any]) -> None:
-        if not hasattr(type(X), "to_delayed"):
-            raise ValueError(f"X must be a Dask array or data frame, not a {type(X).__name__}")
-        self.X, self.beside = _whole_rows(X), beside
-        self._pair(trusting=True)
-
-    def _pair(self, *, trusting: bool) -> None:
-        """Counting unknown lengths costs a pass, so first trust that as many partitions means the same rows."""
-        self.parts = [{"X": part} for part in _delayed(self.X)]
-        lengths = None
-        for name, values in self.beside.items():
-            column = _whole_rows(values if is_dask_collection(values) else _array().from_array(as_array(values, name)))
-            unknown = not (_known(self.X) and _known(column))
-            if not (trusting and unknown and column.npartitions == self.X.npartitions):
-                lengths = lengths or _counted(self.X).chunks[0]
-                column = _counted(column)
-                if len(column) != sum(lengths):
-                    raise ValueError(f"lengths differ: X has {sum(lengths)} rows, but {name} has {len(column)}")
-                column = column.rechunk({0: lengths})
-            for part, piece in zip(self.parts, _delayed(column), strict=True):
-                part[name] = piece
-
-    def gather(self, work: Callable[..., Result], merge: Callable[[Result, Result], Result]) -> Result:
-        """Merge `work(where, X, **beside)` over the partitions in a tree, on the current scheduler."""
-
-        def compute() -> Any:
-            shared = delayed(partial(_run, work), traverse=False)
-            level = [shared(f"partition {index}", **part) for index, part in enumerate(self.parts)]
-            while len(level) > 1:
-                level = [delayed(reduce)(merge, level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
-            return level[0].compute()
-
-        try:
-            result: Result = compute()
-        except MisalignedError:
-            self._pair(trusting=False)
-            result = compute()
-        return result
-
-
-def _run(work: Callable[..., Result], where: str, X: Any, **beside: Any) -> Result:
-    if any(len(values) != X.shape[0] for values in beside.values()):
-        raise MisalignedError(f"lengths differ in {where}")
-    return work(where, X, **beside)
-
-
-def _array() -> Any:
-    import dask.array
-
-    return dask.array
-
-
-def _is_array(collection: Any) -> bool:
-    return hasattr(collection, "chunks") and not hasattr(type(collection), "divisions")
-
-
-def _whole_rows(collection: Any) -> Any:
-    return collection.rechunk({1: -1}) if _is_array(collection) and collection.ndim > 1 else collection
-
-
-def _known(collection: Any) -> bool:
-    return _is_array(collection) and not np.isnan(collection.shape[0])
-
-
-def _counted(collection: Any) -> Any:
-    if _is_array(collection):
-        return collection if _known(collection) else collection.copy().compute_chunk_sizes()
-    return collection.to_dask_array(lengths=True)
-
-
-def _delayed(collection: Any) -> list[Any]:
-    # Optimised apart, X and y would each compute again whatever they share.
-    parts = collection.to_delayed(optimize_graph=False)
-    return list(parts.ravel() if _is_array(collection) else parts)
 
 
 class OnCluster:
@@ -119,7 +33,7 @@ class OnCluster:
         given = {"y": y, "sample_weight": sample_weight}
         beside = {name: values for name, values in given.items() if not (values is None or is_label(values))}
         self.partitions = Partitions(X, beside)
-        if _is_array(X) or X.ndim == 1:
+        if is_array(X) or X.ndim == 1:
             if is_label(sample_weight):
                 raise ValueError("sample_weight must be a single column, one number a row")
             if "y" not in beside:
@@ -220,10 +134,10 @@ def gather(X: Any, y: Any, work: Callable[[Any, Any], Result], merge: Callable[[
 
 def lazily(X: Any, predict: Callable[[Any], Any], features: int) -> Any:
     """A lazy array or series of one number a row."""
-    if (X.ndim == 1 and features > 1) or (_is_array(X) and X.ndim == 2 and X.shape[1] != features):
+    if (X.ndim == 1 and features > 1) or (is_array(X) and X.ndim == 2 and X.shape[1] != features):
         raise ValueError(f"X must have {features} column(s), one for each weight; its shape is {X.shape}")
-    if _is_array(X):
-        return _whole_rows(X).map_blocks(predict, drop_axis=[1] * (X.ndim - 1), meta=np.empty(0))
+    if is_array(X):
+        return whole_rows(X).map_blocks(predict, drop_axis=[1] * (X.ndim - 1), meta=np.empty(0))
     return X.map_partitions(
         lambda frame: pd.Series(predict(frame), frame.index, name="prediction"),
         meta=("prediction", "float64"),

@@ -11,6 +11,7 @@ from .._columns.options import ColumnOptions
 from .._rows.arrays import as_column, as_matrix
 from .._rows.blocks import Block
 from .._rows.question import Source
+from .._runtime.pairing import check_row_order
 from .memory import InMemory
 from .table import InParts
 
@@ -36,6 +37,7 @@ def is_table(X: object) -> bool:
 
 
 def array_source(X: Any, y: Any, sample_weight: Any) -> InMemory:
+    check_row_order(X, y=y, sample_weight=sample_weight)
     X = as_matrix(X)
     if not (n := X.shape[0]):
         raise ValueError("X has no rows")
@@ -91,6 +93,7 @@ def open_data(X: Any, y: Any, options: Mapping[str, Any], *, complete: bool = Fa
 
     from .._tables import prepare
 
+    check_row_order(X, y=y, sample_weight=sample_weight)
     table = prepare(X, y, sample_weight, complete, **columns)
     parts = table.parts
     source: Source = InMemory(Block.of(*parts[0]())) if len(parts) == 1 else InParts(parts, table.rows)
