@@ -1,0 +1,266 @@
+"""What a cell of text says: a number however it is written, a missing value, a date or a word."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from enum import IntEnum
+from functools import lru_cache
+from math import isfinite, nan
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from .arrow import from_numpy, from_texts, to_numpy
+from .dates import DATE_OR_TIME
+from .names import show, tidy
+
+FEW_CELLS = 50  # up to here, Python reads cells sooner than Arrow compiles a pattern
+BULK_FORMS = 8  # ways of writing a number, such as $1 and ($1), that are each worth a pass over a column
+MARK_VOTES = 200  # a lead that settles the decimal mark
+
+
+class Kind(IntEnum):
+    BLANK = 0
+    MISSING = 1  # NA, ?, #DIV/0!: a missing value among numbers, but a level among words
+    NUMBER = 2
+    TRUTH = 3  # true or false
+    DATE = 4
+    MISMARKED = 5  # a number only under another decimal mark, or under both with different values
+    QUANTITY = 6  # 12 kg
+    WORD = 7
+
+
+class Meaning(NamedTuple):
+    kind: Kind
+    value: float = nan
+    unit: str = ""  # "kg", "$" or "%"
+
+
+class Meanings(NamedTuple):
+    """The fields of `Meaning`, for many cells."""
+
+    kinds: NDArray[np.uint8]
+    values: NDArray[np.float64]
+    units: NDArray[np.object_]
+
+
+MISSING_WORDS = (
+    *("NA", "N/A", "NaN", "-NaN", "<NA>", "NaT", "NULL", "None", "?", "\\N", ".", "..", "...", ":", "***"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
+)
+_PANDAS_MISSING = {
+    *("#n/a", "#n/a n/a", "#na", "-1.#ind", "-1.#qnan", "1.#ind", "1.#qnan", "-nan", "<na>"),
+    *("n/a", "na", "null", "nan", "none", "[masked]"),
+}
+_WORD = Meaning(Kind.WORD)
+_FIXED = {word.lower(): Meaning(Kind.MISSING) for word in MISSING_WORDS} | {
+    "": Meaning(Kind.BLANK),
+    "true": Meaning(Kind.TRUTH, 1.0),
+    "false": Meaning(Kind.TRUTH, 0.0),
+}
+
+CURRENCIES = "$€£¥₹"
+_SYMBOLS = frozenset([*CURRENCIES, "%"])
+_CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|INR|CNY|HKD|SGD|KRW|SEK|NOK|DKK|PLN|CZK|RUB|TRY|BRL|MXN|ZAR|AED"
+_UNIT_BEFORE = rf"[{CURRENCIES}%₩₽₺]|[A-Z]{{1,2}}\$|{_CODES}|Rs\.?|kr\.?"
+_UNIT_NAME = r"(?:(?i:sq|cu|fl)\.? ?)?°?[^\W\d]{1,10}(?:/\w{1,5}|[23.])?"
+# With no space before it, a letter is more often part of a label, like 12A or 3rd, than a unit.
+_UNIT_AFTER = rf" ?[{CURRENCIES}%₩₽₺°]| {_UNIT_NAME}|(?!(?i:st|nd|rd|th)\b)(?=\D\D|[ghklmsKLMVW]){_UNIT_NAME}"
+_BEFORE = re.compile(rf"([-+(]?) ?({_UNIT_BEFORE})? ?([-+(]?)")
+_AFTER = re.compile(rf"(\)?)({_UNIT_AFTER})? ?([-)]?)")
+_SIGNS = {("", ""): 1, ("+", ""): 1, ("-", ""): -1, ("", "-"): -1, ("(", ")"): -1}
+_DASHES = str.maketrans("−–", "--")
+
+
+def _digits(mark: str, group: str) -> str:
+    whole = rf"[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}|\d+"
+    return rf"(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+
+
+_AMOUNT = {
+    ".": re.compile(rf"(\D*?)({_digits('.．', ',')})(\D.*|)"),
+    ",": re.compile(rf"(\D*?)({_digits(',', '.')})(\D.*|)"),
+}
+_PLAIN = {".": str.maketrans("．", ".", ", '’"), ",": str.maketrans(",", ".", ". '’")}
+_USUAL = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]?\d\d?)?").fullmatch  # a quick yes for most numbers
+
+
+@lru_cache(maxsize=256)
+def _sign_and_unit(before: str, after: str) -> tuple[int, str] | None:
+    """What the text around some digits says, or None if it makes them no amount."""
+    left, right = _BEFORE.fullmatch(before.translate(_DASHES)), _AFTER.fullmatch(after.translate(_DASHES))
+    if not (left and right) or (left[2] and right[2]):
+        return None
+    sign = _SIGNS.get((left[1] + left[3], right[1] + right[3]))
+    return (sign, (left[2] or right[2] or "").strip()) if sign else None
+
+
+def amount(cell: str, mark: str, whole_percent: bool = False) -> Meaning | None:
+    """The meaning of a cell such as 1,234.5, $(12) or 3 kg under a decimal mark, or None."""
+    found = _AMOUNT[mark].fullmatch(cell)
+    if not (found and (around := _sign_and_unit(found[1], found[3]))):
+        return None
+    sign, unit = around
+    digits = found[2].translate(_PLAIN[mark])
+    if unit == "%" and not whole_percent:  # moving the point rounds once, and dividing would round twice
+        mantissa, _, exponent = digits.lower().partition("e")
+        digits = f"{mantissa}e{int(exponent[:6] or 0) - 2}"
+    return Meaning(Kind.QUANTITY if unit and unit not in _SYMBOLS else Kind.NUMBER, sign * float(digits), unit)
+
+
+def is_number(cell: str) -> bool:
+    """Under either decimal mark, and with no unit but a symbol."""
+    return bool(_USUAL(cell)) or (amount(cell, ".") or amount(cell, ",") or _WORD).kind == Kind.NUMBER
+
+
+def is_missing(cell: str) -> bool:
+    return _FIXED.get(cell.lower(), _WORD).kind <= Kind.MISSING
+
+
+def pandas_reads_as_missing(cell: str) -> bool:
+    return cell.lower() in _PANDAS_MISSING
+
+
+def understand(cell: str, decimal: str | None = None, whole_percent: bool = False) -> Meaning:
+    """One cell. With no known decimal mark, 1.234 has a point and 1,234 is in doubt.
+
+    With `whole_percent`, 30% is 30 and not 0.3.
+    """
+    cell = tidy(cell)
+    if fixed := _FIXED.get(cell.lower()):
+        return fixed
+    meaning = amount(cell, decimal or ".", whole_percent)
+    if meaning and meaning.kind == Kind.NUMBER and (decimal or "," not in cell):
+        return meaning if isfinite(meaning.value) else _WORD
+    if DATE_OR_TIME.fullmatch(cell):
+        return Meaning(Kind.DATE)
+    if meaning and (decimal or "," not in cell):
+        return meaning if isfinite(meaning.value) else _WORD
+    return Meaning(Kind.MISMARKED) if amount(cell, ".") or amount(cell, ",") else _WORD
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that makes numbers of more of these cells, or None if they read as well either way."""
+    lead = 0
+    for cell in cells:
+        if "," in cell or "." in cell:
+            point, comma = (bool(amount(tidy(cell), mark)) for mark in ".,")
+            lead += point - (comma and not re.search(r"(?<!R)\$|£", cell))
+            if abs(lead) > MARK_VOTES:
+                break
+    return "." if lead > 0 else "," if lead < 0 else None
+
+
+def interpret(distinct: Any, decimal: str | None = None, whole_percent: bool = False) -> Meanings:
+    """Understand a column's distinct cells, given as a list or as Arrow text. They may show the decimal mark."""
+    count = len(distinct)
+    found = Meanings(np.full(count, Kind.WORD, np.uint8), np.full(count, nan), np.full(count, "", object))
+    rows = np.arange(count)
+    if count > FEW_CELLS:
+        cells = distinct if isinstance(distinct, pa.Array) else from_texts(distinct)
+        rows = np.flatnonzero(_matches(cells, _NO_PLAIN_WORD, ignore_case=True) | to_numpy(cells.is_null()))
+        dates = _matches(_take(cells, rows), DATE_OR_TIME.pattern, ignore_case=True)
+        found.kinds[rows[dates]] = Kind.DATE
+        rows = rows[~dates]
+        decimal = decimal or decimal_mark(_each(_take(cells, rows), "[.,]"))
+        rows = _read_in_bulk(cells, rows, found, decimal, whole_percent)
+        distinct = _take(cells, rows)
+    texts: Sequence[str | None] = distinct.to_pylist() if isinstance(distinct, pa.Array) else distinct
+    if count <= FEW_CELLS:
+        decimal = decimal or decimal_mark(filter(None, texts))
+    if meanings := [understand(cell or "", decimal, whole_percent) for cell in texts]:
+        found.kinds[rows], found.values[rows], found.units[rows] = zip(*meanings, strict=True)
+    return found
+
+
+# Every cell that is more than a word matches this, and most names and ids do not.
+_NO_PLAIN_WORD = "|".join(
+    rf"[\s\pZ]*(?:{pattern})[\s\pZ]*"
+    for pattern in (
+        *map(re.escape, _FIXED),
+        rf"[^\pL]*(?:{_UNIT_BEFORE})?[^\pL]*\p{{Nd}}(?:\.?e[-+]?\d+)?\P{{Nd}}*(?:/\w+|\pL[23])?\)?",
+        DATE_OR_TIME.pattern,
+        r"(?s:.*\pN.*(?:\s\s|[^\S ]|[^\PZ ]).*|.*(?:\s\s|[^\S ]|[^\PZ ]).*\pN.*)",  # perhaps a date, once tidied
+    )
+)
+
+
+def _matches(cells: pa.Array, pattern: str, ignore_case: bool = False) -> NDArray[np.bool_]:
+    matched = pc.match_substring_regex(cells, f"^(?:{pattern})$", ignore_case=ignore_case)
+    return np.asarray(to_numpy(matched) == 1)
+
+
+def _take(cells: pa.Array, rows: NDArray[np.intp]) -> pa.Array:
+    return cells if len(rows) == len(cells) else cells.take(from_numpy(rows))
+
+
+def _each(cells: pa.Array, pattern: str) -> Iterable[str]:
+    """The cells that hold a pattern, made into Python's strings only as they are needed."""
+    return (cell.as_py() for cell in cells.filter(pc.match_substring_regex(cells, pattern)))
+
+
+def _read_in_bulk(
+    cells: pa.Array, rows: NDArray[np.intp], found: Meanings, decimal: str | None, whole_percent: bool
+) -> NDArray[np.intp]:
+    """Take a cell as the model of a form, and read all amounts of that form at once. Returns the rows left."""
+    mark = decimal or "."
+    group = {".": ",", ",": "."}[mark]
+    grouped = rf"|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+" if decimal else ""
+    digits = rf"(?:\d{{1,99}}{grouped})(?:[{mark}]\d+)?"
+    for attempt in range(BULK_FORMS):
+        if len(rows) <= FEW_CELLS:
+            break
+        model = cells[rows[attempt * len(rows) // BULK_FORMS]].as_py() or ""
+        meaning, parts = understand(model, decimal, whole_percent), _AMOUNT[mark].fullmatch(model)
+        if meaning.kind not in (Kind.NUMBER, Kind.QUANTITY) or not (parts and meaning.value):
+            continue
+        before, _, after = parts.groups()
+        alike = _matches(_take(cells, rows), rf"\Q{before}\E{digits}\Q{after}\E")
+        bare = pc.utf8_slice_codeunits(_take(cells, rows[alike]), len(before), -len(after) or None)
+        bare = pc.replace_substring(pc.replace_substring(bare, group, ""), mark, ".")
+        if meaning.unit == "%" and not whole_percent:
+            bare = pc.binary_replace_slice(bare, 1 << 30, 1 << 30, "e-2")
+        read, rows = rows[alike], rows[~alike]
+        found.kinds[read], found.units[read] = meaning.kind, meaning.unit
+        found.values[read] = np.copysign(to_numpy(bare.cast(pa.float64())), meaning.value)
+    return rows
+
+
+def check_units(places: Mapping[str, str]) -> None:
+    """Refuse a column in two units. `places` has a cell of each, with its place. A price may go without its sign."""
+    units = {_unit_key(unit): unit for unit in reversed(list(places))}
+    if not units.keys().isdisjoint(CURRENCIES):
+        units.pop("", None)
+    if len(units) > 1:
+        first, second = [unit for unit in places if unit in units.values()][:2]
+        named = " and ".join(show(unit) if unit else "none" for unit in (first, second))
+        raise ValueError(
+            f"{places[second]} is not in the unit of {places[first]}; the units are {named}. Write the column in one"
+            " unit, leave it out with drop= / --drop, or declare it categorical= / --categorical"
+        )
+
+
+def _unit_key(unit: str) -> str:
+    """Equal for kg and Kg, or year and years, but not for mW and MW, or m and ms."""
+    bare = unit.replace(".", "").replace(" ", "")
+    if len(bare) > 2:
+        bare = bare.removesuffix("s")
+    return bare if re.fullmatch(r"[mM](?:[A-Z].*)?", bare) and not re.fullmatch("M[A-Z]{2,}", bare) else bare.lower()
+
+
+def spell(value: float) -> str:
+    """The one spelling of a number that names a level, so that 7, 7.0 and 007 are the same."""
+    return repr(value + 0.0).removesuffix(".0")
+
+
+def not_a_number(place_and_cell: str | None, cell: str, mismarked: bool, other_remedies: str = "") -> ValueError:
+    if mismarked:
+        remedy = 'give the decimal mark of the file with decimal="." or decimal="," / --decimal'
+        return ValueError(f"{place_and_cell} is not clearly a number; {remedy}{other_remedies}")
+    if re.fullmatch(r"[-−–—]+", cell.strip(f" {CURRENCIES}")):
+        remedy = f"if the dash means zero write 0, and if it is a missing value give missing={show(cell)} / --missing"
+    else:
+        remedy = "mend or delete it, or name it in missing= / --missing"
+    return ValueError(f"{place_and_cell} is not a finite number; {remedy}{other_remedies}")

@@ -1,0 +1,214 @@
+"""Dates written as text or as numbers, and dates as days since 1970-01-01.
+
+A column's *style* says how to read it: None, "day-first", "month-first", "serial", "yyyymmdd", or a `strptime` format. A format
+may end like " since 1918", the first of the hundred years that two digits stand for.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from .arrow import from_texts, to_numpy
+from .names import show, tidy
+
+ORDERS = ("day-first", "month-first", "year-first")
+PIVOT = 69  # as in strptime, 69 is 1969 and 68 is 2068
+DOUBTFUL_YEARS = range(40, PIVOT)  # as likely to be past as to come
+SERIAL_EPOCH = 25_569  # a spreadsheet's number for 1970-01-01
+SERIALS = (7_306, 73_051)  # 1920 to 2100: a wider range would take counts and amounts for dates
+
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
+_DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
+_ZONE = r"z|utc|(?-i:[A-Z]{1,3}T)|(?:utc|gmt)?[-+]\d\d:?(?:\d\d)?|gmt"
+_CLOCK = rf"\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?|\.\d\d\.\d\d)(?: ?[ap]m)?(?: ?(?:{_ZONE}))?"
+_CALENDAR = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
+    r"|\d{4}[-/](?:0[1-9]|1[0-2])|(?:0?[1-9]|1[0-2])/\d{4}|\d{4}[- ]?q[1-4]|q[1-4][- ]\d{4}"
+    r"|\d{4}-?w[0-5]\d|\d{4}年\d\d?月(?:\d\d?日)?"
+    rf"|(?:{_DAY}[- /]?)?{_MONTH}[- /,]*(?:{_DAY},? )?(?:\d{{4}}|\d\d)|{_DAY}[- ]{_MONTH}|{_MONTH} {_DAY}"
+)
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
+DATE_OR_TIME = re.compile(rf"(?:{_WEEKDAY})?(?:{_CALENDAR})(?:(?:t|,? ){_CLOCK})?|{_CLOCK}", re.I)
+
+_THREE_NUMBERS = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b(.*)")
+_NAMED_MONTH = re.compile(rf"(\d\d?[- /]?{_MONTH}[- /]?)(\d\d)\b(?!:)(.*)", re.I)  # 15-Jan-24
+_MONTH_AND_NUMBER = re.compile(rf"{_MONTH}[- /,]*\d\d|\d\d[- ]{_MONTH}", re.I)  # a day, or a year?
+_DATE_NAME = re.compile(r"(?<!\bto )\b(?:\w*(?<!up|di|li|an|to)date|datetime|timestamp|dt|dob|\w*datum|fecha)\b")
+
+
+class DateClues(NamedTuple):
+    """What some cells show of a column's style. Clues merge in any order."""
+
+    orders: frozenset[str] | None = None  # those that suit every cell, or None if no cell depends on it
+    years: frozenset[int] = frozenset()  # those written with two digits
+    differ: bool = False  # whether the day and the month ever do
+
+    @classmethod
+    def of(cls, cells: Iterable[str], date_format: str | None = None) -> "DateClues":
+        if date_format:
+            days = _by_format([*cells], date_format) if "%y" in date_format else np.empty(0)
+            return cls(years=frozenset((_years(days[~np.isnan(days)]) % 100).tolist()))
+        clues = {_clues(cell.strip()) for cell in cells if cell[4:5] != "-" or not cell[:4].isdecimal()}
+        orders = [each.orders for each in clues if each.orders is not None]
+        years = frozenset().union(*(each.years for each in clues))
+        return cls(frozenset.intersection(*orders) if orders else None, years, any(each.differ for each in clues))
+
+    def merge(self, other: "DateClues") -> "DateClues":
+        orders = [each for each in (self.orders, other.orders) if each is not None]
+        shared = frozenset.intersection(*orders) if orders else None
+        return DateClues(shared, self.years | other.years, self.differ or other.differ)
+
+    def style(self, column: str, date_format: str | None = None) -> str | None:
+        """The one way to read the column of this name."""
+        if date_format:
+            first = _first_year(self.years)
+            return date_format if first == 1900 + PIVOT else f"{date_format} since {first}"
+        orders = self.orders if self.differ else self.orders and (self.orders - {"month-first"} or self.orders)
+        if orders is not None and len(orders) != 1:
+            doubt = "whether the day or the month comes first"
+            if "year-first" in orders or not orders:
+                doubt = "which number is the year, which the day or the month"
+        elif orders != {"year-first"} and not self.years.isdisjoint(DOUBTFUL_YEARS):
+            doubt = "the century"
+        elif orders == {"year-first"}:
+            doubt = "the century of a year that comes first"
+        else:
+            return min(orders) if orders and (self.differ or self.years) else None
+        raise ValueError(
+            f"the dates in column {show(column)} do not settle {doubt}; give their form with date_format= /"
+            ' --date-format, such as "%d/%m/%y", or write them like 2024-01-31'
+        )
+
+
+def _clues(cell: str) -> DateClues:
+    if found := _THREE_NUMBERS.match(cell):
+        first, second, third = map(int, found.groups()[:3])
+        short = len(found[3]) == 2
+        suits = (
+            1 <= first <= 31 and second <= 12,
+            1 <= first <= 12,
+            short and len(found[1]) == 2 and second <= 12 and 1 <= third <= 31,
+        )
+        orders = frozenset(order for order, suited in zip(ORDERS, suits, strict=True) if suited)
+        return DateClues(orders, frozenset([third] if short else []), first != second)
+    if found := _NAMED_MONTH.match(cell):
+        return DateClues(years=frozenset([int(found[2])]))
+    return DateClues(frozenset()) if _MONTH_AND_NUMBER.fullmatch(cell) else DateClues()
+
+
+def _first_year(years: frozenset[int]) -> int:
+    """Where the hundred years start: as in strptime, unless that parts these years by more than need be."""
+    if years.isdisjoint(DOUBTFUL_YEARS) or max(years) < PIVOT:
+        return 1900 + PIVOT
+    ordered = sorted(years)
+    before, after = max(pairwise([*ordered, ordered[0] + 100]), key=lambda pair: pair[1] - pair[0])
+    middle = (before + after + 1) // 2
+    return 1900 + (PIVOT if before < PIVOT <= after else middle if middle < 100 else min(middle - 100, ordered[0]))
+
+
+def parse_days(cells: Sequence[str], style: str | None) -> NDArray[np.float64]:
+    """Days for each cell, and NaN for any that is not a date with a year in this style."""
+    if style and "%" in style:
+        return _by_format(cells, style)
+    if style in ("serial", "yyyymmdd"):
+        numbers = np.array([float(cell) if re.fullmatch(r"\d+\.?\d*", cell.strip()) else np.nan for cell in cells])
+        return np.where(np.isnan(numbers), parse_days(cells, None), number_days(numbers, style))
+    with suppress(pa.ArrowInvalid):
+        return to_days(from_texts([cell or None for cell in cells]).cast(pa.timestamp("us")))
+    import pandas as pd
+
+    spelt = pd.Series([_year_first(tidy(cell), style) for cell in cells], dtype=object)
+    days = _parse(spelt, "ISO8601")
+    # The general parser is slow, and would swap an impossible month with the day.
+    rest = np.isnan(days) & spelt.str.match(r"(?!\d{4}\D(?:1[3-9]|[2-9]\d)).").to_numpy(bool)
+    days[rest] = _parse(spelt[rest], "mixed")
+    return days
+
+
+def _parse(cells: Any, form: str) -> NDArray[np.float64]:
+    import pandas as pd
+
+    return to_days(pa.array(pd.to_datetime(cells, format=form, errors="coerce", utc=True)))
+
+
+def _by_format(cells: Sequence[str], style: str) -> NDArray[np.float64]:
+    form, _, first_year = style.partition(" since ")
+    try:
+        days = _parse([tidy(cell) for cell in cells], form)
+    except (ValueError, re.error) as error:
+        raise ValueError(f"date_format={show(form)} is not a format like '%d/%m/%Y': {error}") from None
+    if first_year:
+        known = np.flatnonzero(~np.isnan(days))
+        dates = np.floor(days[known]).astype("datetime64[D]")
+        months, years = dates.astype("datetime64[M]"), _years(days[known])
+        shift = int(first_year) + (years - int(first_year)) % 100 - years
+        days[known] += ((months + 12 * shift).astype(dates.dtype) - months).astype(np.float64)
+    return days
+
+
+def _years(days: NDArray[np.float64]) -> NDArray[np.int64]:
+    return np.floor(days).astype("datetime64[D]").astype("datetime64[Y]").astype(np.int64) + 1970
+
+
+def _year_first(cell: str, order: str | None) -> str:
+    if not DATE_OR_TIME.fullmatch(cell):
+        return ""
+    if found := _THREE_NUMBERS.match(cell):
+        day, month, year, clock = found.groups()
+        if order == "month-first":
+            day, month = month, day
+        century = "" if len(year) == 4 else "19" if int(year) >= PIVOT else "20"
+        return f"{century}{year}-{month:0>2}-{day:0>2}{clock}"
+    return cell if re.search(r"\d{4}", cell) or _NAMED_MONTH.search(cell) else ""
+
+
+def to_days(moments: pa.Array) -> NDArray[np.float64]:
+    """Days for Arrow's dates, timestamps or durations."""
+    if moments.type == pa.date32():
+        return to_numpy(moments.view(pa.int32())).astype(np.float64)
+    ticks_a_day = np.timedelta64(1, "D") / np.timedelta64(1, getattr(moments.type, "unit", "ms"))
+    return np.asarray(to_numpy(moments.view(pa.int64())) / ticks_a_day)
+
+
+def says_date(name: str) -> bool:
+    """True of order_date and OrderDate, but not of update or sales_to_date."""
+    if not re.search("dat|dt|dob|stamp|fecha", name, re.I):
+        return False
+    return bool(_DATE_NAME.search(re.sub(r"[\W_\d]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def number_style(name: str, values: NDArray[Any]) -> str | None:
+    """The style of numbers that are dates by their name and their range."""
+    if not says_date(name) or not len(values := values[~np.isnan(values)]):
+        return None
+    if SERIALS[0] <= values.min() and values.max() < SERIALS[1]:
+        return "serial"
+    return None if np.isnan(number_days(values, "yyyymmdd")).any() else "yyyymmdd"
+
+
+def number_days(values: NDArray[Any], style: str) -> NDArray[np.float64]:
+    """Days for each number, and NaN for any that is no date in this style."""
+    values = np.asarray(values, np.float64)
+    if style == "serial":
+        return np.where((values > 0) & (values < 1e6), values - SERIAL_EPOCH, np.nan)
+    if style != "yyyymmdd":
+        distinct, codes = np.unique(values, return_inverse=True)
+        width = len(re.sub("%[dmyHMS]", "00", style.partition(" since ")[0].replace("%Y", "0000")))
+        cells = [repr(value).removesuffix(".0").zfill(width) for value in distinct.tolist()]  # a lost leading zero
+        return parse_days(cells, style)[codes]
+    plausible = (values > 1600_00_00) & (values < 2300_00_00) & (values == np.floor(values))
+    digits = np.where(plausible, values, 0).astype(np.int64)
+    year, month, day = digits // 10_000, digits // 100 % 100, digits % 100
+    months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
+    dates = months.astype("datetime64[D]") + (day - 1)
+    valid = plausible & (month >= 1) & (month <= 12) & (dates.astype(months.dtype) == months)
+    return np.where(valid, dates.astype(np.float64), np.nan)
