@@ -19,15 +19,17 @@ _HOMES = {
     "_model.model": ["Model", "load"],
     "_model.prediction": ["predict"],
     "_tables": ["read", "scan"],
-    "_api.trainers": ["fit", "hill_climb", "train"],
+    "_api.fit": ["fit"],
+    "_api.train": ["hill_climb", "train"],
 }
 
 if TYPE_CHECKING:
     from . import plot as plot
     from . import sklearn as sklearn
     from ._api.curve import loss_curve
+    from ._api.fit import fit
     from ._api.functions import gradient, loss, loss_and_gradient
-    from ._api.trainers import fit, hill_climb, train
+    from ._api.train import hill_climb, train
     from ._compare import compare
     from ._explore import explore
     from ._model.model import Model, load

@@ -10,7 +10,8 @@ import numpy as np
 from . import reference
 from ._api.functions import loss_and_gradient
 from ._api.options import TrainingOptions
-from ._api.trainers import MOST_ITERATIONS, train
+from ._api.start import MOST_ITERATIONS
+from ._api.train import train
 from ._kernels import ISA
 from ._model.report import Report
 from ._objective.objective import Objective
@@ -80,20 +81,20 @@ def compare(
         total = moments(data.source, full=False).rows
         cost = data.source.columns + ROW_COST
         head = data.source.reduce(Head(max(PASS_BUDGET // cost, 2)))
-    iterations = min(asked, max(WALK_BUDGET // (len(head) * cost), 1))
+    iterations = min(asked, max(WALK_BUDGET // (len(head.y) * cost), 1))
     cuts = []
-    if len(head) < total:
-        cuts.append(f"the first {len(head):,} of {total:,} rows")
+    if len(head.y) < total:
+        cuts.append(f"the first {len(head.y):,} of {total:,} rows")
     if iterations < asked:
         cuts.append(f"{iterations:,} of {asked:,} iterations")
 
-    X, y = np.ascontiguousarray(head[:, :-2]), head[:, -2].copy()
+    X, y = np.ascontiguousarray(head.X), head.y.copy()
     rows, targets = X.tolist(), y.tolist()
-    objective: dict[str, Any] = dict(vars(Objective.checked(**options)))
+    objective = Objective.checked(**options).options
     ours = {name: value for name, value in objective.items() if name in options}
     theirs = dict(ours)
     if options.get("sample_weight") is not None:
-        ours["sample_weight"], theirs["sample_weight"] = head[:, -1].copy(), head[:, -1].tolist()
+        ours["sample_weight"], theirs["sample_weight"] = head.s.copy(), head.s.tolist()
 
     walk: dict[str, Any] = {"iterations": iterations, "lr": lr, "fit_bias": fit_bias, "start": start}
     model = train(X, y, **walk, **ours)
@@ -116,7 +117,7 @@ def compare(
         kernel_speedup=_seconds(lambda: reference.loss_and_gradient(rows, targets, twin.weights, twin.bias, **theirs))
         / _seconds(lambda: loss_and_gradient(X, y, model.weights, model.bias, **ours)),
         target=data.table.recipe.target if data.table and data.table.recipe else "y",
-        rows=len(head),
+        rows=len(head.y),
         iterations=iterations,
         note=f"Too large for the reference, so both sides ran {' and '.join(cuts)}." if cuts else "",
     )

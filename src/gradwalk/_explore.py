@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from ._api.trainers import train
+from ._api.train import train
 from ._columns.options import ColumnOptions
 from ._model.model import Model
 from ._runtime.errors import needs_extra

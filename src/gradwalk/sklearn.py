@@ -4,18 +4,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._api.trainers import report_ending
+from ._api.fit import warn_if_short
 from ._model.prediction import predict
-from ._objective.objective import Objective
+from ._objective.objective import LEAST_SQUARES, Objective
 from ._rows.arrays import as_plain_matrix
 from ._rows.moments import moments
 from ._rows.question import Source
 from ._runtime.errors import needs_extra
 from ._runtime.numbers import Floats
-from ._solvers.digest import Digest
-from ._solvers.optimum import WIDEST, optimum
-from ._solvers.search import Search
-from ._solvers.whitening import Whitening
+from ._solvers.minimise import minimise
+from ._solvers.select import WIDEST
+from ._solvers.solution import CONVERGED, Solution
+from ._solvers.sufficient_statistics import SufficientStatistics
 from ._sources.data import array_source
 from .reference import Loss
 
@@ -57,27 +57,28 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the optimum for these rows, forgetting any earlier ones."""
-        search, whitening = self._solve(self._source(X, y, sample_weight, reset=True))
-        incremental = search.objective.squared and search.moments.full
-        self._digest = Digest.of(search, whitening) if incremental else None
+        source = self._source(X, y, sample_weight, reset=True)
+        solution = self._solve(source)
+        incremental = solution.objective.row_loss.quadratic and solution.moments.full
+        self._statistics = SufficientStatistics.of(source, solution) if incremental else None
         return self
 
     def _can_be_exact(self) -> bool:
-        return Objective(self.loss).squared and getattr(self, "_digest", True) is not None
+        return self.loss in ("squared", "half_squared") and getattr(self, "_statistics", True) is not None
 
     @available_if(_can_be_exact)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add these rows to all earlier ones: the result is that of `fit` on them together."""
-        earlier: Digest | None = getattr(self, "_digest", None)
+        earlier: SufficientStatistics | None = getattr(self, "_statistics", None)
         source = self._source(X, y, sample_weight, reset=earlier is None)
         if source.columns > WIDEST:
             raise ValueError(f"partial_fit takes at most {WIDEST:,} features, not {source.columns:,}: use fit")
         if earlier and sample_weight is not None and not np.any(sample_weight):
             return self
-        batch = Digest.of(*optimum(source, Objective(), True, None, 1e-6, None, moments(source)))
-        digest = earlier.merge(batch) if earlier else batch
-        self._solve(digest.rows())
-        self._digest = digest
+        batch = SufficientStatistics.of(source, minimise(source, LEAST_SQUARES, tol=CONVERGED, known=moments(source)))
+        statistics = earlier.merge(batch) if earlier else batch
+        self._solve(statistics.rows())
+        self._statistics = statistics
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -97,16 +98,14 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         checked = validate_data(self, X, reset=reset, skip_check_array=matrix is not None, **AS_IT_IS)
         return checked if matrix is None else matrix
 
-    def _solve(self, source: Source) -> tuple[Search, Whitening | None]:
+    def _solve(self, source: Source) -> Solution:
         objective = Objective.checked(self.loss, self.l1, self.l2, in_fit=True)
-        search, whitening = optimum(source, objective, bool(self.fit_intercept), None, 0, None)
-        report_ending(search)
-        self.coef_, self.intercept_, self.n_iter_ = (
-            search.point[:-1],
-            float(search.point[-1]),
-            len(search.history),
-        )
-        return search, whitening
+        solution = minimise(source, objective, bool(self.fit_intercept))
+        warn_if_short(solution)
+        self.coef_ = solution.point.weights
+        self.intercept_ = solution.point.bias
+        self.n_iter_ = len(solution.history)
+        return solution
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

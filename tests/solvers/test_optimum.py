@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.linear_model import ElasticNet, Ridge
 
 import gradwalk as gw
-from gradwalk._solvers import optimum
+from gradwalk._solvers import select
 
 
 @st.composite
@@ -31,7 +31,7 @@ def test_smooth_losses_reach_the_minimum(matrix, problem, delta, l2):
     X, y, options, fit_bias = problem
     loss, scale = ("squared", 2) if delta == np.inf else (gw.Huber(delta), 1)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(optimum, "WIDEST", 4096 if matrix else 0)
+        patch.setattr(select, "WIDEST", 4096 if matrix else 0)
         model = gw.fit(X, y, loss=loss, l2=l2, fit_bias=fit_bias, **options)
     reached = gw.loss(X, y, model.weights, model.bias, loss=loss, l2=l2, **options)
     assert reached <= smooth_minimum(X, y, delta, scale, l2=l2, fit_bias=fit_bias, **options) * (1 + 1e-9) + 1e-15

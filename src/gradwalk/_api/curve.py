@@ -6,9 +6,10 @@ from typing import Any, Unpack
 import numpy as np
 
 from .._kernels import native
-from .._objective.objective import Clip, Objective
+from .._objective.objective import Objective
 from .._rows.arrays import as_weights
-from .._rows.questions import TOO_LARGE, Slope
+from .._rows.line import Line
+from .._rows.questions import TOO_LARGE, LossAt
 from .._runtime.numbers import Floats, as_number, require_finite
 from .._sources.data import open_data
 from ..reference import ObjectiveOptions
@@ -20,23 +21,24 @@ ZERO, ONE = np.zeros(1), np.ones(1)
 def loss_curve(X: Any, y: Any, candidates: Any, bias: float = 0.0, **options: Unpack[ObjectiveOptions]) -> Floats:
     """For one feature: the `loss` at each candidate weight."""
     objective, b = objective_of(options), as_number(bias, "bias")
-    clip, weights = Clip.of(objective.loss), as_weights(candidates, None, "candidates")
+    loss, weights = objective.row_loss, as_weights(candidates, None, "candidates")
     if not native.is_finite(weights):
         require_finite(weights, "candidates")
-    if objective.squared and type(X) is np.ndarray and X.ndim == 1:  # a source would double a small call's time
+    if loss.quadratic and type(X) is np.ndarray and X.ndim == 1:  # a source would double a small call's time
         s = options.get("sample_weight")
-        square = measure(X, X, s, ZERO, 0.0, clip, False)[0]
-        return _parabola(lambda w: measure(X, y, s, w, b, clip, True), square, objective, weights)
+        square = measure(X, X, s, ZERO, 0.0, loss, False)[0]
+        return _parabola(lambda w: measure(X, y, s, w, b, loss, True), square, objective, weights)
     with open_data(X, y, options, complete=True) as data:
         source = data.source
         if source.columns != 1:
             raise ValueError(f"a loss curve needs exactly one feature, and X has {source.columns}")
-        if objective.squared:
-            square = means(source, Slope(clip, ONE, 0, targets=False, gradient=False))[0]
-            return _parabola(lambda w: means(source, Slope(clip, w, b)), square, objective, weights)
+        if loss.quadratic:
+            square = means(source, LossAt(loss, Line.of(ONE, 0), targets=False, gradient=False))[0]
+            return _parabola(lambda w: means(source, LossAt(loss, Line.of(w, b))), square, objective, weights)
         with np.errstate(over="ignore"):
             losses = (
-                means(source, Slope(clip, w, b, gradient=False))[0] + objective.penalty(w) for w in weights[:, None]
+                means(source, LossAt(loss, Line.of(w, b), gradient=False))[0] + objective.penalty.value(w)
+                for w in weights[:, None]
             )
             curve = np.fromiter(losses, np.float64)
     if not native.is_finite(curve):

@@ -6,17 +6,17 @@ import numpy as np
 
 from .._kernels import native
 from .._model.prediction import as_line, require_width
-from .._objective.objective import SQUARED, Clip, Objective
+from .._objective.losses import SQUARED, RowLoss
+from .._objective.objective import LEAST_SQUARES, Objective
 from .._rows.arrays import as_weights, frame_numbers, is_csr
+from .._rows.line import Line
 from .._rows.question import Source
-from .._rows.questions import NO_WEIGHT, TOO_LARGE, Slope
+from .._rows.questions import NO_WEIGHT, TOO_LARGE, LossAt
 from .._runtime.numbers import Floats, packed, require_finite
 from .._runtime.options import check_names, is_label
 from .._runtime.threads import thread_count
 from .._sources.data import array_source, is_dask, is_table, open_data
 from ..reference import ObjectiveOptions
-
-PLAIN = Objective()
 
 
 def loss(X: Any, y: Any, weights: Any, bias: float = 0.0, **options: Unpack[ObjectiveOptions]) -> float:
@@ -24,45 +24,45 @@ def loss(X: Any, y: Any, weights: Any, bias: float = 0.0, **options: Unpack[Obje
 
     Options: `loss` (ℓ), `sample_weight` (s), `l1` and `l2`.
     """
-    return _objective_and_slope(X, y, weights, bias, options, False)[0]
+    return _evaluate(X, y, weights, bias, options, False)[0]
 
 
 def gradient(
     X: Any, y: Any, weights: Any, bias: float = 0.0, **options: Unpack[ObjectiveOptions]
 ) -> tuple[Floats, float]:
-    """The gradient of `loss`, for the weights and for the bias. At a corner, the slope is taken as zero."""
-    return _objective_and_slope(X, y, weights, bias, options, True)[1:]
+    """The gradient of `loss`, for the weights and for the bias. At a corner, it is taken as zero."""
+    return _evaluate(X, y, weights, bias, options, True)[1:]
 
 
 def loss_and_gradient(
     X: Any, y: Any, weights: Any, bias: float = 0.0, **options: Unpack[ObjectiveOptions]
 ) -> tuple[float, Floats, float]:
     """`loss` and `gradient`, from one pass over the rows."""
-    return _objective_and_slope(X, y, weights, bias, options, True)
+    return _evaluate(X, y, weights, bias, options, True)
 
 
 def objective_of(options: ObjectiveOptions) -> Objective:
     if options.keys() <= {"sample_weight"}:
-        return PLAIN
+        return LEAST_SQUARES
     check_names(options, ObjectiveOptions)
     return Objective.checked(**options)
 
 
-def _objective_and_slope(
+def _evaluate(
     X: Any, y: Any, weights: Any, bias: float, options: ObjectiveOptions, gradient: bool
 ) -> tuple[float, Floats, float]:
     w, b = as_line(weights, bias)
     if not options:
         return measure(X, y, None, w, b, SQUARED, gradient)
     objective = objective_of(options)
-    value, dw, db = measure(X, y, options.get("sample_weight"), w, b, Clip.of(objective.loss), gradient)
-    if not objective.penalised:
+    value, dw, db = measure(X, y, options.get("sample_weight"), w, b, objective.row_loss, gradient)
+    if not objective.penalty:
         return value, dw, db
     w = as_weights(w, None)
-    return value + objective.penalty(w), dw + objective.l1 * np.sign(w) + 2 * objective.l2 * w, db
+    return value + objective.penalty.value(w), dw + objective.penalty.gradient(w), db
 
 
-def measure(X: Any, y: Any, s: Any, w: Floats, b: float, loss: Clip, gradient: bool) -> tuple[float, Floats, float]:
+def measure(X: Any, y: Any, s: Any, w: Floats, b: float, loss: RowLoss, gradient: bool) -> tuple[float, Floats, float]:
     """The mean loss, and its gradient for w and for b. Clean arrays go straight to the kernels."""
     numbers = None if type(X) is np.ndarray or y is None or is_label(y) or is_label(s) else frame_numbers(X)
     if numbers is not None and numbers.shape[1] == w.size:
@@ -73,23 +73,23 @@ def measure(X: Any, y: Any, s: Any, w: Floats, b: float, loss: Clip, gradient: b
                 raise
     if type(y) is np.ndarray and (type(X) is np.ndarray or is_csr(X)) and (s is None or type(s) is np.ndarray):
         dw = np.empty(w.size)
-        if found := native.quick_slope(X, y, s, w, b, loss, gradient, thread_count, dw):
+        if found := native.quick_loss(X, y, s, w, b, loss.kernel, gradient, thread_count, dw):
             return found[0], dw, found[1]
     w = as_weights(w, None)
     require_finite(w, "weights")
-    question = Slope(loss, w, b, gradient=gradient)
+    question = LossAt(loss, Line.of(w, b), gradient=gradient)
     if not (is_table(X) or is_dask(X)):
         return means(array_source(X, y, s), question)
     with open_data(X, y, {"sample_weight": s}, complete=True) as data:
         return means(data.source, question)
 
 
-def means(source: Source, question: Slope) -> tuple[float, Floats, float]:
-    require_width(source.columns, len(question.w))
+def means(source: Source, question: LossAt) -> tuple[float, Floats, float]:
+    require_width(source.columns, len(question.point.weights))
     sums = source.reduce(question)
-    db, value, weight = sums[-3:].tolist()
-    if not native.is_finite(packed(sums)):
+    if not native.is_finite(packed(sums.vector)):
         raise ValueError(TOO_LARGE)
-    if not weight:
+    if not sums.weight:
         raise ValueError(NO_WEIGHT)
-    return value / weight, sums[:-3] / weight, db / weight
+    value, gradient = sums.mean()
+    return value, gradient.weights, gradient.bias

@@ -56,8 +56,8 @@ cdef class Inspection(Pass):
     cdef bint rising
 
     cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* work) noexcept nogil:
-        cdef const Py_buffer* ends = &(<Sparse> self.rows).ends
-        cdef const void* columns = (<Sparse> self.rows).columns.buf
+        cdef const Py_buffer* ends = &(<SparseRows> self.rows).ends
+        cdef const void* columns = (<SparseRows> self.rows).columns.buf
         cdef Py_ssize_t count = stop - first, stored = self.rows.stored, d = self.rows.d
         if ends.itemsize == 4:
             sums[0] = is_untidy(<int32_t*> ends.buf + first, <int32_t*> columns, count, stored, d, self.rising)
@@ -65,7 +65,7 @@ cdef class Inspection(Pass):
             sums[0] = is_untidy(<int64_t*> ends.buf + first, <int64_t*> columns, count, stored, d, self.rising)
 
 
-cpdef bint is_tidy(Sparse rows, bint rising=True) except -1:
+cpdef bint is_tidy(SparseRows rows, bint rising=True) except -1:
     """Whether each compressed row lies within what is stored, with indices from 0 to below d that rise if they must."""
     if not rows.indexed or rows.start(0) or rows.start(rows.n) != rows.stored:
         return False
@@ -80,14 +80,14 @@ cdef Rows ready(X, y, s, bint gradient, thread_count):
     """The rows of an array or CSR matrix, if they can be read as they are."""
     cdef Rows rows
     try:
-        rows = Dense(X, y, s) if PyObject_CheckBuffer(X) else Sparse(X, y, s)
+        rows = DenseRows(X, y, s) if PyObject_CheckBuffer(X) else SparseRows(X, y, s)
     except ValueError:  # an array of dates lends no buffer
         return None
     if not (rows.readable and 0 < rows.n and rows.stored <= AT_ONCE):
         return None
     if rows.stored + rows.n >= SMALLEST:
         rows.threads = thread_count()
-    return rows if type(rows) is Dense or is_tidy(rows, gradient) else None  # X·w allows any order
+    return rows if type(rows) is DenseRows or is_tidy(rows, gradient) else None  # X·w allows any order
 
 
 cdef const double* weights_for(Rows rows, w) except? NULL:
@@ -95,20 +95,20 @@ cdef const double* weights_for(Rows rows, w) except? NULL:
     return weights if weights and all_finite(weights, rows.d) else NULL
 
 
-def quick_slope(X, y, s, w, double b, Loss loss, bint gradient, thread_count, out):
+def quick_loss(X, y, s, w, double b, LossTuple loss, bint gradient, thread_count, out):
     """Put the mean gradient in `out`, which is as long as w. Returns the mean loss and the bias's gradient, or None."""
     cdef Rows rows = ready(X, y, s, gradient, thread_count)
     cdef const double* weights = weights_for(rows, w)
     cdef const double* means
     if not weights:
         return None
-    cdef Slope job = Slope.of(rows, loss, gradient)
+    cdef LossSums job = LossSums.of(rows, as_loss(loss), gradient)
     with nogil:
         means = job.mean_at(weights, b)
-    if not all_finite(means, rows.d + 3):
+    if not all_finite(means, rows.d + SUMS_BEYOND):
         return None
     memcpy(vector(out, rows.d), means, rows.d * sizeof(double))
-    return means[rows.d + 1], means[rows.d]
+    return means[rows.d + LOSS_SUM], means[rows.d + BIAS_SUM]
 
 
 def quick_predict(X, w, double b, thread_count, out):

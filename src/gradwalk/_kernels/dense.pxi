@@ -20,9 +20,9 @@ cdef inline void multiply(
         add_multiples(x, lines, fetch, v, out)
 
 
-cdef class Dense(Rows):
+cdef class DenseRows(Rows):
     cdef Py_buffer X
-    cdef Layout at
+    cdef Strides at
     cdef bint single
 
     def __cinit__(self, X, y, s):
@@ -34,10 +34,10 @@ cdef class Dense(Rows):
         cdef Py_ssize_t across = self.X.strides[1] if self.X.ndim == 2 else size
         self.n, self.d, self.single = self.X.shape[0], self.X.shape[1] if self.X.ndim == 2 else 1, size == 4
         self.readable = self.d > 0 and (down == size or across == size or self.d == 1) and self.holds_columns()
-        self.at, self.stored = Layout(self.d, down // size, across // size), self.n * self.d
+        self.at, self.stored = Strides(self.d, down // size, across // size), self.n * self.d
         if down == size:  # memory serves runs of under 2 kB slowly
             self.height, self.tallest = 2048 // size, TILE
-        else:  # about 16 kB, so that it and the next one share the first cache
+        else:  # about 16 kB, so that it and the next one portion the first cache
             self.height = self.tallest = max(16, min(<Py_ssize_t> SHORT, 16384 // size // max(self.d, 1) & ~15))
 
     def __dealloc__(self):
@@ -54,26 +54,26 @@ cdef class Dense(Rows):
             lines.roomy = max(0, lines.count - (LANES - 2) // lines.stride - 1)
         return lines
 
-    cdef inline Fetch fetch(self, const char* x, Tile tile, Lines lines, Share share) noexcept nogil:
+    cdef inline Fetch fetch(self, const char* x, Tile tile, Lines lines, Portion portion) noexcept nogil:
         """What to prefetch during one product on the tile at x. It changes the time, and never the result."""
-        cdef Py_ssize_t size = self.X.itemsize, line = lines.stride * size, parts = 1 if share == WHOLE else 2
+        cdef Py_ssize_t size = self.X.itemsize, line = lines.stride * size, parts = 1 if portion == WHOLE else 2
         cdef Py_ssize_t ahead = tile.next * self.X.strides[0], step
         cdef bint by_columns = self.at.row_step == 1, one_stream = not by_columns and 0 < lines.stride <= self.d + 8
         if self.stored * size < CACHED:
             return nothing()
-        if share == WHOLE and lines.length > 128 and not (self.single or one_stream):
+        if portion == WHOLE and lines.length > 128 and not (self.single or one_stream):
             return nothing()  # on long runs, read once, the processor's own guesses do better
         if by_columns and self.d * size * tile.count > CACHED // 4:  # no room for another tile: take the next columns
             return Fetch(x + GROUP * line, line, LANES * size, line, GROUP, lines.count - 2 * GROUP + 1)
         if not one_stream:
-            ahead += (share == SECOND_HALF) * GROUP // 2 * line
+            ahead += (portion == SECOND_HALF) * GROUP // 2 * line
             return Fetch(x + ahead, line, LANES * size, line, GROUP // parts, lines.count if tile.next else 0)
         # Rows that follow each other go as one stream, which memory serves fastest.
         step = GROUP * line // parts // ((lines.length + LANES - 1) // LANES)
-        ahead += (share == SECOND_HALF) * tile.count * line // 2
+        ahead += (portion == SECOND_HALF) * tile.count * line // 2
         return Fetch(x + ahead, line // parts, step, 64, (step + 63) // 64, tile.next)
 
-    cdef void product(self, Tile tile, bint transposed, Share ahead, const double* v, double* out) noexcept nogil:
+    cdef void product(self, Tile tile, bint transposed, Portion ahead, const double* v, double* out) noexcept nogil:
         cdef const char* start = <const char*> self.X.buf + tile.first * self.X.strides[0]
         cdef Lines lines = self.lines(tile, self.d)
         cdef Fetch fetch = self.fetch(start, tile, lines, ahead)
@@ -83,20 +83,20 @@ cdef class Dense(Rows):
         else:
             multiply(<const double*> start, lines, fetch, along, v, out)
 
-    cdef void add_times(self, Tile tile, Share ahead, const double* w, double* r) noexcept nogil:
+    cdef void add_times(self, Tile tile, Portion ahead, const double* w, double* r) noexcept nogil:
         self.product(tile, False, ahead, w, r)
 
     cdef void add_transposed(self, Tile tile, const double* g, double* out) noexcept nogil:
         self.product(tile, True, SECOND_HALF, g, out)
 
-    cdef Py_ssize_t fused_slope(self, Py_ssize_t first, Py_ssize_t stop, Probe probe, double* out) noexcept nogil:
+    cdef Py_ssize_t fused_sums(self, Py_ssize_t first, Py_ssize_t stop, LossQuery query, double* out) noexcept nogil:
         cdef Py_ssize_t size = self.X.itemsize, start = first * self.at.row_step, n = stop - first
         if self.s.buf or not (self.y.buf and self.y.itemsize == self.y.strides[0] == size):
             return first
         if self.single:
-            n = narrow_slope(<float*> self.X.buf + start, <float*> self.y.buf + first, self.at, n, probe, out)
+            n = narrow_loss_sums(<float*> self.X.buf + start, <float*> self.y.buf + first, self.at, n, query, out)
         else:
-            n = narrow_slope(<double*> self.X.buf + start, <double*> self.y.buf + first, self.at, n, probe, out)
+            n = narrow_loss_sums(<double*> self.X.buf + start, <double*> self.y.buf + first, self.at, n, query, out)
         return first + n
 
     cdef inline void feature(self, Tile tile, Py_ssize_t j, double origin, double* out) noexcept nogil:

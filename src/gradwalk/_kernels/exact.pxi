@@ -47,8 +47,8 @@ def add_exact_sums(double[:, ::1] sums, const double[:, ::1] more):
 
 
 def centre_exact_sums(double[:, ::1] sums, const double[::1] origin, const double[::1] offset):
-    """Turn an exact slope's Σ s·r·x into Σ s·r·(x − mean), for mean = origin + offset."""
-    cdef Py_ssize_t j, d = sums.shape[1] - 3
+    """Turn exact loss sums' Σ s·r·x into Σ s·r·(x − mean), for mean = origin + offset."""
+    cdef Py_ssize_t j, d = sums.shape[1] - SUMS_BEYOND
     for j in range(d):
         add_product_exactly(&sums[0, j], &sums[1, j], -origin[j], sums[0, d], sums[1, d])
         add_product_exactly(&sums[0, j], &sums[1, j], -offset[j], sums[0, d], sums[1, d])

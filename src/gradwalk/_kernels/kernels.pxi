@@ -11,7 +11,10 @@ from libc.string cimport memcpy, memset
 cdef enum:
     TILE = 1024  # the most rows handled at once; their residuals live on the stack
     SHORT = 256  # rows in a tile where several buffers must share the first cache
-    STAGE = 64  # rows transposed at once: one cache line of each stays in the first cache
+    PACKED = 64  # rows transposed at once: one cache line of each stays in the first cache
+
+cdef enum:  # what follows the d weights' gradients in a vector of loss sums
+    BIAS_SUM, LOSS_SUM, WEIGHT_SUM, SUMS_BEYOND
 
 include "lanes.pxi"
 include "tiles.pxi"
@@ -21,12 +24,12 @@ include "rows.pxi"
 include "narrow.pxi"
 include "dense.pxi"
 include "sparse.pxi"
-include "crew.pxi"
+include "pool.pxi"
 include "passes.pxi"
 include "moments.pxi"
 include "cholesky.pxi"
-include "bowl.pxi"
-include "walk.pxi"
+include "quadratic.pxi"
+include "descent.pxi"
 include "lasso.pxi"
 include "histogram.pxi"
 include "boundary.pxi"

@@ -5,19 +5,19 @@ def sweep(
 ):
     """Minimise along each axis in turn, keeping the smooth part's gradient current. The diagonal is 1.
 
-    True once the pull on every weight, net of l1, is below `enough`. It gives up after `most` sweeps, or sooner
-    if the signs have settled and the pulls shrink too slowly.
+    True once every violation of the KKT conditions is below `enough`. It gives up after `most` sweeps, or sooner
+    if the signs have settled and the violations fall too slowly.
     """
     cdef Py_ssize_t j, d = w.shape[0]
-    cdef double moved, change, pull, largest = INFINITY, before
+    cdef double moved, change, violation, largest = INFINITY, before
     cdef int slow = 0
     with nogil:
         while most and not largest < enough and slow < 4:
             before, largest, most = largest, 0, most - 1
             for j in range(d):
                 # Not the move, which beside a large weight can round to nothing.
-                pull = gradient[j] + copysign(l1[j], w[j]) if w[j] else shrink(gradient[j], l1[j])
-                largest, moved = max(largest, fabs(pull)), shrink(w[j] - gradient[j], l1[j])
+                violation = gradient[j] + copysign(l1[j], w[j]) if w[j] else soft_threshold(gradient[j], l1[j])
+                largest, moved = max(largest, fabs(violation)), soft_threshold(w[j] - gradient[j], l1[j])
                 if moved != w[j]:
                     slow = slow if moved * w[j] > 0 else -1
                     change, w[j] = moved - w[j], moved

@@ -1,35 +1,42 @@
-# Every loss is one formula. Its slope is a straight line through zero, clipped:
+# Every loss is one formula. Its gradient is a straight line through zero, clipped:
 #
-#     u = ℓ′(r) = clip(stiffness·r, low, high)        ℓ(r) = u·(r − u / (2·stiffness))
+#     u = ℓ′(r) = clip(curvature·r, low, high)        ℓ(r) = u·(r − u / (2·curvature))
 #
-#                  stiffness    low     high
+#                  curvature    low     high
 #     squared          2        −∞       ∞
 #     half squared     1        −∞       ∞
 #     Huber            1      −delta   delta
-#     quantile      largest     −q     1 − q     (a smaller stiffness rounds its corner)
+#     quantile      largest     −q     1 − q     (a smaller curvature rounds its corner)
 
-ctypedef (double, double, double) Loss  # stiffness, low, high
+cdef struct Loss:
+    double curvature, low, high
+
+ctypedef (double, double, double) LossTuple  # as Python passes one
+
+
+cdef inline Loss as_loss(LossTuple fields) noexcept nogil:
+    return Loss(fields[0], fields[1], fields[2])
 
 
 cdef inline double clip(Loss loss, double u) noexcept nogil:
-    u = loss[1] if loss[1] > u else u
-    return loss[2] if loss[2] < u else u
+    u = loss.low if loss.low > u else u
+    return loss.high if loss.high < u else u
 
 
-cdef inline lanes weigh(Loss loss, lanes r, lanes s, bint weighted, lanes* slopes, lanes* losses) noexcept nogil:
-    """Return s·ℓ′(r), and add it to `slopes` and s·ℓ(r) to `losses`."""
-    cdef lanes u = r * loss[0]
-    cdef double give = 0.5 / loss[0] if loss[0] < 1e308 else 0
+cdef inline lanes weigh(Loss loss, lanes r, lanes s, bint weighted, lanes* gradients, lanes* losses) noexcept nogil:
+    """Return s·ℓ′(r), and add it to `gradients` and s·ℓ(r) to `losses`."""
+    cdef lanes u = r * loss.curvature
+    cdef double give = 0.5 / loss.curvature if loss.curvature < 1e308 else 0
     cdef int k
-    if loss[2] < INFINITY:
+    if loss.high < INFINITY:
         for k in range(LANES):
             (<double*> &u)[k] = clip(loss, (<double*> &u)[k])
-    cdef lanes pull = u
+    cdef lanes row_gradient = u
     if weighted:
-        pull *= s
-    slopes[0] += pull
-    losses[0] += pull * (r - u * give)
-    return pull
+        row_gradient *= s
+    gradients[0] += row_gradient
+    losses[0] += row_gradient * (r - u * give)
+    return row_gradient
 
 
 cdef inline void apply_loss(
@@ -39,10 +46,10 @@ cdef inline void apply_loss(
 
     All three arrays are padded with zeros to a multiple of 2·LANES. s is NULL where all weights are 1.
     """
-    cdef lanes[2] slopes, losses
+    cdef lanes[2] gradients, losses
     cdef lanes weights = ZEROS
     cdef Py_ssize_t half, i = 0
-    slopes[0] = slopes[1] = losses[0] = losses[1] = ZEROS
+    gradients[0] = gradients[1] = losses[0] = losses[1] = ZEROS
     while i < count:
         for half in range(2):
             prefetch(y + i, ahead)
@@ -50,12 +57,12 @@ cdef inline void apply_loss(
                 prefetch(s + i, ahead)
                 weights = load(s + i)
             (<lanes*> (r + i))[0] = weigh(
-                loss, load(r + i) - load(y + i), weights, s != NULL, slopes + half, losses + half
+                loss, load(r + i) - load(y + i), weights, s != NULL, gradients + half, losses + half
             )
             i += LANES
-    sums[0] += total(slopes[0] + slopes[1])
-    sums[1] += total(losses[0] + losses[1])
-    sums[2] += total_weight(s, count) if s else count
+    sums[<int> BIAS_SUM] += total(gradients[0] + gradients[1])
+    sums[<int> LOSS_SUM] += total(losses[0] + losses[1])
+    sums[<int> WEIGHT_SUM] += total_weight(s, count) if s else count
 
 
 cdef inline double total_weight(const double* s, Py_ssize_t count) noexcept nogil:
@@ -66,12 +73,13 @@ cdef inline double total_weight(const double* s, Py_ssize_t count) noexcept nogi
     return NAN if negatives else dot(s, ONES, count)
 
 
-def curvatures(Loss loss, double damping, double[::1] r):
-    """Turn residuals into ℓ″(r) / stiffness. Where that is 0, give `damping` times the chord's slope."""
+def irls_weights(LossTuple fields, double damping, double[::1] r):
+    """Turn residuals into ℓ″(r) / curvature. Where that is 0, give `damping` times ℓ′(r) / (curvature·r)."""
     cdef Py_ssize_t i
+    cdef Loss loss = as_loss(fields)
     cdef double u, unclipped
     with nogil:
         for i in range(r.shape[0]):
-            unclipped = loss[0] * r[i]
+            unclipped = loss.curvature * r[i]
             u = clip(loss, unclipped)
             r[i] = 1 if u == unclipped else damping * u / unclipped

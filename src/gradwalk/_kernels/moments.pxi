@@ -38,14 +38,14 @@ cdef class Products(Pass):
 
     cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* z) noexcept nogil:
         cdef Py_ssize_t i, j, length, stride = self.height + 8
-        cdef const Py_buffer* X = &(<Dense> self.rows).X
+        cdef const Py_buffer* X = &(<DenseRows> self.rows).X
         cdef double* out
         cdef Upcoming upcoming
         cdef Tile tile
         memset(z + (self.rows.d + 2) * stride, 0, (self.size - self.rows.d - 2) * stride * sizeof(double))
         while first < stop:
             tile = self.rows.tile_at(first, self.height, stop)
-            self.rows.stage(tile, self.origin, z, stride)
+            self.rows.pack(tile, self.origin, z, stride)
             length, first, out = round_up(tile.count, LANES), first + tile.count, sums
             for i in range(tile.count, length):
                 for j in range(self.size):
@@ -59,7 +59,7 @@ cdef class Products(Pass):
                     out += SQUARE
 
 
-def products(Dense rows, const double[::1] origin, double[:, ::1] out):
+def products(DenseRows rows, const double[::1] origin, double[:, ::1] out):
     """out = ZᵀZ"""
     cdef Products job = Products.__new__(Products)
     cdef Py_ssize_t i, j, a, b, sides = (rows.d + 1) // SIDE + 1
@@ -95,7 +95,7 @@ cdef class Squares(Pass):
             add_powers(z, s, tile.count, sums + d, sums + 2 * d + 2)
             sums[d + 1] += dot(s, ONES, tile.count)
             for j in range(d):
-                x = (<Dense> self.rows).in_turn(tile, j, self.origin, z)
+                x = (<DenseRows> self.rows).in_turn(tile, j, self.origin, z)
                 add_powers(x, s, tile.count, sums + j, sums + d + 2 + j)
             first += tile.count
 
@@ -117,11 +117,11 @@ cdef inline void add_powers(double* x, const double* s, Py_ssize_t count, double
     second[0] += total(sums[2] + sums[3])
 
 
-def squares(Dense rows, const double[::1] origin, double[:, ::1] out):
+def squares(DenseRows rows, const double[::1] origin, double[:, ::1] out):
     """out = the last row of ZᵀZ, above its diagonal"""
     cdef Squares job = Squares.__new__(Squares)
     job.origin = &origin[0]
-    job.plan(rows, SHORT if rows.at.row_step == 1 or rows.d <= 32 else STAGE, 2 * rows.d + 4, GROUP * SHORT, 3)
+    job.plan(rows, SHORT if rows.at.row_step == 1 or rows.d <= 32 else PACKED, 2 * rows.d + 4, GROUP * SHORT, 3)
     with nogil:
         memcpy(&out[0, 0], job.run(), (2 * rows.d + 4) * sizeof(double))
 
@@ -136,7 +136,7 @@ cdef class SparseProducts(Pass):
     cdef bint full
 
     cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* z) noexcept nogil:
-        cdef Py_ssize_t i, j, k, used, crowded = 0, d = self.rows.d, size = d + 2
+        cdef Py_ssize_t i, j, k, start, end, used, crowded = 0, d = self.rows.d, size = d + 2
         cdef int64_t* where = <int64_t*> z + size  # the column of each entry of z
         cdef int64_t* slot = where + size  # the entry of each crowded column
         cdef const double* origin = self.origin
@@ -157,8 +157,9 @@ cdef class SparseProducts(Pass):
                 for k in range(crowded):
                     z[k] = -origin[where[k]]
                 used = crowded
-                for k in range((<Sparse> self.rows).start(first + i), (<Sparse> self.rows).start(first + i + 1)):
-                    j, a = (<Sparse> self.rows).column_of(k), (<Sparse> self.rows).value(k)
+                start, end = (<SparseRows> self.rows).start(first + i), (<SparseRows> self.rows).start(first + i + 1)
+                for k in range(start, end):
+                    j, a = (<SparseRows> self.rows).column_of(k), (<SparseRows> self.rows).value(k)
                     if crowded and origin[j]:
                         z[slot[j]] += a
                     else:
@@ -177,7 +178,7 @@ cdef class SparseProducts(Pass):
             first += tile.count
 
 
-def sparse_products(Sparse rows, const double[::1] origin, bint full, double[:, ::1] out):
+def sparse_products(SparseRows rows, const double[::1] origin, bint full, double[:, ::1] out):
     cdef SparseProducts job = SparseProducts.__new__(SparseProducts)
     cdef Py_ssize_t width = out.shape[0] * out.shape[1]
     job.origin, job.full = &origin[0], full
@@ -216,13 +217,13 @@ def counted(Rows rows):
     return -1 if sums[1] else <Py_ssize_t> sums[0]
 
 
-def stage(Rows rows, Py_ssize_t first, Py_ssize_t count, const double[::1] origin, double[:, ::1] out):
+def pack(Rows rows, Py_ssize_t first, Py_ssize_t count, const double[::1] origin, double[:, ::1] out):
     """Write z for `count` rows, as the columns of `out`."""
     cdef Py_ssize_t done = 0
     with nogil:
         while done < count:
-            rows.stage(rows.tile_at(first + done, STAGE, first + count), &origin[0], &out[0, done], out.shape[1])
-            done += STAGE
+            rows.pack(rows.tile_at(first + done, PACKED, first + count), &origin[0], &out[0, done], out.shape[1])
+            done += PACKED
 
 
 def typical(Rows rows, double[:, ::1] work):

@@ -26,7 +26,7 @@ cdef class Pass:
         self.rows, self.height = rows, height
         self.pieces = min(wanted, affordable, 2 * rows.n // height, <Py_ssize_t> MOST_PIECES)
         self.pieces = max(1, self.pieces - self.pieces % 2)
-        self.threads = hire(min(rows.threads, self.pieces)) if min(rows.threads, self.pieces) > 1 else 1
+        self.threads = spawn(min(rows.threads, self.pieces)) if min(rows.threads, self.pieces) > 1 else 1
         self.width, self.room = round_up(width, 8), round_up(room, 8)  # whole cache lines
         self.memory = PyMem_Malloc(sizeof(double) * (self.pieces * self.width + self.threads * self.room + 8))
         if not self.memory:
@@ -43,7 +43,7 @@ cdef class Pass:
         """The sums of all the rows, which last until the next run."""
         cdef double* sums = aligned(self.memory)
         cdef Py_ssize_t piece
-        share(do_piece, <void*> self, self.pieces, self.threads)
+        parallel_for(do_piece, <void*> self, self.pieces, self.threads)
         for piece in range(1, self.pieces):
             add_multiple(sums + piece * self.width, 1, self.width, sums)
         return sums
@@ -61,27 +61,27 @@ cdef inline void cover_piece(Pass job, Py_ssize_t piece, Py_ssize_t thread) noex
     job.cover(first, n if stop == n else stop & ~15, sums, work)
 
 
-cdef class Slope(Pass):
+cdef class LossSums(Pass):
     """Σ s·(ℓ′·x, ℓ′, ℓ, 1): the gradient for w and for b, the loss, and the total weight."""
 
-    cdef Probe probe
+    cdef LossQuery query
 
     @staticmethod
-    cdef Slope of(Rows rows, Loss loss, bint gradient):
-        cdef Slope job = Slope.__new__(Slope)
-        job.probe.loss, job.probe.gradient = loss, gradient
-        job.plan(rows, rows.height, rows.d + 3, 0, 1)
+    cdef LossSums of(Rows rows, Loss loss, bint gradient):
+        cdef LossSums job = LossSums.__new__(LossSums)
+        job.query.loss, job.query.gradient = loss, gradient
+        job.plan(rows, rows.height, rows.d + SUMS_BEYOND, 0, 1)
         return job
 
     cdef inline double* at(self, const double* w, double b) noexcept nogil:
-        self.probe.w, self.probe.b = w, b
+        self.query.w, self.query.b = w, b
         return self.run()
 
     cdef double* mean_at(self, const double* w, double b) noexcept nogil:
         cdef double* sums = self.at(w, b)
         cdef Py_ssize_t j, d = self.rows.d
-        cdef double weight = sums[d + 2]
-        for j in range(d + 2):
+        cdef double weight = sums[d + WEIGHT_SUM]
+        for j in range(d + WEIGHT_SUM):
             sums[j] /= weight
         return sums
 
@@ -93,22 +93,22 @@ cdef class Slope(Pass):
         cdef const double* s
         cdef Py_ssize_t part, i, count, d = self.rows.d
         cdef Tile tile
-        cdef Probe probe = self.probe
-        first = self.rows.fused_slope(first, stop, probe, sums)
+        cdef LossQuery query = self.query
+        first = self.rows.fused_sums(first, stop, query, sums)
         while first < stop:
-            if probe.gradient:
+            if query.gradient:
                 tile = self.rows.tile_at(first, self.height, stop)
             else:
                 tile = self.rows.tall_tile_at(first, stop)
-            self.rows.predict(tile, FIRST_HALF if probe.gradient else WHOLE, probe.w, probe.b, r)
+            self.rows.predict(tile, FIRST_HALF if query.gradient else WHOLE, query.w, query.b, r)
             pad(r, tile.count)
             y = column(&self.rows.y, tile, y_spare) if self.rows.y.buf else NOUGHTS
             s = column(&self.rows.s, tile, s_spare)
             for part in range((tile.count + self.height - 1) // self.height):  # the same sums, however tall the tile
                 i = part * self.height
                 count = min(self.height, tile.count - i)
-                apply_loss(probe.loss, y + i, s + i if s else NULL, count, tile.next * sizeof(double), r + i, sums + d)
-            if probe.gradient:
+                apply_loss(query.loss, y + i, s + i if s else NULL, count, tile.next * sizeof(double), r + i, sums + d)
+            if query.gradient:
                 self.rows.add_transposed(tile, r, sums)
             first += tile.count
 
@@ -144,10 +144,10 @@ cdef class Residuals(Pass):
             first += tile.count
 
 
-def slope(Rows rows, Loss loss, const double[::1] w, double b, bint gradient, double[::1] out):
-    cdef Slope job = Slope.of(rows, loss, gradient)
+def loss_sums(Rows rows, LossTuple loss, const double[::1] w, double b, bint gradient, double[::1] out):
+    cdef LossSums job = LossSums.of(rows, as_loss(loss), gradient)
     with nogil:
-        memcpy(&out[0], job.at(&w[0], b), (rows.d + 3) * sizeof(double))
+        memcpy(&out[0], job.at(&w[0], b), (rows.d + SUMS_BEYOND) * sizeof(double))
 
 
 def residuals(Rows rows, const double[::1] w, double b, double[::1] out):
@@ -155,11 +155,13 @@ def residuals(Rows rows, const double[::1] w, double b, double[::1] out):
     return not rows.n or Residuals.write(rows, &w[0], b, &out[0])
 
 
-def exact_slope(Rows rows, const double[::1] w, double b, double[:, ::1] out):
-    """Like `slope` with ℓ′ = r and ℓ = r², in double-double: out[0] + out[1], which start at zero."""
+def exact_loss_sums(Rows rows, const double[::1] w, double b, double[:, ::1] out):
+    """Like `loss_sums` with ℓ′ = r and ℓ = r², in double-double: out[0] + out[1], which start at zero."""
     cdef double[SHORT] r, r_low, g, g_low, y_spare, s_spare
     cdef const double* y
     cdef const double* s
+    cdef double* high = &out[0, 0]
+    cdef double* low = &out[1, 0]
     cdef double rounding
     cdef Py_ssize_t i, d = rows.d
     cdef Tile tile = rows.tile_at(0, SHORT, rows.n)
@@ -175,8 +177,8 @@ def exact_slope(Rows rows, const double[::1] w, double b, double[:, ::1] out):
                 rounding, r_low[i] = r_low[i], 0
                 add_exactly(r + i, r_low + i, rounding)
                 add_product_exactly(g + i, g_low + i, s[i], r[i], r_low[i])
-            rows.add_transposed_exactly(tile, g, g_low, &out[0, 0], &out[1, 0])
-            add_dot_exactly(&out[0, d], &out[1, d], ONES, g, g_low, tile.count)
-            add_exactly(&out[0, d + 1], &out[1, d + 1], dot(g, r, tile.count))
-            add_exactly(&out[0, d + 2], &out[1, d + 2], dot(s, ONES, tile.count))
+            rows.add_transposed_exactly(tile, g, g_low, high, low)
+            add_dot_exactly(high + d + BIAS_SUM, low + d + BIAS_SUM, ONES, g, g_low, tile.count)
+            add_exactly(high + d + LOSS_SUM, low + d + LOSS_SUM, dot(g, r, tile.count))
+            add_exactly(high + d + WEIGHT_SUM, low + d + WEIGHT_SUM, dot(s, ONES, tile.count))
             tile = rows.tile_at(tile.first + tile.count, SHORT, rows.n)

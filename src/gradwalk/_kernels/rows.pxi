@@ -43,13 +43,13 @@ cdef const double* column(const Py_buffer* values, Tile tile, double* spare) noe
     return spare
 
 
-cdef struct Probe:  # where a slope is to be measured
+cdef struct LossQuery:  # where a gradient is to be measured
     Loss loss
     const double* w
     double b
-    bint gradient  # if not, the weights' part of the slope may be left out
+    bint gradient  # if not, the weights' part of the gradient may be left out
 
-cdef enum Share:  # how much of the next tile to prefetch. Two products on each tile keep memory busy through both
+cdef enum Portion:  # how much of the next tile to prefetch. Two products on each tile keep memory busy through both
     FIRST_HALF, SECOND_HALF, WHOLE
 
 
@@ -77,7 +77,7 @@ cdef class Rows:
         PyBuffer_Release(&self.y)
         PyBuffer_Release(&self.s)
 
-    cdef void add_times(self, Tile tile, Share ahead, const double* w, double* r) noexcept nogil:
+    cdef void add_times(self, Tile tile, Portion ahead, const double* w, double* r) noexcept nogil:
         """r += X·w"""
 
     cdef void add_transposed(self, Tile tile, const double* g, double* out) noexcept nogil:
@@ -94,8 +94,8 @@ cdef class Rows:
     cdef void copy_shifted(self, Tile tile, const double* origin, double* z, Py_ssize_t stride) noexcept nogil:
         """z[j·stride + i] = X[i, j] − origin[j]"""
 
-    cdef Py_ssize_t fused_slope(self, Py_ssize_t first, Py_ssize_t stop, Probe probe, double* out) noexcept nogil:
-        """Start a slope by a shortcut, if this storage has one. Returns the first row that is left."""
+    cdef Py_ssize_t fused_sums(self, Py_ssize_t first, Py_ssize_t stop, LossQuery query, double* out) noexcept nogil:
+        """Start a gradient by a shortcut, if this storage has one. Returns the first row that is left."""
         return first
 
     cdef inline Tile tile_at(self, Py_ssize_t first, Py_ssize_t height, Py_ssize_t stop) noexcept nogil:
@@ -107,13 +107,13 @@ cdef class Rows:
         cdef Py_ssize_t whole = (stop - first) // self.height * self.height
         return self.tile_at(first, self.tallest, first + whole if whole else stop)
 
-    cdef inline void predict(self, Tile tile, Share ahead, const double* w, double b, double* r) noexcept nogil:
+    cdef inline void predict(self, Tile tile, Portion ahead, const double* w, double b, double* r) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(tile.count):
             r[i] = b
         self.add_times(tile, ahead, w, r)
 
-    cdef void stage(self, Tile tile, const double* origin, double* z, Py_ssize_t stride) noexcept nogil:
+    cdef void pack(self, Tile tile, const double* origin, double* z, Py_ssize_t stride) noexcept nogil:
         """Write each row's √s·([x, y] − origin, 1) as a column of z."""
         cdef double[SHORT] spare
         cdef double* root = z + (self.d + 1) * stride

@@ -80,7 +80,7 @@ cdef bint holds_indices(const Py_buffer* values, Py_ssize_t length) noexcept:
     return values.format[0] in b"ilq" and not values.format[1] and is_packed(values) and values.shape[0] == length
 
 
-cdef class Sparse(Rows):
+cdef class SparseRows(Rows):
     cdef Py_buffer ends  # row i holds the entries from ends[i] up to ends[i + 1]
     cdef Py_buffer columns  # of the same type
     cdef Py_buffer X
@@ -122,7 +122,7 @@ cdef class Sparse(Rows):
         else:
             multiply_sparse(<const int64_t*> ends, <const int64_t*> self.columns.buf, values, tile, transposed, v, out)
 
-    cdef void add_times(self, Tile tile, Share ahead, const double* w, double* r) noexcept nogil:
+    cdef void add_times(self, Tile tile, Portion ahead, const double* w, double* r) noexcept nogil:
         self.product(tile, False, w, r)
 
     cdef void add_transposed(self, Tile tile, const double* g, double* out) noexcept nogil:

@@ -8,10 +8,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._objective.objective import SQUARES, Objective
+from .._objective.objective import Objective
 from .._runtime.numbers import Floats
 from .._runtime.output import Path, refuse_to_overwrite, replacing
-from ..reference import Huber, Quantile
 from .inference import Uncertainty
 
 FORMAT, VERSION = "gradwalk model", 1
@@ -36,19 +35,12 @@ def write(path: Path, model: Mapping[str, Any]) -> None:
     """Save a Model's fields. Python writes each float with the digits that bring back every bit."""
     refuse_to_overwrite(path, model["_trained_on"])
     objective, errors = model["objective"], model["_uncertainty"]
-    match objective.loss:
-        case Huber(delta):
-            loss = {"loss": "huber", "delta": float(delta)}
-        case Quantile(q):
-            loss = {"loss": "quantile", "q": float(q)}
-        case name:
-            loss = {"loss": name}
     document = {
         "format": FORMAT,
         "version": VERSION,
         "recipe": model["_recipe"].to_json(),
         "weights": model["weights"],
-        "objective": loss | {"l1": objective.l1, "l2": objective.l2},
+        "objective": objective.to_json(),
         **{name: model[name] for name in (*SCALARS, "lr")},
         "gaps": dict(model["_gaps"]),
         "constant": model["_constant"],
@@ -102,7 +94,7 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
     unsure = document.get("uncertainty", ...) is not None
     return fields | {
         "weights": weights,
-        "objective": _objective(_get(document, "objective", dict)),
+        "objective": Objective.from_json(_get(document, "objective", dict)),
         "lr": None if document.get("lr") is None else _get(document, "lr", float),
         "history": np.empty(0),
         "path": np.append(weights, fields["bias"])[None],
@@ -111,18 +103,6 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
         "_recipe": recipe,
         "_uncertainty": _uncertainty(_get(document, "uncertainty", dict), d) if unsure else None,
     }
-
-
-def _objective(saved: dict[str, Any]) -> Objective:
-    penalties = _get(saved, "l1", float), _get(saved, "l2", float)
-    match _get(saved, "loss", str):
-        case "huber":
-            return Objective.checked(Huber(_get(saved, "delta", float)), *penalties)
-        case "quantile":
-            return Objective.checked(Quantile(_get(saved, "q", float)), *penalties)
-        case name if name in SQUARES:
-            return Objective.checked(name, *penalties)
-    raise ValueError("its loss is unknown")
 
 
 def _uncertainty(saved: dict[str, Any], d: int) -> Uncertainty:

@@ -27,7 +27,7 @@ class Uncertainty:
         if freedom < 1 or len(basis) > MOST_FEATURES:
             return None
         noise = error * moments.weight / freedom
-        return cls(moments.mean[:-1] * fit_bias, np.ascontiguousarray(basis), noise, moments.weight, freedom)
+        return cls(moments.x.mean * fit_bias, np.ascontiguousarray(basis), noise, moments.weight, freedom)
 
     def standard_errors(self) -> Floats:
         """Of the bias, which is the prediction at zero, and then of each weight."""

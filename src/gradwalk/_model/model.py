@@ -12,7 +12,7 @@ from .._objective.objective import Objective
 from .._rows.arrays import as_column
 from .._rows.moments import Moments
 from .._runtime.cached import cached_property
-from .._runtime.numbers import Floats
+from .._runtime.numbers import Floats, Indices
 from .._runtime.options import is_label
 from .._runtime.text import listed
 from .._sources.data import is_dask, is_table
@@ -35,10 +35,11 @@ class Model:
     weights: Floats  # one a feature, in the data's own units
     bias: float
     objective: Objective
+    solver: str | None = None  # the method that ran
     loss: float  # the objective after the last update
     history: Floats  # the objective before each update
     path: Floats  # some of the points walked, first to last: each row is the weights, then the bias
-    path_steps: "np.ndarray[tuple[int], np.dtype[np.int64]]"  # how many updates led to each of them
+    path_steps: Indices  # how many updates led to each of them
     iterations: int
     converged: bool  # whether the objective is within 1e-6 of its minimum, relatively
     stop_reason: str

@@ -12,7 +12,7 @@ from .._sources.memory import InMemory
 
 def r_squared(error: float, moments: Moments) -> float:
     """1 − mean squared error / the target's variance. A constant target scores 1 if it is met, else 0."""
-    variance, rounding = float(moments.variance[-1]), (4 * EPSILON) ** 2 * float(moments.mean_square[-1])
+    variance, rounding = moments.y.variance, (4 * EPSILON) ** 2 * moments.y.mean_square
     return 1 - error / variance if variance > rounding else float(error <= 100 * rounding)
 
 

@@ -119,7 +119,7 @@ def _as_csr(X: Any) -> Matrix:
     if X.dtype.kind not in "fiub":
         raise ValueError(f"X must hold real numbers, not {X.dtype}")
     if X.format == "csr" and X.ndim == 2:
-        rows = native.Sparse(X, None, None)
+        rows = native.SparseRows(X, None, None)
         rows.threads = thread_count()
         if native.is_tidy(rows):
             return X

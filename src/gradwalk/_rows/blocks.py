@@ -1,12 +1,13 @@
 """A block is some rows in memory. Only blocks know whether X is dense or sparse."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from .._kernels import ISA, native
-from .._runtime.numbers import FLOAT64, Floats, packed
+from .._runtime.numbers import FLOAT64, Floats, Indices, packed
 from .._runtime.threads import serial_blas
 from .arrays import Matrix
 
@@ -16,20 +17,24 @@ OWN_PRODUCTS = {"avx512": 640, "avx2": 320}.get(ISA, 160)  # up to this width ou
 
 
 class Block(ABC):
-    """X with its targets y and sample weights s, either of which may be None."""
+    """X with its targets y and sample weights s, either of which may be None.
 
-    __slots__ = ("X", "first", "s", "threads", "where", "y")
+    `labels` holds, for each role such as "cluster", one code a row. Codes mean the same in every block of a source.
+    """
+
+    __slots__ = ("X", "first", "labels", "s", "threads", "where", "y")
 
     def __init__(self, X: Matrix, y: Any = None, s: Any = None, where: str = "") -> None:
         self.X, self.y, self.s = X, y, s
         self.first, self.where = 0, where  # for errors: its first row's number, and its place among others
+        self.labels: Mapping[str, Indices] = {}
         self.threads = 1  # that its kernels may use
 
     @staticmethod
     def of(X: Matrix, y: Any = None, s: Any = None, where: str = "") -> "Block":
         if X.shape[0] <= SHORT_COLUMN:
             y, s = _floats(y), _floats(s)
-        return Dense(X, y, s, where) if isinstance(X, np.ndarray) else Sparse(X, y, s, where)
+        return DenseBlock(X, y, s, where) if isinstance(X, np.ndarray) else SparseBlock(X, y, s, where)
 
     @abstractmethod
     def _view(self, y: Any, s: Any) -> native.Rows:
@@ -95,6 +100,7 @@ class Block(ABC):
         y, s = (None if values is None else values[start:stop] for values in (self.y, self.s))
         part = type(self)(self._slice(start, stop), y, s, self.where)
         part.first = self.first + start
+        part.labels = {role: codes[start:stop] for role, codes in self.labels.items()}
         return part
 
     def refuse_bad_values(self) -> None:
@@ -108,16 +114,16 @@ class Block(ABC):
                 raise ValueError(f"{name} has {_spell(values[row])} at row {self.first + row}{self.where}")
 
 
-class Dense(Block):
+class DenseBlock(Block):
     __slots__ = ()
 
     def _view(self, y: Any, s: Any) -> native.Rows:
-        return native.Dense(self.X, y, s)
+        return native.DenseRows(self.X, y, s)
 
     def _converted(self) -> Block:
-        return Dense(self.X.astype(FLOAT64))
+        return DenseBlock(self.X.astype(FLOAT64))
 
-    def products(self, rows: native.Dense, origin: Floats, full: bool) -> Floats:
+    def products(self, rows: native.DenseRows, origin: Floats, full: bool) -> Floats:
         size = rows.d + 2
         if self.shares_products(full):
             out = np.empty((size if full else 2, size))
@@ -129,7 +135,7 @@ class Dense(Block):
         with serial_blas():
             for first in range(0, rows.n, height):
                 count = min(height, rows.n - first)
-                native.stage(rows, first, count, origin, z)
+                native.pack(rows, first, count, origin, z)
                 out += np.matmul(z[:, :count], z[:, :count].T, out=part)
         return out
 
@@ -145,16 +151,16 @@ class Dense(Block):
         return None
 
 
-class Sparse(Block):
+class SparseBlock(Block):
     __slots__ = ()
 
     def _view(self, y: Any, s: Any) -> native.Rows:
-        return native.Sparse(self.X, y, s)
+        return native.SparseRows(self.X, y, s)
 
     def _converted(self) -> Block:
         X = self._slice(0, self.X.shape[0])
         X.data = packed(X.data)
-        return Sparse(X)
+        return SparseBlock(X)
 
     def _fewest_parts(self) -> int:
         """How many parts let Ctrl-C be seen during full `products`, where a row costs the square of its entries."""
@@ -168,7 +174,7 @@ class Sparse(Block):
         blocks = super().split(least_rows)
         return blocks if least_rows == 1 or len(blocks) >= self._fewest_parts() else self.parts(self._fewest_parts())
 
-    def products(self, rows: native.Sparse, origin: Floats, full: bool) -> Floats:
+    def products(self, rows: native.SparseRows, origin: Floats, full: bool) -> Floats:
         size = rows.d + 2
         out = np.empty((size if full else 2, size))
         native.sparse_products(rows, origin, full, out)
@@ -196,7 +202,7 @@ class Sparse(Block):
 
 
 def _floats(values: Any) -> Any:
-    return values if values is None or native.Dense(values, None, None).readable else values.astype(FLOAT64)
+    return values if values is None or native.DenseRows(values, None, None).readable else values.astype(FLOAT64)
 
 
 def _spell(value: float) -> str:

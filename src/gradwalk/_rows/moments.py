@@ -1,4 +1,4 @@
-"""Questions about the shape of the data: the moments of [x, y], and its QR factor."""
+"""Questions about the shape of the data: the moments of z = [x, y], and its QR factor."""
 
 import math
 from dataclasses import dataclass
@@ -7,34 +7,48 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels import native
-from .._objective.objective import Clip
+from .._objective.losses import RowLoss
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats
 from .._runtime.threads import interruptibly, serial_blas
 from .blocks import Block
+from .line import Line
 from .question import Question, Source
 from .questions import NO_WEIGHT, TOO_LARGE, residuals
 
-
-class Bending(NamedTuple):
-    """Reweight each row by how sharply a loss bends at its residual: moments then give the Hessian."""
-
-    loss: Clip
-    point: Floats
-    damping: float
+RECENTRINGS = 4  # passes over a block to bring its origin near its mean. One is usual, and each gains 15 digits
+LEAST_WEIGHT = 1e-100  # in all: below it, products with the weights underflow
+LEAST_SQUARE = 1e-280  # the same for a column's mean square
+QR_ROWS = 1024  # factorised at a time: fewer would repeat the triangle's share of the work more often
 
 
-def _weights(block: Block, bending: Bending | None) -> Any:
-    if bending is None:
+class Reweighting(NamedTuple):
+    """IRLS weights: each row counts by the loss's curvature at its residual, so that moments give the Hessian."""
+
+    loss: RowLoss
+    point: Line
+    damping: float  # a row where the loss is straight counts by this share of its chord's slope
+
+
+def row_weights(block: Block, reweighting: Reweighting | None) -> Any:
+    if reweighting is None:
         return block.s
-    curvature = residuals(block, bending.point)
-    native.curvatures(bending.loss, bending.damping, curvature)
-    return curvature if block.s is None else np.multiply(curvature, block.s, out=curvature)
+    weights = residuals(block, reweighting.point)
+    native.irls_weights(reweighting.loss.kernel, reweighting.damping, weights)
+    return weights if block.s is None else np.multiply(weights, block.s, out=weights)
+
+
+class ColumnMoments(NamedTuple):
+    """Of the features, each of shape (d,); or of the target, each a float."""
+
+    mean: Any
+    variance: Any
+    mean_square: Any
 
 
 @dataclass
 class Moments:
-    """Weighted means and centred cross-products of the features, with the target last.
+    """Weighted means and centred cross-products of z, which is the d features and then the target.
 
     Raw moments cancel, so the mean is kept as a nearby origin plus a small offset.
     """
@@ -42,7 +56,7 @@ class Moments:
     rows: int
     counted: int  # rows of positive weight
     weight: float
-    origin: Floats
+    origin: Floats  # shape (d + 1,)
     offset: Floats
     scatter: Floats  # Σ s·(z − mean)(z − mean)ᵀ, or just its diagonal
 
@@ -66,28 +80,63 @@ class Moments:
     def mean_square(self) -> Floats:
         return self.variance + self.mean * self.mean
 
+    @cached_property
+    def x(self) -> ColumnMoments:
+        return ColumnMoments(self.mean[:-1], self.variance[:-1], self.mean_square[:-1])
+
+    @cached_property
+    def y(self) -> ColumnMoments:
+        return ColumnMoments(self.mean.item(-1), self.variance.item(-1), self.mean_square.item(-1))
+
+    def gram(self, fit_bias: bool) -> Floats:
+        """The features' covariance, shape (d, d); about zero, if there is no bias to take up their means."""
+        covariance = self.covariance[:-1, :-1]
+        return covariance if fit_bias else covariance + np.outer(self.x.mean, self.x.mean)
+
+    def residual(self, point: Line) -> "ResidualMoments":
+        combination = Line.of(point.weights, -1).vector  # r = z·combination + b
+        return ResidualMoments(self, combination, float(self.mean @ combination + point.bias))
+
+    def distance_to(self, other: "Moments") -> Floats:
+        """The other's mean less this one's, to the precision of the offsets."""
+        return (other.origin - self.origin) + (other.offset - self.offset)
+
     def merge(self, other: "Moments") -> "Moments":
         """The pairwise update of Chan, Golub and LeVeque."""
-        rows, counted, weight = (
-            self.rows + other.rows,
-            self.counted + other.counted,
-            self.weight + other.weight,
-        )
+        rows = self.rows + other.rows
+        counted = self.counted + other.counted
+        weight = self.weight + other.weight
         heavy, light = (self, other) if self.weight >= other.weight else (other, self)
         if not light.weight:
             return Moments(rows, counted, weight, heavy.origin, heavy.offset, heavy.scatter)
-        gap = (light.origin - heavy.origin) + (light.offset - heavy.offset)
-        shift = gap * (light.weight / weight)
-        scatter = (gap[:, None] if self.full else gap) * (heavy.weight * shift)
+        distance = heavy.distance_to(light)
+        shift = distance * (light.weight / weight)
+        scatter = (distance[:, None] if self.full else distance) * (heavy.weight * shift)
         scatter += self.scatter
         scatter += other.scatter
         return Moments(rows, counted, weight, heavy.origin, heavy.offset + shift, scatter)
 
 
+class ResidualMoments(NamedTuple):
+    """Of a line's residuals, from full moments and with no pass over the rows."""
+
+    of: Moments
+    combination: Floats
+    mean: float
+
+    def mean_square(self) -> float:
+        variance = float(self.combination @ self.of.covariance @ self.combination)
+        return max(variance, 0) + self.mean * self.mean
+
+    def covariance(self) -> Floats:
+        """With each feature."""
+        return self.of.covariance[:-1] @ self.combination
+
+
 @dataclass
 class MomentsOf(Question[Moments]):
     square: bool = True
-    bending: Bending | None = None
+    reweighting: Reweighting | None = None
 
     def is_shared(self, block: Block) -> bool:
         return block.shares_products(self.square)
@@ -98,11 +147,11 @@ class MomentsOf(Question[Moments]):
         origin, offset = work[0], work[1]
         if not n:
             return Moments(0, 0, 0.0, origin, offset, np.zeros((d + 1,) * (1 + self.square)))
-        rows = block.open(block.y, _weights(block, self.bending))
+        rows = block.open(block.y, row_weights(block, self.reweighting))
         if (counted := native.counted(rows)) < 0:
             block.refuse_bad_values()
         native.typical(rows, work)
-        for _ in range(4):
+        for _ in range(RECENTRINGS):
             products = block.products(rows, origin, self.square)
             scatter = np.empty((d + 1 if self.square else 1, d + 1))
             weight, moved = native.centre(products, self.square, origin, offset, scatter)
@@ -119,34 +168,39 @@ class MomentsOf(Question[Moments]):
 
 def moments(source: Source, *, full: bool = True) -> Moments:
     """The first look at the data, which also finds any bad value."""
-    found = source.reduce(MomentsOf(full))
+    return checked(source.reduce(MomentsOf(full)))
+
+
+def checked(found: Moments) -> Moments:
+    """Refuse rows that cannot be fitted."""
     if not found.weight:
         raise ValueError(NO_WEIGHT if found.rows else "there are no rows")
-    if found.weight < 1e-100:
+    if found.weight < LEAST_WEIGHT:
         raise ValueError("the sample weights are too small: their products underflow. Rescale them")
-    if min(found.mean_square.tolist()) * min(found.weight, 1) < 1e-280:
-        tiny, nonzero = found.mean_square * min(found.weight, 1) < 1e-280, found.mean != 0
-        for column in np.flatnonzero(tiny & (nonzero | (found.scatter[-1] != 0 if found.full else False)))[:1]:
-            name = f"column {column} of X" if column < source.columns else "y"
+    if min(found.mean_square.tolist()) * min(found.weight, 1) < LEAST_SQUARE:
+        tiny = found.mean_square * min(found.weight, 1) < LEAST_SQUARE
+        covaries_with_y = found.scatter[-1] != 0 if found.full else False
+        for column in np.flatnonzero(tiny & ((found.mean != 0) | covaries_with_y))[:1]:
+            name = f"column {column} of X" if column < len(found.x.mean) else "y"
             raise ValueError(f"the numbers in {name} are too small: their squares underflow. Rescale them")
     return found
 
 
 @dataclass
-class Factor(Question[Floats]):
-    """R in √s·([x, y] − origin) = QR. RᵀR is the scatter, but R keeps twice the digits of weak directions."""
+class TSQR(Question[Floats]):
+    """R in √s·(z − origin) = QR. RᵀR is the scatter, but R keeps twice the digits of weak directions."""
 
     origin: Floats
-    bending: Bending | None = None
+    reweighting: Reweighting | None = None
     square = True
 
     def answer(self, block: Block) -> Floats:
-        rows = block.open(block.y, _weights(block, self.bending))
+        rows = block.open(block.y, row_weights(block, self.reweighting))
         factor = np.empty((0, rows.d + 1))
-        height = max(1024, 2 * rows.d)
+        height = max(QR_ROWS, 2 * rows.d)
         for first in range(0, rows.n, height):
             z = np.empty((rows.d + 2, min(height, rows.n - first)))
-            native.stage(rows, first, z.shape[1], self.origin, z)
+            native.pack(rows, first, z.shape[1], self.origin, z)
             factor = self.merge(factor, z[:-1].T)
         return factor
 

@@ -2,17 +2,20 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from .._kernels import native
-from .._objective.objective import Clip
+from .._objective.losses import HALF_SQUARED, RowLoss
 from .._runtime.numbers import Floats, packed
 from .blocks import Block
+from .line import Line
 from .question import Question, Source
 
 NO_WEIGHT = "sample_weight is zero for every row, so there is nothing to fit"
 TOO_LARGE = "the numbers are too large: the arithmetic overflows. Rescale the data or the weights"
+HISTOGRAM_BINS = 2050  # 48 kB with their bounds. More would need fewer passes, but leave the first cache
 
 
 @dataclass
@@ -36,90 +39,132 @@ class Predictions(Question[bool]):
         return left and right
 
 
-@dataclass
-class Slope(Question[Floats]):
-    """Σ s·(ℓ′·x, ℓ′, ℓ, 1). With squared loss and no targets, that is the Hessian times (w, b)."""
+class ValueAndGradient(NamedTuple):
+    value: float
+    gradient: Line
 
-    loss: Clip
-    w: Floats
-    b: float
-    targets: bool = True
+
+class LossSums(NamedTuple):
+    """Σ s·(ℓ′·x, ℓ′, ℓ, 1), as the kernels write them."""
+
+    vector: Floats  # shape (d + 3,)
+
+    @property
+    def loss(self) -> float:
+        return self.vector.item(-2)
+
+    @property
+    def weight(self) -> float:
+        return self.vector.item(-1)
+
+    def mean(self) -> ValueAndGradient:
+        means = self.vector[:-1] / self.weight
+        return ValueAndGradient(means.item(-1), Line(means[:-1]))
+
+
+@dataclass
+class LossAt(Question[LossSums]):
+    loss: RowLoss
+    point: Line
+    targets: bool = True  # if not, they count as zero
     gradient: bool = True  # if not, the weights' part may be left out
 
     def is_shared(self, block: Block) -> bool:
         return True
 
-    def answer(self, block: Block) -> Floats:
-        sums = np.empty(len(self.w) + 3)
+    def answer(self, block: Block) -> LossSums:
         rows = block.open(block.y if self.targets else None, block.s)
-        native.slope(rows, self.loss, self.w, self.b, self.gradient, sums)
-        if not math.isfinite(sums[-2] + sums[-1]):
+        sums = LossSums(np.empty(rows.d + 3))
+        native.loss_sums(rows, self.loss.kernel, self.point.weights, self.point.bias, self.gradient, sums.vector)
+        if not math.isfinite(sums.loss + sums.weight):
             block.refuse_bad_values()
         return sums
 
-    def merge(self, left: Floats, right: Floats) -> Floats:
-        with np.errstate(all="ignore"):  # a diverging walk overflows, and its solver says so
-            return left + right
+    def merge(self, left: LossSums, right: LossSums) -> LossSums:
+        with np.errstate(all="ignore"):  # a diverging descent overflows, and its solver says so
+            return LossSums(left.vector + right.vector)
 
 
-def slope(source: Source, loss: Clip, point: Floats, *, targets: bool = True) -> Floats:
-    """The mean gradient for the weights and the bias, then the mean loss, at a point (weights, bias)."""
-    sums = source.reduce(Slope(loss, point[:-1], point[-1], targets))
-    return sums[:-1] / float(sums[-1])
+def mean_loss(source: Source, loss: RowLoss, point: Line, *, targets: bool = True) -> ValueAndGradient:
+    return source.reduce(LossAt(loss, point, targets)).mean()
+
+
+def hessian_product(source: Source, direction: Line) -> Line:
+    """The Hessian of half-squared loss times a direction: its gradient there, were the targets zero."""
+    return mean_loss(source, HALF_SQUARED, direction, targets=False).gradient
 
 
 @dataclass
-class ExactSlope(Question[Floats]):
-    """Σ s·(r·x, r, r², 1), with residuals and sums in double-double: the high parts above the low ones."""
+class ExactLossAt(Question[Floats]):
+    """Σ s·(r·x, r, r², 1), with residuals and sums in double-double. Shape (2, d + 3): high parts, then low."""
 
-    point: Floats
+    point: Line
 
     def answer(self, block: Block) -> Floats:
-        sums = np.zeros((2, len(self.point) + 2))
-        native.exact_slope(block.open(block.y, block.s), self.point[:-1], self.point[-1], sums)
+        rows = block.open(block.y, block.s)
+        sums = np.zeros((2, rows.d + 3))
+        native.exact_loss_sums(rows, self.point.weights, self.point.bias, sums)
         return sums
 
     def merge(self, left: Floats, right: Floats) -> Floats:
-        native.add_exact_sums(left := left.copy(), packed(right))
-        return left
+        both = left.copy()
+        native.add_exact_sums(both, packed(right))
+        return both
 
 
-def residuals(block: Block, point: Floats) -> Floats:
+def residuals(block: Block, point: Line) -> Floats:
     out = np.empty(block.X.shape[0])
-    native.residuals(block.open(block.y, None), point[:-1], point[-1], out)
+    native.residuals(block.open(block.y, None), point.weights, point.bias, out)
     return out
 
 
-@dataclass
-class Histogram(Question[Floats]):
-    """The weight, smallest and largest |r| in each of some thousands of bins, finest from `low` to `high`."""
+class Bins(NamedTuple):
+    """For each bin of a histogram of |r|: its rows' weight, and the extremes among them."""
 
-    point: Floats
+    weight: Floats
+    smallest: Floats
+    largest: Floats
+
+
+@dataclass
+class Histogram(Question[Bins]):
+    """The bins are finest from `low` to `high`. The first and the last take what lies outside."""
+
+    point: Line
     low: float
     high: float
 
-    def answer(self, block: Block) -> Floats:
-        bins = np.zeros((2050, 3))
-        bins[:, 1] = np.inf
+    def answer(self, block: Block) -> Bins:
+        table = np.zeros((HISTOGRAM_BINS, len(Bins._fields)))
+        bins = Bins(*table.T)
+        bins.smallest[:] = np.inf
         s = None if block.s is None else packed(block.s)
-        native.histogram(residuals(block, self.point), s, self.low, self.high, bins)
+        native.histogram(residuals(block, self.point), s, self.low, self.high, table)
         return bins
 
-    def merge(self, left: Floats, right: Floats) -> Floats:
-        merged = np.maximum(left, right)
-        merged[:, 0], merged[:, 1] = left[:, 0] + right[:, 0], np.minimum(left[:, 1], right[:, 1])
-        return merged
+    def merge(self, left: Bins, right: Bins) -> Bins:
+        return Bins(
+            left.weight + right.weight,
+            np.minimum(left.smallest, right.smallest),
+            np.maximum(left.largest, right.largest),
+        )
+
+
+class FirstRows(NamedTuple):
+    X: Floats
+    y: Floats
+    s: Floats
 
 
 @dataclass
-class Head(Question[Floats]):
-    """The first rows themselves, as the columns [x, y, s]."""
-
+class Head(Question[FirstRows]):
     count: int
 
-    def answer(self, block: Block) -> Floats:
+    def answer(self, block: Block) -> FirstRows:
         X = block.head(0 if block.first >= self.count else self.count)
-        return np.column_stack([X, block.y[: len(X)], np.ones(len(X)) if block.s is None else block.s[: len(X)]])
+        s = np.ones(len(X)) if block.s is None else block.s[: len(X)]
+        return FirstRows(X, np.asarray(block.y[: len(X)], np.float64), np.asarray(s, np.float64))
 
-    def merge(self, left: Floats, right: Floats) -> Floats:
-        return np.vstack([left, right[: self.count - len(left)]])
+    def merge(self, left: FirstRows, right: FirstRows) -> FirstRows:
+        wanted = self.count - len(left.y)
+        return FirstRows(*(np.concatenate([a, b[:wanted]]) for a, b in zip(left, right, strict=True)))

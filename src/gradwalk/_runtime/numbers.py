@@ -8,6 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 Floats: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[np.float64]]
+Mask: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[np.bool_]]
+Indices: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[np.integer[Any]]]
+
 EPSILON = sys.float_info.epsilon
 FLOAT64 = np.dtype(np.float64)
 

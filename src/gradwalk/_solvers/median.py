@@ -1,29 +1,40 @@
 """The weighted median of |r|, from histograms that close in on it."""
 
+import math
+
 import numpy as np
 
+from .._rows.line import Line
 from .._rows.question import Source
-from .._rows.questions import Histogram
-from .._runtime.numbers import Floats
+from .._rows.questions import Bins, Histogram
+
+TIE = 1e-13  # sums of weights this near each other are equal, but for rounding
+BELOW_RMS = 1000  # how far under the root mean square a median is looked for first
 
 
-def median_residual(source: Source, point: Floats, low: float, high: float, precision: float = 0) -> float:
+def median_residual(source: Source, point: Line, low: float, high: float, precision: float = 0) -> float:
     """To a relative `precision`. It need not lie between `low` and `high`, but is found sooner if it does."""
     while True:
         bins = source.reduce(Histogram(point, low, high))
-        weights, smallest, largest = bins[bins[:, 0] > 0].T
-        below = np.cumsum(weights)
+        bins = Bins(*(column[bins.weight > 0] for column in bins))
+        below = np.cumsum(bins.weight)
         half = below[-1] / 2
-        k = np.searchsorted(below, half * (1 - 1e-13))
-        if below[k] <= half * (1 + 1e-13):  # a tie: half the weight lies on either side
-            return float(largest[k] + smallest[k + 1]) / 2
-        low, high = float(smallest[k]), float(largest[k])
+        k = np.searchsorted(below, half * (1 - TIE))
+        if below[k] <= half * (1 + TIE):  # half the weight lies on either side
+            return float(bins.largest[k] + bins.smallest[k + 1]) / 2
+        low, high = float(bins.smallest[k]), float(bins.largest[k])
         if not high - low > precision * high:
             return (low + high) / 2
 
 
+def first_median_residual(source: Source, point: Line, rms: float, precision: float) -> float:
+    """With only the root mean square to go by."""
+    return median_residual(source, point, rms / BELOW_RMS, 2 * rms, precision)
+
+
 def typical_target(source: Source) -> float:
     """About the median size of the targets that are not zero."""
-    weights, smallest, _ = source.reduce(Histogram(np.zeros(source.columns + 1), 5e-324, np.inf))[1:].T
-    below = np.cumsum(weights)
-    return float(smallest[np.searchsorted(below, below[-1] / 2)]) if below[-1] else 0.0
+    bins = source.reduce(Histogram(Line.zero(source.columns), math.ulp(0), math.inf))
+    nonzero = Bins(*(column[1:] for column in bins))
+    below = np.cumsum(nonzero.weight)
+    return float(nonzero.smallest[np.searchsorted(below, below[-1] / 2)]) if below[-1] else 0.0

@@ -1,112 +1,128 @@
 """Damped Newton for a loss that is quadratic in a band about the line and straight outside it.
 
-Only rows within the band bend the objective, and there may be too few of them to fix a step. Rows outside
-lend it `damping` times the slope of their chord: at 1 that is reweighted least squares, which is slow but
-always descends, and at 0 it is Newton's method.
+Only rows within the band give the objective curvature, and there may be too few of them to fix a step. Rows
+outside lend it `damping` times the slope of their chord: at 1 that is IRLS, which is slow but always descends,
+and at 0 it is Newton's method. It stops on the Newton decrement. See Madsen and Nielsen (1990).
 """
 
 import math
 from typing import NamedTuple
 
-import numpy as np
+from .._objective.losses import RowLoss
+from .._rows.line import Line
+from .._rows.moments import Reweighting
+from .._rows.questions import ValueAndGradient
+from .quadratic import QuadraticModel
+from .state import VALUE_ROUNDING, SolverState
 
-from .._objective.objective import Clip
-from .._rows.moments import Bending
-from .._runtime.numbers import Floats
-from .bowl import Bowl
-from .search import Reading, Search
+FIRST_DAMPING, LEAST_DAMPING = 0.01, 1e-6  # less converges faster, but more often needs a line search
+EASING, STIFFENING = 10, 3  # of the damping, after a whole step and after a shortened one
+STALE_FALL = 100  # a Hessian is kept, as it costs a heavy pass, while each gain falls by this much
+TRUSTED_FALL = 1000  # and believed without a line search after a fall this great
+MOST_STALLS = 3  # steps in which neither the objective nor the gain falls, as happens near rounding level
+FLAT_SHARE = 0.3  # of the first derivative: a line search ends within it. Less costs passes, and more costs steps
+MOST_TRIALS = 30  # in a line search. One or two are usual
 
 
-class Probe(NamedTuple):
+class Trial(NamedTuple):
     """The objective a fraction `t` of the way along a move."""
 
     t: float
-    reading: Reading
-    rate: float  # its derivative in t
+    at: ValueAndGradient
+    derivative: float  # in t
 
 
 class Newton:
-    def __init__(self, search: Search, plain: Bowl) -> None:
-        self.search, self.plain = search, plain
-        self.bowl: Bowl | None = None  # kept from step to step while it serves, as it costs a heavy pass
-        self.trusted = False  # whether its last step went almost exactly as it predicted
-        self.damping = 0.01
+    def __init__(self, state: SolverState, plain: QuadraticModel) -> None:
+        self.state, self.plain = state, plain
+        self.model: QuadraticModel | None = None
+        self.trusted = False
+        self.damping = FIRST_DAMPING
 
-    def settle(self, loss: Clip, enough: float, *, reported: Clip | None = None, share: float = 0) -> None:
+    def minimise(self, loss: RowLoss, enough: float, *, reported: RowLoss | None = None, share: float = 0) -> None:
         """Descend until a step would gain under `enough`, or under `share` of what the first would.
 
         The history records the `reported` loss, where `loss` is only a stand-in for it.
         """
-        search = self.search
-        here = search.measure(loss, search.point)
-        previous, best, stalls = math.inf, math.inf, 0
+        state = self.state
+        here = state.measure(loss, state.point)
+        previous_gain = least_gain = math.inf
+        stalls = 0
         while True:
-            fresh = self.bowl is None
-            self.bowl = self.bowl or self.plain.bent(Bending(loss, search.point, self.damping))
-            move, gain = self.bowl.step(search.point, here.slope)
-            search.value, search.gap = here.value, gain
-            if previous == math.inf:
+            fresh = self.model is None
+            self.model = self.model or self.plain.reweighted(Reweighting(loss, state.point, self.damping))
+            move, gain = self.model.step(state.point, here.gradient.centred(self.model.centre))
+            state.value, state.gap = here.value, gain
+            if previous_gain == math.inf:
                 enough = max(enough, share * gain)
             else:
-                self.trusted = gain < previous / 1000
-            if gain <= max(enough, self.bowl.curvature * search.rounding() ** 2) or search.spent or stalls > 3:
+                self.trusted = gain < previous_gain / TRUSTED_FALL
+            if gain <= max(enough, self.rounding_gain()) or state.out_of_iterations or stalls > MOST_STALLS:
                 return
-            if not fresh and gain > previous / 100:
-                self.bowl = None
+            if not fresh and gain > previous_gain / STALE_FALL:
+                self.model = None
                 continue
-
             if share and self.trusted and not (fresh or reported):  # the caller will measure again anyway
-                search.advance(here.value, search.point + move)
+                state.advance(here.value, state.point + move)
                 return
 
             t, there, _ = self._line_search(loss, here, move)
             if t:
-                before = search.measure(reported, search.point) if reported else here
-                search.advance(before.value, search.point + t * move)
-            self.damping = max(self.damping / 10, 1e-6) if t == 1 else min(self.damping * 3, 1)
-            if t < 1:
-                self.bowl = None
-            # Near rounding level, neither the objective nor the predicted gain falls any more.
-            stalls = 0 if there.value < here.value * (1 - 1e-14) or gain < best / 2 else stalls + 1
-            here, previous, best = there, gain, min(best, gain)
+                before = state.measure(reported, state.point) if reported else here
+                state.advance(before.value, state.point + move * t)
+            if t == 1:
+                self.damping = max(self.damping / EASING, LEAST_DAMPING)
+            else:
+                self.damping = min(self.damping * STIFFENING, 1)
+                self.model = None
+            progressed = there.value < here.value * (1 - VALUE_ROUNDING) or gain < least_gain / 2
+            stalls = 0 if progressed else stalls + 1
+            here = there
+            previous_gain, least_gain = gain, min(least_gain, gain)
 
-    def _line_search(self, loss: Clip, here: Reading, move: Floats) -> Probe:
+    def rounding_gain(self) -> float:
+        """The gain that the residuals' rounding alone would show."""
+        assert self.model
+        return self.model.curvature * self.state.residual_rounding() ** 2
+
+    def _line_search(self, loss: RowLoss, here: ValueAndGradient, move: Line) -> Trial:
         """The whole move if it helps, else a point near the lowest along it.
 
-        It leans on slopes, as the objective is convex, and one wild outlier can drown changes in its value.
+        It leans on derivatives, as the objective is convex, and one wild outlier can drown changes in its value.
         """
-        point, objective = self.search.point, self.search.objective
+        state = self.state
 
-        def probe(t: float) -> Probe:
-            reading = self.search.measure(loss, point + t * move) if t else here
-            rate = reading.slope[:-1] @ move
-            if objective.penalised:
-                w, along = point[:-1] + t * move[:-1], move[:-1]
-                signs = np.where(w == 0, np.sign(-along if t else along), np.sign(w))
-                rate += (objective.l1 * signs + 2 * objective.l2 * w) @ along
-            return Probe(t, reading, float(rate))
+        def trial_at(t: float) -> Trial:
+            point = state.point + move * t
+            at = state.measure(loss, point) if t else here
+            derivative = at.gradient.vector @ move.vector
+            if state.penalty:
+                side = -move.weights if t else move.weights
+                derivative += state.penalty.gradient(point.weights, side) @ move.weights
+            return Trial(t, at, float(derivative))
 
-        low, high = probe(0), probe(1)
-        flat = -0.3 * low.rate
+        low, high = trial_at(0), trial_at(1)
+        flat = -FLAT_SHARE * low.derivative
 
-        def helps(trial: Probe) -> bool:
-            return trial.rate <= 0 or (trial.rate <= flat and trial.reading.value <= here.value * (1 + 1e-14))
+        def helps(trial: Trial) -> bool:
+            no_higher = trial.at.value <= here.value * (1 + VALUE_ROUNDING)
+            return trial.derivative <= 0 or (trial.derivative <= flat and no_higher)
 
         if helps(high):
             return high
-        for _ in range(30 if flat > 0 else 0):
-            trial = probe(_lowest_between(low, high))
-            if helps(trial) and trial.rate >= -flat:
+        for _ in range(MOST_TRIALS if flat > 0 else 0):
+            trial = trial_at(_lowest_between(low, high))
+            if helps(trial) and trial.derivative >= -flat:
                 return trial
-            low, high = (trial, high) if trial.rate < 0 else (low, trial)
+            low, high = (trial, high) if trial.derivative < 0 else (low, trial)
         return low
 
 
-def _lowest_between(low: Probe, high: Probe) -> float:
-    """Fit both values and both slopes with a slope that is flat, rises evenly, and is flat again."""
-    width, rise = high.t - low.t, high.rate - low.rate
-    middle = (high.rate * width - (high.reading.value - low.reading.value)) / rise  # where tangents meet
+def _lowest_between(low: Trial, high: Trial) -> float:
+    """Fit both values and both derivatives with a derivative that is flat, rises evenly, and is flat again."""
+    width, rise = high.t - low.t, high.derivative - low.derivative
+    middle = (high.derivative * width - (high.at.value - low.at.value)) / rise  # where the tangents meet
     if not 0 < middle < width:
         return low.t + width / 2
     half = min(middle, width - middle)
-    return low.t + middle - half + 2 * half * -low.rate / rise
+    return low.t + middle - half + 2 * half * -low.derivative / rise

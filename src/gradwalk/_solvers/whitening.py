@@ -1,4 +1,4 @@
-"""Coordinates in which the loss is a round bowl, so that the gradient points at the minimum.
+"""Coordinates in which the Hessian is the identity, so that the gradient points at the minimum.
 
 For the Gram matrix A of the centred features, a whitening is a basis W with WᵀAW = I. Then WWᵀ inverts A on
 every direction that the data determines, and a step of −WWᵀ·gradient is Newton's.
@@ -10,13 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels import native
-from .._objective.objective import SQUARED
-from .._rows.moments import Bending, Factor, Moments, triangle
-from .._rows.questions import slope
+from .._objective.losses import SQUARED
+from .._objective.penalties import Strength
+from .._rows.line import Line
+from .._rows.moments import TSQR, Moments, Reweighting, triangle
+from .._rows.questions import mean_loss
 from .._runtime.numbers import Floats
 from .._runtime.threads import interruptibly
-from .search import Search
+from .state import SolverState
 
+# A's own rounding grows by its condition. Standard errors need eight digits of what is left; a penalised fit
+# has none, and needs only enough for its steps to converge.
+GRAM_CONDITION, PENALISED_CONDITION, REWEIGHTED_CONDITION = 1e6, 1e11, 1e13
 RANK_CUT = 1e-11  # keeps NIST's Filip whole, and catches duplicates that differ only by rounding
 OWN_CHOLESKY = 320  # up to this size our kernel beats NumPy's calls to LAPACK
 
@@ -27,45 +32,41 @@ class Whitening(NamedTuple):
     dependent: Any = ()  # indices of features that are combinations of each other
 
 
-def gram(moments: Moments, fit_bias: bool, ridge: float) -> Floats:
+def gram(moments: Moments, fit_bias: bool, ridge: Strength | None) -> Floats:
     """A: the features' covariance (about zero, if there is no bias) with `ridge` added to its diagonal."""
-    matrix = moments.covariance[:-1, :-1]
-    if not fit_bias:
-        matrix = matrix + np.outer(moments.mean[:-1], moments.mean[:-1])
-    return matrix + ridge * np.eye(len(matrix)) if ridge else matrix
+    matrix = moments.gram(fit_bias)
+    return matrix if ridge is None else matrix + ridge * np.eye(len(matrix))
 
 
-def whiten(search: Search, ridge: float) -> Whitening:
+def whiten(state: SolverState, ridge: Strength | None) -> Whitening:
     """By the cheapest route that is accurate. Features that do not vary get rows of zeros."""
-    live, matrix = search.live, gram(search.moments, search.fit_bias, ridge)
-    size = search.moments.mean_square[:-1]  # squared
-    if live.all():
-        return _whiten_live(search, matrix, size, ridge)
-    basis, condition, dependent = _whiten_live(search, matrix[np.ix_(live, live)], size[live], ridge)
-    padded = np.zeros((len(live), basis.shape[1]))
-    padded[live] = basis
-    return Whitening(padded, condition, np.flatnonzero(live)[list(dependent)])
+    varying, matrix = state.varying, gram(state.moments, state.fit_bias, ridge)
+    size = state.moments.x.mean_square  # squared
+    if varying.all():
+        return _whiten_varying(state, matrix, size, ridge)
+    basis, condition, dependent = _whiten_varying(state, matrix[np.ix_(varying, varying)], size[varying], ridge)
+    padded = np.zeros((len(varying), basis.shape[1]))
+    padded[varying] = basis
+    return Whitening(padded, condition, np.flatnonzero(varying)[list(dependent)])
 
 
-def _whiten_live(search: Search, matrix: Floats, size: Floats, ridge: float) -> Whitening:
+def _whiten_varying(state: SolverState, matrix: Floats, size: Floats, ridge: Strength | None) -> Whitening:
     # Rounding in a feature follows its size, not its spread, so rank is judged against size. The cap keeps
     # a feature that varies only in its last digits, such as milliseconds since 1970.
     # With l2 even a direction that is all rounding has one best weight, so there spread is the measure.
-    size = matrix.diagonal() if ridge else np.minimum(size, 1e18 * matrix.diagonal())
-    # A's own rounding grows by its condition. Standard errors need eight digits of what is left; a
-    # penalised fit has none, and needs only enough for its steps to converge.
-    limit = 1e11 if ridge else 1e6
+    size = matrix.diagonal() if ridge is not None else np.minimum(size, 1e18 * matrix.diagonal())
+    limit = GRAM_CONDITION if ridge is None else PENALISED_CONDITION
     found = by_cholesky(matrix)
     if found and found.condition < limit and native.inflation(found.basis, size) < 0.01 / RANK_CUT**2:
         return found
-    if not ridge and search.moments.counted > len(matrix) and (found := _by_eigenvectors(search, matrix)):
+    if ridge is None and state.moments.counted > len(matrix) and (found := _by_eigenvectors(state, matrix)):
         return found
 
     # The slow and sure route: singular values of the rows' QR factor.
     size = np.sqrt(size)
     _, values, vectors = interruptibly(
         lambda root: np.linalg.svd(root, full_matrices=False),
-        _root(search, search.moments, ridge, None)[:, search.live] / size,
+        _root(state, state.moments, ridge, None)[:, state.varying] / size,
     )
     keep = values > RANK_CUT
     found = _from_spectrum(values[keep], vectors[keep].T, size, matrix)
@@ -102,16 +103,16 @@ def _invert_upper(upper: Floats) -> Floats:
     return inverse
 
 
-def _by_eigenvectors(search: Search, matrix: Floats) -> Whitening | None:
+def _by_eigenvectors(state: SolverState, matrix: Floats) -> Whitening | None:
     """Dummies and duplicates make A singular but otherwise sound. One pass over the rows can confirm that."""
     spread = np.sqrt(matrix.diagonal())
     values, vectors = interruptibly(np.linalg.eigh, matrix / spread / spread[:, None])
     weak = values < 1e-6
     mixture = np.random.default_rng(0).uniform(1, 2, weak.sum())
-    probe = np.zeros(search.source.columns + 1)
-    probe[:-1][search.live] = vectors[:, weak] @ mixture / spread
-    probe[-1] = -search.fit_bias * (search.moments.mean[:-1] @ probe[:-1])
-    if not weak.any() or slope(search.source, SQUARED, probe, targets=False)[-1] > RANK_CUT**2 * weak.sum():
+    direction = np.zeros(state.source.columns)
+    direction[state.varying] = vectors[:, weak] @ mixture / spread
+    line = Line.of(direction, -(state.centre @ direction))
+    if not weak.any() or mean_loss(state.source, SQUARED, line, targets=False).value > RANK_CUT**2 * weak.sum():
         return None
     return _from_spectrum(np.sqrt(values[~weak]), vectors[:, ~weak], spread, matrix)
 
@@ -122,17 +123,19 @@ def _from_spectrum(values: Floats, vectors: Floats, scale: Floats, matrix: Float
     return Whitening(basis, native.inflation(basis, matrix.diagonal()), dependent)
 
 
-def _root(search: Search, moments: Moments, ridge: float, bending: Bending | None) -> Floats:
+def _root(state: SolverState, moments: Moments, ridge: Strength | None, reweighting: Reweighting | None) -> Floats:
     """R with RᵀR = A, from the rows."""
-    origin = moments.mean * search.fit_bias
-    root = search.source.reduce(Factor(origin, bending))[:, :-1] / math.sqrt(moments.weight)
-    return np.vstack([root, math.sqrt(ridge) * np.eye(root.shape[1])]) if ridge else root
+    origin = moments.mean * state.fit_bias
+    root = state.source.reduce(TSQR(origin, reweighting))[:, :-1] / math.sqrt(moments.weight)
+    return np.vstack([root, np.sqrt(ridge) * np.eye(root.shape[1])]) if ridge is not None else root
 
 
-def rewhiten(search: Search, plain: Whitening, moments: Moments, ridge: float, bending: Bending) -> Whitening:
+def rewhiten(
+    state: SolverState, plain: Whitening, moments: Moments, ridge: Strength | None, reweighting: Reweighting
+) -> Whitening:
     """For reweighted rows. Weights cannot change the rank, so this stays within the plain basis."""
-    inner = plain.basis.T @ gram(moments, search.fit_bias, ridge) @ plain.basis
-    if (found := by_cholesky(inner)) and plain.condition * found.condition < 1e13:
+    inner = plain.basis.T @ gram(moments, state.fit_bias, ridge) @ plain.basis
+    if (found := by_cholesky(inner)) and plain.condition * found.condition < REWEIGHTED_CONDITION:
         return Whitening(plain.basis @ found.basis, plain.condition * found.condition)
-    basis = _invert_upper(triangle(_root(search, moments, ridge, bending) @ plain.basis))
+    basis = _invert_upper(triangle(_root(state, moments, ridge, reweighting) @ plain.basis))
     return Whitening(plain.basis @ basis, math.inf)

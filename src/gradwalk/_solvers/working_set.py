@@ -1,54 +1,81 @@
 """Squared loss with l1 on many features, of which few will matter: solve exactly on those, and look for more.
 
-A weight stays at zero for as long as the loss pulls on it less than l1 holds it. So each round takes the
-non-zero weights and the hardest pulled of the rest, and the last round finds none of the rest pulled loose.
+A weight stays at zero for as long as its gradient is smaller than l1: the KKT conditions. So each round takes the
+non-zero weights and the worst violators among the rest, and the last round finds none. See Massias, Gramfort and
+Salmon (2018).
 """
+
+import math
 
 import numpy as np
 
-from .._objective.objective import Clip
+from .._rows.line import Line
 from .._rows.moments import moments
+from .._runtime.numbers import Indices
 from .._sources.subset import SomeColumns
-from .bowl import Bowl
-from .least_squares import exact_slope, least_squares
-from .search import Search
+from . import direct, select
+from .fista import Fista
+from .lasso import KKT_MARGIN
+from .state import VALUE_ROUNDING, SolverState
 
 FEWEST_ADDED = 100  # features a round. More means fewer passes over all the rest, but larger solves
+LARGEST_SHARE = 3  # a set of over a third of the features saves too little
+SOLVE_PASSES = 1000  # and so does one whose cube is over this many passes' work
+VISIBLE_ROUNDING = 1e-10  # relative: more would hide the weaker violators, so gradients go by double-double
+NO_WORSE = 1e-12  # the relative rise that a solve on the set may show
 
 
-def by_working_set(search: Search, widest: int) -> bool:
+def solve(state: SolverState) -> None:
+    if not attempt(state):
+        Fista(state, state.loss.curvature).minimise(state.loss, 0)
+
+
+def attempt(state: SolverState) -> bool:
     """False if it left off, because so many features matter that solving on them would cost more than it saves."""
-    most = min(widest, search.source.columns / 3, (1000 * search.source.stored) ** (1 / 3))
-    loss, objective = Clip.of(search.objective.loss), search.objective
-    mean = search.moments.mean[:-1] * search.fit_bias
-    spread = np.sqrt(search.variance)
-    chosen, gap = np.empty(0, np.intp), np.inf
+    source = state.source
+    most = min(select.WIDEST, source.columns / LARGEST_SHARE, (SOLVE_PASSES * source.stored) ** (1 / 3))
+    chosen = np.empty(0, np.intp)
+    gap = math.inf  # within the set
     while True:
-        search.value, slope = search.measure(loss, search.point)
-        pull = slope[:-2] - mean * slope[-2]
-        if search.blur > 1e-10 or search.rounding() > 1e-10 * np.sqrt(search.value):
-            slope = exact_slope(search, loss.stiffness)  # rounding would hide the weaker pulls
-            search.value, pull = float(slope[-1]) + objective.penalty(search.point[:-1]), slope[:-2]
-        excess = np.abs(pull) - objective.l1 * (1 + 1e-10)
-        excess = np.divide(excess, spread, out=np.zeros(len(excess)), where=search.live)
-        kept = np.flatnonzero(search.point[:-1])
-        excess[chosen] = excess[kept] = 0
-        loose = np.flatnonzero(excess > 0)
-        search.gap = np.inf if len(loose) else gap
-        if search.spent or (len(chosen) and not len(loose)):
+        violators = _violators(state, chosen)
+        state.gap = math.inf if len(violators) else gap
+        if state.out_of_iterations or (len(chosen) and not len(violators)):
             return True
-        added = loose[np.argsort(-excess[loose], kind="stable")[: max(FEWEST_ADDED, len(kept))]]
-        chosen = np.union1d(kept, added if len(added) else [0])
+        nonzero = np.flatnonzero(state.point.weights)
+        added = violators[: max(FEWEST_ADDED, len(nonzero))]
+        chosen = np.union1d(nonzero, added if len(added) else [0])
         if len(chosen) > most:
             return False
-        places, source = np.append(chosen, -1), SomeColumns(search.source, chosen)
-        part = Search(source, objective, search.fit_bias, moments(source), search.point[places], tol=search.tol)
-        least_squares(part, Bowl(part, part.moments, loss.stiffness))
-        if part.trouble or not part.value < search.value * (1 + 1e-12):
+        part = _solve_on(state, chosen)
+        if part.trouble or not part.value < state.value * (1 + NO_WORSE):
             return False
-        if gap < np.inf and part.value > search.value * (1 - 1e-14):  # only rounding pulled those loose
-            search.gap = part.gap
+        if gap < math.inf and part.value > state.value * (1 - VALUE_ROUNDING):  # the violations were only rounding
+            state.gap = part.gap
             return True
-        point, gap = np.zeros(len(search.point)), part.gap
-        point[places] = part.point
-        search.advance(search.value, point)
+        gap = part.gap
+        weights = np.zeros(source.columns)
+        weights[chosen] = part.point.weights
+        state.advance(state.value, Line.of(weights, part.point.bias))
+
+
+def _violators(state: SolverState, chosen: Indices) -> Indices:
+    """The features outside the set that break the KKT conditions, worst first. It also measures the objective."""
+    state.value, gradient = state.measure(state.loss, state.point)
+    gradient = gradient.centred(state.centre)
+    if state.gradient_rounding > VISIBLE_ROUNDING or state.residual_rounding() > VISIBLE_ROUNDING * state.value**0.5:
+        state.value, gradient = direct.measure_exactly(state)
+    excess = np.abs(gradient.weights) - state.penalty.l1_strength * (1 + KKT_MARGIN)
+    excess = np.divide(excess, np.sqrt(state.variance), out=np.zeros(len(excess)), where=state.varying)
+    excess[chosen] = 0
+    excess[state.point.weights != 0] = 0
+    violators = np.flatnonzero(excess > 0)
+    return violators[np.argsort(-excess[violators], kind="stable")]
+
+
+def _solve_on(state: SolverState, chosen: Indices) -> SolverState:
+    source = SomeColumns(state.source, chosen)
+    start = Line.of(state.point.weights[chosen], state.point.bias)
+    penalty = state.penalty.of_features(chosen)
+    part = SolverState(source, state.loss, penalty, state.fit_bias, moments(source), start, tol=state.tol)
+    direct.solve(part)
+    return part

@@ -27,7 +27,9 @@ class _Narrowed(Question[Answer]):
     chosen: Any
 
     def answer(self, block: Block) -> Answer:
-        return self.question.answer(Block.of(block.X[:, self.chosen], block.y, block.s))
+        narrowed = Block.of(block.X[:, self.chosen], block.y, block.s, block.where)
+        narrowed.first, narrowed.labels = block.first, block.labels
+        return self.question.answer(narrowed)
 
     def merge(self, left: Answer, right: Answer) -> Answer:
         return self.question.merge(left, right)

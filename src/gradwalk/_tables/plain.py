@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._kernels import native
-from .._objective.objective import SQUARED
+from .._objective.losses import SQUARED
 from .._rows.arrays import frame_numbers
 from .._runtime.threads import thread_count
 from .blocks import TARGET, WEIGHT
@@ -31,7 +31,7 @@ def plain_rows(frame: Any, choice: Choice, y: Any, sample_weight: Any) -> tuple[
         return None
     X, y, s = _as_floats(X), _as_floats(y), None if s is None else _as_floats(s)
     zeros = np.zeros(X.shape[1])  # a NaN shows in the loss of any line
-    return (X, y, s) if native.quick_slope(X, y, s, zeros, 0, SQUARED, False, thread_count, zeros) else None
+    return (X, y, s) if native.quick_loss(X, y, s, zeros, 0, SQUARED.kernel, False, thread_count, zeros) else None
 
 
 def plain_features(frame: Any, recipe: Recipe) -> NDArray[Any] | None:

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from .._api import curve
+from .._api.fit import fit
 from .._api.options import TrainingOptions
-from .._api.trainers import fit
 from .._model.model import Model
 from .._rows.arrays import as_weights
 from .._runtime.numbers import Floats, as_number
@@ -51,7 +51,7 @@ def loss_curve(
     weights = np.sort(as_weights(candidates, None, "candidates"))
     if not len(weights):
         raise ValueError("candidates is empty: give some weights, or leave it out")
-    objective = vars(best.objective)
+    objective = best.objective.options
     losses = curve.loss_curve(sample.X, sample.y, weights, bias, sample_weight=sample.weights, **objective)
     if not weights[0] <= weight <= weights[-1]:
         weight, loss, label = weights[losses.argmin()], losses.min(), "lowest in this range"

@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from .._api.curve import loss_curve
-from .._api.trainers import fit
+from .._api.fit import fit
 from .._model.model import Model
 from .._runtime.numbers import Floats
 from .._runtime.text import steps
@@ -49,7 +49,7 @@ def own_weights(model: Model, X: Any) -> str | None:
 
 def draw_descent(model: Model, sample: Sample, ax: Axes | None) -> Axes:
     start = (model.path[0, :-1], model.path[0, -1]) if model.path[0].any() else None
-    options = {"sample_weight": sample.weights, **vars(model.objective)}
+    options = {"sample_weight": sample.weights, **model.objective.options}
     best = fit(sample.X, sample.y, fit_bias=model.fit_bias, start=start, **options)
     path, shortcut = model.path[:, :2], best.path[:, :2]
     framed = [path, shortcut]
@@ -85,21 +85,25 @@ def _frame(points: Floats) -> tuple[Floats, Floats]:
 def _contours(ax: Axes, model: Model, sample: Sample, low: Floats, high: Floats) -> str:
     """Shade the loss, one `loss_curve` for each line of the grid. Returns the note on the rows it used."""
     # Squared loss costs a few passes a line; any other, one for every point.
-    sample, across = (sample.thinned(100_000), 600) if model.objective.squared else (sample.thinned(5000), 100)
+    sample, across = (
+        (sample.thinned(100_000), 600) if model.objective.row_loss.quadratic else (sample.thinned(5000), 100)
+    )
     xs, ys = np.linspace(low[0], high[0], across), np.linspace(low[1], high[1], 100)
     first = np.ascontiguousarray(sample.X[:, 0])
-    options = {"sample_weight": sample.weights, **vars(model.objective)}
+    options = {"sample_weight": sample.weights, **model.objective.options}
 
     def line(level: float) -> Floats:
         if len(model.weights) == 1:
             return loss_curve(first, sample.y, xs, level, **options)
         rest = sample.y - level * sample.X[:, 1]
-        return loss_curve(first, rest, xs, **options) + model.objective.penalty(np.array([level]))
+        return loss_curve(first, rest, xs, **options) + model.objective.penalty.value(np.array([level]))
 
     height = np.array([line(level) for level in ys])
     height -= height.min()
     if height.max() > 0:  # levels crowd towards the bottom, where even ones would show a blank
-        levels = height.max() * np.append(0, np.geomspace(1e-3 if model.objective.squared else 1e-2, 1, LEVELS))
+        levels = height.max() * np.append(
+            0, np.geomspace(1e-3 if model.objective.row_loss.quadratic else 1e-2, 1, LEVELS)
+        )
         shades = colormaps["Blues"](np.linspace(0.55, 0, LEVELS))
         ax.contourf(xs, ys, height, levels, colors=shades)
         ax.contour(xs, ys, height, levels[1:-1], colors="white", linewidths=0.5, zorder=1)

@@ -15,7 +15,7 @@ cdef inline double penalty(Rule rule, Py_ssize_t d, const double* point) noexcep
     return result
 
 
-cdef inline double shrink(double value, double by) noexcept nogil:
+cdef inline double soft_threshold(double value, double by) noexcept nogil:
     """Move towards zero, and stop there: the proximal step of an l1 penalty."""
     return 0 if fabs(value) <= by else value - by if value > 0 else value + by
 
@@ -35,7 +35,7 @@ cdef inline bint move(Rule rule, Py_ssize_t d, double loss, const double* gradie
             point[j] *= 1 - 2 * rule.rate * rule.l2
         point[j] -= rule.rate * gradient[j]
         if rule.l1:
-            point[j] = shrink(point[j], rule.rate * rule.l1)
+            point[j] = soft_threshold(point[j], rule.rate * rule.l1)
     if rule.fit_bias:
         point[d] -= rule.rate * gradient[d]
     return True
@@ -103,9 +103,9 @@ cdef class Walker:
         """Take one step, given the gradient followed by the loss."""
         self.step(self.rule, self.d, slope[self.d + 1], &slope[0], self.point)
 
-    def on_rows(self, Rows rows, Loss loss, Py_ssize_t steps):
+    def on_rows(self, Rows rows, LossTuple loss, Py_ssize_t steps):
         """Take up to `steps` steps, each with a pass over the rows."""
-        cdef Slope job = Slope.of(rows, loss, True)
+        cdef LossSums job = LossSums.of(rows, as_loss(loss), True)
         cdef Py_ssize_t d = self.d
         cdef const double* slope
         with nogil:
@@ -113,14 +113,14 @@ cdef class Walker:
                 slope = job.mean_at(self.point, self.point[d])
                 steps = steps - 1 if self.step(self.rule, d, slope[d + 1], slope, self.point) else 0
 
-    cdef inline bint roll(self, Bowl bowl, Py_ssize_t d, Py_ssize_t steps, double* work) noexcept nogil:
+    cdef inline bint roll(self, Quadratic quadratic, Py_ssize_t d, Py_ssize_t steps, double* work) noexcept nogil:
         cdef Rule rule = self.rule
         cdef double loss = 0
         cdef Py_ssize_t j
         for j in range(d + 1):
             work[j] = self.point[j]
         while steps:
-            loss = evaluate(bowl, d, work, work + d + 1, work + 2 * d + 2)
+            loss = evaluate(quadratic, d, work, work + d + 1, work + 2 * d + 2)
             if loss < 0 or not self.step(rule, d, loss, work + 2 * d + 2, work):
                 break
             steps -= 1
@@ -129,7 +129,7 @@ cdef class Walker:
         return loss < 0
 
     def on_moments(
-        self, const double[::1] mean, const double[:, ::1] covariance, double stiffness, Py_ssize_t steps,
+        self, const double[::1] mean, const double[:, ::1] covariance, double curvature, Py_ssize_t steps,
         const double[::1] slope,
     ):
         """Take up to `steps` steps without the rows. True if it stopped for want of the `slope` here."""
@@ -145,25 +145,25 @@ cdef class Walker:
             memcpy(at_anchor, &slope[0], (d + 2) * sizeof(double))
         elif not self.done:  # the first anchor is zero, where r = −y
             for j in range(d):
-                at_anchor[j] = -stiffness * (covariance[d, j] + mean[j] * mean[d])
+                at_anchor[j] = -curvature * (covariance[d, j] + mean[j] * mean[d])
                 spread[j] = sqrt(fabs(covariance[j, j]))
-            at_anchor[d], at_anchor[d + 1] = -stiffness * mean[d], stiffness / 2 * square
-        cdef Bowl bowl = Bowl(
-            anchor, at_anchor, &mean[0], &covariance[0, 0], spread, stiffness, DBL_EPSILON / 16 * square
+            at_anchor[d], at_anchor[d + 1] = -curvature * mean[d], curvature / 2 * square
+        cdef Quadratic quadratic = Quadratic(
+            anchor, at_anchor, &mean[0], &covariance[0, 0], spread, curvature, DBL_EPSILON / 16 * square
         )
         with nogil:
             if d == 1:
-                lost = self.roll(bowl, 1, steps, registers)
+                lost = self.roll(quadratic, 1, steps, registers)
             elif d == 2:
-                lost = self.roll(bowl, 2, steps, registers)
+                lost = self.roll(quadratic, 2, steps, registers)
             elif d == 3:
-                lost = self.roll(bowl, 3, steps, registers)
+                lost = self.roll(quadratic, 3, steps, registers)
             else:
-                lost = self.roll(bowl, d, steps, &self.work[5, 0])
+                lost = self.roll(quadratic, d, steps, &self.work[5, 0])
         return lost
 
-    def gap(self, const double[::1] mean, const double[::1] variance, double stiffness, const double[:, ::1] basis):
-        """Bounds on how far the walk ended above the minimum, for a loss that bends by at most `stiffness`.
+    def gap(self, const double[::1] mean, const double[::1] variance, double curvature, const double[:, ::1] basis):
+        """Bounds on how far the walk ended above the minimum, for a loss that bends by at most `curvature`.
 
         The lower is the best move along one axis. Given a `basis` that whitens a quadratic, both are Newton's.
         """
@@ -176,10 +176,10 @@ cdef class Walker:
             w, bend = self.point[j], variance[j] + (not rule.fit_bias) * mean[j] * mean[j]
             if bend <= 1e-12 * mean[j] * mean[j]:  # the centred gradient would be mostly rounding
                 return 0, INFINITY
-            pull, bend = self.gradient[j] - mean[j] * bias_pull + 2 * rule.l2 * w, stiffness * bend + 2 * rule.l2
-            moved = shrink(w - pull / bend, rule.l1 / bend)
+            pull, bend = self.gradient[j] - mean[j] * bias_pull + 2 * rule.l2 * w, curvature * bend + 2 * rule.l2
+            moved = soft_threshold(w - pull / bend, rule.l1 / bend)
             fall = max(fall, (w - moved) * (pull - bend * (w - moved) / 2) + rule.l1 * (fabs(w) - fabs(moved)))
             if basis is not None:
                 add_multiple(&basis[j, 0], pull, d, whitened)
-        fall = max(fall, dot(whitened, whitened, d) / (2 * stiffness)) + bias_pull * bias_pull / (2 * stiffness)
+        fall = max(fall, dot(whitened, whitened, d) / (2 * curvature)) + bias_pull * bias_pull / (2 * curvature)
         return fall, INFINITY if basis is None else fall

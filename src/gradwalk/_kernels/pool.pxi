@@ -23,7 +23,7 @@ cdef enum:
 
 ctypedef void (*Work)(void* task, Py_ssize_t piece, Py_ssize_t thread) noexcept nogil
 
-cdef struct Crew:
+cdef struct ThreadPool:
     Py_ssize_t threads  # counting the caller, which is thread 0
     PyThread_type_lock busy, queue
     PyThread_type_lock[MOST_THREADS] start, done  # signals: held until given
@@ -33,7 +33,7 @@ cdef struct Crew:
     void* task
     Py_ssize_t front, back  # the pieces still to do
 
-cdef Crew crew
+cdef ThreadPool pool
 
 
 def environment(const char* name):
@@ -44,7 +44,7 @@ def environment(const char* name):
 
 def forget_threads():
     """In a forked child, which has none of them."""
-    crew.threads = 0
+    pool.threads = 0
 
 
 cdef PyThread_type_lock new_lock(bint held) except NULL:
@@ -56,29 +56,29 @@ cdef PyThread_type_lock new_lock(bint held) except NULL:
     return lock
 
 
-cdef Py_ssize_t hire(Py_ssize_t threads) except -1:
+cdef Py_ssize_t spawn(Py_ssize_t threads) except -1:
     """Start any helpers that are missing. Returns how many threads there are to use, if the system allows fewer."""
-    if not crew.threads:
-        crew.busy, crew.queue, crew.threads, crew.core = new_lock(False), new_lock(False), 1, -1
-    while crew.threads < min(threads, <Py_ssize_t> MOST_THREADS):
-        crew.start[crew.threads], crew.done[crew.threads] = new_lock(True), new_lock(True)
-        if <int> PyThread_start_new_thread(serve, <void*> crew.threads) == -1:
+    if not pool.threads:
+        pool.busy, pool.queue, pool.threads, pool.core = new_lock(False), new_lock(False), 1, -1
+    while pool.threads < min(threads, <Py_ssize_t> MOST_THREADS):
+        pool.start[pool.threads], pool.done[pool.threads] = new_lock(True), new_lock(True)
+        if <int> PyThread_start_new_thread(serve, <void*> pool.threads) == -1:
             break
-        take(crew.done[crew.threads])
-        crew.threads, crew.core = crew.threads + 1, -1
-    if crew.core != current_core():
+        take(pool.done[pool.threads])
+        pool.threads, pool.core = pool.threads + 1, -1
+    if pool.core != current_core():
         keep_off(current_core())
-    return min(threads, crew.threads)
+    return min(threads, pool.threads)
 
 
 cdef int keep_off(int core) except -1:
     """Linux may wake a helper on its caller's own core, and leave it waiting there with another core idle."""
     cdef Py_ssize_t k
-    crew.core = core
+    pool.core = core
     with suppress(OSError):
         allowed = os.sched_getaffinity(0)
-        for k in range(1, crew.threads):
-            os.sched_setaffinity(crew.ids[k], allowed - {core} or allowed)
+        for k in range(1, pool.threads):
+            os.sched_setaffinity(pool.ids[k], allowed - {core} or allowed)
     return 0
 
 
@@ -96,39 +96,39 @@ cdef void drain(Py_ssize_t thread) noexcept nogil:
     """Threads work from both ends, so that two meet the same rows on every pass, in their own caches."""
     cdef Py_ssize_t piece
     while True:
-        take(crew.queue)
-        if crew.front == crew.back:
-            PyThread_release_lock(crew.queue)
+        take(pool.queue)
+        if pool.front == pool.back:
+            PyThread_release_lock(pool.queue)
             return
         if thread % 2:
-            piece = crew.back = crew.back - 1
+            piece = pool.back = pool.back - 1
         else:
-            piece, crew.front = crew.front, crew.front + 1
-        PyThread_release_lock(crew.queue)
-        crew.work(crew.task, piece, thread)
+            piece, pool.front = pool.front, pool.front + 1
+        PyThread_release_lock(pool.queue)
+        pool.work(pool.task, piece, thread)
 
 
 cdef void serve(void* number) noexcept nogil:
     cdef Py_ssize_t thread = <Py_ssize_t> number
-    crew.ids[thread] = thread_id()
+    pool.ids[thread] = thread_id()
     while True:
-        PyThread_release_lock(crew.done[thread])
-        take(crew.start[thread])
+        PyThread_release_lock(pool.done[thread])
+        take(pool.start[thread])
         drain(thread)
 
 
-cdef void share(Work work, void* task, Py_ssize_t pieces, Py_ssize_t threads) noexcept nogil:
-    """Do every piece, on that many hired threads; or alone, if another caller has them."""
+cdef void parallel_for(Work work, void* task, Py_ssize_t pieces, Py_ssize_t threads) noexcept nogil:
+    """Do every piece, on that many spawned threads; or alone, if another caller has them."""
     cdef Py_ssize_t k
-    if threads < 2 or not PyThread_acquire_lock(crew.busy, NOWAIT_LOCK):
+    if threads < 2 or not PyThread_acquire_lock(pool.busy, NOWAIT_LOCK):
         for k in range(pieces):
             work(task, k, 0)
         return
-    crew.work, crew.task, crew.front, crew.back = work, task, 0, pieces
+    pool.work, pool.task, pool.front, pool.back = work, task, 0, pieces
     for k in range(1, threads):
-        PyThread_release_lock(crew.start[k])
+        PyThread_release_lock(pool.start[k])
     drain(0)
     for k in range(1, threads):
-        if not PyThread_acquire_lock(crew.start[k], NOWAIT_LOCK):  # take back a signal that was never seen
-            take(crew.done[k])
-    PyThread_release_lock(crew.busy)
+        if not PyThread_acquire_lock(pool.start[k], NOWAIT_LOCK):  # take back a signal that was never seen
+            take(pool.done[k])
+    PyThread_release_lock(pool.busy)

@@ -1,0 +1,51 @@
+"""`fit`: check the input once, find the minimum, and return a Model."""
+
+from typing import Any, Unpack
+
+from .._model.model import Model
+from .._objective.objective import Objective
+from .._runtime.errors import warn
+from .._runtime.numbers import as_count, as_number
+from .._runtime.options import check_names
+from .._solvers.minimise import minimise
+from .._solvers.solution import Solution
+from .._sources.data import open_data
+from ..reference import ConvergenceWarning
+from .assemble import assemble
+from .options import TrainingOptions
+from .start import MOST_ITERATIONS, as_start
+
+
+def fit(
+    X: Any,
+    y: Any = None,
+    *,
+    fit_bias: bool = True,
+    start: tuple[Any, float] | None = None,
+    tol: float | None = None,
+    max_iterations: int | None = None,
+    **options: Unpack[TrainingOptions],
+) -> Model:
+    """The line that minimises the objective, in the data's own units, with nothing to tune.
+
+    `start` = (weights, bias) warm-starts it. `tol` stops it once the objective is that near its minimum,
+    relatively; by default it goes on to about rounding level. A fit that falls short warns.
+    For a table, `y` may name a column, and defaults to the last.
+
+    Options: `loss`, `sample_weight`, `l1`, `l2`; and for a table `features`, `drop`, `categorical`, `missing`.
+    """
+    check_names(options, TrainingOptions)
+    objective = Objective.checked(**options, in_fit=True)
+    tol = 0.0 if tol is None else as_number(tol, "tol", least=0)
+    if max_iterations is not None:
+        max_iterations = as_count(max_iterations, "max_iterations", MOST_ITERATIONS)
+    with open_data(X, y, options) as data:
+        point = as_start(start, data.source.columns, fit_bias)
+        solution = minimise(data.source, objective, bool(fit_bias), start=point, tol=tol, max_iterations=max_iterations)
+        warn_if_short(solution)
+        return assemble(data, solution)
+
+
+def warn_if_short(solution: Solution) -> None:
+    if not solution.converged:
+        warn(f"fit {solution.stop_reason}", ConvergenceWarning)

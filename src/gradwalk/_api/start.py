@@ -1,0 +1,21 @@
+"""Where a trainer starts, and how far it may go."""
+
+from typing import Any
+
+from .._rows.arrays import as_weights
+from .._rows.line import Line
+from .._runtime.numbers import as_number, require_finite
+
+MOST_ITERATIONS = 1_000_000_000  # the history takes 8 bytes for each
+
+
+def as_start(start: Any, features: int, fit_bias: bool) -> Line | None:
+    if start is None:
+        return None
+    if not isinstance(start, tuple | list) or len(start) != 2:
+        raise ValueError("start must be the pair (weights, bias)")
+    weights = as_weights(start[0], features, "starting weight(s)")
+    require_finite(weights, "the starting weights")
+    if (bias := as_number(start[1], "the starting bias")) and not fit_bias:
+        raise ValueError(f"fit_bias=False holds the bias at zero, so it cannot start at {bias:g}")
+    return Line.of(weights, bias)

@@ -1,0 +1,151 @@
+"""The loss ℓ(r) of one row, as a function of its residual r = x·w + b − y.
+
+Every loss has a gradient that is a straight line through zero, clipped, which is all that the kernels know of it:
+
+    u = ℓ′(r) = clip(curvature·r, low, high)        ℓ(r) = u·(r − u / (2·curvature))
+"""
+
+import math
+import sys
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from .._runtime.cached import cached_property
+from .._runtime.numbers import Floats
+from ..reference import Huber, Loss, Quantile
+
+
+class KernelLoss(NamedTuple):
+    curvature: float  # ℓ″ wherever the gradient is not clipped
+    low: float
+    high: float
+
+
+class RowLoss(ABC):
+    quadratic: ClassVar[bool] = False  # whether the moments of the rows determine its mean
+    smooth: ClassVar[bool] = True  # whether its gradient is continuous
+
+    @cached_property
+    @abstractmethod
+    def kernel(self) -> KernelLoss: ...
+
+    @property
+    @abstractmethod
+    def option(self) -> Loss:
+        """As users write it, in `loss=`."""
+
+    @abstractmethod
+    def to_json(self) -> dict[str, Any]: ...
+
+    @property
+    def curvature(self) -> float:
+        """The most that ℓ″ can be."""
+        return self.kernel.curvature
+
+    def gradient(self, r: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.clip(self.curvature * r, self.kernel.low, self.kernel.high)
+
+    def value(self, r: Floats) -> Floats:
+        gradient = self.gradient(r)
+        return gradient * (r - gradient / self.curvature / 2)
+
+
+@dataclass(frozen=True)
+class SquaredLoss(RowLoss):
+    """r², or half of it."""
+
+    halved: bool = False
+    quadratic = True
+
+    @cached_property
+    def kernel(self) -> KernelLoss:
+        return KernelLoss(1.0 if self.halved else 2.0, -math.inf, math.inf)
+
+    @property
+    def option(self) -> str:
+        return "half_squared" if self.halved else "squared"
+
+    def to_json(self) -> dict[str, Any]:
+        return {"loss": self.option}
+
+    def __str__(self) -> str:
+        return self.option.replace("_", " ")
+
+
+@dataclass(frozen=True)
+class HuberLoss(RowLoss):
+    """r²/2 within delta of zero, and linear outside. An infinite delta is one that `fit` has yet to choose."""
+
+    delta: float = math.inf
+
+    @cached_property
+    def kernel(self) -> KernelLoss:
+        return KernelLoss(1.0, -self.delta, self.delta)
+
+    @property
+    def option(self) -> Loss:
+        return Huber(self.delta) if self.delta < math.inf else "huber"
+
+    def to_json(self) -> dict[str, Any]:
+        return {"loss": "huber", "delta": self.delta}
+
+    def __str__(self) -> str:
+        return f"Huber (delta {self.delta:.6g})"
+
+
+@dataclass(frozen=True)
+class QuantileLoss(RowLoss):
+    """The pinball loss. Solvers round its corner over a band of residuals `band` wide."""
+
+    q: float
+    band: float = 0.0
+    smooth = False
+
+    @cached_property
+    def kernel(self) -> KernelLoss:
+        return KernelLoss(1 / self.band if self.band else sys.float_info.max, -self.q, 1 - self.q)
+
+    @property
+    def option(self) -> Loss:
+        return Quantile(self.q)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"loss": "quantile", "q": self.q}
+
+    def __str__(self) -> str:
+        return f"quantile {self.q:g}"
+
+
+SQUARED, HALF_SQUARED, SCALED_HUBER = SquaredLoss(), SquaredLoss(halved=True), HuberLoss()
+
+
+def as_loss(option: Loss, *, in_fit: bool = False) -> RowLoss:
+    match option:
+        case Huber(delta):
+            return HuberLoss(float(delta))
+        case Quantile(q):
+            return QuantileLoss(float(q))
+        case str("squared"):
+            return SQUARED
+        case str("half_squared"):
+            return HALF_SQUARED
+        case str("huber") if in_fit:
+            return SCALED_HUBER
+    raise ValueError(
+        f'loss must be "squared", "half_squared", Huber(delta), Quantile(q) or, in fit alone, "huber"; not {option!r}'
+    )
+
+
+def loss_from_json(saved: dict[str, Any]) -> RowLoss:
+    match saved:
+        case {"loss": "huber", "delta": int(delta) | float(delta)}:
+            return as_loss(Huber(delta))
+        case {"loss": "quantile", "q": float(q)}:
+            return as_loss(Quantile(q))
+        case {"loss": "squared" | "half_squared" as name}:
+            return as_loss(name)
+    raise ValueError("its loss is unknown")

@@ -1,0 +1,45 @@
+"""What the robust losses share: a start from least squares, and a band about the line that narrows in stages."""
+
+import math
+
+from .._runtime.cached import cached_property
+from .._runtime.numbers import EPSILON
+from .direct import direct_step, mean_squared_error
+from .median import typical_target
+from .newton import Newton
+from .quadratic import plain_model
+from .state import SolverState
+
+NARROWING = 5  # of the band, a stage. More means fewer stages, but more steps in each
+FAR_NARROWED = 1e-6  # from here on the targets' own rounding may matter, and is worth a pass to learn
+LEAST_BAND = 1e-150  # its square is still a float
+
+
+def newton_from_least_squares(state: SolverState, curvature: float) -> Newton:
+    """With this curvature, squared loss weighs about as much against the penalty as the real loss does."""
+    plain = plain_model(state, curvature)
+    if not (state.warm or state.out_of_iterations):
+        unclipped = state.loss.kernel.high == math.inf
+        at_zero = state.moments.y.mean_square / 2 if unclipped else state.measure(state.loss, state.point).value
+        direct_step(state, plain, at_zero)
+    return Newton(state, plain)
+
+
+def rms_residual(state: SolverState) -> float:
+    return math.sqrt(mean_squared_error(state.source, state.moments, state.point))
+
+
+class BandLimit:
+    """For a band that narrows from `first`: the least width that rounding leaves any meaning."""
+
+    def __init__(self, state: SolverState, first: float) -> None:
+        self.state, self.first = state, first
+
+    @cached_property
+    def target_rounding(self) -> float:
+        """Mostly-zero targets put the line at zero, where residuals never round. The others then set the scale."""
+        return EPSILON * typical_target(self.state.source)
+
+    def narrowest(self, width: float) -> float:
+        of_targets = self.target_rounding if width < FAR_NARROWED * self.first else 0
+        return 4 * max(self.state.residual_rounding(), of_targets, LEAST_BAND)

@@ -1,0 +1,119 @@
+"""Squared loss by a direct solve on the moments, then iterative refinement on the rows.
+
+The first step lands on the minimum but for rounding. If that may matter, Newton steps follow on a gradient
+measured in double-double, until they stop shrinking. See Björck, Numerical Methods for Least Squares Problems, on
+the corrected seminormal equations.
+"""
+
+import math
+
+import numpy as np
+
+from .._kernels import native
+from .._objective.losses import SQUARED
+from .._rows.line import Line
+from .._rows.moments import Moments
+from .._rows.question import Source
+from .._rows.questions import ExactLossAt, LossSums, ValueAndGradient, mean_loss
+from .._runtime.numbers import EPSILON, packed
+from .quadratic import QuadraticModel, plain_model
+from .state import VALUE_ROUNDING, SolverState
+from .whitening import Whitening
+
+# Each of these trades digits for a pass over the rows.
+CANCELLATION = 1e-5  # the least share of its terms at which an error from the moments is believed
+VALUE_ACCURACY = 1e-11  # the relative error allowed in the objective
+WEIGHT_ACCURACY, BIAS_ACCURACY = 1e-13, 1e-12  # and in the line
+LASSO_ACCURACY = 1e-13  # the relative gain at which a lasso that was cut short goes on
+NEGLIGIBLE_NEXT_STEP, NEGLIGIBLE_GAIN = 1e-3, 1e-9  # below both, a step is not checked by another
+MOST_REFINEMENTS = 50  # two or three are usual
+
+
+def solve(state: SolverState) -> Whitening | None:
+    model = plain_model(state, state.loss.curvature)
+    least_squares(state, model)
+    return model.whitening
+
+
+def least_squares(state: SolverState, model: QuadraticModel) -> None:
+    def value() -> float:
+        loss = model.curvature / 2 * state.moments.residual(state.point).mean_square()
+        return loss + state.penalty.value(state.point.weights)
+
+    if not state.out_of_iterations:
+        direct_step(state, model, value())
+        if state.tol or not state.source.small:
+            state.value, state.gap = value(), 0.0
+            if _is_accurate(state, model):
+                return
+    _refine(state, model)
+
+
+def direct_step(state: SolverState, model: QuadraticModel, value_before: float) -> None:
+    """Go to the minimum of the plain model. Only a lasso gains from a start; from zero, nothing cancels."""
+    base = Line.zero(state.source.columns) if state.penalty.smooth else state.point
+    state.advance(value_before, base + model.step_by_moments(base).move)
+
+
+def mean_squared_error(source: Source, moments: Moments, point: Line) -> float:
+    """From the moments, unless too many of its digits would cancel."""
+    if moments.full:
+        error = moments.residual(point).mean_square()
+        if error > CANCELLATION * (moments.x.variance @ point.weights**2 + moments.y.variance):
+            return error
+    return mean_loss(source, SQUARED, point).value
+
+
+def measure_exactly(state: SolverState) -> ValueAndGradient:
+    """The objective, and the squared loss's gradient for the centred features, by double-double."""
+    exact = state.source.reduce(ExactLossAt(state.point)).copy()
+    if state.fit_bias:  # before rounding, as a large mean would cancel most of the digits
+        native.centre_exact_sums(exact, packed(state.moments.origin), packed(state.moments.offset))
+    high, low = exact
+    sums = LossSums(high + low)
+    factor = state.loss.curvature / sums.weight
+    value = sums.loss / 2 * factor + state.penalty.value(state.point.weights)
+    return ValueAndGradient(value, Line(sums.vector[: state.source.columns + 1] * factor))
+
+
+def _is_accurate(state: SolverState, model: QuadraticModel) -> bool:
+    """Whether the moments' rounding has left the objective and the line their digits, or those that tol asks."""
+    y, varying = state.moments.y, state.varying
+    spread = np.sqrt(state.variance)
+    target_spread = math.sqrt(y.variance if state.fit_bias else y.mean_square)
+    size = math.hypot(*(spread * state.point.weights), target_spread)  # of the terms that cancel in a residual
+    if EPSILON * size * size > max(VALUE_ACCURACY, state.tol / 100) * state.value:
+        return False
+    if model.whitening is None:
+        return model.step_by_moments(state.point).gain <= LASSO_ACCURACY * state.value
+    error = EPSILON * model.whitening.condition  # of the weights, relative to that size
+    if error * error * size * size <= state.tol * state.value:
+        return True
+    lever = math.hypot(*(model.centre[varying] / spread[varying]))  # magnifies it in the bias
+    bias_error = error * size * lever + state.residual_rounding()
+    return error < WEIGHT_ACCURACY and bias_error <= BIAS_ACCURACY * max(abs(state.point.bias), math.sqrt(state.value))
+
+
+def _refine(state: SolverState, model: QuadraticModel) -> None:
+    scale = Line.of(np.sqrt(state.moments.x.mean_square), 1).vector
+    condition = model.whitening.condition if model.whitening else math.inf
+    previous_length = math.inf
+    for left in reversed(range(MOST_REFINEMENTS)):
+        state.value, gradient = measure_exactly(state)
+        move, state.gap = model.step(state.point, gradient)
+        point = state.point + move
+        length = float(np.abs(move.vector * scale).max())
+        stalled = length > previous_length / 2 and state.gap <= VALUE_ROUNDING * state.value + state.exact_fit_value()
+        if stalled or state.gap <= state.tol * state.value or (point.vector == state.point.vector).all():
+            return
+        if state.out_of_iterations or not left:
+            if not model.whitening and not state.out_of_iterations:
+                state.trouble = "the features are too nearly dependent for so small an l1: raise l1 or add l2"
+            return
+        state.advance(state.value, point)
+        # The next step would be ε·condition times this one. If that is below rounding, save the pass.
+        size = float(np.abs(point.vector * scale).max())
+        if length * condition < NEGLIGIBLE_NEXT_STEP * size and state.gap < NEGLIGIBLE_GAIN * state.value:
+            state.value, state.gap = state.value - state.gap, 0.0
+            return
+        previous_length = length

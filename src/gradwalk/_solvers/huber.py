@@ -1,0 +1,112 @@
+"""Huber loss, as a run of problems that are each easy from where the last one ended.
+
+A given delta is approached from a wider one. With none, delta is the fixed point of 1.345 robust deviations of
+its own fit's residuals, found by secant steps within a bracket; that stops once delta stands still. See Huber (1964).
+"""
+
+import math
+from itertools import count
+from typing import NamedTuple, TypeAlias
+
+from .._objective.losses import HALF_SQUARED, SCALED_HUBER, HuberLoss
+from .continuation import NARROWING, BandLimit, newton_from_least_squares, rms_residual
+from .fista import Fista
+from .median import first_median_residual, median_residual
+from .newton import Newton
+from .state import SolverState
+from .whitening import Whitening
+
+DELTA_PER_MEDIAN = 1.345 / 0.6744897501960817  # 1.345 standard deviations, were the residuals normal
+FINAL_GAIN = 1e-22  # as a share of delta²: the line then has 11 digits
+STAGE_SHARE, ROUND_SHARE = 1e-3, 1e-4  # of the first gain, left by a stage and by a rough round. Less costs steps
+ROUGH_ROUNDS = 8  # mostly settle delta. Any more are solved fully, and bracket it
+FIRST_PRECISION, FIRST_CHANGE = 0.01, 0.1  # of the first delta, and how far the second is expected to be from it
+PRECISION_PER_CHANGE = 200  # how much finer a rough round's median is than delta's last change
+# With many rows, each round leaves about a hundredth of its change, and costs more to be surer of.
+STEADY_IF_SMALL, STEADY = 1e-9, 1e-7
+STEEPEST_SECANT, FASTEST_FALL = 0.9, 10  # limit how far a secant step can throw delta
+COLLAPSED = 100  # residuals this far above a delta at rounding level are no exact fit
+
+Minimiser: TypeAlias = Newton | Fista
+
+
+class Round(NamedTuple):
+    delta: float
+    wanted: float  # by the residuals of its fit
+
+
+def solve_by_newton(state: SolverState) -> Whitening | None:
+    newton = newton_from_least_squares(state, 1)
+    solve(state, newton)
+    return newton.plain.whitening
+
+
+def solve_by_fista(state: SolverState) -> None:
+    fista = Fista(state, 1)
+    if not state.warm:
+        loss, state.loss = state.loss, HALF_SQUARED
+        fista.minimise(HALF_SQUARED, 0, share=STAGE_SHARE)
+        state.loss = loss
+    solve(state, fista)
+
+
+def solve(state: SolverState, minimiser: Minimiser) -> None:
+    if state.loss == SCALED_HUBER:
+        _choose_delta(state, minimiser)
+        return
+    # A band much narrower than the residuals holds too few rows to steer by.
+    rms, delta = rms_residual(state), state.loss.kernel.high
+    width = 0 if state.warm else rms / NARROWING
+    while width > NARROWING * max(delta, state.residual_rounding()) and not state.out_of_iterations:
+        minimiser.minimise(HuberLoss(width), 0, reported=state.loss, share=STAGE_SHARE)
+        width /= NARROWING
+    minimiser.minimise(state.loss, _enough(state, delta, rms))
+
+
+def _enough(state: SolverState, delta: float, rms: float) -> float:
+    """Judged against the band, not the objective, which a single wild row can dominate."""
+    return (state.tol or FINAL_GAIN) * min(delta, rms) ** 2 / 10
+
+
+def _choose_delta(state: SolverState, minimiser: Minimiser) -> None:
+    rms = rms_residual(state)
+    limit = BandLimit(state, rms)
+    steady = max(STEADY_IF_SMALL if state.source.small else STEADY, math.sqrt(state.tol))
+    delta = DELTA_PER_MEDIAN * first_median_residual(state.source, state.point, rms, FIRST_PRECISION)
+    change = FIRST_CHANGE
+    last: Round | None = None
+    too_low, too_high = 0.0, math.inf
+    for rounds in count():
+        rough = rounds < ROUGH_ROUNDS
+        least = 4 * limit.narrowest(delta)
+        usable = max(delta, least)
+        done = change <= max(steady, least / usable) or state.out_of_iterations
+        state.loss = HuberLoss(usable)
+        minimiser.minimise(state.loss, _enough(state, usable, rms), share=ROUND_SHARE if rough and not done else 0)
+        if delta <= least and rms_residual(state) > COLLAPSED * least:
+            state.trouble = (
+                "over half the rows lie exactly on a line, so the scale of the residuals collapsed to zero. "
+                "Give Huber(delta) a delta, or use Quantile(0.5)"
+            )
+        if done:
+            return
+
+        median, reach = delta / DELTA_PER_MEDIAN, 1 + 2 * change
+        precision = change / PRECISION_PER_CHANGE if rough else 0
+        median = median_residual(state.source, state.point, median / reach, median * reach, precision)
+        this = Round(delta, DELTA_PER_MEDIAN * median)
+        if not rough:
+            too_low, too_high = (delta, too_high) if this.wanted > delta else (too_low, delta)
+        delta = _secant_step(last, this)
+        bracketed = too_low > 0 and too_high < math.inf
+        if bracketed and (rounds % 3 == 0 or not too_low <= delta <= too_high):  # bisect now and then, to be sure
+            delta = math.sqrt(too_low * too_high)
+        change = max(abs(delta - this.delta) / this.delta, precision)
+        last = this
+
+
+def _secant_step(last: Round | None, this: Round) -> float:
+    """The wanted delta itself moves with delta, at a rate that the last two rounds show: allow for that."""
+    rate = (this.wanted - last.wanted) / (this.delta - last.delta) if last and this.delta != last.delta else 0
+    step = (this.wanted - this.delta) / (1 - min(rate, STEEPEST_SECANT))
+    return max(this.delta + step, this.wanted / FASTEST_FALL)

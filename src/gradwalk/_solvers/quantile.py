@@ -1,0 +1,84 @@
+"""Quantile loss: round the pinball's corner over a band of width h, and narrow that until the duality gap is small.
+
+At a rounded optimum the rows' gradients are a feasible dual point. Rows outside the band add nothing to its gap,
+each within adds at most h/4, and together they add at most 2·h·min(q, 1 − q). See Chen (2007), A finite smoothing
+algorithm for quantile regression.
+"""
+
+import math
+
+import numpy as np
+
+from .._objective.losses import QuantileLoss
+from .._rows.line import Line
+from .continuation import NARROWING, BandLimit, newton_from_least_squares, rms_residual
+from .median import first_median_residual
+from .newton import Newton
+from .solution import CONVERGED
+from .state import SolverState
+from .whitening import Whitening
+
+# The default relative gaps. Where passes cost next to nothing, go on until the corner is all but certain.
+GAP_IF_SMALL, GAP = CONVERGED / 1000, CONVERGED / 4
+WARM_NARROWING = 100  # of the first band, from a given start
+PRECISE_SHARE, ROUGH_SHARE = 1e-4, 100  # the gain left: of that from freeing one row, and times less than the gap
+SETTLED_MARGIN = 100  # a stage that stalls within this many times its goal has met it
+MEDIAN_PRECISION = 0.5  # the median residual is only a yardstick here
+
+
+def solve(state: SolverState) -> Whitening | None:
+    newton = newton_from_least_squares(state, 1 / (math.sqrt(state.moments.y.variance) or 1))
+    narrow_the_band(state, newton)
+    return newton.plain.whitening
+
+
+def narrow_the_band(state: SolverState, newton: Newton) -> None:
+    q = -state.loss.kernel.low
+    tail = min(q, 1 - q)  # the band reaches only tail·h from the line on one side
+    rms, rows = rms_residual(state), state.moments.counted
+    limit = BandLimit(state, rms)
+    tol = state.tol or (GAP_IF_SMALL if state.source.small else GAP)
+    tail_rows = min(1, rows * tail)
+    one_row_gain = tail_rows**2 / rows  # times h, the gain from freeing one row that the band holds
+    h = max(rms / min(1, 10 * tail) / (WARM_NARROWING if state.warm else 1), limit.narrowest(rms))
+    likely_gap = h * tail
+    earlier: Line | None = None
+    while True:
+        # The gap shrinks with h², so the last one tells whether this stage is worth finishing precisely.
+        precise = likely_gap <= 4 * tol * min(state.value, rms) or h <= limit.narrowest(h)
+        enough = PRECISE_SHARE * h * one_row_gain if precise else likely_gap * tail_rows / ROUGH_SHARE
+        newton.model = None
+        newton.minimise(QuantileLoss(q, h), enough, reported=state.loss)
+        assert newton.model
+        in_band = newton.model.moments.weight / state.moments.weight
+        band_gap = h * min(in_band / 4, 2 * tail)
+        likely_gap = band_gap / NARROWING**2
+        settled = state.gap <= max(SETTLED_MARGIN * enough, newton.rounding_gain())
+        state.gap = state.gap + band_gap if settled and precise else math.inf
+        state.value = state.measure(state.loss, state.point).value
+
+        done = (precise and h <= limit.narrowest(h)) or state.value == 0
+        if not done and state.gap <= tol * state.value:  # one wild row can dominate the objective
+            done = state.gap <= tol * first_median_residual(state.source, state.point, rms, MEDIAN_PRECISION)
+        if state.out_of_iterations:
+            return
+        reached = state.point
+        if earlier is not None:
+            _extrapolate(state, earlier, NARROWING - 1 if done else NARROWING)
+        if done:
+            return
+        earlier = reached
+        h /= NARROWING
+
+
+def _extrapolate(state: SolverState, earlier: Line, divisor: float) -> None:
+    """Once the same rows stay in the band, the optimum moves in a straight line with h. Follow it, if that helps.
+
+    That leads to the next stage's optimum or, at the end, to h = 0 and the exact corner.
+    """
+    reached = state.point.vector
+    ahead = Line(np.where(reached == 0, 0, reached + (reached - earlier.vector) / divisor))
+    value = state.measure(state.loss, ahead).value
+    if value < state.value:
+        state.advance(state.value, ahead)
+        state.value = value

@@ -1,0 +1,47 @@
+"""All that squared loss needs of some rows, in d×d numbers. They merge, which makes fitting incremental."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._rows.blocks import Block
+from .._rows.moments import TSQR, Moments, triangle
+from .._rows.question import Source
+from .._runtime.numbers import Floats
+from .._sources.memory import InMemory
+from .solution import Solution
+from .whitening import GRAM_CONDITION
+
+REAL_EIGENVALUE = 1e-14  # beside the largest. Less is rounding, which a square root would magnify
+
+
+class SufficientStatistics(NamedTuple):
+    moments: Moments
+    factor: Floats | None  # R with RᵀR = the scatter, where the scatter itself has too few digits
+
+    @classmethod
+    def of(cls, source: Source, solution: Solution) -> "SufficientStatistics":
+        delicate = solution.whitening and solution.whitening.condition > GRAM_CONDITION
+        return cls(solution.moments, source.reduce(TSQR(solution.moments.mean)) if delicate else None)
+
+    def root(self) -> Floats:
+        if self.factor is not None:
+            return self.factor
+        spread = np.sqrt(self.moments.variance * self.moments.weight)
+        unit = np.where(spread > 0, spread, 1)
+        values, vectors = np.linalg.eigh(self.moments.scatter / unit / unit[:, None])
+        real = values > REAL_EIGENVALUE * values.max()
+        return np.asarray((vectors[:, real] * np.sqrt(values[real])).T * spread)
+
+    def merge(self, other: "SufficientStatistics") -> "SufficientStatistics":
+        a, b = self.moments, other.moments
+        between = a.distance_to(b) * math.sqrt(a.weight * b.weight / (a.weight + b.weight))
+        return SufficientStatistics(a.merge(b), triangle(np.vstack([self.root(), other.root(), between])))
+
+    def rows(self) -> InMemory:
+        """At most 2d + 3 rows with the same means and covariance, and so the same optimum."""
+        root = self.root()
+        arms = np.vstack([root, -root, np.zeros(root.shape[1])])
+        z = self.moments.mean + arms * math.sqrt(len(arms) / (2 * self.moments.weight))
+        return InMemory(Block.of(z[:, :-1], z[:, -1]))
