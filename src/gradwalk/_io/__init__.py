@@ -1,1 +1,1 @@
-"""Files and frames, as columns of cells."""
+"""Reading: any file, frame or stream as a table, whose chunks hold Arrow columns, and what a cell of text means."""

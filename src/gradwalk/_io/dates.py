@@ -1,7 +1,7 @@
 """Dates written as text or as numbers, and dates as days since 1970-01-01.
 
-A column's *style* says how to read it: None, "day-first", "month-first", "serial", "yyyymmdd", or a `strptime` format. A format
-may end like " since 1918", the first of the hundred years that two digits stand for.
+A column's *style* says how to read it: None, "day-first", "month-first", "serial", "yyyymmdd", or a `strptime`
+format. A format may end like " since 1918", the first of the hundred years that two digits stand for.
 """
 
 import re
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from .arrow import from_texts, to_numpy
 from .names import show, tidy
 
-ORDERS = ("day-first", "month-first", "year-first")
+READINGS = ("day-first", "month-first", "year-first")
 PIVOT = 69  # as in strptime, 69 is 1969 and 68 is 2068
 DOUBTFUL_YEARS = range(40, PIVOT)  # as likely to be past as to come
 SERIAL_EPOCH = 25_569  # a spreadsheet's number for 1970-01-01
@@ -98,7 +98,7 @@ def _clues(cell: str) -> DateClues:
             1 <= first <= 12,
             short and len(found[1]) == 2 and second <= 12 and 1 <= third <= 31,
         )
-        orders = frozenset(order for order, suited in zip(ORDERS, suits, strict=True) if suited)
+        orders = frozenset(order for order, suited in zip(READINGS, suits, strict=True) if suited)
         return DateClues(orders, frozenset([third] if short else []), first != second)
     if found := _NAMED_MONTH.match(cell):
         return DateClues(years=frozenset([int(found[2])]))

@@ -2,11 +2,13 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, time, timedelta
 from decimal import Decimal
 from functools import partial
 from numbers import Real
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .arrow import Column, from_texts, simplified, to_numpy
+from .cells import decimal_mark, spell
 from .names import numbered, show
 from .table import Chunk, Places, Table, Wanted
 
@@ -157,7 +160,7 @@ def stream_table(schema: pa.Schema, batches: Callable[[Wanted], Iterable[Any]], 
     return Table(names, pieces)
 
 
-def to_column(values: Any, name: object) -> Column:
+def to_column(values: Any, name: object, decimal: str | None = None) -> Column:
     """A column from a list, an array or a series of any library."""
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype):
@@ -180,37 +183,41 @@ def to_column(values: Any, name: object) -> Column:
     if dtype is None:
         values = list(values)
         kinds = set(map(type, values))
-        if kinds <= {str}:
+        if kinds <= {str, NoneType}:
             return from_texts(values)
+        if kinds <= {float, NoneType}:
+            return np.array(values, np.float64)
         if kinds <= {int, float} and (numbers := np.array(values)).dtype.kind in "if":
             return numbers
-    return _from_objects(values)
+    return _from_objects(values, decimal)
 
 
-def _from_objects(values: Any) -> Column:
-    if not str(getattr(values, "dtype", "")).startswith(("period", "interval")):  # Arrow would keep only their codes
-        try:
-            array = pa.array(values, from_pandas=True)
-            if not (isinstance(values, list) and pa.types.is_temporal(array.type) and _mixed(values)):
-                return simplified(array)
-        except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
-            pass
+def _from_objects(values: Any, decimal: str | None = None) -> Column:
     import pandas as pd
 
-    return from_texts([None if pd.isna(cell) is True else as_text(cell) for cell in values])
+    dtype = str(getattr(values, "dtype", "object"))
+    if dtype.startswith("Sparse"):
+        return to_column(np.asarray(values), "")
+    # Left to itself, Arrow would take a number among dates for a date, and keep only the codes of periods.
+    mixed = dtype == "object" and pd.api.types.infer_dtype(values).startswith(("mixed", "date"))
+    if not (mixed or dtype.startswith(("period", "interval"))):
+        with suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):
+            return simplified(pa.array(values, from_pandas=True))
+    cells = [None if pd.isna(cell) is True else cell for cell in values]
+    kinds = set(map(type, cells)) - {NoneType}
+    if len(kinds) == 1 and issubclass(kinds.pop(), date):
+        with suppress(pa.ArrowException):
+            return pa.array(cells)
+    mark = decimal or decimal_mark(cell for cell in cells if isinstance(cell, str)) or "."
+    return from_texts([None if cell is None else as_text(cell, mark) for cell in cells])
 
 
-def _mixed(values: Sequence[Any]) -> bool:
-    """Arrow would take a number among dates for a date, and drop the time of day from a moment among dates."""
-    return len({type(cell) for cell in values if cell is not None}) > 1
-
-
-def as_text(cell: object) -> str:
+def as_text(cell: object, mark: str = ".") -> str:
     """A cell of a column of mixed types, written so that it reads back as itself."""
     if isinstance(cell, timedelta):
         cell = cell / timedelta(days=1)
     if isinstance(cell, date | time):
         return cell.isoformat().removesuffix("T00:00:00")
     if isinstance(cell, Real | Decimal) and not isinstance(cell, int | np.integer):
-        return repr(float(cell) + 0.0).removesuffix(".0")
+        return spell(float(cell)).replace(".", mark)
     return str(cell)

@@ -16,10 +16,11 @@ Result = TypeVar("Result")
 
 
 class Expected(NamedTuple):
-    """What a model knows of the file it is to predict from. It settles what a tiny file leaves open."""
+    """What is known of a file beforehand, such as a model's columns. It settles what the first lines leave open."""
 
     names: frozenset[str] = frozenset()  # by their keys
     widths: tuple[int, ...] = ()
+    missing: frozenset[str] = frozenset()  # texts that the user says are missing values
 
 
 @dataclass

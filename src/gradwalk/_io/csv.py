@@ -1,0 +1,249 @@
+"""A text file as a table: cut at the ends of rows into blocks, which Arrow parses without the GIL."""
+
+import codecs
+import csv
+import io
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext, suppress
+from functools import partial
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+from .arrow import to_numpy
+from .cells import MISSING_WORDS
+from .dialect import FEWEST_LINES, Dialect, find_dialect, with_decimal
+from .limits import MAX_LINE
+from .lines import Block, Filled, blocks, normalized, without_blank_lines
+from .names import show
+from .options import ReadingOptions
+from .separators import ONE_COLUMN, SPACES, WIDE_SPACES, Row
+from .table import Chunk, Expected, Places, Table, Wanted
+from .totals import refuse_second_table
+
+FIRST_READ = 1 << 18
+# A larger block spreads the cost of each column's setting up, and takes memory on each thread: ten times its size.
+BLOCK_BYTES, FEWEST_ROWS, MOST_BYTES = 4 << 20, 500, 16 << 20
+
+_MISSING = ["", *MISSING_WORDS, "na", "n/a", "nan", "null"]
+_PARSED_TYPES = {pa.float64(), pa.int64(), pa.string(), pa.null()}
+_CONTROLS = bytes([*range(1, 9), *range(14, 26)])
+
+
+def csv_table(file: BinaryIO, options: ReadingOptions, expected: Expected, advance: Callable[[], None]) -> Table:
+    file, start = _as_utf8(file, options.get("encoding") or "utf-8")
+    start, line = _pass_over(file, start, options.get("skip") or 0)
+    while start.count(b"\n") < FEWEST_LINES and len(start) <= MAX_LINE and (more := file.read(FIRST_READ)):
+        start += more
+    start += file.readline(MAX_LINE)
+    if len(start) > MAX_LINE and max(map(len, start.split(b"\n"))) > MAX_LINE:
+        raise ValueError(f"the file has a line of more than {MAX_LINE:,} characters, which is the limit")
+    dialect = find_dialect(start.decode().replace("\r\n", "\n"), line, options, expected)
+    heading = dialect.heading
+    above = heading.first_line - line
+    body = b"".join(start.split(b"\n", above)[above:])
+    size = min(max(BLOCK_BYTES, FEWEST_ROWS * len(start) // (start.count(b"\n") + 1)), MOST_BYTES)
+
+    def pieces(wanted: Wanted) -> Iterator[Callable[[], Chunk]]:
+        for block in blocks(file, body, heading.first_line, dialect.separator, size):
+            yield partial(_chunk, dialect, block, wanted)
+            advance()
+
+    return Table(heading.names, pieces, heading.headless, brief=len(start) < FIRST_READ // 2)
+
+
+class _Recoded(io.RawIOBase):
+    """Text in any encoding and with any line ends, as UTF-8 with line feeds. `start` has been read from `file`."""
+
+    def __init__(self, start: bytes, file: BinaryIO, encoding: str) -> None:
+        self._file = file
+        self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+        self._ready = io.BytesIO(self._decoder.decode(start).encode())
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not (count := self._ready.readinto(buffer)):
+            more = self._file.read(FIRST_READ)
+            self._ready = io.BytesIO(self._decoder.decode(more, final=not more).encode())
+            if not more:
+                return self._ready.readinto(buffer)
+        return count
+
+
+def _as_utf8(file: BinaryIO, encoding: str) -> tuple[BinaryIO, bytes]:
+    """The rest of the file, and its start. UTF-8 whose lines end in a line feed is used as it is."""
+    try:
+        "a".encode(encoding)
+    except LookupError:
+        raise ValueError(f"{show(encoding)} is not an encoding that encoding= / --encoding knows") from None
+    start = file.read(FIRST_READ)
+    if not codecs.lookup(encoding).name.startswith(("utf-16", "utf-32")):
+        _refuse_binary(start[:4096])
+    if codecs.lookup(encoding).name != "utf-8" or b"\r" in start.replace(b"\r\n", b"")[:-1]:
+        file = io.BufferedReader(_Recoded(start, file, encoding))
+        start = file.read(FIRST_READ)
+    return file, start.removeprefix(codecs.BOM_UTF8)
+
+
+def _refuse_binary(start: bytes) -> None:
+    nulls, controls = start.count(0), len(start) - len(start.translate(None, _CONTROLS))
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or (10 * nulls > len(start) and not controls):
+        raise ValueError(
+            'the file is binary, or not UTF-8; if it is UTF-16 text, say so with encoding="utf-16" / --encoding'
+        )
+    if 10 * nulls > len(start) or (nulls and 100 * controls > len(start)):
+        raise ValueError(
+            "the file is in a binary format, not text; save it as CSV or Parquet, or, if it is a workbook or a"
+            " Parquet, Feather or Stata file, give it the usual ending"
+        )
+
+
+def _pass_over(file: BinaryIO, start: bytes, skip: int) -> tuple[bytes, int]:
+    """What follows the skipped lines and any blank ones, and the number of its first line."""
+    line = 1
+    while True:
+        if line <= skip:
+            *skipped, rest = start.split(b"\n", skip + 1 - line)
+            line += len(skipped)
+            start = rest if line > skip else b""
+        top = start.rfind(b"\n", 0, len(start) - len(start.lstrip())) + 1
+        line, start = line + start.count(b"\n", 0, top), start[top:]
+        if start.strip() or len(start) > MAX_LINE or not (more := file.read(FIRST_READ)):
+            break
+        start += more
+    if skip and not start.strip():
+        raise ValueError(f"the file is empty after the {skip:,} lines that skip= / --skip passes over")
+    return start, line
+
+
+def _chunk(dialect: Dialect, block: Block, wanted: Wanted) -> Chunk:
+    dialect = with_decimal(dialect, block.data, block.lines.start)
+    heading = dialect.heading
+    cells, lines = _cells(dialect, block, wanted)
+    if len(heading.positions) < heading.width:
+        cells = cells.select(heading.positions)
+    chunk = Chunk(cells, Places(lines, "line"), dialect.decimal, block.last)
+    refuse_second_table(chunk, heading)
+    return chunk
+
+
+def _cells(dialect: Dialect, block: Block, wanted: Wanted) -> tuple[pa.RecordBatch, Any]:
+    """The rows that are not blank, and their lines. Each attempt is slower than the last, and allows more."""
+    separator = dialect.separator
+    read = partial(_read, dialect, wanted, block.last)
+    blanks_are_rows = wanted.empty_rows and separator == ONE_COLUMN
+    if separator.mark != WIDE_SPACES.mark and not blanks_are_rows:
+        data = normalized(block.data, separator)
+        cells = read(data, separator.mark, dialect.usual_width)
+        if cells is not None and len(cells) == len(block.lines) and _has_no_blank_row(cells):
+            return cells, block.lines
+        filled = without_blank_lines(data, block.lines.start, separator, wanted.empty_rows)
+        if len(filled.data) < len(data):
+            cells = read(filled.data, separator.mark, dialect.usual_width)
+        if cells is not None and filled.rows is not None and len(cells) == len(filled.rows):
+            return cells, filled.rows
+    data = block.data.replace(b"\0", b" ").replace(b"\r\n", b"\n")
+    filled = Filled(data, np.array(block.lines), None)
+    if not blanks_are_rows:
+        filled = without_blank_lines(data, block.lines.start, separator, wanted.empty_rows)
+    rows = list(_mended_rows(dialect, filled, wanted.empty_rows))
+    mended = io.StringIO()
+    csv.writer(mended, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(row.cells for row in rows)
+    cells = read(mended.getvalue().encode(), ",", dialect.heading.width, mended=True)
+    return cells, np.array([row.line for row in rows], np.intp)
+
+
+def _read(
+    dialect: Dialect, wanted: Wanted, last: bool, data: bytes, mark: str, width: int, mended: bool = False
+) -> pa.RecordBatch | None:
+    """A column for every cell of a row, or None if the rows are not regular."""
+    heading = dialect.heading
+    unnamed = set(range(heading.row_names, heading.width)).difference(heading.positions)
+    unread = {heading.positions[i] for i in wanted.unread.copy() if i or not last}  # the first may label totals
+    unread |= {0} if heading.row_names else set()
+    as_text = dialect.textual | {heading.positions[i] for i in wanted.as_text}
+    names = list(map(str, range(heading.width)))
+    types = {names[i]: pa.string() for i in as_text if i < heading.width}
+    if not data:
+        return pa.RecordBatch.from_arrays([pa.nulls(0, types.get(name)) for name in names], names)
+    # An unread column gets a name that no cell has, and Arrow gives nulls for it.
+    included = [f"-{name}" if i in unread else name for i, name in enumerate(names)] if unread else names
+
+    def parse() -> pa.Table:
+        return arrow_csv.read_csv(
+            pa.py_buffer(data),
+            arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names[:width]),
+            arrow_csv.ParseOptions(delimiter=mark, quote_char=b'"' in data and '"'),
+            arrow_csv.ConvertOptions(
+                column_types=types,
+                null_values=_MISSING,
+                true_values=[],
+                false_values=[],
+                decimal_point=dialect.decimal or ".",
+                include_columns=included,
+                include_missing_columns=True,
+            ),
+        )
+
+    with nullcontext() if mended else suppress(pa.ArrowInvalid):
+        table = parse()
+        # Only numbers are taken from the parser. NA is missing only among them: among blanks it may be a level.
+        if doubtful := [
+            name
+            for i, (name, kind) in enumerate(zip(names, table.schema.types, strict=True))
+            if kind not in _PARSED_TYPES or (kind == pa.null() and i < width and _may_be_text(i, dialect, unread))
+        ]:
+            types |= dict.fromkeys(doubtful, pa.string())
+            table = parse()
+        cells = table.to_batches()[0] if len(table) else None
+        if cells is not None and (mended or all(_is_blank(cells.column(i)).all() for i in unnamed)):
+            return cells
+    return None
+
+
+def _may_be_text(position: int, dialect: Dialect, unread: set[int]) -> bool:
+    return position not in dialect.numeric and position not in unread
+
+
+def _is_blank(column: pa.Array) -> Any:
+    if column.type != pa.string():
+        return to_numpy(column.is_null())
+    return ~(to_numpy(pc.binary_length(pc.utf8_trim_whitespace(column))) > 0)
+
+
+def _has_no_blank_row(cells: pa.RecordBatch) -> bool:
+    blank = np.ones(len(cells), np.bool_)
+    types = cells.schema.types
+    for position in sorted(range(len(types)), key=lambda i: pa.types.is_string(types[i])):  # numbers cost least
+        if not (blank := blank & _is_blank(cells.column(position))).any():
+            return True
+    return False
+
+
+def _mended_rows(dialect: Dialect, filled: Filled, empty_rows: bool) -> Iterator[Row]:
+    """The rows that are not blank, each with exactly one cell a column."""
+    separator, heading = dialect.separator, dialect.heading
+    width, lines = heading.width, filled.lines.tolist()
+    unnamed = set(range(heading.row_names, width)).difference(heading.positions)
+    for index, cells, text in separator.rows(filled.data.decode(), 0) if filled.data else ():
+        if not any(map(str.strip, cells)):
+            if empty_rows and (text.strip(" ") or separator == ONE_COLUMN):
+                yield Row(lines[index], [""] * width)
+            continue
+        if separator.spaced and len(cells) != width:
+            splits = (other.split(text) for other in (WIDE_SPACES, SPACES))
+            cells = next((split for split in splits if len(split) == width), cells)
+        extra = [cell for cell in (*cells[width:], *(cells[i] for i in unnamed if i < len(cells))) if cell.strip()]
+        if extra or (separator.spaced and len(cells) < width):
+            after_blank = lines[index] - lines[max(index - 3, 0)] > min(index, 3)
+            raise ValueError(
+                f"line {lines[index]}, {show(text)}, has {'more' if extra else 'fewer'} cells than the table's"
+                f" {len(heading.names) + heading.row_names} columns; mend the line, or give the right separator with"
+                f" sep= / --sep{'. If a second table starts here, give it a file of its own' * after_blank}"
+            )
+        yield Row(lines[index], (cells + [""] * width)[:width])

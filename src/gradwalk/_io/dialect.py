@@ -1,0 +1,155 @@
+"""The dialect of a text file: try every separator on its first lines, and keep the one that explains most."""
+
+import re
+from dataclasses import dataclass, replace
+
+from . import separators
+from .cells import amount, decimal_mark, is_missing, is_number
+from .header import SAMPLE_LINES, Heading, Sample
+from .limits import MAX_COLUMNS
+from .names import show
+from .options import ReadingOptions
+from .separators import COMMA, DELIMITERS, ONE_COLUMN, SEMICOLON, SPACES, WIDE_SPACES, Separator
+from .table import Expected
+
+# Long lines end the sample early, so that it still costs only milliseconds.
+SAMPLE_CHARACTERS, FEWEST_LINES = 30_000, 12
+LONG_CODE = 19  # digits that an integer may not hold, and that a float would round
+
+_PLAIN_NAME = re.compile(r"[A-Za-z]\w*(?:[ .-]\w+)*", re.ASCII).fullmatch
+_LIBSVM = re.compile(r"[-+.,\deE]+(?:[ \t]+(?:\d+|qid):[-+.\deE]+)+[ \t]*(?:#.*)?").fullmatch
+_CLOCKS = re.compile(r"\S+(?:\s+\d\d?:[0-5]\d(?:\.\d+)?)+\s*").fullmatch
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: Separator
+    heading: Heading
+    decimal: str | None  # None while no number has shown it
+    textual: frozenset[int]  # cells of a row that held more than numbers and missing values
+    numeric: frozenset[int]  # cells of a row that held a number
+    usual_width: int  # rows may all leave out the last columns
+
+
+def find_dialect(start: str, line: int, options: ReadingOptions, expected: Expected) -> Dialect:
+    """`start` is the beginning of the table in whole lines, and `line` is the number of the first."""
+    text = _first_lines(start).replace("\0", " ")
+    if all(options.get(name) is None for name in ("sep", "decimal", "header")) and (plain := _plain(text, line)):
+        return plain
+    _refuse_libsvm(text)
+    samples: dict[Separator, Sample] = {}
+    candidates = _candidates(text, options)
+    for separator in candidates:
+        whole = text[: separator.last_row_end(text)] or text
+        rows = list(separator.rows(whole, line))
+        if max(len(row.cells) for row in rows) > MAX_COLUMNS:
+            if separator.spaced and samples:
+                continue
+            raise ValueError(f"the file has more than {MAX_COLUMNS:,} columns, which is the limit")
+        sample = Sample(rows, options.get("header"), expected, separator.spaced)
+        if sample.width > 1 or separator == ONE_COLUMN or separator == candidates[0]:
+            samples[separator] = sample
+
+    def rank(each: Separator) -> tuple[object, ...]:
+        """Between equals, a delimiter wins, unless it is the decimal mark; then the order of candidates."""
+        delimits = samples[each].width > 1 and not each.spaced
+        return samples[each].merit, each.mark != options.get("decimal"), delimits
+
+    separator = max(samples, key=rank)
+    sample = samples[separator]
+    if separator == ONE_COLUMN and not (options.get("decimal") or expected.names):
+        _refuse_doubtful_column(sample)
+    heading = sample.heading()
+    body = [(row.cells, sample.numbers[row.line]) for row in sample.body]
+    numeric = frozenset(i for _, numbers in body for i in numbers)
+    others = [(i, cell) for cells, numbers in body for i, cell in enumerate(cells) if cell and i not in numbers]
+    textual = frozenset(i for i, cell in others if not (is_missing(cell) and i in numeric))
+    textual |= {i for cells, numbers in body for i in numbers if len(cells[i]) >= LONG_CODE and cells[i].isdecimal()}
+    decimal = options.get("decimal") or _decimal(separator, sample)
+    return Dialect(separator, heading, decimal, textual, numeric, sample.width)
+
+
+def _plain(text: str, line: int) -> Dialect | None:
+    """The commonest file, names above plain numbers between commas, needs no contest between separators."""
+    header, _, body = text.partition("\n")
+    names, width = header.split(","), header.count(",") + 1
+    if not (1 < width <= MAX_COLUMNS and all(_PLAIN_NAME(name) and not is_missing(name) for name in names)):
+        return None
+    number = rf"-?+[0-9]{{1,{LONG_CODE - 1}}}+(?:\.[0-9]++)?+(?:e[-+]?+[0-9]++)?+"
+    if not re.fullmatch(rf"(?:{number}(?:,{number}){{{width - 1}}}\n)++", body):
+        return None
+    heading = Heading(names, [*range(width)], width, False, False, line + 1, frozenset(range(width)))
+    return Dialect(COMMA, heading, ".", frozenset(), heading.numeric, width)
+
+
+def _refuse_libsvm(text: str) -> None:
+    lines = [line for line in text.split("\n") if line.strip() and not line.startswith("#")]
+    if 2 * sum(bool(_LIBSVM(line)) for line in lines) > len(lines) and not all(map(_CLOCKS, lines)):
+        raise ValueError(
+            f"the file holds LIBSVM pairs, like {show(lines[0])}, and not columns;"
+            " read it with sklearn.datasets.load_svmlight_file, and fit the arrays"
+        )
+
+
+def with_decimal(dialect: Dialect, data: bytes, line: int) -> Dialect:
+    """The dialect for a chunk, where 1.234 may appear between semicolons after a sample of whole numbers."""
+    if dialect.decimal or dialect.separator != SEMICOLON or not (found := re.search(rb"\.\d{3}(?!\d)", data)):
+        return dialect
+    start = data.rfind(b"\n", 0, found.start()) + 1
+    rows = SEMICOLON.rows(_first_lines(data[start:].decode()), line + data.count(b"\n", 0, start))
+    return replace(dialect, decimal=_decimal(SEMICOLON, Sample(rows, False, Expected())))
+
+
+def _first_lines(text: str) -> str:
+    end = len(text) - len(text.lstrip("\n"))
+    for count in range(SAMPLE_LINES):
+        if end == len(text) or (count >= FEWEST_LINES and end > SAMPLE_CHARACTERS):
+            break
+        end = text.find("\n", end) + 1 or len(text)
+    return text[:end].removesuffix("\n") + "\n"
+
+
+def _candidates(text: str, options: ReadingOptions) -> list[Separator]:
+    """In order of preference."""
+    sep = options.get("sep")
+    asked = None if sep is None else separators.named(sep)
+    if asked and not asked.spaced:
+        return [asked]
+    found = [] if asked else [*(each for each in DELIMITERS if each.mark in text), ONE_COLUMN]
+    if asked or " " in text or "\t" in text:
+        lines = [line for line in text.split("\n") if line.strip()]
+        first = next((i for i, line in enumerate(lines) if any(map(is_number, line.split()))), 0)
+        found += dict.fromkeys([SPACES, WIDE_SPACES, separators.aligned(lines[max(first - 1, 0) :])])
+    return found
+
+
+def _refuse_doubtful_column(sample: Sample) -> None:
+    """A name above 1,5 may be a title above two columns."""
+    if sample.numeric and (body := sample.body):
+        for rival in (COMMA, SPACES):
+            if 2 * sum(len(rival.split(row.text)) > 1 for row in body) > len(body):
+                raise ValueError(
+                    f"line {body[-1].line}, {show(body[-1].text)}, could be one number or several;"
+                    f' for several give sep="{rival.mark}" / --sep, and for one give decimal= / --decimal'
+                )
+
+
+def _decimal(separator: Separator, sample: Sample) -> str | None:
+    marked = [
+        (row.line, cell)
+        for row in sample.body
+        for i, cell in enumerate(row.cells)
+        if i in sample.numeric and ("." in cell or "," in cell)
+    ]
+    if mark := decimal_mark(cell for _, cell in marked):
+        return mark
+    if separator == COMMA:
+        return "."
+    for line, cell in marked:
+        # Semicolons come from places where a point may well group thousands.
+        if separator == SEMICOLON and "." in cell and amount(cell, ".") and amount(cell, ","):
+            raise ValueError(
+                f"line {line}: the point in {show(cell)} could mark decimals or thousands;"
+                ' give the decimal mark with decimal="." or decimal="," / --decimal'
+            )
+    return None

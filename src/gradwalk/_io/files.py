@@ -1,0 +1,86 @@
+"""One file as a table, whatever its format."""
+
+import bz2
+import gzip
+import lzma
+import os
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, BinaryIO
+
+from .._runtime.progress import Progress
+from .csv import csv_table
+from .formats import feather_table, json_lines_table, parquet_table, stata_table
+from .names import show
+from .options import ReadingOptions
+from .table import Expected, Table
+
+_DECOMPRESS: dict[str, Callable[[BinaryIO], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_TYPED = {
+    **dict.fromkeys((".parquet", ".pq"), parquet_table),
+    **dict.fromkeys((".feather", ".arrow"), feather_table),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), json_lines_table),
+    ".dta": stata_table,
+}
+
+
+def endings(path: str) -> tuple[str, str]:
+    """The ending that names a file's format, and any that names its compression."""
+    stem, ending = os.path.splitext(path.lower())
+    return (os.path.splitext(stem)[1], ending) if ending in _DECOMPRESS else (ending, "")
+
+
+@contextmanager
+def open_file(path: str, options: ReadingOptions, expected: Expected, progress: bool = True) -> Iterator[Table]:
+    with naming_faults(path, options), ExitStack() as stack:
+        raw: BinaryIO = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+        advance = _progress(raw, stack) if progress else lambda: None
+        ending, compression = endings(path)
+        file = stack.enter_context(_DECOMPRESS[compression](raw)) if compression else raw
+        if ending == ".zip":
+            raise ValueError(f"{show(os.path.basename(path))} is a zip archive; unpack the table in it first")
+        if ending in _WORKBOOKS:
+            from .workbook import workbook_table
+
+            yield workbook_table(file, options, expected)
+        elif options.get("sheet") is not None:
+            raise ValueError("sheet= / --sheet is for workbooks, and this file is not one")
+        elif ending not in _TYPED:
+            yield csv_table(file, options, expected, advance)
+        elif options.get("skip"):
+            raise ValueError("skip= / --skip is for text files and workbooks, and this file is neither")
+        else:
+            yield _TYPED[ending](file, advance)
+
+
+@contextmanager
+def naming_faults(path: str, options: ReadingOptions) -> Iterator[None]:
+    """Say which file cannot be decoded or decompressed."""
+    try:
+        yield
+    except UnicodeError:
+        raise ValueError(
+            f"{show(os.path.basename(path))} is not {options.get('encoding') or 'utf-8'} text; give its encoding"
+            ' with encoding= / --encoding, such as "cp1252" (Excel on Windows) or "utf-16"'
+        ) from None
+    except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
+        raise ValueError(f"{show(os.path.basename(path))} cannot be decompressed: {error}") from None
+
+
+def _progress(raw: BinaryIO, stack: ExitStack) -> Callable[[], None]:
+    """A function that moves a progress bar to the file's position."""
+    if not raw.seekable():
+        return stack.enter_context(Progress("reading", None, " chunks")).advance
+    done = raw.tell()
+    bar = stack.enter_context(Progress("reading", raw.seek(0, os.SEEK_END) - done, "B"))
+    raw.seek(done)
+
+    def advance() -> None:
+        nonlocal done
+        before, done = done, raw.tell()
+        bar.advance(done - before)
+
+    return advance

@@ -1,0 +1,91 @@
+"""The formats that know their columns' types: Parquet, Feather, JSON Lines and Stata."""
+
+import struct
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from .frames import STREAM_CELLS, data_positions, frame_table, stream_table
+from .table import Table, Wanted
+
+FEWEST_ROWS = 500  # in a batch of a wide file, where each column of each batch has a cost
+
+
+@contextmanager
+def _reading(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, ValueError, struct.error, OSError) as error:
+        if getattr(error, "errno", None) or isinstance(error, MemoryError):
+            raise
+        raise ValueError(f"the file is not {kind} that can be read: {str(error).strip()}") from None
+
+
+def parquet_table(file: BinaryIO, advance: Callable[[], None]) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    with _reading("a Parquet file"):
+        parquet = ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+        schema = parquet.schema_arrow
+    names, positions = schema.names, data_positions(schema)
+    size = max(STREAM_CELLS // max(len(names), 1), FEWEST_ROWS)
+    by_name = len(set(names)) == len(names) == parquet.metadata.num_columns
+
+    def read(groups: range, wanted: Wanted) -> Iterator[pa.RecordBatch]:
+        unread = {positions[i] for i in wanted.unread.copy()} if by_name else set()
+        columns = [name for i, name in enumerate(names) if i not in unread]
+        for batch in parquet.iter_batches(size, groups, columns if unread else None):
+            if unread:
+                arrays = iter(batch.columns)
+                nulls = pa.nulls(len(batch))
+                batch = pa.record_batch([nulls if i in unread else next(arrays) for i in range(len(names))], names)
+            yield batch
+            advance()
+
+    def batches(wanted: Wanted) -> Iterator[pa.RecordBatch]:
+        """Each run of row groups leaves out the columns that have become unread before it."""
+        with _reading("a Parquet file"):
+            first, rows = 0, 0
+            for group in range(parquet.num_row_groups):
+                rows += parquet.metadata.row_group(group).num_rows
+                if rows >= size or group + 1 == parquet.num_row_groups:
+                    yield from read(range(first, group + 1), wanted)
+                    first, rows = group + 1, 0
+
+    return stream_table(schema, batches)
+
+
+def feather_table(file: BinaryIO, advance: Callable[[], None]) -> Table:
+    with _reading("a Feather file"):
+        reader = pa.ipc.open_file(file)
+
+    def batches(_: Wanted) -> Iterator[pa.RecordBatch]:
+        with _reading("a Feather file"):
+            for index in range(reader.num_record_batches):
+                yield reader.get_batch(index)
+                advance()
+
+    return stream_table(reader.schema, batches)
+
+
+def json_lines_table(file: BinaryIO, advance: Callable[[], None]) -> Table:
+    from pyarrow.json import read_json
+
+    with _reading("JSON Lines, with one object a line,"):
+        table = read_json(file)
+    return stream_table(table.schema, lambda _: table.to_batches())
+
+
+def stata_table(file: BinaryIO, advance: Callable[[], None]) -> Table:
+    import pandas as pd
+
+    with _reading("a Stata file"):
+        frame = pd.read_stata(file)
+    for name, column in frame.select_dtypes("category").items():
+        if column.cat.categories.inferred_type != "string":  # numbers, of which a few have a label like "refused"
+            frame[name] = column.astype(object)
+    frame.index += 1
+    return replace(frame_table(frame), frame=None)

@@ -1,0 +1,301 @@
+"""Where a table starts in a sample of rows, and what its columns are called.
+
+The evidence is the columns of numbers: a header has words above them, and a title does not span them.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from .._runtime.cached import cached_property
+from .cells import is_missing, is_number
+from .names import key, show, tidy
+from .separators import COMMA, SEMICOLON, SPACES, TAB, WIDE_SPACES, Row
+from .table import Expected
+
+_RULE = re.compile(r"[-=+|:_ \t]*[-=_]{3}[-=+|:_ \t]*")
+_COMMENT_MARK = re.compile(r"^# *(?! *of )(?=\w)")  # NumPy writes "# x,y", but "# of rooms" is a name
+_TAG = re.compile(r"#\w")
+_NOTE = re.compile(r"\W*\w+: ")
+_UNIT = re.compile(r"[(\[].*|deg\w*|°.?|%|[kcmµ]?(?:m|g|s|l|n|v|a|w|pa|hz)|\w+/\w+|(?:day|hour|year|min|sec)s?", re.I)
+_YEAR = re.compile(r"(?:19|20)\d\d")
+
+
+SAMPLE_LINES = 300  # enough to get past long notes, and few enough to cost only milliseconds
+
+
+@dataclass(frozen=True)
+class Heading:
+    names: list[str]
+    positions: list[int]  # of the named columns among a row's cells
+    width: int  # cells in a row
+    row_names: bool  # the first cell labels the row
+    headless: bool
+    first_line: int  # of the data
+    numeric: frozenset[int]  # the cells of a row that hold mostly numbers
+
+
+class Sample:
+    """The first rows of a file, divided into cells in one of the possible ways."""
+
+    def __init__(self, rows: Iterable[Row], header: bool | None, expected: Expected, spaced: bool = False):
+        tidied = (Row(row.line, [tidy(cell) for cell in row.cells], row.text) for row in rows)
+        self.rows = [row for row in tidied if any(row.cells)]
+        self.header, self.expected, self.spaced = header, expected, spaced
+        self.numbers = {row.line: {i for i, c in enumerate(row.cells) if is_number(c)} for row in self.rows}
+
+        data = [row for row in self.rows if self.numbers[row.line] and not self._is_comment(row)] or self.rows
+        widths = Counter(len(row.cells) for row in reversed(data))  # a tie goes to the later rows
+        self.width = widths.most_common(1)[0][0] if data else 0
+        self._typical = [row for row in data if self._fits(row)]
+        self._filled = {i for row in self._typical for i in _filled(row)}
+        numbers = Counter(i for row in self._typical for i in self.numbers[row.line])
+        words = Counter(i for row in self._typical for i in self._words(row, numbers))
+        self.numeric = {i for i in numbers if numbers[i] >= words[i]}
+
+    @cached_property
+    def merit(self) -> tuple[int, bool, float]:
+        """How much this division explains: known names, a known width, then characters in numbers."""
+        header = self._header
+        body = [row for row in self.body if self._fits(row)]
+        numbers = [row.cells[i] for row in body for i in self.numbers[row.line]]
+        strays = sum(len(self._words(row, self.numeric)) for row in body)
+        explained = sum(len(cell) + 1 - 0.1 * cell.count(" ") for cell in numbers) - 0.01 * strays
+        if header and (known := self._known(header)):
+            return known, True, explained + 0.001 * (len(header.cells) == self.width)  # breaks a tie
+        if header and not (self.width == 1 and "," in header.text):  # a header that lines up is strong support
+            named = header in self.rows and self._filled - {0} <= _filled(header)
+            explained *= 4 if named else 1.5
+        return 0, self.width in self.expected.widths, explained
+
+    @cached_property
+    def body(self) -> list[Row]:
+        if self._header:
+            rows = [row for row in self.rows if row.line > self._header.line]
+            return rows[1:] if rows and _RULE.fullmatch(rows[0].text) else rows
+        start = self._first_data
+        while start and self._may_be_data(self.rows[start - 1]):
+            start -= 1
+        return self.rows[start:]
+
+    def heading(self) -> Heading:
+        header, body = self._header, self.body
+        if not self.rows:
+            raise ValueError("the file is empty")
+        filled = {i for row in body for i in _filled(row) if i < self.width}
+        if not header:
+            self._refuse_numbered_header()
+            used = max(filled, default=0) + 1
+            count = min((w for w in self.expected.widths if used <= w <= self.width), default=used)
+            names = [f"x{i + 1}" for i in range(count)]
+            return Heading(names, list(range(count)), self.width, False, True, body[0].line, frozenset(self.numeric))
+
+        cells = [_COMMENT_MARK.sub("", header.cells[0]), *header.cells[1:]]
+        short = max(filled, default=0) + 1 - len(cells)
+        if short > 0:
+            if short > 1 or not self._counts_rows(header):
+                raise ValueError(
+                    f"line {header.line} has {len(cells)} names, but the rows below have {len(cells) + short}"
+                    " cells; mend it, give sep= / --sep, or skip it with header=False / --no-header"
+                )
+            cells.insert(0, "")
+        row_names = not cells[0] and 0 in filled and (short > 0 or self._labels_rows())
+        positions = [i for i, name in enumerate(cells) if (name or i in filled) and (i or not row_names)]
+        names = [cells[i] or f"x{n}" for n, i in enumerate(positions, 1)]
+        skipped = [row for row in self.rows if row.line >= header.line][: -len(body) or None][-1]
+        first_line = skipped.line + skipped.text.count("\n") + 1
+        width = max(self.width, len(cells))
+        heading = Heading(names, positions, width, row_names, False, first_line, frozenset(self.numeric))
+        self._refuse_units(heading)
+        return heading
+
+    @cached_property
+    def _first_data(self) -> int:
+        """The first row with numbers in most of the columns of numbers."""
+        enough = len(self.numeric) // 2 + 1 if self.numeric else 0
+        counts = {
+            index: min(enough, len(self.numbers[row.line] & self.numeric))
+            for index, row in enumerate(self.rows)
+            if self._fits(row) and not self._is_comment(row)
+        }
+        return max(counts, key=counts.__getitem__, default=0)
+
+    @cached_property
+    def _header(self) -> Row | None:
+        found = self._likeliest_header() if self.rows and self.header is not False else None
+        return None if found and not self.header and self._is_scrap(found) else found
+
+    def _is_scrap(self, row: Row) -> bool:
+        """A comment whose names do not fit the columns. A lone # names a column only outside a block of comments."""
+        if not self._is_comment(row) or self._known(row):
+            return False
+        if self.spaced and row.cells[0] == "#":
+            return any(other.line + 1 == row.line and self._is_comment(other) for other in self.rows)
+        return not (self._filled <= _filled(row) and len(row.cells) <= self.width + 1)
+
+    def _likeliest_header(self) -> Row | None:
+        first = self.rows[self._first_data]
+        above = [row for row in self.rows[: self._first_data] if not _RULE.fullmatch(row.text)]
+        if self.expected.names:
+            best = max([*above, first] if self.numeric else self.rows, key=self._known)
+            if self._known(best) > len(self.numbers[best.line]) and self._spans(best):
+                return best
+        if not self.numeric:
+            return first if self.header or not self.expected.names else None
+        found = None
+        for row in reversed(above):
+            if not found:
+                found = row if self._is_heading(row) else None
+            elif row.line + 1 == found.line and self._is_heading(row) and self._outranks(row, found):
+                found = row  # what follows is a row of units, and will be refused as data
+            else:
+                break
+        candidates = filter(self._fits, [*above[-1:], first])
+        if not found and (labels := next(filter(self._has_numbers_for_names, candidates), None)):
+            return labels
+        if above and (not found or self.spaced or len(found.cells) < self.width):
+            found = self._respaced(found or above[-1]) or found
+        if found or not above:
+            return found or (first if self.header else None)
+        last = above[-1]
+        if self.header:
+            return last if self._fits(last) else first
+        # Several names right above the data are a header, even if too few: `heading` will say so.
+        names = not (self.spaced or self.numbers[last.line] or self._is_comment(last)) and all(last.cells)
+        return last if names and 1 < len(last.cells) < self.width and last.line + 1 == first.line else None
+
+    def _fits(self, row: Row) -> bool:
+        return len(row.cells) >= self.width and not any(row.cells[self.width :])
+
+    def _is_comment(self, row: Row) -> bool:
+        """It starts with #, but is no missing value or id. Ids like #A7 go on to the last row, as comments do not."""
+        first = row.cells[0]
+        tagged = _TAG.match(first) and _TAG.match(self.rows[-1].cells[0]) and self.numbers[self.rows[-1].line]
+        return first.startswith("#") and not (is_missing(first) or first[1:2].isdecimal() or tagged)
+
+    def _words(self, row: Row, columns: Iterable[int]) -> list[int]:
+        cells, numbers = row.cells, self.numbers[row.line]
+        return [i for i in columns if i < len(cells) and i not in numbers and not is_missing(cells[i])]
+
+    def _known(self, row: Row) -> int:
+        return len(self.expected.names.intersection(map(key, row.cells))) if self.expected.names else 0
+
+    def _spans(self, row: Row) -> bool:
+        """Whether the row has a cell for most columns, as a title does not."""
+        if self.spaced and not self.width - 1 <= len(row.cells) <= self.width:
+            return False
+        named = _filled(row)
+        return 2 * len(named) > len(self._filled) or named == self._filled - {0}
+
+    def _is_heading(self, row: Row) -> bool:
+        columns = self.numeric if len(row.cells) >= self.width else {max(i - 1, 0) for i in self.numeric}
+        return not _is_note(row) and self._spans(row) and len(self._words(row, columns)) > len(self.numbers[row.line])
+
+    def _outranks(self, upper: Row, lower: Row) -> bool:
+        if self._fits(upper) and not self._is_comment(upper) and _are_units(lower):
+            return len(_filled(upper)) >= len(_filled(lower))
+        as_full = len(_filled(upper)) >= len(_filled(lower))
+        return as_full and len(upper.cells) == len(lower.cells) and not self._is_comment(upper)
+
+    def _respaced(self, row: Row) -> Row | None:
+        """A header that is divided differently from its rows."""
+        if (self._fits(row) and not self.spaced) or _NOTE.match(row.text):
+            return None
+        for separator in (TAB, SEMICOLON, COMMA, WIDE_SPACES, SPACES):
+            cells = [tidy(cell) for cell in separator.split(_COMMENT_MARK.sub("", row.text))]
+            if len(cells) == self.width and all(cells) and not any(map(is_number, cells)):
+                return Row(row.line, cells, row.text)
+        return None
+
+    def _may_be_data(self, row: Row) -> bool:
+        numbers = self.numbers[row.line]
+        if self._fits(row):
+            padded_title = _filled(row) == {0} and bool(self._words(row, self.numeric & {0}))
+            return not (
+                padded_title or (_is_note(row) and not numbers) or self._is_comment(row) or self._is_heading(row)
+            )
+        return bool(numbers) and (2 * len(numbers) > len(row.cells) or bool(numbers & self.numeric))
+
+    def _has_numbers_for_names(self, row: Row) -> bool:
+        """Years above other numbers, or pandas' default labels beside its blank corner or a real name."""
+        columns = sorted(self.numbers[row.line])
+        corner = not row.cells[0] and len(columns) == len(row.cells) - 1
+        named = self._words(row, self.numeric) and not any(self._words(r, self.numeric) for r in self.rows[1:])
+        if self._counts_from(row, 0) and (corner or named):
+            return row is self.rows[0]
+        if not columns or not all(_YEAR.fullmatch(row.cells[i]) for i in columns):
+            return False
+        steps = {int(row.cells[b]) - int(row.cells[a]) for a, b in pairwise(columns)}
+        below = [other.cells[i] for other in self._typical if other.line > row.line for i in columns]
+        if steps and steps <= {1, -1, 5, 10}:
+            return 2 * sum(bool(_YEAR.fullmatch(cell)) for cell in below) < len(below)
+        # One year, or a few at odd steps, could well be data: the rest of the row must look like names.
+        words = self._words(row, _filled(row))
+        recur = any(other.cells[i : i + 1] == [row.cells[i]] for other in self.rows if other != row for i in words)
+        alike = sum(len(cell) == 4 and cell.isdecimal() for cell in below)
+        unlike = bool(self._words(row, self.numeric)) or 2 * alike < len(below)
+        rising = all(step > 0 for step in steps)
+        return bool(words) and self._spans(row) and unlike and rising and not (recur or self.expected.names)
+
+    def _counts_from(self, row: Row, start: int) -> bool:
+        labels = [row.cells[i] for i in sorted(self.numbers[row.line])]
+        return len(labels) > 1 + start and labels == [str(start + i) for i in range(len(labels))]
+
+    def _refuse_numbered_header(self) -> None:
+        """A first row that counts, like 0,1 or 1,2,3, above columns that hold no whole numbers."""
+        first, *rest = self.body
+        if self.header is not None or not rest or not (self._counts_from(first, 0) or self._counts_from(first, 1)):
+            return
+        columns = sorted(self.numbers[first.line])
+        fractions = [not any(row.cells[i].isdecimal() for row in rest if i < len(row.cells)) for i in columns]
+        if fractions[-1] or sum(fractions) > 1:
+            raise ValueError(
+                f"line {first.line}, {show(first.text)}, could be column labels or data;"
+                " say which with header=True or False / --header yes or no"
+            )
+
+    def _refuse_units(self, heading: Heading) -> None:
+        """A row with no numbers, and words where they belong, right below the header."""
+        if not self.body or self.numbers[(row := self.body[0]).line]:
+            return
+        words = [i for i in sorted(self._words(row, self.numeric)) if i in heading.positions]
+        words = [i for i in words if row.cells[i].strip("-–—") and row.cells[i] not in self.expected.missing]
+        if len(words) > 1 or (words and _are_units(row)):
+            name = heading.names[heading.positions.index(words[0])]
+            raise ValueError(
+                f"line {row.line}, column {show(name)}: {show(row.cells[words[0]])} is in a row of units or of more"
+                " names, which is not data; delete that row, or start below it with skip= / --skip"
+            )
+
+    def _labels_rows(self) -> bool:
+        """Whether an unnamed first column is an index: whole numbers, or text that never repeats."""
+        labels = [row.cells[0] for row in self.body]
+        return all(map(str.isdecimal, labels)) or (0 not in self.numeric and _distinct(labels))
+
+    def _counts_rows(self, header: Row) -> bool:
+        """Whether the first column is R's row names, for which its header has no cell."""
+        labels = [row.cells[0] for row in self.body]
+        quoted = all(row.text.lstrip().startswith('"') for row in self.body)
+        counting = labels[0] in ("0", "1") and all(map(str.isdecimal, labels))
+        rising = counting and all((len(a), a) < (len(b), b) for a, b in pairwise(labels))
+        words = 0 not in self.numeric and (not self.spaced or header.text.startswith(" "))  # not "New York"
+        return _distinct(labels) and (quoted or rising or words)
+
+
+def _filled(row: Row) -> set[int]:
+    return {i for i, cell in enumerate(row.cells) if cell}
+
+
+def _are_units(row: Row) -> bool:
+    return all(_UNIT.fullmatch(cell) for cell in row.cells if cell) and any(len(cell) > 1 for cell in row.cells)
+
+
+def _is_note(row: Row) -> bool:
+    """Like "Source:" and its value."""
+    return row.cells[0].endswith(":") and not row.cells[-1].endswith(":")
+
+
+def _distinct(labels: Sequence[str]) -> bool:
+    return len(set(labels)) == len(labels)

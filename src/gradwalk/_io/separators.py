@@ -1,0 +1,94 @@
+"""The ways a line divides into cells. These serve the sample and irregular lines; Arrow splits the rest."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+_QUOTED = r'"((?:[^"]|"")*+)"'
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Separator:
+    """One character; or one space for any run of spaces and tabs; or two for runs wider than a word space."""
+
+    mark: str
+    cuts: tuple[int, ...] = ()  # in aligned text, the positions where cells end
+
+    @property
+    def spaced(self) -> bool:
+        return self.mark in (" ", "  ")
+
+    def rows(self, text: str, line: int = 1) -> Iterator[Row]:
+        """Every row of the text, blank ones too, with the line it starts on."""
+        if not self.spaced and '"' in text:
+            yield from self._quoted_rows(text, line)
+            return
+        for number, each in enumerate(text.removesuffix("\n").split("\n"), line):
+            yield Row(number, self.split(each), each)
+
+    def split(self, line: str) -> list[str]:
+        if self.cuts:
+            if any(line[cut : cut + 1].strip() for cut in self.cuts):
+                return SPACES.split(line)
+            return [line[start:end].strip().strip('"') for start, end in pairwise((0, *self.cuts, None))]
+        if self.spaced:
+            bare = r"[^ \t]+" if self == SPACES else r"[^ \t]+(?: [^ \t]+)*"
+            found = re.findall(rf"{_QUOTED}(?![^ \t])|({bare})", line)
+            return [quoted.replace('""', '"') or plain for quoted, plain in found]
+        return next(self._quoted_rows(line, 1)).cells if '"' in line else line.split(self.mark)
+
+    def last_row_end(self, text: str) -> int:
+        """Where the last whole row ends: after a line break that is not inside quotes."""
+        end = text.rfind("\n") + 1
+        if self.spaced or '"' not in text or text.count('"', 0, end) % 2 == 0:
+            return end
+        cell = rf' *+(?:{_QUOTED}|(?!"))[^{re.escape(self.mark)}\n]*+'
+        whole_rows = re.match(rf"(?:{cell}(?:{re.escape(self.mark)}{cell})*+\n)*+", text)
+        return whole_rows.end() if whole_rows else 0
+
+    def _quoted_rows(self, text: str, line: int) -> Iterator[Row]:
+        mark = re.escape(self.mark)
+        cells, start = [], 0
+        # Quotes span lines only if they close at the end of a cell. A stray one must not swallow rows.
+        closes = rf'(?="(?:[^"\n]|"")*+"|"(?:[^"]|"")*+" *[{mark}\n])'
+        for found in re.finditer(
+            rf"(?: *+{closes}{_QUOTED})?([^{mark}\n]*+)({mark}|\n)", text.removesuffix("\n") + "\n"
+        ):
+            quoted, plain, end = found.groups("")
+            cells.append(quoted.replace('""', '"') + plain)
+            if end == "\n":
+                whole = text[start : found.end() - 1]
+                yield Row(line, cells, whole)
+                cells, start, line = [], found.end(), line + 1 + whole.count("\n")
+
+
+TAB, SEMICOLON, BAR, COMMA = DELIMITERS = tuple(map(Separator, "\t;|,"))
+SPACES = Separator(" ")
+WIDE_SPACES = Separator("  ")
+ONE_COLUMN = Separator("\x1f")  # a character that text does not hold
+
+
+def aligned(lines: Sequence[str]) -> Separator:
+    """Cut wherever every one of these lines has a space."""
+    filled = np.zeros(max(map(len, lines), default=0), bool)
+    for line in lines:
+        filled[: len(line)] |= np.frombuffer(line.encode("utf-32-le", "replace"), np.uint32) != ord(" ")
+    return Separator("  ", tuple((np.flatnonzero(filled[:-1] & ~filled[1:]) + 1).tolist()))
+
+
+def named(sep: str) -> Separator:
+    """The separator that a user asked for."""
+    mark = {"\\t": "\t", "tab": "\t", "space": " ", "\\s+": " "}.get(sep, sep) if isinstance(sep, str) else ""
+    if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0':
+        raise ValueError(f'sep must be one character such as ";", or "tab" or "space", not {sep!r:.40}')
+    return Separator(mark)

@@ -1,0 +1,143 @@
+"""A sheet of a workbook as a table."""
+
+import re
+import zipfile
+from contextlib import suppress
+from itertools import islice
+from typing import Any, BinaryIO, TypeAlias
+from xml.etree import ElementTree
+
+import numpy as np
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetVisibleEnum
+
+from .arrow import from_numpy
+from .frames import as_text, to_column
+from .header import SAMPLE_LINES, Sample
+from .limits import MAX_EMPTY_CELLS
+from .names import show, show_all
+from .options import ReadingOptions
+from .separators import Row
+from .table import Chunk, Expected, Places, Table
+from .totals import refuse_second_table
+
+Rows: TypeAlias = dict[int, list[Any]]  # the rows that hold anything, by their numbers; "" is an empty cell
+Merged: TypeAlias = list[tuple[range, range]]  # the rows and the columns of each range of merged cells
+
+
+def workbook_table(file: BinaryIO, options: ReadingOptions, expected: Expected) -> Table:
+    try:
+        book = CalamineWorkbook.from_filelike(file)
+        names = _chosen(book, options.get("sheet"))
+        _refuse_stray_cells(file, names)
+        sheets = {name: _load(book, name, options.get("skip") or 0) for name in names}
+    except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError) as error:
+        raise ValueError(f"the file is not a workbook that can be read: {error}") from None
+    samples = {name: _sample(rows, options.get("header"), expected) for name, (rows, _) in sheets.items()}
+    tables = [name for name in samples if samples[name].numeric] or [n for n in samples if samples[n].rows]
+    if len(tables) > 1:
+        raise ValueError(f"several sheets hold a table: {show_all(tables)}; choose one with sheet= / --sheet")
+    if not tables:
+        raise ValueError("the sheet is empty")
+    heading, (rows, merged) = samples[tables[0]].heading(), sheets[tables[0]]
+    margin, decimal = _margin(rows), options.get("decimal")
+    positions = [margin + i for i in heading.positions]
+    body = {
+        line: row
+        for line, row in rows.items()
+        if line >= heading.first_line and any(row[i] != "" and str(row[i]).strip() for i in positions)
+    }
+    _fill_across(body, merged, margin)
+    columns = [to_column([None if row[i] == "" else row[i] for row in body.values()], "", decimal) for i in positions]
+    arrays = [from_numpy(each, np.isnan(each)) if isinstance(each, np.ndarray) else each for each in columns]
+    chunk = Chunk(pa.RecordBatch.from_arrays(arrays, heading.names), Places(np.array([*body])), decimal, True)
+    refuse_second_table(chunk, heading)
+    return Table(heading.names, lambda _: [lambda: chunk], heading.headless, in_memory=True)
+
+
+def _chosen(book: CalamineWorkbook, sheet: str | int | None) -> list[str]:
+    if sheet is None:
+        return [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+    names = book.sheet_names
+    if found := [name for name in names if name.casefold() == str(sheet).casefold() and isinstance(sheet, str)]:
+        return found
+    if str(sheet).isdecimal() and int(sheet) < len(names):
+        return [names[int(sheet)]]
+    raise ValueError(f"there is no sheet {show(sheet)}; the sheets are {show_all(names)}")
+
+
+def _load(book: CalamineWorkbook, name: str, skip: int) -> tuple[Rows, Merged]:
+    """A sheet, with merged cells filled downwards. Filled across, a title would look like a header."""
+    merged: Merged = []
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        left = sheet.start[1] if sheet.start else 0
+        for (top, first), (bottom, last) in sheet.merged_cell_ranges:
+            merged.append(
+                (range(top + 1, min(bottom, (sheet.end or (0,))[0]) + 2), range(first - left, last - left + 1))
+            )
+    except MergedCellsNotSupported:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    numbered = enumerate(sheet.iter_rows(), 1) if sheet.start else ()
+    rows = {line: row for line, row in numbered if row.count("") < len(row) and line > skip}
+    for lines, columns in merged:
+        if lines.start in rows and 0 <= columns.start < sheet.width:
+            for line in rows.keys() & lines:
+                rows[line][columns.start] = rows[lines.start][columns.start]
+    return rows, merged
+
+
+def _fill_across(body: Rows, merged: Merged, margin: int) -> None:
+    for lines, columns in merged:
+        for row in (body[line] for line in lines if line in body and 0 <= columns.start < len(body[line])):
+            cell = row[columns.start]
+            if columns.start > margin or not isinstance(cell, str):  # else it is a note, as wide as it needs
+                row[columns.start : columns.stop] = [cell] * len(row[columns.start : columns.stop])
+
+
+def _sample(rows: Rows, header: bool | None, expected: Expected) -> Sample:
+    margin = _margin(rows)
+    first = islice(rows.items(), SAMPLE_LINES)
+    return Sample((Row(line, [as_text(cell) for cell in row[margin:]]) for line, row in first), header, expected)
+
+
+def _margin(rows: Rows) -> int:
+    """How many empty columns lie left of the table."""
+    width = len(next(iter(rows.values()), ()))
+    return next((i for i in range(width) if any(row[i] != "" for row in rows.values())), 0)
+
+
+def _refuse_stray_cells(file: BinaryIO, names: list[str]) -> None:
+    """calamine sets aside the whole rectangle around a sheet's cells, and ends the process if it cannot."""
+    if not zipfile.is_zipfile(file):
+        return
+    with zipfile.ZipFile(file) as archive, suppress(KeyError):  # only .xlsx has these parts
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        parts = {link.get("Id"): "xl/" + link.get("Target", "").removeprefix("/xl/") for link in links}
+        for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
+            if sheet.get("name") in names:
+                link = next(value for name, value in sheet.items() if name.endswith("}id"))
+                _refuse_sparse(archive, parts[link], sheet.get("name", ""))
+
+
+def _refuse_sparse(archive: zipfile.ZipFile, part: str, name: str) -> None:
+    bottom, right, count = 0, 0, 0
+    with archive.open(part) as xml:
+        text = xml.read(1 << 20)
+        declared = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', text)
+        if declared and _column_number(declared[1]) * int(declared[2]) <= MAX_EMPTY_CELLS:
+            return
+        while text:
+            if filled := re.findall(rb'c r="([A-Z]+)(\d+)"[^>/]*>', text):
+                bottom, count = max(bottom, int(filled[-1][1])), count + len(filled)
+                right = max(right, *map(_column_number, {letters for letters, _ in filled}))
+            text = xml.read(1 << 20)
+    if bottom * right - 10 * count > MAX_EMPTY_CELLS:
+        raise ValueError(
+            f"sheet {show(name)} reaches to row {bottom:,} and column {right:,}, but holds only {count:,} cells;"
+            " delete the stray cells far below or beside the table"
+        )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
