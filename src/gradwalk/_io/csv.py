@@ -3,9 +3,10 @@
 import codecs
 import csv
 import io
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator, Set
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -13,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from .arrow import to_numpy
+from .arrow import Column, to_numpy
 from .cells import MISSING_WORDS
 from .dialect import FEWEST_LINES, Dialect, find_dialect, with_decimal
 from .limits import MAX_LINE
@@ -23,10 +24,13 @@ from .options import ReadingOptions
 from .separators import ONE_COLUMN, SPACES, WIDE_SPACES, Row
 from .table import Chunk, Expected, Places, Table, Wanted
 from .totals import refuse_second_table
+from .wide import matrix_chunk, split_cells
 
 FIRST_READ = 1 << 18
 # A larger block spreads the cost of each column's setting up, and takes memory on each thread: ten times its size.
-BLOCK_BYTES, FEWEST_ROWS, MOST_BYTES = 4 << 20, 500, 16 << 20
+BLOCK_BYTES = 3 << 20
+WIDE = 200  # columns; past this, setting up each takes Arrow longer than parsing it
+WIDE_BLOCKS = 4  # times as large, for thousands of columns, so that a block still has some rows
 
 _MISSING = ["", *MISSING_WORDS, "na", "n/a", "nan", "null"]
 _PARSED_TYPES = {pa.float64(), pa.int64(), pa.string(), pa.null()}
@@ -45,7 +49,7 @@ def csv_table(file: BinaryIO, options: ReadingOptions, expected: Expected, advan
     heading = dialect.heading
     above = heading.first_line - line
     body = b"".join(start.split(b"\n", above)[above:])
-    size = min(max(BLOCK_BYTES, FEWEST_ROWS * len(start) // (start.count(b"\n") + 1)), MOST_BYTES)
+    size = BLOCK_BYTES * (WIDE_BLOCKS if heading.width > 10 * WIDE else 1)
 
     def pieces(wanted: Wanted) -> Iterator[Callable[[], Chunk]]:
         for block in blocks(file, body, heading.first_line, dialect.separator, size):
@@ -123,104 +127,100 @@ def _pass_over(file: BinaryIO, start: bytes, skip: int) -> tuple[bytes, int]:
 
 def _chunk(dialect: Dialect, block: Block, wanted: Wanted) -> Chunk:
     dialect = with_decimal(dialect, block.data, block.lines.start)
-    heading = dialect.heading
-    cells, lines = _cells(dialect, block, wanted)
-    if len(heading.positions) < heading.width:
-        cells = cells.select(heading.positions)
-    chunk = Chunk(cells, Places(lines, "line"), dialect.decimal, block.last)
-    refuse_second_table(chunk, heading)
+    unread = wanted.unread - ({0} if block.last else set())  # the first column may label a row of totals
+    chunk, lines = _rows(dialect, block, replace(wanted, unread=unread))
+    chunk = replace(chunk, places=Places(lines, "line"), decimal=dialect.decimal, ends_sheet=block.last)
+    refuse_second_table(chunk, dialect.heading)
     return chunk
 
 
-def _cells(dialect: Dialect, block: Block, wanted: Wanted) -> tuple[pa.RecordBatch, Any]:
+def _rows(dialect: Dialect, block: Block, wanted: Wanted) -> tuple[Chunk, Any]:
     """The rows that are not blank, and their lines. Each attempt is slower than the last, and allows more."""
     separator = dialect.separator
-    read = partial(_read, dialect, wanted, block.last)
+    parse = partial(_parse, dialect, wanted, separator.mark, dialect.usual_width)
     blanks_are_rows = wanted.empty_rows and separator == ONE_COLUMN
     if separator.mark != WIDE_SPACES.mark and not blanks_are_rows:
         data = normalized(block.data, separator)
-        cells = read(data, separator.mark, dialect.usual_width)
-        if cells is not None and len(cells) == len(block.lines) and _has_no_blank_row(cells):
-            return cells, block.lines
+        chunk = parse(data)
+        if chunk is not None and len(chunk) == len(block.lines) and _has_no_blank_row(chunk, dialect):
+            return chunk, block.lines
         filled = without_blank_lines(data, block.lines.start, separator, wanted.empty_rows)
         if len(filled.data) < len(data):
-            cells = read(filled.data, separator.mark, dialect.usual_width)
-        if cells is not None and filled.rows is not None and len(cells) == len(filled.rows):
-            return cells, filled.rows
+            chunk = parse(filled.data)
+        if chunk is not None and filled.rows is not None and len(chunk) == len(filled.rows):
+            return chunk, filled.rows
     data = block.data.replace(b"\0", b" ").replace(b"\r\n", b"\n")
-    filled = Filled(data, np.array(block.lines), None)
-    if not blanks_are_rows:
+    if blanks_are_rows:
+        filled = Filled(data, np.array(block.lines), None)
+    else:
         filled = without_blank_lines(data, block.lines.start, separator, wanted.empty_rows)
     rows = list(_mended_rows(dialect, filled, wanted.empty_rows))
     mended = io.StringIO()
     csv.writer(mended, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(row.cells for row in rows)
-    cells = read(mended.getvalue().encode(), ",", dialect.heading.width, mended=True)
-    return cells, np.array([row.line for row in rows], np.intp)
+    chunk = _parse(dialect, wanted, ",", dialect.heading.width, mended.getvalue().encode())
+    assert chunk is not None  # each row has the right cells
+    return chunk, np.array([row.line for row in rows], np.intp)
 
 
-def _read(
-    dialect: Dialect, wanted: Wanted, last: bool, data: bytes, mark: str, width: int, mended: bool = False
-) -> pa.RecordBatch | None:
-    """A column for every cell of a row, or None if the rows are not regular."""
-    heading = dialect.heading
-    unnamed = set(range(heading.row_names, heading.width)).difference(heading.positions)
-    unread = {heading.positions[i] for i in wanted.unread.copy() if i or not last}  # the first may label totals
-    unread |= {0} if heading.row_names else set()
-    as_text = dialect.textual | {heading.positions[i] for i in wanted.as_text}
-    names = list(map(str, range(heading.width)))
-    types = {names[i]: pa.string() for i in as_text if i < heading.width}
-    if not data:
-        return pa.RecordBatch.from_arrays([pa.nulls(0, types.get(name)) for name in names], names)
-    # An unread column gets a name that no cell has, and Arrow gives nulls for it.
-    included = [f"-{name}" if i in unread else name for i, name in enumerate(names)] if unread else names
-
-    def parse() -> pa.Table:
-        return arrow_csv.read_csv(
-            pa.py_buffer(data),
-            arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names[:width]),
-            arrow_csv.ParseOptions(delimiter=mark, quote_char=b'"' in data and '"'),
-            arrow_csv.ConvertOptions(
-                column_types=types,
-                null_values=_MISSING,
-                true_values=[],
-                false_values=[],
-                decimal_point=dialect.decimal or ".",
-                include_columns=included,
-                include_missing_columns=True,
-            ),
-        )
-
-    with nullcontext() if mended else suppress(pa.ArrowInvalid):
-        table = parse()
+def _parse(dialect: Dialect, wanted: Wanted, mark: str, width: int, data: bytes) -> Chunk | None:
+    """None unless every row has `width` cells, and nothing under no name."""
+    heading, positions = dialect.heading, dialect.heading.positions
+    as_text = dialect.textual | {positions[i] for i in wanted.as_text}
+    if WIDE < width == len(positions) + heading.row_names and data and (flat := split_cells(data, mark, width)):
+        return matrix_chunk(flat, width, positions, {i - heading.row_names for i in as_text}, dialect.decimal)
+    unread = {positions[i] for i in wanted.unread} | ({0} if heading.row_names else set())
+    try:
+        cells = _read_csv(dialect, data, mark, width, as_text, unread)
         # Only numbers are taken from the parser. NA is missing only among them: among blanks it may be a level.
-        if doubtful := [
-            name
-            for i, (name, kind) in enumerate(zip(names, table.schema.types, strict=True))
-            if kind not in _PARSED_TYPES or (kind == pa.null() and i < width and _may_be_text(i, dialect, unread))
-        ]:
-            types |= dict.fromkeys(doubtful, pa.string())
-            table = parse()
-        cells = table.to_batches()[0] if len(table) else None
-        if cells is not None and (mended or all(_is_blank(cells.column(i)).all() for i in unnamed)):
-            return cells
-    return None
+        nulls = {i for i, kind in enumerate(cells.schema.types[:width]) if kind == pa.null()}
+        doubtful = {i for i, kind in enumerate(cells.schema.types) if kind not in _PARSED_TYPES}
+        if doubtful := doubtful | (nulls - dialect.numeric - unread):
+            cells = _read_csv(dialect, data, mark, width, as_text | doubtful, unread)
+    except pa.ArrowInvalid:
+        return None
+    if not all(_is_blank(cells.column(i)).all() for i in heading.unnamed):
+        return None
+    return Chunk(cells.select(positions), Places(range(len(cells))))
 
 
-def _may_be_text(position: int, dialect: Dialect, unread: set[int]) -> bool:
-    return position not in dialect.numeric and position not in unread
+def _read_csv(
+    dialect: Dialect, data: bytes, mark: str, width: int, as_text: Set[int], unread: Set[int]
+) -> pa.RecordBatch:
+    names = list(map(str, range(dialect.heading.width)))
+    types = {str(i): pa.string() for i in as_text}
+    if not data.lstrip(b"\r\n"):
+        return pa.RecordBatch.from_arrays([pa.nulls(0, types.get(name)) for name in names], names)
+    table = arrow_csv.read_csv(
+        pa.py_buffer(data),
+        arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names[:width]),
+        arrow_csv.ParseOptions(delimiter=mark, quote_char=b'"' in data and '"'),
+        arrow_csv.ConvertOptions(
+            column_types=types,
+            null_values=_MISSING,
+            true_values=[],
+            false_values=[],
+            decimal_point=dialect.decimal or ".",
+            # An unread column is asked for under a name that no cell has, and Arrow gives nulls for it.
+            include_columns=[f"-{name}" if i in unread else name for i, name in enumerate(names)],
+            include_missing_columns=True,
+        ),
+    )
+    return pa.RecordBatch.from_arrays([column.chunk(0) for column in table.combine_chunks().columns], names)
 
 
-def _is_blank(column: pa.Array) -> Any:
-    if column.type != pa.string():
-        return to_numpy(column.is_null())
-    return ~(to_numpy(pc.binary_length(pc.utf8_trim_whitespace(column))) > 0)
+def _is_blank(column: Column) -> Any:
+    if isinstance(column, np.ndarray):
+        return np.isnan(column)
+    if column.type == pa.string():
+        return ~(to_numpy(pc.binary_length(pc.utf8_trim_whitespace(column))) > 0)
+    return to_numpy(column.is_null()) if column.null_count else np.zeros(len(column), np.bool_)
 
 
-def _has_no_blank_row(cells: pa.RecordBatch) -> bool:
-    blank = np.ones(len(cells), np.bool_)
-    types = cells.schema.types
-    for position in sorted(range(len(types)), key=lambda i: pa.types.is_string(types[i])):  # numbers cost least
-        if not (blank := blank & _is_blank(cells.column(position))).any():
+def _has_no_blank_row(chunk: Chunk, dialect: Dialect) -> bool:
+    blank = np.ones(len(chunk), np.bool_)
+    for position in chain(chunk.numeric(), range(len(dialect.heading.names))):  # numbers cost least
+        blank &= _is_blank(chunk.column(position))
+        if not blank.any():
             return True
     return False
 
@@ -228,8 +228,7 @@ def _has_no_blank_row(cells: pa.RecordBatch) -> bool:
 def _mended_rows(dialect: Dialect, filled: Filled, empty_rows: bool) -> Iterator[Row]:
     """The rows that are not blank, each with exactly one cell a column."""
     separator, heading = dialect.separator, dialect.heading
-    width, lines = heading.width, filled.lines.tolist()
-    unnamed = set(range(heading.row_names, width)).difference(heading.positions)
+    width, unnamed, lines = heading.width, heading.unnamed, filled.lines.tolist()
     for index, cells, text in separator.rows(filled.data.decode(), 0) if filled.data else ():
         if not any(map(str.strip, cells)):
             if empty_rows and (text.strip(" ") or separator == ONE_COLUMN):

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .arrow import Column, from_texts, simplified, to_numpy
+from .arrow import Column, from_texts, is_numeric, simplified, to_numpy
 from .cells import decimal_mark, spell
 from .names import numbered, show
 from .table import Chunk, Places, Table, Wanted
@@ -57,7 +57,11 @@ class ListChunk(Chunk):
         return self.cells[position]
 
     def numeric(self) -> list[int]:
-        return [i for i, each in enumerate(self.cells) if isinstance(each, np.ndarray) and each.dtype.kind in "fiu"]
+        return [
+            position
+            for position, column in enumerate(self.cells)
+            if (column.dtype.kind in "fiu" if isinstance(column, np.ndarray) else is_numeric(column.type))
+        ]
 
     def matrix(self, positions: Sequence[int]) -> NDArray[Any]:
         return np.array([to_numpy(self.cells[position]) for position in positions], np.float64).T

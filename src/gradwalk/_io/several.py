@@ -13,6 +13,7 @@ import pyarrow as pa
 from .._runtime.progress import Progress
 from .arrow import from_texts
 from .files import endings, naming_faults, open_file
+from .frames import ListChunk
 from .names import Names, key, show
 from .options import ReadingOptions
 from .table import Chunk, Expected, Table, Wanted
@@ -70,16 +71,17 @@ def open_several(paths: list[str], root: str, options: ReadingOptions, expected:
                     for positions in (wanted.as_text, wanted.unread)
                 )
                 for piece in table.pieces(Wanted(as_text, unread, wanted.empty_rows)):
-                    yield partial(arranged, piece, path, sources, [*constants.values()])
+                    yield partial(arranged, piece, path, len(table.names), sources, [*constants.values()])
             bar.advance()
 
-    def arranged(piece: Callable[[], Chunk], path: str, sources: list[int | None], constants: list[str]) -> Chunk:
+    def arranged(
+        piece: Callable[[], Chunk], path: str, width: int, sources: list[int | None], constants: list[str]
+    ) -> Chunk:
         with _naming(labels[path]), naming_faults(path, options):
             chunk = piece()
-        cells = chunk.cells if isinstance(chunk.cells, pa.RecordBatch) else pa.RecordBatch.from_pandas(chunk.cells)
-        arrays = [*cells.columns, *(pa.repeat(from_texts([value])[0], len(chunk)) for value in constants)]
-        cells = pa.record_batch([pa.nulls(len(chunk)) if i is None else arrays[i] for i in sources], names)
-        return Chunk(cells, replace(chunk.places, file=labels[path]), chunk.decimal, chunk.ends_sheet)
+        own = [*map(chunk.column, range(width)), *(pa.repeat(from_texts([cell])[0], len(chunk)) for cell in constants)]
+        columns = [pa.nulls(len(chunk)) if source is None else own[source] for source in sources]
+        return ListChunk(columns, replace(chunk.places, file=labels[path]), chunk.decimal, chunk.ends_sheet)
 
     with Progress("reading", len(paths), " files") as bar:
         yield Table(names, pieces, all(headless))

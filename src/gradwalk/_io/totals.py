@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .arrow import from_texts, is_text, to_numpy
+from .arrow import Column, from_texts, is_text, to_numpy
 from .cells import Kind, interpret, is_missing, is_number, understand
 from .header import Heading
 from .names import key, show, tidy
@@ -18,6 +18,7 @@ from .table import Chunk, Result, Table, Wanted
 _TOTAL = {"total", "totals", "grandtotal", "sum", "summe", "gesamt", "totale", "totaal"}
 _MEAN = {"average", "mean"}
 SUMMED = 8  # columns whose sums are kept from chunk to chunk: more could not make a match much surer
+JUDGED = 50  # columns, which are enough to judge a row by
 LAST_ROWS = 10  # the totals, and the notes that may follow them
 MEAN_ROUNDING = 0.005  # how far a mean that was typed or rounded may be off, as a share of it
 FEW_BREAKS = 20  # a chunk with more runs of blank lines than this is spaced out, and not divided into tables
@@ -63,7 +64,7 @@ def map_without_totals(table: Table, work: Callable[[Chunk], Result], wanted: Wa
                 above.add(*latest)
             latest = chunk, sums
         if chunk.ends_sheet and latest:
-            _refuse_totals(latest[0], above)
+            _refuse_totals(latest[0], above, len(table.names))
             above, latest = Above(), None
         yield result
 
@@ -74,22 +75,29 @@ def _sums(chunk: Chunk) -> dict[int, Sum]:
     return {position: Sum.of(to_numpy(chunk.column(position))) for position in chunk.numeric()[:SUMMED]}
 
 
-def _row(chunk: Chunk, row: int) -> list[Any]:
-    """The first cells, which are enough to judge a row by."""
-    return [chunk.column(i)[row].as_py() for i in range(min(chunk.cells.num_columns, 100))]
+def _row(chunk: Chunk, row: int, width: int) -> list[Any]:
+    """Its first cells, with None for a missing number."""
+    cells = [chunk.column(position)[row] for position in range(min(width, JUDGED))]
+    return [cell.as_py() if isinstance(cell, pa.Scalar) else None if np.isnan(cell) else cell.item() for cell in cells]
 
 
-def _count(chunk: Chunk, position: int, cell: str) -> int:
-    column = chunk.column(position)
-    return int(to_numpy(pc.is_in(column, from_texts([cell]).cast(column.type))).sum()) if is_text(column.type) else 0
+def _holds_text(column: Column) -> bool:
+    return isinstance(column, pa.Array) and is_text(column.type)
 
 
-def _refuse_totals(chunk: Chunk, above: Above) -> None:
+def _rows_of(cell: str, column: Column) -> list[int]:
+    if not _holds_text(column):
+        return []
+    return [*np.flatnonzero(to_numpy(pc.is_in(column, from_texts([cell]).cast(column.type)))).tolist()]
+
+
+def _refuse_totals(chunk: Chunk, above: Above, width: int) -> None:
+    seen = [chunk] if above.first is None else [chunk, above.first]
     for row in reversed(range(max(2 - above.rows, len(chunk) - LAST_ROWS, 0), len(chunk))):
-        cells, place, labelled = _row(chunk, row), chunk.places.row(row), False
+        cells, place, labelled = _row(chunk, row, width), chunk.places.row(row), False
         for position, cell in enumerate(cells[:3]):
             label = key(cell).rstrip(":") if isinstance(cell, str) else ""
-            if label in _TOTAL | _MEAN and sum(_count(c, position, cell) for c in (chunk, above.first) if c) == 1:
+            if label in _TOTAL | _MEAN and sum(len(_rows_of(cell, each.column(position))) for each in seen) == 1:
                 labelled = True  # and not one of a category's many cells
                 if label in _TOTAL or _are_means(_beside_sums(cells, chunk, row, above, text_too=True)):
                     raise ValueError(
@@ -139,21 +147,18 @@ def _are_means(pairs: list[tuple[float, Sum]]) -> bool:
 
 def refuse_second_table(chunk: Chunk, heading: Heading) -> None:
     """Its sign is a row of names among numbers: the same names again, or any after a blank line."""
-    types = chunk.cells.schema.types
-    if not {pa.string(), pa.large_string()} & set(types):
+    numeric = [i for i, cell in enumerate(heading.positions[:JUDGED]) if cell in heading.numeric]
+    if not (spoilt := [i for i in numeric if _holds_text(chunk.column(i))]):
         return
-    numeric = [i for i, cell in enumerate(heading.positions[:100]) if cell in heading.numeric]
-    if not (spoilt := [i for i in numeric if is_text(types[i])]):
-        return
-    column = chunk.column(spoilt[0])
-    named = pc.is_in(column, from_texts([heading.names[spoilt[0]]]).cast(column.type))
-    repeats = np.flatnonzero(to_numpy(named))[:FEW_BREAKS].tolist()
+    repeats = _rows_of(heading.names[spoilt[0]], chunk.column(spoilt[0]))[:FEW_BREAKS]
     lines = chunk.places.labels
     breaks = [] if isinstance(lines, range) else (np.flatnonzero(np.diff(lines) > 1) + 1).tolist()
     near_breaks = [row + below for row in breaks for below in range(3)] if len(breaks) <= FEW_BREAKS else []
     for row in sorted({*repeats, *near_breaks}):
         if row + 1 < len(chunk):
-            cells, following = ([tidy(str(cell or "")) for cell in _row(chunk, i)] for i in (row, row + 1))
+            cells, following = (
+                [tidy(str(cell or "")) for cell in _row(chunk, i, len(heading.names))] for i in (row, row + 1)
+            )
             words = [cells[i] for i in numeric if not is_missing(cells[i])]
             names = len(set(words)) > 1 or (row in repeats and not is_number(cells[spoilt[0]]))
             if (

@@ -8,17 +8,15 @@ from typing import Any, BinaryIO, TypeAlias
 from xml.etree import ElementTree
 
 import numpy as np
-import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetVisibleEnum
 
-from .arrow import from_numpy
-from .frames import as_text, to_column
+from .frames import ListChunk, as_text, to_column
 from .header import SAMPLE_LINES, Sample
 from .limits import MAX_EMPTY_CELLS
 from .names import show, show_all
 from .options import ReadingOptions
 from .separators import Row
-from .table import Chunk, Expected, Places, Table
+from .table import Expected, Places, Table
 from .totals import refuse_second_table
 
 Rows: TypeAlias = dict[int, list[Any]]  # the rows that hold anything, by their numbers; "" is an empty cell
@@ -49,8 +47,7 @@ def workbook_table(file: BinaryIO, options: ReadingOptions, expected: Expected) 
     }
     _fill_across(body, merged, margin)
     columns = [to_column([None if row[i] == "" else row[i] for row in body.values()], "", decimal) for i in positions]
-    arrays = [from_numpy(each, np.isnan(each)) if isinstance(each, np.ndarray) else each for each in columns]
-    chunk = Chunk(pa.RecordBatch.from_arrays(arrays, heading.names), Places(np.array([*body])), decimal, True)
+    chunk = ListChunk(columns, Places(np.array([*body])), decimal, ends_sheet=True)
     refuse_second_table(chunk, heading)
     return Table(heading.names, lambda _: [lambda: chunk], heading.headless, in_memory=True)
 
