@@ -12,7 +12,7 @@ from ._rows.moments import moments
 from ._rows.question import Source
 from ._runtime.errors import needs_extra
 from ._runtime.numbers import Floats
-from ._solvers.minimise import minimise
+from ._solvers.minimise import minimise, own_threads
 from ._solvers.select import WIDEST
 from ._solvers.solution import CONVERGED, Solution
 from ._solvers.sufficient_statistics import SufficientStatistics
@@ -75,9 +75,11 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
             raise ValueError(f"partial_fit takes at most {WIDEST:,} features, not {source.columns:,}: use fit")
         if earlier and sample_weight is not None and not np.any(sample_weight):
             return self
-        batch = SufficientStatistics.of(source, minimise(source, LEAST_SQUARES, tol=CONVERGED, known=moments(source)))
-        statistics = earlier.merge(batch) if earlier else batch
-        self._solve(statistics.rows())
+        with own_threads(source):
+            alone = minimise(source, LEAST_SQUARES, tol=CONVERGED, known=moments(source))
+            batch = SufficientStatistics.of(source, alone)
+            statistics = earlier.merge(batch) if earlier else batch
+            self._solve(statistics.rows())
         self._statistics = statistics
         return self
 

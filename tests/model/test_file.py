@@ -58,11 +58,12 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(version_1, tmp_path,
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    (tmp_path / "model.json").write_text("old")
+    old = '{"format": "gradwalk model"}'
+    (tmp_path / "model.json").write_text(old)
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match=r"No space.*model\.json"):
         gw.load(version_1).save(tmp_path / "model.json")
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("model.json", "old")]
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("model.json", old)]
 
 
 def test_save_never_overwrites_the_training_file(tmp_path):

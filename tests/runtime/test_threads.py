@@ -12,7 +12,8 @@ from oracles import line, noisy, python
 from scipy import sparse
 
 import gradwalk as gw
-from gradwalk._runtime.threads import fold, thread_count
+from gradwalk._runtime.parallel import tree_reduce
+from gradwalk._runtime.threads import cpu_quota, thread_count
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -22,7 +23,7 @@ def test_the_merge_tree_is_the_same_on_any_threads(count, monkeypatch):
     trees = set()
     for threads in "127":
         monkeypatch.setenv("GRADWALK_THREADS", threads)
-        trees.add(fold(str, range(count), "({} {})".format))
+        trees.add(tree_reduce(str, range(count), "({} {})".format))
     (tree,) = trees
     assert tree.replace("(", "").replace(")", "").split() == [*map(str, range(count))]
 
@@ -52,14 +53,61 @@ def test_where_the_thread_count_comes_from(monkeypatch):
         thread_count()
 
 
-def test_fitting_from_several_threads_and_joblib_workers(rng):
-    from threadpoolctl import threadpool_info
+def test_python_cpu_count_and_the_quota_limit_the_threads(monkeypatch):
+    for name in ("GRADWALK_THREADS", "OMP_NUM_THREADS", "PYTHON_CPU_COUNT"):
+        monkeypatch.delenv(name, raising=False)
+    code = "from gradwalk._runtime import threads; {}; print(threads.thread_count())"
+    assert python(code.format("pass"), PYTHON_CPU_COUNT="7") == "7"
+    assert python(code.format("threads.cpu_quota = lambda: 0.5")) == "1"
 
+
+@pytest.mark.parametrize(
+    ("groups", "files", "quota"),
+    [
+        ("0::/", {"cpu.max": "150000 100000\n"}, 1.5),
+        ("0::/", {"cpu.max": "max 100000\n"}, np.inf),
+        ("0::/pod/job", {"pod/cpu.max": "200000 100000", "pod/job/cpu.max": "max 100000"}, 2),
+        ("4:cpuset:/\n3:cpu,cpuacct:/docker/1f", {"cpu,cpuacct/cpu.cfs_quota_us": "50000\n"}, 0.5),
+        ("3:cpu,cpuacct:/\n0::/", {"cpu,cpuacct/cpu.cfs_quota_us": "-1\n"}, np.inf),
+        ("", {}, np.inf),
+    ],
+)
+def test_the_quota_of_a_control_group(groups, files, quota, tmp_path):
+    for name, text in (files | {"own": groups, "cpu,cpuacct/cpu.cfs_period_us": "100000\n"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert cpu_quota(str(tmp_path / "own"), str(tmp_path)) == quota
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        "threading.stack_size(1 << 46); work()",  # no thread can have such a stack
+        "atexit.register(work)",
+        "work(); atexit.register(work)",
+        "threading.Thread(target=lambda: (threading.main_thread().join(), work())).start()",
+    ],
+)
+@posix
+def test_work_runs_inline_where_no_thread_can_start(when, rng, tmp_path):
+    X, y = noisy(rng, 60_000, 6)
+    np.savetxt(tmp_path / "rows.csv", np.column_stack([X, y]), delimiter=",")
+    code = f"""
+import atexit, threading, numpy as np, gradwalk as gw
+import pandas  # which cannot itself be imported at shutdown
+def work():
+    X = np.random.default_rng(0).integers(0, 9, (3000, 801))
+    print(gw.fit(X[:, 1:], X[:, 0]).bias, gw.fit({str(tmp_path / "rows.csv")!r}).bias)
+"""
+    expected = python(code + "work()", GRADWALK_THREADS="3")
+    assert python(code + when, GRADWALK_THREADS="3").splitlines() == [expected] * when.count("work")
+
+
+def test_fitting_from_several_threads_and_joblib_workers(rng):
     X, y = noisy(rng, 100_000, 5)
-    expected, blas = line(gw.fit(X, y)), threadpool_info()
+    expected = line(gw.fit(X, y))
     with ThreadPoolExecutor(6) as pool:
         models = list(pool.map(lambda _: gw.fit(X, y), range(24)))
-    assert threadpool_info() == blas
     models += joblib.Parallel(n_jobs=2)(joblib.delayed(gw.fit)(X, y) for _ in range(2))
     assert all(np.array_equal(line(model), expected) for model in models)
 

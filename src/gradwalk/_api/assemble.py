@@ -42,5 +42,4 @@ def assemble(data: Data, solution: Solution) -> Model:
         _dependent=tuple(map(int, whitening.dependent)) if whitening else (),
         _uncertainty=uncertainty,
         _recipe=table.recipe if table else None,
-        _trained_on=data.path,
     )

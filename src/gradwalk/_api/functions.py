@@ -14,6 +14,7 @@ from .._rows.question import Source
 from .._rows.questions import NO_WEIGHT, TOO_LARGE, LossAt
 from .._runtime.numbers import Floats, packed, require_finite
 from .._runtime.options import check_names, is_label
+from .._runtime.pairing import check_row_order
 from .._runtime.threads import thread_count
 from .._sources.data import array_source, is_dask, is_table, open_data
 from ..reference import ObjectiveOptions
@@ -66,6 +67,7 @@ def measure(X: Any, y: Any, s: Any, w: Floats, b: float, loss: RowLoss, gradient
     """The mean loss, and its gradient for w and for b. Clean arrays go straight to the kernels."""
     numbers = None if type(X) is np.ndarray or y is None or is_label(y) or is_label(s) else frame_numbers(X)
     if numbers is not None and numbers.shape[1] == w.size:
+        check_row_order(X, y=y, sample_weight=s)
         try:
             return measure(numbers, y, s, w, b, loss, gradient)
         except ValueError:

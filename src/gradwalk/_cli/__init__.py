@@ -1,5 +1,6 @@
 """The `gradwalk` command. Results go to stdout; remarks, and any error as one line, go to stderr."""
 
+import errno
 import gc
 import os
 import sys
@@ -15,21 +16,17 @@ INTERRUPTED, PIPE_CLOSED = 130, 141  # as the shell reports SIGINT and SIGPIPE
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = parse(sys.argv[1:] if argv is None else argv)
-    if reconfigure := getattr(sys.stdout, "reconfigure", None):  # a name may not fit a terminal's encoding
-        reconfigure(errors="backslashreplace")
+    _prepare_streams()
     try:
-        with warnings.catch_warnings(action="always", category=UserWarning):
-            warnings.showwarning = lambda message, *_, **__: commands.remark(f"warning: {message}")
-            getattr(commands, arguments.command)(arguments)
-            sys.stdout.flush()
+        _run(sys.argv[1:] if argv is None else argv)
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
-        _abandon_stdout()
-        return PIPE_CLOSED
     except OSError as error:
         _abandon_stdout()
+        if is_closed_pipe(error):
+            return PIPE_CLOSED
+        if error.errno == errno.EBADF and not error.filename:
+            return _fail("the output is closed")
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
     except MemoryError:
         return _fail("out of memory")
@@ -38,6 +35,31 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         gc.freeze()  # the process is about to end: spare it a tenth of a second of collecting pandas
     return 0
+
+
+def _run(argv: Sequence[str]) -> None:
+    try:
+        arguments = parse(argv)
+        with warnings.catch_warnings(action="always", category=UserWarning):
+            warnings.showwarning = lambda message, *_, **__: commands.remark(f"warning: {message}")
+            getattr(commands, arguments.command)(arguments)
+    finally:
+        sys.stdout.flush()  # here, where a failure can be reported
+
+
+def _prepare_streams() -> None:
+    """Python makes a stream that the shell closed None, and `print` then loses it, or sends remarks among results."""
+    for name, mode, access in (("stdin", "r", os.O_RDONLY), ("stdout", "w", os.O_RDONLY), ("stderr", "w", os.O_WRONLY)):
+        if getattr(sys, name) is None:  # stdin is then empty, stdout fails, and stderr discards
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):  # a name may not fit a terminal's encoding
+        reconfigure(errors="backslashreplace")
+
+
+def is_closed_pipe(error: OSError, platform: str = sys.platform) -> bool:
+    """Windows reports EINVAL where others report EPIPE. It does for a bad file name too, which it then gives."""
+    on_windows = platform == "win32" and error.errno == errno.EINVAL and not error.filename
+    return on_windows or isinstance(error, BrokenPipeError)
 
 
 def _fail(message: str) -> int:

@@ -57,7 +57,7 @@ def _stopping(parser: Parser) -> None:
 def _results(parser: Parser) -> None:
     add = parser.add_argument_group("results").add_argument
     add("--predict", action="append", metavar="VALUES", help="predict one example, such as 1650,3")
-    add("--save", metavar="MODEL", help="write the model as JSON")
+    add("--save", metavar="MODEL", help="write the model as JSON; - is standard output")
     add("--plot", metavar="IMAGE", help="draw the fit as PNG, SVG or PDF")
 
 

@@ -6,12 +6,12 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import gradwalk as gw
 
 from .._io.options import ReadingOptions
-from .._runtime.output import refuse_to_overwrite
+from .._runtime.output import IMAGE_FILE, STDOUT, check_destination, descriptor_named, refuse_to_overwrite
 from .._runtime.text import printable
 from .arguments import OPTIONS
 from .flags import given_options, split_at_commas
@@ -49,7 +49,7 @@ def train(arguments: Namespace) -> None:
         raise ValueError(f"--log-every must be 1 or more, not {every}")
 
     def log(history: Any) -> None:
-        stream = sys.stderr if "json" in arguments else sys.stdout
+        stream = sys.stderr if "json" in arguments else _report_stream(arguments)
         for iteration in range(0, len(history), every) if every else ():
             print(
                 f"iteration {iteration:>{len(str(len(history)))}}  loss {history[iteration]:.10f}",
@@ -73,16 +73,32 @@ def fit(arguments: Namespace) -> None:
 
 def _table(arguments: Namespace) -> Any:
     """The rows to train on, once it is clear that the results will have somewhere to go."""
-    for output in _given(arguments, ["save", "plot"]).values():
-        refuse_to_overwrite(output, 0 if arguments.file == "-" else _file(arguments).path)
-    if "plot" not in arguments:
-        return _file(arguments)
-    if "save" in arguments:
-        refuse_to_overwrite(arguments.plot, arguments.save, "the model's file")
-    gw.plot.image_format(arguments.plot)
-    if arguments.file == "-" or not os.path.isfile(arguments.file):  # a pipe gives its rows only once
-        return gw.read(arguments.file, **_file(arguments).options)
+    _check_outputs(arguments)
+    if "plot" in arguments and (arguments.file == "-" or not os.path.isfile(arguments.file)):
+        return gw.read(arguments.file, **_file(arguments).options)  # a pipe gives its rows only once
     return _file(arguments)
+
+
+def _check_outputs(arguments: Namespace) -> None:
+    source = 0 if arguments.file == "-" else os.path.expanduser(arguments.file)
+    refuse_to_overwrite(STDOUT, source)
+    for output in _given(arguments, ["save", "plot"]).values():
+        if output != "-":
+            refuse_to_overwrite(output, source)
+    if "save" in arguments:
+        from .._model.file import MODEL_FILE
+
+        check_destination(arguments.save, MODEL_FILE)
+    if "plot" in arguments:
+        gw.plot.image_format(arguments.plot)
+        check_destination(arguments.plot, IMAGE_FILE)
+        if "save" in arguments:
+            refuse_to_overwrite(arguments.plot, arguments.save, "the model's file")
+
+
+def _report_stream(arguments: Namespace) -> TextIO:
+    """A model that is saved to standard output has it to itself."""
+    return sys.stderr if "save" in arguments and descriptor_named(arguments.save) == STDOUT else sys.stdout
 
 
 def _present(arguments: Namespace, model: "gw.Model", table: Any) -> None:
@@ -90,17 +106,20 @@ def _present(arguments: Namespace, model: "gw.Model", table: Any) -> None:
     if "save" in arguments:
         model.save(arguments.save)
     examples = [(text, _predict_one(model, text)) for text in getattr(arguments, "predict", ())]
+    stream = _report_stream(arguments)
     if "json" in arguments:
         result: dict[str, Any] = {"target": model.target}
         result["weights"] = dict(zip(model.features, model.weights.tolist(), strict=True))
         for name in ("bias", "loss", "r2", "iterations", "converged", "rows", "rows_dropped", "left_out"):
             result[name] = getattr(model, name)
-        print(json.dumps(result | ({"predictions": [value for _, value in examples]} if examples else {})))
+        if examples:
+            result["predictions"] = [value for _, value in examples]
+        print(json.dumps(result), file=stream)
     else:
-        print(model.summary(), end="\n\n" if examples else "\n")
+        print(model.summary(), end="\n\n" if examples else "\n", file=stream)
         for text, value in examples:
             shown = f"{value:.4f}" if 1 <= abs(value) < 1e12 else f"{value:.6g}"
-            print(printable(f"{model.target} for {text}: {shown}"))
+            print(printable(f"{model.target} for {text}: {shown}"), file=stream)
     if "plot" in arguments:
         gw.plot.save_panels(arguments.plot, model, table)
 
@@ -125,7 +144,7 @@ def predict(arguments: Namespace) -> None:
     from .predictions import write_predictions
 
     for source in (arguments.model, arguments.file):  # as in `gradwalk predict m.json a.csv >> a.csv`
-        refuse_to_overwrite(1, source)
+        refuse_to_overwrite(STDOUT, source)
     model, keep = gw.load(arguments.model), split_at_commas(getattr(arguments, "keep", []))
     if summary := write_predictions(model, _file(arguments), keep, "interval" in arguments):
         remark(summary)

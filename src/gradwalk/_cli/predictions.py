@@ -26,11 +26,14 @@ def write_predictions(model: Model, file: Any, keep: Sequence[str], interval: bo
         sys.stdout.reconfigure(encoding="utf-8", newline="")  # a file for other programs, whatever the locale
     writer = csv.writer(sys.stdout, lineterminator="\n")
     scored = tally(np.empty(0), np.empty(0))
+    rows = predicted = 0
     for index, batch in enumerate(model._predictor.batches(file, keep=keep)):
         numbers = {"prediction": batch.predicted}
         if errors:
             margin = errors.margins(batch.rows.X, model.fit_bias, 0.95)
             numbers |= {"low": batch.predicted - margin, "high": batch.predicted + margin}
+        rows += len(batch.predicted)
+        predicted += np.count_nonzero(~np.isnan(batch.predicted))
         kept = batch.rows.kept
         if not index:
             writer.writerow([*(_text(f"{name}_input" if name in numbers else name) for name in kept), *numbers])
@@ -42,6 +45,8 @@ def write_predictions(model: Model, file: Any, keep: Sequence[str], interval: bo
             sys.stdout.write("".join([",".join(row) + "\n" for row in cells]))
         if batch.rows.y is not None:
             scored = scored.merge(batch.tally())
+    if not predicted:
+        raise ValueError(f"none of the {rows:,} row(s) could be predicted")
     if not scored.rows:
         return ""
     r2, rmse = scores(scored)

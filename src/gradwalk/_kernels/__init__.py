@@ -1,16 +1,26 @@
 """The compiled kernels: the fastest build that this CPU runs, or the one named by GRADWALK_ISA."""
 
 import os
+import sys
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from .cpu import builds
 
+
+def _started_as_command() -> bool:
+    """Whether the process is `gradwalk` or `python -m gradwalk`, which import the package before they can catch."""
+    if sys.argv[:1] == ["-m"]:  # as it is while Python looks for the module
+        return sys.orig_argv[-len(sys.argv)].removeprefix("-m") == "gradwalk"
+    return any(os.path.basename(program) in ("gradwalk", "gradwalk.exe") for program in sys.argv[:1])
+
+
 BUILDS = [name for name in builds() if find_spec(f"{__name__}.{name}")]
 ISA = os.environ.get("GRADWALK_ISA") or BUILDS[-1]
 if ISA not in BUILDS:
-    raise ImportError(f"GRADWALK_ISA is {ISA!r}, but this machine runs only {', '.join(BUILDS)}")
+    _problem = f"GRADWALK_ISA is {ISA!r}, but this machine runs only {', '.join(BUILDS)}"
+    raise SystemExit(f"gradwalk: error: {_problem}") if _started_as_command() else ImportError(_problem)
 
 if TYPE_CHECKING:
     import gradwalk._kernels.baseline as native

@@ -1,16 +1,17 @@
 """The model file: versioned JSON, as docs/command-line.md describes. Every later release must read version 1."""
 
+import codecs
 import json
 import math
 import os
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
 from .._objective.objective import Objective
 from .._runtime.numbers import Floats
-from .._runtime.output import Path, refuse_to_overwrite, replacing
+from .._runtime.output import FileKind, Path, writing
 from .inference import Uncertainty
 
 FORMAT, VERSION = "gradwalk model", 1
@@ -31,9 +32,23 @@ SCALARS = {
 Kind = TypeVar("Kind")
 
 
+def _is_model(stream: BinaryIO) -> bool:
+    """Of any version. A table, however large, is told from one by its first bytes."""
+    start = stream.read(1024).removeprefix(codecs.BOM_UTF8).lstrip()
+    if not start.startswith(b"{") or os.fstat(stream.fileno()).st_size > LARGEST:
+        return False
+    stream.seek(0)
+    try:
+        return bool(json.load(stream).get("format") == FORMAT)
+    except (ValueError, RecursionError):
+        return False
+
+
+MODEL_FILE = FileKind("a gradwalk model", _is_model)
+
+
 def write(path: Path, model: Mapping[str, Any]) -> None:
     """Save a Model's fields. Python writes each float with the digits that bring back every bit."""
-    refuse_to_overwrite(path, model["_trained_on"])
     objective, errors = model["objective"], model["_uncertainty"]
     document = {
         "format": FORMAT,
@@ -53,7 +68,7 @@ def write(path: Path, model: Mapping[str, Any]) -> None:
     content = ("{\n" + ",\n".join(lines) + "\n}\n").encode()
     if len(content) > LARGEST:
         raise ValueError(f"the model would take {len(content) >> 20} MiB, and the limit is {LARGEST >> 20} MiB")
-    with replacing(path) as stream:
+    with writing(path, MODEL_FILE) as stream:
         stream.write(content)
 
 

@@ -14,6 +14,7 @@ from .._rows.moments import Moments
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
 from .._runtime.options import is_label
+from .._runtime.pairing import check_row_order
 from .._runtime.text import listed
 from .._sources.data import is_dask, is_table
 from . import file, report
@@ -55,7 +56,6 @@ class Model:
     _dependent: tuple[int, ...] = ()  # features that are combinations of each other
     _uncertainty: Uncertainty | None = None
     _recipe: "Recipe | None" = None  # None for bare arrays, which then never load pandas
-    _trained_on: str | None = None  # the file that `save` must not overwrite
 
     def __post_init__(self) -> None:
         for array in (self.weights, self.history, self.path, self.path_steps):
@@ -141,7 +141,7 @@ class Model:
         return report.Text(self._report().text())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as JSON, atomically. Its history and path are not kept."""
+        """Write the model as JSON, atomically, over nothing but another model. Its history and path are not kept."""
         file.write(path, self.__getstate__() | {"_recipe": self._predictor.recipe})
 
     def __repr__(self) -> str:
@@ -173,6 +173,7 @@ class Model:
             return reduce(Moments.merge, (batch.tally() for batch in batches))
         if y is None:
             raise ValueError("give y, the targets to score against")
+        check_row_order(X, y=y)
         misses = np.atleast_1d(self.predict(X))
         y = as_column(np.atleast_1d(y) if np.isscalar(y) else y, "y", len(misses))
         misses -= y

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._kernels import ISA, native
+from .._runtime.blas import serial_blas
 from .._runtime.numbers import FLOAT64, Floats, Indices, packed
-from .._runtime.threads import serial_blas
 from .arrays import Matrix
 
 ONE_BLOCK = 1 << 18  # numbers in X: Python's threads take longer to hand over fewer than to work on them

@@ -8,9 +8,10 @@ import numpy as np
 
 from .._kernels import native
 from .._objective.losses import RowLoss
+from .._runtime.blas import serial_blas
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats
-from .._runtime.threads import interruptibly, serial_blas
+from .._runtime.parallel import interruptibly
 from .blocks import Block
 from .line import Line
 from .question import Question, Source

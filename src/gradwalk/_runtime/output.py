@@ -1,17 +1,38 @@
-"""Writing files so that nothing is lost: never over an input, and never by halves."""
+"""Writing files so that nothing is lost: never over an input or a file of another kind, and never by halves."""
 
+import errno
 import os
-from collections.abc import Iterator
+import stat
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO, NamedTuple, TypeAlias
 
 Path: TypeAlias = str | os.PathLike[str]
 
+STDOUT = 1
+DESCRIPTOR_FOLDERS = ("/dev/fd", "/proc/self/fd", "/proc/thread-self/fd")
+MOST_LINKS = 40  # followed in a row, as in Linux
+ANY_WRITER = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
-def refuse_to_overwrite(output: Path | int, source: Path | int | None, what: str = "an input file") -> None:
+
+class FileKind(NamedTuple):
+    """What an output is. It may take the place only of another of its kind."""
+
+    name: str  # such as "a gradwalk model"
+    recognises: Callable[[BinaryIO], bool]
+
+
+def _is_image(stream: BinaryIO) -> bool:
+    start = stream.read(1024)
+    return start.startswith((b"\x89PNG", b"%PDF")) or (start.startswith(b"<") and b"<svg" in start)
+
+
+IMAGE_FILE = FileKind("an image", _is_image)
+
+
+def refuse_to_overwrite(output: Path | int, source: Path | int, what: str = "an input file") -> None:
     """Either may be a path, or the descriptor of a redirected standard stream."""
-    if source is None:
-        return
     try:
         same = os.path.isfile(source) and os.path.samestat(os.stat(output), os.stat(source))
     except OSError:
@@ -23,19 +44,73 @@ def refuse_to_overwrite(output: Path | int, source: Path | int | None, what: str
         raise ValueError(f"{name} is also {what}, which would be lost: choose another name")
 
 
+def descriptor_named(path: Path) -> int | None:
+    """The open file of this process that `-`, `/dev/stdout`, `/dev/fd/3` or a link to one stands for."""
+    if path == "-":
+        return STDOUT
+    for _ in range(MOST_LINKS):
+        folder, name = os.path.split(path)
+        folder = os.path.realpath(folder)
+        if name.isdecimal() and folder in map(os.path.realpath, DESCRIPTOR_FOLDERS):
+            return int(name)
+        if not os.path.islink(path):
+            break
+        path = os.path.join(folder, os.readlink(path))
+    return None
+
+
+def check_destination(path: Path, kind: FileKind) -> None:
+    """Raise now whatever would stop `writing`, as far as it can be foreseen."""
+    if descriptor_named(path) is not None:
+        return
+    if os.path.isdir(path):
+        raise _error(errno.EISDIR, path)
+    if not os.path.exists(path):
+        if not (os.path.basename(path) and os.path.isdir(os.path.dirname(os.path.realpath(path)))):
+            raise _error(errno.ENOENT, path)
+        return
+    if not os.path.isfile(path):
+        return
+    # A rename needs no right to the file that it replaces, and the superuser has every right.
+    if not (os.access(path, os.W_OK) and os.stat(path).st_mode & ANY_WRITER):
+        raise PermissionError(errno.EACCES, "The file is read-only", os.fspath(path))
+    with open(path, "rb") as existing:
+        if os.path.getsize(path) and not kind.recognises(existing):
+            raise ValueError(
+                f"will not overwrite {os.fspath(path)!r}, which is not {kind.name} and may be an input file: "
+                "choose another name, or delete it"
+            )
+
+
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is complete and on the disk."""
-    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device cannot be replaced
+def writing(path: Path, kind: FileKind) -> Iterator[BinaryIO]:
+    """A stream to `path`. A file is replaced once all is on the disk; a pipe or a device is written through."""
+    check_destination(path, kind)
+    descriptor = descriptor_named(path)
+    if descriptor is not None:  # opening it again by name would empty the file behind it
+        for printed in filter(None, (sys.stdout, sys.stderr)):
+            printed.flush()
+        with open(descriptor, "wb", closefd=False) as stream:
+            yield stream
+    elif os.path.exists(path) and not os.path.isfile(path):
         with open(path, "wb") as stream:
             yield stream
-        return
+    else:
+        with _atomically(path) as draft:
+            yield draft
+
+
+@contextmanager
+def _atomically(path: Path) -> Iterator[BinaryIO]:
     final = os.path.realpath(path)
     draft = os.path.join(os.path.dirname(final), f".gradwalk-{os.urandom(6).hex()}.tmp")
     try:
         with open(draft, "xb") as stream:
-            with suppress(OSError):
-                os.chmod(draft, os.stat(final).st_mode)
+            with suppress(OSError):  # keep the rights and the owner of the file that it replaces
+                earlier = os.stat(final)
+                os.chmod(draft, earlier.st_mode)
+                if hasattr(os, "chown"):
+                    os.chown(draft, earlier.st_uid, earlier.st_gid)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
@@ -45,3 +120,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             os.unlink(draft)
+
+
+def _error(code: int, path: Path) -> OSError:
+    return OSError(code, os.strerror(code), os.fspath(path))

@@ -1,161 +1,84 @@
-"""Work that needs Python, on several cores, with results that do not depend on how many there are.
+"""How many threads to use."""
 
-The kernels, BLAS and pandas' parser release the GIL, so plain threads are enough. OpenMP would hang after a fork.
-"""
-
+import math
 import os
-import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache, reduce
-from typing import TYPE_CHECKING, Any, TypeVar
+from contextlib import suppress
+from functools import cache
 
 from .._kernels import native
 
-if TYPE_CHECKING:
-    from concurrent.futures import Future, ThreadPoolExecutor
+OWN_CGROUPS, CGROUP_ROOT = "/proc/self/cgroup", "/sys/fs/cgroup"
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+
+def _count_in(text: str) -> int | None:
+    return int(text) if text.strip().isdecimal() and int(text) > 0 else None
+
 
 # Read once, as BLAS does: starting a Dask cluster sets it to 1 in the user's own process, for the workers to inherit.
-_SHARED = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+_OPENMP_COUNT = _count_in(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0])
+_PYTHON_COUNT = _count_in(os.environ.get("PYTHON_CPU_COUNT", ""))  # Python itself reads it only from 3.13
 
 
 def thread_count() -> int:
-    """GRADWALK_THREADS, else OMP_NUM_THREADS, else the cores this process may use."""
+    """GRADWALK_THREADS, OMP_NUM_THREADS or PYTHON_CPU_COUNT, else the cores that this process may keep busy."""
     if ours := native.environment(b"GRADWALK_THREADS").strip():
-        if not ours.isdecimal() or int(ours) < 1:
+        if not (count := _count_in(ours)):
             raise ValueError(f"GRADWALK_THREADS must be a positive whole number, not {ours!r}")
-        return int(ours)
-    if _SHARED.isdecimal() and int(_SHARED) > 0:
-        return int(_SHARED)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return count
+    return _OPENMP_COUNT or _PYTHON_COUNT or _usable_cores()
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "process_cpu_count"):  # it heeds -X cpu_count too
+        cores = os.process_cpu_count() or 1
+    else:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return math.ceil(min(cores, cpu_quota()))
 
 
 @cache
-def _pool(threads: int) -> "ThreadPoolExecutor":
-    from concurrent.futures import ThreadPoolExecutor
-
-    return ThreadPoolExecutor(threads, "gradwalk")
-
-
-def fold(work: Callable[[Item], Result], items: Sequence[Item], merge: Callable[[Result, Result], Result]) -> Result:
-    """Merge `work(item)` over all items in a binary tree, whose shape depends on their number alone.
-
-    The calling thread works too, so it sees Ctrl-C after each item. The first item's error wins.
-    """
-    if len(items) == 1:
-        return work(items[0])
-    todo = deque(enumerate(items))
-    waiting: dict[tuple[int, int], Result] = {}  # (first item, items covered) → a result without its sibling
-    errors: dict[int, Exception] = {}
-    lock = threading.Lock()
-
-    def drain() -> None:
-        while True:
-            try:
-                first, item = todo.popleft()
-            except IndexError:
-                return
-            try:
-                result, span = work(item), 1
-                while True:
-                    with lock:
-                        if (first ^ span, span) not in waiting:
-                            waiting[first, span] = result
-                            break
-                        other = waiting.pop((first ^ span, span))
-                    result = merge(other, result) if first & span else merge(result, other)
-                    first, span = first & ~span, 2 * span
-            except Exception as error:
-                errors[first] = error
-                todo.clear()
-
-    threads = thread_count()
-    helpers = [_pool(threads).submit(drain) for _ in range(min(threads, len(items)) - 1)]
-    try:
-        drain()
-    finally:
-        todo.clear()
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
-    if errors:
-        raise errors[min(errors)]
-    return reduce(merge, (waiting[key] for key in sorted(waiting)))
+def cpu_quota(own_cgroups: str = OWN_CGROUPS, root: str = CGROUP_ROOT) -> float:
+    """The cores' worth of time that Linux allows this process: the least over its control groups and their parents."""
+    quota = math.inf
+    with suppress(OSError, ValueError):
+        for line in _text_of(own_cgroups).splitlines():
+            _, controllers, group = line.split(":", 2)
+            if controllers and "cpu" not in controllers.split(","):  # version 2 names no controller
+                continue
+            # A container may see its own group at the root, under a name that it cannot open.
+            names = group.rstrip("/").split("/")
+            for depth in range(1, len(names) + 1):
+                quota = min(quota, _quota_of(os.path.join(root, controllers, *names[:depth])))
+    return quota
 
 
-def stream(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, on the pool, reading only as far ahead as keeps every thread busy."""
-    threads = min(thread_count(), 4)  # each holds some 50 MB of a file, so this bounds the memory
-    running: deque[Future[Result]] = deque()
-    try:
-        for item in items:
-            running.append(_pool(threads).submit(work, item))
-            if len(running) > threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-    finally:
-        for future in running:
-            future.cancel()
+def _quota_of(group: str) -> float:
+    with suppress(OSError, ValueError):
+        if os.path.exists(f"{group}/cpu.max"):
+            allowed, period = _text_of(f"{group}/cpu.max").split()
+        else:
+            allowed, period = _text_of(f"{group}/cpu.cfs_quota_us"), _text_of(f"{group}/cpu.cfs_period_us")
+        if _count_in(allowed):  # no limit is "max" or -1
+            return int(allowed) / int(period)
+    return math.inf
 
 
-class _BlasLimit:
-    """BLAS's thread count is global: the first caller in lowers it, and the last one out restores it."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.users = 0
-        self.limit: Any = None
-
-
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-_limit = _BlasLimit()
-
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Keep BLAS on its caller's thread. Its own threads would spin against ours, and change the bits."""
-    shared = _limit
-    with shared.lock:
-        if not shared.users:
-            shared.limit = _blas().limit(limits=1, user_api="blas")
-        shared.users += 1
-    try:
-        yield
-    finally:
-        with shared.lock:
-            shared.users -= 1
-            if not shared.users:
-                shared.limit.restore_original_limits()
-
-
-def _forget_threads() -> None:
-    global _limit
-    _limit = _BlasLimit()
-    _pool.cache_clear()
-    native.forget_threads()
+def _text_of(path: str) -> str:
+    with open(path, "rb") as stream:
+        return os.fsdecode(stream.read())
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_threads)
+    os.register_at_fork(after_in_child=native.forget_threads)
 
 
-def interruptibly(factorise: Callable[[Any], Result], matrix: Any) -> Result:
-    """Run a LAPACK call that may take long on another thread, so that this one can see Ctrl-C."""
-    if matrix.size < 500_000:
-        return factorise(matrix)
-    pool = _pool.__wrapped__(1)
-    try:
-        return pool.submit(factorise, matrix).result()
-    finally:
-        pool.shutdown(wait=False)
+# The former home of these names, until their importers have moved.
+from .blas import serial_blas as serial_blas  # noqa: E402
+
+
+def __getattr__(name: str):  # type: ignore[no-untyped-def]
+    if name not in ("fold", "stream", "interruptibly"):
+        raise AttributeError(name)
+    from . import parallel
+
+    return getattr(parallel, {"fold": "tree_reduce", "stream": "ordered_map"}.get(name, name))

@@ -65,7 +65,6 @@ class Data:
 
     source: Source
     table: Table | None = None
-    path: str | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -97,4 +96,4 @@ def open_data(X: Any, y: Any, options: Mapping[str, Any], *, complete: bool = Fa
     table = prepare(X, y, sample_weight, complete, **columns)
     parts = table.parts
     source: Source = InMemory(Block.of(*parts[0]())) if len(parts) == 1 else InParts(parts, table.rows)
-    return Data(source, table, os.path.abspath(os.path.expanduser(getattr(X, "path", X))) if is_file(X) else None)
+    return Data(source, table)

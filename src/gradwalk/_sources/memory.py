@@ -4,7 +4,8 @@ from functools import reduce
 
 from .._rows.blocks import Block
 from .._rows.question import Answer, Question
-from .._runtime.threads import fold, thread_count
+from .._runtime.parallel import tree_reduce
+from .._runtime.threads import thread_count
 
 SMALL = 1 << 15  # numbers: a pass over fewer takes less time than the Python around it
 SLAB = 1 << 24  # numbers for one call of a kernel: Ctrl-C is seen only between calls
@@ -32,4 +33,4 @@ class InMemory:
             return question.answer(self.whole)
         if self._slabs and question.is_shared(self.whole):
             return reduce(question.merge, map(question.answer, self._slabs))
-        return fold(question.answer, question.blocks(self.whole), question.merge)
+        return tree_reduce(question.answer, question.blocks(self.whole), question.merge)

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import pandas as pd
 
-from .._runtime.threads import stream
+from .._runtime.parallel import ordered_map
 
 Result = TypeVar("Result")
 
@@ -45,5 +45,5 @@ class Table:
 
     def map(self, work: Callable[[Chunk], Result], wanted: Wanted) -> Iterator[Result]:
         """Parse and work on every chunk, on all threads, and yield the results in order."""
-        each = map if self.in_memory or self.brief else stream
+        each = map if self.in_memory or self.brief else ordered_map
         return each(lambda piece: work(piece(wanted)), self.pieces)

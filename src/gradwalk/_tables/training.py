@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from .._columns.options import ColumnOptions
 from .._runtime.errors import DataWarning, warn
 from .._runtime.options import is_label
+from .._runtime.parallel import tree_reduce
 from .._runtime.text import listed
-from .._runtime.threads import fold
 from . import matrix
 from .blocks import TARGET, WEIGHT, Block, Numbers, load
 from .chunks import Chunk, Table, Wanted
@@ -107,8 +107,8 @@ def prepare(
             blocks, sizes = [partial(whole.__getitem__, i) for i in range(len(whole))], list(map(len, whole))
         census = Census(sum(sizes))
         if survey.has_gaps(recipe) or any(each.kind == "date" for each in recipe.inputs):
-            counts = fold(lambda block: [select(recipe, block())[2]], blocks, list.__add__)
-            census, sizes = fold(lambda count: count, counts, Census.merge), [count.rows for count in counts]
+            counts = tree_reduce(lambda block: [select(recipe, block())[2]], blocks, list.__add__)
+            census, sizes = tree_reduce(lambda count: count, counts, Census.merge), [count.rows for count in counts]
         census.report(complete)
         final = census.narrow(recipe)
     except BaseException:

@@ -12,7 +12,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from .._model.model import Model
 from .._runtime.errors import DataWarning
-from .._runtime.output import Path, replacing
+from .._runtime.output import IMAGE_FILE, Path, writing
 from ._fits import draw_predictions, draw_residuals
 from ._losses import has_walk, history
 from ._sample import Sample, as_seen_by
@@ -38,7 +38,7 @@ def save_panels(path: Path, model: Model, X: Any, y: Any = None) -> None:
         sample = as_seen_by(model, X, y, weights)
     panels = [partial(draw, model, sample) for draw in (draw_predictions, draw_residuals)]
     figure = arrange([*panels, *walk_panels(model, sample)])
-    with replacing(path) as stream:
+    with writing(path, IMAGE_FILE) as stream:
         figure.savefig(stream, format=kind, dpi=150)
 
 

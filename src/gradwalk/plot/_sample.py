@@ -19,6 +19,7 @@ from .._rows.blocks import Block
 from .._rows.question import Question
 from .._runtime.numbers import Floats
 from .._runtime.options import is_label
+from .._runtime.pairing import check_row_order
 from .._sources.data import is_dask, is_table, open_data
 from .._tables import Encoded, Recipe
 
@@ -97,6 +98,8 @@ def as_seen_by(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Sampl
 
 
 def _of_table(model: Model, table: Any, y: Any, s: Any) -> Sample:
+    check_row_order(table, y=y, sample_weight=s)
+
     def parts() -> Iterator[Sample]:
         targets = _beside(model, table, model.target if y is None else y, "y")
         weights = () if s is None else _beside(model, table, s, "sample_weight")
