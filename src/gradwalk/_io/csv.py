@@ -115,9 +115,9 @@ def _pass_over(file: BinaryIO, start: bytes, skip: int) -> tuple[bytes, int]:
             *skipped, rest = start.split(b"\n", skip + 1 - line)
             line += len(skipped)
             start = rest if line > skip else b""
-        top = start.rfind(b"\n", 0, len(start) - len(start.lstrip())) + 1
+        top = start.rfind(b"\n", 0, len(start) - len(start.lstrip(b" \t\r\n,;"))) + 1
         line, start = line + start.count(b"\n", 0, top), start[top:]
-        if start.strip() or len(start) > MAX_LINE or not (more := file.read(FIRST_READ)):
+        if start.strip(b" \t\r\n,;") or len(start) > MAX_LINE or not (more := file.read(FIRST_READ)):
             break
         start += more
     if skip and not start.strip():

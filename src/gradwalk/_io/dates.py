@@ -77,10 +77,8 @@ class DateClues(NamedTuple):
             doubt = "whether the day or the month comes first"
             if "year-first" in orders or not orders:
                 doubt = "which number is the year, which the day or the month"
-        elif orders != {"year-first"} and not self.years.isdisjoint(DOUBTFUL_YEARS):
+        elif "year-first" in (orders or ()) or not self.years.isdisjoint(DOUBTFUL_YEARS):
             doubt = "the century"
-        elif orders == {"year-first"}:
-            doubt = "the century of a year that comes first"
         else:
             return min(orders) if orders and (self.differ or self.years) else None
         raise ValueError(

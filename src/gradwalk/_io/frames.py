@@ -174,7 +174,7 @@ def to_column(values: Any, name: object, decimal: str | None = None) -> Column:
             raise ValueError(f"column {show(name)} must have one value a row, not the shape {values.shape}")
         if dtype.kind in "biuf":
             if np.ma.isMaskedArray(values):
-                return values.astype(np.float64).filled(np.nan)
+                return np.ma.filled(values.astype(np.float64), np.nan)
             return values if isinstance(values, np.ndarray) else values.to_numpy()
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return simplified(values)

@@ -137,7 +137,8 @@ class Sample:
         if not self._is_comment(row) or self._known(row):
             return False
         if self.spaced and row.cells[0] == "#":
-            return any(other.line + 1 == row.line and self._is_comment(other) for other in self.rows)
+            in_block = any(other.line + 1 == row.line and self._is_comment(other) for other in self.rows)
+            return in_block or _filled(row) != self._filled
         return not (self._filled <= _filled(row) and len(row.cells) <= self.width + 1)
 
     def _likeliest_header(self) -> Row | None:
@@ -152,7 +153,7 @@ class Sample:
         found = None
         for row in reversed(above):
             if not found:
-                found = row if self._is_heading(row) else None
+                found = row if self._is_heading(row) and (self.header or not self._is_scrap(row)) else None
             elif row.line + 1 == found.line and self._is_heading(row) and self._outranks(row, found):
                 found = row  # what follows is a row of units, and will be refused as data
             else:
@@ -210,7 +211,7 @@ class Sample:
             return None
         for separator in (TAB, SEMICOLON, COMMA, WIDE_SPACES, SPACES):
             cells = [tidy(cell) for cell in separator.split(_COMMENT_MARK.sub("", row.text))]
-            if len(cells) == self.width and all(cells) and not any(map(is_number, cells)):
+            if len(cells) == self.width and all(cells) and not any(is_number(c) or c.endswith(",") for c in cells):
                 return Row(row.line, cells, row.text)
         return None
 

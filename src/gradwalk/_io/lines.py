@@ -78,7 +78,7 @@ def _single_spaced(data: bytes) -> bytes:
     text = np.where(blank, np.uint8(SPACE), text)
     # Of each run keep the first, unless it starts a line; then drop any that ends a line.
     blank[1:] &= blank[:-1] | (text[:-1] == NEWLINE)
-    return text[~blank].tobytes().replace(b" \n", b"\n")
+    return bytes(text[~blank]).replace(b" \n", b"\n")
 
 
 def without_blank_lines(data: bytes, line: int, separator: Separator, empty_rows: bool) -> Filled:

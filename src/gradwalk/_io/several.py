@@ -44,7 +44,7 @@ def open_several(paths: list[str], root: str, options: ReadingOptions, expected:
     headless = []
     for path in paths:
         with _naming(labels[path]), open_file(path, options, expected, progress=False) as table:
-            own = [*table.names, *_partitions(labels[path], table)]
+            own = [*_partitions(labels[path], table), *table.names]
             headless.append(table.headless)
         for identity, name in zip(_identities(own), own, strict=True):
             spellings.setdefault(identity, name)
@@ -54,7 +54,10 @@ def open_several(paths: list[str], root: str, options: ReadingOptions, expected:
         for path in paths:
             with _naming(labels[path]), open_file(path, options, expected, progress=False) as table:
                 constants = _partitions(labels[path], table)
-                own = {identity: i for i, identity in enumerate(_identities([*table.names, *constants]))}
+                # The folders' columns come first, so that the target is still last, and have positions below 0.
+                own = {
+                    identity: i for i, identity in enumerate(_identities([*constants, *table.names]), -len(constants))
+                }
                 sources = [own.get(identity) for identity in spellings]
                 for position, source in enumerate(sources):
                     if source is None and position not in wanted.unread:
@@ -63,11 +66,7 @@ def open_several(paths: list[str], root: str, options: ReadingOptions, expected:
                             " add it, or leave it out with drop= / --drop"
                         )
                 as_text, unread = (
-                    {
-                        source
-                        for i in positions.copy()
-                        if (source := sources[i]) is not None and source < len(table.names)
-                    }
+                    {source for i in positions.copy() if (source := sources[i]) is not None and source >= 0}
                     for positions in (wanted.as_text, wanted.unread)
                 )
                 for piece in table.pieces(Wanted(as_text, unread, wanted.empty_rows)):

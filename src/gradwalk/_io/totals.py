@@ -26,7 +26,7 @@ FEW_BREAKS = 20  # a chunk with more runs of blank lines than this is spaced out
 
 class Sum(NamedTuple):
     total: float = 0.0
-    count: int = 0  # of values that are not missing
+    known: int = 0  # of values that are not missing
     terms: int = 0  # of values that are not zero either, up to a few
 
     @classmethod
@@ -38,7 +38,7 @@ class Sum(NamedTuple):
         return cls(float(total), len(values), int(np.count_nonzero(values[:1000])))
 
     def merge(self, other: "Sum") -> "Sum":
-        return Sum(self.total + other.total, self.count + other.count, self.terms + other.terms)
+        return Sum(self.total + other.total, self.known + other.known, self.terms + other.terms)
 
 
 @dataclass
@@ -141,7 +141,7 @@ def _are_means(pairs: list[tuple[float, Sum]]) -> bool:
     for value, above in pairs:
         decimals = 0 if value.is_integer() else len(repr(value).partition(".")[2])
         rounding = 0.51 * 10.0**-decimals if decimals else 0
-        matches += isclose(value, above.total / max(above.count, 1), rel_tol=MEAN_ROUNDING, abs_tol=rounding)
+        matches += isclose(value, above.total / max(above.known, 1), rel_tol=MEAN_ROUNDING, abs_tol=rounding)
     return 2 * matches > len(pairs)
 
 

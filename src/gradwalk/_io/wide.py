@@ -1,4 +1,4 @@
-"""A block of a very wide text file, parsed as one long column. Arrow's parser spends 30 µs on setting up each column."""
+"""A block of a very wide text file, parsed as one long column. Arrow spends 30 µs on setting up each column."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

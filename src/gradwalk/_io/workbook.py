@@ -3,7 +3,7 @@
 import re
 import zipfile
 from contextlib import suppress
-from itertools import islice
+from itertools import takewhile
 from typing import Any, BinaryIO, TypeAlias
 from xml.etree import ElementTree
 
@@ -94,14 +94,18 @@ def _fill_across(body: Rows, merged: Merged, margin: int) -> None:
 
 def _sample(rows: Rows, header: bool | None, expected: Expected) -> Sample:
     margin = _margin(rows)
-    first = islice(rows.items(), SAMPLE_LINES)
-    return Sample((Row(line, [as_text(cell) for cell in row[margin:]]) for line, row in first), header, expected)
+    first = (Row(line, [as_text(cell) for cell in row[margin:]]) for line, row in _top(rows).items())
+    return Sample(first, header, expected)
+
+
+def _top(rows: Rows) -> Rows:
+    end = next(iter(rows), 0) + SAMPLE_LINES
+    return dict(takewhile(lambda item: item[0] < end, rows.items()))
 
 
 def _margin(rows: Rows) -> int:
     """How many empty columns lie left of the table."""
-    width = len(next(iter(rows.values()), ()))
-    return next((i for i in range(width) if any(row[i] != "" for row in rows.values())), 0)
+    return min((next(i for i, cell in enumerate(row) if cell != "") for row in _top(rows).values()), default=0)
 
 
 def _refuse_stray_cells(file: BinaryIO, names: list[str]) -> None:
