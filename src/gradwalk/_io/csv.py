@@ -1,13 +1,12 @@
 """A text file as a table: cut at the ends of rows into blocks, which Arrow parses without the GIL."""
 
-import codecs
 import csv
 import io
 from collections.abc import Callable, Iterator, Set
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +17,7 @@ from .arrow import Column, to_numpy
 from .cells import MISSING_WORDS
 from .dialect import FEWEST_LINES, Dialect, find_dialect, with_decimal
 from .limits import MAX_LINE
-from .lines import Block, Filled, blocks, normalized, without_blank_lines
+from .lines import Block, Filled, ReadLines, blocks, normalized, pass_over, without_blank_lines
 from .names import show
 from .options import ReadingOptions
 from .separators import ONE_COLUMN, SPACES, WIDE_SPACES, Row
@@ -34,15 +33,12 @@ WIDE_BLOCKS = 4  # times as large, for thousands of columns, so that a block sti
 
 _MISSING = ["", *MISSING_WORDS, "na", "n/a", "nan", "null"]
 _PARSED_TYPES = {pa.float64(), pa.int64(), pa.string(), pa.null()}
-_CONTROLS = bytes([*range(1, 9), *range(14, 26)])
 
 
-def csv_table(file: BinaryIO, options: ReadingOptions, expected: Expected, advance: Callable[[], None]) -> Table:
-    file, start = _as_utf8(file, options.get("encoding") or "utf-8")
-    start, line = _pass_over(file, start, options.get("skip") or 0)
-    while start.count(b"\n") < FEWEST_LINES and len(start) <= MAX_LINE and (more := file.read(FIRST_READ)):
+def csv_table(read: ReadLines, options: ReadingOptions, expected: Expected, advance: Callable[[], None]) -> Table:
+    start, line = pass_over(partial(read, FIRST_READ), options.get("skip") or 0)
+    while start.count(b"\n") < FEWEST_LINES and len(start) <= MAX_LINE and (more := read(FIRST_READ)):
         start += more
-    start += file.readline(MAX_LINE)
     if len(start) > MAX_LINE and max(map(len, start.split(b"\n"))) > MAX_LINE:
         raise ValueError(f"the file has a line of more than {MAX_LINE:,} characters, which is the limit")
     dialect = find_dialect(start.decode().replace("\r\n", "\n"), line, options, expected)
@@ -52,77 +48,11 @@ def csv_table(file: BinaryIO, options: ReadingOptions, expected: Expected, advan
     size = BLOCK_BYTES * (WIDE_BLOCKS if heading.width > 10 * WIDE else 1)
 
     def pieces(wanted: Wanted) -> Iterator[Callable[[], Chunk]]:
-        for block in blocks(file, body, heading.first_line, dialect.separator, size):
+        for block in blocks(partial(read, size), body, heading.first_line, dialect.separator):
             yield partial(_chunk, dialect, block, wanted)
             advance()
 
     return Table(heading.names, pieces, heading.headless, brief=len(start) < FIRST_READ // 2)
-
-
-class _Recoded(io.RawIOBase):
-    """Text in any encoding and with any line ends, as UTF-8 with line feeds. `start` has been read from `file`."""
-
-    def __init__(self, start: bytes, file: BinaryIO, encoding: str) -> None:
-        self._file = file
-        self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
-        self._ready = io.BytesIO(self._decoder.decode(start).encode())
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not (count := self._ready.readinto(buffer)):
-            more = self._file.read(FIRST_READ)
-            self._ready = io.BytesIO(self._decoder.decode(more, final=not more).encode())
-            if not more:
-                return self._ready.readinto(buffer)
-        return count
-
-
-def _as_utf8(file: BinaryIO, encoding: str) -> tuple[BinaryIO, bytes]:
-    """The rest of the file, and its start. UTF-8 whose lines end in a line feed is used as it is."""
-    try:
-        "a".encode(encoding)
-    except LookupError:
-        raise ValueError(f"{show(encoding)} is not an encoding that encoding= / --encoding knows") from None
-    start = file.read(FIRST_READ)
-    if not codecs.lookup(encoding).name.startswith(("utf-16", "utf-32")):
-        _refuse_binary(start[:4096])
-    if codecs.lookup(encoding).name != "utf-8" or b"\r" in start.replace(b"\r\n", b"")[:-1]:
-        file = io.BufferedReader(_Recoded(start, file, encoding))
-        start = file.read(FIRST_READ)
-    return file, start.removeprefix(codecs.BOM_UTF8)
-
-
-def _refuse_binary(start: bytes) -> None:
-    nulls, controls = start.count(0), len(start) - len(start.translate(None, _CONTROLS))
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or (10 * nulls > len(start) and not controls):
-        raise ValueError(
-            'the file is binary, or not UTF-8; if it is UTF-16 text, say so with encoding="utf-16" / --encoding'
-        )
-    if 10 * nulls > len(start) or (nulls and 100 * controls > len(start)):
-        raise ValueError(
-            "the file is in a binary format, not text; save it as CSV or Parquet, or, if it is a workbook or a"
-            " Parquet, Feather or Stata file, give it the usual ending"
-        )
-
-
-def _pass_over(file: BinaryIO, start: bytes, skip: int) -> tuple[bytes, int]:
-    """What follows the skipped lines and any blank ones, and the number of its first line."""
-    line = 1
-    while True:
-        if line <= skip:
-            *skipped, rest = start.split(b"\n", skip + 1 - line)
-            line += len(skipped)
-            start = rest if line > skip else b""
-        top = start.rfind(b"\n", 0, len(start) - len(start.lstrip(b" \t\r\n,;"))) + 1
-        line, start = line + start.count(b"\n", 0, top), start[top:]
-        if start.strip(b" \t\r\n,;") or len(start) > MAX_LINE or not (more := file.read(FIRST_READ)):
-            break
-        start += more
-    if skip and not start.strip():
-        raise ValueError(f"the file is empty after the {skip:,} lines that skip= / --skip passes over")
-    return start, line
 
 
 def _chunk(dialect: Dialect, block: Block, wanted: Wanted) -> Chunk:
@@ -149,9 +79,9 @@ def _rows(dialect: Dialect, block: Block, wanted: Wanted) -> tuple[Chunk, Any]:
             chunk = parse(filled.data)
         if chunk is not None and filled.rows is not None and len(chunk) == len(filled.rows):
             return chunk, filled.rows
-    data = block.data.replace(b"\0", b" ").replace(b"\r\n", b"\n")
+    data = block.data.replace(b"\0", b" ").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if blanks_are_rows:
-        filled = Filled(data, np.array(block.lines), None)
+        filled = Filled(data, block.lines.start + np.arange(data.count(b"\n")), None)
     else:
         filled = without_blank_lines(data, block.lines.start, separator, wanted.empty_rows)
     rows = list(_mended_rows(dialect, filled, wanted.empty_rows))

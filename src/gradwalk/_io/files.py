@@ -13,10 +13,12 @@ from typing import Any, BinaryIO
 from .._runtime.progress import Progress
 from .csv import csv_table
 from .formats import feather_table, json_lines_table, parquet_table, stata_table
+from .lines import line_reader
 from .names import show
 from .options import ReadingOptions
 from .table import Expected, Table
 
+PEEKED = 1 << 16  # bytes that show whether a file is text, and how its lines end
 _DECOMPRESS: dict[str, Callable[[BinaryIO], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _TYPED = {
@@ -36,7 +38,7 @@ def endings(path: str) -> tuple[str, str]:
 @contextmanager
 def open_file(path: str, options: ReadingOptions, expected: Expected, progress: bool = True) -> Iterator[Table]:
     with naming_faults(path, options), ExitStack() as stack:
-        raw: BinaryIO = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+        raw: BinaryIO = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb", PEEKED))
         advance = _progress(raw, stack) if progress else lambda: None
         ending, compression = endings(path)
         file = stack.enter_context(_DECOMPRESS[compression](raw)) if compression else raw
@@ -49,7 +51,7 @@ def open_file(path: str, options: ReadingOptions, expected: Expected, progress: 
         elif options.get("sheet") is not None:
             raise ValueError("sheet= / --sheet is for workbooks, and this file is not one")
         elif ending not in _TYPED:
-            yield csv_table(file, options, expected, advance)
+            yield csv_table(line_reader(file, options.get("encoding") or "utf-8", stack), options, expected, advance)
         elif options.get("skip"):
             raise ValueError("skip= / --skip is for text files and workbooks, and this file is neither")
         else:

@@ -83,21 +83,13 @@ def frame_table(data: Any) -> Table:
         data = data.lazy().collect().to_arrow()
     if isinstance(data, pa.Table | pa.RecordBatch):
         data = data.select(data_positions(data.schema))
-        return _whole(data.schema.names, ArrowChunk(data, Places(range(len(data)))))
+        return _whole(data.schema.names, Chunk(data, Places(range(len(data)))))
     if hasattr(data, "__arrow_c_stream__"):
         reader = pa.RecordBatchReader.from_stream(data)
         return stream_table(reader.schema, lambda _: reader, first_row=0)
     if hasattr(data, "to_pandas"):
         return frame_table(data.to_pandas())
     raise ValueError(f"a table is a path, a data frame or a dict of columns, not a {type(data).__name__}")
-
-
-@dataclass(frozen=True)
-class ArrowChunk(Chunk):
-    """Its cells are an Arrow table, whose columns may each be in several pieces."""
-
-    def matrix(self, positions: Sequence[int]) -> NDArray[Any]:
-        return np.array([to_numpy(self.column(position)) for position in positions], np.float64).T
 
 
 def is_records(data: Any) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .._runtime.threads import stream
+from .._runtime.parallel import ordered_map
 from .arrow import Column, is_numeric, simplified
 from .names import show
 
@@ -59,7 +59,7 @@ class Places:
 class Chunk:
     """Some rows. In a text file, a column may be numbers in one chunk and text in the next."""
 
-    cells: Any  # an Arrow record batch
+    cells: Any  # an Arrow record batch or table
     places: Places
     decimal: str | None = None  # the decimal mark of numbers that are still text, if it is known
     ends_sheet: bool = False  # the bottom of a file that a person may have added totals to
@@ -80,6 +80,8 @@ class Chunk:
         batch = self.cells.select(positions)
         if not len(batch):
             return np.empty((0, len(positions)))
+        if isinstance(batch, pa.Table):
+            [batch] = batch.combine_chunks().to_batches()
         if pa.float64() not in batch.schema.types:  # the widest type decides that of the tensor
             batch = batch.set_column(0, "", batch.column(0).cast(pa.float64(), safe=False))
         return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False).to_numpy())
@@ -96,5 +98,5 @@ class Table:
 
     def map(self, work: Callable[[Chunk], Result], wanted: Wanted) -> Iterator[Result]:
         """Parse and work on every chunk, on all threads, and yield the results in order."""
-        each = map if self.in_memory or self.brief else stream
+        each = map if self.in_memory or self.brief else ordered_map
         return each(lambda piece: work(piece()), self.pieces(wanted))
