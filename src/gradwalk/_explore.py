@@ -93,13 +93,14 @@ def _box(column: "Input", value: Any) -> Any:
         "date": partial(widgets.Text, continuous_update=False),
         "category": partial(widgets.Dropdown, options=column.levels),
     }
-    return kinds[column.kind](
+    box = kinds[column.kind](
         value=value,
         description=escape(column.name).replace("$", "<span>&#36;</span>"),  # or two would make a formula
-        description_allow_html=True,
         layout={"width": f"{10 + 0.6 * len(column.name):.0f}em"},
         style=WHOLE_LABEL,
     )
+    box.description_allow_html = True  # not an argument in ipywidgets 7, where a description always is HTML
+    return box
 
 
 def _typical(sample: "Sample", recipe: "Recipe") -> dict[str, Any]:

@@ -33,7 +33,7 @@ def write_predictions(model: Model, file: Any, keep: Sequence[str], interval: bo
             margin = errors.margins(batch.rows.X, model.fit_bias, 0.95)
             numbers |= {"low": batch.predicted - margin, "high": batch.predicted + margin}
         rows += len(batch.predicted)
-        predicted += np.count_nonzero(~np.isnan(batch.predicted))
+        predicted += int(np.count_nonzero(~np.isnan(batch.predicted)))
         kept = batch.rows.kept
         if not index:
             writer.writerow([*(_text(f"{name}_input" if name in numbers else name) for name in kept), *numbers])

@@ -2,11 +2,10 @@
 
 import os
 import sys
+import warnings
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
-
-from .cpu import builds
 
 
 def _started_as_command() -> bool:
@@ -15,6 +14,12 @@ def _started_as_command() -> bool:
         return sys.orig_argv[-len(sys.argv)].removeprefix("-m") == "gradwalk"
     return any(os.path.basename(program) in ("gradwalk", "gradwalk.exe") for program in sys.argv[:1])
 
+
+# The kernels' thread pool starts under the GIL, so free-threaded Python turns it on. That costs a command nothing.
+if _started_as_command():
+    warnings.filterwarnings("ignore", "The global interpreter lock", RuntimeWarning)
+
+from .cpu import builds  # noqa: E402
 
 BUILDS = [name for name in builds() if find_spec(f"{__name__}.{name}")]
 ISA = os.environ.get("GRADWALK_ISA") or BUILDS[-1]

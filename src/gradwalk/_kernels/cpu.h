@@ -1,5 +1,5 @@
 /* CPUID and XGETBV. On other processors every register reads as zero. */
-#if defined(_MSC_VER) && defined(_M_X64)
+#if defined(_MSC_VER) && defined(_M_X64) && !defined(__clang__)
 #  include <intrin.h>
 #  define cpuid(leaf, out) __cpuidex((int *)(out), leaf, 0)
 #  define saved_state() ((unsigned)_xgetbv(0))

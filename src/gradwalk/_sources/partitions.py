@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
-from dask.base import compute, is_dask_collection
+from dask.base import is_dask_collection
 from dask.delayed import delayed
 
 from .._rows.arrays import as_array
@@ -125,7 +125,9 @@ class Partitions:
     def _count(self, *others: Pieces) -> Sequence[int]:
         """The lengths of X's partitions. One pass finds them and any others' that are unknown."""
         unknown = [pieces for pieces in (self._X, *others) if pieces.lengths is None]
-        counted = compute(*([delayed(_length)(piece) for piece in pieces.delayed] for pieces in unknown))
+        if not unknown:
+            return self._X.lengths or ()
+        counted = delayed([[delayed(_length)(piece) for piece in pieces.delayed] for pieces in unknown]).compute()
         for pieces, lengths in zip(unknown, counted, strict=True):
             pieces.lengths = tuple(lengths)
         return self._X.lengths or ()
@@ -200,4 +202,5 @@ def _concatenate(*pieces: Any) -> Any:
         return pieces[0]
     if index_of(pieces[0]) is not None:
         return pd.concat(pieces)
-    return np.ma.concatenate(pieces) if any(map(np.ma.isMaskedArray, pieces)) else np.concatenate(pieces)
+    module: Any = np.ma if any(map(np.ma.isMaskedArray, pieces)) else np
+    return module.concatenate(pieces)
