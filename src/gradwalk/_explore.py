@@ -127,7 +127,7 @@ def _outcome(
     from .plot._panels import walk_panels
 
     try:
-        model = replace(train(sample.X, sample.y, **settings), _recipe=recipe)
+        model = replace(train(sample.X, sample.y, **settings), table_recipe=recipe)
     except DivergenceError as error:
         advice = f"Each step overshoots further than the last. Keep the rate below {error.max_lr:.5g}."
         return "No prediction: the walk diverges", advice, [partial(history, error)]
@@ -142,7 +142,7 @@ def _outcome(
 def _prediction(model: Model, example: dict[str, Any]) -> tuple[str, tuple[float, float] | None]:
     """In words, and for one feature as a point on the line."""
     try:
-        ((rows, (predicted,)),) = model._predictor.quietly(example)
+        ((rows, (predicted,)),) = model.predictor.quietly(example)
     except ValueError as error:  # such as a date that is not one
         return f"No prediction: {error}", None
     if rows.problems:

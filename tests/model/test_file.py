@@ -30,6 +30,15 @@ def test_version_1_opens_whole(version_1):
     assert "Constant, so given weight 0: flat" in model.summary()
 
 
+def test_version_1_is_saved_again_as_version_2(version_1, tmp_path):
+    old = gw.load(version_1)
+    old.save(tmp_path / "new.json")
+    new = gw.load(tmp_path / "new.json")
+    assert json.loads((tmp_path / "new.json").read_text())["version"] == 2
+    assert (new.summary(), new.solver) == (old.summary(), None)
+    assert np.array_equal(new.predict_interval(NEW), old.predict_interval(NEW))
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -48,6 +57,7 @@ def test_every_bit_comes_back(make, tmp_path, rng):
     model.save(tmp_path / "model.json")
     loaded = gw.load(tmp_path / "model.json")
     assert (loaded.summary(), loaded.objective, loaded.lr) == (model.summary(), model.objective, model.lr)
+    assert loaded.solver == model.solver
     assert loaded.coefficients().equals(model.coefficients())
     assert np.array_equal(loaded.predict(X), model.predict(X))
     if "low" in model.coefficients():
@@ -80,7 +90,8 @@ def test_save_never_overwrites_the_training_file(tmp_path):
         (lambda text: "", "cut short"),
         (lambda text: "[" * 100_000, "not a gradwalk model"),
         (lambda text: "{}", "not a gradwalk model"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer gradwalk"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "newer gradwalk"),
+        (lambda text: text.replace('"version": 1', '"version": 0'), "version is unknown"),
         (lambda text: text.replace('"weights": [', '"weights": [1, '), "'weights' must hold 5"),
         (lambda text: text.replace('"bias": ', '"bias": NaN, "was": '), "'bias'"),
     ],

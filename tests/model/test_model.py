@@ -56,7 +56,7 @@ def test_gaps_in_training_are_counted_and_reported(shops):
     with pytest.warns(gw.DataWarning, match="2 of 40"):
         model = gw.fit(shops)
     assert (model.rows, model.rows_dropped) == (38, 2)
-    assert "38 used, 2 dropped for gaps in size" in model.summary()
+    assert "38 used, 2 dropped for missing values in size" in model.summary()
 
 
 @pytest.mark.parametrize("make", [gw.fit, gw.train, gw.hill_climb, lambda table: gw.fit(table, loss="huber", l1=0.1)])

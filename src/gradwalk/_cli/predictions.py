@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from .._model import intervals
 from .._model.model import Model
-from .._model.scoring import scores, tally
+from .._model.scoring import residual_moments, scores
 from .._runtime.numbers import Floats
 from .._runtime.text import printable
 
@@ -21,17 +22,17 @@ CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # what a terminal would 
 
 def write_predictions(model: Model, file: Any, keep: Sequence[str], interval: bool) -> str:
     """Returns the scores, if the file holds the target."""
-    errors = model._errors() if interval else None
+    if interval:
+        intervals.covariance_for_intervals(model)
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8", newline="")  # a file for other programs, whatever the locale
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    scored = tally(np.empty(0), np.empty(0))
+    scored = residual_moments(np.empty(0), np.empty(0))
     rows = predicted = 0
-    for index, batch in enumerate(model._predictor.batches(file, keep=keep)):
+    for index, (batch, bounds) in enumerate(intervals.of_table(model, file, 0.95 if interval else None, keep)):
         numbers = {"prediction": batch.predicted}
-        if errors:
-            margin = errors.margins(batch.rows.X, model.fit_bias, 0.95)
-            numbers |= {"low": batch.predicted - margin, "high": batch.predicted + margin}
+        if bounds:
+            numbers |= {"low": bounds.low, "high": bounds.high}
         rows += len(batch.predicted)
         predicted += int(np.count_nonzero(~np.isnan(batch.predicted)))
         kept = batch.rows.kept
@@ -44,7 +45,7 @@ def write_predictions(model: Model, file: Any, keep: Sequence[str], interval: bo
         else:  # numbers need no quotes, and the writer would take twice as long to find that out
             sys.stdout.write("".join([",".join(row) + "\n" for row in cells]))
         if batch.rows.y is not None:
-            scored = scored.merge(batch.tally())
+            scored = scored.merge(batch.moments())
     if not predicted:
         raise ValueError(f"none of the {rows:,} row(s) could be predicted")
     if not scored.rows:

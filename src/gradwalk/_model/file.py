@@ -1,20 +1,21 @@
-"""The model file: versioned JSON, as docs/command-line.md describes. Every later release must read version 1."""
+"""The model file: versioned JSON, as docs/command-line.md describes. Every later release must read every version."""
 
 import codecs
 import json
-import math
 import os
-from collections.abc import Mapping
-from typing import Any, BinaryIO, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from .._objective.objective import Objective
-from .._runtime.numbers import Floats
 from .._runtime.output import FileKind, Path, writing
-from .inference import Uncertainty
+from . import saved
+from .covariance import CoefficientCovariance
+from .migration import MIGRATIONS
+from .saved import Saved
 
-FORMAT, VERSION = "gradwalk model", 1
+FORMAT, VERSION = "gradwalk model", 2
 LARGEST = 256 << 20  # bytes: over twice what the widest model with intervals takes
 SCALARS = {
     "bias": float,
@@ -28,8 +29,19 @@ SCALARS = {
     "rows": int,
     "rows_dropped": int,
 }
+OPTIONAL_SCALARS = {"lr": float, "solver": str, "why_no_errors": str}
 
-Kind = TypeVar("Kind")
+
+class Part(NamedTuple):
+    """Something that a model may have. It has `to_json()`, which gives a dict that may hold arrays."""
+
+    field: str  # of the Model. It is None where the file's key is null or absent
+    from_json: Callable[[Saved, saved.Shape], object]  # checks all that it reads
+
+
+PARTS = {
+    "uncertainty": Part("coefficient_covariance", CoefficientCovariance.from_json),
+}
 
 
 def _is_model(stream: BinaryIO) -> bool:
@@ -49,19 +61,19 @@ MODEL_FILE = FileKind("a gradwalk model", _is_model)
 
 def write(path: Path, model: Mapping[str, Any]) -> None:
     """Save a Model's fields. Python writes each float with the digits that bring back every bit."""
-    objective, errors = model["objective"], model["_uncertainty"]
     document = {
         "format": FORMAT,
         "version": VERSION,
-        "recipe": model["_recipe"].to_json(),
+        "recipe": model["table_recipe"].to_json(),
         "weights": model["weights"],
-        "objective": objective.to_json(),
-        **{name: model[name] for name in (*SCALARS, "lr")},
-        "gaps": dict(model["_gaps"]),
-        "constant": model["_constant"],
-        "dependent": model["_dependent"],
-        "uncertainty": errors and vars(errors),
+        "objective": model["objective"].to_json(),
+        **{name: model[name] for name in SCALARS | OPTIONAL_SCALARS},
+        "gaps": dict(model["missing_counts"]),
+        "constant": model["constant"],
+        "dependent": model["dependent"],
     }
+    for key, part in PARTS.items():
+        document[key] = None if model[part.field] is None else model[part.field].to_json()
     lines = (
         f' "{key}": {json.dumps(value, default=np.ndarray.tolist, allow_nan=False)}' for key, value in document.items()
     )
@@ -88,66 +100,39 @@ def read(path: Path) -> dict[str, Any]:
     if type(version := document.get("version")) is int and version > VERSION:
         raise ValueError(f"{name} has format version {version}, from a newer gradwalk: upgrade to open it")
     try:
-        return _fields(document)
+        return _fields(_up_to_date(document))
     except (ValueError, OverflowError) as error:
         raise ValueError(f"{name} is a damaged model: {error}") from error
 
 
-def _fields(document: dict[str, Any]) -> dict[str, Any]:
+def _up_to_date(document: Saved) -> Saved:
+    while (version := saved.value(document, "version", int)) != VERSION:
+        if version not in MIGRATIONS:
+            raise ValueError("its version is unknown")
+        document = MIGRATIONS[version](document)
+    return document
+
+
+def _fields(document: Saved) -> dict[str, Any]:
     from .._tables import Recipe
 
-    if _get(document, "version", int) != VERSION:
-        raise ValueError("its version is unknown")
-    recipe = Recipe.from_json(_get(document, "recipe", dict))
-    d = len(recipe.features)
-    fields: dict[str, Any] = {name: _get(document, name, kind) for name, kind in SCALARS.items()}
-    weights, gaps = _numbers(_get(document, "weights", list), "weights", d), _get(document, "gaps", dict)
-    for name in ("constant", "dependent"):
-        fields[f"_{name}"] = tuple(_get(document, name, list))
-        if not all(type(j) is int and 0 <= j < d for j in fields[f"_{name}"]):
-            raise ValueError(f"{name!r} must list positions of features")
-    unsure = document.get("uncertainty", ...) is not None
+    recipe = Recipe.from_json(saved.value(document, "recipe", dict))
+    fields: dict[str, Any] = {name: saved.value(document, name, kind) for name, kind in SCALARS.items()}
+    fields |= {name: saved.optional(document, name, kind) for name, kind in OPTIONAL_SCALARS.items()}
+    shape = saved.Shape(len(recipe.features), fields["fit_bias"])
+    for key, part in PARTS.items():
+        content = saved.optional(document, key, dict)
+        fields[part.field] = None if content is None else part.from_json(content, shape)
+    weights = saved.vector(document, "weights", shape.features)
+    missing_counts = saved.value(document, "gaps", dict)
     return fields | {
         "weights": weights,
-        "objective": Objective.from_json(_get(document, "objective", dict)),
-        "lr": None if document.get("lr") is None else _get(document, "lr", float),
+        "objective": Objective.from_json(saved.value(document, "objective", dict)),
         "history": np.empty(0),
         "path": np.append(weights, fields["bias"])[None],
         "path_steps": np.array([fields["iterations"]]),
-        "_gaps": tuple((column, _get(gaps, column, int)) for column in gaps),
-        "_recipe": recipe,
-        "_uncertainty": _uncertainty(_get(document, "uncertainty", dict), d) if unsure else None,
+        "table_recipe": recipe,
+        "missing_counts": tuple((column, saved.value(missing_counts, column, int)) for column in missing_counts),
+        "constant": saved.positions(document, "constant", shape.features),
+        "dependent": saved.positions(document, "dependent", shape.features),
     }
-
-
-def _uncertainty(saved: dict[str, Any], d: int) -> Uncertainty:
-    rows = _get(saved, "basis", list)
-    if len(rows) != d or not all(isinstance(row, list) for row in rows):
-        raise ValueError("'basis' must have one row a feature")
-    basis = np.array([_numbers(row, "basis", len(rows[0])) for row in rows])
-    noise, weight, freedom = (
-        _get(saved, "noise", float),
-        _get(saved, "weight", float),
-        _get(saved, "freedom", int),
-    )
-    if noise < 0 or weight <= 0 or freedom < 1:
-        raise ValueError("'noise', 'weight' or 'freedom' is out of range")
-    return Uncertainty(_numbers(_get(saved, "mean", list), "mean", d), basis, noise, weight, freedom)
-
-
-def _get(saved: dict[str, Any], key: str, kind: type[Kind]) -> Kind:
-    value: Any = saved.get(key)
-    if kind is float and type(value) is int:
-        value = float(value)
-    sound = math.isfinite(value) if type(value) is float else 0 <= value < 1 << 63 if type(value) is int else True
-    if type(value) is not kind or not sound:
-        raise ValueError(f"{key!r:.60} is missing, or is not a valid {kind.__name__}")
-    return value
-
-
-def _numbers(values: list[Any], key: str, count: int) -> Floats:
-    if len(values) == count and set(map(type, values)) <= {int, float}:
-        array = np.array(values, np.float64)
-        if np.isfinite(array).all():
-            return array
-    raise ValueError(f"{key!r} must hold {count} finite number(s)")

@@ -13,7 +13,7 @@ from .._runtime.numbers import Floats
 from .._tables import Encoded, Recipe, encode, plain_features
 from .prediction import predict
 from .report import unpredicted
-from .scoring import tally_scorable
+from .scoring import scorable_moments
 
 
 class Batch(NamedTuple):
@@ -22,9 +22,9 @@ class Batch(NamedTuple):
     rows: Encoded
     predicted: Floats
 
-    def tally(self) -> Moments:
+    def moments(self) -> Moments:
         assert self.rows.y is not None
-        return tally_scorable(self.predicted - self.rows.y, self.rows.y)
+        return scorable_moments(self.predicted - self.rows.y, self.rows.y)
 
 
 class Predictor(NamedTuple):
@@ -49,6 +49,6 @@ class Predictor(NamedTuple):
 
     def whole(self, table: Any) -> Floats:
         if (rows := plain_features(table, self.recipe)) is not None:
-            with suppress(ValueError):  # a gap
+            with suppress(ValueError):  # a missing value
                 return np.asarray(predict(rows, self.weights, self.bias))
         return np.concatenate([batch.predicted for batch in self.batches(table)])

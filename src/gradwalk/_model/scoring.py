@@ -16,24 +16,24 @@ def r_squared(error: float, moments: Moments) -> float:
     return 1 - error / variance if variance > rounding else float(error <= 100 * rounding)
 
 
-def tally(misses: Floats, y: Floats) -> Moments:
-    """The moments of the misses and the targets, which merge across batches."""
+def residual_moments(residuals: Floats, y: Floats) -> Moments:
+    """The moments of the residuals and the targets, which merge across batches."""
     try:
-        return InMemory(Block.of(misses[:, None], y)).reduce(MomentsOf(False))
+        return InMemory(Block.of(residuals[:, None], y)).reduce(MomentsOf(False))
     except ValueError:
         require_finite(y, "y")
         raise
 
 
-def tally_scorable(misses: Floats, y: Floats) -> Moments:
+def scorable_moments(residuals: Floats, y: Floats) -> Moments:
     """The same, of the rows that have both a prediction and a target."""
-    gaps = np.isnan(misses)
-    return tally(misses[~gaps], y[~gaps]) if gaps.any() else tally(misses, y)
+    missing = np.isnan(residuals)
+    return residual_moments(residuals[~missing], y[~missing]) if missing.any() else residual_moments(residuals, y)
 
 
-def scores(tallied: Moments) -> tuple[float, float]:
+def scores(moments: Moments) -> tuple[float, float]:
     """R² and the root mean squared error."""
-    if not tallied.rows:
+    if not moments.rows:
         raise ValueError("there is no row with both a prediction and a target to score")
-    error = float(tallied.mean_square[0])
-    return r_squared(error, tallied), math.sqrt(error)
+    error = float(moments.mean_square[0])
+    return r_squared(error, moments), math.sqrt(error)

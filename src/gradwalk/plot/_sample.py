@@ -80,7 +80,7 @@ def as_trained(X: Any, y: Any, options: Mapping[str, Any]) -> tuple[Sample, Reci
 
 def as_seen_by(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Sample:
     """The rows as this model reads them. Those of a table that it cannot score are left out."""
-    if not is_table(X := X if is_dask(X) else model._named(X)):
+    if not is_table(X := X if is_dask(X) else model.as_table(X)):
         sample, _ = as_trained(X, y, {"sample_weight": sample_weight})
     elif is_dask(X):
         from .._sources.dask import gather
@@ -114,10 +114,10 @@ def _of_table(model: Model, table: Any, y: Any, s: Any) -> Sample:
 def _beside(model: Model, table: Any, column: Any, name: str) -> Iterator[tuple[Encoded, Any]]:
     """Each batch of rows with its part of a column, which the table holds by that name or the user gave."""
     if is_label(column):
-        yield from ((rows, rows.y) for rows, _ in model._predictor.batches(table, column))
+        yield from ((rows, rows.y) for rows, _ in model.predictor.batches(table, column))
         return
     values, end = as_column(column, name, np.size(column)), 0
-    for rows, _ in model._predictor.batches(table):
+    for rows, _ in model.predictor.batches(table):
         end += len(rows.usable)
         if end <= len(values):
             yield rows, values[end - len(rows.usable) : end]

@@ -44,7 +44,7 @@ def is_planar(model: Model) -> bool:
 
 def own_weights(model: Model, X: Any) -> str | None:
     """The column of sample weights that the model was trained with."""
-    return model._predictor.recipe.weight if is_table(X) else None
+    return model.recipe.weight if is_table(X) else None
 
 
 def draw_descent(model: Model, sample: Sample, ax: Axes | None) -> Axes:
