@@ -1,0 +1,25 @@
+"""Lines of CSV, against the standard library's reader."""
+
+import csv
+import io
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gradwalk._io.arrow import from_texts
+from gradwalk._io.writing import csv_cell, csv_lines
+
+CELLS = st.none() | st.text('a1 ,"\n\r\t=+-@é\x1b\x85\u2003', max_size=4)
+
+
+@given(st.lists(st.tuples(CELLS, st.floats())))
+def test_lines_read_back(rows):
+    texts, numbers = [text for text, _ in rows], np.array([number for _, number in rows])
+    found = list(csv.reader(io.StringIO(csv_lines([from_texts(texts)], [numbers]))))
+    assert [text for text, _ in found] == [next(csv.reader([csv_cell(text) + ","]))[0] for text in texts]
+    np.testing.assert_array_equal([float(number or "nan") for _, number in found], numbers)
+
+
+def test_a_lone_missing_value_is_still_a_row():
+    assert csv_lines([], [np.array([0.5, np.nan])]) == '0.5\n""\n'
