@@ -175,15 +175,16 @@ def interpret(distinct: Any, decimal: str | None = None, whole_percent: bool = F
     return found
 
 
-# Every cell that is more than a word matches this, and most names and ids do not.
+# Every cell that is more than a word matches this, and most names, addresses and ids do not. It keeps to ASCII
+# classes: with those of Unicode, Arrow's matcher is fifty times as slow.
+_SIGNS_AROUND = "[^a-z0-9]*"
 _NO_PLAIN_WORD = "|".join(
-    rf"[\s\pZ]*(?:{pattern})[\s\pZ]*"
-    for pattern in (
-        *map(re.escape, _FIXED),
-        rf"[^\pL]*(?:{_UNIT_BEFORE})?[^\pL]*\p{{Nd}}(?:\.?e[-+]?\d+)?\P{{Nd}}*(?:/\w+|\pL[23])?\)?",
-        DATE_OR_TIME.pattern,
-        r"(?s:.*\pN.*(?:\s\s|[^\S ]|[^\PZ ]).*|.*(?:\s\s|[^\S ]|[^\PZ ]).*\pN.*)",  # perhaps a date, once tidied
-    )
+    [
+        rf"{_SIGNS_AROUND}(?:{'|'.join(map(re.escape, _FIXED))}|{DATE_OR_TIME.pattern}){_SIGNS_AROUND}",
+        rf"{_SIGNS_AROUND}(?:(?:{_UNIT_BEFORE}){_SIGNS_AROUND})?[0-9][0-9.,' ]*(?:e[-+]?\d+)?"  # an amount, and its unit
+        rf"{_SIGNS_AROUND}(?:(?:sq|cu|fl)\.? ?)?[a-z]*(?:/\w+|[23])?{_SIGNS_AROUND}",
+        r"(?s:.*(?:\s\s|[^ -~]).*[0-9].*|.*[0-9].*(?:\s\s|[^ -~]).*)",  # perhaps either, once it is tidied
+    ]
 )
 
 

@@ -17,7 +17,7 @@ from .arrow import Column, to_numpy
 from .cells import MISSING_WORDS
 from .dialect import FEWEST_LINES, Dialect, find_dialect, with_decimal
 from .limits import MAX_LINE
-from .lines import Block, Filled, ReadLines, blocks, normalized, pass_over, without_blank_lines
+from .lines import Block, Filled, ReadLines, blocks, normalized, padded, pass_over, without_blank_lines
 from .names import show
 from .options import ReadingOptions
 from .separators import ONE_COLUMN, SPACES, WIDE_SPACES, Row
@@ -77,6 +77,9 @@ def _rows(dialect: Dialect, block: Block, wanted: Wanted) -> tuple[Chunk, Any]:
         filled = without_blank_lines(data, block.lines.start, separator, wanted.empty_rows)
         if len(filled.data) < len(data):
             chunk = parse(filled.data)
+        if chunk is None and not separator.spaced:
+            width = dialect.heading.width
+            chunk = _parse(dialect, wanted, separator.mark, width, padded(filled.data, separator, width))
         if chunk is not None and filled.rows is not None and len(chunk) == len(filled.rows):
             return chunk, filled.rows
     data = block.data.replace(b"\0", b" ").replace(b"\r\n", b"\n").replace(b"\r", b"\n")

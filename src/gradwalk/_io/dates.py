@@ -149,7 +149,9 @@ def _by_format(cells: Sequence[str], style: str) -> NDArray[np.float64]:
         dates = np.floor(days[known]).astype("datetime64[D]")
         months, years = dates.astype("datetime64[M]"), _years(days[known])
         shift = int(first_year) + (years - int(first_year)) % 100 - years
-        days[known] += ((months + 12 * shift).astype(dates.dtype) - months).astype(np.float64)
+        days[known] += ((months + (12 * shift).astype("timedelta64[M]")).astype(dates.dtype) - months).astype(
+            np.float64
+        )
     return days
 
 
@@ -207,6 +209,6 @@ def number_days(values: NDArray[Any], style: str) -> NDArray[np.float64]:
     digits = np.where(plausible, values, 0).astype(np.int64)
     year, month, day = digits // 10_000, digits // 100 % 100, digits % 100
     months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
-    dates = months.astype("datetime64[D]") + (day - 1)
+    dates = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
     valid = plausible & (month >= 1) & (month <= 12) & (dates.astype(months.dtype) == months)
     return np.where(valid, dates.astype(np.float64), np.nan)

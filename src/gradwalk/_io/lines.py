@@ -149,3 +149,13 @@ def without_blank_lines(data: bytes, line: int, separator: Separator, empty_rows
         data = text[np.repeat(kept, np.diff(starts, append=len(text)))].tobytes()
     lines = line + np.flatnonzero(kept)
     return Filled(data, lines, lines[~continued[kept]] if sound else None)
+
+
+def padded(data: bytes, separator: Separator, width: int) -> bytes:
+    """Rows that stop short, with empty cells added to make `width`."""
+    text, mark = np.frombuffer(data, np.uint8), ord(separator.mark)
+    outside = ~np.logical_xor.accumulate(text == QUOTE) if QUOTE in data else np.True_
+    ends, marks = (np.flatnonzero((text == byte) & outside) for byte in (NEWLINE, mark))
+    cells = 1 + np.diff(np.searchsorted(marks, ends), prepend=0)
+    ends -= text[ends - 1] == ord("\r")
+    return bytes(np.insert(text, np.repeat(ends, np.maximum(width - cells, 0)), mark))
