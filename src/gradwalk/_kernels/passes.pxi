@@ -155,28 +155,52 @@ def residuals(Rows rows, const double[::1] w, double b, double[::1] out):
     return not rows.n or Residuals.write(rows, &w[0], b, &out[0])
 
 
-def exact_loss_sums(Rows rows, const double[::1] w, double b, double[:, ::1] out):
-    """Like `loss_sums` with ℓ′ = r and ℓ = r², in double-double: out[0] + out[1], which start at zero."""
-    cdef double[SHORT] r, r_low, g, g_low, y_spare, s_spare
-    cdef const double* y
+cdef inline void residuals_exactly(
+    Rows rows, Tile tile, const double* w, double b, double* r, double* r_low
+) noexcept nogil:
+    """r + r_low = X·w + b − y, where r is the nearest float."""
+    cdef double[SHORT] spare
+    cdef const double* y = column(&rows.y, tile, spare)
+    cdef double rounding
+    cdef Py_ssize_t i
+    for i in range(tile.count):
+        r[i], r_low[i] = b, 0
+        add_exactly(r + i, r_low + i, -y[i])
+    rows.add_times_exactly(tile, w, r, r_low)
+    for i in range(tile.count):
+        rounding, r_low[i] = r_low[i], 0
+        add_exactly(r + i, r_low + i, rounding)
+
+
+def exact_residuals(Rows rows, const double[::1] w, double b, double[::1] out):
+    cdef double[SHORT] r_low
+    cdef Tile tile = rows.tile_at(0, SHORT, rows.n)
+    with nogil:
+        while tile.count > 0:
+            residuals_exactly(rows, tile, &w[0], b, &out[tile.first], r_low)
+            tile = rows.tile_at(tile.first + tile.count, SHORT, rows.n)
+
+
+def exact_loss_sums(Rows rows, LossTuple fields, const double[::1] w, double b, double[:, ::1] out):
+    """Like `loss_sums`, in double-double: out[0] + out[1], which start at zero."""
+    cdef Loss loss = as_loss(fields)
+    cdef double[SHORT] r, r_low, g, g_low, spare
     cdef const double* s
     cdef double* high = &out[0, 0]
     cdef double* low = &out[1, 0]
-    cdef double rounding
+    cdef double u, u_low, give = 0.5 / loss.curvature if loss.curvature < 1e308 else 0
     cdef Py_ssize_t i, d = rows.d
     cdef Tile tile = rows.tile_at(0, SHORT, rows.n)
     with nogil:
         while tile.count > 0:
-            y = column(&rows.y, tile, y_spare)
-            s = column(&rows.s, tile, s_spare) if rows.s.buf else ONES
+            s = column(&rows.s, tile, spare) if rows.s.buf else ONES
+            residuals_exactly(rows, tile, &w[0], b, r, r_low)
             for i in range(tile.count):
-                r[i], r_low[i], g[i], g_low[i] = b, 0, 0, 0
-                add_exactly(r + i, r_low + i, -y[i])
-            rows.add_times_exactly(tile, &w[0], r, r_low)
-            for i in range(tile.count):
-                rounding, r_low[i] = r_low[i], 0
-                add_exactly(r + i, r_low + i, rounding)
-                add_product_exactly(g + i, g_low + i, s[i], r[i], r_low[i])
+                u = clip(loss, loss.curvature * r[i])
+                u_low = loss.curvature * r_low[i] if loss.low < u < loss.high else 0
+                g[i], g_low[i] = 0, 0
+                add_product_exactly(g + i, g_low + i, s[i], u, u_low)
+                r[i] -= u * give  # so that g·r is s·ℓ
             rows.add_transposed_exactly(tile, g, g_low, high, low)
             add_dot_exactly(high + d + BIAS_SUM, low + d + BIAS_SUM, ONES, g, g_low, tile.count)
             add_exactly(high + d + LOSS_SUM, low + d + LOSS_SUM, dot(g, r, tile.count))

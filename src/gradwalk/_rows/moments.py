@@ -1,4 +1,4 @@
-"""Questions about the shape of the data: the moments of z = [x, y], and its QR factor."""
+"""The moments of z = [x, y]: means and cross-products."""
 
 import math
 from dataclasses import dataclass
@@ -8,10 +8,8 @@ import numpy as np
 
 from .._kernels import native
 from .._objective.losses import RowLoss
-from .._runtime.blas import serial_blas
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats
-from .._runtime.parallel import interruptibly
 from .blocks import Block
 from .line import Line
 from .question import Question, Source
@@ -20,7 +18,6 @@ from .questions import NO_WEIGHT, TOO_LARGE, residuals
 RECENTRINGS = 4  # passes over a block to bring its origin near its mean. One is usual, and each gains 15 digits
 LEAST_WEIGHT = 1e-100  # in all: below it, products with the weights underflow
 LEAST_SQUARE = 1e-280  # the same for a column's mean square
-QR_ROWS = 1024  # factorised at a time: fewer would repeat the triangle's share of the work more often
 
 
 class Reweighting(NamedTuple):
@@ -29,12 +26,13 @@ class Reweighting(NamedTuple):
     loss: RowLoss
     point: Line
     damping: float  # a row where the loss is straight counts by this share of its chord's slope
+    exact: bool = False  # whether residuals need double-double
 
 
 def row_weights(block: Block, reweighting: Reweighting | None) -> Any:
     if reweighting is None:
         return block.s
-    weights = residuals(block, reweighting.point)
+    weights = residuals(block, reweighting.point, exact=reweighting.exact)
     native.irls_weights(reweighting.loss.kernel, reweighting.damping, weights)
     return weights if block.s is None else np.multiply(weights, block.s, out=weights)
 
@@ -97,6 +95,10 @@ class Moments:
     def residual(self, point: Line) -> "ResidualMoments":
         combination = Line.of(point.weights, -1).vector  # r = z·combination + b
         return ResidualMoments(self, combination, float(self.mean @ combination + point.bias))
+
+    def prediction_mean_square(self, point: Line) -> float:
+        combination = Line.of(point.weights, 0).vector
+        return ResidualMoments(self, combination, float(self.mean @ combination + point.bias)).mean_square()
 
     def distance_to(self, other: "Moments") -> Floats:
         """The other's mean less this one's, to the precision of the offsets."""
@@ -185,32 +187,3 @@ def checked(found: Moments) -> Moments:
             name = f"column {column} of X" if column < len(found.x.mean) else "y"
             raise ValueError(f"the numbers in {name} are too small: their squares underflow. Rescale them")
     return found
-
-
-@dataclass
-class TSQR(Question[Floats]):
-    """R in √s·(z − origin) = QR. RᵀR is the scatter, but R keeps twice the digits of weak directions."""
-
-    origin: Floats
-    reweighting: Reweighting | None = None
-    square = True
-
-    def answer(self, block: Block) -> Floats:
-        rows = block.open(block.y, row_weights(block, self.reweighting))
-        factor = np.empty((0, rows.d + 1))
-        height = max(QR_ROWS, 2 * rows.d)
-        for first in range(0, rows.n, height):
-            z = np.empty((rows.d + 2, min(height, rows.n - first)))
-            native.pack(rows, first, z.shape[1], self.origin, z)
-            factor = self.merge(factor, z[:-1].T)
-        return factor
-
-    def merge(self, left: Floats, right: Floats) -> Floats:
-        both = np.concatenate([left.T, right.T], axis=1).T
-        return triangle(both) if len(both) > both.shape[1] else both
-
-
-def triangle(matrix: Floats) -> Floats:
-    """The R of a QR factorisation."""
-    with serial_blas():
-        return np.asarray(interruptibly(lambda tall: np.linalg.qr(tall, mode="r"), matrix))

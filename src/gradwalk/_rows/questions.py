@@ -96,14 +96,15 @@ def hessian_product(source: Source, direction: Line) -> Line:
 
 @dataclass
 class ExactLossAt(Question[Floats]):
-    """Σ s·(r·x, r, r², 1), with residuals and sums in double-double. Shape (2, d + 3): high parts, then low."""
+    """The loss sums, with residuals and sums in double-double. Shape (2, d + 3): high parts, then low."""
 
+    loss: RowLoss
     point: Line
 
     def answer(self, block: Block) -> Floats:
         rows = block.open(block.y, block.s)
         sums = np.zeros((2, rows.d + 3))
-        native.exact_loss_sums(rows, self.point.weights, self.point.bias, sums)
+        native.exact_loss_sums(rows, self.loss.kernel, self.point.weights, self.point.bias, sums)
         return sums
 
     def merge(self, left: Floats, right: Floats) -> Floats:
@@ -112,9 +113,10 @@ class ExactLossAt(Question[Floats]):
         return both
 
 
-def residuals(block: Block, point: Line) -> Floats:
+def residuals(block: Block, point: Line, *, exact: bool = False) -> Floats:
     out = np.empty(block.X.shape[0])
-    native.residuals(block.open(block.y, None), point.weights, point.bias, out)
+    kernel = native.exact_residuals if exact else native.residuals
+    kernel(block.open(block.y, None), point.weights, point.bias, out)
     return out
 
 
@@ -133,13 +135,14 @@ class Histogram(Question[Bins]):
     point: Line
     low: float
     high: float
+    exact: bool = False  # whether residuals need double-double
 
     def answer(self, block: Block) -> Bins:
         table = np.zeros((HISTOGRAM_BINS, len(Bins._fields)))
         bins = Bins(*table.T)
         bins.smallest[:] = np.inf
         s = None if block.s is None else packed(block.s)
-        native.histogram(residuals(block, self.point), s, self.low, self.high, table)
+        native.histogram(residuals(block, self.point, exact=self.exact), s, self.low, self.high, table)
         return bins
 
     def merge(self, left: Bins, right: Bins) -> Bins:

@@ -9,16 +9,15 @@ import math
 
 import numpy as np
 
-from .._kernels import native
 from .._objective.losses import SQUARED
 from .._rows.line import Line
 from .._rows.moments import Moments
 from .._rows.question import Source
-from .._rows.questions import ExactLossAt, LossSums, ValueAndGradient, mean_loss
-from .._runtime.numbers import EPSILON, packed
+from .._rows.questions import mean_loss
+from .._runtime.numbers import EPSILON
 from .quadratic import QuadraticModel, plain_model
 from .state import VALUE_ROUNDING, SolverState
-from .whitening import Whitening
+from .whitening import GRAM_CONDITION, Whitening
 
 # Each of these trades digits for a pass over the rows.
 CANCELLATION = 1e-5  # the least share of its terms at which an error from the moments is believed
@@ -51,8 +50,11 @@ def least_squares(state: SolverState, model: QuadraticModel) -> None:
 
 def direct_step(state: SolverState, model: QuadraticModel, value_before: float) -> None:
     """Go to the minimum of the plain model. Only a lasso gains from a start; from zero, nothing cancels."""
-    base = Line.zero(state.source.columns) if state.penalty.smooth else state.point
-    state.advance(value_before, base + model.step_by_moments(base).move)
+    base = state.point
+    if state.warm and (state.penalty.smooth or model.condition > GRAM_CONDITION):
+        base = Line.of(state.penalty.within_bounds(np.zeros(state.source.columns)), 0)
+    point = base + model.step_by_moments(base).move
+    state.advance(value_before, Line.of(state.penalty.within_bounds(point.weights), point.bias))
 
 
 def mean_squared_error(source: Source, moments: Moments, point: Line) -> float:
@@ -64,18 +66,6 @@ def mean_squared_error(source: Source, moments: Moments, point: Line) -> float:
     return mean_loss(source, SQUARED, point).value
 
 
-def measure_exactly(state: SolverState) -> ValueAndGradient:
-    """The objective, and the squared loss's gradient for the centred features, by double-double."""
-    exact = state.source.reduce(ExactLossAt(state.point)).copy()
-    if state.fit_bias:  # before rounding, as a large mean would cancel most of the digits
-        native.centre_exact_sums(exact, packed(state.moments.origin), packed(state.moments.offset))
-    high, low = exact
-    sums = LossSums(high + low)
-    factor = state.loss.curvature / sums.weight
-    value = sums.loss / 2 * factor + state.penalty.value(state.point.weights)
-    return ValueAndGradient(value, Line(sums.vector[: state.source.columns + 1] * factor))
-
-
 def _is_accurate(state: SolverState, model: QuadraticModel) -> bool:
     """Whether the moments' rounding has left the objective and the line their digits, or those that tol asks."""
     y, varying = state.moments.y, state.varying
@@ -85,7 +75,9 @@ def _is_accurate(state: SolverState, model: QuadraticModel) -> bool:
     if EPSILON * size * size > max(VALUE_ACCURACY, state.tol / 100) * state.value:
         return False
     if model.whitening is None:
-        return model.step_by_moments(state.point).gain <= LASSO_ACCURACY * state.value
+        return (
+            model.condition < GRAM_CONDITION and model.step_by_moments(state.point).gain <= LASSO_ACCURACY * state.value
+        )
     error = EPSILON * model.whitening.condition  # of the weights, relative to that size
     if error * error * size * size <= state.tol * state.value:
         return True
@@ -99,21 +91,20 @@ def _refine(state: SolverState, model: QuadraticModel) -> None:
     condition = model.whitening.condition if model.whitening else math.inf
     previous_length = math.inf
     for left in reversed(range(MOST_REFINEMENTS)):
-        state.value, gradient = measure_exactly(state)
+        state.value, gradient = state.measure(state.loss, state.point, exact=True)
         move, state.gap = model.step(state.point, gradient)
-        point = state.point + move
+        point = state.moved(move)
         length = float(np.abs(move.vector * scale).max())
         stalled = length > previous_length / 2 and state.gap <= VALUE_ROUNDING * state.value + state.exact_fit_value()
         if stalled or state.gap <= state.tol * state.value or (point.vector == state.point.vector).all():
             return
         if state.out_of_iterations or not left:
-            if not model.whitening and not state.out_of_iterations:
-                state.trouble = "the features are too nearly dependent for so small an l1: raise l1 or add l2"
             return
-        state.advance(state.value, point)
+        value, gain = state.value, state.gap
+        state.advance(value, point)
         # The next step would be ε·condition times this one. If that is below rounding, save the pass.
         size = float(np.abs(point.vector * scale).max())
-        if length * condition < NEGLIGIBLE_NEXT_STEP * size and state.gap < NEGLIGIBLE_GAIN * state.value:
-            state.value, state.gap = state.value - state.gap, 0.0
+        if length * condition < NEGLIGIBLE_NEXT_STEP * size and gain < NEGLIGIBLE_GAIN * value:
+            state.value, state.gap = value - gain, 0.0
             return
         previous_length = length

@@ -72,7 +72,7 @@ def _choose_delta(state: SolverState, minimiser: Minimiser) -> None:
     rms = rms_residual(state)
     limit = BandLimit(state, rms)
     steady = max(STEADY_IF_SMALL if state.source.small else STEADY, math.sqrt(state.tol))
-    delta = DELTA_PER_MEDIAN * first_median_residual(state.source, state.point, rms, FIRST_PRECISION)
+    delta = DELTA_PER_MEDIAN * first_median_residual(state, rms, FIRST_PRECISION)
     change = FIRST_CHANGE
     last: Round | None = None
     too_low, too_high = 0.0, math.inf
@@ -93,7 +93,7 @@ def _choose_delta(state: SolverState, minimiser: Minimiser) -> None:
 
         median, reach = delta / DELTA_PER_MEDIAN, 1 + 2 * change
         precision = change / PRECISION_PER_CHANGE if rough else 0
-        median = median_residual(state.source, state.point, median / reach, median * reach, precision)
+        median = median_residual(state, median / reach, median * reach, precision)
         this = Round(delta, DELTA_PER_MEDIAN * median)
         if not rough:
             too_low, too_high = (delta, too_high) if this.wanted > delta else (too_low, delta)

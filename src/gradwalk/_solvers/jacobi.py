@@ -7,8 +7,6 @@ from .._rows.questions import hessian_product
 from .._runtime.numbers import Floats
 from .state import SolverState
 
-FLATTEST = 1e12  # with no l2 there is no bound, so allow for a direction this much flatter than any seen
-
 
 class Jacobi:
     """Coordinates v, shape (d + 1,), in which the Hessian's diagonal is the loss's curvature.
@@ -33,11 +31,12 @@ class Jacobi:
         return Line.of(v.weights, v.bias + self.state.centre @ move.weights).vector
 
     def gradient(self, of_loss: Line, of_ridge: Floats) -> Floats:
-        gradient = of_loss.centred(self.state.centre)
-        gradient.weights += of_ridge
-        return gradient.vector * self.unit.vector
+        """From those for the centred features."""
+        return Line.of(of_loss.weights + of_ridge, of_loss.bias).vector * self.unit.vector
 
     def hessian_product(self, v: Floats) -> Floats:
         """Divided by the curvature. It costs one pass over the rows."""
         move = self.move(v)
-        return self.gradient(hessian_product(self.state.source, move), self.ridge * move.weights)
+        return self.gradient(
+            hessian_product(self.state.source, move).centred(self.state.centre), self.ridge * move.weights
+        )

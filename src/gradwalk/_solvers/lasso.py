@@ -1,54 +1,150 @@
-"""The minimum of a quadratic plus an l1 penalty, with exact zeros.
+"""The minimum of a quadratic plus an l1 penalty, within bounds, with exact zeros: an active-set method.
 
-Coordinate sweeps find which weights are non-zero and their signs. With signs fixed the penalty is linear, so
-one solve finishes what, on correlated features, sweeps alone would approach only slowly.
+Coordinate sweeps find which weights are free, and their signs. With signs fixed the penalty is linear, so one
+solve finishes what, on correlated features, sweeps alone would approach only slowly. It stops on the KKT
+conditions. See Osborne, Presnell and Turlach (2000). Features are scaled so that the Hessian H has a unit diagonal.
 """
 
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from .._kernels import native
-from .._runtime.numbers import EPSILON, Floats
-from .._runtime.threads import interruptibly
+from .._runtime.numbers import EPSILON, Floats, Indices
+from .._runtime.parallel import interruptibly
+from .whitening import by_cholesky
 
 KKT_MARGIN = 1e-10  # by which a gradient may pass l1, relatively, before it counts as a violation
 ROUNDS = 100  # two or three are usual; callers measure again and go on from wherever this ends
+JITTER_GROWTH = 100  # of what is added to a singular block's diagonal, until it has a Cholesky factor
+NULL_VALUE = 3e-14  # a singular value of unit columns that is all rounding
 
 
-def lasso(hessian: Floats, l1: Floats, start: Floats, gradient: Floats, enough: float) -> Floats:
-    """Minimise gradient·Δ + ΔᵀHΔ/2 + Σ l1·|start + Δ|, where H has a unit diagonal. Returns start + Δ.
+class Corners(NamedTuple):
+    """The part of the objective that is not smooth. Each has shape (k,)."""
+
+    l1: Floats
+    lower: Floats
+    upper: Floats
+
+
+class GramQuadratic:
+    """gradient·Δ + ΔᵀHΔ/2, followed as Δ grows. It never changes an array in place."""
+
+    def __init__(self, hessian: Floats, gradient: Floats) -> None:
+        self.hessian, self.gradient = hessian, gradient
+
+    def sweep(self, corners: Corners, w: Floats, enough: float) -> bool:
+        most = 40 + len(w) // 8  # about what one solve costs
+        self.gradient = self.gradient.copy()
+        return native.sweep(self.hessian, *corners, w, self.gradient, enough, most)
+
+    def newton_step(self, free: Indices, linear: Floats) -> Floats:
+        """To the minimum over the free weights, with a linear term added.
+
+        Rounding can leave a singular block indefinite, and a plain solve would then climb. Once it is definite,
+        the step along a null direction lowers the l1 term, and so ends at a corner.
+        """
+        block = self.hessian[np.ix_(free, free)]
+        jitter = 4 * EPSILON * len(free)
+        while True:
+            block.flat[:: len(free) + 1] += jitter
+            if whitening := by_cholesky(block):
+                return -whitening.basis @ ((self.gradient[free] + linear) @ whitening.basis)
+            if jitter > 1:
+                raise np.linalg.LinAlgError("the Hessian is not finite")
+            jitter *= JITTER_GROWTH
+
+    def rise(self, step: Floats) -> float:
+        return float(step @ (self.gradient + self.hessian @ step / 2))
+
+    def rounding(self, step: Floats) -> float:
+        """Of the rise: a long step's terms cancel."""
+        return EPSILON * float(np.abs(step).sum()) ** 2
+
+    def move(self, step: Floats) -> None:
+        self.gradient = self.gradient + self.hessian @ step
+
+
+class RootQuadratic(GramQuadratic):
+    """The same as ‖R·Δ + residual‖²/2, for H = RᵀR. R holds the directions that are too weak for H's digits."""
+
+    def __init__(self, hessian: Floats, root: Floats, residual: Floats) -> None:
+        super().__init__(hessian, residual @ root)
+        self.root, self.residual = root, residual
+
+    def sweep(self, corners: Corners, w: Floats, enough: float) -> bool:
+        """Only to free the weights that violate the KKT conditions."""
+        before = w.copy()
+        native.sweep(self.hessian, *corners, w, self.gradient.copy(), 0, 1)
+        self.move(w - before)
+        return False
+
+    def newton_step(self, free: Indices, linear: Floats) -> Floats:
+        left, values, right = interruptibly(np.linalg.svd, self.root[:, free])
+        rank = int((values > NULL_VALUE).sum())
+        along_null = right[rank:] @ linear @ right[rank:]
+        if np.linalg.norm(along_null) > NULL_VALUE * np.linalg.norm(linear):
+            return -along_null / np.abs(along_null).max() / NULL_VALUE  # it costs nothing, so go on to a corner
+        left, values, right = left[:, :rank], values[:rank], right[:rank]
+        step: Floats = -((self.residual @ left + right @ linear / values) / values) @ right
+        return step
+
+    def rise(self, step: Floats) -> float:
+        change = self.root @ step
+        return float(change @ (self.residual + change / 2))
+
+    def rounding(self, step: Floats) -> float:
+        error = NULL_VALUE * float(np.abs(step).sum())
+        return error * (error + float(np.linalg.norm(self.residual)))
+
+    def move(self, step: Floats) -> None:
+        self.residual = self.residual + self.root @ step
+        self.gradient = self.residual @ self.root
+
+
+def lasso(quadratic: GramQuadratic, corners: Corners, start: Floats, enough: float) -> Floats:
+    """The w within bounds that minimises quadratic(w − start) + Σ l1·|w|. It moves the quadratic there.
 
     If sweeps alone bring every KKT violation below `enough`, no solve follows.
     """
-    w, gradient = start.copy(), gradient.copy()
-    noise = 8 * EPSILON * np.abs(gradient).max(initial=0)
+    w = start.copy()
+    noise = 8 * EPSILON * np.abs(quadratic.gradient).max(initial=0)
     for _ in range(ROUNDS):
-        if native.sweep(hessian, l1, w, gradient, enough, 40 + len(w) // 8):  # about what one solve costs
+        if quadratic.sweep(corners, w, enough):
             break
-        while not _solve_keeping_signs(hessian, l1, w, gradient):
+        while not _solve_keeping_signs(quadratic, corners, w):
             pass
-        # The KKT conditions: no weight at zero has a gradient larger than its l1.
-        if (np.abs(gradient) <= l1 * (1 + KKT_MARGIN) + noise)[w == 0].all():
+        if native.is_held(*corners, w, quadratic.gradient, KKT_MARGIN, noise):
             break
     return w
 
 
-def _solve_keeping_signs(hessian: Floats, l1: Floats, w: Floats, gradient: Floats) -> bool:
-    """Move the non-zero weights to their optimum. False if some reached zero on the way, and stay there."""
-    active = np.flatnonzero(w)
-    now, rows = w[active], hessian[active]
-    block = rows[:, active]
-    block.flat[:: len(active) + 1] += 4 * EPSILON * len(active)  # solvable even with dependent features
-    total = gradient[active] + l1[active] * np.sign(now)
-    step = -interruptibly(partial(np.linalg.solve, b=total), block)
-    crossing = (now + step) * np.sign(now) < 0
-    if crossing.any():
-        reach = np.full(len(active), np.inf)
-        reach[crossing] = -now[crossing] / step[crossing]
-        # Stopping at the first zero is sure to help. Zeroing all that cross often helps more.
-        moves = np.where(reach == reach.min(), -now, reach.min() * step), np.where(crossing, -now, step)
-        step = min(moves, key=lambda move: float(move @ (total + block @ move / 2)))
-    w[active] += step
-    gradient += step @ rows
-    return not crossing.any()
+def _solve_keeping_signs(quadratic: GramQuadratic, corners: Corners, w: Floats) -> bool:
+    """Move the free weights to their optimum. False if some reached a corner on the way, and stay there."""
+    l1, lower, upper = corners
+    free = np.flatnonzero((lower < w) & (w < upper) & ((w != 0) | (l1 == 0)))
+    linear = l1 * np.sign(w)
+    step = np.zeros(len(w))
+    step[free] = quadratic.newton_step(free, linear[free]) if len(free) else 0
+    lowest = np.where(linear > 0, np.maximum(lower, 0), lower)
+    highest = np.where(linear < 0, np.minimum(upper, 0), upper)
+    projected = np.clip(w + step, lowest, highest)
+    crossing = projected != w + step
+    if not crossing.any():
+        w += step
+        quadratic.move(step)
+        return True
+
+    reach = np.full(len(w), np.inf)
+    reach[crossing] = (projected - w)[crossing] / step[crossing]
+    stopped = np.where(reach == reach.min(), projected, np.clip(w + reach.min() * step, lowest, highest))
+
+    def rise(point: Floats) -> float:
+        return quadratic.rise(point - w) + float(linear @ (point - w))
+
+    # Stopping at the first corner is sure to help. Stopping each weight at its own often helps more.
+    best = projected if rise(projected) + quadratic.rounding(projected - w) < rise(stopped) else stopped
+    quadratic.move(best - w)
+    w[:] = best
+    return False

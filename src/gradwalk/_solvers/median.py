@@ -7,15 +7,16 @@ import numpy as np
 from .._rows.line import Line
 from .._rows.question import Source
 from .._rows.questions import Bins, Histogram
+from .state import SolverState
 
 TIE = 1e-13  # sums of weights this near each other are equal, but for rounding
 BELOW_RMS = 1000  # how far under the root mean square a median is looked for first
 
 
-def median_residual(source: Source, point: Line, low: float, high: float, precision: float = 0) -> float:
+def median_residual(state: SolverState, low: float, high: float, precision: float = 0) -> float:
     """To a relative `precision`. It need not lie between `low` and `high`, but is found sooner if it does."""
     while True:
-        bins = source.reduce(Histogram(point, low, high))
+        bins = state.source.reduce(Histogram(state.point, low, high, state.exact))
         bins = Bins(*(column[bins.weight > 0] for column in bins))
         below = np.cumsum(bins.weight)
         half = below[-1] / 2
@@ -27,9 +28,9 @@ def median_residual(source: Source, point: Line, low: float, high: float, precis
             return (low + high) / 2
 
 
-def first_median_residual(source: Source, point: Line, rms: float, precision: float) -> float:
+def first_median_residual(state: SolverState, rms: float, precision: float) -> float:
     """With only the root mean square to go by."""
-    return median_residual(source, point, rms / BELOW_RMS, 2 * rms, precision)
+    return median_residual(state, rms / BELOW_RMS, 2 * rms, precision)
 
 
 def typical_target(source: Source) -> float:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +12,12 @@ from .._rows.line import Line
 from .._rows.moments import Moments, moments
 from .._rows.question import Source
 from .._rows.questions import TOO_LARGE
+from .._runtime.blas import serial_blas
 from .._runtime.text import steps
-from .._runtime.threads import serial_blas
 from . import conjugate_gradients, direct, huber, quantile, select, working_set
 from .select import Method
-from .solution import Solution
-from .state import SolverState
+from .solution import CONVERGED, Solution
+from .state import VALUE_ROUNDING, SolverState, Visit
 from .whitening import Whitening
 
 SERIAL_FEATURES = 48  # BLAS starts no threads for a matrix this small, so it need not be held back
@@ -34,10 +35,15 @@ SOLVERS: dict[Method, Callable[[SolverState], Whitening | None]] = {
     Method.WORKING_SET: working_set.solve,
     Method.FISTA: huber.solve_by_fista,
 }
-TRIALS: dict[Method, Callable[[SolverState], object]] = {
+TRIALS: dict[Method, Callable[[SolverState], None]] = {
     Method.CONJUGATE_GRADIENTS: conjugate_gradients.attempt,
-    Method.WORKING_SET: working_set.attempt,
+    Method.WORKING_SET: working_set.trial,
 }
+
+
+class Outcome(NamedTuple):
+    state: SolverState
+    whitening: Whitening | None
 
 
 def own_threads(source: Source) -> AbstractContextManager[None]:
@@ -57,41 +63,79 @@ def minimise(
 ) -> Solution:
     """`known` moments are used as they are: with only their diagonal, no d×d matrix is made."""
 
-    def begin(found: Moments, default_limit: int) -> SolverState:
-        limit = default_limit if max_iterations is None else max_iterations
-        point = Line.zero(source.columns)
-        state = SolverState(source, objective.row_loss, objective.penalty, fit_bias, found, point, False, tol, limit)
-        if start is not None:
-            _warm_start(state, start)
-        return state
+    def run(solver: Callable[[SolverState], Whitening | None], found: Moments, limit: float) -> Outcome:
+        state = SolverState(source, objective.row_loss, objective.penalty, fit_bias, found, zero, False, tol, limit)
+        _start(state, start)
+        whitening = None
+        with state.progress, np.errstate(all="ignore"):
+            try:
+                whitening = solver(state)
+            except (np.linalg.LinAlgError, ArithmeticError) as error:
+                state.trouble = f"the arithmetic broke down ({error}). Rescale the data, or add a little l2"
+            _review(state)
+        return Outcome(state, whitening)
 
+    zero = Line.zero(source.columns)
     size = select.Size(source.rows, source.columns, source.stored)
     plan = select.select(objective, size, known.full if known else None)
+    if max_iterations is None:
+        max_iterations = GRAM_ITERATIONS if plan.gram and not known else WIDE_ITERATIONS
     with own_threads(source):
-        if plan.trial:
-            state = begin(moments(source, full=False), TRIAL_ITERATIONS)
-            with state.progress:
-                TRIALS[plan.trial](state)
-            if state.converged and not state.out_of_iterations:
-                return _solution(state, plan.trial, None)
-        limit = GRAM_ITERATIONS if plan.gram and not known else WIDE_ITERATIONS
-        state = begin(known or moments(source, full=plan.gram), limit)
-        with state.progress:
-            whitening = SOLVERS[plan.method](state)
-        return _solution(state, plan.method, whitening)
+        if plan.trial:  # its length is its own, so that the limit never changes which method runs
+            trial = run(TRIALS[plan.trial], moments(source, full=False), TRIAL_ITERATIONS)
+            if trial.state.converged and not trial.state.out_of_iterations:
+                if len(trial.state.history) > max_iterations:
+                    trial = run(TRIALS[plan.trial], trial.state.moments, max_iterations)
+                return _solution(trial, plan.trial)
+        return _solution(
+            run(SOLVERS[plan.method], known or moments(source, full=plan.gram), max_iterations), plan.method
+        )
 
 
-def _warm_start(state: SolverState, start: Line) -> None:
-    state.point, state.warm = start, True
-    if not state.residual_rounding() < LARGEST_ROUNDING:
-        raise ValueError(TOO_LARGE)
-    constant_part = state.moments.x.mean @ (start.weights * ~state.varying)  # the bias takes it over
-    state.point = Line.of(start.weights * state.varying, start.bias + constant_part)
+def _start(state: SolverState, start: Line | None) -> None:
+    if start is not None:
+        state.point, state.warm = start, True
+        if not state.residual_rounding() < LARGEST_ROUNDING:
+            raise ValueError(TOO_LARGE)
+        constant_part = state.moments.x.mean @ (start.weights * ~state.varying)  # the bias takes it over
+        state.point = Line.of(start.weights * state.varying, start.bias + constant_part)
+    if state.penalty.bounds:
+        state.point = Line.of(state.penalty.within_bounds(state.point.weights), state.point.bias)
 
 
-def _solution(state: SolverState, method: Method, whitening: Whitening | None) -> Solution:
+def _review(state: SolverState) -> None:
+    """Whatever the solver did, leave the lowest point seen, its true value, and a gap that nothing seen belies."""
+    if not state.value < math.inf:
+        state.value = state.measure(state.loss, state.point).value
+    rivals = [state.best] if state.best and state.best.loss is state.loss else []
+    if not state.penalty.bounds and state.history:
+        # No loss is above its square: so much for the best flat line, with no pass to measure it.
+        y, kernel = state.moments.y, state.loss.kernel
+        square = y.variance if state.fit_bias else y.mean_square
+        at_most = square and min(kernel.curvature / 2 * square, max(-kernel.low, kernel.high) * math.sqrt(square))
+        if not state.value <= at_most * (1 + CONVERGED):
+            flat = Line.of(np.zeros(state.source.columns), y.mean * state.fit_bias)
+            rivals.append(Visit(state.loss, flat, state.measure(state.loss, flat).value))
+    best = min(rivals, key=lambda visit: visit.value, default=None)
+    if best is None or best.point is state.point or state.value <= best.value * (1 + VALUE_ROUNDING):
+        return
+    value, gap, point = state.value, state.gap, state.point
+    state.point = best.point
+    unexplained = value - best.value - state.value_rounding(state.loss, best.value) - state.exact_fit_value()
+    if unexplained <= 0:  # values this close cannot tell the better, and the solver's gradients could
+        state.point = point
+    else:
+        state.value = best.value
+        state.gap = gap if unexplained <= gap + CONVERGED * best.value else math.inf
+
+
+def _solution(outcome: Outcome, method: Method) -> Solution:
+    """The one place that decides whether `fit` converged."""
+    state = outcome.state
     taken, converged = len(state.history), state.converged
-    ending = f"did not converge in {steps(taken)}: {_advice(state)}" if not converged else None
+    if not math.isfinite(state.value):
+        raise ValueError(TOO_LARGE)
+    ending = None if converged else f"did not converge in {steps(taken)}: {_advice(state)}"
     return Solution(
         solver=method.value,
         objective=Objective(state.loss, state.penalty),
@@ -104,9 +148,9 @@ def _solution(state: SolverState, method: Method, whitening: Whitening | None) -
         moments=state.moments,
         converged=converged,
         stop_reason=ending or f"reached the minimum in {steps(taken)}",
-        exact_fit_value=state.exact_fit_value() if state.warm and math.isfinite(state.value) else 0.0,
-        constant=() if state.varying.all() else tuple(np.flatnonzero(~state.varying).tolist()),
-        whitening=whitening,
+        exact_fit_value=state.exact_fit_value() if state.warm else 0.0,
+        constant=state.constant,
+        whitening=outcome.whitening,
     )
 
 

@@ -21,6 +21,7 @@ STALE_FALL = 100  # a Hessian is kept, as it costs a heavy pass, while each gain
 TRUSTED_FALL = 1000  # and believed without a line search after a fall this great
 MOST_STALLS = 3  # steps in which neither the objective nor the gain falls, as happens near rounding level
 FLAT_SHARE = 0.3  # of the first derivative: a line search ends within it. Less costs passes, and more costs steps
+VISIBLE_ROUNDING = 1e-9  # relative. Beyond it passes go by double-double, at several times the cost
 MOST_TRIALS = 30  # in a line search. One or two are usual
 
 
@@ -46,12 +47,15 @@ class Newton:
         """
         state = self.state
         here = state.measure(loss, state.point)
+        if not state.exact and self._is_blurred(loss, here.value):
+            state.exact = True
+            here = state.measure(loss, state.point)
         previous_gain = least_gain = math.inf
         stalls = 0
         while True:
             fresh = self.model is None
-            self.model = self.model or self.plain.reweighted(Reweighting(loss, state.point, self.damping))
-            move, gain = self.model.step(state.point, here.gradient.centred(self.model.centre))
+            self.model = self.model or self.plain.reweighted(Reweighting(loss, state.point, self.damping, state.exact))
+            move, gain = self.model.step(state.point, self.model.recentred(here.gradient))
             state.value, state.gap = here.value, gain
             if previous_gain == math.inf:
                 enough = max(enough, share * gain)
@@ -62,14 +66,15 @@ class Newton:
             if not fresh and gain > previous_gain / STALE_FALL:
                 self.model = None
                 continue
-            if share and self.trusted and not (fresh or reported):  # the caller will measure again anyway
-                state.advance(here.value, state.point + move)
+            if share and self.trusted and not (fresh or reported) and self._surely_descends(loss, move, gain):
+                # The caller will measure again anyway.
+                state.advance(here.value, state.moved(move))
                 return
 
             t, there, _ = self._line_search(loss, here, move)
             if t:
                 before = state.measure(reported, state.point) if reported else here
-                state.advance(before.value, state.point + move * t)
+                state.advance(before.value, state.moved(move * t))
             if t == 1:
                 self.damping = max(self.damping / EASING, LEAST_DAMPING)
             else:
@@ -79,6 +84,23 @@ class Newton:
             stalls = 0 if progressed else stalls + 1
             here = there
             previous_gain, least_gain = gain, min(least_gain, gain)
+
+    def _surely_descends(self, loss: RowLoss, move: Line, gain: float) -> bool:
+        """Even if every row were within the band, where the loss curves most."""
+        assert self.model
+        moments = self.state.moments
+        if not (moments.full and self.model.moments.full):
+            return False
+        at_most = loss.curvature / 2 * moments.prediction_mean_square(move)
+        expected = self.model.curvature / 2 * self.model.moments.prediction_mean_square(move)
+        return at_most - expected < gain
+
+    def _is_blurred(self, loss: RowLoss, value: float) -> bool:
+        """Whether a plain pass would lose the objective's digits, or the gradient's along a weak direction."""
+        state = self.state
+        if state.gradient_rounding * math.sqrt(self.plain.condition) > VISIBLE_ROUNDING:
+            return True
+        return state.value_rounding(loss, value) > VISIBLE_ROUNDING * value > 0
 
     def rounding_gain(self) -> float:
         """The gain that the residuals' rounding alone would show."""
@@ -91,11 +113,12 @@ class Newton:
         It leans on derivatives, as the objective is convex, and one wild outlier can drown changes in its value.
         """
         state = self.state
+        centred_move = Line.of(move.weights, move.bias + state.centre @ move.weights)
 
         def trial_at(t: float) -> Trial:
-            point = state.point + move * t
+            point = state.moved(move * t)
             at = state.measure(loss, point) if t else here
-            derivative = at.gradient.vector @ move.vector
+            derivative = at.gradient.vector @ centred_move.vector
             if state.penalty:
                 side = -move.weights if t else move.weights
                 derivative += state.penalty.gradient(point.weights, side) @ move.weights

@@ -6,19 +6,25 @@ curvature·A, for the Gram matrix A of the centred features, shape (d, d). Model
 
 import math
 from abc import ABC, abstractmethod
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
 
+from .._objective.penalties import Bounds
 from .._rows.line import Line
 from .._rows.moments import Moments, MomentsOf, Reweighting
-from .._runtime.numbers import Floats
-from .lasso import lasso
+from .._runtime.numbers import Floats, Mask
+from .lasso import Corners, GramQuadratic, RootQuadratic, lasso
 from .state import SolverState
 from .whitening import Whitening, gram, rewhiten, whiten
 
 # Along the flattest direction that floats can hold, a gradient this small hides 1e-10 of a squared loss.
 NEGLIGIBLE_GRADIENT = 1e-13
+# Of l1 on a scaled feature, beside the loss's gradient. Above the first, no direction that A blurs can matter;
+# below the second, A's rounding would drown the slope of l1 along a null direction.
+FIRM_L1, FAINT_L1 = 1e-5, 1e-9
+LASSO_CONDITION = 1e7  # leaves A the digits for an active-set method, even once rows are reweighted
 
 
 class Step(NamedTuple):
@@ -28,6 +34,7 @@ class Step(NamedTuple):
 
 class QuadraticModel(ABC):
     whitening: Whitening | None = None
+    condition = 1.0  # of A, over the directions that matter
 
     def __init__(self, state: SolverState, moments: Moments, curvature: float) -> None:
         self.state, self.moments, self.curvature = state, moments, curvature
@@ -45,6 +52,12 @@ class QuadraticModel(ABC):
         """With the curvature that goes with them."""
         moments = self.state.source.reduce(MomentsOf(True, reweighting))
         return moments, reweighting.loss.curvature * moments.weight / self.state.moments.weight
+
+    def recentred(self, gradient: Line) -> Line:
+        """A gradient that the state measured, for features less this model's centre."""
+        if not self.state.fit_bias:
+            return gradient
+        return gradient.centred(self.state.moments.distance_to(self.moments)[: len(self.centre)])
 
     def step(self, point: Line, gradient: Line) -> Step:
         """From a point, given the loss's gradient there for features less this model's centre."""
@@ -72,7 +85,7 @@ class WhitenedModel(QuadraticModel):
 
     def __init__(self, state: SolverState, moments: Moments, curvature: float, whitening: Whitening) -> None:
         super().__init__(state, moments, curvature)
-        self.whitening = whitening
+        self.whitening, self.condition = whitening, whitening.condition
 
     def weights_step(self, w: Floats, gradient: Floats) -> tuple[Floats, float]:
         whitened = gradient @ self.whitening.basis
@@ -85,36 +98,73 @@ class WhitenedModel(QuadraticModel):
 
 
 class LassoModel(QuadraticModel):
-    """For a penalty with corners, which lie along the axes that whitening would mix: features are only scaled."""
+    """For a penalty with corners, which lie along the axes that whitening would mix: features are only scaled.
+
+    Where A has too few digits for directions that l1 is too weak to rule out, it works with A's `factors`.
+    """
 
     def __init__(self, state: SolverState, moments: Moments, curvature: float) -> None:
         super().__init__(state, moments, curvature)
+        self.factors: Whitening | None = None
         matrix = gram(moments, state.fit_bias, state.penalty.ridge(curvature))
-        self.varying = state.varying & (matrix.diagonal() > 0)
-        self.scale = np.sqrt(matrix.diagonal()[self.varying])
-        matrix = matrix if self.varying.all() else matrix[np.ix_(self.varying, self.varying)]
-        self.unit_hessian = matrix / self.scale / self.scale[:, None]
+        moving = state.varying & (matrix.diagonal() > 0)
+        self.moving: Mask | slice = slice(None) if moving.all() else moving
+        matrix = matrix[self.moving][:, self.moving]
+        self.scale = np.sqrt(matrix.diagonal())
+        self.unit_hessian = np.ascontiguousarray(matrix / self.scale / self.scale[:, None])
+        d = len(moving)
+        self.bounds = state.penalty.bounds or Bounds(np.full(d, -np.inf), np.full(d, np.inf))
+        l1 = np.full(d, state.penalty.l1_strength)[self.moving] / (curvature * self.scale)
+        self.corners = Corners(l1, *(side[self.moving] * self.scale for side in self.bounds))
+
+    def factorise_if_needed(self) -> None:
+        """A direction of singular value σ has a gradient of at most σ·rms(ℓ′), so l1 holds the weaker ones at zero."""
+        state, y, kernel = self.state, self.moments.y, self.state.loss.kernel
+        spread = math.sqrt(y.variance if state.fit_bias else y.mean_square)
+        steepest = min(spread * kernel.curvature, max(-kernel.low, kernel.high)) / self.curvature
+        weakest_l1 = self.corners.l1.min(initial=math.inf)
+        if weakest_l1 >= FIRM_L1 * steepest:
+            return
+        factors = whiten(state, state.penalty.ridge(self.curvature))
+        self.condition = factors.condition
+        singular = len(factors.dependent) > 0
+        if factors.condition > LASSO_CONDITION or (singular and 0 < weakest_l1 < FAINT_L1 * steepest):
+            self.factors = factors._replace(root=factors.square_root())
 
     def weights_step(self, w: Floats, gradient: Floats) -> tuple[Floats, float]:
-        state, varying = self.state, self.varying
-        per_unit = 1 / (self.curvature * self.scale)
-        now = w[varying] * self.scale
-        l1 = np.broadcast_to(state.penalty.l1_strength, w.shape)[varying] * per_unit
-        gradient = gradient[varying] * per_unit
+        state, moving, corners = self.state, self.moving, self.corners
+        now = w[moving] * self.scale
+        quadratic = self._quadratic(gradient / self.curvature)
         value = min(state.value / self.curvature, self.moments.y.variance) if state.loss.quadratic else 0
-        best = lasso(self.unit_hessian, l1, now, gradient, NEGLIGIBLE_GRADIENT * math.sqrt(value))
+        best = lasso(copy(quadratic), corners, now, NEGLIGIBLE_GRADIENT * math.sqrt(value))
         change = best - now
-        move = -w
-        move[varying] = np.where(best == 0, -w[varying], change / self.scale)
-        rise = change @ (gradient + self.unit_hessian @ change / 2) + l1 @ (np.abs(best) - np.abs(now))
+        rise = quadratic.rise(change) + corners.l1 @ (np.abs(best) - np.abs(now))
+
+        move = state.penalty.within_bounds(np.zeros(len(w))) - w  # for the features that do not vary
+        move[moving] = np.where(best == 0, -w[moving], change / self.scale)
+        if state.penalty.bounds:  # exactly to them, as to zero
+            for bound, corner in zip(self.bounds, (corners.lower, corners.upper), strict=True):
+                move[moving] = np.where(best == corner, (bound - w)[moving], move[moving])
         return move, abs(float(rise)) * self.curvature
 
+    def _quadratic(self, gradient: Floats) -> GramQuadratic:
+        if self.factors is None:
+            return GramQuadratic(self.unit_hessian, gradient[self.moving] / self.scale)
+        root = self.factors.square_root()[:, self.moving] / self.scale
+        return RootQuadratic(self.unit_hessian, root, gradient @ self.factors.basis)
+
     def reweighted(self, reweighting: Reweighting) -> QuadraticModel:
-        return LassoModel(self.state, *self.reweighted_moments(reweighting))
+        model = LassoModel(self.state, *self.reweighted_moments(reweighting))
+        if self.factors:
+            ridge = self.state.penalty.ridge(model.curvature)
+            model.factors = rewhiten(self.state, self.factors, model.moments, ridge, reweighting)
+        return model
 
 
 def plain_model(state: SolverState, curvature: float) -> QuadraticModel:
     """Of squared loss with this curvature, on the rows as they are."""
     if state.penalty.smooth:
         return WhitenedModel(state, state.moments, curvature, whiten(state, state.penalty.ridge(curvature)))
-    return LassoModel(state, state.moments, curvature)
+    model = LassoModel(state, state.moments, curvature)
+    model.factorise_if_needed()
+    return model

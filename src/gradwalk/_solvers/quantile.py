@@ -59,7 +59,7 @@ def narrow_the_band(state: SolverState, newton: Newton) -> None:
 
         done = (precise and h <= limit.narrowest(h)) or state.value == 0
         if not done and state.gap <= tol * state.value:  # one wild row can dominate the objective
-            done = state.gap <= tol * first_median_residual(state.source, state.point, rms, MEDIAN_PRECISION)
+            done = state.gap <= tol * first_median_residual(state, rms, MEDIAN_PRECISION)
         if state.out_of_iterations:
             return
         reached = state.point
@@ -78,7 +78,8 @@ def _extrapolate(state: SolverState, earlier: Line, divisor: float) -> None:
     """
     reached = state.point.vector
     ahead = Line(np.where(reached == 0, 0, reached + (reached - earlier.vector) / divisor))
-    value = state.measure(state.loss, ahead).value
+    ahead.weights[:] = state.penalty.within_bounds(ahead.weights)
+    value, gap = state.measure(state.loss, ahead).value, state.gap
     if value < state.value:
         state.advance(state.value, ahead)
-        state.value = value
+        state.value, state.gap = value, gap

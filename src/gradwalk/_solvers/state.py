@@ -2,17 +2,19 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+from .._kernels import native
 from .._objective.losses import RowLoss
 from .._objective.penalties import Penalty
 from .._rows.line import Line
 from .._rows.moments import Moments
 from .._rows.question import Source
-from .._rows.questions import ValueAndGradient, mean_loss
+from .._rows.questions import ExactLossAt, LossSums, ValueAndGradient, mean_loss
 from .._runtime.cached import cached_property
-from .._runtime.numbers import EPSILON, Floats, Mask
+from .._runtime.numbers import EPSILON, Floats, Mask, packed
 from .._runtime.progress import Progress
 from .solution import CONVERGED, path_length
 
@@ -20,6 +22,12 @@ CONSTANT = (4 * EPSILON) ** 2  # a variance this small beside the mean square is
 VALUE_ROUNDING = 1e-14  # a relative change in the objective that its own rounding could explain
 EXACT_FIT = 1e-9  # residuals this small beside the target's spread count as zero
 EXCUSED_ROUNDING = 0.03  # and up to this, if rounding explains them. Runaway weights round coarsely too
+
+
+class Visit(NamedTuple):
+    loss: RowLoss
+    point: Line
+    value: float
 
 
 @dataclass
@@ -36,8 +44,11 @@ class SolverState:
 
     history: list[float] = field(default_factory=list)
     path: list[Floats] = field(default_factory=list)
-    value: float = math.inf  # the objective at the point, once a solver has ended
+    # A solver's findings at the point. Both are infinite until it has made them, and again after every move.
+    value: float = math.inf
     gap: float = math.inf
+    best: Visit | None = None  # the lowest point measured
+    exact: bool = False  # whether passes go by double-double
     trouble: str = ""  # why the solver gave up, if it knows better than "out of iterations"
     progress: Progress = field(default_factory=lambda: Progress("fit", None, " steps"))
 
@@ -58,6 +69,11 @@ class SolverState:
         """Which features differ from their centres by more than rounding."""
         varying: Mask = self.variance > CONSTANT * self.moments.x.mean_square
         return varying
+
+    @cached_property
+    def constant(self) -> tuple[int, ...]:
+        """The other features."""
+        return () if self.varying.all() else tuple(np.flatnonzero(~self.varying).tolist())
 
     @cached_property
     def gradient_rounding(self) -> float:
@@ -86,16 +102,45 @@ class SolverState:
     @property
     def converged(self) -> bool:
         sound = not self.trouble and math.isfinite(self.value)
-        return sound and min(self.gap, self.value) <= CONVERGED * self.value + self.exact_fit_value()
+        near = min(self.gap, self.value) - CONVERGED * self.value
+        return sound and (near <= 0 or near <= self.exact_fit_value())
 
-    def measure(self, loss: RowLoss, point: Line) -> ValueAndGradient:
-        """The objective under this loss, and the gradient of its loss term, from one pass over the rows."""
-        value, gradient = mean_loss(self.source, loss, point)
-        return ValueAndGradient(value + self.penalty.value(point.weights), gradient)
+    def measure(self, loss: RowLoss, point: Line, *, exact: bool = False) -> ValueAndGradient:
+        """The objective under this loss, and its loss term's gradient for the centred features, from one pass."""
+        if exact or self.exact:
+            value, gradient = self._exact_mean_loss(loss, point)
+        else:
+            value, gradient = mean_loss(self.source, loss, point)
+            gradient = gradient.centred(self.centre)
+        value += self.penalty.value(point.weights)
+        if loss is self.loss and (self.best is None or self.best.loss is not loss or value < self.best.value):
+            self.best = Visit(loss, point, value)
+        return ValueAndGradient(value, gradient)
+
+    def _exact_mean_loss(self, loss: RowLoss, point: Line) -> ValueAndGradient:
+        sums = self.source.reduce(ExactLossAt(loss, point)).copy()
+        if self.fit_bias:  # before rounding, as a large mean would cancel most of the digits
+            native.centre_exact_sums(sums, packed(self.moments.origin), packed(self.moments.offset))
+        high, low = sums
+        return LossSums(high + low).mean()
+
+    def value_rounding(self, loss: RowLoss, value: float) -> float:
+        """How far the residuals' rounding can move an objective of this value."""
+        kernel = loss.kernel
+        steepest = min(math.sqrt(2 * value) * math.sqrt(kernel.curvature), max(-kernel.low, kernel.high))
+        return self.residual_rounding() * steepest + VALUE_ROUNDING * value
+
+    def moved(self, move: Line) -> Line:
+        """The point plus a move, which rounding may not take past a bound."""
+        point = self.point + move
+        return Line.of(self.penalty.within_bounds(point.weights), point.bias) if self.penalty.bounds else point
 
     def advance(self, value_before: float, point: Line) -> None:
+        if not native.is_finite(point.vector):
+            raise FloatingPointError("a step overflowed")
         self.history.append(value_before)
         if len(self.path) < path_length(self.source.columns):
             self.path.append(self.point.vector)
         self.point = point
+        self.value = self.gap = math.inf
         self.progress.advance()

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._rows.blocks import Block
-from .._rows.moments import TSQR, Moments, triangle
+from .._rows.factor import TSQR, triangle
+from .._rows.moments import Moments
 from .._rows.question import Source
 from .._runtime.numbers import Floats
 from .._sources.memory import InMemory
@@ -23,7 +24,7 @@ class SufficientStatistics(NamedTuple):
     @classmethod
     def of(cls, source: Source, solution: Solution) -> "SufficientStatistics":
         delicate = solution.whitening and solution.whitening.condition > GRAM_CONDITION
-        return cls(solution.moments, source.reduce(TSQR(solution.moments.mean)) if delicate else None)
+        return cls(solution.moments, source.reduce(TSQR(solution.moments.mean)).centred() if delicate else None)
 
     def root(self) -> Floats:
         if self.factor is not None:

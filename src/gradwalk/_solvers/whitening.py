@@ -1,35 +1,56 @@
 """Coordinates in which the Hessian is the identity, so that the gradient points at the minimum.
 
 For the Gram matrix A of the centred features, a whitening is a basis W with WᵀAW = I. Then WWᵀ inverts A on
-every direction that the data determines, and a step of −WWᵀ·gradient is Newton's.
+every direction that the data determines, and a step of −WWᵀ·gradient is Newton's. A combination of features is
+undetermined only if it varies by no more than their own rounding.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._kernels import native
 from .._objective.losses import SQUARED
 from .._objective.penalties import Strength
+from .._rows.factor import TSQR, WholeColumns, triangle
 from .._rows.line import Line
-from .._rows.moments import TSQR, Moments, Reweighting, triangle
+from .._rows.moments import Moments, Reweighting
 from .._rows.questions import mean_loss
-from .._runtime.numbers import Floats
-from .._runtime.threads import interruptibly
+from .._runtime.numbers import EPSILON, Floats, Indices
+from .._runtime.parallel import interruptibly
 from .state import SolverState
 
 # A's own rounding grows by its condition. Standard errors need eight digits of what is left; a penalised fit
 # has none, and needs only enough for its steps to converge.
 GRAM_CONDITION, PENALISED_CONDITION, REWEIGHTED_CONDITION = 1e6, 1e11, 1e13
-RANK_CUT = 1e-11  # keeps NIST's Filip whole, and catches duplicates that differ only by rounding
+# A column's rounding, beside its size. Fractions may have been computed, or written with 15 digits.
+FRACTION_ROUNDING, WHOLE_ROUNDING = 16 * EPSILON, EPSILON
+QR_ROUNDING = 1e-13  # beside its spread: what the factorisation adds, over millions of rows
+SVD_ROUNDING = 4 * EPSILON  # the same for the singular values, times √d
+MOST_ROUNDING = 0.01  # beside its spread: this keeps a feature that varies only in its last digits
+SPAN_TOLERANCE = 1e-8  # beside its spread: how far a new row may stray from the span, as typed rows do
+CLEARLY = 10  # times the rounding: more than it can explain
+CLEAR_INFLATION = (CLEARLY * FRACTION_ROUNDING) ** -2  # below it, Cholesky's factor shows that no rank is lost
 OWN_CHOLESKY = 320  # up to this size our kernel beats NumPy's calls to LAPACK
+NULL_FEATURES = 2048  # the most for which the null space is made: it can be as large as A
+NONE = np.empty(0, np.intp)
 
 
 class Whitening(NamedTuple):
-    basis: Floats  # features × rank
+    basis: Floats  # W, shape (d, rank)
     condition: float  # the largest factor by which the other features inflate one's variance
-    dependent: Any = ()  # indices of features that are combinations of each other
+    dependent: Indices = NONE  # features that are combinations of each other
+    null: Floats | None = None  # (d, k): their combinations, scaled to about 1 or less on rows in the span
+    root: Floats | None = None  # R, shape (rank, d), with RᵀR = A; made only where A itself has too few digits
+
+    def square_root(self) -> Floats:
+        if self.root is not None:
+            return self.root
+        varying = self.basis.any(axis=1)
+        root = np.zeros(self.basis.T.shape)
+        root[:, varying] = invert_upper(self.basis[varying])  # Cholesky's
+        return root
 
 
 def gram(moments: Moments, fit_bias: bool, ridge: Strength | None) -> Floats:
@@ -40,41 +61,35 @@ def gram(moments: Moments, fit_bias: bool, ridge: Strength | None) -> Floats:
 
 def whiten(state: SolverState, ridge: Strength | None) -> Whitening:
     """By the cheapest route that is accurate. Features that do not vary get rows of zeros."""
-    varying, matrix = state.varying, gram(state.moments, state.fit_bias, ridge)
-    size = state.moments.x.mean_square  # squared
-    if varying.all():
-        return _whiten_varying(state, matrix, size, ridge)
-    basis, condition, dependent = _whiten_varying(state, matrix[np.ix_(varying, varying)], size[varying], ridge)
-    padded = np.zeros((len(varying), basis.shape[1]))
-    padded[varying] = basis
-    return Whitening(padded, condition, np.flatnonzero(varying)[list(dependent)])
+    matrix, varying = gram(state.moments, state.fit_bias, ridge), state.varying
+    if not state.constant:
+        return _whiten_varying(state, matrix, state.moments.x.mean_square, ridge)
 
+    def padded(rows: Floats) -> Floats:
+        whole = np.zeros((len(varying), rows.shape[1]))
+        whole[varying] = rows
+        return whole
 
-def _whiten_varying(state: SolverState, matrix: Floats, size: Floats, ridge: Strength | None) -> Whitening:
-    # Rounding in a feature follows its size, not its spread, so rank is judged against size. The cap keeps
-    # a feature that varies only in its last digits, such as milliseconds since 1970.
-    # With l2 even a direction that is all rounding has one best weight, so there spread is the measure.
-    size = matrix.diagonal() if ridge is not None else np.minimum(size, 1e18 * matrix.diagonal())
-    limit = GRAM_CONDITION if ridge is None else PENALISED_CONDITION
-    found = by_cholesky(matrix)
-    if found and found.condition < limit and native.inflation(found.basis, size) < 0.01 / RANK_CUT**2:
-        return found
-    if ridge is None and state.moments.counted > len(matrix) and (found := _by_eigenvectors(state, matrix)):
-        return found
-
-    # The slow and sure route: singular values of the rows' QR factor.
-    size = np.sqrt(size)
-    _, values, vectors = interruptibly(
-        lambda root: np.linalg.svd(root, full_matrices=False),
-        _root(state, state.moments, ridge, None)[:, state.varying] / size,
+    found = _whiten_varying(state, matrix[np.ix_(varying, varying)], state.moments.x.mean_square[varying], ridge)
+    return Whitening(
+        padded(found.basis),
+        found.condition,
+        np.flatnonzero(varying)[found.dependent],
+        None if found.null is None else padded(found.null),
+        None if found.root is None else padded(found.root.T).T,
     )
-    keep = values > RANK_CUT
-    found = _from_spectrum(values[keep], vectors[keep].T, size, matrix)
-    if len(found.dependent):  # of all the equally good lines, take that of smallest standardised weights
-        spread = np.sqrt(matrix.diagonal())[:, None]
-        span = interruptibly(np.linalg.qr, vectors[keep].T * (size[:, None] / spread))[0]
-        found = found._replace(basis=span @ (span.T @ (found.basis * spread)) / spread)
-    return found
+
+
+def _whiten_varying(state: SolverState, matrix: Floats, mean_square: Floats, ridge: Strength | None) -> Whitening:
+    found = by_cholesky(matrix)
+    sound = found and found.condition < (PENALISED_CONDITION if state.penalty else GRAM_CONDITION)
+    # With l2 even a direction that is all rounding has one best weight.
+    if found and sound and (ridge is not None or native.inflation(found.basis, mean_square) < CLEAR_INFLATION):
+        return found
+    scales = Scales.of(state, matrix, mean_square, ridge)
+    if ridge is None and state.moments.counted > len(matrix) and (found := _by_eigenvectors(state, matrix, scales)):
+        return found
+    return _by_singular_vectors(state, _root(state, state.moments, ridge, None)[:, state.varying], scales)
 
 
 def by_cholesky(matrix: Floats) -> Whitening | None:
@@ -85,57 +100,122 @@ def by_cholesky(matrix: Floats) -> Whitening | None:
             return None
     else:
         try:
-            basis = interruptibly(lambda square: _invert_upper(np.linalg.cholesky(square).T), matrix)
+            basis = interruptibly(lambda square: invert_upper(np.linalg.cholesky(square).T), matrix)
         except np.linalg.LinAlgError:
             return None
     return Whitening(basis, native.inflation(basis, matrix.diagonal()))
 
 
-def _invert_upper(upper: Floats) -> Floats:
+def invert_upper(upper: Floats) -> Floats:
     """By halves, which takes a quarter of the work of a general inverse."""
     half = len(upper) // 2
     if half < 24:
         return np.asarray(np.linalg.inv(upper), np.float64)
     inverse = np.zeros(upper.shape)
-    inverse[:half, :half] = first = _invert_upper(upper[:half, :half])
-    inverse[half:, half:] = last = _invert_upper(upper[half:, half:])
+    inverse[:half, :half] = first = invert_upper(upper[:half, :half])
+    inverse[half:, half:] = last = invert_upper(upper[half:, half:])
     inverse[:half, half:] = -first @ upper[:half, half:] @ last
     return inverse
 
 
-def _by_eigenvectors(state: SolverState, matrix: Floats) -> Whitening | None:
+class Scales(NamedTuple):
+    """Of each varying feature."""
+
+    spread: Floats  # the root of A's diagonal
+    size: Floats  # what its own rounding follows
+    noise: Floats  # what the factorisations add
+
+    @classmethod
+    def of(cls, state: SolverState, matrix: Floats, mean_square: Floats, ridge: Strength | None) -> "Scales":
+        spread = np.sqrt(matrix.diagonal())
+        deviation = np.sqrt(state.moments.x.variance[state.varying])
+        noise = np.maximum(QR_ROUNDING * deviation, SVD_ROUNDING * math.sqrt(len(spread)) * spread)
+        return cls(spread, np.sqrt(mean_square) if ridge is None else spread, noise)
+
+    def rounding(self, relative: Strength = FRACTION_ROUNDING) -> Floats:
+        return np.clip(relative * self.size, self.noise, MOST_ROUNDING * self.spread)
+
+
+def _by_eigenvectors(state: SolverState, matrix: Floats, scales: Scales) -> Whitening | None:
     """Dummies and duplicates make A singular but otherwise sound. One pass over the rows can confirm that."""
-    spread = np.sqrt(matrix.diagonal())
+    spread = scales.spread
     values, vectors = interruptibly(np.linalg.eigh, matrix / spread / spread[:, None])
-    weak = values < 1e-6
-    mixture = np.random.default_rng(0).uniform(1, 2, weak.sum())
-    direction = np.zeros(state.source.columns)
-    direction[state.varying] = vectors[:, weak] @ mixture / spread
-    line = Line.of(direction, -(state.centre @ direction))
-    if not weak.any() or mean_loss(state.source, SQUARED, line, targets=False).value > RANK_CUT**2 * weak.sum():
+    weak = values < 1 / GRAM_CONDITION
+    if not weak.any():
         return None
-    return _from_spectrum(np.sqrt(values[~weak]), vectors[:, ~weak], spread, matrix)
+    null = vectors[:, weak] / spread[:, None]
+    direction = np.zeros(state.source.columns)
+    direction[state.varying] = null @ np.random.default_rng(0).uniform(1, 2, weak.sum())
+    mixture = Line.of(direction, -(state.centre @ direction))
+    if mean_loss(state.source, SQUARED, mixture, targets=False).value > np.sum((null.T * scales.noise) ** 2):
+        return None
+    roots, kept = np.sqrt(values[~weak]), vectors[:, ~weak]
+    basis = np.ascontiguousarray(kept / roots / spread[:, None])
+    rounding = scales.rounding()
+    null /= np.linalg.norm(null * rounding[:, None], axis=0)
+    return _with_null_space(basis, null, (kept * roots).T * spread, spread, rounding)
 
 
-def _from_spectrum(values: Floats, vectors: Floats, scale: Floats, matrix: Floats) -> Whitening:
-    basis = np.ascontiguousarray(vectors / values / scale[:, None])
-    dependent = np.flatnonzero((vectors * vectors).sum(axis=1) < 1 - 1e-10)
-    return Whitening(basis, native.inflation(basis, matrix.diagonal()), dependent)
+def _by_singular_vectors(state: SolverState, root: Floats, scales: Scales) -> Whitening:
+    """The slow and sure route. In units of each column's rounding, a singular value below 1 is no direction at all."""
+    spread, d = scales.spread, len(scales.spread)
+
+    def decomposed(rounding: Floats) -> tuple[Floats, ...]:
+        complete = len(root) < d <= NULL_FEATURES
+        left, values, vectors = interruptibly(lambda a: np.linalg.svd(a, full_matrices=complete), root / rounding)
+        return left, values, vectors.T
+
+    rounding = scales.rounding()
+    left, values, vectors = decomposed(rounding)
+    if values.min() <= 1 and (scales.rounding(WHOLE_ROUNDING) < rounding).any():
+        whole = state.source.reduce(WholeColumns())[state.varying]
+        rounding = scales.rounding(np.where(whole, WHOLE_ROUNDING, FRACTION_ROUNDING))
+        left, values, vectors = decomposed(rounding)
+    rank = int((values > max(1, EPSILON * math.sqrt(4 * d) * values.max())).sum())  # the SVD's own rounding too
+    if rank == d:  # a triangular inverse keeps each column's own digits
+        root = triangle(root)
+        basis = np.ascontiguousarray(invert_upper(root))
+        return Whitening(basis, native.inflation(basis, spread**2), root=root)
+
+    kept, values = vectors[:, :rank], values[:rank]
+    basis = kept / values / rounding[:, None]
+    root = left[:, :rank].T @ root
+    # Of all the equally good lines, take that of smallest standardised weights.
+    span = interruptibly(np.linalg.qr, (root / spread).T)[0]
+    smallest = span @ (span.T @ (basis * spread[:, None])) / spread[:, None]
+    if vectors.shape[1] < d:
+        return Whitening(smallest, native.inflation(smallest, spread**2), np.arange(d), root=root)
+    found = _with_null_space(np.ascontiguousarray(basis), vectors[:, rank:] / rounding[:, None], root, spread, rounding)
+    return found._replace(basis=smallest)
+
+
+def _with_null_space(basis: Floats, null: Floats, root: Floats, spread: Floats, rounding: Floats) -> Whitening:
+    """Each null vector comes scaled to vary by about 1 at most, so rounding alone puts a row of W into it."""
+    taking_part = np.linalg.norm(null, axis=1) > CLEARLY * np.linalg.norm(basis, axis=1)
+    if not taking_part.any():  # features that vary only in their last digits
+        taking_part = np.linalg.norm(null, axis=1) * rounding > 1 / CLEARLY
+    tolerance = np.maximum(rounding, SPAN_TOLERANCE * spread)
+    null = null / np.linalg.norm(null * tolerance[:, None], axis=0)
+    return Whitening(basis, native.inflation(basis, spread**2), np.flatnonzero(taking_part), null, root)
 
 
 def _root(state: SolverState, moments: Moments, ridge: Strength | None, reweighting: Reweighting | None) -> Floats:
     """R with RᵀR = A, from the rows."""
-    origin = moments.mean * state.fit_bias
-    root = state.source.reduce(TSQR(origin, reweighting))[:, :-1] / math.sqrt(moments.weight)
-    return np.vstack([root, np.sqrt(ridge) * np.eye(root.shape[1])]) if ridge is not None else root
+    root = state.source.reduce(TSQR(moments.mean, reweighting)).centred()[:, :-1] / math.sqrt(moments.weight)
+    if not state.fit_bias:  # first, where a row of large numbers does Householder's method no harm
+        root = np.vstack([moments.x.mean, root])
+    return root if ridge is None else np.vstack([root, np.sqrt(ridge) * np.eye(root.shape[1])])
 
 
 def rewhiten(
     state: SolverState, plain: Whitening, moments: Moments, ridge: Strength | None, reweighting: Reweighting
 ) -> Whitening:
     """For reweighted rows. Weights cannot change the rank, so this stays within the plain basis."""
-    inner = plain.basis.T @ gram(moments, state.fit_bias, ridge) @ plain.basis
-    if (found := by_cholesky(inner)) and plain.condition * found.condition < REWEIGHTED_CONDITION:
-        return Whitening(plain.basis @ found.basis, plain.condition * found.condition)
-    basis = _invert_upper(triangle(_root(state, moments, ridge, reweighting) @ plain.basis))
-    return Whitening(plain.basis @ basis, math.inf)
+    if plain.condition < REWEIGHTED_CONDITION:
+        inner = by_cholesky(plain.basis.T @ gram(moments, state.fit_bias, ridge) @ plain.basis)
+        if inner and (condition := plain.condition * inner.condition) < REWEIGHTED_CONDITION:
+            root = None if plain.root is None or state.penalty.smooth else invert_upper(inner.basis) @ plain.root
+            return Whitening(plain.basis @ inner.basis, condition, root=root)
+    factor = triangle(_root(state, moments, ridge, reweighting) @ plain.basis)
+    root = None if plain.root is None else factor @ plain.root
+    return Whitening(plain.basis @ invert_upper(factor), math.inf, root=root)

@@ -26,11 +26,15 @@ NO_WORSE = 1e-12  # the relative rise that a solve on the set may show
 
 
 def solve(state: SolverState) -> None:
-    if not attempt(state):
+    if not _grow(state):
         Fista(state, state.loss.curvature).minimise(state.loss, 0)
 
 
-def attempt(state: SolverState) -> bool:
+def trial(state: SolverState) -> None:
+    _grow(state)
+
+
+def _grow(state: SolverState) -> bool:
     """False if it left off, because so many features matter that solving on them would cost more than it saves."""
     source = state.source
     most = min(select.WIDEST, source.columns / LARGEST_SHARE, (SOLVE_PASSES * source.stored) ** (1 / 3))
@@ -61,10 +65,12 @@ def attempt(state: SolverState) -> bool:
 def _violators(state: SolverState, chosen: Indices) -> Indices:
     """The features outside the set that break the KKT conditions, worst first. It also measures the objective."""
     state.value, gradient = state.measure(state.loss, state.point)
-    gradient = gradient.centred(state.centre)
     if state.gradient_rounding > VISIBLE_ROUNDING or state.residual_rounding() > VISIBLE_ROUNDING * state.value**0.5:
-        state.value, gradient = direct.measure_exactly(state)
-    excess = np.abs(gradient.weights) - state.penalty.l1_strength * (1 + KKT_MARGIN)
+        state.value, gradient = state.measure(state.loss, state.point, exact=True)
+    steepness = np.abs(gradient.weights)
+    if bounds := state.penalty.bounds:  # a weight at zero may be free to move one way only
+        steepness *= np.where(gradient.weights > 0, bounds.lower < 0, bounds.upper > 0)
+    excess = steepness - state.penalty.l1_strength * (1 + KKT_MARGIN)
     excess = np.divide(excess, np.sqrt(state.variance), out=np.zeros(len(excess)), where=state.varying)
     excess[chosen] = 0
     excess[state.point.weights != 0] = 0
@@ -76,6 +82,6 @@ def _solve_on(state: SolverState, chosen: Indices) -> SolverState:
     source = SomeColumns(state.source, chosen)
     start = Line.of(state.point.weights[chosen], state.point.bias)
     penalty = state.penalty.of_features(chosen)
-    part = SolverState(source, state.loss, penalty, state.fit_bias, moments(source), start, tol=state.tol)
+    part = SolverState(source, state.loss, penalty, state.fit_bias, moments(source), start, True, tol=state.tol)
     direct.solve(part)
     return part
