@@ -1,4 +1,6 @@
 import os
+import re
+import sysconfig
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,25 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def skip_for_want_of_a_wheel(report):
+    """These peers have none for free-threaded Python. Anywhere else, their absence is a failure."""
+    if report.failed and sysconfig.get_config_var("Py_GIL_DISABLED"):
+        missing = re.search("No module named '(clarabel|polars)'", report.longreprtext)
+        if missing:
+            report.outcome, report.longrepr = "skipped", (report.fspath, 0, f"{missing[1]} has no free-threaded wheel")
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return skip_for_want_of_a_wheel((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return skip_for_want_of_a_wheel((yield))
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,7 @@ EXPECTED = {
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_notebook_runs_and_shows_what_it_says(root, monkeypatch, name):
     monkeypatch.delenv("MPLBACKEND", raising=False)  # so that the kernel draws inline
+    monkeypatch.setenv("PYTHONWARNINGS", "ignore:The global interpreter lock")  # as free-threaded Python turns it on
     notebook = nbformat.read(root / "examples" / f"{name}.ipynb", as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells), "commit notebooks without their outputs"
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": root / "examples"}}).execute()

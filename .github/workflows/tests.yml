@@ -27,12 +27,12 @@ jobs:
         os: [ubuntu-latest, ubuntu-24.04-arm, macos-latest, windows-latest]
         python: ["3.13"]
         include:
-          - { os: ubuntu-latest, python: "3.14t" }
+          - { os: ubuntu-latest, python: "3.14t", extra: test-core }
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
-      - run: pip install ".[test]"
+      - run: pip install ".[${{ matrix.extra || 'test' }}]"
       - run: pytest -q

@@ -88,8 +88,9 @@ def read(path: Path) -> dict[str, Any]:
     """A Model's fields, all checked."""
     name = repr(os.fspath(path))
     with open(path, "rb") as stream:
-        content = b"" if os.fstat(stream.fileno()).st_size > LARGEST else stream.read(LARGEST + 1)
-        if len(content) > LARGEST or (not content and stream.read(1)):
+        size = os.fstat(stream.fileno()).st_size if os.path.isfile(path) else LARGEST  # `read` sets this much aside
+        content = stream.read(size) if size <= LARGEST else b""
+        if stream.read(1):
             raise ValueError(f"{name} is not a gradwalk model: it is over the limit of {LARGEST >> 20} MiB")
     try:
         document = json.loads(content)
