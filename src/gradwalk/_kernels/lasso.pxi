@@ -1,7 +1,7 @@
 # Coordinate descent on a quadratic plus an l1 penalty, within bounds.
 
 cdef inline double kkt_violation(double l1, double lower, double upper, double w, double gradient) noexcept nogil:
-    """How steeply the objective falls along one axis. Not the move, which beside a large weight can round to nothing."""
+    """How steeply the objective falls along an axis. Not the move, which beside a large weight can round to zero."""
     cdef double net = gradient + copysign(l1, w) if w else soft_threshold(gradient, l1)
     return 0 if (w <= lower and net > 0) or (w >= upper and net < 0) else fabs(net)
 

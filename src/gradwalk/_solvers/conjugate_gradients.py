@@ -60,7 +60,7 @@ class ConjugateGradients:
         gradient = self._measure()
         while not (state.out_of_iterations or self._is_done(gradient)):
             if last.gain < math.inf and not state.exact and state.gap > CERTAIN_GAP * state.value:
-                state.exact = True  # no bound will end it
+                state.use_exact_passes()  # no bound will end it
                 gradient = self._measure()
             run = self._iterate(gradient)
             gradient = self._measure()

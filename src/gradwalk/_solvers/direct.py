@@ -25,6 +25,7 @@ VALUE_ACCURACY = 1e-11  # the relative error allowed in the objective
 WEIGHT_ACCURACY, BIAS_ACCURACY = 1e-13, 1e-12  # and in the line
 LASSO_ACCURACY = 1e-13  # the relative gain at which a lasso that was cut short goes on
 NEGLIGIBLE_NEXT_STEP, NEGLIGIBLE_GAIN = 1e-3, 1e-9  # below both, a step is not checked by another
+COARSE_LINE = 1e-6  # rounding, beside the target's spread, from which the bias makes up for that of the weights
 MOST_REFINEMENTS = 50  # two or three are usual
 
 
@@ -90,6 +91,8 @@ def _refine(state: SolverState, model: QuadraticModel) -> None:
     scale = Line.of(np.sqrt(state.moments.x.mean_square), 1).vector
     condition = model.whitening.condition if model.whitening else math.inf
     previous_length = math.inf
+    if state.residual_rounding() > COARSE_LINE * math.sqrt(state.moments.y.variance):
+        state.use_exact_passes()
     for left in reversed(range(MOST_REFINEMENTS)):
         state.value, gradient = state.measure(state.loss, state.point, exact=True)
         move, state.gap = model.step(state.point, gradient)

@@ -50,7 +50,8 @@ class Fista:
                 stalls += 1
             if stalls > MOST_STALLS and state.gap <= CONVERGED * state.value:
                 return
-            state.exact |= stalls > MOST_STALLS and state.gradient_rounding > GRADIENT_ROUNDING
+            if stalls > MOST_STALLS and state.gradient_rounding > GRADIENT_ROUNDING:
+                state.use_exact_passes()
             goal = max(enough, (state.tol or DEFAULT_GAP) * state.value, state.exact_fit_value())
             if state.gap <= goal or state.out_of_iterations:
                 return

@@ -17,6 +17,7 @@ from .whitening import by_cholesky
 KKT_MARGIN = 1e-10  # by which a gradient may pass l1, relatively, before it counts as a violation
 ROUNDS = 100  # two or three are usual; callers measure again and go on from wherever this ends
 JITTER_GROWTH = 100  # of what is added to a singular block's diagonal, until it has a Cholesky factor
+GRAM_ROUNDING = 1e-11  # of H's entries, generously: more would only slow the search for the free weights
 NULL_VALUE = 3e-14  # a singular value of unit columns that is all rounding
 
 
@@ -60,7 +61,7 @@ class GramQuadratic:
 
     def rounding(self, step: Floats) -> float:
         """Of the rise: a long step's terms cancel."""
-        return EPSILON * float(np.abs(step).sum()) ** 2
+        return GRAM_ROUNDING * float(np.abs(step).sum()) ** 2
 
     def move(self, step: Floats) -> None:
         self.gradient = self.gradient + self.hessian @ step
@@ -85,7 +86,7 @@ class RootQuadratic(GramQuadratic):
         rank = int((values > NULL_VALUE).sum())
         along_null = right[rank:] @ linear @ right[rank:]
         if np.linalg.norm(along_null) > NULL_VALUE * np.linalg.norm(linear):
-            return -along_null / np.abs(along_null).max() / NULL_VALUE  # it costs nothing, so go on to a corner
+            return np.asarray(-along_null / np.abs(along_null).max() / NULL_VALUE)  # as far as a corner
         left, values, right = left[:, :rank], values[:rank], right[:rank]
         step: Floats = -((self.residual @ left + right @ linear / values) / values) @ right
         return step

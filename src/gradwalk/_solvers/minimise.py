@@ -17,7 +17,7 @@ from .._runtime.text import steps
 from . import conjugate_gradients, direct, huber, quantile, select, working_set
 from .select import Method
 from .solution import CONVERGED, Solution
-from .state import VALUE_ROUNDING, SolverState, Visit
+from .state import VALUE_ROUNDING, SolverState
 from .whitening import Whitening
 
 SERIAL_FEATURES = 48  # BLAS starts no threads for a matrix this small, so it need not be held back
@@ -104,29 +104,29 @@ def _start(state: SolverState, start: Line | None) -> None:
 
 
 def _review(state: SolverState) -> None:
-    """Whatever the solver did, leave the lowest point seen, its true value, and a gap that nothing seen belies."""
+    """Whatever the solver did, leave the lowest point seen, its value, and a gap that nothing seen belies."""
     if not state.value < math.inf:
         state.value = state.measure(state.loss, state.point).value
-    rivals = [state.best] if state.best and state.best.loss is state.loss else []
-    if not state.penalty.bounds and state.history:
-        # No loss is above its square: so much for the best flat line, with no pass to measure it.
-        y, kernel = state.moments.y, state.loss.kernel
-        square = y.variance if state.fit_bias else y.mean_square
-        at_most = square and min(kernel.curvature / 2 * square, max(-kernel.low, kernel.high) * math.sqrt(square))
-        if not state.value <= at_most * (1 + CONVERGED):
-            flat = Line.of(np.zeros(state.source.columns), y.mean * state.fit_bias)
-            rivals.append(Visit(state.loss, flat, state.measure(state.loss, flat).value))
-    best = min(rivals, key=lambda visit: visit.value, default=None)
-    if best is None or best.point is state.point or state.value <= best.value * (1 + VALUE_ROUNDING):
+    if state.history and not state.penalty.bounds and not state.value <= _flat_bound(state) * (1 + CONVERGED):
+        state.measure(state.loss, Line.of(np.zeros(state.source.columns), state.moments.y.mean * state.fit_bias))
+    best = state.best
+    if best is None or best.loss is not state.loss or state.value <= best.value * (1 + VALUE_ROUNDING):
         return
-    value, gap, point = state.value, state.gap, state.point
+    excess, reached = state.value - best.value, state.point
     state.point = best.point
-    unexplained = value - best.value - state.value_rounding(state.loss, best.value) - state.exact_fit_value()
-    if unexplained <= 0:  # values this close cannot tell the better, and the solver's gradients could
-        state.point = point
-    else:
-        state.value = best.value
-        state.gap = gap if unexplained <= gap + CONVERGED * best.value else math.inf
+    if excess <= (0 if state.exact else state.value_rounding(state.loss, best.value) + state.exact_fit_value()):
+        state.point = reached  # values this close cannot tell the better, and the solver's gradients could
+        return
+    belied = not excess <= state.gap + CONVERGED * best.value + state.exact_fit_value()
+    state.value = best.value
+    state.gap = math.inf if belied else max(state.gap - excess, 0)
+
+
+def _flat_bound(state: SolverState) -> float:
+    """The most that the objective can be with every weight at zero, known with no pass over the rows."""
+    y, kernel = state.moments.y, state.loss.kernel
+    square: float = y.variance if state.fit_bias else y.mean_square
+    return square and min(kernel.curvature / 2 * square, max(-kernel.low, kernel.high) * math.sqrt(square))
 
 
 def _solution(outcome: Outcome, method: Method) -> Solution:

@@ -48,7 +48,7 @@ class Newton:
         state = self.state
         here = state.measure(loss, state.point)
         if not state.exact and self._is_blurred(loss, here.value):
-            state.exact = True
+            state.use_exact_passes()
             here = state.measure(loss, state.point)
         previous_gain = least_gain = math.inf
         stalls = 0

@@ -1,8 +1,8 @@
 """Quantile loss: round the pinball's corner over a band of width h, and narrow that until the duality gap is small.
 
 At a rounded optimum the rows' gradients are a feasible dual point. Rows outside the band add nothing to its gap,
-each within adds at most h/4, and together they add at most 2·h·min(q, 1 − q). See Chen (2007), A finite smoothing
-algorithm for quantile regression.
+each within adds at most h/4, and together they add at most 2·h·min(q, 1 − q). The rounded minimum is a lower
+bound too, as rounding only lowers the loss. See Chen (2007), A finite smoothing algorithm for quantile regression.
 """
 
 import math
@@ -15,7 +15,7 @@ from .continuation import NARROWING, BandLimit, newton_from_least_squares, rms_r
 from .median import first_median_residual
 from .newton import Newton
 from .solution import CONVERGED
-from .state import SolverState
+from .state import VALUE_ROUNDING, SolverState
 from .whitening import Whitening
 
 # The default relative gaps. Where passes cost next to nothing, go on until the corner is all but certain.
@@ -23,6 +23,7 @@ GAP_IF_SMALL, GAP = CONVERGED / 1000, CONVERGED / 4
 WARM_NARROWING = 100  # of the first band, from a given start
 PRECISE_SHARE, ROUGH_SHARE = 1e-4, 100  # the gain left: of that from freeing one row, and times less than the gap
 SETTLED_MARGIN = 100  # a stage that stalls within this many times its goal has met it
+NEAR_LIMIT = 1e4  # bands within this factor of the narrowest are all finished precisely: rounding may spoil the last
 MEDIAN_PRECISION = 0.5  # the median residual is only a yardstick here
 
 
@@ -42,10 +43,11 @@ def narrow_the_band(state: SolverState, newton: Newton) -> None:
     one_row_gain = tail_rows**2 / rows  # times h, the gain from freeing one row that the band holds
     h = max(rms / min(1, 10 * tail) / (WARM_NARROWING if state.warm else 1), limit.narrowest(rms))
     likely_gap = h * tail
+    lower_bound = -math.inf  # on the minimum
     earlier: Line | None = None
     while True:
         # The gap shrinks with h², so the last one tells whether this stage is worth finishing precisely.
-        precise = likely_gap <= 4 * tol * min(state.value, rms) or h <= limit.narrowest(h)
+        precise = likely_gap <= 4 * tol * min(state.value, rms) or h <= NEAR_LIMIT * limit.narrowest(h)
         enough = PRECISE_SHARE * h * one_row_gain if precise else likely_gap * tail_rows / ROUGH_SHARE
         newton.model = None
         newton.minimise(QuantileLoss(q, h), enough, reported=state.loss)
@@ -53,9 +55,13 @@ def narrow_the_band(state: SolverState, newton: Newton) -> None:
         in_band = newton.model.moments.weight / state.moments.weight
         band_gap = h * min(in_band / 4, 2 * tail)
         likely_gap = band_gap / NARROWING**2
-        settled = state.gap <= max(SETTLED_MARGIN * enough, newton.rounding_gain())
-        state.gap = state.gap + band_gap if settled and precise else math.inf
+        rounded, gain = state.value, state.gap
         state.value = state.measure(state.loss, state.point).value
+        noise = VALUE_ROUNDING * state.value
+        state.gap = abs(state.value - lower_bound) + noise
+        if precise and gain <= max(SETTLED_MARGIN * enough, newton.rounding_gain()):
+            state.gap = min(state.gap, gain + band_gap, gain + state.value - rounded + noise)
+            lower_bound = state.value - state.gap
 
         done = (precise and h <= limit.narrowest(h)) or state.value == 0
         if not done and state.gap <= tol * state.value:  # one wild row can dominate the objective
@@ -76,9 +82,9 @@ def _extrapolate(state: SolverState, earlier: Line, divisor: float) -> None:
 
     That leads to the next stage's optimum or, at the end, to h = 0 and the exact corner.
     """
-    reached = state.point.vector
-    ahead = Line(np.where(reached == 0, 0, reached + (reached - earlier.vector) / divisor))
-    ahead.weights[:] = state.penalty.within_bounds(ahead.weights)
+    move = (state.point - earlier) * (1 / divisor)
+    kept_at_zero = np.where(state.point.weights == 0, move.weights, 0)
+    ahead = state.moved(Line.of(move.weights - kept_at_zero, move.bias + state.centre @ kept_at_zero))
     value, gap = state.measure(state.loss, ahead).value, state.gap
     if value < state.value:
         state.advance(state.value, ahead)

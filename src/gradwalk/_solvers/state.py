@@ -83,9 +83,9 @@ class SolverState:
         return EPSILON * math.sqrt((x.mean_square[varying] / x.variance[varying]).max(initial=1))
 
     def residual_rounding(self) -> float:
-        """The rounding error of a typical residual at this point."""
-        size = np.sqrt(self.moments.x.mean_square) @ np.abs(self.point.weights) + abs(self.point.bias)
-        return EPSILON * float(size)
+        """The rounding error of a typical residual at this point. Exact passes leave only the line's own."""
+        squares = self.variance if self.exact else self.moments.x.mean_square
+        return EPSILON * float(np.sqrt(squares) @ np.abs(self.point.weights) + abs(self.point.bias))
 
     def exact_fit_value(self) -> float:
         """An objective this small is an exact fit."""
@@ -117,6 +117,10 @@ class SolverState:
             self.best = Visit(loss, point, value)
         return ValueAndGradient(value, gradient)
 
+    def use_exact_passes(self) -> None:
+        if not self.exact:
+            self.exact, self.best = True, None  # earlier values were too coarse to compare with those to come
+
     def _exact_mean_loss(self, loss: RowLoss, point: Line) -> ValueAndGradient:
         sums = self.source.reduce(ExactLossAt(loss, point)).copy()
         if self.fit_bias:  # before rounding, as a large mean would cancel most of the digits
@@ -131,9 +135,13 @@ class SolverState:
         return self.residual_rounding() * steepest + VALUE_ROUNDING * value
 
     def moved(self, move: Line) -> Line:
-        """The point plus a move, which rounding may not take past a bound."""
+        """The point plus a move. Rounding may not take it past a bound, nor, times an offset, shift its predictions."""
         point = self.point + move
-        return Line.of(self.penalty.within_bounds(point.weights), point.bias) if self.penalty.bounds else point
+        if not (self.exact or self.penalty.bounds):
+            return point
+        weights = self.penalty.within_bounds(point.weights)
+        lost = move.weights - (weights - self.point.weights)
+        return Line.of(weights, point.bias + self.centre @ lost)
 
     def advance(self, value_before: float, point: Line) -> None:
         if not native.is_finite(point.vector):

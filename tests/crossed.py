@@ -1,6 +1,6 @@
 """Generated problems that cross every option with awkward data, judged by an interior-point solver.
 
-`python tests/solvers/crossed.py FIRST STOP` runs a range of seeds, and prints the failures and the counts.
+`python tests/crossed.py FIRST STOP` runs a range of seeds, and prints the failures and the counts.
 """
 
 import sys
