@@ -129,18 +129,22 @@ def one(rows, columns, dtype, order):
 
 
 def run():
-    races, shares = [], {np.float64: [], np.float32: []}
+    races, wide_by_columns = [], []
+    shares = {np.float64: [], np.float32: []}
     for (rows, columns), dtype, order in itertools.product(SHAPES, shares, "CF"):
         if columns > 1 or order == "C":
             result, share = one(rows, columns, dtype, order)
             races.append(result)
+            if order == "F" and columns >= 1000:
+                wide_by_columns.append(result.ratio(LIBRARIES))
             shares[dtype] += [100 * share] if share else []
     ratios = [result.ratio(LIBRARIES) for result in races]
     job, libraries = "`loss_and_gradient`", "fastest of NumPy, PyTorch, JAX"
     yield Target(f"{job}, geometric mean", libraries, geometric_mean(ratios), 3)
     yield Target(f"{job}, worst shape", libraries, min(ratios), 1.2)
+    yield Target(f"{job}, thousands of columns in Fortran order, worst", libraries, min(wide_by_columns), 1.5)
     fused = geometric_mean(result.ratio(["Numba"]) for result in races)
     yield Target(f"{job}, geometric mean", "fused parallel Numba", fused, 1.3)
     for dtype, found in shares.items():
         print(f"  share of the reading bandwidth, {np.dtype(dtype)}: {', '.join(f'{s:.0f}%' for s in found)}")
-        yield Target(f"{job}, large {np.dtype(dtype)}, mean", "reading the bytes", geometric_mean(found), 80, "%")
+        yield Target(f"{job}, large {np.dtype(dtype)}, mean", "reading the bytes", geometric_mean(found), 85, "%")

@@ -37,7 +37,7 @@ cdef class DenseRows(Rows):
         self.at, self.stored = Strides(self.d, down // size, across // size), self.n * self.d
         if down == size:  # memory serves runs of under 2 kB slowly
             self.height, self.tallest = 2048 // size, TILE
-        else:  # about 16 kB, so that it and the next one portion the first cache
+        else:  # about 16 kB, so that it and the next one share the first cache
             self.height = self.tallest = max(16, min(<Py_ssize_t> SHORT, 16384 // size // max(self.d, 1) & ~15))
 
     def __dealloc__(self):

@@ -7,8 +7,8 @@ import os
 from contextlib import suppress
 
 from cpython.pythread cimport (
-    NOWAIT_LOCK, WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock,
-    PyThread_start_new_thread, PyThread_type_lock,
+    NOWAIT_LOCK, WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
+    PyThread_release_lock, PyThread_start_new_thread, PyThread_type_lock,
 )
 from libc.stdlib cimport getenv
 
@@ -63,6 +63,8 @@ cdef Py_ssize_t spawn(Py_ssize_t threads) except -1:
     while pool.threads < min(threads, <Py_ssize_t> MOST_THREADS):
         pool.start[pool.threads], pool.done[pool.threads] = new_lock(True), new_lock(True)
         if <int> PyThread_start_new_thread(serve, <void*> pool.threads) == -1:
+            PyThread_free_lock(pool.start[pool.threads])  # every pass will try again
+            PyThread_free_lock(pool.done[pool.threads])
             break
         take(pool.done[pool.threads])
         pool.threads, pool.core = pool.threads + 1, -1
