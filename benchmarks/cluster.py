@@ -44,6 +44,28 @@ def by_dask_ml(X, y):
     return np.append(model.coef_, model.intercept_)
 
 
+def products(design, y):
+    return np.column_stack([design.T @ design, y @ design])[None]
+
+
+def by_normal_equations(design, y):
+    size = design.shape[1]
+    each = da.blockwise(
+        products,
+        "ijk",
+        design,
+        "il",
+        y,
+        "i",
+        new_axes={"j": size, "k": size + 1},
+        concatenate=True,
+        adjust_chunks={"i": 1},
+        dtype=float,
+    )
+    total = each.sum(axis=0).compute()
+    return np.linalg.solve(total[:, :-1], total[:, -1])
+
+
 def run():
     with cluster() as workers, Client(workers) as client:
         rows = 2 * psutil.virtual_memory().total // (8 * COLUMNS)
@@ -61,7 +83,9 @@ def run():
         peers = {
             "dask-ml": lambda: by_dask_ml(X, y),
             "lstsq": lambda: da.linalg.lstsq(design, y)[0].compute(),
+            "XᵀX": lambda: by_normal_equations(design, y),
         }
         result = show(race("persisted 10M×20", lambda: line(gw.fit(X, y)), peers, close(1e-4)))
         yield Target("Dask `fit`, 10M×20", "dask-ml's LinearRegression", result.ratio(["dask-ml"]), 10)
         yield Target("Dask `fit`, 10M×20", "`dask.array.linalg.lstsq`", result.ratio(["lstsq"]), 2)
+        yield Target("Dask `fit`, 10M×20", "NumPy's XᵀX on each chunk", result.ratio(["XᵀX"]), 2)

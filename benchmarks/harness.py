@@ -78,7 +78,7 @@ def race(job, ours, peers, agree):
                 result.peers[name] = seconds(call)
                 break
         else:
-            result.remarks[name] = "less accurate"
+            result.remarks[name] = f"less accurate, {duration(seconds(call))}"
     return result
 
 
@@ -90,6 +90,15 @@ def close(tolerance):
         return np.abs(ours - theirs).max() <= tolerance * np.abs(ours).max()
 
     return agree
+
+
+def normal_equations(X, y, s=None):
+    """The weights and the bias by a plain solve of XᵀX: quick, but it loses digits on offset or dependent columns."""
+    weighted = X if s is None else X * s[:, None]
+    sums, total = (np.ones(len(y), X.dtype) if s is None else s) @ X, len(y) if s is None else s.sum()
+    y_mean = np.average(y, weights=s)
+    w = np.linalg.solve(weighted.T @ X - np.outer(sums, sums / total), y @ weighted - sums * y_mean)
+    return w, float(y_mean - sums @ w / total)
 
 
 def linear_data(rows, columns, seed=0, dtype=np.float64, order="C"):
@@ -125,7 +134,7 @@ class Target:
     job: str
     against: str
     measured: float
-    wanted: float
+    wanted: float | None  # None for a figure that is only reported
     unit: str = "×"
     at_most: bool = False
 
@@ -135,6 +144,8 @@ class Target:
 
     def row(self):
         figure = f"{self.measured:,.0f}" if self.measured >= 100 else f"{self.measured:.3g}"
+        if self.wanted is None:
+            return f"| {self.job} | {self.against} | {figure}{self.unit} | | |"
         wanted = f"{'≤' if self.at_most else '≥'} {self.wanted:,g}{self.unit}"
         verdict = "met" if self.met else "**missed**"
         return f"| {self.job} | {self.against} | {figure}{self.unit} | {wanted} | {verdict} |"
