@@ -90,6 +90,7 @@ def test_flags_reach_the_library(run):
         "rows",
         "rows_dropped",
         "left_out",
+        "errors",
     ]
     assert result == {name: getattr(model, name) for name in result}
 

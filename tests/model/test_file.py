@@ -39,6 +39,7 @@ def test_version_1_is_saved_again_as_version_2(version_1, tmp_path):
     assert np.array_equal(new.predict_interval(NEW), old.predict_interval(NEW))
 
 
+@pytest.mark.filterwarnings("ignore:.*never varied")
 @pytest.mark.parametrize(
     "make",
     [
@@ -61,7 +62,7 @@ def test_every_bit_comes_back(make, tmp_path, rng):
     assert loaded.coefficients().equals(model.coefficients())
     assert np.array_equal(loaded.predict(X), model.predict(X))
     if "low" in model.coefficients():
-        assert np.array_equal(loaded.predict_interval(X), model.predict_interval(X))
+        assert np.array_equal(loaded.predict_interval(X), model.predict_interval(X), equal_nan=True)
 
 
 def test_a_failed_save_leaves_the_old_file_and_nothing_else(version_1, tmp_path, monkeypatch):

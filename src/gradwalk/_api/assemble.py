@@ -2,24 +2,39 @@
 
 import math
 
-import numpy as np
-
-from .._model.covariance import MOST_FEATURES, CoefficientCovariance
 from .._model.design import Design
+from .._model.inflation import Inflation
 from .._model.model import Model
+from .._model.quantile_fit import QuantileFit
 from .._model.scoring import r_squared
+from .._model.span import Span
+from .._model.terms import categories
+from .._objective.losses import QuantileLoss
+from .._runtime.errors import DataWarning, warn
 from .._solvers.direct import mean_squared_error
 from .._solvers.solution import Solution
 from .._sources.data import Data
+from .errors import ErrorKind, has_no_rows_to_spare, standard_errors
+
+NO_ROWS_TO_SPARE = (
+    "there are no more rows ({rows:,}) than coefficients, so the line passes through them all and its R² means "
+    "nothing. Add rows, use fewer columns, or give l1 or l2"
+)
 
 
-def assemble(data: Data, solution: Solution) -> Model:
+def assemble(data: Data, solution: Solution, kind: ErrorKind | None = None) -> Model:
+    """`kind` is the errors that `fit` was asked for. A descent has none, as it need not end at the minimum."""
     loss, whitening, table = solution.objective.row_loss, solution.whitening, data.table
+    recipe = table.recipe if table else None
     if loss.quadratic and not solution.objective.penalty:
         error = 2 * solution.value / loss.curvature
     else:
         error = mean_squared_error(data.source, solution.moments, solution.point)
-    why_no_errors = _why_no_errors(solution)
+    by_data_alone = kind is not None and not solution.objective.penalty  # a penalty decides what the data leave open
+    design = Design.of(solution.moments, whitening, solution.fit_bias) if by_data_alone and whitening else None
+    if by_data_alone and recipe and has_no_rows_to_spare(solution, design):
+        warn(NO_ROWS_TO_SPARE.format(rows=solution.moments.counted), DataWarning)
+    errors = standard_errors(data.source, solution, design, error, kind, list(categories(recipe).values()))
     return Model(
         weights=solution.point.weights,
         bias=solution.point.bias,
@@ -38,35 +53,13 @@ def assemble(data: Data, solution: Solution) -> Model:
         r2=r_squared(error, solution.moments),
         rmse=math.sqrt(error),
         lr=solution.lr,
-        table_recipe=table.recipe if table else None,
+        table_recipe=recipe,
         missing_counts=tuple(table.gaps.items()) if table else (),
         constant=solution.constant,
         dependent=tuple(map(int, whitening.dependent)) if whitening else (),
-        coefficient_covariance=None if why_no_errors else _classical(solution, error),
-        why_no_errors=why_no_errors,
+        coefficient_covariance=errors.covariance,
+        why_no_errors=errors.why_not,
+        span=Span.of(solution) if by_data_alone else None,
+        inflation=Inflation.of(design, solution.moments) if design else None,
+        quantile_fit=QuantileFit.of(data.source, solution, loss.q) if isinstance(loss, QuantileLoss) else None,
     )
-
-
-def _why_no_errors(solution: Solution) -> str | None:
-    whitening, features = solution.whitening, len(solution.point.weights)
-    if solution.objective.penalty:
-        return "a penalty or bounds bias the weights, so the usual formulas do not hold"
-    if solution.moments.counted <= (whitening.basis.shape[1] if whitening else features) + solution.fit_bias:
-        return "there are no more rows than coefficients"
-    if features > MOST_FEATURES:
-        return f"there are over {MOST_FEATURES:,} features"
-    if not whitening:
-        return "only fit gives them"
-    if not solution.converged:
-        return "the fit did not converge"
-    if not solution.objective.row_loss.quadratic:
-        return "the loss is not squared"
-    return None
-
-
-def _classical(solution: Solution, error: float) -> CoefficientCovariance:
-    assert solution.whitening
-    moments, fit_bias = solution.moments, solution.fit_bias
-    design = Design(moments.x.mean * fit_bias, np.ascontiguousarray(solution.whitening.basis), moments.weight, fit_bias)
-    residual_df = moments.counted - design.parameters
-    return CoefficientCovariance(design, error * moments.weight / residual_df, residual_df)

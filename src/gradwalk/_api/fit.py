@@ -12,7 +12,8 @@ from .._solvers.solution import Solution
 from .._sources.data import open_data
 from ..reference import ConvergenceWarning
 from .assemble import assemble
-from .options import TrainingOptions
+from .errors import ErrorKind
+from .options import FitOptions
 from .start import MOST_ITERATIONS, as_start
 
 
@@ -24,7 +25,7 @@ def fit(
     start: tuple[Any, float] | None = None,
     tol: float | None = None,
     max_iterations: int | None = None,
-    **options: Unpack[TrainingOptions],
+    **options: Unpack[FitOptions],
 ) -> Model:
     """The line that minimises the objective, in the data's own units, with nothing to tune.
 
@@ -32,10 +33,12 @@ def fit(
     relatively; by default it goes on to about rounding level. A fit that falls short warns.
     For a table, `y` may name a column, and defaults to the last.
 
-    Options: `loss`, `sample_weight`, `l1`, `l2`; and for a table `features`, `drop`, `categorical`, `missing`.
+    Options: `loss`, `sample_weight`, `l1`, `l2`, `errors`, `cluster`;
+    and for a table `features`, `drop`, `categorical`, `missing`.
     """
-    check_names(options, TrainingOptions)
+    check_names(options, FitOptions)
     objective = Objective.checked(**options, in_fit=True)
+    errors = ErrorKind.checked(options, objective.row_loss)
     tol = 0.0 if tol is None else as_number(tol, "tol", least=0)
     if max_iterations is not None:
         max_iterations = as_count(max_iterations, "max_iterations", MOST_ITERATIONS)
@@ -43,7 +46,7 @@ def fit(
         point = as_start(start, data.source.columns, fit_bias)
         solution = minimise(data.source, objective, bool(fit_bias), start=point, tol=tol, max_iterations=max_iterations)
         warn_if_short(solution)
-        return assemble(data, solution)
+        return assemble(data, solution, errors)
 
 
 def warn_if_short(solution: Solution) -> None:

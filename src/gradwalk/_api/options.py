@@ -30,6 +30,12 @@ class PenaltyOptions(TypedDict, total=False):
     l2: Annotated[float, Flag("penalty on the weights' squares", read=read_number)]
 
 
+class ErrorOptions(TypedDict, total=False):
+    """Which standard errors to give."""
+
+    errors: Annotated[str | None, Flag("standard errors: classical (default), HC1 or HC3", "KIND")]
+
+
 class TrainingOptions(LossOptions, PenaltyOptions, ColumnOptions, total=False):
     """What is minimised, and on which columns."""
 
@@ -42,5 +48,5 @@ class TrainOptions(DescentOptions, total=False):
     """The options of `train`."""
 
 
-class FitOptions(LossOptions, PenaltyOptions, ColumnOptions, total=False):
+class FitOptions(LossOptions, PenaltyOptions, ErrorOptions, ColumnOptions, total=False):
     """The options of `fit`."""

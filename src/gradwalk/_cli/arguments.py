@@ -89,6 +89,10 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     predict.add_argument("--interval", action="store_true", help="add the bounds of a 95%% prediction interval")
     predict.add_argument("--keep", action="append", metavar="COLUMN", help="copy this column to the output")
 
+    show = add_command("show", "print a saved model's summary")
+    show.add_argument("model", metavar="MODEL", help="a file written by --save")
+    show.add_argument("--json", action="store_true", help="print it as one JSON object")
+
     return parser.parse_args(_attach_values(argv))
 
 

@@ -108,10 +108,9 @@ def _present(arguments: Namespace, model: "gw.Model", table: Any) -> None:
     examples = [(text, _predict_one(model, text)) for text in getattr(arguments, "predict", ())]
     stream = _report_stream(arguments)
     if "json" in arguments:
-        result: dict[str, Any] = {"target": model.target}
-        result["weights"] = dict(zip(model.features, model.weights.tolist(), strict=True))
-        for name in ("bias", "loss", "r2", "iterations", "converged", "rows", "rows_dropped", "left_out"):
-            result[name] = getattr(model, name)
+        from .results import as_json
+
+        result = as_json(model)
         if examples:
             result["predictions"] = [value for _, value in examples]
         print(json.dumps(result), file=stream)
@@ -132,6 +131,14 @@ def _predict_one(model: "gw.Model", text: str) -> float:
     if batch.rows.problems:
         raise ValueError(f"--predict {text!r} has {' and '.join(batch.rows.problems)}")
     return float(batch.predicted[0])
+
+
+def show(arguments: Namespace) -> None:
+    from .results import as_json
+
+    refuse_to_overwrite(STDOUT, arguments.model)
+    model = gw.load(arguments.model)
+    print(json.dumps(as_json(model)) if "json" in arguments else model.summary())
 
 
 def compare(arguments: Namespace) -> None:

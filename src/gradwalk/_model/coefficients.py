@@ -8,6 +8,8 @@ from .._runtime.numbers import Floats, Indices, Mask
 from .covariance import critical_t
 
 if TYPE_CHECKING:
+    from pandas import DataFrame, Series
+
     from .model import Model
 
 BIAS = "(bias)"
@@ -19,9 +21,14 @@ def names(model: "Model") -> list[str]:
 
 
 def estimable(model: "Model") -> Mask:
-    """Whether the data decide the bias, and then each weight."""
+    """Whether the data decide the bias, and then each weight, well enough to give it an error."""
     decided = np.ones(1 + len(model.weights), bool)
+    decided[0] = not model.span or model.span.holds_zero
     decided[1:][[*model.constant, *model.dependent]] = False
+    covariance = model.coefficient_covariance
+    # One cluster cannot show how its own effect would vary. The bias is the baseline's effect.
+    for category in covariance.sandwich.nested if covariance and covariance.sandwich else ():
+        decided[0] = decided[1:][category.start : category.stop] = False
     return decided
 
 
@@ -37,13 +44,29 @@ def columns(model: "Model", rows: Indices | slice = slice(None)) -> dict[str, Fl
     error = np.where(estimable(model), covariance.standard_errors(), np.nan)[listed][rows]
     with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has errors of zero
         t = np.where(estimate == 0, 0 * error, estimate / error)
-    p = 2 * stdtr(covariance.residual_df, -np.abs(t))
-    margin = critical_t(LEVEL, covariance.residual_df) * error
-    return {
-        "estimate": estimate,
-        "std_error": error,
-        "t": t,
-        "p": p,
-        "low": estimate - margin,
-        "high": estimate + margin,
-    }
+    p = 2 * stdtr(covariance.df, -np.abs(t))
+    margin = critical_t(LEVEL, covariance.df) * error
+    bounds = {"low": estimate - margin, "high": estimate + margin}
+    return {"estimate": estimate, "std_error": error, "t": t, "p": p} | bounds
+
+
+def covariance_table(model: "Model") -> "DataFrame":
+    from pandas import DataFrame
+
+    covariance = model.covariance_for("covariances")
+    kept, first = covariance.design.kept, 0 if model.fit_bias else 1
+    decided = estimable(model)[np.append(0, 1 + kept)]
+    matrix = np.where(decided & decided[:, None], covariance.matrix(), np.nan)
+    labels = [BIAS, *(model.features[j] for j in kept)][first:]
+    return DataFrame(matrix[first:, first:], labels, labels)
+
+
+def inflation_table(model: "Model") -> "Series[float]":
+    from pandas import Series
+
+    if not model.inflation:
+        raise ValueError(f"variance inflation needs a model from fit, with no penalty. Here {model.why_no_errors}")
+    factors = np.where(model.inflation.factors > 0, model.inflation.factors, np.nan)
+    factors[list(model.dependent)] = np.inf
+    factors[list(model.constant)] = np.nan
+    return Series(factors, list(model.features), name="vif")

@@ -1,45 +1,183 @@
-"""The covariance of the coefficients, with sample weights taken as precisions."""
+"""The covariance of the coefficients, with sample weights taken as precisions.
 
+It is held for the design's own parameters: an intercept μ at each centre, and slopes z along the whitened
+coordinates. The weights are basis·z; the line's value at a row is μ + u·z; and the bias is that value at x = 0.
+"""
+
+import math
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._rows.arrays import Matrix
+from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, as_number
 from . import saved
 from .design import Design
 from .saved import Saved
 
-MOST_FEATURES = 2048  # the basis is features × features, and goes into the model's file
+CLASSICAL = "classical"
+
+
+class ParameterCovariance(NamedTuple):
+    """Of the intercepts μ and the slopes z. All of it grows with the number of intercepts, not its square."""
+
+    slopes: Floats  # Cov(z), shape (rank, rank)
+    crossed: Floats  # Cov(μ, z), shape (intercepts, rank)
+    intercepts: Floats  # Var(μ)
+    with_baseline: Floats  # Cov(μ, the first μ)
+
+    @classmethod
+    def of_independent_levels(cls, slopes: Floats, crossed: Floats, intercepts: Floats) -> Self:
+        with_baseline = np.zeros(len(intercepts))
+        with_baseline[:1] = intercepts[:1]
+        return cls(slopes, crossed, intercepts, with_baseline)
+
+    def of_slopes_alone(self) -> "ParameterCovariance":
+        return ParameterCovariance(self.slopes, self.crossed[:0], self.intercepts[:0], self.with_baseline[:0])
+
+
+class Sandwich(NamedTuple):
+    """Errors that assume less than the classical ones."""
+
+    kind: str  # in words, such as "HC1" or "clustered by firm"
+    parameters: ParameterCovariance
+    df: int  # of its t tests
+    clusters: tuple[int, ...] = ()  # how many there are, each way
+    nested: tuple[range, ...] = ()  # the features of categories whose every level lies within one cluster
+
+    def to_json(self) -> Saved:
+        nested = [[each.start, each.stop] for each in self.nested]
+        return {
+            "kind": self.kind,
+            "df": self.df,
+            "clusters": self.clusters,
+            "nested": nested,
+        } | self.parameters._asdict()
+
+    @classmethod
+    def from_json(cls, part: Saved, design: Design) -> Self:
+        count, rank = len(design.level_weights), design.rank
+        parameters = ParameterCovariance(
+            saved.matrix(part, "slopes", rank, rank),
+            saved.matrix(part, "crossed", count, rank),
+            saved.vector(part, "intercepts", count),
+            saved.vector(part, "with_baseline", count),
+        )
+        df, clusters = saved.value(part, "df", int), tuple(saved.value(part, "clusters", list))
+        if df < 1 or not all(type(each) is int for each in clusters):
+            raise ValueError("'df' or 'clusters' is out of range")
+        nested = saved.ranges(part, "nested", design.features)
+        return cls(saved.value(part, "kind", str), parameters, df, clusters, nested)
 
 
 @dataclass(frozen=True, eq=False)
 class CoefficientCovariance:
-    design: Design
-    residual_variance: float  # of a row of weight 1
+    design: Design  # for Huber and quantile loss, that of the rows weighted by the loss's curvature
+    residual_variance: float  # of a row of weight 1, for least squares
     residual_df: int  # rows of positive weight, less the parameters they determine
+    log_weight: float | None  # Σ log s over those rows
+    sandwich: Sandwich | None = None
+
+    @property
+    def rows(self) -> int:
+        return self.residual_df + self.design.parameters
+
+    @property
+    def log_likelihood(self) -> float | None:
+        """Of a least-squares line, with normal noise."""
+        if self.log_weight is None or not self.residual_variance:
+            return None
+        variance = self.residual_variance * self.residual_df / self.rows
+        return (self.log_weight - self.rows * (math.log(2 * math.pi * variance) + 1)) / 2
+
+    @property
+    def kind(self) -> str:
+        return self.sandwich.kind if self.sandwich else CLASSICAL
+
+    @property
+    def df(self) -> int:
+        return self.sandwich.df if self.sandwich else self.residual_df
+
+    @cached_property
+    def parameters(self) -> ParameterCovariance:
+        if self.sandwich:
+            return self.sandwich.parameters
+        design = self.design
+        slopes = np.eye(design.rank) * (self.residual_variance / design.weight)
+        intercepts = self.residual_variance * design.inverse_weights if design.has_intercepts else np.empty(0)
+        return ParameterCovariance.of_independent_levels(slopes, np.zeros((len(intercepts), design.rank)), intercepts)
+
+    def _along_slopes(self, loadings: Floats) -> Floats:
+        """The variance of each row of loadings·z."""
+        if self.sandwich:
+            return _row_products(loadings @ self.sandwich.parameters.slopes, loadings)
+        return _row_products(loadings, loadings) * (self.residual_variance / self.design.weight)
+
+    def _of_sum(self, variance: Floats, crossed: Floats, loadings: Floats) -> Floats:
+        """The variance of each a + loadings·z, given that of a and its covariance with z."""
+        return variance + 2 * _row_products(crossed, loadings) + self._along_slopes(loadings)
 
     def standard_errors(self) -> Floats:
-        """Of the bias, which is the prediction at zero, and then of each weight."""
-        basis = self.design.basis
-        lever = self.design.mean @ basis
-        variances = np.append(1 + lever @ lever, np.einsum("ij,ij->i", basis, basis))
-        return np.sqrt(variances * (self.residual_variance / self.design.weight))
+        """Of the bias, and then of each weight. NaN where it is not known."""
+        design = self.design
+        variances = np.full(1 + design.features, np.nan)
+        variances[1 + design.kept] = self._along_slopes(design.basis)
+        if design.has_intercepts:
+            _, crossed, intercepts, with_baseline = self.parameters
+            (centres,) = design.centres
+            variances[:1] = self._of_sum(intercepts[:1], crossed[:1], -centres[:1] @ design.basis)
+            for levels in design.absorbed:  # a level's weight is its own line at x = 0, less the baseline's
+                differences = intercepts[1:] + intercepts[0] - 2 * with_baseline[1:]
+                loadings = (centres[0] - centres[1:]) @ design.basis
+                variances[1:][levels.start : levels.stop] = self._of_sum(
+                    differences, crossed[1:] - crossed[0], loadings
+                )
+        return np.sqrt(np.where(variances >= 0, variances, np.nan))  # clustering two ways can give less
+
+    def matrix(self) -> Floats:
+        """Of the bias, and then of the weights outside large categories."""
+        design, parameters = self.design, self.parameters
+        matrix = np.full((1 + len(design.basis),) * 2, np.nan)
+        weights = design.basis @ parameters.slopes @ design.basis.T
+        matrix[1:, 1:] = (weights + weights.T) / 2
+        if design.has_intercepts:
+            loadings = -design.centres[0][:1] @ design.basis
+            matrix[0, 1:] = matrix[1:, 0] = design.basis @ (parameters.crossed[0] + parameters.slopes @ loadings[0])
+            matrix[0, :1] = self._of_sum(parameters.intercepts[:1], parameters.crossed[:1], loadings)
+        return matrix
 
     def prediction_variance(self, X: Matrix) -> Floats:
         """Of the line's own value at each row."""
-        return self.residual_variance * self.design.leverage(X)
+        if not self.sandwich:
+            return self.residual_variance * self.design.leverages(X)
+        variance, parameters = np.empty(X.shape[0]), self.parameters
+        for rows, u, levels in self.design.whitened(X):
+            variance[rows] = self._of_sum(parameters.intercepts[levels], parameters.crossed[levels], u)
+        return np.maximum(variance, 0)
 
     def to_json(self) -> Saved:
-        return self.design.to_json() | {"noise": self.residual_variance, "freedom": self.residual_df}
+        return self.design.to_json() | {
+            "noise": self.residual_variance,
+            "freedom": self.residual_df,
+            "log_weight": self.log_weight,
+            "sandwich": self.sandwich.to_json() if self.sandwich else None,
+        }
 
     @classmethod
     def from_json(cls, part: Saved, shape: saved.Shape) -> Self:
         residual_variance, residual_df = saved.value(part, "noise", float), saved.value(part, "freedom", int)
         if residual_variance < 0 or residual_df < 1:
             raise ValueError("'noise' or 'freedom' is out of range")
-        return cls(Design.from_json(part, shape), residual_variance, residual_df)
+        design, robust = Design.from_json(part, shape), saved.optional(part, "sandwich", dict)
+        sandwich = None if robust is None else Sandwich.from_json(robust, design)
+        return cls(design, residual_variance, residual_df, saved.optional(part, "log_weight", float), sandwich)
+
+
+def _row_products(left: Floats, right: Floats) -> Floats:
+    products: Floats = np.einsum("...j,...j->...", left, right)
+    return products
 
 
 def critical_t(level: float, df: int) -> float:

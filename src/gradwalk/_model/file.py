@@ -12,8 +12,11 @@ from .._objective.objective import Objective
 from .._runtime.output import FileKind, Path, writing
 from . import saved
 from .covariance import CoefficientCovariance
+from .inflation import Inflation
 from .migration import MIGRATIONS
+from .quantile_fit import QuantileFit
 from .saved import Saved
+from .span import Span
 
 FORMAT, VERSION = "gradwalk model", 2
 LARGEST = 256 << 20  # bytes: over twice what the widest model with intervals takes
@@ -41,6 +44,9 @@ class Part(NamedTuple):
 
 PARTS = {
     "uncertainty": Part("coefficient_covariance", CoefficientCovariance.from_json),
+    "span": Part("span", Span.from_json),
+    "inflation": Part("inflation", Inflation.from_json),
+    "quantile_fit": Part("quantile_fit", QuantileFit.from_json),
 }
 
 

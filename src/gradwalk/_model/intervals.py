@@ -1,4 +1,4 @@
-"""Prediction intervals: the line's own error at a row, and the noise of a new observation there."""
+"""What qualifies a prediction: its interval, or a warning that the training rows cannot decide it."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .._rows.arrays import Matrix
-from .._runtime.numbers import Floats
+from .._runtime.errors import DataWarning, warn
+from .._runtime.numbers import Floats, Mask
+from .._runtime.text import listed, printable
 from .covariance import CoefficientCovariance, critical_t
 from .prediction import predict
 
@@ -21,27 +23,55 @@ class Interval(NamedTuple):
 
 
 def covariance_for_intervals(model: "Model") -> CoefficientCovariance:
-    if not model.coefficient_covariance:
-        raise ValueError(f"intervals need standard errors, and this model has none: {model.why_no_errors}")
-    return model.coefficient_covariance
+    return model.least_squares_covariance("intervals")
 
 
-def _around(centre: Floats, covariance: CoefficientCovariance, X: Matrix, level: float) -> Interval:
-    variance = covariance.residual_variance + covariance.prediction_variance(X)
+def _around(centre: Floats, model: "Model", X: Matrix, s: Floats | float, outside: Mask, level: float) -> Interval:
+    """The line's own variance at each row, plus that of a new observation of weight s."""
+    covariance = covariance_for_intervals(model)
+    with np.errstate(divide="ignore", invalid="ignore"):  # a weight of zero allows anything
+        variance = covariance.residual_variance / s + covariance.prediction_variance(X)
     margin = critical_t(level, covariance.residual_df) * np.sqrt(variance)
+    margin[outside] = np.nan
     return Interval(centre - margin, centre + margin)
 
 
+def sample_weights(batch: "Batch") -> Floats | float:
+    s = getattr(batch.rows, "s", None)
+    return 1.0 if s is None else s
+
+
+def _outside(model: "Model", X: Matrix) -> Mask:
+    return model.span.outside(X) if model.span else np.zeros(X.shape[0], bool)
+
+
+def _warn_of(model: "Model", outside: int) -> None:
+    if outside:
+        features = listed([model.features[j] for j in sorted({*model.constant, *model.dependent})], most=6)
+        cause = f"{features} never varied, or only together, in training and {outside:,} row(s) depart from that"
+        warn(printable(f"{cause}: the data cannot decide their predictions, which have no interval"), DataWarning)
+
+
+def warn_if_outside(model: "Model", X: Matrix) -> Mask:
+    outside = _outside(model, X)
+    _warn_of(model, int(np.count_nonzero(outside)))
+    return outside
+
+
 def of_rows(model: "Model", X: Matrix, level: float) -> Interval:
-    return _around(predict(X, model.weights, model.bias), covariance_for_intervals(model), X, level)
+    return _around(predict(X, model.weights, model.bias), model, X, 1.0, warn_if_outside(model, X), level)
 
 
 def of_table(
     model: "Model", table: Any, level: float | None, keep: Sequence[str] = ()
 ) -> Iterator[tuple["Batch", Interval | None]]:
-    """Each batch of predictions and, if there is a `level`, its intervals."""
+    """Each batch of predictions and, if there is a `level`, its intervals. Then one warning for all."""
+    count = 0
     for batch in model.predictor.batches(table, keep=keep):
+        outside = _outside(model, batch.rows.X) & batch.rows.usable
+        count += int(np.count_nonzero(outside))
         if level is None:
             yield batch, None
         else:
-            yield batch, _around(batch.predicted, covariance_for_intervals(model), batch.rows.X, level)
+            yield batch, _around(batch.predicted, model, batch.rows.X, sample_weights(batch), outside, level)
+    _warn_of(model, count)

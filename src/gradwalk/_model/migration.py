@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 
+from . import saved
+from .inflation import Inflation
 from .saved import Saved
 
 
 def from_version_1(document: Saved) -> Saved:
     """Version 1 knew only classical errors, and recorded neither the solver nor why a model had no errors."""
-    if "uncertainty" not in document:
-        raise ValueError("'uncertainty' is missing")
-    added = {
-        "solver": None,
-        "why_no_errors": None if document["uncertainty"] else "the file, of format version 1, holds none",
-    }
-    return document | added | {"version": 2}
+    document = document | {"version": 2, "solver": None}
+    if document.get("uncertainty", ...) is None:
+        return document | {"why_no_errors": "its file, of format version 1, holds none"}
+    uncertainty = saved.value(document, "uncertainty", dict)
+    basis = saved.matrix(uncertainty, "basis", len(saved.value(uncertainty, "mean", list)))
+    return document | {"inflation": {"factors": Inflation.of_basis(basis).factors.tolist()}}
 
 
 MIGRATIONS: dict[int, Callable[[Saved], Saved]] = {1: from_version_1}

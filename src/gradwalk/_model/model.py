@@ -16,14 +16,17 @@ from .._runtime.numbers import Floats, Indices
 from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
 from .._sources.data import is_dask, is_table
-from . import coefficients, file, intervals, report
+from . import coefficients, file, influence, intervals, report, wald
 from .covariance import CoefficientCovariance
+from .inflation import Inflation
 from .prediction import as_examples, predict
+from .quantile_fit import QuantileFit
 from .scoring import residual_moments, scorable_moments, scores
+from .span import Span
 from .summary import summarise
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from pandas import DataFrame, Series
 
     from .._tables import Recipe
     from .predictor import Predictor
@@ -61,6 +64,9 @@ class Model:
     dependent: tuple[int, ...] = ()  # features that are combinations of each other
     coefficient_covariance: CoefficientCovariance | None = None
     why_no_errors: str | None = None
+    span: Span | None = None  # of the training rows, if it leaves out some direction
+    inflation: Inflation | None = None
+    quantile_fit: QuantileFit | None = None
 
     def __post_init__(self) -> None:
         for array in (self.weights, self.history, self.path, self.path_steps):
@@ -87,6 +93,11 @@ class Model:
         """The table's columns that were not used, each with the reason."""
         return dict(self.table_recipe.left_out) if self.table_recipe else {}
 
+    @property
+    def errors(self) -> str | None:
+        """The kind of standard errors, such as "HC1" or "clustered by firm"; None if there are none."""
+        return self.coefficient_covariance.kind if self.coefficient_covariance else None
+
     def predict(self, X: Any) -> Any:
         """An array with one prediction a row; a float for one example, and a lazy collection for Dask's.
 
@@ -97,8 +108,13 @@ class Model:
 
             return lazily(X, self.predict, len(self.weights))
         if not is_table(X := self.as_table(X)):
+            if self.span:
+                intervals.warn_if_outside(self, as_examples(X, len(self.weights))[0])
             return predict(X, self.weights, self.bias)
-        predicted = self.predictor.whole(X)
+        if self.span:
+            predicted = np.concatenate([batch.predicted for batch, _ in intervals.of_table(self, X, None)])
+        else:
+            predicted = self.predictor.whole(X)
         return float(predicted[0]) if _is_one_example(X) else predicted
 
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Any, Any]:
@@ -128,10 +144,29 @@ class Model:
         return scores(self._residual_moments(X, y))[0]
 
     def coefficients(self) -> "DataFrame":
-        """The estimates; for unpenalised least squares also std_error, t, p and a 95% low and high."""
+        """The estimates; where there are standard errors, also std_error, t, p and a 95% low and high."""
         from pandas import DataFrame
 
         return DataFrame(coefficients.columns(self), index=coefficients.names(self))
+
+    def covariance(self) -> "DataFrame":
+        """Of the coefficients, by the model's own errors. It leaves out the levels of a large category."""
+        return coefficients.covariance_table(self)
+
+    def anova(self) -> "DataFrame":
+        """For each term, Wald's test that its weights are all zero, by the model's own errors: F, df and p."""
+        from pandas import DataFrame
+
+        tests = wald.of_terms(self)
+        return DataFrame(list(tests.values()), index=list(tests))
+
+    def vif(self) -> "Series[float]":
+        """Each feature's variance inflation factor: 1 / (1 − its R² on all the others)."""
+        return coefficients.inflation_table(self)
+
+    def influence(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> "DataFrame":
+        """For each training row, in order: residual, leverage, studentized and cooks_distance."""
+        return influence.table(self, X, y, sample_weight)
 
     def summary(self) -> str:
         """The coefficients, the quality of the fit, how the descent ended, and what was left out."""
@@ -162,6 +197,19 @@ class Model:
         from .predictor import Predictor
 
         return Predictor(self.recipe, self.weights, self.bias)
+
+    def covariance_for(self, purpose: str) -> CoefficientCovariance:
+        if not self.coefficient_covariance:
+            raise ValueError(f"{purpose} need standard errors, and this model has none: {self.why_no_errors}")
+        return self.coefficient_covariance
+
+    def least_squares_covariance(self, purpose: str) -> CoefficientCovariance:
+        """One that also tells the noise and the leverage of any row."""
+        if not self.objective.row_loss.quadratic:
+            raise ValueError(f"{purpose} need squared loss, and this model's is {self.objective.row_loss}")
+        if not (covariance := self.covariance_for(purpose)).design.has_intercepts:
+            raise ValueError(f"{purpose} need errors for every level, and this model has too many levels")
+        return covariance
 
     def as_table(self, X: Any) -> Any:
         """A pandas Series as a table: a named column, or one row if its labels are text. All else is left as it is."""

@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 
 from .._runtime.text import listed, printable
 
-MOST_ROWS = 200  # of coefficients shown; `coefficients()` and --json have them all
-
 
 class Text(str):
     """A string that a REPL shows as it would print."""
@@ -24,33 +22,30 @@ def unpredicted(rows: int, causes: Mapping[str, int]) -> str:
 
 
 class Report(NamedTuple):
-    """Some facts, then perhaps a table of numbers with named rows, then notes."""
+    """Some facts, then notes that qualify them, then perhaps a table of numbers with named rows."""
 
     facts: Mapping[str, str]
     names: Sequence[str] = ()
     columns: Mapping[str, Any] = {}  # each an array, with a number for each name
     notes: Sequence[str] = ()
+    unlisted: Sequence[str] = ()  # a line under the table for each thing that it leaves out
 
     def _grid(self) -> list[list[str]]:
         digits = {"estimate": 8, "t": 4, "p": 3}
         grid = [["", *self.columns]] if self.names else []
-        for i, name in enumerate(self.names[:MOST_ROWS]):
+        for i, name in enumerate(self.names):
             cells = ((values[i], digits.get(column, 6)) for column, values in self.columns.items())
             grid.append([printable(name), *("-" if math.isnan(x) else f"{x:.{shown}g}" for x, shown in cells)])
         return grid
-
-    def _notes(self) -> list[str]:
-        hidden = len(self.names) - MOST_ROWS
-        notes = list(map(printable, self.notes))
-        return [f"{hidden:,} more coefficients are not shown.", *notes] if hidden > 0 else notes
 
     def text(self) -> str:
         width, grid = max(map(len, self.facts)), self._grid()
         widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
         paragraphs = (
             [f"{name:<{width}}  {printable(value)}" for name, value in self.facts.items()],
+            list(map(printable, self.notes)),
             ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in grid],
-            self._notes(),
+            list(map(printable, self.unlisted)),
         )
         return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
@@ -66,6 +61,9 @@ class Report(NamedTuple):
             return f"<table>{''.join(lines)}</table>" if rows else ""
 
         facts = table([[name, printable(value)] for name, value in self.facts.items()], "left", False)
-        notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
+        notes, unlisted = (
+            "".join(f"<p>{escape(printable(line))}</p>" for line in lines) for lines in (self.notes, self.unlisted)
+        )
+        grid = table(self._grid(), "right", True)
         # The classes keep MathJax from reading $ in a name as a formula.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{facts}{table(self._grid(), "right", True)}{notes}</div>'
+        return f'<div class="tex2jax_ignore mathjax_ignore">{facts}{notes}{grid}{unlisted}</div>'

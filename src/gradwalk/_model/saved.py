@@ -63,6 +63,16 @@ def positions(saved: Saved, key: str, features: int) -> tuple[int, ...]:
     return found
 
 
+def ranges(saved: Saved, key: str, features: int) -> tuple[range, ...]:
+    """Runs of features that do not overlap, each written as [first, one past the last]."""
+    pairs = value(saved, key, list)
+    if all(type(pair) is list and list(map(type, pair)) == [int, int] and pair[0] < pair[1] for pair in pairs):
+        edges = [0, *chain.from_iterable(sorted(pairs)), features]
+        if edges == sorted(edges):
+            return tuple(range(*pair) for pair in pairs)
+    raise ValueError(f"{key!r} must list runs of features")
+
+
 def _finite(values: list[Any], key: str, count: int) -> Floats:
     if len(values) == count and set(map(type, values)) <= {int, float}:
         array = np.array(values, np.float64)

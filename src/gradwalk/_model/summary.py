@@ -1,19 +1,44 @@
 """What a model's summary says: facts about the fit, notes that qualify it, and the coefficients."""
 
+import math
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from .._runtime.text import listed
-from . import coefficients
+from . import coefficients, wald
+from .covariance import CoefficientCovariance
 from .report import Report
+from .terms import categories
 
 if TYPE_CHECKING:
     from .model import Model
 
 EXACT_R2 = 1 - 1e-12  # above this, a fit to real measurements is too good to be true
+MOST_ROWS = 200  # of coefficients shown; `coefficients()` and --json have them all
+MOST_LEVELS = 50  # of a category that is shown in full. More would bury the other terms
 
 
 def summarise(model: "Model") -> Report:
-    return Report(_facts(model), coefficients.names(model), coefficients.columns(model), _notes(model))
+    shown = np.ones(1 + len(model.weights), bool)  # the bias, then the features
+    shown[0] = model.fit_bias
+    unlisted = []
+    for name, levels in sorted(categories(model.table_recipe).items(), key=lambda category: -len(category[1])):
+        if len(levels) >= MOST_LEVELS or (len(levels) > 1 and np.count_nonzero(shown) > MOST_ROWS):
+            shown[1:][levels.start : levels.stop] = False
+            weights = model.weights[levels.start : levels.stop]
+            unlisted.append(
+                f"{name}: {len(levels) + 1:,} levels, weights from {weights.min():.6g} to {weights.max():.6g}"
+            )
+    rows = np.flatnonzero(shown)
+    if len(rows) > MOST_ROWS:
+        unlisted.append(f"{len(rows) - MOST_ROWS:,} more coefficients are not shown.")
+    rows = rows[:MOST_ROWS]
+    names = [model.features[row - 1] if row else coefficients.BIAS for row in rows]
+    columns = coefficients.columns(model, rows if model.fit_bias else rows - 1)
+    labels = {bound: f"{coefficients.LEVEL:.0%} {bound}" for bound in ("low", "high")}
+    columns = {labels.get(name, name): values for name, values in columns.items()}
+    return Report(_facts(model), names, columns, _notes(model), unlisted)
 
 
 def _facts(model: "Model") -> dict[str, str]:
@@ -22,9 +47,37 @@ def _facts(model: "Model") -> dict[str, str]:
         columns = listed([column for column, _ in model.missing_counts])
         rows += f", {model.rows_dropped:,} dropped for missing values in {columns}"
     facts = {"target": model.target, "rows": rows, "loss": f"{model.loss:.10g} ({model.objective})"}
-    facts["R²"] = f"{model.r2:.6f}"
-    facts["RMSE"] = f"{model.rmse:.10g}"
+    facts |= _quality(model)
+    if model.coefficient_covariance:
+        facts |= _inference(model, model.coefficient_covariance)
     facts["descent"] = model.stop_reason
+    return facts
+
+
+def _quality(model: "Model") -> dict[str, str]:
+    if quantile := model.quantile_fit:
+        below = f"{quantile.below:.1%} of rows" + (f", and {quantile.on:.1%} on it" if quantile.on >= 0.0005 else "")
+        return {"pseudo-R²": f"{quantile.pseudo_r2:.6f} (against the best constant)", "below the line": below}
+    which = "" if model.fit_bias else " (centred: against the target's mean, though there is no bias)"
+    facts = {"R²": f"{model.r2:.6f}{which}"}
+    covariance = model.coefficient_covariance
+    if covariance and model.objective.row_loss.quadratic:
+        facts["adjusted R²"] = f"{1 - (1 - model.r2) * (covariance.rows - 1) / covariance.residual_df:.6f}"
+    return facts | {"RMSE": f"{model.rmse:.10g}"}
+
+
+def _inference(model: "Model", covariance: CoefficientCovariance) -> dict[str, str]:
+    facts = {}
+    if model.objective.row_loss.quadratic and covariance.log_likelihood is not None:
+        deviance, parameters = -2 * covariance.log_likelihood, covariance.design.parameters
+        facts["AIC"] = f"{deviance + 2 * parameters:.2f}"
+        facts["BIC"] = f"{deviance + math.log(covariance.rows) * parameters:.2f}"
+    facts["errors"] = covariance.kind
+    if covariance.sandwich and covariance.sandwich.clusters:
+        facts["errors"] += f" ({' and '.join(f'{count:,}' for count in covariance.sandwich.clusters)} clusters)"
+    test = wald.overall(model, covariance)
+    if not math.isnan(test.F):
+        facts["F test"] = f"{test.F:.6g} on {test.df:,} and {covariance.df:,} degrees of freedom, p {test.p:.3g}"
     return facts
 
 
@@ -41,4 +94,22 @@ def _notes(model: "Model") -> list[str]:
         notes.append("The fit is exact: a column may hold the answer, or be computed from it.")
     if model.why_no_errors:
         notes.append(f"No standard errors: {model.why_no_errors}.")
+    if covariance := model.coefficient_covariance:
+        notes += _why_some_have_no_errors(model, covariance)
+    return notes
+
+
+def _why_some_have_no_errors(model: "Model", covariance: CoefficientCovariance) -> list[str]:
+    notes, sandwich = [], covariance.sandwich
+    if sandwich and sandwich.nested:
+        nested = listed([name for name, levels in categories(model.table_recipe).items() if levels in sandwich.nested])
+        notes.append(f"No standard errors for the bias or the levels of {nested}: each level lies within one cluster.")
+    elif not covariance.design.has_intercepts:
+        notes.append("No standard errors for the bias or the levels of large categories: there are too many levels.")
+    elif model.fit_bias and model.span and not model.span.holds_zero:
+        notes.append("No standard error for the bias: the data cannot tell it from those features' weights.")
+    if sandwich and len(sandwich.clusters) == 2:
+        variances = covariance.matrix().diagonal()[1:]
+        if ((variances < 0) & coefficients.estimable(model)[1 + covariance.design.kept]).any():
+            notes.append("Clustering two ways gave some weights a negative variance, so they have no standard error.")
     return notes

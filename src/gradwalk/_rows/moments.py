@@ -58,6 +58,7 @@ class Moments:
     origin: Floats  # shape (d + 1,)
     offset: Floats
     scatter: Floats  # Σ s·(z − mean)(z − mean)ᵀ, or just its diagonal
+    log_weight: float | None = None  # Σ log s over the counted rows, for the likelihood; only from the first look
 
     @property
     def full(self) -> bool:
@@ -109,15 +110,16 @@ class Moments:
         rows = self.rows + other.rows
         counted = self.counted + other.counted
         weight = self.weight + other.weight
+        log_weight = None if self.log_weight is None or other.log_weight is None else self.log_weight + other.log_weight
         heavy, light = (self, other) if self.weight >= other.weight else (other, self)
         if not light.weight:
-            return Moments(rows, counted, weight, heavy.origin, heavy.offset, heavy.scatter)
+            return Moments(rows, counted, weight, heavy.origin, heavy.offset, heavy.scatter, log_weight)
         distance = heavy.distance_to(light)
         shift = distance * (light.weight / weight)
         scatter = (distance[:, None] if self.full else distance) * (heavy.weight * shift)
         scatter += self.scatter
         scatter += other.scatter
-        return Moments(rows, counted, weight, heavy.origin, heavy.offset + shift, scatter)
+        return Moments(rows, counted, weight, heavy.origin, heavy.offset + shift, scatter, log_weight)
 
 
 class ResidualMoments(NamedTuple):
@@ -169,9 +171,20 @@ class MomentsOf(Question[Moments]):
         return left.merge(right)
 
 
+class FirstLook(MomentsOf):
+    def answer(self, block: Block) -> Moments:
+        found = super().answer(block)
+        if block.s is None:
+            found.log_weight = 0.0
+        else:
+            positive = block.s if found.counted == found.rows else block.s[block.s > 0]
+            found.log_weight = float(np.log(positive, dtype=np.float64).sum())
+        return found
+
+
 def moments(source: Source, *, full: bool = True) -> Moments:
     """The first look at the data, which also finds any bad value."""
-    return checked(source.reduce(MomentsOf(full)))
+    return checked(source.reduce(FirstLook(full)))
 
 
 def checked(found: Moments) -> Moments:

@@ -1,0 +1,23 @@
+"""A model as one JSON object, for other programs."""
+
+import math
+from typing import Any
+
+from .._model import coefficients
+from .._model.model import Model
+
+PLAIN = ("bias", "loss", "r2", "iterations", "converged", "rows", "rows_dropped", "left_out", "errors")
+
+
+def as_json(model: Model) -> dict[str, Any]:
+    result: dict[str, Any] = {"target": model.target}
+    result["weights"] = dict(zip(model.features, model.weights.tolist(), strict=True))
+    result |= {name: getattr(model, name) for name in PLAIN}
+    if model.errors:
+        columns = coefficients.columns(model)
+        rows = zip(*(values.tolist() for values in columns.values()), strict=True)
+        result["coefficients"] = {
+            name: {column: cell if math.isfinite(cell) else None for column, cell in zip(columns, row, strict=True)}
+            for name, row in zip(coefficients.names(model), rows, strict=True)
+        }
+    return result

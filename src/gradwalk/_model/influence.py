@@ -1,0 +1,96 @@
+"""How much each row sways a least-squares fit. Leverages come from the design, a few rows at a time."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .._rows.arrays import Matrix, as_column
+from .._runtime.numbers import Floats, require_finite
+from .._runtime.options import is_label
+from .._runtime.pairing import check_row_order
+from .._sources.data import is_dask, is_table
+from .covariance import CoefficientCovariance
+from .design import FULL_LEVERAGE
+from .intervals import sample_weights
+from .prediction import as_examples, predict
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from .model import Model
+
+
+class Influence(NamedTuple):
+    residual: Floats  # y − prediction
+    leverage: Floats  # the hat matrix's diagonal
+    studentized: Floats  # the residual over its standard error, by the fit without its row
+    cooks_distance: Floats
+
+
+def _measured(covariance: CoefficientCovariance, X: Matrix, residual: Floats, s: Floats | float) -> Influence:
+    design, df = covariance.design, covariance.residual_df
+    leverage = s * design.leverages(X)
+    with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no scale to measure against
+        remainder = np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
+        square = s * residual * residual / (covariance.residual_variance * remainder)  # studentized by the whole fit
+        studentized = np.copysign(np.sqrt(square * (df - 1) / np.maximum(df - square, 0)), residual)
+        return Influence(residual, leverage, studentized, square * leverage / (design.parameters * remainder))
+
+
+def influence_batches(model: "Model", X: Any, y: Any = None, sample_weight: Any = None) -> Iterator[Influence]:
+    """For anything but Dask. A table's rows that cannot be scored give NaN."""
+    covariance = model.least_squares_covariance("measures of influence")
+    check_row_order(X, y=y, sample_weight=sample_weight)
+    if not is_table(X := model.as_table(X)):
+        if y is None or is_label(y):
+            raise ValueError("give y, one target a row: X is not a table, so it has no column to take it from")
+        rows, _ = as_examples(X, len(model.weights))
+        y = as_column(y, "y", rows.shape[0])
+        require_finite(y, "y")
+        s = 1.0 if sample_weight is None else _weights(sample_weight, len(y))
+        yield _measured(covariance, rows, y - predict(rows, model.weights, model.bias), s)
+        return
+
+    named = y is None or is_label(y)
+    targets = None if named else as_column(y, "y", np.size(y))
+    weights = None if sample_weight is None else _weights(sample_weight, np.size(sample_weight))
+    given = {name: values for name, values in (("y", targets), ("sample_weight", weights)) if values is not None}
+    end = 0
+    for batch in model.predictor.batches(X, (model.target if y is None else y) if named else None):
+        rows, end = slice(end, end + len(batch.predicted)), end + len(batch.predicted)
+        if any(len(values) < end for values in given.values()):
+            continue  # to count the rows, for the error below
+        residual = (batch.rows.y if targets is None else targets[rows]) - batch.predicted
+        s = sample_weights(batch) if weights is None else weights[rows]
+        yield _measured(covariance, batch.rows.X, residual, np.where(np.isnan(residual), np.nan, s))
+    for name, values in given.items():
+        as_column(values, name, end)
+
+
+def _weights(sample_weight: Any, rows: int) -> Floats:
+    if is_label(sample_weight):
+        raise ValueError("sample_weight must be one number a row. A table's column of weights is found by itself")
+    s = as_column(sample_weight, "sample_weight", rows)
+    if (s < 0).any():
+        raise ValueError(f"sample_weight has a negative value at row {np.argmax(s < 0)}")
+    return s
+
+
+def table(model: "Model", X: Any, y: Any, sample_weight: Any) -> "DataFrame":
+    import pandas as pd
+
+    if is_dask(X):
+        model.least_squares_covariance("measures of influence")
+        return _lazily(model, X, y, sample_weight)
+    batches = list(influence_batches(model, X, y, sample_weight))
+    columns = batches[0] if len(batches) == 1 else Influence(*map(np.concatenate, zip(*batches, strict=True)))
+    index = X.index if isinstance(X, pd.DataFrame | pd.Series) and len(X) == len(columns.residual) else None
+    return pd.DataFrame(columns._asdict(), index=index, copy=False)
+
+
+def _lazily(model: "Model", X: Any, y: Any, sample_weight: Any) -> Any:
+    if not hasattr(X, "columns") or not (y is None or is_label(y)) or sample_weight is not None:
+        raise ValueError("for Dask, give one frame that holds the target, and any weights, as columns")
+    meta = dict.fromkeys(Influence._fields, "float64")
+    return X.map_partitions(lambda frame: table(model, frame, y, None), meta=meta)

@@ -1,0 +1,168 @@
+"""Sandwich errors, from one more pass over the rows: Cov = H⁻¹·(Σ score·scoreᵀ)·H⁻¹.
+
+A row's score is s·ℓ′(r)·x. In a design whitened by the Hessian H, the bread is only a division by Σ s. For least
+squares that is the fit's own design. Other losses weight each row by their curvature, which costs a pass of its own.
+See White (1980), MacKinnon and White (1985), Huber (1967) and, for quantiles, Powell (1991).
+"""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from .._objective.losses import QuantileLoss, RowLoss
+from .._objective.objective import LEAST_SQUARES
+from .._rows.blocks import Block
+from .._rows.line import Line
+from .._rows.moments import Moments, MomentsOf
+from .._rows.question import Question, Source
+from .._rows.questions import residuals
+from .._rows.views import Changed, OfChanged
+from .._runtime.numbers import Floats
+from .._solvers.minimise import minimise
+from .._solvers.solution import Solution
+from .covariance import ParameterCovariance
+from .design import FULL_LEVERAGE, Design
+from .quantile_fit import residual_quantile
+
+MOMENTS_CONDITION = 1e5  # up to this, the scores' own moments keep ten digits, and no row need be whitened
+LEAST_CURVATURE = 1e-8  # beside the most. With none, a level whose rows are all outliers would leave the design
+TIED = 1e-6  # residuals within this share of their mean size are all on the line, but for the solver's tolerance
+
+
+class Scores(NamedTuple):
+    """Each row's s·ℓ′(r) in units of `unit`, so that their squares neither overflow nor underflow."""
+
+    loss: RowLoss
+    point: Line
+    unit: float
+
+    def of(self, block: Block) -> Floats:
+        scores = residuals(block, self.point)
+        if self.loss.quadratic:
+            scores *= 1 / self.unit
+        else:
+            scores = self.loss.gradient(scores) / self.unit
+        return scores if block.s is None else np.multiply(scores, block.s, out=scores)
+
+
+def scores_at(solution: Solution, rms: float) -> Scores:
+    loss, moments = solution.objective.row_loss, solution.moments
+    typical_gradient = min(rms, loss.kernel.high) if loss.smooth else 1
+    return Scores(loss, solution.point, (typical_gradient or 1) * moments.weight / moments.counted)
+
+
+def hessian_design(source: Source, solution: Solution, rms: float) -> Design | None:
+    """The design of the rows weighted by the loss's curvature. None if a quantile's residuals have no density."""
+    loss, point = solution.objective.row_loss, solution.point
+    if isinstance(loss, QuantileLoss):
+        bandwidth = _bandwidth(source, solution, loss.q, rms)
+        if not bandwidth > TIED * solution.value:
+            return None
+        curvature = partial(_density, bandwidth)
+    else:
+        curvature = partial(_within, loss.kernel.high)
+    reweighted = minimise(
+        Changed(source, partial(_reweighted, point, curvature)), LEAST_SQUARES, solution.fit_bias, tol=1
+    )
+    return Design.of(reweighted.moments, reweighted.whitening, solution.fit_bias) if reweighted.whitening else None
+
+
+def _within(delta: float, r: Floats) -> Floats:
+    return np.where(np.abs(r) <= delta, 1, LEAST_CURVATURE)
+
+
+def _density(bandwidth: float, r: Floats) -> Floats:
+    """The pinball loss bends only at zero, so its mean curvature is the residuals' density there. Gaussian kernel."""
+    far = math.sqrt(-2 * math.log(LEAST_CURVATURE))
+    z = np.minimum(np.abs(r) / bandwidth, far)
+    return np.exp(-z * z / 2) / (bandwidth * math.sqrt(2 * math.pi))
+
+
+def _reweighted(point: Line, curvature: "partial[Floats]", block: Block) -> Block:
+    weights = curvature(residuals(block, point))
+    return Block.of(block.X, block.y, weights if block.s is None else weights * block.s)
+
+
+def _bandwidth(source: Source, solution: Solution, q: float, rms: float) -> float:
+    """The deviation of a window that holds the residuals from quantile q − h to q + h, by Hall and Sheather's h."""
+    normal = NormalDist()
+    x, confidence = normal.inv_cdf(q), normal.inv_cdf(0.975)
+    h = (1.5 * confidence**2 * normal.pdf(x) ** 2 / (2 * x * x + 1) / solution.moments.counted) ** (1 / 3)
+    h = min(h, 0.9 * min(q, 1 - q))
+    low, high = (residual_quantile(source, solution.point, share, rms) for share in (q - h, q + h))
+    return (high - low) / math.sqrt(12)
+
+
+class Meat(NamedTuple):
+    """With v a row's squared score and u its whitened coordinates."""
+
+    slopes: Floats  # Σ v·u·uᵀ
+    crossed: Floats  # Σ v·u, for each intercept's rows
+    intercepts: Floats  # Σ v, likewise
+
+
+@dataclass
+class MeatOf(Question[Meat]):
+    scores: Scores
+    design: Design
+    jackknife: bool  # HC3: each residual as it would be were its row left out of the fit
+    square = True
+
+    def answer(self, block: Block) -> Meat:
+        design, scores = self.design, self.scores.of(block)
+        count = len(design.level_weights) if design.has_intercepts else 0
+        meat = Meat(np.zeros((design.rank, design.rank)), np.zeros((count, design.rank)), np.zeros(count))
+        for part in design.whitened(block.X):
+            score = scores[part.rows]
+            if self.jackknife:
+                leverage = design.leverage(part) * (1 if block.s is None else block.s[part.rows])
+                score = np.divide(score, 1 - leverage, out=np.zeros(len(score)), where=leverage < FULL_LEVERAGE)
+            scaled = np.multiply(part.u, score[:, None], out=part.u)
+            meat.slopes[:] += scaled.T @ scaled
+            if not design.absorbed:
+                meat.crossed[0] += score @ scaled
+                meat.intercepts[0] += score @ score
+            elif count:
+                np.add.at(meat.crossed, part.levels, scaled * score[:, None])
+                np.add.at(meat.intercepts, part.levels, score * score)
+        return meat
+
+    def merge(self, left: Meat, right: Meat) -> Meat:
+        return Meat(*map(np.add, left, right))
+
+
+def _weighted_by_squares(scores: Scores, block: Block) -> Block:
+    return Block.of(block.X, block.y, np.square(scores.of(block)))
+
+
+def _meat_from(moments: Moments, design: Design) -> Meat:
+    """From the moments of the rows, weighted by their squared scores."""
+    if not moments.weight:
+        return Meat(np.zeros((design.rank, design.rank)), np.zeros((1, design.rank)), np.zeros(1))
+    mean = (moments.x.mean - design.centres[0]) @ design.basis
+    slopes = design.basis.T @ moments.gram(True) @ design.basis + mean.T @ mean
+    return Meat(slopes * moments.weight, mean * moments.weight, np.array([moments.weight]))
+
+
+def heteroskedastic(
+    source: Source, solution: Solution, scores: Scores, design: Design, kind: str
+) -> ParameterCovariance:
+    """HC1 or HC3: the rows are independent, and each may have its own variance."""
+    assert solution.whitening
+    rows = solution.moments.counted
+    if kind == "HC1" and not design.absorbed and solution.whitening.condition < MOMENTS_CONDITION:
+        meat = _meat_from(source.reduce(OfChanged(MomentsOf(), partial(_weighted_by_squares, scores))), design)
+    else:
+        meat = source.reduce(MeatOf(scores, design, kind == "HC3"))
+    unit = scores.unit * math.sqrt(rows / (rows - design.parameters) if kind == "HC1" else 1)
+    per_slope = unit / design.weight
+    per_intercept = unit * design.inverse_weights if design.has_intercepts else np.empty(0)
+    return ParameterCovariance.of_independent_levels(
+        meat.slopes * per_slope**2,
+        meat.crossed * (per_slope * per_intercept[:, None]),
+        meat.intercepts * per_intercept**2,
+    )

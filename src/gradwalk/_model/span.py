@@ -1,0 +1,78 @@
+"""Which new rows the training rows can speak for.
+
+Where columns were constant or dependent, some directions v had (x − centre)·v = 0 on every training row. Any
+multiple of v could be added to the weights, so a row that breaks such a rule has no one prediction. A random mixture
+of those directions shows every such row, at the cost of one more product a row.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._rows.arrays import Matrix
+from .._runtime.numbers import EPSILON, Floats, Mask
+from .._solvers.solution import Solution
+from . import saved
+from .prediction import predict
+from .saved import Saved
+
+STRAY = 100  # times the rounding of the training columns: a row further from the span is outside it
+CONSTANT_ROUNDING = 16 * EPSILON  # beside a constant's size
+ZERO_ROUNDING = 1e-50  # that of a column of zeros, which has no size to go by
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    direction: Floats  # scaled so that |(x − centre)·direction| is about 1 or less within the span
+    centre: Floats
+    precision: Floats  # 1 / the variance of each dependent feature, and zero for the others
+
+    @classmethod
+    def of(cls, solution: Solution) -> Self | None:
+        """None where the rows span every direction."""
+        whitening, constant, x = solution.whitening, list(solution.constant), solution.moments.x
+        null = whitening.null if whitening and len(whitening.dependent) else None
+        if null is None and not constant:
+            return None
+        centre = x.mean * solution.fit_bias
+        direction, precision = np.zeros(len(centre)), np.zeros(len(centre))
+        if whitening and null is not None:
+            direction += null @ _mixture(null.shape[1])
+            variance = (x.variance if solution.fit_bias else x.mean_square)[whitening.dependent]
+            precision[whitening.dependent] = np.divide(1, variance, out=np.zeros(len(variance)), where=variance > 0)
+        rounding = np.maximum(CONSTANT_ROUNDING * np.abs(centre[constant]), ZERO_ROUNDING)
+        direction[constant] = _mixture(len(constant)) / rounding
+        return cls(direction, centre, precision)
+
+    def outside(self, X: Matrix) -> Mask:
+        stray = np.abs(predict(X, self.direction, -float(self.centre @ self.direction)))
+        outside: Mask = stray > STRAY
+        if outside.any():  # the direction's own rounding counts for more, the further a row lies from the centre
+            outside[outside] = stray[outside] > STRAY + self._distance(X, outside)
+        return outside
+
+    def _distance(self, X: Matrix, rows: Mask) -> Floats:
+        """In standard deviations. The square is expanded so that sparse rows stay sparse."""
+        X = X[rows].astype(np.float64) if isinstance(X, np.ndarray) else X.tocsr()[rows].astype(np.float64)
+        squares = X * X if isinstance(X, np.ndarray) else X.power(2)
+        weighted_centre = self.precision * self.centre
+        square = squares @ self.precision - 2 * (X @ weighted_centre) + self.centre @ weighted_centre
+        return np.asarray(np.sqrt(np.abs(square)))
+
+    @property
+    def holds_zero(self) -> bool:
+        """Whether the data decide the bias, which is the prediction at x = 0."""
+        return not self.outside(np.zeros((1, len(self.centre))))[0]
+
+    def to_json(self) -> Saved:
+        return {"direction": self.direction, "centre": self.centre, "precision": self.precision}
+
+    @classmethod
+    def from_json(cls, part: Saved, shape: saved.Shape) -> Self:
+        return cls(*(saved.vector(part, key, shape.features) for key in ("direction", "centre", "precision")))
+
+
+def _mixture(count: int) -> Floats:
+    """Shares that add up to about 1. They are uneven, so that no pattern in a row cancels."""
+    return np.random.default_rng(0).uniform(0.5, 1.5, count) / max(count, 1)

@@ -1,0 +1,207 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+from scipy import sparse
+from statsmodels.stats.outliers_influence import OLSInfluence, variance_inflation_factor
+
+import gradwalk as gw
+from gradwalk._cli import main
+
+
+def uneven(rng, n=200):
+    X = rng.standard_normal((n, 3)) @ [[1, 0.5, 0], [0, 1, 0.5], [0, 0, 1]] + 3
+    return X, X @ [1, -2, 0.1] + 4 + rng.standard_normal(n) * np.abs(X[:, 0] - 3)
+
+
+def as_table(peer):
+    return np.column_stack([peer.params, peer.bse, peer.tvalues, peer.pvalues, peer.conf_int()])
+
+
+@pytest.fixture
+def shops(rng):
+    frame = pd.DataFrame({"area": rng.uniform(1, 9, 300), "region": rng.choice([*"abcd"], 300), "age": rng.random(300)})
+    noise = rng.standard_normal(300) * frame.area
+    return frame.assign(w=rng.uniform(0.5, 2, 300), sales=3 * frame.area + 2 * (frame.region == "c") + noise)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("fit_bias", [True, False])
+@pytest.mark.parametrize("weighted", [True, False])
+@pytest.mark.parametrize("kind", ["classical", "HC1", "HC3"])
+def test_each_kind_matches_statsmodels(kind, weighted, fit_bias, storage, rng):
+    X, y = uneven(rng)
+    s = rng.integers(0, 4, len(y)) / 2 if weighted else np.ones(len(y))
+    design = sm.add_constant(X) if fit_bias else X
+    peer = sm.WLS(y[s > 0], design[s > 0], s[s > 0]).fit(cov_type=kind.replace("classical", "nonrobust"), use_t=True)
+    model = gw.fit(storage(X), y, errors=kind, fit_bias=fit_bias, sample_weight=s if weighted else None)
+    assert_allclose(model.coefficients(), as_table(peer), rtol=1e-8)
+    assert_allclose(model.covariance(), peer.cov_params(), rtol=1e-8)
+    bounds = peer.get_prediction(design, weights=np.ones(len(y))).conf_int(obs=True)
+    assert_allclose(model.predict_interval(storage(X)), bounds.T, rtol=0, atol=1e-8)
+    assert model.errors == kind
+    for fact in (kind, f"{peer.aic:.2f}", f"{peer.bic:.2f}", f"{float(peer.fvalue):.6g} on 3 and {peer.df_resid:.0f}"):
+        assert fact in model.summary()
+    assert not fit_bias or f"{peer.rsquared_adj:.6f}" in model.summary()
+
+
+@pytest.mark.parametrize("kind", ["HC1", "HC3"])
+def test_robust_errors_keep_their_digits_on_awkward_columns(kind, rng):
+    """Many blocks; a timestamp; two columns that nearly agree; and targets whose fourth powers would overflow."""
+    X, y = uneven(rng, 120_000)
+    X = (X * 1024).round() / 1024  # so that the awkward columns are exact
+    awkward = np.column_stack([X[:, 0] + 2**30, X[:, 1], X[:, 1] + X[:, 2] / 2**20])
+    peer = sm.OLS(y, sm.add_constant(X)).fit(cov_type=kind)
+    assert_allclose(gw.fit(awkward, y * 1e100, errors=kind).coefficients().t.iloc[[1, 3]], peer.tvalues[[1, 3]], 1e-7)
+    assert_allclose(gw.fit(X, y * 1e100, errors=kind).coefficients().t, peer.tvalues, 1e-9)
+
+
+@pytest.mark.parametrize("kind", ["classical", "HC1", "HC3"])
+def test_anova_tests_each_term_by_the_models_own_errors(kind, shops):
+    model = gw.fit(shops, "sales", sample_weight="w", errors=kind)
+    peer = smf.wls("sales ~ area + region + age", shops, weights=shops.w)
+    peer = peer.fit(cov_type=kind.replace("classical", "nonrobust"), use_t=True).wald_test_terms(scalar=True).table
+    table = model.anova()
+    assert (list(table.index), list(table)) == (["area", "region", "age"], ["F", "df", "p"])
+    assert_allclose(table, peer.loc[table.index, ["statistic", "df_constraint", "pvalue"]].astype(float), 1e-8)
+
+
+def test_a_dependent_term_has_no_test_and_spoils_no_other(shops):
+    table = gw.fit(shops.assign(months=12 * shops.age), "sales", errors="HC1").anova()
+    assert table.F[["age", "months"]].isna().all()
+    assert_allclose(table.loc[["area", "region"]], gw.fit(shops, errors="HC1").anova().loc[["area", "region"]], 1e-8)
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber"])
+def test_variance_inflation(loss, rng):
+    X, y = uneven(rng)
+    expected = [variance_inflation_factor(sm.add_constant(X), j) for j in (1, 2, 3)]
+    assert_allclose(gw.fit(X, y, loss=loss).vif(), expected, 1e-9)
+    padded = np.column_stack([X, 2 * X[:, 2], np.ones(len(y))])
+    assert_allclose(gw.fit(padded, y, loss=loss).vif(), [*expected[:2], np.inf, np.inf, np.nan], 1e-9)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("weighted", [True, False])
+def test_influence_matches_statsmodels(weighted, storage, rng):
+    X, y = uneven(rng, 60)
+    s = rng.uniform(0.5, 2, 60) if weighted else None
+    root = np.sqrt(s) if weighted else np.ones(60)
+    peer = OLSInfluence(sm.OLS(y * root, sm.add_constant(X) * root[:, None]).fit())
+    table = gw.fit(storage(X), y, sample_weight=s, errors="HC1").influence(storage(X), y, sample_weight=s)
+    assert list(table) == ["residual", "leverage", "studentized", "cooks_distance"]
+    expected = [peer.resid / root, peer.hat_matrix_diag, peer.resid_studentized_external, peer.cooks_distance[0]]
+    assert_allclose(table.T, expected, rtol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore::gradwalk.DataWarning")
+def test_influence_keeps_a_tables_rows_in_order(shops, tmp_path):
+    dd = pytest.importorskip("dask.dataframe")
+    shops = shops.drop(columns="w").set_axis(range(1000, 1300))
+    shops.loc[1003, "area"] = shops.loc[1007, "sales"] = np.nan
+    shops.to_csv(tmp_path / "shops.csv", index=False)
+    model = gw.fit(shops)
+    table = model.influence(shops)
+    assert table.index.equals(shops.index)
+    assert table.loc[[1003, 1007]].isna().all(axis=None)
+    assert table.leverage.sum() == pytest.approx(6)
+    assert_allclose(model.influence(tmp_path / "shops.csv"), table, 1e-9)
+    assert_allclose(model.influence(shops.drop(columns="sales"), shops.sales), table, 1e-9)
+    assert_allclose(model.influence(dd.from_pandas(shops, 3)).compute(), table, 1e-9)
+    with pytest.raises(ValueError, match="299"):
+        model.influence(shops, shops.sales.to_numpy()[1:])
+
+
+def test_a_row_that_the_line_must_pass_through_has_no_studentized_residual(rng):
+    X, y = uneven(rng, 30)
+    X = np.column_stack([X, np.arange(30) == 4])
+    model = gw.fit(X, y, errors="HC3")
+    assert_allclose(model.influence(X, y).loc[4], [0, 1, np.nan, np.nan], atol=1e-9)
+    assert np.isfinite(model.coefficients().std_error).all()
+
+
+@pytest.mark.parametrize("loss", ["huber", gw.Quantile(0.5), gw.Quantile(0.8)])
+def test_intervals_of_robust_losses_cover_under_uneven_noise(loss):
+    from scipy.stats import norm
+
+    rng, shift = np.random.default_rng(1), norm.ppf(getattr(loss, "q", 0.5))
+    covered = []
+    for _ in range(300):
+        X = rng.uniform(0, 2, (400, 2))
+        y = 1 + X @ [2, -1] + (0.5 + X[:, 0]) * (rng.standard_normal(400) - shift)
+        table = gw.fit(X, y, loss=loss, errors="HC1").coefficients()
+        covered.append((table.low <= [1, 2, -1]) & (table.high >= [1, 2, -1]))
+    assert 0.93 <= np.mean(covered) <= 0.97
+
+
+def test_huber_errors_are_the_sandwich(rng):
+    X, y = uneven(rng)
+    s, design = rng.uniform(0.5, 2, len(y)), sm.add_constant(X)
+    model = gw.fit(X, y, loss=gw.Huber(0.7), sample_weight=s, errors="HC1")
+    r = y - model.predict(X)
+    moves = (design * (s * r.clip(-0.7, 0.7))[:, None]) @ np.linalg.inv(design.T * s * (abs(r) <= 0.7) @ design)
+    assert_allclose(model.covariance(), moves.T @ moves * 200 / 196, rtol=1e-6)
+
+
+def test_a_quantile_among_ties_has_no_errors(rng):
+    model = gw.fit(rng.standard_normal((300, 2)), rng.random(300) < 0.1, loss=gw.Quantile(0.5), errors="HC1")
+    assert "No standard errors: too few distinct residuals" in model.summary()
+
+
+@pytest.mark.parametrize("kind", ["classical", "HC1", "HC3"])
+def test_an_exact_fit_has_errors_of_zero(kind):
+    model = gw.fit(np.arange(8.0), 2 * np.arange(8.0), errors=kind)
+    assert_allclose(model.coefficients().std_error, 0, atol=1e-14)
+    assert "The fit is exact" in model.summary()
+    assert len(model.anova()) == 1
+
+
+def test_a_penalised_fit_gives_none_and_says_why(rng):
+    X, y = uneven(rng)
+    model = gw.fit(X, y, l2=0.1, errors="HC1")
+    assert (model.errors, list(model.coefficients())) == (None, ["estimate"])
+    assert "No standard errors: a penalty" in model.summary()
+    for method in (model.covariance, model.anova, model.vif, lambda: model.influence(X, y)):
+        with pytest.raises(ValueError, match="penalty"):
+            method()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"errors": "HC2"}, "must be"),
+        ({"errors": True}, "must be"),
+        ({"errors": "HC3", "loss": "huber"}, "squared loss"),
+    ],
+)
+def test_bad_requests_are_refused(options, message, rng):
+    with pytest.raises(ValueError, match=message):
+        gw.fit(*uneven(rng), **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"errors": "HC3"}, {"errors": "HC1", "loss": gw.Quantile(0.3)}])
+def test_everything_survives_saving(options, shops, tmp_path):
+    model = gw.fit(shops.assign(flat=3), "sales", sample_weight="w", **options)
+    model.save(tmp_path / "model.json")
+    loaded = gw.load(tmp_path / "model.json")
+    assert loaded.summary() == model.summary()
+    for method in ("coefficients", "covariance", "anova", "vif"):
+        assert getattr(loaded, method)().equals(getattr(model, method)())
+
+
+def test_the_shell_prints_errors_and_shows_a_saved_model(shops, tmp_path, capsys):
+    shops.assign(flat=3).to_csv(path := tmp_path / "shops.csv", index=False)
+    model, saved = gw.fit(path, "sales", errors="HC3"), str(tmp_path / "model.json")
+    main(["fit", str(path), "--target", "sales", "--errors", "hc3", "--json", "--save", saved])
+    result = json.loads(capsys.readouterr().out)
+    assert result["errors"] == "HC3"
+    assert result["coefficients"]["area"] == model.coefficients().loc["area"].to_dict()
+    assert result["coefficients"]["flat"]["std_error"] is None
+    main(["show", saved])
+    assert capsys.readouterr().out == model.summary() + "\n"
+    main(["show", saved, "--json"])
+    assert json.loads(capsys.readouterr().out) == result
