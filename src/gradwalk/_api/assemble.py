@@ -1,8 +1,10 @@
 """A Model, from a solver's result and the rows that it came from."""
 
 import math
+from typing import Any
 
 from .._model.design import Design
+from .._model.importance import Importance
 from .._model.inflation import Inflation
 from .._model.model import Model
 from .._model.quantile_fit import QuantileFit
@@ -22,8 +24,11 @@ NO_ROWS_TO_SPARE = (
 )
 
 
-def assemble(data: Data, solution: Solution, kind: ErrorKind | None = None) -> Model:
-    """`kind` is the errors that `fit` was asked for. A descent has none, as it need not end at the minimum."""
+def assemble(data: Data, solution: Solution, kind: ErrorKind | None = None, **parts: Any) -> Model:
+    """`kind` is the errors that `fit` was asked for. A descent has none, as it need not end at the minimum.
+
+    `parts` are the fields of a Model that only some trainers have.
+    """
     loss, whitening, table = solution.objective.row_loss, solution.whitening, data.table
     recipe = table.recipe if table else None
     if loss.quadratic and not solution.objective.penalty:
@@ -62,4 +67,6 @@ def assemble(data: Data, solution: Solution, kind: ErrorKind | None = None) -> M
         span=Span.of(solution) if by_data_alone else None,
         inflation=Inflation.of(design, solution.moments) if design else None,
         quantile_fit=QuantileFit.of(data.source, solution, loss.q) if isinstance(loss, QuantileLoss) else None,
+        term_importance=Importance.of(data.source, solution.moments, solution.point.weights, recipe),
+        **parts,
     )

@@ -3,11 +3,9 @@
 from typing import Any, Unpack
 
 from .._model.model import Model
-from .._objective.objective import Objective
 from .._runtime.errors import warn
 from .._runtime.numbers import as_count, as_number
 from .._runtime.options import check_names
-from .._solvers.minimise import minimise
 from .._solvers.solution import Solution
 from .._sources.data import open_data
 from ..reference import ConvergenceWarning
@@ -15,6 +13,7 @@ from .assemble import assemble
 from .errors import ErrorKind
 from .options import FitOptions
 from .start import MOST_ITERATIONS, as_start
+from .tuning import Tuning
 
 
 def fit(
@@ -33,20 +32,23 @@ def fit(
     relatively; by default it goes on to about rounding level. A fit that falls short warns.
     For a table, `y` may name a column, and defaults to the last.
 
-    Options: `loss`, `sample_weight`, `l1`, `l2`, `errors`, `cluster`;
+    `cv` folds measure `held_out`, and choose `l1` or `l2` where it is "auto". `bounds` is (lower, upper) for every
+    weight, or a dict of them by column. With `standardize`, penalties do not depend on the features' units.
+
+    Other options: `loss`, `sample_weight`, `errors`, `cluster`;
     and for a table `features`, `drop`, `categorical`, `missing`.
     """
     check_names(options, FitOptions)
-    objective = Objective.checked(**options, in_fit=True)
-    errors = ErrorKind.checked(options, objective.row_loss)
+    tuning = Tuning.checked(options)
+    errors = ErrorKind.checked(options, tuning.objective.row_loss)
     tol = 0.0 if tol is None else as_number(tol, "tol", least=0)
     if max_iterations is not None:
         max_iterations = as_count(max_iterations, "max_iterations", MOST_ITERATIONS)
     with open_data(X, y, options) as data:
         point = as_start(start, data.source.columns, fit_bias)
-        solution = minimise(data.source, objective, bool(fit_bias), start=point, tol=tol, max_iterations=max_iterations)
+        solution, held_out, penalty_search = tuning.fit(data, bool(fit_bias), point, tol, max_iterations)
         warn_if_short(solution)
-        return assemble(data, solution, errors)
+        return assemble(data, solution, errors, held_out=held_out, penalty_search=penalty_search)
 
 
 def warn_if_short(solution: Solution) -> None:

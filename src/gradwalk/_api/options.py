@@ -1,10 +1,11 @@
 """The groups of options that the trainers take, in Python and in the shell."""
 
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 from .._columns.options import ColumnOptions
-from .._runtime.options import Flag, read_number
+from .._runtime.options import Flag, read_count, read_number
 from ..reference import Huber, Loss, Quantile
+from .bounds import collect_bounds, read_bound
 
 
 def _read_loss(text: str) -> Loss:
@@ -14,6 +15,10 @@ def _read_loss(text: str) -> Loss:
     if name in ("huber", "quantile") and number:
         return Huber(read_number(number)) if name == "huber" else Quantile(read_number(number))
     raise ValueError(f"{text!r} is not squared, half_squared, huber, huber:DELTA or quantile:Q")
+
+
+def _read_strength(text: str) -> float | str:
+    return "auto" if text.lower() == "auto" else read_number(text)
 
 
 class LossOptions(TypedDict, total=False):
@@ -36,6 +41,26 @@ class ErrorOptions(TypedDict, total=False):
     errors: Annotated[str | None, Flag("standard errors: classical (default), HC1 or HC3", "KIND")]
 
 
+class TuningOptions(TypedDict, total=False):
+    """Penalties that `fit` may choose, bounds, and cross-validation."""
+
+    l1: Annotated[
+        float | Literal["auto"], Flag("penalty on the weights' absolute values, or auto", read=_read_strength)
+    ]
+    l2: Annotated[float | Literal["auto"], Flag("penalty on the weights' squares, or auto", read=_read_strength)]
+    standardize: Annotated[bool | None, Flag("penalise as if every number had unit variance; the default with auto")]
+    bounds: Annotated[
+        Any,
+        Flag(
+            "the range of all weights, or of a column's; 0: is non-negative",
+            "[COLUMN=]LOW:HIGH",
+            read_bound,
+            collect_bounds,
+        ),
+    ]
+    cv: Annotated[int | None, Flag("measure the error on held-out rows, by cross-validation", "FOLDS", read_count)]
+
+
 class TrainingOptions(LossOptions, PenaltyOptions, ColumnOptions, total=False):
     """What is minimised, and on which columns."""
 
@@ -48,5 +73,5 @@ class TrainOptions(DescentOptions, total=False):
     """The options of `train`."""
 
 
-class FitOptions(LossOptions, PenaltyOptions, ErrorOptions, ColumnOptions, total=False):
+class FitOptions(LossOptions, TuningOptions, ErrorOptions, ColumnOptions, total=False):
     """The options of `fit`."""

@@ -12,11 +12,13 @@ from .._objective.objective import Objective
 from .._runtime.output import FileKind, Path, writing
 from . import saved
 from .covariance import CoefficientCovariance
+from .importance import Importance
 from .inflation import Inflation
 from .migration import MIGRATIONS
 from .quantile_fit import QuantileFit
 from .saved import Saved
 from .span import Span
+from .validation import HeldOut, PenaltySearch
 
 FORMAT, VERSION = "gradwalk model", 2
 LARGEST = 256 << 20  # bytes: over twice what the widest model with intervals takes
@@ -47,6 +49,9 @@ PARTS = {
     "span": Part("span", Span.from_json),
     "inflation": Part("inflation", Inflation.from_json),
     "quantile_fit": Part("quantile_fit", QuantileFit.from_json),
+    "held_out": Part("held_out", HeldOut.from_json),
+    "penalty_path": Part("penalty_search", PenaltySearch.from_json),
+    "importance": Part("term_importance", Importance.from_json),
 }
 
 
@@ -134,7 +139,7 @@ def _fields(document: Saved) -> dict[str, Any]:
     missing_counts = saved.value(document, "gaps", dict)
     return fields | {
         "weights": weights,
-        "objective": Objective.from_json(saved.value(document, "objective", dict)),
+        "objective": Objective.from_json(saved.value(document, "objective", dict), shape.features),
         "history": np.empty(0),
         "path": np.append(weights, fields["bias"])[None],
         "path_steps": np.array([fields["iterations"]]),

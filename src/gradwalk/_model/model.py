@@ -18,12 +18,14 @@ from .._runtime.pairing import check_row_order
 from .._sources.data import is_dask, is_table
 from . import coefficients, file, influence, intervals, report, wald
 from .covariance import CoefficientCovariance
+from .importance import Importance
 from .inflation import Inflation
 from .prediction import as_examples, predict
 from .quantile_fit import QuantileFit
 from .scoring import residual_moments, scorable_moments, scores
 from .span import Span
 from .summary import summarise
+from .validation import HeldOut, PenaltySearch
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
@@ -56,6 +58,7 @@ class Model:
     r2: float  # on the training rows, weighted as they were
     rmse: float
     lr: float | None = None  # the learning rate, if `train` made it
+    held_out: HeldOut | None = None  # if `fit` cross-validated
 
     # For front ends
     table_recipe: "Recipe | None" = None  # None for bare arrays, which then never load the table machinery
@@ -67,6 +70,8 @@ class Model:
     span: Span | None = None  # of the training rows, if it leaves out some direction
     inflation: Inflation | None = None
     quantile_fit: QuantileFit | None = None
+    penalty_search: PenaltySearch | None = None
+    term_importance: Importance | None = None
 
     def __post_init__(self) -> None:
         for array in (self.weights, self.history, self.path, self.path_steps):
@@ -97,6 +102,11 @@ class Model:
     def errors(self) -> str | None:
         """The kind of standard errors, such as "HC1" or "clustered by firm"; None if there are none."""
         return self.coefficient_covariance.kind if self.coefficient_covariance else None
+
+    @property
+    def penalty_path(self) -> "DataFrame | None":
+        """Each l1 and l2 that "auto" tried, with its held-out loss, that loss's std_error, and its nonzero weights."""
+        return self.penalty_search and self.penalty_search.frame()
 
     def predict(self, X: Any) -> Any:
         """An array with one prediction a row; a float for one example, and a lazy collection for Dask's.
@@ -167,6 +177,14 @@ class Model:
     def influence(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> "DataFrame":
         """For each training row, in order: residual, leverage, studentized and cooks_distance."""
         return influence.table(self, X, y, sample_weight)
+
+    def importance(self) -> "Series[float]":
+        """The standard deviation of what each term adds to the predictions, largest first. A category is one term."""
+        if self.term_importance is None:
+            raise ValueError(
+                "this model's file does not hold its features' spreads, which importance needs: fit it again"
+            )
+        return self.term_importance.ranked(self.features)
 
     def summary(self) -> str:
         """The coefficients, the quality of the fit, how the descent ended, and what was left out."""

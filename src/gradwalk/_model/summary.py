@@ -47,7 +47,7 @@ def _facts(model: "Model") -> dict[str, str]:
         columns = listed([column for column, _ in model.missing_counts])
         rows += f", {model.rows_dropped:,} dropped for missing values in {columns}"
     facts = {"target": model.target, "rows": rows, "loss": f"{model.loss:.10g} ({model.objective})"}
-    facts |= _quality(model)
+    facts |= _quality(model) | _validation(model)
     if model.coefficient_covariance:
         facts |= _inference(model, model.coefficient_covariance)
     facts["descent"] = model.stop_reason
@@ -63,7 +63,23 @@ def _quality(model: "Model") -> dict[str, str]:
     covariance = model.coefficient_covariance
     if covariance and model.objective.row_loss.quadratic:
         facts["adjusted R²"] = f"{1 - (1 - model.r2) * (covariance.rows - 1) / covariance.residual_df:.6f}"
+    elif model.held_out and model.objective.row_loss.quadratic:
+        residual_df = model.rows - np.count_nonzero(model.weights) - model.fit_bias
+        if residual_df > 0:
+            adjusted = 1 - (1 - model.r2) * (model.rows - 1) / residual_df
+            facts["adjusted R²"] = f"{adjusted:.6f} (for the weights that are not zero)"
     return facts | {"RMSE": f"{model.rmse:.10g}"}
+
+
+def _validation(model: "Model") -> dict[str, str]:
+    facts = {}
+    if held_out := model.held_out:
+        scores = f"R² {held_out.r2:.6f}, RMSE {held_out.rmse:.6g}, loss {held_out.loss:.6g}"
+        facts["held-out"] = f"{scores} ({held_out.folds:,}-fold cross-validation)"
+    if search := model.penalty_search:
+        kept = f"{np.count_nonzero(model.weights):,} of {len(model.weights):,} weights are not zero"
+        facts["penalty"] = f"{' and '.join(search.searched)} by held-out loss, the best of {len(search.loss):,}; {kept}"
+    return facts
 
 
 def _inference(model: "Model", covariance: CoefficientCovariance) -> dict[str, str]:

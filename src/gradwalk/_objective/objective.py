@@ -6,7 +6,7 @@ from typing import Any, Self
 from .._runtime.numbers import as_number
 from ..reference import Huber, Loss
 from .losses import SQUARED, RowLoss, as_loss, loss_from_json
-from .penalties import NO_PENALTY, Penalty
+from .penalties import NO_PENALTY, Bounds, Penalty, ScaledPenalty, penalty_from_json
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,22 +34,31 @@ class Objective:
         return self.penalty.l2
 
     @property
+    def standardize(self) -> bool:
+        """Whether l1 and l2 act on features scaled to unit variance."""
+        return isinstance(self.penalty, ScaledPenalty)
+
+    @property
+    def bounds(self) -> Bounds | None:
+        return self.penalty.bounds
+
+    @property
     def delta(self) -> float | None:
         """Huber's delta, whether given or chosen by `fit`."""
         return self.loss.delta if isinstance(self.loss, Huber) else None
 
     @property
     def options(self) -> dict[str, Any]:
-        """The keyword options that ask for it."""
-        return {"loss": self.loss, "l1": self.l1, "l2": self.l2}
+        """The keyword options that ask for it. Only `fit` takes the last two, so they are left out unless needed."""
+        for_fit = {"standardize": self.standardize, "bounds": self.bounds}
+        return {"loss": self.loss, "l1": self.l1, "l2": self.l2} | {name: on for name, on in for_fit.items() if on}
 
     def to_json(self) -> dict[str, Any]:
         return self.row_loss.to_json() | self.penalty.to_json()
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> Self:
-        l1, l2 = (as_number(saved.get(name), repr(name), least=0) for name in ("l1", "l2"))
-        return cls(loss_from_json(saved), Penalty(l1, l2))
+    def from_json(cls, saved: dict[str, Any], features: int) -> Self:
+        return cls(loss_from_json(saved), penalty_from_json(saved, features))
 
     def __str__(self) -> str:
         return f"{self.row_loss}, {self.penalty}" if self.penalty else str(self.row_loss)

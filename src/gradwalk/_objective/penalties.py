@@ -4,12 +4,13 @@ Solvers read `l1_strength` and `l2_strength`, each one number or one for each fe
 features differently is a subclass that overrides those two and `of_features`.
 """
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from .._runtime.numbers import Floats, Indices
+from .._runtime.numbers import Floats, Indices, as_number
 
 Strength: TypeAlias = float | Floats
 
@@ -19,6 +20,16 @@ class Bounds(NamedTuple):
 
     lower: Floats
     upper: Floats
+
+    def to_json(self) -> dict[str, list[float | None]]:
+        """JSON has no infinity, so a free side is null."""
+        return {name: [x if math.isfinite(x) else None for x in side.tolist()] for name, side in self._asdict().items()}
+
+    @classmethod
+    def from_json(cls, saved: Any, features: int) -> "Bounds":
+        if not isinstance(saved, dict):
+            raise ValueError("'bounds' must have a lower side and an upper")
+        return cls(_floats(saved, "lower", features, -math.inf), _floats(saved, "upper", features, math.inf))
 
 
 @dataclass(frozen=True)
@@ -74,10 +85,52 @@ class Penalty:
         return np.clip(w, *self.bounds) if self.bounds else w
 
     def to_json(self) -> dict[str, Any]:
-        return {"l1": self.l1, "l2": self.l2}
+        return {"l1": self.l1, "l2": self.l2} | ({"bounds": self.bounds.to_json()} if self.bounds else {})
 
     def __str__(self) -> str:
+        return ", ".join(filter(None, [self._strengths(), "bounded weights" if self.bounds else ""]))
+
+    def _strengths(self) -> str:
         return ", ".join(f"{name} {value:g}" for name, value in (("l1", self.l1), ("l2", self.l2)) if value)
+
+
+@dataclass(frozen=True)
+class ScaledPenalty(Penalty):
+    """The same on scale·w, which are the weights that the features would have if each were divided by its scale."""
+
+    scale: Floats = field(compare=False, kw_only=True)
+
+    @property
+    def l1_strength(self) -> Strength:
+        return self.l1 * self.scale
+
+    @property
+    def l2_strength(self) -> Strength:
+        return self.l2 * self.scale * self.scale
+
+    def of_features(self, chosen: Indices) -> Self:
+        return replace(super().of_features(chosen), scale=self.scale[chosen])
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {"scale": self.scale.tolist()}
+
+    def _strengths(self) -> str:
+        return f"{super()._strengths()} on standardized features"
+
+
+def penalty_from_json(saved: dict[str, Any], features: int) -> Penalty:
+    l1, l2 = (as_number(saved.get(name), repr(name), least=0) for name in ("l1", "l2"))
+    bounds = Bounds.from_json(saved["bounds"], features) if "bounds" in saved else None
+    if "scale" in saved:
+        return ScaledPenalty(l1, l2, bounds, scale=_floats(saved, "scale", features))
+    return Penalty(l1, l2, bounds)
+
+
+def _floats(saved: dict[str, Any], key: str, count: int, for_null: float | None = None) -> Floats:
+    values = saved.get(key)
+    if not isinstance(values, list) or len(values) != count:
+        raise ValueError(f"{key!r} must hold {count} number(s)")
+    return np.array([for_null if x is None and for_null else as_number(x, f"each of {key!r}") for x in values])
 
 
 NO_PENALTY = Penalty()

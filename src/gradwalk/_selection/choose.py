@@ -1,0 +1,158 @@
+"""`fit` with cross-validation: measure the folds, choose any penalties, and fit all the rows."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._model.scoring import r_squared
+from .._model.validation import HeldOut, PenaltySearch
+from .._objective.losses import SCALED_HUBER, RowLoss
+from .._objective.objective import Objective
+from .._objective.penalties import Penalty
+from .._rows.line import Line
+from .._rows.moments import Moments
+from .._rows.question import Source
+from .._runtime.numbers import Indices
+from .._runtime.progress import Progress
+from .._solvers import select
+from .._solvers.minimise import own_threads
+from .._solvers.solution import Solution
+from .._sources.memory import InMemory
+from .folds import FoldMoments, Folds, fold_moments
+from .gather import gathered
+from .grid import flat_fit, grid
+from .problem import Lines, Problem, Searched
+from .rotation import Rotation
+from .search import Search, Trials
+from .splits import Split, splits
+
+MOMENTS_NUMBERS = 5 * select.WIDEST**2  # in all the folds' Gram matrices
+FEW_FEATURES = 256  # up to so many, Gram matrices are quickest even where there are fewer rows
+ROWS_PER_FEATURE = 4  # with so many, an unpenalised fit's residuals show the size of the noise
+RIDGE_SHARES = (
+    1,
+    0.3,
+    0.1,
+    0.01,
+    1e-4,
+)  # of the best l2 alone: each has a path of l1. The last is all but a lasso
+# Each saves passes that would refine digits beyond the tenth: in a fold's fit, and in the last.
+FOLD_TOLERANCE, FINAL_TOLERANCE = 1e-14, 1e-20
+
+
+class Request(NamedTuple):
+    objective: Objective  # with zero for each penalty that is searched
+    fit_bias: bool
+    folds: Folds
+    searched: tuple[Searched, ...]
+    categories: Sequence[Indices]
+    scaled: Callable[[Penalty, Moments], Penalty] | None  # standardises the penalty, if that is wanted
+    start: Line | None
+    tol: float
+    max_iterations: int | None
+
+
+Outcome: TypeAlias = tuple[Solution, HeldOut, PenaltySearch | None]
+
+
+def fit_and_validate(source: Source, request: Request) -> Outcome:
+    select.select(request.objective, select.Size(source.rows, source.columns, source.stored))  # refuse it early
+    with own_threads(source), Progress("cross-validation", None, " fits") as progress:
+        by_fold = fold_moments(source, request.folds, _has_room_for_gram(source, request.folds))
+        total = by_fold.total
+        loss, penalty = request.objective.row_loss, request.objective.penalty
+        penalty = request.scaled(penalty, total) if request.scaled else penalty
+        whole = Problem(source, total, loss, penalty, request.fit_bias, request.categories)
+        if not (loss.quadratic and total.full):  # so there will be many passes
+            whole = replace(whole, source=gathered(source, total.rows))
+        if request.searched:
+            return _choose(whole, by_fold, request, progress)
+        solution = whole.solve(request.start, request.tol, request.max_iterations)
+        return solution, _held_out(splits(whole, by_fold), solution, request, progress), None
+
+
+def _has_room_for_gram(source: Source, folds: Folds) -> bool:
+    d = source.columns
+    return d <= min(select.WIDEST, max(source.rows, FEW_FEATURES)) and folds.count * d * d <= MOMENTS_NUMBERS
+
+
+def _held_out(each: list[Split], solution: Solution, request: Request, progress: Progress) -> HeldOut:
+    """Each fold's fit is the one that `fit` would make of those rows. All are scored by the whole's loss."""
+    loss, whole = solution.objective.row_loss, each[0].whole
+    start = None if loss.quadratic and whole.moments.full else solution.point
+    tol = request.tol or (FOLD_TOLERANCE if loss.quadratic else 0)
+    sums = np.zeros(2)
+    for split in each:
+        line = split.training.solve(start, tol, request.max_iterations).point
+        sums += split.held_out.weight * np.ravel(split.scores(Lines.of(line), loss, precise=True))
+        del split.training  # with its moments
+        progress.advance()
+    mean_loss, squared_error = sums / whole.moments.weight
+    return _pooled(mean_loss, squared_error, whole.moments, len(each))
+
+
+def _pooled(loss: float, squared_error: float, moments: Moments, folds: int) -> HeldOut:
+    return HeldOut(float(loss), math.sqrt(squared_error), float(r_squared(squared_error, moments)), folds)
+
+
+def _choose(whole: Problem, by_fold: FoldMoments, request: Request, progress: Progress) -> Outcome:
+    searching, loss = _with_delta(whole)
+    search = Search(searching, splits(searching, by_fold), loss, progress)
+    start = request.start
+    if "l2" in request.searched:
+        rotation = _rotation(searching, request.folds)
+        ridge = _rotated_search(rotation, search, request.folds) if rotation else search
+        trials = ridge.along("l2", grid(searching, "l2", loss), whole.penalty.l1)
+        l2 = float(trials.l2[search.best(trials)])
+        if rotation and "l1" not in request.searched:
+            start = rotation.unrotated(ridge.whole.penalised("l2", l2).solve().point)
+            trials.nonzero[:] = whole.varying.sum()
+    if "l1" in request.searched:
+        l1_grid = grid(searching, "l1", loss)
+        beside = [l2 * share for share in RIDGE_SHARES] if "l2" in request.searched else [whole.penalty.l2]
+        trials = reduce(Trials.joined, (search.along("l1", l1_grid, other) for other in beside))
+
+    best = search.best(trials)
+    chosen = whole.penalised("l1", float(trials.l1[best])).penalised("l2", float(trials.l2[best]))
+    one_pass = loss.quadratic and whole.moments.full and not whole.source.small
+    solution = chosen.solve(start, request.tol or FINAL_TOLERANCE * one_pass, request.max_iterations)
+    trials.nonzero[best] = np.count_nonzero(solution.point.weights)  # dependent features can share a weight, or not
+
+    losses, folds = search.shares @ trials.loss, len(search.splits)
+    std_error = np.sqrt(search.shares @ (trials.loss - losses) ** 2 / (folds - 1))
+    held_out = _pooled(losses[best], search.shares @ trials.squared_error[:, best], whole.moments, folds)
+    return solution, held_out, PenaltySearch(request.searched, trials.l1, trials.l2, losses, std_error, trials.nonzero)
+
+
+def _with_delta(whole: Problem) -> tuple[Problem, RowLoss]:
+    """The problem to search, and the loss that scores it: Huber losses compare only at one delta.
+
+    With rows to spare, the penalty hardly moves delta, so an unpenalised fit sets it. Else each fit finds its own.
+    """
+    if whole.loss != SCALED_HUBER:
+        return whole, whole.loss
+    if whole.moments.counted < ROWS_PER_FEATURE * whole.source.columns:
+        return whole, flat_fit(whole).objective.row_loss
+    loss = whole.solve().objective.row_loss
+    return replace(whole, loss=loss), loss
+
+
+def _rotation(whole: Problem, folds: Folds) -> Rotation | None:
+    """It would mix the features that l1, bounds and the average effect of a level must tell apart."""
+    source = whole.source
+    if not isinstance(source, InMemory) or not isinstance(source.whole.X, np.ndarray) or whole.moments.full:
+        return None
+    rows = source.rows
+    worthwhile = rows < source.columns and rows <= select.WIDEST and folds.count * rows * rows <= MOMENTS_NUMBERS
+    return Rotation.of(whole, source.whole) if worthwhile and whole.penalty.smooth and not whole.categories else None
+
+
+def _rotated_search(rotation: Rotation, search: Search, folds: Folds) -> Search:
+    source = rotation.source()
+    by_fold = fold_moments(source, folds, True)
+    rotated = rotation.rotated(source, by_fold.total)
+    return replace(search, whole=rotated, splits=splits(rotated, by_fold))

@@ -1,0 +1,131 @@
+"""Which fold each row is in, and a source's rows within one fold or outside it."""
+
+from copy import copy
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._kernels import native
+from .._rows.blocks import Block
+from .._rows.moments import Moments, MomentsOf, checked
+from .._rows.question import Answer, Question, Source
+from .._runtime.cached import cached_property
+from .._runtime.numbers import Indices
+from .._sources.memory import InMemory
+
+GROUPS = "groups"  # the role of the labels that keep rows together
+
+
+@dataclass(frozen=True)
+class Folds:
+    """A fixed hash of each row's number, or of its group's, which deals every run of `count` numbers one to a fold."""
+
+    count: int
+    of_group: Indices | None = None
+
+    @classmethod
+    def of_groups(cls, count: int, groups: int) -> "Folds":
+        return cls(count, cls(count).dealt(0, groups))
+
+    def dealt(self, first: int, numbers: int) -> Indices:
+        folds = np.empty(numbers, np.int32)
+        native.deal_folds(first, self.count, folds)
+        return folds
+
+    def of(self, block: Block) -> Indices:
+        if self.of_group is None:
+            return self.dealt(block.first, block.X.shape[0])
+        return self.of_group[block.labels[GROUPS]]
+
+
+class FoldMoments(NamedTuple):
+    folds: Folds
+    each: dict[int, Moments]  # of the folds that have any weight
+    total: Moments
+
+
+def fold_moments(source: Source, folds: Folds, full: bool) -> FoldMoments:
+    """From one pass, which is also the first look at the data."""
+    found = source.reduce(_MomentsByFold(folds, full))
+    total = checked(reduce(Moments.merge, found))
+    if total.rows < folds.count:
+        raise ValueError(f"{folds.count:,} folds need as many rows, and there are {total.rows:,}: lower cv")
+    each = {fold: own for fold, own in enumerate(found) if own.weight}
+    if len(each) < 2:
+        raise ValueError("sample_weight is zero in every fold but one, so no rows can be held out")
+    return FoldMoments(folds, each, total)
+
+
+@dataclass
+class _MomentsByFold(Question[list[Moments]]):
+    folds: Folds
+    square: bool
+
+    def answer(self, block: Block) -> list[Moments]:
+        block.refuse_bad_values()
+        folds, found = self.folds.of(block), []
+        for fold in range(self.folds.count):
+            rows = np.flatnonzero(folds == fold)
+            part = Block.of(block.X[rows], block.y[rows], None if block.s is None else block.s[rows])
+            found.append(MomentsOf(self.square).answer(part))
+        return found
+
+    def merge(self, left: list[Moments], right: list[Moments]) -> list[Moments]:
+        return list(map(Moments.merge, left, right))
+
+
+@dataclass(frozen=True)
+class Side:
+    """The rows in one fold, or all the others."""
+
+    folds: Folds
+    fold: int
+    held_out: bool
+
+    def rows(self, block: Block) -> Any:
+        """A mask."""
+        return (self.folds.of(block) == self.fold) == self.held_out
+
+    def weighted(self, block: Block) -> Block:
+        """With a sample weight of zero for every row of the other side, so that X need not be copied."""
+        block, rows = copy(block), self.rows(block)
+        block.s = rows.astype(np.float64) if block.s is None else np.multiply(block.s, rows, dtype=np.float64)
+        return block
+
+
+class OneSide:
+    """A source, of which only one side counts. It costs nothing until it is asked a question."""
+
+    resident: Block | None = None
+
+    def __init__(self, source: Source, side: Side) -> None:
+        self.source, self.side = source, side
+        self.rows, self.columns, self.stored = source.rows, source.columns, source.stored
+        self.itemsize, self.small = source.itemsize, source.small
+
+    @cached_property
+    def _in_memory(self) -> InMemory | None:
+        """Which finds the weights once, and not on every pass."""
+        return InMemory(self.side.weighted(self.source.whole)) if isinstance(self.source, InMemory) else None
+
+    def reduce(self, question: Question[Answer]) -> Answer:
+        if self._in_memory:
+            return self._in_memory.reduce(question)
+        return self.source.reduce(_OfSide(question, self.side))
+
+
+@dataclass
+class _OfSide(Question[Answer]):
+    question: Question[Answer]
+    side: Side
+
+    def answer(self, block: Block) -> Answer:
+        return self.question.answer(self.side.weighted(block))
+
+    def merge(self, left: Answer, right: Answer) -> Answer:
+        return self.question.merge(left, right)
+
+    def blocks(self, whole: Block) -> list[Block]:
+        return self.question.blocks(whole)

@@ -1,0 +1,83 @@
+"""The penalties to try: evenly spaced in their logarithm, from one that leaves nothing of the weights."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._objective.losses import RowLoss
+from .._objective.objective import Objective
+from .._objective.penalties import Bounds, Penalty
+from .._rows.line import Line
+from .._rows.questions import mean_loss
+from .._runtime.numbers import Floats
+from .._solvers.minimise import minimise
+from .._solvers.solution import Solution
+from .._sources.subset import SomeColumns
+from .problem import Problem, Searched
+
+LENGTH, EXTENSION = 100, 25  # penalties on a path, and added each time that the best is at its end
+# The weakest l1 beside the strongest. With fewer rows than features, the fit is all but exact sooner.
+TALL_DEPTH, WIDE_DEPTH = 1e-3, 1e-2
+STRONGEST_RIDGE = 10  # times the features' total variance: no direction keeps over a tenth of its weight
+WEAKEST_RIDGE = 1e-4  # times a typical feature's variance
+REACH = {"l1": 1e-9, "l2": 1e-14}  # the weakest of any extension, beside the first. Less is lost in rounding
+HEADROOM = 1e-6  # of the first l1, so that rounding lets no weight in
+
+
+class Grid(NamedTuple):
+    first: float
+    ratio: float  # of each to the one before
+    least: float
+
+    def strengths(self, start: int, stop: int) -> Floats:
+        """By position. A negative one lies above the first."""
+        strengths: Floats = self.first * self.ratio ** np.arange(start, stop)
+        return strengths[strengths >= self.least]
+
+
+def grid(problem: Problem, searched: Searched, loss: RowLoss) -> Grid:
+    varying = problem.varying
+    variances = (problem.variance / problem.scale**2)[varying] if varying.any() else np.ones(1)
+    if searched == "l2":
+        first = STRONGEST_RIDGE * float(variances.sum()) * _typical_curvature(problem, loss) / 2
+        depth = WEAKEST_RIDGE * _typical(problem, variances) / (STRONGEST_RIDGE * float(variances.sum()))
+    else:
+        first = _strongest_l1(problem, loss) or 1.0
+        depth = TALL_DEPTH if problem.moments.counted > len(variances) else WIDE_DEPTH
+        depth *= math.sqrt(_typical(problem, variances) / variances.max())
+    return Grid(first, depth ** (1 / (LENGTH - 1)), first * depth * min(1, REACH[searched] / depth) / 2)
+
+
+def _typical(problem: Problem, variances: Floats) -> float:
+    """The path must reach the feature of the smallest unit. A rare level's variance is small, but not by its unit."""
+    is_number = np.ones(problem.source.columns, bool)
+    for levels in problem.categories:
+        is_number[levels] = False
+    is_number = is_number[problem.varying]
+    return float(variances[is_number].min() if is_number.any() else variances.max())
+
+
+def _typical_curvature(problem: Problem, loss: RowLoss) -> float:
+    """ℓ″, averaged over residuals as spread as the targets."""
+    spread = math.sqrt(problem.moments.y.variance) or 1
+    return min(loss.curvature, (loss.kernel.high - loss.kernel.low) / (2 * spread))
+
+
+def _strongest_l1(problem: Problem, loss: RowLoss) -> float:
+    """The least that holds every weight at rest: the size of the largest gradient there."""
+    weights = problem.resting_weights
+    if loss.quadratic and problem.moments.full and not weights.any():
+        gradient = loss.curvature * problem.target_covariance()
+    else:
+        bias = problem.moments.y.mean if loss.quadratic else flat_fit(replace(problem, loss=loss)).point.bias
+        line = Line.of(weights, bias * problem.fit_bias - problem.centre @ weights)
+        gradient = mean_loss(problem.source, loss, line).gradient.centred(problem.centre).weights
+    return float((np.abs(gradient) * problem.varying / problem.scale).max()) * (1 + HEADROOM)
+
+
+def flat_fit(problem: Problem) -> Solution:
+    """Of the bias alone: a fit on one feature, whose weight is held at zero."""
+    held = Penalty(bounds=Bounds(np.zeros(1), np.zeros(1)))
+    return minimise(SomeColumns(problem.source, [0]), Objective(problem.loss, held), problem.fit_bias)

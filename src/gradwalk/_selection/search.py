@@ -1,0 +1,152 @@
+"""Follow a path on every split, and on all the rows, and pool the held-out scores."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from .._objective.losses import RowLoss
+from .._runtime.cached import cached_property
+from .._runtime.numbers import Floats, Indices
+from .._runtime.parallel import tree_reduce
+from .._runtime.progress import Progress
+from .._sources.memory import InMemory
+from .grid import EXTENSION, LENGTH, Grid
+from .paths import LassoPath, Path, RidgePath, SolverPath
+from .problem import Problem, Searched
+from .splits import Scores, Split
+from .working_set import Screen, WorkingSetPath
+
+SLOW_STRIDE = 10  # penalties between looks at the held-out loss, where each costs a solve by passes
+CROWDED = 1000  # non-zero weights. Beyond so many a path is slow, and it ends once it is clearly past its best
+PAST_THE_BEST = 10  # penalties
+LEAST_GAIN = 1e-10  # relative, over an extension: with less, the penalty no longer matters
+EXACT_FIT = 1e-14  # a held-out loss this small beside the first is rounding
+THREADED_FEATURES = 100  # with fewer, a path takes less time than the Python around it, which threads cannot share
+WORST_SCALING = 1e10  # of the features' variances. Past it, one decomposition would lose the smaller to rounding
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Trials(NamedTuple):
+    """Each field has a last axis with an entry for each penalty."""
+
+    l1: Floats
+    l2: Floats
+    loss: Floats  # shape (splits, penalties)
+    squared_error: Floats
+    nonzero: Indices
+
+    def joined(self, later: "Trials") -> "Trials":
+        return Trials(*(np.concatenate(pair, axis=-1) for pair in zip(self, later, strict=True)))
+
+
+@dataclass
+class Search:
+    whole: Problem
+    splits: Sequence[Split]
+    loss: RowLoss  # that scores the lines
+    progress: Progress
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Of the weight, in each fold."""
+        return np.array([split.held_out.weight for split in self.splits]) / self.whole.moments.weight
+
+    def best(self, trials: Trials) -> int:
+        return int((self.shares @ trials.loss).argmin())
+
+    def along(self, searched: Searched, grid: Grid, other: float) -> Trials:
+        """Try the grid, with the other penalty fixed, and go on past either end for as long as the best is there."""
+        run = _Run(self, searched, other)
+        stride = LENGTH if run.is_quick else SLOW_STRIDE
+        trials = run.at(grid.strengths(0, stride))
+        while len(strengths := grid.strengths(len(trials.l1), len(trials.l1) + min(stride, EXTENSION))):
+            loss = self.shares @ trials.loss
+            since_best = len(loss) - 1 - self.best(trials)
+            if len(loss) < LENGTH:
+                if since_best >= PAST_THE_BEST and searched == "l1" and trials.nonzero[-1] > CROWDED:
+                    break
+            elif since_best or _is_flat(loss[-EXTENSION], loss[-1]) or loss[-1] < EXACT_FIT * loss[0]:
+                break
+            trials = trials.joined(run.at(strengths))
+
+        above = 0
+        while searched == "l2" and self.best(trials) == 0:  # the first l1 leaves no weight to shrink further
+            loss = self.shares @ trials.loss
+            if _is_flat(loss[EXTENSION], loss[0]) or above >= LENGTH:
+                break
+            trials = _Run(self, searched, other).at(grid.strengths(-above - EXTENSION, -above)).joined(trials)
+            above += EXTENSION
+        return trials
+
+    @cached_property
+    def screen(self) -> Screen | None:
+        source = self.whole.source
+        return Screen.of(self.whole, source.whole) if isinstance(source, InMemory) else None
+
+
+def _is_flat(before: float, after: float) -> bool:
+    return before - after <= LEAST_GAIN * after
+
+
+class _Run:
+    """The paths of all the splits and then of the whole, which go on from wherever they last stopped."""
+
+    def __init__(self, search: Search, searched: Searched, other: float) -> None:
+        self.search, self.searched, self.other = search, searched, other
+        self.fixed: Searched = "l2" if searched == "l1" else "l1"
+        whole = search.whole.penalised(self.fixed, other)
+        self.kind = _kind_of_path(whole, searched)
+        self.screen = search.screen if self.kind is WorkingSetPath else None
+        self.paths: dict[int, Path] = {}
+        # Python's threads share the splits, unless the time goes on passes, which have threads of their own.
+        compiled = whole.loss.quadratic and (self.screen or (whole.moments.full and self.kind is not SolverPath))
+        self.threaded = bool(compiled) and whole.source.columns >= THREADED_FEATURES
+        most_nonzero = whole.source.columns if other else min(whole.source.columns, whole.moments.counted)
+        self.is_quick = self.kind in (LassoPath, RidgePath) or (self.threaded and most_nonzero <= CROWDED)
+
+    def at(self, strengths: Floats) -> Trials:
+        splits = self.search.splits
+
+        def follow(position: int) -> list[Scores | Indices]:
+            stretches = self._path(position).follow(strengths)
+            if position == len(splits):
+                return [np.concatenate([np.count_nonzero(lines.weights, axis=1) for lines in stretches])]
+            return [Scores(*np.hstack([splits[position].scores(lines, self.search.loss) for lines in stretches]))]
+
+        positions = range(len(splits) + 1)
+        if self.threaded:
+            *scores, nonzero = tree_reduce(follow, positions, operator.add)
+        else:
+            *scores, nonzero = (follow(position)[0] for position in positions)
+        self.search.progress.advance(len(strengths))
+        penalties = {self.searched: strengths, self.fixed: np.full(len(strengths), self.other)}
+        loss, squared_error = np.stack(scores, axis=1)
+        return Trials(penalties["l1"], penalties["l2"], loss, squared_error, np.asarray(nonzero))
+
+    def _path(self, position: int) -> Path:
+        if position not in self.paths:
+            split = self.search.splits[position] if position < len(self.search.splits) else None
+            problem = (split.training if split else self.search.whole).penalised(self.fixed, self.other)
+            if self.screen:
+                training = split and replace(split.side, held_out=False)
+                self.paths[position] = WorkingSetPath(problem, self.screen, training)
+            else:
+                self.paths[position] = self.kind(problem, self.searched)
+        return self.paths[position]
+
+
+def _kind_of_path(problem: Problem, searched: Searched) -> type[Path]:
+    quadratic = problem.loss.quadratic
+    if searched == "l2":
+        variances = (problem.variance / problem.scale**2)[problem.varying]
+        well_scaled = variances.max(initial=0) < WORST_SCALING * variances.min(initial=np.inf)
+        smooth = problem.penalised("l2", 0).penalty.smooth
+        return RidgePath if quadratic and smooth and well_scaled else SolverPath
+    if problem.moments.full:
+        return LassoPath if quadratic else SolverPath
+    return WorkingSetPath if isinstance(problem.source, InMemory) else SolverPath

@@ -1,0 +1,110 @@
+"""One fold against the rest: the problem of fitting the rest, and the scores of its lines on the fold."""
+
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from .._objective.losses import RowLoss
+from .._rows.blocks import Block
+from .._rows.moments import Moments
+from .._rows.question import Question
+from .._runtime.cached import cached_property
+from .._runtime.numbers import Floats
+from .._solvers.direct import CANCELLATION
+from .folds import FoldMoments, OneSide, Side
+from .problem import Lines, Problem
+
+ABSENT = 1e-13  # a level with less than this share of the weight has none, but for rounding
+
+
+class Scores(NamedTuple):
+    """Means over some held-out rows, one for each line."""
+
+    loss: Floats
+    squared_error: Floats
+
+
+@dataclass
+class Split:
+    whole: Problem
+    side: Side  # the held-out rows
+    held_out: Moments
+    others: list[Moments]  # of the folds before it, and of those after it
+
+    @cached_property
+    def training(self) -> Problem:
+        source = OneSide(self.whole.source, replace(self.side, held_out=False))
+        first, *rest = self.others
+        return replace(self.whole, source=source, moments=first.merge(*rest) if rest else first)
+
+    def scores(self, lines: Lines, loss: RowLoss, *, precise: bool = False) -> Scores:
+        """From the moments where they serve. Those of a nearly exact fit cancel, which matters only if `precise`."""
+        lines = self._with_average_effects(lines)
+        moments = self.held_out
+        if loss.quadratic and moments.full and lines.features is None:
+            combinations = np.column_stack([lines.weights, np.full(len(lines.bias), -1.0)])  # r = z·combination + b
+            scatter = np.einsum("ij,ij->i", combinations @ moments.scatter, combinations)
+            error = np.maximum(scatter, 0) / moments.weight + (combinations @ moments.mean + lines.bias) ** 2
+            if not precise or (error > CANCELLATION * (combinations**2 @ moments.variance)).all():
+                return Scores(loss.curvature / 2 * error, error)
+        return Scores(*self.whole.source.reduce(_ScoreSums(self.side, lines, loss)) / moments.weight)
+
+    @cached_property
+    def _lacking(self) -> list[tuple[Floats, Floats]]:
+        """The categories of which training lacks a level, or the baseline: their features, and each one's share."""
+        found = []
+        for levels in self.whole.categories:
+            shares, held_out = self.training.moments.x.mean[levels], self.held_out.x.mean[levels]
+            lacks_baseline = 1 - shares.sum() < ABSENT * len(levels) < 1 - held_out.sum()
+            if lacks_baseline or (held_out[shares < ABSENT] > ABSENT).any():
+                found.append((levels, shares))
+        return found
+
+    def _with_average_effects(self, lines: Lines) -> Lines:
+        """A level that training lacks gets the average effect of those that it has."""
+        if not self._lacking:
+            return lines
+        weights, bias, _ = lines.widened(self.whole.source.columns)
+        weights = weights.copy()
+        for levels, shares in self._lacking:
+            effects = weights[:, levels]
+            average = effects @ shares
+            effects[:, shares < ABSENT] = average[:, None]
+            if 1 - shares.sum() < ABSENT * len(levels):  # the baseline has no weight to set: move the bias to it
+                effects -= average[:, None]
+                bias = bias + average
+            weights[:, levels] = effects
+        return Lines(weights, bias)
+
+
+def splits(whole: Problem, by_fold: FoldMoments) -> list[Split]:
+    """Training moments are merged from the other folds'. Subtracting a fold from the whole would cancel."""
+    each = list(by_fold.each.values())
+    before = [None, *accumulate(each[:-1], Moments.merge)]
+    after = [*reversed(list(accumulate(reversed(each[1:]), Moments.merge))), None]
+    return [
+        Split(whole, Side(by_fold.folds, fold, True), own, [part for part in others if part])
+        for (fold, own), *others in zip(by_fold.each.items(), before, after, strict=True)
+    ]
+
+
+@dataclass
+class _ScoreSums(Question[Floats]):
+    """Σ s·ℓ(r) above Σ s·r², over one side's rows, for each line."""
+
+    side: Side
+    lines: Lines
+    loss: RowLoss
+
+    def answer(self, block: Block) -> Floats:
+        rows = np.flatnonzero(self.side.rows(block))
+        weights, bias, features = self.lines
+        X = block.X[rows] if features is None else block.X[rows][:, features]
+        residuals = X @ weights.T + bias - block.y[rows, None]
+        s = np.ones(len(rows)) if block.s is None else block.s[rows]
+        return np.array([s @ self.loss.value(residuals), s @ residuals**2])
+
+    def merge(self, left: Floats, right: Floats) -> Floats:
+        return left + right

@@ -1,0 +1,160 @@
+"""Penalties chosen by cross-validation, against scikit-learn and against one fit for each penalty."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.linear_model import Ridge, enet_path
+
+import gradwalk as gw
+from gradwalk._selection.folds import Folds
+
+
+def make(rows, columns, noise=1.0, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((rows, columns)) + rng.standard_normal((rows, 1))
+    y = X[:, :4] @ [2.0, -2.0, 1.0, 0.5] + noise * rng.standard_normal(rows) + 7
+    return X * 10 ** rng.uniform(-2, 2, columns) + 3, y
+
+
+def peer_losses(X, y, fit):
+    """Each fold's mean squared errors. `fit` takes centred rows, and gives a column of weights for each penalty."""
+    Z, folds = X / X.std(axis=0), Folds(5).dealt(0, len(y))
+    for fold in range(5):
+        rest, held = folds != fold, folds == fold
+        centre, level = Z[rest].mean(axis=0), y[rest].mean()
+        weights = fit(Z[rest] - centre, y[rest] - level)
+        yield np.mean(((Z[held] - centre) @ weights + level - y[held, None]) ** 2, axis=0)
+
+
+@pytest.mark.parametrize("shape", [(200, 10), (300, 120), (50, 100), (50, 700)])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_the_lasso_path_is_scikit_learns(shape, form):
+    X, y = make(*shape)
+    path = gw.fit(form(X), y, l1="auto").penalty_path
+
+    def lasso(Z, target):
+        return enet_path(Z, target, l1_ratio=1, alphas=path.l1.to_numpy()[:70] / 2, tol=1e-10, max_iter=10**6)[1]
+
+    losses = np.array(list(peer_losses(X, y, lasso)))
+    assert len(path) >= 100
+    assert path.loss[:70].to_numpy() == pytest.approx(losses.mean(axis=0), rel=1e-4)
+    assert path.std_error[:70].to_numpy() == pytest.approx(losses.std(axis=0, ddof=1) / 5**0.5, rel=1e-3)
+    counts = np.count_nonzero(lasso((X - X.mean(axis=0)) / X.std(axis=0), y - y.mean()), axis=0)
+    assert path.nonzero[:70].tolist() == counts.tolist()
+
+
+@pytest.mark.parametrize("shape", [(200, 10), (50, 100), (50, 700)])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_the_ridge_path_is_scikit_learns(shape, form):
+    X, y = make(*shape)
+    path = gw.fit(form(X), y, l2="auto").penalty_path
+
+    def ridge(Z, target):
+        targets = np.tile(target[:, None], len(path))
+        return Ridge(path.l2.to_numpy() * len(Z), solver="svd", fit_intercept=False).fit(Z, targets).coef_.T
+
+    assert path.loss.to_numpy() == pytest.approx(np.mean(list(peer_losses(X, y, ridge)), axis=0), rel=1e-4)
+    assert (path.nonzero == shape[1]).all()
+
+
+TALL, WIDE = (80, 6), (30, 300)
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        (TALL, {"l1": "auto", "l2": "auto"}),
+        (TALL, {"l1": "auto", "l2": 0.1, "fit_bias": False}),
+        (TALL, {"l1": 0.05, "l2": "auto"}),
+        (TALL, {"l1": "auto", "bounds": (-0.5, 1)}),
+        (TALL, {"l1": "auto", "bounds": (0.01, None)}),
+        (TALL, {"l2": "auto", "bounds": (0, None)}),
+        (TALL, {"l2": "auto", "fit_bias": False, "loss": "half_squared"}),
+        (TALL, {"l1": "auto", "loss": gw.Huber(1)}),
+        (TALL, {"l2": "auto", "loss": gw.Quantile(0.3)}),
+        (WIDE, {"l1": "auto", "l2": 0.1}),
+        (WIDE, {"l1": "auto", "bounds": (0, None), "fit_bias": False}),
+        (WIDE, {"l2": "auto", "fit_bias": False}),
+        (WIDE, {"l2": "auto", "loss": gw.Huber(1)}),
+        (WIDE, {"l1": "auto", "loss": gw.Huber(1)}),
+        (WIDE, {"l1": "auto", "loss": gw.Quantile(0.4)}),
+    ],
+    ids=str,
+)
+def test_each_penalty_scores_as_it_would_alone(shape, options):
+    X, y = make(*shape)
+    options = options | {"sample_weight": np.random.default_rng(1).uniform(0.5, 2, len(y)), "cv": 3}
+    model = gw.fit(X, y, **options)
+    path = model.penalty_path
+    best = path.loss.idxmin()
+    assert (model.objective.l1, model.objective.l2, model.held_out.loss) == tuple(path.loc[best, ["l1", "l2", "loss"]])
+    for row in (10, 60, best):
+        alone = gw.fit(X, y, **options | {"l1": path.l1[row], "l2": path.l2[row], "standardize": True})
+        assert path.loss[row] == pytest.approx(alone.held_out.loss, rel=2e-3)
+    assert model.predict(X) == pytest.approx(alone.predict(X), abs=1e-6)
+
+
+def test_huber_chooses_its_delta_too():
+    X, y = make(150, 6)
+    y[::15] += 80
+    model = gw.fit(X, y, l1="auto", loss="huber")
+    again = gw.fit(X, y, l1=model.objective.l1, loss="huber", standardize=True)
+    assert model.weights == pytest.approx(again.weights)
+    assert np.median(np.abs(model.predict(X) - y)) < 1
+
+
+@pytest.mark.parametrize("name", ["l1", "l2"])
+def test_the_path_is_extended_until_the_best_is_inside_it(name):
+    path = gw.fit(*make(100, 40, noise=1e-4), **{name: "auto"}).penalty_path
+    assert 100 < path.loss.idxmin() < len(path) - 1
+    assert path[name].is_monotonic_decreasing
+
+
+@pytest.mark.parametrize("name", ["l1", "l2"])
+@pytest.mark.parametrize("shape", [(100, 5), (30, 400)])
+def test_targets_with_no_signal_or_no_noise(name, shape):
+    X, y = make(*shape, noise=0)
+    assert gw.fit(X, y, **{name: "auto"}).converged
+    assert not gw.fit(X, np.full(len(y), 3.0), **{name: "auto"}).weights.any()
+    assert not gw.fit(np.ones_like(X), y, **{name: "auto"}).weights.any()
+
+
+@pytest.mark.parametrize("name", ["l1", "l2"])
+def test_units_do_not_matter_unless_asked_to(name):
+    X, y = make(120, 8)
+    units = 10.0 ** np.arange(-4, 4)
+    model = gw.fit(X, y, **{name: "auto"})
+    assert gw.fit(X * units, y, **{name: "auto"}).weights * units == pytest.approx(model.weights, rel=1e-6)
+    raw = gw.fit(X, y, standardize=False, **{name: "auto"})
+    assert raw.weights == pytest.approx(gw.fit(X, y, **raw.objective.options).weights)
+    assert not raw.objective.standardize
+    assert raw.held_out.rmse < 1.2 * model.held_out.rmse
+
+
+@pytest.mark.parametrize("shape", [(3000, 150), (60, 3000)])
+@pytest.mark.parametrize("name", ["l1", "l2"])
+def test_threads_do_not_change_the_bits(shape, name, monkeypatch):
+    X, y = make(*shape)
+    models = []
+    for threads in "13":
+        monkeypatch.setenv("GRADWALK_THREADS", threads)
+        models.append(gw.fit(X, y, **{name: "auto"}))
+    assert models[0].penalty_path.equals(models[1].penalty_path)
+    assert (models[0].weights == models[1].weights).all()
+
+
+def test_all_of_it_is_saved(tmp_path):
+    model = gw.fit(*make(60, 5), l1="auto", bounds={"x1": (None, 0.5)})
+    model.save(tmp_path / "m.json")
+    loaded = gw.load(tmp_path / "m.json")
+    assert loaded.penalty_path.equals(model.penalty_path)
+    assert loaded.summary() == model.summary()
+    assert loaded.objective.penalty.value(loaded.weights) == model.objective.penalty.value(model.weights)
+    assert loaded.objective.bounds.upper.tolist() == [0.5, *[np.inf] * 4]
+
+
+def test_only_fit_takes_auto():
+    with pytest.raises(ValueError, match='a number or "auto"'):
+        gw.fit(*make(20, 4), l1="best")
+    with pytest.raises(ValueError, match="must be a number"):
+        gw.train(*make(20, 4), l1="auto")
