@@ -100,14 +100,10 @@ def standard_errors(
 
     if kind.name == "HC3" and not design.has_intercepts:
         raise ValueError('errors="HC3" takes one large category at most: use "HC1" or cluster')
-    rms = math.sqrt(mean_square)
     with own_threads(source):
-        if not solution.objective.row_loss.quadratic:
-            curved = sandwich.hessian_design(source, solution, rms)
-            if not curved or curved.parameters != design.parameters:
-                return Errors(None, "too few distinct residuals lie near the line to tell how firmly it is held")
-            design = curved
-        scores = sandwich.scores_at(solution, rms)
+        if not (ingredients := sandwich.ingredients(source, solution, design, math.sqrt(mean_square))):
+            return Errors(None, "too few distinct residuals lie near the line to tell how firmly it is held")
+        design, scores = ingredients
         if kind.clusters:
             found = clusters.clustered(source, scores, design, rows, kind.clusters, categories)
         else:

@@ -30,7 +30,9 @@ from .quantile_fit import residual_quantile
 
 MOMENTS_CONDITION = 1e5  # up to this, the scores' own moments keep ten digits, and no row need be whitened
 LEAST_CURVATURE = 1e-8  # beside the most. With none, a level whose rows are all outliers would leave the design
-TIED = 1e-6  # residuals within this share of their mean size are all on the line, but for the solver's tolerance
+TIED = 1e-7  # residuals within this share of the mean loss are all on the line, but for the solver's tolerance
+ON_THE_LINE = 1e-4  # beside the bandwidth: a quantile's line passes through a row this near
+NARROWING = 0.8  # of the usual bandwidth. Uneven noise peaks sharply: more would flatten that, and less is noisier
 
 
 class Scores(NamedTuple):
@@ -39,36 +41,40 @@ class Scores(NamedTuple):
     loss: RowLoss
     point: Line
     unit: float
+    corner: float = 0.0  # a residual this small is at the loss's corner, where the gradient counts as zero
 
     def of(self, block: Block) -> Floats:
         scores = residuals(block, self.point)
         if self.loss.quadratic:
             scores *= 1 / self.unit
         else:
-            scores = self.loss.gradient(scores) / self.unit
+            scores = self.loss.gradient(scores) * (np.abs(scores) > self.corner) / self.unit
         return scores if block.s is None else np.multiply(scores, block.s, out=scores)
 
 
-def scores_at(solution: Solution, rms: float) -> Scores:
-    loss, moments = solution.objective.row_loss, solution.moments
+class Ingredients(NamedTuple):
+    design: Design  # of the rows weighted by the loss's curvature
+    scores: Scores
+
+
+def ingredients(source: Source, solution: Solution, design: Design, rms: float) -> Ingredients | None:
+    """None if too few residuals lie near the line to tell the curvature."""
+    loss, point, moments = solution.objective.row_loss, solution.point, solution.moments
     typical_gradient = min(rms, loss.kernel.high) if loss.smooth else 1
-    return Scores(loss, solution.point, (typical_gradient or 1) * moments.weight / moments.counted)
-
-
-def hessian_design(source: Source, solution: Solution, rms: float) -> Design | None:
-    """The design of the rows weighted by the loss's curvature. None if a quantile's residuals have no density."""
-    loss, point = solution.objective.row_loss, solution.point
+    scores = Scores(loss, point, (typical_gradient or 1) * moments.weight / moments.counted)
+    if loss.quadratic:
+        return Ingredients(design, scores)
     if isinstance(loss, QuantileLoss):
         bandwidth = _bandwidth(source, solution, loss.q, rms)
         if not bandwidth > TIED * solution.value:
             return None
-        curvature = partial(_density, bandwidth)
+        curvature, scores = partial(_density, bandwidth), scores._replace(corner=ON_THE_LINE * bandwidth)
     else:
         curvature = partial(_within, loss.kernel.high)
-    reweighted = minimise(
-        Changed(source, partial(_reweighted, point, curvature)), LEAST_SQUARES, solution.fit_bias, tol=1
-    )
-    return Design.of(reweighted.moments, reweighted.whitening, solution.fit_bias) if reweighted.whitening else None
+    rows = Changed(source, partial(_reweighted, point, curvature))
+    reweighted = minimise(rows, LEAST_SQUARES, solution.fit_bias, tol=1)  # so loose that it only factorises
+    curved = Design.of(reweighted.moments, reweighted.whitening, solution.fit_bias) if reweighted.whitening else None
+    return Ingredients(curved, scores) if curved and curved.parameters == design.parameters else None
 
 
 def _within(delta: float, r: Floats) -> Floats:
@@ -76,9 +82,13 @@ def _within(delta: float, r: Floats) -> Floats:
 
 
 def _density(bandwidth: float, r: Floats) -> Floats:
-    """The pinball loss bends only at zero, so its mean curvature is the residuals' density there. Gaussian kernel."""
+    """The pinball loss bends only at zero, so its mean curvature is the residuals' density there, by a Gaussian kernel.
+
+    The rows on the line are left out. The fit put them there, and counting them makes a tail's errors too small.
+    """
     far = math.sqrt(-2 * math.log(LEAST_CURVATURE))
-    z = np.minimum(np.abs(r) / bandwidth, far)
+    z = np.abs(r) / bandwidth
+    z[(z <= ON_THE_LINE) | (z > far)] = far
     return np.exp(-z * z / 2) / (bandwidth * math.sqrt(2 * math.pi))
 
 
@@ -94,7 +104,7 @@ def _bandwidth(source: Source, solution: Solution, q: float, rms: float) -> floa
     h = (1.5 * confidence**2 * normal.pdf(x) ** 2 / (2 * x * x + 1) / solution.moments.counted) ** (1 / 3)
     h = min(h, 0.9 * min(q, 1 - q))
     low, high = (residual_quantile(source, solution.point, share, rms) for share in (q - h, q + h))
-    return (high - low) / math.sqrt(12)
+    return NARROWING * (high - low) / math.sqrt(12)
 
 
 class Meat(NamedTuple):
