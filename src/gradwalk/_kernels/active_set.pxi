@@ -32,6 +32,7 @@ cdef class ActiveSet:
     cdef char* is_active
     cdef double* cholesky  # L, by rows, with LLᵀ = H on the active weights
     cdef double* gradient
+    cdef double* earlier  # the gradient at the penalty before
     cdef double* step
     cdef double* cosines
     cdef double* sines
@@ -42,11 +43,12 @@ cdef class ActiveSet:
         self.hessian, self.at_zero, self.factor = hessian, at_zero, factor
         self.lower, self.upper, self.w = lower, upper, w
         self.d, self.stride = d, round_up(d, 8) | 8  # an odd number of cache lines: rows share no cache set
-        self.memory = PyMem_Malloc(sizeof(double) * ((d + 4) * self.stride + 8) + d * (sizeof(Active) + 1))
+        self.memory = PyMem_Malloc(sizeof(double) * ((d + 5) * self.stride + 8) + d * (sizeof(Active) + 1))
         if not self.memory:
             raise MemoryError
         self.gradient = aligned(self.memory)
-        self.step = self.gradient + self.stride
+        self.earlier = self.gradient + self.stride
+        self.step = self.earlier + self.stride
         self.cosines = self.step + self.stride
         self.sines = self.cosines + self.stride
         self.cholesky = self.sines + self.stride
@@ -55,6 +57,7 @@ cdef class ActiveSet:
         with nogil:
             memset(self.is_active, 0, d)
             self.measure()
+            memcpy(self.earlier, self.gradient, d * sizeof(double))
             for j in range(d):
                 self.noise = max(self.noise, GRADIENT_ROUNDING * max(fabs(self.at_zero[j]), fabs(self.gradient[j])))
                 if self.w[j] and self.lower[j] < self.w[j] < self.upper[j]:
@@ -65,15 +68,24 @@ cdef class ActiveSet:
 
     def trace(self, const double[::1] penalties, double[:, ::1] out):
         """Go to the minimum for each l1 in turn, and write it to a row of `out`."""
-        cdef Py_ssize_t k, entries
+        cdef Py_ssize_t k
         with nogil:
             for k in range(penalties.shape[0] if self.d else 0):
-                for entries in range(MOST_ENTRIES):
-                    if not self.enter_violators(penalties[k]) and entries:
-                        break
+                self.enter_violators(penalties[k], self.forecast())
+                for _ in range(MOST_ENTRIES):
                     self.descend(penalties[k])
                     self.measure()
+                    if not self.enter_violators(penalties[k], self.gradient):
+                        break
                 memcpy(&out[k, 0], &self.w[0], self.d * sizeof(double))
+
+    cdef const double* forecast(self) noexcept nogil:
+        """The gradient, were it to change as it last did. A good guess at who will enter saves a solve."""
+        cdef Py_ssize_t j
+        for j in range(self.d):
+            self.step[j] = 2 * self.gradient[j] - self.earlier[j]
+            self.earlier[j] = self.gradient[j]
+        return self.step
 
     cdef void measure(self) noexcept nogil:
         """gradient = at_zero + H·w, afresh, so that rounding does not build up."""
@@ -93,7 +105,7 @@ cdef class ActiveSet:
         for k in range(held):
             add_multiple(rows[k], by[k], self.d, gradient)
 
-    cdef bint enter_violators(self, double l1) noexcept nogil:
+    cdef bint enter_violators(self, double l1, const double* gradient) noexcept nogil:
         """Activate each weight that the objective falls by moving. Returns whether there were any."""
         cdef Py_ssize_t j, before = self.count
         cdef double w, pull, margin, sign_above, sign_below
@@ -103,9 +115,9 @@ cdef class ActiveSet:
             w, pull = self.w[j], l1 * self.factor[j]
             margin = KKT_MARGIN * pull + self.noise
             sign_above, sign_below = (1 if w >= 0 else -1), (1 if w > 0 else -1)
-            if w < self.upper[j] and self.gradient[j] + sign_above * pull < -margin:
+            if w < self.upper[j] and gradient[j] + sign_above * pull < -margin:
                 self.enter(j, sign_above)
-            elif w > self.lower[j] and self.gradient[j] + sign_below * pull > margin:
+            elif w > self.lower[j] and gradient[j] + sign_below * pull > margin:
                 self.enter(j, sign_below)
         return self.count > before
 

@@ -40,6 +40,7 @@ RIDGE_SHARES = (
     0.01,
     1e-4,
 )  # of the best l2 alone: each has a path of l1. The last is all but a lasso
+WORST_SCALING = 1e10  # of the features' variances. Past it, a decomposition would lose the smaller to rounding
 # Each saves passes that would refine digits beyond the tenth: in a fold's fit, and in the last.
 FOLD_TOLERANCE, FINAL_TOLERANCE = 1e-14, 1e-20
 
@@ -101,10 +102,10 @@ def _pooled(loss: float, squared_error: float, moments: Moments, folds: int) -> 
 
 def _choose(whole: Problem, by_fold: FoldMoments, request: Request, progress: Progress) -> Outcome:
     searching, loss = _with_delta(whole)
-    search = Search(searching, splits(searching, by_fold), loss, progress)
+    search = Search(searching, splits(searching, by_fold), loss, progress, _is_well_scaled(whole))
     start = request.start
     if "l2" in request.searched:
-        rotation = _rotation(searching, request.folds)
+        rotation = _rotation(searching, request.folds) if search.decomposable else None
         ridge = _rotated_search(rotation, search, request.folds) if rotation else search
         trials = ridge.along("l2", grid(searching, "l2", loss), whole.penalty.l1)
         l2 = float(trials.l2[search.best(trials)])
@@ -124,7 +125,7 @@ def _choose(whole: Problem, by_fold: FoldMoments, request: Request, progress: Pr
 
     losses, folds = search.shares @ trials.loss, len(search.splits)
     std_error = np.sqrt(search.shares @ (trials.loss - losses) ** 2 / (folds - 1))
-    held_out = _pooled(losses[best], search.shares @ trials.squared_error[:, best], whole.moments, folds)
+    held_out = _pooled(losses[best], float(search.shares @ trials.squared_error[:, best]), whole.moments, folds)
     return solution, held_out, PenaltySearch(request.searched, trials.l1, trials.l2, losses, std_error, trials.nonzero)
 
 
@@ -139,6 +140,11 @@ def _with_delta(whole: Problem) -> tuple[Problem, RowLoss]:
         return whole, flat_fit(whole).objective.row_loss
     loss = whole.solve().objective.row_loss
     return replace(whole, loss=loss), loss
+
+
+def _is_well_scaled(whole: Problem) -> bool:
+    variances = (whole.variance / whole.scale**2)[whole.varying]
+    return bool(variances.max(initial=0) < WORST_SCALING * variances.min(initial=np.inf))
 
 
 def _rotation(whole: Problem, folds: Folds) -> Rotation | None:

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,10 +25,6 @@ PAST_THE_BEST = 10  # penalties
 LEAST_GAIN = 1e-10  # relative, over an extension: with less, the penalty no longer matters
 EXACT_FIT = 1e-14  # a held-out loss this small beside the first is rounding
 THREADED_FEATURES = 100  # with fewer, a path takes less time than the Python around it, which threads cannot share
-WORST_SCALING = 1e10  # of the features' variances. Past it, one decomposition would lose the smaller to rounding
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Trials(NamedTuple):
@@ -41,7 +37,7 @@ class Trials(NamedTuple):
     nonzero: Indices
 
     def joined(self, later: "Trials") -> "Trials":
-        return Trials(*(np.concatenate(pair, axis=-1) for pair in zip(self, later, strict=True)))
+        return Trials._make(np.concatenate(pair, axis=-1) for pair in zip(self, later, strict=True))
 
 
 @dataclass
@@ -50,11 +46,12 @@ class Search:
     splits: Sequence[Split]
     loss: RowLoss  # that scores the lines
     progress: Progress
+    decomposable: bool  # whether one decomposition is accurate enough for every l2
 
     @cached_property
     def shares(self) -> Floats:
         """Of the weight, in each fold."""
-        return np.array([split.held_out.weight for split in self.splits]) / self.whole.moments.weight
+        return np.array([split.held_out.weight / self.whole.moments.weight for split in self.splits])
 
     def best(self, trials: Trials) -> int:
         return int((self.shares @ trials.loss).argmin())
@@ -100,7 +97,7 @@ class _Run:
         self.search, self.searched, self.other = search, searched, other
         self.fixed: Searched = "l2" if searched == "l1" else "l1"
         whole = search.whole.penalised(self.fixed, other)
-        self.kind = _kind_of_path(whole, searched)
+        self.kind = _kind_of_path(whole, searched, search.decomposable)
         self.screen = search.screen if self.kind is WorkingSetPath else None
         self.paths: dict[int, Path] = {}
         # Python's threads share the splits, unless the time goes on passes, which have threads of their own.
@@ -133,20 +130,18 @@ class _Run:
             split = self.search.splits[position] if position < len(self.search.splits) else None
             problem = (split.training if split else self.search.whole).penalised(self.fixed, self.other)
             if self.screen:
-                training = split and replace(split.side, held_out=False)
+                training = replace(split.side, held_out=False) if split else None
                 self.paths[position] = WorkingSetPath(problem, self.screen, training)
             else:
                 self.paths[position] = self.kind(problem, self.searched)
         return self.paths[position]
 
 
-def _kind_of_path(problem: Problem, searched: Searched) -> type[Path]:
+def _kind_of_path(problem: Problem, searched: Searched, decomposable: bool) -> type[Path]:
     quadratic = problem.loss.quadratic
     if searched == "l2":
-        variances = (problem.variance / problem.scale**2)[problem.varying]
-        well_scaled = variances.max(initial=0) < WORST_SCALING * variances.min(initial=np.inf)
         smooth = problem.penalised("l2", 0).penalty.smooth
-        return RidgePath if quadratic and smooth and well_scaled else SolverPath
+        return RidgePath if quadratic and smooth and decomposable else SolverPath
     if problem.moments.full:
         return LassoPath if quadratic else SolverPath
     return WorkingSetPath if isinstance(problem.source, InMemory) else SolverPath

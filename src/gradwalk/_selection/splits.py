@@ -11,7 +11,7 @@ from .._rows.blocks import Block
 from .._rows.moments import Moments
 from .._rows.question import Question
 from .._runtime.cached import cached_property
-from .._runtime.numbers import Floats
+from .._runtime.numbers import Floats, Indices
 from .._solvers.direct import CANCELLATION
 from .folds import FoldMoments, OneSide, Side
 from .problem import Lines, Problem
@@ -52,7 +52,7 @@ class Split:
         return Scores(*self.whole.source.reduce(_ScoreSums(self.side, lines, loss)) / moments.weight)
 
     @cached_property
-    def _lacking(self) -> list[tuple[Floats, Floats]]:
+    def _lacking(self) -> list[tuple[Indices, Floats]]:
         """The categories of which training lacks a level, or the baseline: their features, and each one's share."""
         found = []
         for levels in self.whole.categories:
