@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from . import reference
 from ._runtime import threads as _threads  # noqa: F401  (settles the build and the thread limit now, not later)
 from ._runtime.errors import DataWarning
-from .reference import ConvergenceWarning, DivergenceError, Huber, Quantile
+from .reference import Adam, ConvergenceWarning, DivergenceError, Huber, Momentum, Quantile
 
 __version__ = "0.1.0"
 
@@ -51,11 +51,13 @@ def __dir__() -> list[str]:
 
 
 __all__ = [
+    "Adam",
     "ConvergenceWarning",
     "DataWarning",
     "DivergenceError",
     "Huber",
     "Model",
+    "Momentum",
     "Quantile",
     "compare",
     "explore",

@@ -1,4 +1,4 @@
-"""`compare`: the same walk on the kernels and on the reference, for agreement and for speed."""
+"""`compare`: the same descent on the kernels and on the reference, for agreement and for speed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,21 +9,26 @@ import numpy as np
 
 from . import reference
 from ._api.functions import loss_and_gradient
-from ._api.options import TrainingOptions
-from ._api.start import MOST_ITERATIONS
-from ._api.train import train
+from ._api.options import DescentOptions
+from ._api.train import as_request, train
 from ._kernels import ISA
+from ._model.model import Model
 from ._model.report import Report
 from ._objective.objective import Objective
 from ._rows.moments import moments
 from ._rows.questions import Head
-from ._runtime.numbers import EPSILON, as_count
+from ._runtime.numbers import EPSILON, Floats
 from ._runtime.options import check_names
 from ._sources.data import open_data
 
 # The reference's time for a row is about that of `features + ROW_COST` multiplications, a quarter of a
-# microsecond each. These budgets hold a pass to a tenth of a second, and the walk to about ten.
+# microsecond each. These budgets hold a pass to a tenth of a second, and the descent to about ten.
 ROW_COST, PASS_BUDGET, WALK_BUDGET = 6, 400_000, 40_000_000
+UPDATE_COST = 4  # in rows: what an update costs the reference beside its batch
+# Near an exact fit the reference's own rounding is all that is left of the loss. A difference of that size, 4ε of
+# the terms in a residual, is to count as the 1e-9 within which the two sides agree.
+ROUNDING_ALLOWANCE = 8e9 * EPSILON
+TIMING_SECONDS, LEAST_TIMINGS, MOST_TIMINGS = 0.02, 3, 500  # more would steady the ratios, and keep the user waiting
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,7 +44,7 @@ class Comparison:
 
     @property
     def speedup(self) -> float:
-        """Of the whole walk, which also gains from iterating on moments."""
+        """Of the whole descent, which also gains from iterating on moments."""
         return self.reference_seconds / self.native_seconds
 
     def _report(self) -> Report:
@@ -65,23 +70,26 @@ def compare(
     X: Any,
     y: Any = None,
     *,
-    iterations: int = 1000,
+    iterations: int | None = None,
     lr: float | None = None,
     fit_bias: bool = True,
     start: tuple[Any, float] | None = None,
-    **options: Unpack[TrainingOptions],
+    **options: Unpack[DescentOptions],
 ) -> Comparison:
     """Run `train` and `reference.train` alike, and report how far they differ and how long each took.
 
     On input too large for the reference, both get fewer rows or iterations, and the result says so.
     """
-    check_names(options, TrainingOptions)
-    asked = as_count(iterations, "iterations", MOST_ITERATIONS)
+    check_names(options, DescentOptions)
+    request = as_request(iterations, options)
     with open_data(X, y, options) as data:
         total = moments(data.source, full=False).rows
-        cost = data.source.columns + ROW_COST
-        head = data.source.reduce(Head(max(PASS_BUDGET // cost, 2)))
-    iterations = min(asked, max(WALK_BUDGET // (len(head.y) * cost), 1))
+        row_cost = data.source.columns + ROW_COST
+        head = data.source.reduce(Head(max(PASS_BUDGET // row_cost, 2)))
+    plan = request.for_rows(len(head.y))
+    asked = plan.iterations
+    update_cost = (plan.batch_size + UPDATE_COST * plan.stochastic) * row_cost
+    iterations = min(asked, max(WALK_BUDGET // update_cost, 1))
     cuts = []
     if len(head.y) < total:
         cuts.append(f"the first {len(head.y):,} of {total:,} rows")
@@ -96,26 +104,19 @@ def compare(
     if options.get("sample_weight") is not None:
         ours["sample_weight"], theirs["sample_weight"] = head.s.copy(), head.s.tolist()
 
-    walk: dict[str, Any] = {"iterations": iterations, "lr": lr, "fit_bias": fit_bias, "start": start}
-    model = train(X, y, **walk, **ours)
-    walk["lr"] = model.lr
+    shared = request._replace(iterations=iterations, epochs=None)._asdict() | {"fit_bias": fit_bias, "start": start}
+    model = train(X, y, lr=lr, **shared, **ours)
     began = perf_counter()
-    twin = reference.train(rows, targets, **walk, **theirs)
+    twin = reference.train(rows, targets, lr=model.lr, **shared, **theirs)
     reference_seconds = perf_counter() - began
-
-    point, expected = np.append(model.weights, model.bias), np.array([*twin.weights, twin.bias])
-    difference = np.abs(point - expected).max() / (np.abs(expected).max() or 1)
-    # Near an exact fit the reference's own rounding is all that is left of the loss: allow for it.
-    size = np.sqrt(np.mean((np.abs(X) @ np.abs(point[:-1]) + abs(point[-1]) + np.abs(y)) ** 2))
-    roots, expected = np.sqrt(model.history), np.sqrt(twin.history)
-    in_history = 2 * np.abs(roots - expected) / (expected + (8e9 * EPSILON * size or 1))
+    reference_pass = _seconds(lambda: reference.loss_and_gradient(rows, targets, twin.weights, twin.bias, **theirs))
+    native_pass = _seconds(lambda: loss_and_gradient(X, y, model.weights, model.bias, **ours))
 
     return Comparison(
-        max_difference=float(in_history.max(initial=difference)),
+        max_difference=_largest_difference(model, twin, X, y),
         reference_seconds=reference_seconds,
-        native_seconds=_seconds(lambda: train(X, y, **walk, **ours)),
-        kernel_speedup=_seconds(lambda: reference.loss_and_gradient(rows, targets, twin.weights, twin.bias, **theirs))
-        / _seconds(lambda: loss_and_gradient(X, y, model.weights, model.bias, **ours)),
+        native_seconds=_seconds(lambda: train(X, y, lr=model.lr, **shared, **ours)),
+        kernel_speedup=reference_pass / native_pass,
         target=data.table.recipe.target if data.table and data.table.recipe else "y",
         rows=len(head.y),
         iterations=iterations,
@@ -123,10 +124,21 @@ def compare(
     )
 
 
+def _largest_difference(model: Model, twin: reference.Result, X: Floats, y: Floats) -> float:
+    """In a coefficient, relative to the largest; or in a loss, relative to itself."""
+    expected = np.array([*twin.weights, twin.bias])
+    in_line = np.abs(np.append(model.weights, model.bias) - expected).max() / (np.abs(expected).max() or 1)
+    residual_terms = np.abs(X) @ np.abs(model.weights) + abs(model.bias) + np.abs(y)
+    allowance = ROUNDING_ALLOWANCE * np.sqrt(np.mean(residual_terms**2)) or 1
+    roots, expected_roots = np.sqrt(model.history), np.sqrt(twin.history)
+    in_history = 2 * np.abs(roots - expected_roots) / (expected_roots + allowance)
+    return float(in_history.max(initial=in_line))
+
+
 def _seconds(call: Callable[[], object]) -> float:
-    """The median of three runs, or of as many as fit in 20 ms."""
+    """The median of a few runs."""
     times: list[float] = []
-    while len(times) < 3 or (len(times) < 500 and sum(times) < 0.02):
+    while len(times) < LEAST_TIMINGS or (len(times) < MOST_TIMINGS and sum(times) < TIMING_SECONDS):
         began = perf_counter()
         call()
         times.append(perf_counter() - began)

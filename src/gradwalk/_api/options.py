@@ -6,6 +6,7 @@ from .._columns.options import ColumnOptions
 from .._runtime.options import Flag, read_count, read_number
 from ..reference import Huber, Loss, Quantile
 from .bounds import collect_bounds, read_bound
+from .descent_options import ScheduleOptions, ValidationOptions
 
 
 def _read_loss(text: str) -> Loss:
@@ -65,11 +66,11 @@ class TrainingOptions(LossOptions, PenaltyOptions, ColumnOptions, total=False):
     """What is minimised, and on which columns."""
 
 
-class DescentOptions(TrainingOptions, total=False):
+class DescentOptions(TrainingOptions, ScheduleOptions, total=False):
     """The options of `compare`, which are those of `train` that the reference has too."""
 
 
-class TrainOptions(DescentOptions, total=False):
+class TrainOptions(DescentOptions, ValidationOptions, total=False):
     """The options of `train`."""
 
 

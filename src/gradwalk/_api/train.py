@@ -1,17 +1,25 @@
-"""`train` and `hill_climb`: check the input once, walk as the textbook does, and return a Model."""
+"""`train` and `hill_climb`: check the input once, descend as the textbook does, and return a Model."""
 
+import sys
+from collections.abc import Mapping
 from typing import Any, Unpack
+
+import numpy as np
 
 from .._columns.options import ColumnOptions
 from .._model.model import Model
+from .._model.schedule import Schedule, ValidationCurve
 from .._objective.objective import Objective
+from .._plain.plan import Request
+from .._plain.shuffling import WORD
 from .._rows.line import Line
 from .._runtime.numbers import as_count, as_number
 from .._runtime.options import check_names
 from .._solvers import descent
-from .._sources.data import open_data
+from .._sources.chunks import gathered
+from .._sources.data import Data, is_dask, is_file, open_data
 from .assemble import assemble
-from .options import TrainingOptions
+from .options import TrainOptions
 from .start import MOST_ITERATIONS, as_start
 
 
@@ -19,30 +27,96 @@ def train(
     X: Any,
     y: Any = None,
     *,
-    iterations: int = 1000,
+    iterations: int | None = None,
     lr: float | None = None,
     fit_bias: bool = True,
     start: tuple[Any, float] | None = None,
-    **options: Unpack[TrainingOptions],
+    **options: Unpack[TrainOptions],
 ) -> Model:
-    """Plain full-batch gradient descent, step for step as in the textbook: no scaling, no early stop.
+    """Gradient descent, step for step as in the textbook: by default on all the rows, unscaled, with no early stop.
 
-    From zero or `start` = (weights, bias), it makes exactly `iterations` updates of `lr` times the gradient.
-    `lr=None` picks about half the largest stable rate; one above that limit raises `DivergenceError`.
+    From zero or `start` = (weights, bias), it makes exactly `iterations` updates (default 1,000) of `lr` times the
+    gradient. `lr=None` picks a stable rate; one that is too high raises `DivergenceError`.
     For a table, `y` may name a column, and defaults to the last.
 
-    Options: `loss`, `sample_weight`, `l1`, `l2`; and for a table `features`, `drop`, `categorical`, `missing`.
+    - `standardize=True` descends on features of zero mean and unit variance. The weights come back in your units.
+    - `batch_size` rows make each update, in an order drawn anew each epoch from `seed`, unless `shuffle=False`.
+      `epochs` says how long to go on, in place of `iterations`.
+    - `optimizer` is `gw.Momentum()` or `gw.Adam()`. `decay=k` makes the rate lr / (1 + k·t) at update t.
+    - `validation` is a share of the rows to hold back, or other rows (X, y). See `Model.validation_history`.
+
+    Also `loss`, `sample_weight`, `l1`, `l2`; and for a table the options that choose its columns.
     """
-    check_names(options, TrainingOptions)
+    check_names(options, TrainOptions)
     objective = Objective.checked(**options)
-    iterations = as_count(iterations, "iterations", MOST_ITERATIONS)
+    request = as_request(iterations, options)
     lr = None if lr is None else as_number(lr, "lr, the learning rate,", positive=True)
+    validation = options.get("validation")
+    if request.batch_size and is_dask(X):
+        raise ValueError(
+            "batch_size does not work on Dask, where each batch would wait for the whole cluster: "
+            "leave it out, compute() the rows first, or use fit"
+        )
     with open_data(X, y, options) as data:
+        if request.batch_size or validation is not None:
+            data.source = gathered(data.source, whatever_its_size=not is_file(X))
+        held_back = None
+        if validation is not None:
+            from .validation import split
+
+            data.source, held_back = split(data, validation, request.seed)
         point = as_start(start, data.source.columns, fit_bias) or Line.zero(data.source.columns)
-        walk = descent.descend(data.source, objective, bool(fit_bias), point, iterations, lr)
-        ending = "at the minimum" if walk.converged else "short of the minimum: run more of them, or use fit"
-        walk.stop_reason = f"ran {iterations:,} iterations at rate {walk.lr:g}, and ended {ending}"
-        return assemble(data, walk)
+        outcome = descent.descend(data.source, held_back, objective, bool(fit_bias), point, request, lr)
+        if error := outcome.divergence:
+            with np.errstate(all="ignore"):
+                error.model = _model(data, outcome)
+            raise error
+        return _model(data, outcome)
+
+
+def as_request(iterations: Any, options: Mapping[str, Any]) -> Request:
+    given = {name: options[name] for name in options if name in Request._fields and options[name] is not None}
+    if iterations is not None:
+        given["iterations"] = iterations
+    for name, value in given.items():
+        if name in ("iterations", "epochs"):
+            given[name] = as_count(value, name, MOST_ITERATIONS)
+        elif name == "batch_size":
+            given[name] = _as_batch_size(value)
+        elif name == "seed":
+            given[name] = as_count(value, name, WORD - 1)
+        elif name == "decay":
+            given[name] = as_number(value, name, least=0)
+        elif name in ("shuffle", "standardize"):
+            given[name] = _as_switch(value, name)
+    request = Request(**given)
+    request.refuse_conflicts()
+    return request
+
+
+def _as_batch_size(value: Any) -> int:
+    size = 0 if isinstance(value, bool) else as_number(value, "batch_size")
+    if size < 1 or size != int(size):
+        raise ValueError(f"batch_size must be a whole number from 1 up, or None for all the rows; not {value!r:.60}")
+    return min(int(size), sys.maxsize)
+
+
+def _as_switch(value: Any, name: str) -> bool:
+    if not isinstance(value, int | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r:.60}")
+    return bool(value)
+
+
+def _model(data: Data, outcome: descent.Outcome) -> Model:
+    plan, validation, solution = outcome.plan, outcome.validation, outcome.solution
+    batch_size = plan.batch_size if plan.stochastic else None
+    schedule = Schedule(batch_size, plan.optimizer, plan.decay, plan.standardize, outcome.minimum)
+    curve = None
+    if validation:
+        steps = validation.steps
+        reached = steps <= len(solution.history)  # a divergent run is cut short
+        curve = ValidationCurve(validation.losses[reached], steps[reached], validation.moments.rows)
+    return assemble(data, solution, schedule=schedule, validation=curve)
 
 
 def hill_climb(
@@ -62,8 +136,4 @@ def hill_climb(
     iterations = as_count(iterations, "iterations", MOST_ITERATIONS)
     step = as_number(step, "step", positive=True)
     with open_data(X, y, options) as data:
-        walk = descent.climb(data.source, bool(fit_bias), iterations, step)
-        moves = len(walk.history)
-        ending = f"no step of {step:g} lowers the loss" if moves < iterations else "that is the limit"
-        walk.stop_reason = f"stopped after {moves:,} moves: {ending}"
-        return assemble(data, walk)
+        return assemble(data, descent.climb(data.source, bool(fit_bias), iterations, step))

@@ -13,6 +13,8 @@ def as_json(model: Model) -> dict[str, Any]:
     result: dict[str, Any] = {"target": model.target}
     result["weights"] = dict(zip(model.features, model.weights.tolist(), strict=True))
     result |= {name: getattr(model, name) for name in PLAIN}
+    if model.validation and len(model.validation.losses):
+        result["validation_loss"] = model.validation.losses[-1]
     if model.errors:
         columns = coefficients.columns(model)
         rows = zip(*(values.tolist() for values in columns.values()), strict=True)

@@ -1,185 +1,275 @@
-# The textbook's two walks, step for step. A point is the weights followed by the bias.
+# A descent in progress, and the three ways to give it the gradient of all the rows.
+# A point is the weights followed by the bias, for the standardized features if there is a `Scaling`.
 
-cdef struct Rule:
-    double rate  # the learning rate, or the length of a climbing move
-    double l1, l2
-    bint fit_bias
-    const double* bend  # hill climbing only: half the loss's second derivative along each axis
+include "optimizers.pxi"
+include "scaling.pxi"
 
+cdef enum:
+    VECTORS = 8  # that a descent keeps, each about as long as a point
 
-cdef inline double penalty(Rule rule, Py_ssize_t d, const double* point) noexcept nogil:
-    cdef double result = 0
-    cdef Py_ssize_t j
-    for j in range(d if rule.l1 or rule.l2 else 0):
-        result += rule.l1 * fabs(point[j]) + rule.l2 * point[j] * point[j]
-    return result
+cdef double NEARLY_CONSTANT = 1e-12  # a variance over a squared mean, below which a centred gradient is rounding
 
 
-cdef inline double soft_threshold(double value, double by) noexcept nogil:
-    """Move towards zero, and stop there: the proximal step of an l1 penalty."""
-    return 0 if fabs(value) <= by else value - by if value > 0 else value + by
+cdef class Trace:
+    """What a descent leaves behind: the objective before each update, and some of its points.
+
+    It keeps every early point, where the path turns sharply, and ever fewer later ones. They are always an odd number
+    of updates apart, so that a descent that overshoots at every update is still seen to zigzag.
+    """
+
+    cdef double[::1] history
+    cdef double[:, ::1] path
+    cdef int64_t[::1] path_steps
+    cdef Py_ssize_t thinning  # the stride between kept points is the updates so far over this
+    cdef Py_ssize_t due  # the update before which the next point is kept
+    cdef readonly Py_ssize_t kept
+
+    def __cinit__(self, double[::1] history, double[:, ::1] path, int64_t[::1] path_steps, Py_ssize_t thinning):
+        self.history, self.path, self.path_steps, self.thinning = history, path, path_steps, thinning
+
+    cdef double* next_point(self, Py_ssize_t done) noexcept nogil:
+        """Where to write the point that `done` updates led to."""
+        cdef Py_ssize_t left = self.history.shape[0] - done
+        cdef Py_ssize_t stride = (done // self.thinning) | 1
+        if stride > left > 0 and left % 2 == 0:
+            stride = left - 1
+        self.path_steps[self.kept] = done
+        self.kept += 1
+        self.due = done + stride if self.kept + 1 < self.path.shape[0] else -1  # the last place is for the end
+        return &self.path[self.kept - 1, 0]
 
 
-cdef inline bint move(Rule rule, Py_ssize_t d, double loss, const double* gradient, double* point) noexcept nogil:
-    """One update, given the unpenalised loss and gradient. False if a climb has nowhere to go."""
-    cdef Py_ssize_t j
-    if rule.bend:
-        # A move of ±rate along an axis changes a squared loss by exactly ±rate·gradient + rate²·bend.
-        for j in range(d + rule.fit_bias):
-            if rule.rate * (fabs(gradient[j]) - rule.rate * rule.bend[j]) > 1e-12 * loss:
-                point[j] += rule.rate if gradient[j] < 0 else -rule.rate
-                return True
-        return False
-    for j in range(d):
-        if rule.l2:
-            point[j] *= 1 - 2 * rule.rate * rule.l2
-        point[j] -= rule.rate * gradient[j]
-        if rule.l1:
-            point[j] = soft_threshold(point[j], rule.rate * rule.l1)
-    if rule.fit_bias:
-        point[d] -= rule.rate * gradient[d]
-    return True
+cdef class Descent(Buffers):
+    """It ends when the history is full, when a climb is stuck, or when the loss overflows.
 
-
-cdef class Walker:
-    """A walk in progress, which three drivers can advance: `on_slope`, `on_rows` and `on_moments`.
-
-    It ends when `history` is full, when a climb is stuck, or when the loss overflows. `loss` is then the
-    objective at `point`, and `gradient` the loss's gradient there.
+    `value` is then the objective at its point, and `gradient` the loss's gradient there.
     """
 
     cdef Rule rule
-    cdef Py_ssize_t d, iterations, mark
-    cdef double[::1] history
-    cdef const double[::1] bend
-    cdef double[:, ::1] path, work
-    cdef double* point
+    cdef double decay
+    cdef Optimizer optimizer  # None for the plain step
+    cdef Scaling scaling  # or None
+    cdef Trace trace
+    cdef Py_ssize_t d, iterations
+    cdef double* point  # like the next five, aligned and padded with zeros
     cdef double* gradient
-    cdef readonly Py_ssize_t done, marks
-    cdef readonly double loss
+    cdef double* line  # the point in the user's units
+    cdef double* anchor  # for `on_moments`: where the rows were last measured
+    cdef double* anchor_gradient
+    cdef double* deviation
+    cdef double* spare  # two vectors
+    cdef double anchor_value
+    cdef double[:, ::1] trail  # if given, update t leaves its line in row t, modulo the number of rows
+    cdef readonly Py_ssize_t done
+    cdef readonly double value
     cdef readonly bint finished
 
     def __cinit__(
-        self, double[:, ::1] work, double[::1] history, double[:, ::1] path,
-        double rate, double l1, double l2, bint fit_bias, const double[::1] bend,
+        self, const double[::1] start, (double, double, double, bint) rule, double decay,
+        Optimizer optimizer, Scaling scaling, Trace trace,
     ):
-        """`work` is 8 by d + 3 and zero, but for the point at the start of its first row."""
-        self.work, self.history, self.path, self.bend = work, history, path, bend
-        self.point, self.gradient = &work[0, 0], &work[1, 0]
-        self.d, self.iterations = path.shape[1] - 2, history.shape[0]
-        self.rule = Rule(rate, l1, l2, fit_bias, NULL)
-        if bend is not None:
-            self.rule.bend = &bend[0]
+        cdef Py_ssize_t size = round_up(start.shape[0], 8)
+        self.rule = Rule(rule[0], rule[1], rule[2], rule[3], NULL)
+        self.decay, self.optimizer, self.scaling, self.trace = decay, optimizer, scaling, trace
+        self.d, self.iterations = start.shape[0] - 1, trace.history.shape[0]
+        self.point = self.zeros(VECTORS * size)
+        self.gradient = self.point + size
+        self.line = self.gradient + size
+        self.anchor = self.line + size
+        self.anchor_gradient = self.anchor + size
+        self.deviation = self.anchor_gradient + size
+        self.spare = self.deviation + size
+        self.trail = None
+        memcpy(self.point, &start[0], start.shape[0] * sizeof(double))
 
-    cdef inline void keep(self, Py_ssize_t d, const double* point) noexcept nogil:
-        """Keep every early point, where the path turns sharply, and ever fewer later ones, each with its step."""
+    def climb(self, const double[::1] mean_square):
+        """Take the moves of a hill climb, in place of steps along the gradient."""
+        self.rule.mean_square = <double*> memcpy(self.zeros(self.d + 1), &mean_square[0], (self.d + 1) * sizeof(double))
+
+    def leave_trail(self, double[:, ::1] trail):
+        self.trail = trail
+
+    cdef inline void copy_line(self, Py_ssize_t d, const double* point, double* out) noexcept nogil:
         cdef Py_ssize_t j
         for j in range(d + 1):
-            self.path[self.marks, j] = point[j]
-        self.path[self.marks, d + 1] = self.done
-        self.marks += 1
-        self.mark = self.mark + 1 + self.mark // 48 if self.marks + 1 < self.path.shape[0] else -1
+            out[j] = point[j]
+        if self.scaling is not None:
+            self.scaling.unscale_point(out)
+
+    def write_line(self, double[::1] out):
+        """Where it is, in the user's units."""
+        self.copy_line(self.d, self.point, &out[0])
+
+    cdef inline bint going(self) noexcept nogil:
+        return self.done < self.iterations and not self.finished
+
+    @property
+    def has_updates_left(self):
+        return self.going()
+
+    cdef inline double rate(self) noexcept nogil:
+        return self.rule.rate / (1 + self.decay * self.done) if self.decay else self.rule.rate
+
+    cdef inline void keep_if_due(self, Py_ssize_t d, const double* point) noexcept nogil:
+        if self.done == self.trace.due:
+            self.copy_line(d, point, self.trace.next_point(self.done))
+
+    cdef inline Py_ssize_t updates_until_due(self) noexcept nogil:
+        """Or until the last update, if that is sooner."""
+        cdef Py_ssize_t due = self.trace.due
+        return (due if self.done < due < self.iterations else self.iterations) - self.done
+
+    cdef inline void record(self, double value) noexcept nogil:
+        """Count an update, which was made at this value of the objective."""
+        self.trace.history[self.done] = value
+        self.done += 1
+
+    cdef inline void finish(self, Py_ssize_t d, const double* point, double value) noexcept nogil:
+        if self.trace.path_steps[self.trace.kept - 1] != self.done:
+            self.copy_line(d, point, self.trace.next_point(self.done))
+        self.value, self.finished = value, True
 
     cdef inline bint step(
-        self, Rule rule, Py_ssize_t d, double loss, const double* gradient, double* point
+        self, Rule rule, bint textbook, Py_ssize_t d, double loss, const double* gradient, double* point
     ) noexcept nogil:
+        """Make an update, or else finish. A caller that knows it to be the `textbook`'s spares it the other cases."""
         cdef Py_ssize_t j
-        cdef bint kept = self.done == self.mark
         cdef double value = loss + penalty(rule, d, point)
-        if kept:
-            self.keep(d, point)
-        if self.done < self.iterations and value < INFINITY and move(rule, d, loss, gradient, point):
-            self.history[self.done] = value
-            self.done += 1
-            return True
-        if not kept:
-            self.keep(d, point)
-        for j in range(d + 1):
-            self.gradient[j] = gradient[j]
-        self.loss, self.finished = value, True
-        return False
+        cdef bint moves = self.done < self.iterations and value < INFINITY
+        self.keep_if_due(d, point)
+        if not textbook:
+            rule.rate = self.rate()
+        if moves and (textbook or self.optimizer is None):
+            moves = textbook_step(rule, d, loss, gradient, point)
+        elif moves:
+            self.optimizer.move(rule, d, gradient, point)
+        if not moves:
+            for j in range(d + 1):
+                self.gradient[j] = gradient[j]
+            self.finish(d, point, value)
+            return False
+        if not textbook and self.trail is not None:
+            self.copy_line(d, point, &self.trail[self.done % self.trail.shape[0], 0])
+        self.record(value)
+        return True
 
-    def on_slope(self, const double[::1] slope):
-        """Take one step, given the gradient followed by the loss."""
-        self.step(self.rule, self.d, slope[self.d + 1], &slope[0], self.point)
+    cdef bint update(self, double loss, const double* gradient) noexcept nogil:
+        return self.step(self.rule, False, self.d, loss, gradient, self.point)
+
+    cdef inline double* scaled(self, const double* gradient, double* out) noexcept nogil:
+        memcpy(out, gradient, (self.d + 1) * sizeof(double))
+        if self.scaling is not None:
+            self.scaling.scale_gradient(out)
+        return out
+
+    def on_gradient(self, double loss, const double[::1] gradient):
+        """Take one step, given the loss and its gradient at `write_line`."""
+        self.update(loss, self.scaled(&gradient[0], self.spare))
 
     def on_rows(self, Rows rows, LossTuple loss, Py_ssize_t steps):
         """Take up to `steps` steps, each with a pass over the rows."""
         cdef LossSums job = LossSums.of(rows, as_loss(loss), True)
         cdef Py_ssize_t d = self.d
-        cdef const double* slope
+        cdef double* means
         with nogil:
-            while steps:
-                slope = job.mean_at(self.point, self.point[d])
-                steps = steps - 1 if self.step(self.rule, d, slope[d + 1], slope, self.point) else 0
+            while steps and not self.finished:
+                if self.scaling is None:
+                    means = job.mean_at(self.point, self.point[d])
+                else:
+                    self.copy_line(d, self.point, self.line)
+                    means = job.mean_at(self.line, self.line[d])
+                    self.scaling.scale_gradient(means)
+                self.update(means[d + LOSS_SUM], means)
+                steps -= 1
 
-    cdef inline bint roll(self, Quadratic quadratic, Py_ssize_t d, Py_ssize_t steps, double* work) noexcept nogil:
+    cdef inline bint iterate(
+        self, Quadratic quadratic, bint textbook, Py_ssize_t d, Py_ssize_t steps,
+        double* point, double* offset, double* gradient,
+    ) noexcept nogil:
         cdef Rule rule = self.rule
         cdef double loss = 0
         cdef Py_ssize_t j
         for j in range(d + 1):
-            work[j] = self.point[j]
+            point[j] = self.point[j]
         while steps:
-            loss = evaluate(quadratic, d, work, work + d + 1, work + 2 * d + 2)
-            if loss < 0 or not self.step(rule, d, loss, work + 2 * d + 2, work):
+            loss = evaluate(quadratic, d, point, offset, gradient)
+            if loss < 0 or not self.step(rule, textbook, d, loss, gradient, point):
                 break
             steps -= 1
         for j in range(d + 1):
-            self.point[j] = work[j]
+            self.point[j] = point[j]
         return loss < 0
 
-    def on_moments(
-        self, const double[::1] mean, const double[:, ::1] covariance, double curvature, Py_ssize_t steps,
-        const double[::1] slope,
-    ):
-        """Take up to `steps` steps without the rows. True if it stopped for want of the `slope` here."""
-        cdef Py_ssize_t j, d = self.d
-        cdef double[12] registers  # with d a constant, a narrow walk never leaves them
-        cdef double square = covariance[d, d] + mean[d] * mean[d]
-        cdef double* anchor = &self.work[2, 0]
-        cdef double* at_anchor = &self.work[3, 0]
-        cdef double* spread = &self.work[4, 0]
-        cdef bint lost
-        if slope is not None:
-            memcpy(anchor, self.point, (d + 1) * sizeof(double))
-            memcpy(at_anchor, &slope[0], (d + 2) * sizeof(double))
-        elif not self.done:  # the first anchor is zero, where r = −y
-            for j in range(d):
-                at_anchor[j] = -curvature * (covariance[d, j] + mean[j] * mean[d])
-                spread[j] = sqrt(fabs(covariance[j, j]))
-            at_anchor[d], at_anchor[d + 1] = -curvature * mean[d], curvature / 2 * square
-        cdef Quadratic quadratic = Quadratic(
-            anchor, at_anchor, &mean[0], &covariance[0, 0], spread, curvature, DBL_EPSILON / 16 * square
-        )
-        with nogil:
-            if d == 1:
-                lost = self.roll(quadratic, 1, steps, registers)
-            elif d == 2:
-                lost = self.roll(quadratic, 2, steps, registers)
-            elif d == 3:
-                lost = self.roll(quadratic, 3, steps, registers)
-            else:
-                lost = self.roll(quadratic, d, steps, &self.work[5, 0])
-        return lost
+    def anchor_here(self, double loss, const double[::1] gradient):
+        """Give `on_moments` the loss and its gradient at `write_line`, as measured on the rows."""
+        memcpy(self.anchor, self.point, (self.d + 1) * sizeof(double))
+        self.scaled(&gradient[0], self.anchor_gradient)
+        self.anchor_value = loss
 
-    def gap(self, const double[::1] mean, const double[::1] variance, double curvature, const double[:, ::1] basis):
-        """Bounds on how far the walk ended above the minimum, for a loss that bends by at most `curvature`.
+    def anchor_at_zero(self, const double[::1] mean, const double[:, ::1] covariance, double curvature):
+        """There r = −y, so the moments of [x, y] are enough."""
+        cdef Py_ssize_t j, d = self.d
+        for j in range(d):
+            self.anchor_gradient[j] = -curvature * (covariance[d, j] + mean[j] * mean[d])
+            self.deviation[j] = sqrt(fabs(covariance[j, j]))
+        self.anchor_gradient[d] = -curvature * mean[d]
+        self.anchor_value = curvature / 2 * (covariance[d, d] + mean[d] * mean[d])
+
+    def on_moments(self, const double[::1] mean, const double[:, ::1] covariance, double curvature, Py_ssize_t steps):
+        """Take up to `steps` steps without the rows. True if it stopped for want of `anchor_here`."""
+        cdef Py_ssize_t d = self.d
+        cdef double[UNROLLED + 1] point, offset, gradient  # with d a constant, these never leave the registers
+        cdef double target_square = covariance[d, d] + mean[d] * mean[d]
+        cdef Quadratic quadratic = Quadratic(
+            self.anchor, self.anchor_value, self.anchor_gradient, &mean[0], &covariance[0, 0], self.deviation,
+            curvature, DBL_EPSILON / 16 * target_square,
+        )
+        cdef bint cancelled, textbook = self.optimizer is None and self.trail is None and not self.decay
+        with nogil:
+            if textbook and d == 1:
+                cancelled = self.iterate(quadratic, True, 1, steps, point, offset, gradient)
+            elif textbook and d == 2:
+                cancelled = self.iterate(quadratic, True, 2, steps, point, offset, gradient)
+            elif textbook and d == 3:
+                cancelled = self.iterate(quadratic, True, 3, steps, point, offset, gradient)
+            else:
+                cancelled = self.iterate(quadratic, False, d, steps, self.line, self.spare, self.spare + d + 1)
+        return cancelled
+
+    def suboptimality(
+        self, const double[::1] mean, const double[::1] variance, double curvature, const double[:, ::1] basis
+    ):
+        """Bounds on how far it ended above the minimum, for a loss whose ℓ″ is at most `curvature`.
 
         The lower is the best move along one axis. Given a `basis` that whitens a quadratic, both are Newton's.
         """
         cdef Py_ssize_t j, d = self.d
         cdef Rule rule = self.rule
-        cdef double* whitened = &self.work[5, 0]
-        cdef double pull, bend, w, moved, fall = 0, bias_pull = self.gradient[d] * rule.fit_bias
+        cdef double* whitened = self.spare
+        cdef double spread, gradient, axis_curvature, w, best, move, gain
+        cdef double fall = 0, bias_gradient = self.gradient[d] * rule.fit_bias
+        cdef bint exact = basis is not None
         memset(whitened, 0, d * sizeof(double))
         for j in range(d):
-            w, bend = self.point[j], variance[j] + (not rule.fit_bias) * mean[j] * mean[j]
-            if bend <= 1e-12 * mean[j] * mean[j]:  # the centred gradient would be mostly rounding
-                return 0, INFINITY
-            pull, bend = self.gradient[j] - mean[j] * bias_pull + 2 * rule.l2 * w, curvature * bend + 2 * rule.l2
-            moved = soft_threshold(w - pull / bend, rule.l1 / bend)
-            fall = max(fall, (w - moved) * (pull - bend * (w - moved) / 2) + rule.l1 * (fabs(w) - fabs(moved)))
-            if basis is not None:
-                add_multiple(&basis[j, 0], pull, d, whitened)
-        fall = max(fall, dot(whitened, whitened, d) / (2 * curvature)) + bias_pull * bias_pull / (2 * curvature)
-        return fall, INFINITY if basis is None else fall
+            spread = variance[j] if rule.fit_bias else variance[j] + mean[j] * mean[j]
+            if spread <= NEARLY_CONSTANT * mean[j] * mean[j]:
+                exact = False
+                continue
+            w = self.point[j]
+            gradient = self.gradient[j] - mean[j] * bias_gradient + 2 * rule.l2 * w
+            axis_curvature = curvature * spread + 2 * rule.l2
+            best = soft_threshold(w - gradient / axis_curvature, rule.l1 / axis_curvature)
+            move = w - best
+            gain = move * (gradient - axis_curvature * move / 2) + rule.l1 * (fabs(w) - fabs(best))
+            fall = max(fall, gain)
+            if exact:
+                add_multiple(&basis[j, 0], gradient, d, whitened)
+        if exact:
+            fall = max(fall, dot(whitened, whitened, d) / (2 * curvature))
+        fall += bias_gradient * bias_gradient / (2 * curvature)
+        return fall, fall if exact else INFINITY
+
+
+include "slabs.pxi"
+include "minibatch.pxi"
+include "lazy.pxi"

@@ -17,6 +17,7 @@ from .inflation import Inflation
 from .migration import MIGRATIONS
 from .quantile_fit import QuantileFit
 from .saved import Saved
+from .schedule import Schedule, ValidationCurve
 from .span import Span
 from .validation import HeldOut, PenaltySearch
 
@@ -45,6 +46,8 @@ class Part(NamedTuple):
 
 
 PARTS = {
+    "schedule": Part("schedule", Schedule.from_json),
+    "validation": Part("validation", ValidationCurve.from_json),
     "uncertainty": Part("coefficient_covariance", CoefficientCovariance.from_json),
     "span": Part("span", Span.from_json),
     "inflation": Part("inflation", Inflation.from_json),

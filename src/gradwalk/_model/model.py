@@ -22,6 +22,7 @@ from .importance import Importance
 from .inflation import Inflation
 from .prediction import as_examples, predict
 from .quantile_fit import QuantileFit
+from .schedule import Schedule, ValidationCurve
 from .scoring import residual_moments, scorable_moments, scores
 from .span import Span
 from .summary import summarise
@@ -61,6 +62,8 @@ class Model:
     held_out: HeldOut | None = None  # if `fit` cross-validated
 
     # For front ends
+    schedule: Schedule | None = None  # these two if `train` made it
+    validation: ValidationCurve | None = None
     table_recipe: "Recipe | None" = None  # None for bare arrays, which then never load the table machinery
     missing_counts: tuple[tuple[str, int], ...] = ()  # columns, and the rows that their missing values cost
     constant: tuple[int, ...] = ()  # features that do not vary
@@ -107,6 +110,23 @@ class Model:
     def penalty_path(self) -> "DataFrame | None":
         """Each l1 and l2 that "auto" tried, with its held-out loss, that loss's std_error, and its nonzero weights."""
         return self.penalty_search and self.penalty_search.frame()
+
+    @property
+    def validation_history(self) -> Floats | None:
+        """The mean loss on the validation rows after each epoch, with no penalty; None if there were none."""
+        return self.validation.losses if self.validation else None
+
+    @property
+    def validation_steps(self) -> Indices | None:
+        """How many updates had been made by each of those."""
+        return self.validation.steps if self.validation else None
+
+    @property
+    def minimum(self) -> float | None:
+        """The least that the objective can be, where that is known without the rows."""
+        if self.converged:
+            return self.loss
+        return self.schedule.minimum() if self.schedule and self.schedule.minimum else None
 
     def predict(self, X: Any) -> Any:
         """An array with one prediction a row; a float for one example, and a lazy collection for Dask's.

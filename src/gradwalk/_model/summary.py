@@ -50,6 +50,8 @@ def _facts(model: "Model") -> dict[str, str]:
     facts |= _quality(model) | _validation(model)
     if model.coefficient_covariance:
         facts |= _inference(model, model.coefficient_covariance)
+    if model.validation and len(model.validation.losses):
+        facts["validation"] = str(model.validation)
     facts["descent"] = model.stop_reason
     return facts
 

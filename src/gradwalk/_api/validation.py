@@ -1,0 +1,57 @@
+"""The option `validation`: a share of the training rows, or other rows, which become features as those did."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .._model.predictor import Predictor
+from .._rows.arrays import as_column
+from .._rows.blocks import Block
+from .._rows.question import Source
+from .._runtime.options import is_label
+from .._runtime.pairing import check_row_order
+from .._sources.chunks import hold_back, joined, take
+from .._sources.data import Data, is_dask, is_table, open_data
+from .._sources.memory import InMemory
+
+
+def split(data: Data, validation: Any, seed: int) -> tuple[Source, Source]:
+    """The rows to train on, and the rows to validate on."""
+    if isinstance(validation, Real) and 0 < float(validation) < 1:
+        return hold_back(data.source, float(validation), seed)
+    if is_table(validation):
+        validation = (validation, None)
+    if not isinstance(validation, tuple | list) or len(validation) != 2:
+        raise ValueError(
+            f"validation must be a share between 0 and 1, the pair (X, y) or a table; not {validation!r:.60}"
+        )
+    X, y = validation
+    try:
+        held = _table_rows(data, X, y) if is_table(X) else open_data(X, y, {}).source
+    except ValueError as error:
+        raise ValueError(f"in the validation rows, {error}") from None
+    if held.columns != data.source.columns:
+        raise ValueError(f"the validation rows have {held.columns} feature(s), and X has {data.source.columns}")
+    return data.source, held
+
+
+def _table_rows(data: Data, table: Any, y: Any) -> Source:
+    """Those that the model could predict. The others are left out, with a warning."""
+    from .._tables import Recipe
+
+    if is_dask(table):
+        raise ValueError("a Dask frame is not taken: compute() it, or give validation a share")
+    check_row_order(table, y=y)
+    features = data.source.columns
+    recipe = (data.table and data.table.recipe) or Recipe.plain([f"x{j + 1}" for j in range(features)], "y")
+    in_table = y is None or is_label(y)
+    target = (recipe.target if y is None else y) if in_table else None
+    parts = [batch.rows for batch in Predictor(recipe, np.zeros(features), 0.0).batches(table, target)]
+    usable = np.concatenate([part.usable for part in parts])
+    targets = np.concatenate([part.y for part in parts]) if in_table else as_column(y, "y", len(usable))
+    X = joined([Block.of(part.X) for part in parts]).X
+    kept = np.flatnonzero(usable & ~np.isnan(targets))
+    if not len(kept):
+        raise ValueError("none is complete")
+    return InMemory(take(Block.of(X, targets), kept))

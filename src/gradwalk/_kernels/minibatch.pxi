@@ -1,0 +1,196 @@
+# Mini-batch descent. Rows arrive in slabs, and a batch may begin in one slab, or block, and end in another.
+
+cdef struct RowLoss:
+    double value, derivative  # both times the row's weight
+
+
+cdef inline RowLoss row_loss(Loss loss, double r, double s) noexcept nogil:
+    cdef double u = clip(loss, loss.curvature * r)
+    cdef double give = 0.5 / loss.curvature if loss.curvature < 1e308 else 0
+    return RowLoss(s * u * (r - u * give), s * u)
+
+
+cdef class MiniBatches(Buffers):
+    """Advances a descent. Subclasses know the form of the rows in a slab."""
+
+    cdef Descent descent
+    cdef Loss loss
+    cdef Py_ssize_t d, batch_size
+    cdef Gatherer gatherer
+    cdef Py_ssize_t current  # its slab that is being used, while the other is filled
+    # The batch so far: its rows, and the sums of their losses and gradients.
+    cdef Py_ssize_t taken
+    cdef double loss_sum
+    cdef double* gradient_sum
+
+    def __cinit__(self, Descent descent, LossTuple loss, Py_ssize_t batch_size):
+        self.descent, self.loss, self.batch_size, self.d = descent, as_loss(loss), batch_size, descent.d
+        self.gradient_sum = self.zeros(self.d + 1)
+
+    cdef void add_rows(self, const Slab* slab, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+        """To the batch's sums."""
+
+    cdef void update(self) noexcept nogil:
+        """End the batch."""
+        cdef Py_ssize_t j
+        cdef double share = 1.0 / self.taken
+        for j in range(self.d + 1):
+            self.gradient_sum[j] *= share
+        self.descent.update(self.loss_sum * share, self.gradient_sum)
+        memset(self.gradient_sum, 0, (self.d + 1) * sizeof(double))
+        self.taken, self.loss_sum = 0, 0
+
+    cdef void use(self, const Slab* slab) noexcept nogil:
+        cdef Py_ssize_t count, first = 0
+        while first < slab.count and self.descent.going():
+            count = min(self.batch_size - self.taken, slab.count - first, <Py_ssize_t> SHORT)
+            self.add_rows(slab, first, count)
+            first += count
+            self.taken += count
+            if self.taken == self.batch_size:
+                self.update()
+
+    cdef void settle(self) noexcept nogil:
+        """Bring the descent's point up to date."""
+
+    def feed(self, Gatherer gatherer, const int64_t[::1] order, Py_ssize_t first, Py_ssize_t stop):
+        """Take the rows order[first:stop], or with no order those from first to stop."""
+        cdef Py_ssize_t threads = spawn(2) if gatherer.rows.threads > 1 and stop - first > 2 * gatherer.height else 1
+        self.gatherer = gatherer
+        gatherer.visit = Visit(NULL, first, stop)
+        if order is not None:
+            gatherer.visit.order = &order[0]
+        with nogil:
+            gatherer.fill(&gatherer.slabs[self.current])
+            while gatherer.slabs[self.current].count and self.descent.going():
+                parallel_for(use_or_fill, <void*> self, 2, threads)
+                self.current = 1 - self.current
+            self.settle()
+
+    def end_epoch(self):
+        """Its last batch may be short."""
+        if self.taken and self.descent.going():
+            self.update()
+            self.settle()
+
+
+cdef void use_or_fill(void* batches, Py_ssize_t piece, Py_ssize_t thread) noexcept nogil:
+    do_half(<MiniBatches> batches, piece)
+
+
+cdef inline void do_half(MiniBatches batches, Py_ssize_t piece) noexcept nogil:
+    if piece == 0:
+        batches.use(&batches.gatherer.slabs[batches.current])
+    else:
+        batches.gatherer.fill(&batches.gatherer.slabs[1 - batches.current])
+
+
+cdef class DenseBatches(MiniBatches):
+    cdef void add_rows(self, const Slab* slab, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+        cdef double[SHORT] r
+        cdef Py_ssize_t width = self.gatherer.width
+        cdef const double* z = slab.values + first * width
+        cdef const double* point = self.descent.point
+        cdef Lines lines = Lines(count, width, width, count)
+        cdef Loss loss = self.loss
+        cdef RowLoss row
+        cdef double losses = 0, derivatives = 0
+        cdef Py_ssize_t i
+        for i in range(count):
+            r[i] = point[self.d] - slab.y[first + i]
+        add_dots(z, lines, nothing(), point, r)
+        for i in range(count):
+            row = row_loss(loss, r[i], slab.s[first + i])
+            losses += row.value
+            derivatives += row.derivative
+            r[i] = row.derivative
+        add_multiples(z, lines, nothing(), r, self.gradient_sum)
+        self.loss_sum += losses
+        self.gradient_sum[self.d] += derivatives
+
+    cdef void use(self, const Slab* slab) noexcept nogil:
+        cdef Py_ssize_t count, first = 0
+        if self.batch_size > 1 or self.descent.optimizer is not None or self.descent.rule.l1:
+            MiniBatches.use(self, slab)
+            return
+        while first < slab.count and self.descent.going():
+            self.descent.keep_if_due(self.d, self.descent.point)
+            count = min(slab.count - first, self.descent.updates_until_due())
+            if self.descent.rule.l2:
+                self.descend_row_by_row(slab, first, count, True)
+            else:
+                self.descend_row_by_row(slab, first, count, False)
+            first += count
+
+    cdef inline void descend_row_by_row(
+        self, const Slab* slab, Py_ssize_t first, Py_ssize_t count, bint ridge
+    ) noexcept nogil:
+        """Plain steps of one row each, w ← shrinkage·w − step·z.
+
+        Each would wait for the last one's whole dot product. So the next row is multiplied by the weights before the
+        step, and corrected after it: z′·w′ = shrinkage·(z′·w) − step·(z′·z).
+        """
+        cdef Rule rule = self.descent.rule
+        cdef Loss loss = self.loss
+        cdef RowLoss row
+        cdef Py_ssize_t i, j, width = self.gatherer.width
+        cdef const double* z = slab.values + first * width
+        cdef double* w = self.descent.point
+        cdef double rate, step, value, shrinkage = 1, bias = w[self.d]
+        cdef lanes weights, here, following, ahead, overlap, squares
+        w[self.d] = 0  # it may lie in the last register
+        cdef double product = dot(z, w, width)
+        for i in range(first, first + count):
+            row = row_loss(loss, product + (bias - slab.y[i]), slab.s[i])
+            rate = self.descent.rate()
+            step = rate * row.derivative
+            if ridge:
+                shrinkage = 1 - 2 * rate * rule.l2
+            ahead = overlap = squares = ZEROS
+            j = 0
+            while j < width:
+                weights, here, following = load(w + j), load(z + j), load(z + width + j)
+                ahead += following * weights
+                overlap += following * here
+                squares += weights * weights
+                store(w + j, weights * shrinkage - here * step)
+                j += LANES
+            product = shrinkage * total(ahead) - step * total(overlap)
+            if rule.fit_bias:
+                bias -= step
+            value = row.value + rule.l2 * total(squares) if ridge else row.value
+            if not value < INFINITY:
+                self.descent.finish(self.d, w, value)
+                break
+            self.descent.record(value)
+            z += width
+        w[self.d] = bias
+
+
+cdef class SparseBatches(MiniBatches):
+    """For rows of entries x̃, which stay sparse: the standardized row is z = x̃ − shift. An update costs d."""
+
+    cdef const double* shift  # NULL unless it standardizes
+    cdef double shift_square
+
+    def __cinit__(self):
+        if self.descent.scaling is not None:
+            self.shift, self.shift_square = self.descent.scaling.shift, self.descent.scaling.shift_square
+
+    cdef void add_rows(self, const Slab* slab, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+        cdef const double* point = self.descent.point
+        cdef double bias = point[self.d] - dot(self.shift, point, self.d) if self.shift else point[self.d]
+        cdef RowLoss row
+        cdef Entries x
+        cdef Py_ssize_t i
+        for i in range(first, first + count):
+            x = entries_of(slab, i)
+            row = row_loss(self.loss, sparse_dot(x, point) + (bias - slab.y[i]), slab.s[i])
+            scatter(x.columns, x.values, x.count, row.derivative, self.gradient_sum, 0)
+            self.loss_sum += row.value
+            self.gradient_sum[self.d] += row.derivative
+
+    cdef void update(self) noexcept nogil:
+        if self.shift:
+            add_multiple(self.shift, -self.gradient_sum[self.d], self.d, self.gradient_sum)
+        MiniBatches.update(self)

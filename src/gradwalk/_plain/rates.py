@@ -1,0 +1,132 @@
+"""Which learning rate to choose, and when one is too high.
+
+With L the Lipschitz constant of the gradient, descent on squared loss is stable exactly when lr·L ≤ 2, or a multiple
+of that under momentum (Polyak 1964). A batch of B rows adds the sharpest single row's constant over B (Gower et al.
+2019, "SGD: general analysis and improved rates"). That bound is safe but not sharp, so such a run is judged by
+its loss.
+"""
+
+import math
+from typing import NamedTuple, Protocol
+
+from .plan import Plan
+from .terms import Adam, Momentum
+
+JUST_UNDER = 0.999  # keeps the kernels and the reference, whose last bits differ, off a tie when a rate is rounded
+RUNAWAY = 10  # times the starting loss: noise alone stays well below this, and a blow-up soon passes it
+ADAM_RUNAWAY = 1e4  # Adam's steps are bounded and it often recovers, so only a hopeless end counts
+ROUNDING = 1e-12  # two sums of the same losses may differ by this share
+UNEVEN = 100  # the ratio of curvatures along the axes from which standardizing repays the advice
+SETTLING = 1.0  # higher reaches the minimum of correlated features sooner, and leaves more of the batches' noise
+ADAM_TRAVEL = 1.5  # the same trade for Adam
+CONSTANT_COLUMN = 1e-14  # a deviation this small beside the mean is rounding, which must not be scaled up
+
+
+class Axes(NamedTuple):
+    """The objective's curvature along single coordinates, which is all of it if the features are uncorrelated."""
+
+    flattest: float
+    steepest: float
+
+    @property
+    def uneven(self) -> bool:
+        return self.steepest > UNEVEN * self.flattest
+
+
+class Curvatures(Protocol):
+    """What the rules need to know of an objective, in the coordinates that the descent moves in."""
+
+    quadratic: bool
+    smooth: bool
+    l2: float
+    features: int
+
+    def lipschitz(self, harmless: float = 0.0) -> float:
+        """The Hessian's largest eigenvalue; or anything below `harmless`, if it is."""
+
+    def row_lipschitz(self) -> float:
+        """The same for the loss of the one row that has the largest."""
+
+    def axes(self) -> Axes: ...
+
+    def typical_weight(self) -> float:
+        """The weight that would give the largest feature, or the bias, the size of the targets."""
+
+
+def automatic_rate(plan: Plan, curvatures: Curvatures) -> float:
+    """About half the stable limit, or less if that would leave much noise. It has two digits, to be typed again."""
+    if isinstance(plan.optimizer, Adam):
+        rate = _adam_rate(plan, curvatures)
+    elif not curvatures.smooth:
+        raise ValueError("quantile loss has no curvature to choose a rate from: give lr, or optimizer=gw.Adam()")
+    elif not (lipschitz := curvatures.lipschitz()):
+        rate = 1.0
+    elif plan.stochastic:
+        rate = min(_safe_rate(plan, curvatures, lipschitz), _quiet_rate(plan, curvatures))
+    else:
+        rate = JUST_UNDER / lipschitz
+    return float(f"{rate:.2g}")
+
+
+def _safe_rate(plan: Plan, curvatures: Curvatures, lipschitz: float) -> float:
+    """At which the batches' noise cannot feed on itself."""
+    sampling = (plan.rows - plan.batch_size) / (plan.batch_size * (plan.rows - 1))  # a batch's variance over a row's
+    return JUST_UNDER / (lipschitz + 2 * sampling * curvatures.row_lipschitz() / (1 - plan.beta))
+
+
+def _quiet_rate(plan: Plan, curvatures: Curvatures) -> float:
+    """The noise left at the end grows with the rate, so a long run takes a low one, as 1/√updates."""
+    flattest = curvatures.axes().flattest
+    rows_a_coefficient = plan.duration * plan.batch_size / (curvatures.features + 1)
+    e_foldings = SETTLING * math.sqrt(rows_a_coefficient)  # wanted of the error along the flattest axis
+    return JUST_UNDER * (1 - plan.beta) * max(e_foldings, 10) / (flattest * plan.duration) if flattest else math.inf
+
+
+def _adam_rate(plan: Plan, curvatures: Curvatures) -> float:
+    """Adam moves each coordinate by up to lr an update, so the rate is a distance shared among the updates."""
+    distance = curvatures.typical_weight() or 1.0
+    return JUST_UNDER * ADAM_TRAVEL * distance / max(plan.duration, 25) ** (2 / 3 if plan.stochastic else 1 / 2)
+
+
+def _stable_product(plan: Plan) -> float:
+    """The largest rate times curvature at which full-batch descent on a parabola does not grow."""
+    match plan.optimizer:
+        case Momentum(beta, nesterov):
+            return 2 * (1 + beta) / (1 + 2 * beta if nesterov else 1)
+        case Adam():
+            return math.inf
+    return 2
+
+
+class Limit(NamedTuple):
+    """Why a run has diverged."""
+
+    max_lr: float
+    sharp: bool
+    uneven: bool
+
+
+def broken_limit(plan: Plan, curvatures: Curvatures, lr: float, end: float, baseline: float) -> Limit | None:
+    """If the run diverged. `end` is its last objective, and `baseline` one that it should have beaten."""
+    product = _stable_product(plan)
+    last_rate = lr / (1 + plan.decay * max(plan.iterations - 1, 0))
+    adam = isinstance(plan.optimizer, Adam)
+    # Huber and quantile gradients are bounded, so with them only the l2 term can run away.
+    curvature = curvatures.lipschitz(product / lr) if curvatures.quadratic else 2 * curvatures.l2
+    unstable = last_rate * curvature > product
+    noisy = curvatures.quadratic and (plan.stochastic or adam)
+    if not unstable and (noisy or lr * curvature > product):  # under decay, it may have recovered
+        unstable = not end <= (ADAM_RUNAWAY if adam else RUNAWAY) * baseline
+    if not unstable:
+        return None
+    uneven = curvatures.quadratic and not plan.standardize and curvatures.axes().uneven
+    if not noisy:
+        return Limit(product / curvature, True, uneven)
+    safe = _adam_rate(plan, curvatures) if adam else _safe_rate(plan, curvatures, curvatures.lipschitz())
+    return Limit(min(safe, lr / 2), False, uneven)
+
+
+def has_risen(plan: Plan, curvatures: Curvatures, end: float, baseline: float) -> bool:
+    """Whether a run that did not diverge still deserves a warning."""
+    always_falls = plan.textbook and curvatures.quadratic
+    return not always_falls and end > baseline * (1 + ROUNDING)

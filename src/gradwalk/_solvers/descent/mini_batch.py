@@ -1,0 +1,88 @@
+"""Updates by the gradient of a few rows at a time, epoch after epoch.
+
+Rows in memory are one chunk. A larger file has many: their order is shuffled, and then the rows in each.
+"""
+
+import numpy as np
+
+from ..._kernels import native
+from ..._plain.plan import Plan
+from ..._rows.blocks import Block
+from ..._runtime.progress import Progress
+from ..._runtime.threads import thread_count
+from ..._sources.chunks import chunks_of
+from .problem import Problem
+from .run import WORK_A_CALL, Run
+from .validation import Validation
+
+ROW_OVERHEAD = 10  # what a row costs beside its multiplications
+LAZY_COST = 4  # of an entry in a lazy update, where a feature in an ordinary update costs 1
+LAZY_SHIFT = 32  # a mean over its deviation. Lazy centring loses the digits of its square, so no more than three
+
+
+def _is_lazy(problem: Problem, plan: Plan) -> bool:
+    """Whether an update of sparse rows is to touch only their entries."""
+    if plan.optimizer or problem.objective.l1:
+        return False
+    if (scaling := problem.scaling) and np.abs(scaling.centre.vector * scaling.factor.vector).max() > LAZY_SHIFT:
+        return False
+    entries = plan.batch_size * problem.source.stored / plan.rows
+    return plan.batch_size == 1 or LAZY_COST * entries < problem.features
+
+
+class _Chunk:
+    """Rows that are in memory together, and the order in which they were last visited."""
+
+    def __init__(self, block: Block, problem: Problem, shuffle: bool) -> None:
+        rows = block.open(block.y, block.s)
+        rows.threads = thread_count()
+        self.rows = rows.n
+        self.gatherer = native.Gatherer(rows, problem.kernel_scaling, problem.mean_weight)
+        self.order = np.arange(rows.n, dtype=np.int64) if shuffle else None
+
+
+class _Epochs:
+    def __init__(self, run: Run, plan: Plan) -> None:
+        self.problem, self.descent, self.shuffle = run.problem, run.descent, plan.shuffle
+        self.shuffler = native.Shuffler(plan.seed)
+        self.loaders = chunks_of(self.problem.source)
+        self.chunk_order = np.arange(len(self.loaders), dtype=np.int64)
+        self.loaded = 0
+        self.chunk = _Chunk(self.loaders[0](), self.problem, self.shuffle)
+
+        lazy = not self.chunk.gatherer.dense and _is_lazy(self.problem, plan)
+        kind = (
+            native.DenseBatches if self.chunk.gatherer.dense else native.LazyBatches if lazy else native.SparseBatches
+        )
+        self.batches = kind(self.descent, self.problem.loss.kernel, plan.batch_size)
+        update_cost = 0 if lazy else self.problem.features
+        row_cost = self.problem.source.stored / plan.rows + ROW_OVERHEAD + update_cost / plan.batch_size
+        self.rows_a_call = 1 + int(WORK_A_CALL / row_cost)
+
+    def run_one(self, progress: Progress) -> None:
+        """Or as much of one as there are updates left for."""
+        if self.shuffle:
+            self.shuffler.shuffle(self.chunk_order)
+        for number in self.chunk_order.tolist():
+            if number != self.loaded:
+                self.chunk, self.loaded = _Chunk(self.loaders[number](), self.problem, self.shuffle), number
+            chunk = self.chunk
+            if chunk.order is not None:
+                self.shuffler.shuffle(chunk.order)
+            for first in range(0, chunk.rows, self.rows_a_call):
+                before = self.descent.done
+                self.batches.feed(chunk.gatherer, chunk.order, first, min(first + self.rows_a_call, chunk.rows))
+                progress.advance(self.descent.done - before)
+                if not self.descent.has_updates_left:
+                    return
+        self.batches.end_epoch()
+
+
+def advance(run: Run, plan: Plan, progress: Progress, validation: Validation | None) -> None:
+    descent, epochs = run.descent, _Epochs(run, plan)
+    while descent.has_updates_left:
+        epochs.run_one(progress)
+        if validation and not descent.finished:
+            validation.record(run.line().vector[None], np.array([descent.done]))
+    if not descent.finished:
+        run.step_on_all_rows()

@@ -1,0 +1,127 @@
+"""An objective on some rows, seen in the coordinates that a descent moves in, and how sharply it curves there."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._kernels import native
+from ..._objective.objective import Objective
+from ..._objective.penalties import ScaledPenalty
+from ..._plain.rates import Axes
+from ..._rows.blocks import Block
+from ..._rows.line import Line
+from ..._rows.moments import Moments
+from ..._rows.question import Question, Source
+from ..._rows.questions import LossAt, hessian_product
+from ..._runtime.numbers import Floats
+from ..lanczos import largest_eigenvalue
+from .standardization import Standardization, varies
+
+
+class Problem:
+    """`found` is the moments of the rows as they are, and `moments` those of the features that the descent sees."""
+
+    def __init__(self, source: Source, found: Moments, objective: Objective, fit_bias: bool, standardize: bool) -> None:
+        self.source, self.found, self.objective, self.fit_bias = source, found, objective, fit_bias
+        self.loss, self.l2, self.features = objective.row_loss, objective.l2, source.columns
+        self.quadratic, self.smooth = self.loss.quadratic, self.loss.smooth
+        self.scaling = Standardization(found, fit_bias, bool(objective.penalty)) if standardize else None
+        self.moments = self.scaling.moments(found) if self.scaling else found
+        self.kernel_scaling = self.scaling.kernel if self.scaling else None
+        self._lipschitz: float | None = None
+
+    @property
+    def mean_weight(self) -> float:
+        return self.found.weight / self.found.rows
+
+    @property
+    def in_users_units(self) -> Objective:
+        """The objective. Its penalty is on the weights that the descent moves, which may be standardized ones."""
+        if not (self.scaling and self.objective.penalty):
+            return self.objective
+        return Objective(self.loss, ScaledPenalty(self.objective.l1, self.l2, scale=np.abs(self.scaling.deviation)))
+
+    def point(self, line: Line) -> Line:
+        return self.scaling.point(line) if self.scaling else line
+
+    def value(self, line: Line) -> float:
+        """The objective at a line in the user's units."""
+        if self.quadratic and not line.vector.any():
+            return self.loss.curvature / 2 * float(self.found.y.mean_square)
+        sums = self.source.reduce(LossAt(self.loss, line, gradient=False))
+        return sums.loss / sums.weight + self.objective.penalty.value(self.point(line).weights)
+
+    def lipschitz(self, harmless: float = 0.0) -> float:
+        """The Hessian's largest eigenvalue; or anything below `harmless`, if it is."""
+        if self._lipschitz is not None:
+            return self._lipschitz
+        trace = self.loss.curvature * (sum(self.moments.x.mean_square.tolist()) + self.fit_bias) + 2 * self.l2
+        if trace < harmless:
+            return trace
+        if self.moments.full:
+            largest = self._lipschitz_from_moments(harmless)
+        else:
+            largest = largest_eigenvalue(self._hessian_times, self.features + 1, harmless=harmless)
+        if largest >= harmless:
+            self._lipschitz = largest
+        return largest
+
+    def _lipschitz_from_moments(self, harmless: float) -> float:
+        d, curvature = self.features, self.loss.curvature
+        mean = Line.of(self.moments.x.mean, self.fit_bias).vector
+        covariance = self.moments.gram(True)
+        # Gershgorin's bound for the covariance, plus the one eigenvalue of the means' product.
+        bound = curvature * float(np.abs(covariance).sum(axis=1).max() + mean @ mean) + 2 * self.l2
+        if bound < harmless:
+            return bound
+        hessian = np.outer(mean, mean)
+        hessian[:d, :d] += covariance
+        hessian[range(d), range(d)] += 2 * self.l2 / curvature
+        return curvature * float(np.linalg.eigvalsh(hessian)[-1])
+
+    def _hessian_times(self, vector: Floats) -> Floats:
+        given = Line(vector)
+        direction = Line.of(given.weights, given.bias * self.fit_bias)
+        if self.scaling:
+            self.scaling.kernel.unscale(direction.vector)
+        product = hessian_product(self.source, direction)
+        if self.scaling:
+            self.scaling.kernel.scale(product.vector)
+        product *= self.loss.curvature
+        return Line.of(product.weights + 2 * self.l2 * given.weights, product.bias * self.fit_bias).vector
+
+    def row_lipschitz(self) -> float:
+        """The same for the loss of the one row that has the largest."""
+        largest = self.source.reduce(_LargestSquare(self.kernel_scaling, self.fit_bias))
+        return self.loss.curvature * largest / self.mean_weight
+
+    def axes(self) -> Axes:
+        x, curvature = self.moments.x, self.loss.curvature
+        ridge = 2 * self.l2 / curvature
+        varying = varies(x)
+        mean, spread = x.mean[varying], x.variance[varying] + ridge
+        flattest = spread.min(initial=math.inf)
+        if self.fit_bias or x.mean[~varying].any():
+            # Offset features can stand in for the intercept, which flattens its direction.
+            flattest = min(flattest, 1 / (1 + mean @ (mean / spread)))
+        steepest = max(x.mean_square.max() + ridge, self.fit_bias)
+        return Axes(curvature * float(flattest) if flattest < math.inf else 0.0, curvature * float(steepest))
+
+    def typical_weight(self) -> float:
+        largest_square = max(float(self.moments.x.mean_square.max()), self.fit_bias)
+        return math.sqrt(self.found.y.mean_square / largest_square) if largest_square else 0.0
+
+
+@dataclass
+class _LargestSquare(Question[float]):
+    """The most that s·‖z‖² is for any row, with the bias's 1 as part of z."""
+
+    scaling: native.Scaling | None
+    fit_bias: bool
+
+    def answer(self, block: Block) -> float:
+        return native.largest_square(block.open(block.y, block.s), self.scaling, self.fit_bias)
+
+    def merge(self, left: float, right: float) -> float:
+        return max(left, right)

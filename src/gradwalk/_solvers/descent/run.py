@@ -1,0 +1,82 @@
+"""A descent in the kernels, with the arrays that it writes to."""
+
+import math
+
+import numpy as np
+
+from ..._kernels import native
+from ..._plain.terms import Adam, Momentum, Optimizer
+from ..._rows.line import Line
+from ..._rows.questions import ValueAndGradient, mean_loss
+from ..solution import Solution, path_length
+from .problem import Problem
+
+WORK_A_CALL = 10_000_000  # multiplications between looks at Ctrl-C and the progress bar
+THINNING = 48  # the path's points are the updates so far over this apart: more gives a smoother, longer path
+
+
+def _update_rule(optimizer: Optimizer, features: int) -> native.Optimizer | None:
+    match optimizer:
+        case Momentum(beta, nesterov):
+            return native.MomentumStep(beta, nesterov, np.zeros(features + 1))
+        case Adam(beta1, beta2, eps):
+            return native.AdamStep(beta1, beta2, eps, np.zeros(features + 1), np.zeros(features + 1))
+    return None
+
+
+def _thinning(iterations: int, points: int) -> int:
+    """Less than `THINNING` where a path of so few points would not otherwise reach the end."""
+    if iterations <= points:
+        return THINNING
+    return max(1, min(THINNING, int(points / (2 + math.log(iterations)))))
+
+
+class Run:
+    def __init__(
+        self,
+        problem: Problem,
+        start: Line,
+        iterations: int,
+        rate: float,
+        decay: float = 0.0,
+        optimizer: Optimizer = None,
+    ) -> None:
+        self.problem = problem
+        points = path_length(problem.features) + 1
+        self._history = np.empty(iterations)
+        self._path = np.empty((points, problem.features + 1))
+        self._path_steps = np.empty(points, np.int64)
+        self._trace = native.Trace(self._history, self._path, self._path_steps, _thinning(iterations, points))
+        settings = (rate, problem.objective.l1, problem.l2, problem.fit_bias)
+        rule = _update_rule(optimizer, problem.features)
+        scaling = problem.kernel_scaling
+        self.descent = native.Descent(problem.point(start).vector, settings, decay, rule, scaling, self._trace)
+
+    def line(self) -> Line:
+        """Where it is, in the user's units."""
+        line = Line.zero(self.problem.features)
+        self.descent.write_line(line.vector)
+        return line
+
+    def measure(self) -> ValueAndGradient:
+        """The loss there, on all the rows."""
+        return mean_loss(self.problem.source, self.problem.loss, self.line())
+
+    def step_on_all_rows(self) -> None:
+        """After the last update, this finds the final objective."""
+        loss, gradient = self.measure()
+        self.descent.on_gradient(loss, gradient.vector)
+
+    def solution(self, solver: str) -> Solution:
+        done, kept = self.descent.done, self._trace.kept
+        return Solution(
+            solver=solver,
+            objective=self.problem.in_users_units,
+            fit_bias=self.problem.fit_bias,
+            point=self.line(),
+            value=self.descent.value,
+            history=self._history if done == len(self._history) else self._history[:done].copy(),
+            path=self._path[:kept].copy(),
+            path_steps=self._path_steps[:kept].copy(),
+            moments=self.problem.found,
+        )

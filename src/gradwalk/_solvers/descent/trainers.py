@@ -1,0 +1,148 @@
+"""From the rows and a request to a finished descent: choose the rate, take the updates, and judge the end."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._objective.objective import LEAST_SQUARES, Objective
+from ..._plain import rates
+from ..._plain.plan import Plan, Request
+from ..._plain.terms import ConvergenceWarning, DivergenceError
+from ..._rows.blocks import OWN_PRODUCTS
+from ..._rows.line import Line
+from ..._rows.moments import Moments, moments
+from ..._rows.question import Source
+from ..._rows.questions import TOO_LARGE
+from ..._runtime.errors import warn
+from ..._runtime.progress import Progress
+from ..minimise import own_threads
+from ..select import WIDEST
+from ..solution import Solution
+from . import full_batch, mini_batch, verdict
+from .problem import Problem
+from .run import Run
+from .validation import Validation
+
+MOST_ITERATIONS = 1_000_000_000  # the history takes 8 bytes for each
+FREE_GRAM = 48  # features: up to here the d×d moments take hardly longer than reading the rows
+SMALL_GRAM = 300  # features: up to here their memory is of no account
+GRAM_MEMORY = 0.05  # of the rows' own, for all the copies of wider ones
+GRAM_COPIES, BLAS_GRAM_COPIES = 6, 15  # the most at one time, where our kernels make them and where BLAS does
+FEATURES_A_PASS = 12  # the d×d moments cost as much as one pass for the gradient for each so many features
+LANCZOS_PASSES = 20  # that they save in finding the Lipschitz constant
+HOPELESS = 2  # times its start: an end above this needs no test of convergence
+
+
+class Outcome(NamedTuple):
+    solution: Solution  # of a divergent run, as far as it was finite
+    plan: Plan
+    validation: Validation | None
+    minimum: Callable[[], float] | None  # finds the least that the objective can be, if the moments tell
+    divergence: DivergenceError | None = None
+
+
+def descend(
+    source: Source,
+    held_back: Source | None,
+    objective: Objective,
+    fit_bias: bool,
+    start: Line,
+    request: Request,
+    lr: float | None,
+) -> Outcome:
+    with own_threads(source):
+        found = _moments(source, _passes(request, source, lr))
+        plan = request.for_rows(found.rows)
+        if plan.iterations > MOST_ITERATIONS:
+            raise ValueError(
+                f"{request.epochs:,} epochs are {plan.iterations:,} iterations, and the limit is {MOST_ITERATIONS:,}"
+            )
+        problem = Problem(source, found, objective, fit_bias, plan.standardize)
+        validation = held_back and Validation(held_back, problem.loss, found.full)
+        lr = lr or rates.automatic_rate(plan, problem)
+        run = Run(problem, start, plan.iterations, lr, plan.decay, plan.optimizer)
+        with Progress("descent", plan.iterations, " steps") as progress:
+            if plan.stochastic:
+                mini_batch.advance(run, plan, progress, validation)
+            else:
+                full_batch.advance(run, progress, validation)
+        solution = run.solution("mini-batch gradient descent" if plan.stochastic else "gradient descent")
+        solution.lr = lr
+        return _judge(run, Outcome(solution, plan, validation, verdict.minimum_finder(problem)), start, lr)
+
+
+def _judge(run: Run, outcome: Outcome, start: Line, lr: float) -> Outcome:
+    problem, solution, plan = run.problem, outcome.solution, outcome.plan
+    if plan.textbook:
+        baseline = float(solution.history[0]) if len(solution.history) else solution.value
+    else:  # noise or momentum may well lift it off a good start, but not above the line that is all zeros
+        baseline = problem.value(Line.zero(problem.features))
+        if start.vector.any():
+            baseline = max(baseline, problem.value(start))
+    if limit := rates.broken_limit(plan, problem, lr, solution.value, baseline):
+        error = DivergenceError(lr, limit.max_lr, solution.history, limit.sharp, limit.uneven)
+        return outcome._replace(solution=replace(_finite_part(solution), stop_reason=str(error)), divergence=error)
+    if not math.isfinite(solution.value):
+        raise ValueError(TOO_LARGE)
+    rose = rates.has_risen(plan, problem, solution.value, baseline)
+    if rose:
+        remedy = "lower lr"
+        if not plan.standardize and problem.axes().uneven:
+            remedy += ", or pass standardize=True, as the columns' scales are uneven"
+        warn(f"the descent ended above its start, at loss {solution.value:.6g}: {remedy}", ConvergenceWarning)
+    hopeless = rose and solution.value > HOPELESS * baseline
+    solution.converged = not hopeless and verdict.is_minimum(run, solution)
+    solution.stop_reason = verdict.stop_reason(problem, plan, lr, solution.converged)
+    return outcome
+
+
+def _finite_part(solution: Solution) -> Solution:
+    """Up to the last point of its path whose loss did not overflow."""
+    if math.isfinite(solution.value) or not len(solution.history):
+        return solution
+    kept = int(np.searchsorted(solution.path_steps, len(solution.history)))
+    path, path_steps = solution.path[:kept], solution.path_steps[:kept]
+    last = path_steps[-1]
+    return replace(
+        solution,
+        point=Line(path[-1].copy()),
+        value=float(solution.history[last]),
+        history=solution.history[:last],
+        path=path,
+        path_steps=path_steps,
+    )
+
+
+def climb(source: Source, fit_bias: bool, iterations: int, step: float) -> Solution:
+    with own_threads(source):
+        found = _moments(source, iterations + LANCZOS_PASSES)
+        problem = Problem(source, found, LEAST_SQUARES, fit_bias, standardize=False)
+        run = Run(problem, Line.zero(source.columns), iterations, step)
+        run.descent.climb(Line.of(found.x.mean_square, 1).vector)
+        with Progress("climb", iterations, " steps") as progress:
+            full_batch.advance(run, progress)
+        solution = run.solution("hill climbing")
+        solution.converged = verdict.is_minimum(run, solution)
+        moves = len(solution.history)
+        ending = f"no step of {step:g} lowers the loss" if moves < iterations else "that is the limit"
+        solution.stop_reason = f"stopped after {moves:,} moves: {ending}"
+        return solution
+
+
+def _passes(request: Request, source: Source, lr: float | None) -> int:
+    """How many passes for a gradient the d×d moments would save."""
+    if request.batch_size and request.batch_size < source.rows:
+        return LANCZOS_PASSES if lr is None else 0  # a rate that suits batches is cleared by the trace alone
+    return request.for_rows(1).iterations + LANCZOS_PASSES
+
+
+def _moments(source: Source, passes: int) -> Moments:
+    """In full where a d×d matrix repays its making, and the few copies of it are small; else just the diagonal."""
+    d = source.columns
+    copies = GRAM_COPIES if d <= OWN_PRODUCTS else BLAS_GRAM_COPIES
+    small = d <= SMALL_GRAM or (d <= WIDEST and copies * 8 * d * d <= GRAM_MEMORY * source.stored * source.itemsize)
+    repaid = source.stored >= d * d and FEATURES_A_PASS * passes >= d
+    return moments(source, full=d <= FREE_GRAM or (small and repaid))
