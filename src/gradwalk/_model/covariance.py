@@ -14,7 +14,7 @@ from .._rows.arrays import Matrix
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, as_number
 from . import saved
-from .design import Design
+from .design import Design, WhitenedRows
 from .saved import Saved
 
 CLASSICAL = "classical"
@@ -150,12 +150,13 @@ class CoefficientCovariance:
 
     def prediction_variance(self, X: Matrix) -> Floats:
         """Of the line's own value at each row."""
+        return self.design.for_each_row(self._at_rows, X)
+
+    def _at_rows(self, rows: WhitenedRows) -> Floats:
         if not self.sandwich:
-            return self.residual_variance * self.design.leverages(X)
-        variance, parameters = np.empty(X.shape[0]), self.parameters
-        for rows, u, levels in self.design.whitened(X):
-            variance[rows] = self._of_sum(parameters.intercepts[levels], parameters.crossed[levels], u)
-        return np.maximum(variance, 0)
+            return self.residual_variance * self.design.leverage(rows)
+        intercepts, crossed = self.parameters.intercepts[rows.levels], self.parameters.crossed[rows.levels]
+        return np.maximum(self._of_sum(intercepts, crossed, rows.u), 0)
 
     def to_json(self) -> Saved:
         return self.design.to_json() | {

@@ -7,21 +7,26 @@ Beside a large category x holds only the other features, and each level has its 
 Frisch–Waugh–Lovell theorem). Otherwise all rows share one, as if they were the one level of a category.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import getitem
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._rows.arrays import Matrix
 from .._rows.moments import Moments
+from .._runtime.blas import serial_blas
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
+from .._runtime.parallel import tree_reduce
 from .._solvers.whitening import Whitening
 from . import saved
 from .saved import Saved
 
 CACHED_NUMBERS = 1 << 16  # whitened at a time: more would leave the cache, and fewer would cost more Python
+SHARED_NUMBERS = 4 * CACHED_NUMBERS  # handed to a thread at a time
 MOST_FEATURES = 2048  # outside large categories. The basis is their square, and goes into the model's file
 MOST_CENTRES = MOST_FEATURES**2  # numbers in the levels' centres, which go there too
 FULL_LEVERAGE = 1 - 1e-9  # the line passes through such a row whatever its target, so its residual says nothing
@@ -106,7 +111,7 @@ class Design:
         for first in range(0, X.shape[0], height):
             rows = slice(first, first + height)
             levels: list[Indices] | list[int] = [each[rows] for each in codes] or [0]
-            centre = sum(centres[level] for centres, level in zip(self.centres, levels, strict=True))
+            centre = reduce(np.add, map(getitem, self.centres, levels))
             if isinstance(kept, np.ndarray) or codes:  # centring first saves digits
                 part = kept[rows] if isinstance(kept, np.ndarray) else kept[rows].toarray()
                 yield WhitenedRows(rows, (part - centre) @ self.basis, levels[0])
@@ -118,11 +123,20 @@ class Design:
         squares: Floats = np.einsum("ij,ij->i", whitened.u, whitened.u)
         return squares / self.weight + self.inverse_weights[whitened.levels]
 
-    def leverages(self, X: Matrix) -> Floats:
-        leverages = np.empty(X.shape[0])
-        for part in self.whitened(X):
-            leverages[part.rows] = self.leverage(part)
-        return leverages
+    def for_each_row(self, measure: Callable[[WhitenedRows], Floats], X: Matrix) -> Floats:
+        """One number a row, on all threads."""
+        out, height = np.empty(X.shape[0]), SHARED_NUMBERS // max(self.rank, 1) + 64
+
+        def fill(first: int) -> None:
+            for part in self.whitened(X[first : first + height]):
+                out[first : first + height][part.rows] = measure(part)
+
+        if len(out) * self.rank**2 <= CACHED_NUMBERS:  # too little for BLAS or for us to start threads
+            list(map(fill, range(0, len(out), height)))
+            return out
+        with serial_blas():
+            tree_reduce(fill, range(0, len(out), height), lambda *_: None)
+        return out
 
     def to_json(self) -> Saved:
         part = {"mean": self.centres[0][0] if self.centres else None, "basis": self.basis, "weight": self.weight}

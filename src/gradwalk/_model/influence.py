@@ -30,7 +30,7 @@ class Influence(NamedTuple):
 
 def _measured(covariance: CoefficientCovariance, X: Matrix, residual: Floats, s: Floats | float) -> Influence:
     design, df = covariance.design, covariance.residual_df
-    leverage = s * design.leverages(X)
+    leverage = s * design.for_each_row(design.leverage, X)
     with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no scale to measure against
         remainder = np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
         square = s * residual * residual / (covariance.residual_variance * remainder)  # studentized by the whole fit
