@@ -18,7 +18,9 @@ ADAM_RUNAWAY = 1e4  # Adam's steps are bounded and it often recovers, so only a 
 ROUNDING = 1e-12  # two sums of the same losses may differ by this share
 UNEVEN = 100  # the ratio of curvatures along the axes from which standardizing repays the advice
 SETTLING = 1.0  # higher reaches the minimum of correlated features sooner, and leaves more of the batches' noise
+LEAST_E_FOLDINGS = 10  # however short the run: before that, distance matters more than noise
 ADAM_TRAVEL = 1.5  # the same trade for Adam
+ADAM_SHORTEST = 25  # updates. A shorter run takes the rate of one this long, as larger steps would overshoot
 CONSTANT_COLUMN = 1e-14  # a deviation this small beside the mean is rounding, which must not be scaled up
 
 
@@ -78,14 +80,15 @@ def _quiet_rate(plan: Plan, curvatures: Curvatures) -> float:
     """The noise left at the end grows with the rate, so a long run takes a low one, as 1/√updates."""
     flattest = curvatures.axes().flattest
     rows_a_coefficient = plan.duration * plan.batch_size / (curvatures.features + 1)
-    e_foldings = SETTLING * math.sqrt(rows_a_coefficient)  # wanted of the error along the flattest axis
-    return JUST_UNDER * (1 - plan.beta) * max(e_foldings, 10) / (flattest * plan.duration) if flattest else math.inf
+    e_foldings = max(SETTLING * math.sqrt(rows_a_coefficient), LEAST_E_FOLDINGS)  # wanted along the flattest axis
+    return JUST_UNDER * (1 - plan.beta) * e_foldings / (flattest * plan.duration) if flattest else math.inf
 
 
 def _adam_rate(plan: Plan, curvatures: Curvatures) -> float:
     """Adam moves each coordinate by up to lr an update, so the rate is a distance shared among the updates."""
     distance = curvatures.typical_weight() or 1.0
-    return JUST_UNDER * ADAM_TRAVEL * distance / max(plan.duration, 25) ** (2 / 3 if plan.stochastic else 1 / 2)
+    exponent = 2 / 3 if plan.stochastic else 1 / 2  # batches add noise in proportion to the rate, so theirs falls faster
+    return float(JUST_UNDER * ADAM_TRAVEL * distance / max(plan.duration, ADAM_SHORTEST) ** exponent)
 
 
 def _stable_product(plan: Plan) -> float:
