@@ -87,7 +87,9 @@ def _quiet_rate(plan: Plan, curvatures: Curvatures) -> float:
 def _adam_rate(plan: Plan, curvatures: Curvatures) -> float:
     """Adam moves each coordinate by up to lr an update, so the rate is a distance shared among the updates."""
     distance = curvatures.typical_weight() or 1.0
-    exponent = 2 / 3 if plan.stochastic else 1 / 2  # batches add noise in proportion to the rate, so theirs falls faster
+    exponent = (
+        2 / 3 if plan.stochastic else 1 / 2
+    )  # batches add noise in proportion to the rate, so theirs falls faster
     return float(JUST_UNDER * ADAM_TRAVEL * distance / max(plan.duration, ADAM_SHORTEST) ** exponent)
 
 
