@@ -73,6 +73,10 @@ cdef class DenseRows(Rows):
         ahead += (portion == SECOND_HALF) * tile.count * line // 2
         return Fetch(x + ahead, line // parts, step, 64, (step + 63) // 64, tile.next)
 
+    cdef Upcoming upcoming(self, Tile tile) noexcept nogil:
+        cdef Py_ssize_t down = self.X.strides[0]
+        return Upcoming(<const char*> self.X.buf + (tile.first + tile.count) * down, tile.next * down)
+
     cdef void product(self, Tile tile, bint transposed, Portion ahead, const double* v, double* out) noexcept nogil:
         cdef const char* start = <const char*> self.X.buf + tile.first * self.X.strides[0]
         cdef Lines lines = self.lines(tile, self.d)
@@ -109,7 +113,6 @@ cdef class DenseRows(Rows):
     cdef void features(
         self, Tile tile, Py_ssize_t first, Py_ssize_t count, const double* origin, double* z, Py_ssize_t stride
     ) noexcept nogil:
-        """`copy_shifted` for `count` columns, given their origins."""
         cdef Py_ssize_t j, start = tile.first * self.at.row_step + first
         if self.at.row_step == 1 or self.d == 1:
             for j in range(count):
@@ -121,12 +124,6 @@ cdef class DenseRows(Rows):
 
     cdef void copy_shifted(self, Tile tile, const double* origin, double* z, Py_ssize_t stride) noexcept nogil:
         self.features(tile, 0, self.d, origin, z, stride)
-
-    cdef inline double* in_turn(self, Tile tile, Py_ssize_t j, const double* origin, double* z) noexcept nogil:
-        """Column j, less its origin, when asked for each in turn. z holds a group of them."""
-        if j % GROUP == 0:
-            self.features(tile, j, min(<Py_ssize_t> GROUP, self.d - j), origin + j if origin else NOUGHTS, z, SHORT)
-        return z + j % GROUP * SHORT
 
     cdef void add_times_exactly(self, Tile tile, const double* w, double* r, double* low) noexcept nogil:
         cdef double[GROUP * SHORT + 8] z

@@ -4,10 +4,6 @@ cdef extern from *:
     enum: SIDE "(LANES == 8 ? 4 : 3)"  # a square of this many lines by as many fills the registers with its sums
     enum: SQUARE "(LANES == 8 ? 16 : 12)"  # those sums, padded to whole registers
 
-cdef struct Upcoming:  # what is left to prefetch of the next tile
-    const char* start
-    Py_ssize_t bytes
-
 
 cdef inline void add_square(
     const double* a, const double* b, Py_ssize_t length, Py_ssize_t stride, bint diagonal, Upcoming* next, double* out
@@ -38,7 +34,6 @@ cdef class Products(Pass):
 
     cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* z) noexcept nogil:
         cdef Py_ssize_t i, j, length, stride = self.height + 8
-        cdef const Py_buffer* X = &(<DenseRows> self.rows).X
         cdef double* out
         cdef Upcoming upcoming
         cdef Tile tile
@@ -50,7 +45,7 @@ cdef class Products(Pass):
             for i in range(tile.count, length):
                 for j in range(self.size):
                     z[j * stride + i] = 0
-            upcoming = Upcoming(<const char*> X.buf + first * X.strides[0], tile.next * X.strides[0])
+            upcoming = self.rows.upcoming(tile)
             for i in range(self.size // SIDE):
                 add_square(z + i * SIDE * stride, z + i * SIDE * stride, length, stride, True, &upcoming, out)
                 out += SQUARE
@@ -59,7 +54,7 @@ cdef class Products(Pass):
                     out += SQUARE
 
 
-def products(DenseRows rows, const double[::1] origin, double[:, ::1] out):
+def products(Rows rows, const double[::1] origin, double[:, ::1] out):
     """out = ZᵀZ"""
     cdef Products job = Products.__new__(Products)
     cdef Py_ssize_t i, j, a, b, sides = (rows.d + 1) // SIDE + 1
@@ -95,7 +90,7 @@ cdef class Squares(Pass):
             add_powers(z, s, tile.count, sums + d, sums + 2 * d + 2)
             sums[d + 1] += dot(s, ONES, tile.count)
             for j in range(d):
-                x = (<DenseRows> self.rows).in_turn(tile, j, self.origin, z)
+                x = self.rows.in_turn(tile, j, self.origin, z)
                 add_powers(x, s, tile.count, sums + j, sums + d + 2 + j)
             first += tile.count
 
@@ -117,11 +112,11 @@ cdef inline void add_powers(double* x, const double* s, Py_ssize_t count, double
     second[0] += total(sums[2] + sums[3])
 
 
-def squares(DenseRows rows, const double[::1] origin, double[:, ::1] out):
+def squares(Rows rows, const double[::1] origin, double[:, ::1] out):
     """out = the last row of ZᵀZ, above its diagonal"""
     cdef Squares job = Squares.__new__(Squares)
     job.origin = &origin[0]
-    job.plan(rows, SHORT if rows.at.row_step == 1 or rows.d <= 32 else PACKED, 2 * rows.d + 4, GROUP * SHORT, 3)
+    job.plan(rows, SHORT if rows.tallest == TILE or rows.d <= 32 else PACKED, 2 * rows.d + 4, GROUP * SHORT, 3)
     with nogil:
         memcpy(&out[0, 0], job.run(), (2 * rows.d + 4) * sizeof(double))
 

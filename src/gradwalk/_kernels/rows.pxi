@@ -49,6 +49,10 @@ cdef struct LossQuery:  # where a gradient is to be measured
     double b
     bint gradient  # if not, the weights' part of the gradient may be left out
 
+cdef struct Upcoming:  # what is left to prefetch of the next tile
+    const char* start
+    Py_ssize_t bytes
+
 cdef enum Portion:  # how much of the next tile to prefetch. Two products on each tile keep memory busy through both
     FIRST_HALF, SECOND_HALF, WHOLE
 
@@ -93,6 +97,21 @@ cdef class Rows:
 
     cdef void copy_shifted(self, Tile tile, const double* origin, double* z, Py_ssize_t stride) noexcept nogil:
         """z[j·stride + i] = X[i, j] − origin[j]"""
+
+    cdef void features(
+        self, Tile tile, Py_ssize_t first, Py_ssize_t count, const double* origin, double* z, Py_ssize_t stride
+    ) noexcept nogil:
+        """The same for `count` columns, given their origins. Only where all are dense."""
+
+    cdef inline double* in_turn(self, Tile tile, Py_ssize_t j, const double* origin, double* z) noexcept nogil:
+        """Column j, less its origin, when asked for each in turn. z holds a group of them."""
+        if j % GROUP == 0:
+            self.features(tile, j, min(<Py_ssize_t> GROUP, self.d - j), origin + j if origin else NOUGHTS, z, SHORT)
+        return z + j % GROUP * SHORT
+
+    cdef Upcoming upcoming(self, Tile tile) noexcept nogil:
+        """What to prefetch of the tile after this one."""
+        return Upcoming(NULL, 0)
 
     cdef Py_ssize_t fused_sums(self, Py_ssize_t first, Py_ssize_t stop, LossQuery query, double* out) noexcept nogil:
         """Start a gradient by a shortcut, if this storage has one. Returns the first row that is left."""

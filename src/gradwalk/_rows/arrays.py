@@ -14,8 +14,9 @@ import numpy as np
 from .._kernels import native
 from .._runtime.numbers import FLOAT64, Floats, packed
 from .._runtime.threads import thread_count
+from .categorical import CategoricalMatrix
 
-Matrix: TypeAlias = Any  # a 2-D NumPy array of real numbers, or a SciPy CSR matrix
+Matrix: TypeAlias = Any  # a 2-D NumPy array of real numbers, a SciPy CSR matrix or a CategoricalMatrix
 
 
 def as_array(values: Any, name: str) -> "np.ndarray[Any, Any]":
@@ -104,6 +105,8 @@ def is_csr(X: Any) -> bool:
 
 def as_matrix(X: Any) -> Matrix:
     """Rows of features. A 1-D X is one feature."""
+    if type(X) is CategoricalMatrix:
+        return X
     X = _as_csr(X) if type(X) is not np.ndarray and is_sparse(X) else as_array(X, "X")
     if X.ndim == 1:
         return X[:, None]

@@ -1,7 +1,7 @@
-"""A block is some rows in memory. Only blocks know whether X is dense or sparse."""
+"""A block is some rows in memory. Only blocks know whether X is dense, sparse or categorical."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from .._kernels import ISA, native
 from .._runtime.blas import serial_blas
 from .._runtime.numbers import FLOAT64, Floats, Indices, packed
 from .arrays import Matrix
+from .categorical import CategoricalMatrix
 
 ONE_BLOCK = 1 << 18  # numbers in X: Python's threads take longer to hand over fewer than to work on them
 SHORT_COLUMN = 1 << 15  # rows: so few targets or weights take little memory, and are converted once and for all
@@ -34,7 +35,25 @@ class Block(ABC):
     def of(X: Matrix, y: Any = None, s: Any = None, where: str = "") -> "Block":
         if X.shape[0] <= SHORT_COLUMN:
             y, s = _floats(y), _floats(s)
+        if isinstance(X, CategoricalMatrix):
+            from .categorical_block import CategoricalBlock
+
+            return CategoricalBlock(X, y, s, where)
         return DenseBlock(X, y, s, where) if isinstance(X, np.ndarray) else SparseBlock(X, y, s, where)
+
+    @staticmethod
+    def joined(blocks: Sequence["Block"]) -> "Block":
+        """The rows of blocks of one kind, end to end."""
+        first = blocks[0]
+        y = None if first.y is None else np.concatenate([block.y for block in blocks])
+        s = None if first.s is None else np.concatenate([block.s for block in blocks])
+        whole = Block.of(first._stack([block.X for block in blocks]), y, s)
+        whole.labels = {role: np.concatenate([block.labels[role] for block in blocks]) for role in first.labels}
+        return whole
+
+    @staticmethod
+    @abstractmethod
+    def _stack(matrices: Sequence[Matrix]) -> Matrix: ...
 
     @abstractmethod
     def _view(self, y: Any, s: Any) -> native.Rows:
@@ -65,6 +84,28 @@ class Block(ABC):
             rows = (self if self._view(None, None).readable else self._converted())._view(_floats(y), _floats(s))
         rows.threads = self.threads
         return rows
+
+    def predict(self, w: Floats, b: float, out: Floats) -> bool:
+        """Write X·w + b, and say whether all of it is finite."""
+        return native.residuals(self.open(None, None), w, b, out)
+
+    def take(self, rows: Indices) -> "Block":
+        """A copy of these rows, in this order."""
+        y, s = (None if values is None else values[rows] for values in (self.y, self.s))
+        taken = Block.of(self._take(rows), y, s, self.where)
+        taken.labels = {role: codes[rows] for role, codes in self.labels.items()}
+        return taken
+
+    def _take(self, rows: Indices) -> Matrix:
+        X = self.X
+        if isinstance(X, np.ndarray) and X.flags.forc:  # `take` is the faster, but would copy any other layout whole
+            return X.take(rows, axis=0) if X.flags.c_contiguous else X.T.take(rows, axis=1).T
+        return X[rows]
+
+    @property
+    def categories(self) -> tuple[range, ...]:
+        """The features of each category that X holds as codes."""
+        return ()
 
     @property
     def in_place(self) -> bool:
@@ -123,7 +164,7 @@ class DenseBlock(Block):
     def _converted(self) -> Block:
         return DenseBlock(self.X.astype(FLOAT64))
 
-    def products(self, rows: native.DenseRows, origin: Floats, full: bool) -> Floats:
+    def products(self, rows: native.Rows, origin: Floats, full: bool) -> Floats:
         size = rows.d + 2
         if self.shares_products(full):
             out = np.empty((size if full else 2, size))
@@ -138,6 +179,10 @@ class DenseBlock(Block):
                 native.pack(rows, first, count, origin, z)
                 out += np.matmul(z[:, :count], z[:, :count].T, out=part)
         return out
+
+    @staticmethod
+    def _stack(matrices: Sequence[Matrix]) -> Matrix:
+        return np.concatenate(matrices)
 
     def head(self, count: int) -> Floats:
         return np.asarray(self.X[:count], FLOAT64)
@@ -179,6 +224,12 @@ class SparseBlock(Block):
         out = np.empty((size if full else 2, size))
         native.sparse_products(rows, origin, full, out)
         return out + out.T if full else out
+
+    @staticmethod
+    def _stack(matrices: Sequence[Matrix]) -> Matrix:
+        from scipy import sparse
+
+        return sparse.vstack(matrices, format="csr")
 
     def head(self, count: int) -> Floats:
         return np.asarray(self.X[:count].toarray(), FLOAT64)

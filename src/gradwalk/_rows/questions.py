@@ -30,8 +30,7 @@ class Predictions(Question[bool]):
         return True
 
     def answer(self, block: Block) -> bool:
-        rows = block.open(None, None)
-        if not (finite := native.residuals(rows, self.w, self.b, self.out[block.first : block.first + rows.n])):
+        if not (finite := block.predict(self.w, self.b, self.out[block.first : block.first + block.X.shape[0]])):
             block.refuse_bad_values()
         return finite
 

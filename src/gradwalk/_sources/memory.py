@@ -20,6 +20,7 @@ class InMemory:
         self.rows, self.columns = whole.X.shape
         self.stored: float = whole.X.size
         self.itemsize: int = whole.X.dtype.itemsize
+        self.categories = whole.categories
         self.small = self.stored + self.rows <= SMALL
         self._slabs = [whole]  # for the kernels' own threads
         if not self.small:

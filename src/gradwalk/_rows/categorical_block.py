@@ -1,0 +1,127 @@
+"""A block whose X is numbers and category codes. The dummies' products come from sums by level."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from .._kernels import native
+from .._runtime.numbers import Floats, Indices
+from .blocks import OWN_PRODUCTS, Block, DenseBlock
+from .categorical import CategoricalMatrix, Category
+
+
+class Slots:
+    """Every level of some categories, in one run. Each category starts with a slot for its baseline."""
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        *self.baselines, self.count = accumulate((width + 1 for width in widths), initial=0)
+        self.spans = [slice(start, start + width + 1) for start, width in zip(self.baselines, widths, strict=True)]
+
+    def labels(self, categories: Sequence[Category]) -> native.Columns:
+        return native.Columns([each.codes for each in categories], [start + 1 for start in self.baselines])
+
+    def levels(self) -> Indices:
+        """The slots that are features."""
+        return np.delete(np.arange(self.count), self.baselines)
+
+
+def slot_sums(rows: native.Rows, labels: native.Columns, slots: int, origin: Floats) -> Floats:
+    """Σ s·([x, y] − origin, 1) in each slot, shape (slots, d + 2)."""
+    sums = np.empty((slots, native.padded(rows.d + 2)))
+    native.label_sums(rows, labels, origin, sums)
+    return sums[:, : rows.d + 2]
+
+
+class CategoricalBlock(DenseBlock):
+    __slots__ = ()
+    X: CategoricalMatrix
+
+    @property
+    def categories(self) -> tuple[range, ...]:
+        return self.X.categories
+
+    def _view(self, y: Any, s: Any) -> native.Rows:
+        X = self.X
+        numeric = native.Columns(list(X.numbers.values()), X.numbers)
+        coded = native.Columns([each.codes for each in X.coded.values()], X.coded)
+        return native.CategoricalRows(*X.shape, numeric, coded, y, s)
+
+    def numbers(self) -> Block:
+        """These rows without their categories."""
+        numbers = CategoricalBlock(CategoricalMatrix(list(self.X.numbers.values()), len(self.X)), self.y, self.s)
+        numbers.threads = self.threads
+        return numbers
+
+    def shares_products(self, full: bool) -> bool:
+        return not full or len(self.X.numbers) <= OWN_PRODUCTS
+
+    def products(self, rows: Any, origin: Floats, full: bool) -> Floats:
+        X = self.X
+        if not X.coded:
+            return super().products(rows, origin, full)
+        d, categories = X.shape[1], list(X.coded.values())
+        dense = np.array([*X.numbers, d, d + 1])  # of z: the numbers, the target and the 1
+        dummies = np.concatenate([np.arange(each.start, each.stop) for each in X.categories])
+        numbers, dense_origin = self.numbers(), origin[dense[:-1]]
+        rows = numbers.open(self.y, rows.sample_weights)
+        among_dense = numbers.products(rows, dense_origin, full)
+
+        slots = Slots([each.width for each in categories])
+        labels, levels = slots.labels(categories), slots.levels()
+        sums = slot_sums(rows, labels, slots.count, dense_origin)
+        weights = sums[:, -1]
+        moved = np.flatnonzero(origin[dummies])
+        shifted = {dummies[k]: _shifted_dummy(slots, levels[k], origin[dummies[k]]) for k in moved}
+        if not full:
+            out = np.empty((2, d + 2))
+            out[:, dense], out[:, dummies] = among_dense, weights[levels]
+            for feature, dummy in shifted.items():
+                out[:, feature] = dummy @ weights, dummy**2 @ weights
+            return out
+
+        table = np.zeros((slots.count, slots.count))
+        if len(categories) > 1:
+            native.cross_table(rows, labels, table)
+            table += table.T
+        np.fill_diagonal(table, weights)
+        out = np.empty((d + 2, d + 2))
+        out[np.ix_(dense, dense)] = among_dense
+        out[np.ix_(dummies, dummies)] = table[np.ix_(levels, levels)]
+        out[np.ix_(dummies, dense)] = sums[levels]
+        out[np.ix_(dense, dummies)] = sums[levels].T
+        for feature, dummy in shifted.items():
+            with_slots = dummy @ table
+            out[feature, dense], out[feature, dummies] = dummy @ sums, with_slots[levels]
+            out[feature, list(shifted)] = [with_slots @ other for other in shifted.values()]
+            out[:, feature] = out[feature]
+        return out
+
+    def predict(self, w: Floats, b: float, out: Floats) -> bool:
+        finite = super().predict(w, b, out)
+        self.X.add_average_effects(w, out)
+        return finite
+
+    @staticmethod
+    def _stack(matrices: Sequence[Any]) -> CategoricalMatrix:
+        return CategoricalMatrix.stack(matrices)
+
+    def head(self, count: int) -> Floats:
+        return self.X[:count].toarray()
+
+    def _bad_cell(self) -> tuple[int, int, float] | None:
+        cells = (
+            (int(row), feature, values[row])
+            for feature, values in self.X.numbers.items()
+            for row in np.flatnonzero(~np.isfinite(values))[:1]
+        )
+        return min(cells, default=None)
+
+
+def _shifted_dummy(slots: Slots, slot: int, origin: float) -> Floats:
+    """A dummy less its origin, as a sum over its category's slots. So nothing cancels where it is nearly always 1."""
+    dummy = np.zeros(slots.count)
+    dummy[next(span for span in slots.spans if slot < span.stop)] = -origin
+    dummy[slot] += 1
+    return dummy

@@ -1,0 +1,164 @@
+"""Sums by label: questions that add up the rows of each fold, cluster or group apart.
+
+Labels are int32 codes from 0 to below a count, and mean the same in every block. A row labelled −1 is left out.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._kernels import native
+from .._runtime.numbers import Floats, Indices, packed
+from .blocks import Block, SparseBlock
+from .categorical import INT32
+from .categorical_block import CategoricalBlock, slot_sums
+from .moments import RECENTRINGS, Moments, MomentsOf
+from .question import Question
+from .questions import TOO_LARGE
+
+Labelling: TypeAlias = str | Callable[[Block], Indices]  # a role in `Block.labels`, or what works them out
+
+ROWS_PER_LABEL = 32  # in a block, at least: with fewer, merging the answers costs more than making them
+FAR_ORIGIN = 256  # a mean square this many times the variance has cancelled too much. Less costs a second pass
+NARROW = 14  # features: up to here, adding each row to its label's products beats gathering each label's rows
+GATHERED = 1 << 18  # products in a label's rows, from which gathering them repays its Python
+TILE_ROOM = 72  # numbers for each column of a tile in the kernels
+
+
+def labels_of(block: Block, labelling: Labelling) -> Indices:
+    return packed(block.labels[labelling] if isinstance(labelling, str) else labelling(block), INT32)
+
+
+class LabelSums(NamedTuple):
+    """For each label, with a factor f for each row."""
+
+    x: Floats  # Σ f·(x − origin), shape (labels, d)
+    total: Floats  # Σ f, shape (labels,)
+
+    def merge(self, other: "LabelSums") -> "LabelSums":
+        return LabelSums(self.x + other.x, self.total + other.total)
+
+
+def label_sums(block: Block, labels: Indices, count: int, factor: Any = None, origin: Any = None) -> LabelSums:
+    """The factor may have either sign, and is 1 by default. The origin has shape (d,), and is zero by default."""
+    n, d = block.X.shape
+    origin = np.zeros(d) if origin is None else origin
+    if isinstance(block, SparseBlock):
+        from scipy import sparse
+
+        values = np.ones(n) if factor is None else factor
+        by_label = sparse.csc_array((values, labels + 1, np.arange(n + 1)), shape=(count + 1, n)).tocsr()[1:]
+        total = by_label @ np.ones(n)
+        return LabelSums((by_label @ block.X).toarray() - np.outer(total, origin), total)
+    if isinstance(block, CategoricalBlock) and block.categories:
+        x, numeric = np.empty((count, d)), list(block.X.numbers)
+        x[:, numeric], total = label_sums(block.numbers(), labels, count, factor, origin[numeric])
+        for start, (codes, width, _) in block.X.coded.items():
+            cells = (labels + np.int64(1)) * (width + 1) + (codes + 1)
+            table = np.bincount(cells, factor, (count + 1) * (width + 1)).reshape(count + 1, width + 1)
+            x[:, start : start + width] = table[1:, 1:] - np.outer(total, origin[start : start + width])
+        return LabelSums(x, total)
+    column = native.Columns([packed(labels, INT32)], [1])
+    sums = slot_sums(block.open(None, factor), column, count + 1, np.append(origin, 0.0))[1:]
+    return LabelSums(sums[:, :d], sums[:, d + 1])
+
+
+@dataclass
+class SumsByLabel(Question[LabelSums]):
+    labelling: Labelling
+    count: int
+    factor: Callable[[Block], Floats] | None = None  # by default, the sample weights
+    origin: Floats | None = None
+
+    def blocks(self, whole: Block) -> list[Block]:
+        return whole.split(ROWS_PER_LABEL * self.count)
+
+    def answer(self, block: Block) -> LabelSums:
+        factor = self.factor(block) if self.factor else block.s
+        return label_sums(block, labels_of(block, self.labelling), self.count, factor, self.origin)
+
+    def merge(self, left: LabelSums, right: LabelSums) -> LabelSums:
+        return left.merge(right)
+
+
+@dataclass
+class LabelMoments:
+    """The fields of `Moments`, stacked along a first axis of labels. Indexing gives one label's."""
+
+    rows: Indices
+    counted: Indices
+    weight: Floats
+    origin: Floats
+    offset: Floats
+    scatter: Floats
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, label: int) -> Moments:
+        counts = self.rows.item(label), self.counted.item(label), self.weight.item(label)
+        return Moments(*counts, self.origin[label], self.offset[label], self.scatter[label])
+
+    def merge(self, other: "LabelMoments") -> "LabelMoments":
+        """`Moments.merge`, for every label at once."""
+        weight, mine = self.weight + other.weight, (self.weight >= other.weight)[:, None]
+        share = np.divide(other.weight, weight, out=np.zeros(len(self)), where=weight > 0)[:, None]
+        own_share = np.divide(self.weight, weight, out=np.zeros(len(self)), where=weight > 0)[:, None]
+        distance = (other.origin - self.origin) + (other.offset - self.offset)
+        offset = np.where(mine, self.offset + distance * share, other.offset - distance * own_share)
+        scatter = (distance * (share * self.weight[:, None]))[:, :, None] * distance[:, None, :]
+        scatter += self.scatter
+        scatter += other.scatter
+        origin = np.where(mine, self.origin, other.origin)
+        return LabelMoments(self.rows + other.rows, self.counted + other.counted, weight, origin, offset, scatter)
+
+
+@dataclass
+class MomentsByLabel(Question[LabelMoments]):
+    labelling: Labelling
+    count: int
+    square = True
+
+    def blocks(self, whole: Block) -> list[Block]:
+        return whole.split(self.count * max(16 * ROWS_PER_LABEL, 8 * whole.X.shape[1]) // 8)
+
+    def answer(self, block: Block) -> LabelMoments:
+        n, d = block.X.shape
+        labels = labels_of(block, self.labelling)
+        gather = d > NARROW and n * d * d > GATHERED * self.count
+        return self._gathered(block, labels) if gather else self._row_by_row(block, labels)
+
+    def merge(self, left: LabelMoments, right: LabelMoments) -> LabelMoments:
+        return left.merge(right)
+
+    def _gathered(self, block: Block, labels: Indices) -> LabelMoments:
+        try:
+            each = [MomentsOf().answer(block.take(np.flatnonzero(labels == label))) for label in range(self.count)]
+        except ValueError:
+            block.refuse_bad_values()  # with the row's own number
+            raise
+        return LabelMoments(*(np.array([getattr(one, name) for one in each]) for name in LabelMoments.__match_args__))
+
+    def _row_by_row(self, block: Block, labels: Indices) -> LabelMoments:
+        rows = block.open(block.y, block.s)
+        if native.counted(rows) < 0:
+            block.refuse_bad_values()
+        size, width = rows.d + 1, native.padded(rows.d + 2)
+        origins, work = np.zeros((self.count, width)), np.zeros(2 * width * TILE_ROOM + 8)
+        for attempt in range(RECENTRINGS):
+            counts, products = np.zeros((2, self.count), np.int64), np.zeros((self.count, size + 1, width))
+            native.label_products(rows, labels, np.zeros(size), not attempt, origins, counts, products, work)
+            squares = products.diagonal(axis1=1, axis2=2)[:, :size]
+            if not np.isfinite(squares).all():
+                block.refuse_bad_values()
+                raise ValueError(TOO_LARGE)
+            origin, weight, sums = origins[:, :size].copy(), products[:, size, size], products[:, size, :size]
+            offset = sums / np.where(weight > 0, weight, 1)[:, None]
+            far = squares > FAR_ORIGIN * (squares - sums * offset)
+            if not far.any():
+                break
+            origins[:, :size] += offset * far
+        scatter = products[:, :size, :size] - sums[:, :, None] * offset[:, None, :]
+        return LabelMoments(counts[0], counts[1], weight.copy(), origin, offset, scatter)

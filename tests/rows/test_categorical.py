@@ -1,0 +1,105 @@
+"""A matrix of codes must answer every question as its dummy columns do. So must sums by label, for each storage."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import gradwalk as gw
+from gradwalk._objective.losses import SQUARED
+from gradwalk._rows.blocks import Block
+from gradwalk._rows.categorical import AVERAGE, BASELINE, CategoricalMatrix, Category
+from gradwalk._rows.labels import MomentsByLabel, SumsByLabel
+from gradwalk._rows.line import Line
+from gradwalk._rows.moments import moments
+from gradwalk._rows.questions import ExactLossAt, LossAt
+from gradwalk._sources.memory import InMemory
+
+
+def generated(n, numbers=3):
+    rng = np.random.default_rng(n)
+    nearly_constant = np.where(rng.random(n) < 0.01, 0, 1)
+    columns = [
+        rng.normal(size=n) + 1e4,
+        Category(rng.integers(BASELINE, 4, n), 4),
+        *rng.normal(size=(numbers - 1, n)),
+        Category(nearly_constant, 2),
+        Category(np.zeros(n, int), 1),
+    ]
+    return CategoricalMatrix(columns, n), rng.normal(size=n), rng.integers(0, 4, n) / 2
+
+
+@pytest.mark.parametrize("n", [7, 1000, 70_001])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_answers_are_those_of_dummy_columns(n, weighted):
+    X, y, s = generated(n)
+    coded, dense = (InMemory(Block.of(each, y, s if weighted else None)) for each in (X, X.toarray()))
+    for full in (False, True):
+        ours, theirs = moments(coded, full=full), moments(dense, full=full)
+        assert_allclose(ours.mean, theirs.mean, rtol=1e-12, atol=1e-14)
+        assert_allclose(ours.covariance, theirs.covariance, atol=1e-13)
+        assert ours.x.variance[-1] == 0
+    point = Line(np.linspace(-1, 1, X.shape[1] + 1))
+    assert_allclose(coded.reduce(LossAt(SQUARED, point)).vector, dense.reduce(LossAt(SQUARED, point)).vector, 1e-11)
+    exact = ExactLossAt(SQUARED, point)
+    assert_allclose(coded.reduce(exact).sum(axis=0), dense.reduce(exact).sum(axis=0), 1e-14)
+
+
+def test_fit_train_and_predict():
+    X, y, _ = generated(500)
+    dense = X.toarray()
+    assert_allclose(gw.fit(X, y, l2=0.1).weights, gw.fit(dense, y, l2=0.1).weights, atol=1e-12)
+    options = {"iterations": 20, "lr": 1e-9, "loss": gw.Huber(1.0)}
+    model = gw.train(X, y, **options)
+    assert_allclose(model.weights, gw.train(dense, y, **options).weights, atol=1e-15)
+    assert_allclose(gw.predict(X, model.weights, 1.0), dense @ model.weights + 1)
+
+
+def test_selection_and_conversion():
+    X, _, _ = generated(50)
+    dense = X.toarray()
+    assert_array_equal(X.tocsr().toarray(), dense)
+    assert_array_equal(X[[4, 2, 2]].toarray(), dense[[4, 2, 2]])
+    assert_array_equal(X[:, [0, 2, 4, 6, 8]].toarray(), dense[:, [0, 2, 4, 6, 8]])
+    assert_array_equal(CategoricalMatrix.stack([X[:9], X[np.arange(50) >= 9]]).toarray(), dense)
+    assert_array_equal(pickle.loads(pickle.dumps(X)).toarray(), dense)
+
+
+def test_an_unseen_level_gets_the_average_effect():
+    X = CategoricalMatrix([Category(np.array([0, AVERAGE, BASELINE]), 2, np.array([0.25, 0.5])), np.ones(3)], 3)
+    weights = np.array([4.0, 10, 100])
+    for predicted in (gw.predict(X, weights, 0.0), X @ weights, X.toarray() @ weights, X.tocsr() @ weights):
+        assert_array_equal(predicted, [104, 106, 100])
+
+
+def test_a_bad_value_is_named_by_its_feature():
+    X, y, _ = generated(50)
+    X.numbers[5][17] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 17, column 5"):
+        gw.fit(X, y)
+
+
+STORAGES = {"coded": lambda X: X, "dense": lambda X: X.toarray(), "sparse": lambda X: sparse.csr_array(X.toarray())}
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.parametrize(("n", "numbers", "count"), [(300, 2, 40), (40_000, 3, 9), (20_000, 20, 4)])
+def test_sums_by_label(storage, n, numbers, count):
+    X, y, s = generated(n, numbers)
+    labels = np.random.default_rng(0).integers(-1, count - 1, n).astype(np.int32)  # the last label has no rows
+    block = Block.of(STORAGES[storage](X), y, s)
+    block.labels = {"group": labels}
+    source, z = InMemory(block), np.column_stack([X.toarray(), y])
+    origin = z[0, :-1].copy()
+    sums = source.reduce(SumsByLabel("group", count, lambda part: part.y, origin))
+    found = source.reduce(MomentsByLabel("group", count))
+    for label in range(count):
+        rows = labels == label
+        assert_allclose(sums.x[label], y[rows] @ (z[rows, :-1] - origin), atol=1e-7)
+        assert_allclose(sums.total[label], y[rows].sum())
+        assert (found[label].rows, found[label].counted) == (rows.sum(), (s[rows] > 0).sum())
+        if s[rows].any():
+            assert_allclose(found[label].mean, np.average(z[rows], 0, s[rows]), 1e-12, 1e-14)
+            assert_allclose(found[label].covariance, np.cov(z[rows].T, aweights=s[rows], ddof=0), atol=1e-12)
