@@ -181,7 +181,7 @@ _SIGNS_AROUND = "[^a-z0-9]*"
 _NO_PLAIN_WORD = "|".join(
     [
         rf"{_SIGNS_AROUND}(?:{'|'.join(map(re.escape, _FIXED))}|{DATE_OR_TIME.pattern}){_SIGNS_AROUND}",
-        rf"{_SIGNS_AROUND}(?:(?:{_UNIT_BEFORE}){_SIGNS_AROUND})?[0-9][0-9.,' ]*(?:e[-+]?\d+)?"  # an amount, and its unit
+        rf"{_SIGNS_AROUND}(?:(?:{_UNIT_BEFORE}){_SIGNS_AROUND})?[0-9][0-9.,' ]*(?:e[-+]?\d+)?"  # an amount
         rf"{_SIGNS_AROUND}(?:(?:sq|cu|fl)\.? ?)?[a-z]*(?:/\w+|[23])?{_SIGNS_AROUND}",
         r"(?s:.*(?:\s\s|[^ -~]).*[0-9].*|.*[0-9].*(?:\s\s|[^ -~]).*)",  # perhaps either, once it is tidied
     ]
