@@ -18,10 +18,10 @@ from numpy.typing import NDArray
 from .arrow import Column, from_texts, is_numeric, simplified, to_numpy
 from .cells import decimal_mark, spell
 from .names import numbered, show
-from .table import Chunk, Places, Table, Wanted
+from .table import Chunk, Places, Table, Wanted, as_slice
 
 HEADLESS = "gradwalk.headless"  # in the `attrs` of a frame that was read from a file with no header
-STREAM_CELLS = 1_000_000  # in a chunk of a stream: more spreads the cost of each chunk, and takes more memory
+STREAM_CELLS = 500_000  # in a chunk of a stream: more spreads the cost of each chunk, and takes more memory
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,7 @@ class PandasChunk(Chunk):
 
     def matrix(self, positions: Sequence[int]) -> NDArray[Any]:
         """No copy is made of neighbours that pandas keeps in one array."""
-        run = range(positions[0], positions[-1] + 1)
-        chosen = slice(run.start, run.stop) if list(positions) == list(run) else list(positions)
-        values: NDArray[Any] = self.cells.iloc[:, chosen].to_numpy()
+        values: NDArray[Any] = self.cells.iloc[:, as_slice(positions)].to_numpy()
         return values if values.dtype in (np.float64, np.float32) else values.astype(np.float64)
 
 

@@ -36,11 +36,6 @@ class Heading:
     first_line: int  # of the data
     numeric: frozenset[int]  # the cells of a row that hold mostly numbers
 
-    @property
-    def unnamed(self) -> set[int]:
-        """The cells of a row that must be blank."""
-        return set(range(self.row_names, self.width)).difference(self.positions)
-
 
 class Sample:
     """The first rows of a file, divided into cells in one of the possible ways."""

@@ -132,3 +132,14 @@ def sweep(
     most: int,
 ) -> bool: ...
 def histogram(r: _Floats, s: _Floats | None, low: float, high: float, bins: _Floats) -> None: ...
+
+NUMBER: int
+TEXT: int
+UNREAD: int
+EMPTY: int
+
+class TextParser:
+    rows: int
+    texts: int
+    def __init__(self, mark: int, point: int, empty_rows: bool, roles: object, arrays: object) -> None: ...
+    def parse(self, data: bytes) -> bool: ...
