@@ -76,6 +76,16 @@ def test_a_dependent_term_has_no_test_and_spoils_no_other(shops):
     assert_allclose(table.loc[["area", "region"]], gw.fit(shops, errors="HC1").anova().loc[["area", "region"]], 1e-8)
 
 
+@pytest.mark.parametrize("kind", ["classical", "HC1"])
+def test_a_partly_dependent_term_is_tested_on_what_it_adds(kind, shops):
+    shops = shops.drop(columns="w").assign(coast=1000.0 * (shops.region > "b"))
+    model = gw.fit(shops, "sales", errors=kind)
+    shops = shops.assign(b=1.0 * (shops.region == "b"), d=1.0 * (shops.region == "d"))
+    peer = smf.ols("sales ~ area + age + coast + b + d", shops).fit(cov_type=kind.replace("classical", "nonrobust"))
+    assert_allclose(model.anova().loc["region", ["F", "df"]], [peer.f_test("b, d").fvalue, 2], 1e-8)
+    assert f"{float(peer.fvalue):.6g} on 5 and" in model.summary()
+
+
 @pytest.mark.parametrize("loss", ["squared", "huber"])
 def test_variance_inflation(loss, rng):
     X, y = uneven(rng)
