@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._rows.blocks import Block
-from .._rows.line import Line
+from .._rows.labels import label_sums
 from .._rows.question import Question, Source
-from .._rows.questions import residuals
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats, Indices
 from .covariance import ParameterCovariance, Sandwich
-from .design import Design
+from .design import Design, levels_of
 from .sandwich import Scores
 
 ROLES = ("cluster", "cluster2")  # of a block's labels
@@ -53,7 +52,7 @@ class ClusterSums(NamedTuple):
         return ClusterSums(keys, totals, features, levels)
 
 
-def _table(values: Floats, rows: Indices, columns: Indices, shape: tuple[int, int]) -> Any:
+def _table(values: Any, rows: Indices, columns: Indices, shape: tuple[int, int]) -> Any:
     from scipy.sparse import csr_array
 
     return csr_array((values, (rows, columns)), shape)
@@ -103,7 +102,9 @@ class ClusteringOf(Question[Clustering]):
             block = Block.of(block.X[counted], block.y[counted], block.s[counted])
             labels = [each[counted] for each in labels]
         scores = self.scores.of(block)
-        kept, codes = self.design.split(block.X)
+        X, codes = self.design.split(block.X)
+        kept = Block.of(X)
+        kept.threads = block.threads
         levels = dict(zip(self.design.absorbed, codes, strict=True))
         groupings = [_numbered(each) for each in labels]
 
@@ -112,7 +113,7 @@ class ClusteringOf(Question[Clustering]):
             for category in self.categories:
                 homes[way, category] = None
                 if len(keys) <= len(category) + 1:  # else some cluster would have no level of its own
-                    found = levels[category] if category in levels else _levels(block, category)
+                    found = levels[category] if category in levels else levels_of(block.X, category)
                     homes[way, category] = _homes(found, len(category) + 1, labels[way])
 
         if self.ways == 2:
@@ -132,28 +133,13 @@ class ClusteringOf(Question[Clustering]):
                     seen = np.flatnonzero(home != UNSEEN)
                     by_level = np.bincount(found, scores, shape[1])
                     tables.append(_table(by_level[seen], np.searchsorted(keys, home[seen]), seen, shape))
-            totals, features = _sums(kept, scores, places, len(keys), self.design.mean)
+            features, totals = label_sums(kept, places, len(keys), scores, self.design.mean)
             sums.append(ClusterSums(keys, totals, features, tuple(tables)))
         return Clustering(sums, homes)
 
     def merge(self, left: Clustering, right: Clustering) -> Clustering:
         homes = {key: _merged_homes(left.homes[key], right.homes[key]) for key in left.homes}
         return Clustering(list(map(ClusterSums.merge, left.sums, right.sums)), homes)
-
-
-def _sums(X: Any, scores: Floats, places: Indices, count: int, origin: Floats) -> tuple[Floats, Floats]:
-    table = _table(scores, places, np.arange(len(places)), (count, len(places)))
-    totals = np.bincount(places, scores, count)
-    if isinstance(X, np.ndarray):
-        return totals, table @ (X - origin)
-    return totals, (table @ X).toarray() - totals[:, None] * origin
-
-
-def _levels(block: Block, category: range) -> Indices:
-    """Each row's level, read from its dummy columns as a prediction."""
-    numbering = Line.zero(block.X.shape[1])
-    numbering.weights[category.start : category.stop] = np.arange(1, len(category) + 1)
-    return residuals(Block.of(block.X), numbering).astype(np.intp)
 
 
 def _covariance(sums: ClusterSums, design: Design, unit: float) -> ParameterCovariance:

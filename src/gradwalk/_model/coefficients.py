@@ -54,10 +54,10 @@ def covariance_table(model: "Model") -> "DataFrame":
     from pandas import DataFrame
 
     covariance = model.covariance_for("covariances")
-    kept, first = covariance.design.kept, 0 if model.fit_bias else 1
-    decided = estimable(model)[np.append(0, 1 + kept)]
+    features, first = covariance.in_matrix, 0 if model.fit_bias else 1
+    decided = estimable(model)[np.append(0, 1 + features)]
     matrix = np.where(decided & decided[:, None], covariance.matrix(), np.nan)
-    labels = [BIAS, *(model.features[j] for j in kept)][first:]
+    labels = [BIAS, *(model.features[j] for j in features)][first:]
     return DataFrame(matrix[first:, first:], labels, labels)
 
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from .._rows.arrays import Matrix
 from .._runtime.cached import cached_property
-from .._runtime.numbers import Floats, as_number
+from .._runtime.numbers import Floats, Indices, as_number
 from . import saved
-from .design import Design, WhitenedRows
+from .design import MOST_FEATURES, Design, WhitenedRows
 from .saved import Saved
 
 CLASSICAL = "classical"
@@ -136,17 +136,33 @@ class CoefficientCovariance:
                 )
         return np.sqrt(np.where(variances >= 0, variances, np.nan))  # clustering two ways can give less
 
+    @property
+    def in_matrix(self) -> Indices:
+        """The features that `matrix` covers. Clusters tie a large category's levels together in ways that are not kept."""
+        design, clustered = self.design, self.sandwich and self.sandwich.clusters
+        whole = design.has_intercepts and not clustered and design.features <= MOST_FEATURES
+        return np.arange(design.features) if whole else design.kept
+
     def matrix(self) -> Floats:
-        """Of the bias, and then of the weights outside large categories."""
-        design, parameters = self.design, self.parameters
-        matrix = np.full((1 + len(design.basis),) * 2, np.nan)
-        weights = design.basis @ parameters.slopes @ design.basis.T
-        matrix[1:, 1:] = (weights + weights.T) / 2
-        if design.has_intercepts:
-            loadings = -design.centres[0][:1] @ design.basis
-            matrix[0, 1:] = matrix[1:, 0] = design.basis @ (parameters.crossed[0] + parameters.slopes @ loadings[0])
-            matrix[0, :1] = self._of_sum(parameters.intercepts[:1], parameters.crossed[:1], loadings)
-        return matrix
+        """Of the bias, and then of the weights `in_matrix`. Each coefficient is on_intercepts·μ + on_slopes·z."""
+        design, (slopes, crossed, intercepts, _) = self.design, self.parameters
+        features = self.in_matrix
+        on_slopes = np.zeros((1 + len(features), design.rank))
+        on_slopes[1 + np.searchsorted(features, design.kept)] = design.basis
+        if not design.has_intercepts:
+            on_slopes[0] = np.nan
+            return _symmetric(on_slopes @ slopes @ on_slopes.T)
+        count = 1 + len(features) - len(design.kept)  # of the intercepts that take part
+        on_intercepts = np.zeros((len(on_slopes), count))
+        on_intercepts[0, 0] = 1
+        if count > 1:
+            levels = 1 + np.array(design.absorbed[0])
+            on_intercepts[levels, 0], on_intercepts[levels, np.arange(1, count)] = -1, 1
+        on_slopes -= on_intercepts @ design.centres[0][:count] @ design.basis
+        mixed = on_intercepts @ crossed[:count] @ on_slopes.T
+        return _symmetric(
+            on_slopes @ slopes @ on_slopes.T + 2 * mixed + on_intercepts * intercepts[:count] @ on_intercepts.T
+        )
 
     def prediction_variance(self, X: Matrix) -> Floats:
         """Of the line's own value at each row."""
@@ -174,6 +190,10 @@ class CoefficientCovariance:
         design, robust = Design.from_json(part, shape), saved.optional(part, "sandwich", dict)
         sandwich = None if robust is None else Sandwich.from_json(robust, design)
         return cls(design, residual_variance, residual_df, saved.optional(part, "log_weight", float), sandwich)
+
+
+def _symmetric(matrix: Floats) -> Floats:
+    return (matrix + matrix.T) / 2
 
 
 def _row_products(left: Floats, right: Floats) -> Floats:

@@ -10,16 +10,16 @@ Frisch–Waugh–Lovell theorem). Otherwise all rows share one, as if they were 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
-from operator import getitem
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._rows.arrays import Matrix
+from .._rows.categorical import AVERAGE, BASELINE, CategoricalMatrix
 from .._rows.moments import Moments
 from .._runtime.blas import serial_blas
 from .._runtime.cached import cached_property
-from .._runtime.numbers import Floats, Indices
+from .._runtime.numbers import Floats, Indices, Mask
 from .._runtime.parallel import tree_reduce
 from .._solvers.whitening import Whitening
 from . import saved
@@ -27,6 +27,7 @@ from .saved import Saved
 
 CACHED_NUMBERS = 1 << 16  # whitened at a time: more would leave the cache, and fewer would cost more Python
 SHARED_NUMBERS = 4 * CACHED_NUMBERS  # handed to a thread at a time
+SPARSE_GAIN = 16  # how much sparser than dense rows must be, for their own product to beat BLAS's
 MOST_FEATURES = 2048  # outside large categories. The basis is their square, and goes into the model's file
 MOST_CENTRES = MOST_FEATURES**2  # numbers in the levels' centres, which go there too
 FULL_LEVERAGE = 1 - 1e-9  # the line passes through such a row whatever its target, so its residual says nothing
@@ -36,6 +37,24 @@ class WhitenedRows(NamedTuple):
     rows: slice
     u: Floats  # shape (rows, rank)
     levels: Indices | int  # of each row, in the largest category
+
+
+def levels_of(X: Matrix, category: range) -> Indices:
+    """Each row's level, where 0 is the baseline. A row that has no one level is given that too: see `has_levels`."""
+    if isinstance(X, CategoricalMatrix):
+        levels: Indices = np.maximum(X.coded[category.start].codes, BASELINE) - BASELINE
+        return levels
+    numbered = X[:, category.start : category.stop] @ np.arange(1.0, len(category) + 1)
+    return np.asarray(np.clip(numbered, 0, len(category)), np.intp)
+
+
+def has_levels(X: Matrix, category: range) -> Mask:
+    """Which rows have one level, as every training row did, and not an average of several."""
+    if isinstance(X, CategoricalMatrix):
+        return np.asarray(X.coded[category.start].codes != AVERAGE)
+    dummies, ones = X[:, category.start : category.stop], np.ones(len(category))
+    total, count = dummies @ ones, (dummies != 0) @ ones
+    return np.asarray((count <= 1) & (total == count))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +71,9 @@ class Design:
     @classmethod
     def of(cls, moments: Moments, whitening: Whitening, fit_bias: bool) -> Self:
         basis, weight = np.ascontiguousarray(whitening.basis), moments.weight
+        if large := getattr(whitening, "absorbed", None):
+            features = len(moments.x.mean)
+            return cls(features, fit_bias, basis, weight, large.means, large.weights, large.rank, large.features)
         centre = moments.x.mean[None] * fit_bias
         return cls(len(basis), fit_bias, basis, weight, (centre,), np.array([weight]), int(fit_bias))
 
@@ -63,7 +85,7 @@ class Design:
     def parameters(self) -> int:
         return self.rank + self.intercepts
 
-    @property
+    @cached_property
     def mean(self) -> Floats:
         """The centre of a typical row's level, in the first large category."""
         if not self.absorbed:
@@ -101,22 +123,27 @@ class Design:
         """The kept features of some rows, and their levels in each large category."""
         if not self.absorbed:
             return X, []
-        X = X if isinstance(X, np.ndarray) else X.tocsr()
-        codes = [X[:, each.start : each.stop] @ np.arange(1, len(each) + 1) for each in self.absorbed]
-        return X[:, self.kept], [each.astype(np.intp) for each in codes]
+        return X[:, self.kept], [levels_of(X, category) for category in self.absorbed]
 
     def whitened(self, X: Matrix) -> Iterator[WhitenedRows]:
-        kept, codes = self.split(X)
+        kept, levels = self.split(X)
         height = CACHED_NUMBERS // max(len(self.basis), 1) + 64
         for first in range(0, X.shape[0], height):
             rows = slice(first, first + height)
-            levels: list[Indices] | list[int] = [each[rows] for each in codes] or [0]
-            centre = reduce(np.add, map(getitem, self.centres, levels))
-            if isinstance(kept, np.ndarray) or codes:  # centring first saves digits
-                part = kept[rows] if isinstance(kept, np.ndarray) else kept[rows].toarray()
-                yield WhitenedRows(rows, (part - centre) @ self.basis, levels[0])
-            else:  # but it would fill a sparse matrix
-                yield WhitenedRows(rows, kept[rows] @ self.basis - centre @ self.basis, levels[0])
+            part, of_rows = kept[rows], [each[rows] for each in levels]
+            if not isinstance(part, np.ndarray) and part.size * SPARSE_GAIN > part.shape[0] * part.shape[1]:
+                part = part.toarray()
+            centre = self._centre(of_rows)
+            # Centring first saves digits, but would fill a sparse matrix.
+            dense = isinstance(part, np.ndarray)
+            u = (part - centre) @ self.basis if dense else part @ self.basis - centre @ self.basis
+            yield WhitenedRows(rows, u, of_rows[0] if of_rows else 0)
+
+    def _centre(self, levels: list[Indices]) -> Floats:
+        if not levels:
+            return self.mean
+        centre: Floats = reduce(np.add, (each[level] for each, level in zip(self.centres, levels, strict=True)))
+        return centre
 
     def leverage(self, whitened: WhitenedRows) -> Floats:
         """xᵀ(XᵀSX)⁻¹x: the diagonal of the hat matrix, for rows of weight 1."""
@@ -124,7 +151,7 @@ class Design:
         return squares / self.weight + self.inverse_weights[whitened.levels]
 
     def for_each_row(self, measure: Callable[[WhitenedRows], Floats], X: Matrix) -> Floats:
-        """One number a row, on all threads."""
+        """One number a row, on all threads. NaN for a row with an unseen level of a large category."""
         out, height = np.empty(X.shape[0]), SHARED_NUMBERS // max(self.rank, 1) + 64
 
         def fill(first: int) -> None:
@@ -133,9 +160,11 @@ class Design:
 
         if len(out) * self.rank**2 <= CACHED_NUMBERS:  # too little for BLAS or for us to start threads
             list(map(fill, range(0, len(out), height)))
-            return out
-        with serial_blas():
-            tree_reduce(fill, range(0, len(out), height), lambda *_: None)
+        else:
+            with serial_blas():
+                tree_reduce(fill, range(0, len(out), height), lambda *_: None)
+        for category in self.absorbed:
+            out[~has_levels(X, category)] = np.nan
         return out
 
     def to_json(self) -> Saved:
