@@ -98,7 +98,7 @@ def robust():
 
 
 def by_preconditioned_cg(X, y, tol):
-    """Ridge with alpha = 1, by SciPy's conjugate gradients on the centred normal equations, scaled by their diagonal."""
+    """Ridge with alpha = 1, by SciPy's cg on the centred normal equations, scaled by their diagonal."""
     (n, d), mean = X.shape, X.mean(axis=0)
     hessian = LinearOperator((d, d), lambda v: X.T @ (X @ v) - n * mean * (mean @ v) + v)
     diagonal = np.bincount(X.indices, X.data**2, d) - n * mean**2 + 1
