@@ -14,7 +14,7 @@ from scipy import sparse
 
 import gradwalk as gw
 
-SHAPES = [(6, 2), (12, 10), (20, 50), (40, 5), (60, 25), (200, 8)]
+SHAPES = [(6, 2), (12, 10), (20, 50), (40, 5), (60, 25), (200, 8), (16, 140)]
 COLUMNS = ["plain", "duplicated", "low rank", "offset", "binary", "heavy-tailed", "timestamps", "uneven"]
 TARGETS = ["plain", "ties", "mostly zero", "outliers"]
 LOSSES = ["squared", "half_squared", "huber", gw.Huber(0.05), gw.Huber(1), *map(gw.Quantile, (0.1, 0.5, 0.9999))]

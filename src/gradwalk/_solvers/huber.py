@@ -6,13 +6,12 @@ its own fit's residuals, found by secant steps within a bracket; that stops once
 
 import math
 from itertools import count
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol
 
-from .._objective.losses import HALF_SQUARED, SCALED_HUBER, HuberLoss
+from .._objective.losses import HALF_SQUARED, SCALED_HUBER, HuberLoss, RowLoss
 from .continuation import NARROWING, BandLimit, newton_from_least_squares, rms_residual
 from .fista import Fista
 from .median import first_median_residual, median_residual
-from .newton import Newton
 from .state import SolverState
 from .whitening import Whitening
 
@@ -27,7 +26,9 @@ STEADY_IF_SMALL, STEADY = 1e-9, 1e-7
 STEEPEST_SECANT, FASTEST_FALL = 0.9, 10  # limit how far a secant step can throw delta
 COLLAPSED = 100  # residuals this far above a delta at rounding level are no exact fit
 
-Minimiser: TypeAlias = Newton | Fista
+
+class Minimiser(Protocol):
+    def minimise(self, loss: RowLoss, enough: float, *, reported: RowLoss | None = None, share: float = 0) -> None: ...
 
 
 class Round(NamedTuple):
@@ -52,7 +53,7 @@ def solve_by_fista(state: SolverState) -> None:
 
 def solve(state: SolverState, minimiser: Minimiser) -> None:
     if state.loss == SCALED_HUBER:
-        _choose_delta(state, minimiser)
+        choose_delta(state, minimiser)
         return
     # A band much narrower than the residuals holds too few rows to steer by.
     rms, delta = rms_residual(state), state.loss.kernel.high
@@ -68,7 +69,7 @@ def _enough(state: SolverState, delta: float, rms: float) -> float:
     return (state.tol or FINAL_GAIN) * min(delta, rms) ** 2 / 10
 
 
-def _choose_delta(state: SolverState, minimiser: Minimiser) -> None:
+def choose_delta(state: SolverState, minimiser: Minimiser) -> None:
     rms = rms_residual(state)
     limit = BandLimit(state, rms)
     steady = max(STEADY_IF_SMALL if state.source.small else STEADY, math.sqrt(state.tol))

@@ -1,4 +1,4 @@
-"""The Jacobi preconditioner, for data too wide for a d×d matrix: features are centred and scaled, nothing more."""
+"""The Jacobi preconditioner as a change of coordinates, for FISTA: features are centred and scaled, nothing more."""
 
 import numpy as np
 

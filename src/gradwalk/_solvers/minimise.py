@@ -14,7 +14,7 @@ from .._rows.question import Source
 from .._rows.questions import TOO_LARGE
 from .._runtime.blas import serial_blas
 from .._runtime.text import steps
-from . import conjugate_gradients, direct, huber, quantile, select, working_set
+from . import conjugate_gradients, direct, dual, huber, interior_point, quantile, select, working_set
 from .select import Method
 from .solution import CONVERGED, Solution
 from .state import VALUE_ROUNDING, SolverState
@@ -22,7 +22,6 @@ from .whitening import Whitening
 
 SERIAL_FEATURES = 48  # BLAS starts no threads for a matrix this small, so it need not be held back
 GRAM_ITERATIONS, WIDE_ITERATIONS = 2000, 20_000  # the default limits. Steps with no matrix are cheaper and weaker
-TRIAL_ITERATIONS = 300  # about what making and factorising the matrix would cost
 LARGEST_ROUNDING = 1e130  # of a residual at the start: beyond it, the residual's square overflows
 
 # Each moves the state to the minimum, and returns any whitening of the unweighted Hessian that it made.
@@ -34,11 +33,12 @@ SOLVERS: dict[Method, Callable[[SolverState], Whitening | None]] = {
     Method.CONJUGATE_GRADIENTS: conjugate_gradients.solve,
     Method.WORKING_SET: working_set.solve,
     Method.FISTA: huber.solve_by_fista,
+    Method.SAMPLED_CONJUGATE_GRADIENTS: conjugate_gradients.sampled_trial,
+    Method.DUAL: dual.solve,
+    Method.INTERIOR_POINT: interior_point.solve,
 }
-TRIALS: dict[Method, Callable[[SolverState], None]] = {
-    Method.CONJUGATE_GRADIENTS: conjugate_gradients.attempt,
-    Method.WORKING_SET: working_set.trial,
-}
+# As trials, these two leave off as soon as the next method looks the quicker.
+TRIALS = SOLVERS | {Method.CONJUGATE_GRADIENTS: conjugate_gradients.trial, Method.WORKING_SET: working_set.trial}
 
 
 class Outcome(NamedTuple):
@@ -81,15 +81,16 @@ def minimise(
     if max_iterations is None:
         max_iterations = GRAM_ITERATIONS if plan.gram and not known else WIDE_ITERATIONS
     with own_threads(source):
-        if plan.trial:  # its length is its own, so that the limit never changes which method runs
-            trial = run(TRIALS[plan.trial], moments(source, full=False), TRIAL_ITERATIONS)
+        diagonal = moments(source, full=False) if plan.trials or not (known or plan.gram) else None
+        for method, limit in plan.trials:  # their limits are their own, so that the user's never changes the method
+            assert diagonal
+            trial = run(TRIALS[method], diagonal, limit)
             if trial.state.converged and not trial.state.out_of_iterations:
                 if len(trial.state.history) > max_iterations:
-                    trial = run(TRIALS[plan.trial], trial.state.moments, max_iterations)
-                return _solution(trial, plan.trial)
-        return _solution(
-            run(SOLVERS[plan.method], known or moments(source, full=plan.gram), max_iterations), plan.method
-        )
+                    trial = run(SOLVERS[method], diagonal, max_iterations)
+                return _solution(trial, method)
+        found = known or (diagonal if diagonal and not plan.gram else moments(source))
+        return _solution(run(SOLVERS[plan.method], found, max_iterations), plan.method)
 
 
 def _start(state: SolverState, start: Line | None) -> None:

@@ -1,13 +1,23 @@
 """Which method `fit` runs. docs/how-it-works.md has the same choices as a table."""
 
+import math
 from enum import StrEnum
 from typing import NamedTuple
 
 from .._objective.objective import Objective
+from .._objective.penalties import Penalty
 
 WIDEST = 4096  # features for which a d×d matrix is made: 134 MB, and seconds to factorise
-TRIAL_FEATURES = 500  # above this, a method with no matrix may be done before one could be factorised
-FACTORISATION_PASSES = 400  # conjugate gradients get a trial if d³ is over this many passes' work
+TRIAL_FEATURES = 500  # above this, a method with no d×d matrix may be done before one could be factorised
+FEW_ROWS_FEATURES = 128  # above this, n×n systems repay their setting up, if there are fewer rows than features
+HUBER_ROWS = 500  # and up to this many for Huber loss, whose other methods take cheaper steps
+FACTORISATION_PASSES = 400  # on sparse rows, conjugate gradients get a trial if d³ is over this many passes' work
+TRIAL_STEPS = 300  # about what making and factorising the matrix would then cost
+# On dense rows: a k×k matrix costs a pass for every so many of k, and its factor one for every so many of k³ / stored.
+GRAM_PER_PASS, FACTOR_PER_PASS = 16, 8
+DUAL_PASSES = 24  # what the dual form costs beyond those two: a centred copy, and products with it
+DUAL_ROWS = 150  # up to this many, it is quicker than the few steps that an easy problem needs
+STEPS_BEFORE_SAMPLING = 24  # about what a sampled preconditioner and the steps with it cost
 
 
 class Method(StrEnum):
@@ -18,6 +28,9 @@ class Method(StrEnum):
     CONJUGATE_GRADIENTS = "conjugate gradients"
     WORKING_SET = "working set"
     FISTA = "FISTA"
+    SAMPLED_CONJUGATE_GRADIENTS = "conjugate gradients, sampled preconditioner"
+    DUAL = "dual"
+    INTERIOR_POINT = "interior point"
 
 
 class Size(NamedTuple):
@@ -25,31 +38,68 @@ class Size(NamedTuple):
     features: int
     stored: float  # numbers in X
 
+    @property
+    def dense(self) -> bool:
+        return self.stored == self.rows * self.features < math.inf
+
+    @property
+    def few_rows(self) -> bool:
+        return self.dense and self.rows < self.features and self.rows <= WIDEST and self.features > FEW_ROWS_FEATURES
+
+
+class Trial(NamedTuple):
+    """A method that needs no d×d matrix. If it does not converge within these steps, the next one starts afresh."""
+
+    method: Method
+    steps: int = TRIAL_STEPS
+
 
 class Plan(NamedTuple):
     method: Method
     gram: bool  # whether it needs the full moments
-    trial: Method | None = None  # to try first, with no Gram matrix, for as long as it may be the quicker
+    trials: tuple[Trial, ...] = ()  # to try first
 
 
 def select(objective: Objective, size: Size, gram: bool | None = None) -> Plan:
     """`gram` says whether there is a Gram matrix, where the caller has the moments already."""
     loss, penalty = objective.row_loss, objective.penalty
     wide = size.features > WIDEST if gram is None else not gram
-    if not loss.smooth:
-        if wide:
-            raise ValueError(f"quantile loss takes at most {WIDEST:,} features, and there are {size.features:,}")
-        return Plan(Method.SMOOTHED_NEWTON, gram=True)
-    if not loss.quadratic:
-        return Plan(Method.FISTA, gram=False) if wide else Plan(Method.NEWTON, gram=True)
-    if wide:
-        return Plan(Method.CONJUGATE_GRADIENTS if penalty.smooth else Method.WORKING_SET, gram=False)
+    if loss.quadratic:
+        method = _for_squared_loss(penalty, wide)
+        return Plan(method, not wide, _squared_trials(penalty, size, wide) if gram is None else ())
 
-    worth_a_trial = gram is None and size.features > TRIAL_FEATURES
+    interior = gram is None and size.few_rows and bool(penalty) and not penalty.bounds
+    trials = (Trial(Method.INTERIOR_POINT),) if interior else ()
+    if loss.smooth:
+        return Plan(Method.FISTA if wide else Method.NEWTON, not wide, trials if size.rows <= HUBER_ROWS else ())
+    if not wide:
+        return Plan(Method.SMOOTHED_NEWTON, True, trials)
+    if interior:
+        return Plan(Method.INTERIOR_POINT, False)
+    raise ValueError(f"quantile loss takes at most {WIDEST:,} features, and there are {size.features:,}")
+
+
+def _for_squared_loss(penalty: Penalty, wide: bool) -> Method:
+    if penalty.smooth:
+        return Method.CONJUGATE_GRADIENTS if wide else Method.DIRECT
+    return Method.WORKING_SET if wide else Method.COORDINATE_DESCENT
+
+
+def _squared_trials(penalty: Penalty, size: Size, wide: bool) -> tuple[Trial, ...]:
+    if penalty.smooth and penalty and size.few_rows:
+        steps = int(DUAL_PASSES + size.rows / GRAM_PER_PASS + size.rows**3 / size.stored / FACTOR_PER_PASS)
+        first = [Trial(Method.CONJUGATE_GRADIENTS, steps)] if size.rows > DUAL_ROWS else []
+        return *first, Trial(Method.DUAL)
+    if wide or size.features <= TRIAL_FEATURES:
+        return ()
     if not penalty.smooth:
-        return Plan(Method.COORDINATE_DESCENT, gram=True, trial=Method.WORKING_SET if worth_a_trial else None)
+        return (Trial(Method.WORKING_SET),)
+    if penalty and size.dense:
+        steps = size.features // GRAM_PER_PASS
+        return Trial(Method.CONJUGATE_GRADIENTS, STEPS_BEFORE_SAMPLING), Trial(
+            Method.SAMPLED_CONJUGATE_GRADIENTS, steps
+        )
     # Conjugate gradients give no standard errors, so try them only where there would be none.
     no_errors = bool(penalty) or size.rows <= size.features
-    if worth_a_trial and no_errors and size.features**3 > FACTORISATION_PASSES * size.stored:
-        return Plan(Method.DIRECT, gram=True, trial=Method.CONJUGATE_GRADIENTS)
-    return Plan(Method.DIRECT, gram=True)
+    slow_factor = size.features**3 > FACTORISATION_PASSES * size.stored
+    return (Trial(Method.CONJUGATE_GRADIENTS),) if no_errors and slow_factor else ()

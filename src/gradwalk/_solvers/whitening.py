@@ -19,6 +19,7 @@ from .._rows.moments import Moments, Reweighting
 from .._rows.questions import mean_loss
 from .._runtime.numbers import EPSILON, Floats, Indices
 from .._runtime.parallel import interruptibly
+from .cholesky import inverse_root, invert_upper
 from .state import SolverState
 
 # A's own rounding grows by its condition. Standard errors need eight digits of what is left; a penalised fit
@@ -32,7 +33,6 @@ MOST_ROUNDING = 0.01  # beside its spread: this keeps a feature that varies only
 SPAN_TOLERANCE = 1e-8  # beside its spread: how far a new row may stray from the span, as typed rows do
 CLEARLY = 10  # times the rounding: more than it can explain
 CLEAR_INFLATION = (CLEARLY * FRACTION_ROUNDING) ** -2  # below it, Cholesky's factor shows that no rank is lost
-OWN_CHOLESKY = 320  # up to this size our kernel beats NumPy's calls to LAPACK
 NULL_FEATURES = 2048  # the most for which the null space is made: it can be as large as A
 NONE = np.empty(0, np.intp)
 
@@ -94,28 +94,8 @@ def _whiten_varying(state: SolverState, matrix: Floats, mean_square: Floats, rid
 
 def by_cholesky(matrix: Floats) -> Whitening | None:
     """W = L⁻ᵀ for A = LLᵀ, if there is such an L."""
-    if len(matrix) <= OWN_CHOLESKY:
-        basis = np.empty(matrix.shape)
-        if not native.inverse_root(matrix, np.zeros((len(matrix) + 8) ** 2), basis):
-            return None
-    else:
-        try:
-            basis = interruptibly(lambda square: invert_upper(np.linalg.cholesky(square).T), matrix)
-        except np.linalg.LinAlgError:
-            return None
-    return Whitening(basis, native.inflation(basis, matrix.diagonal()))
-
-
-def invert_upper(upper: Floats) -> Floats:
-    """By halves, which takes a quarter of the work of a general inverse."""
-    half = len(upper) // 2
-    if half < 24:
-        return np.asarray(np.linalg.inv(upper), np.float64)
-    inverse = np.zeros(upper.shape)
-    inverse[:half, :half] = first = invert_upper(upper[:half, :half])
-    inverse[half:, half:] = last = invert_upper(upper[half:, half:])
-    inverse[:half, half:] = -first @ upper[:half, half:] @ last
-    return inverse
+    found = inverse_root(matrix)
+    return found and Whitening(*found)
 
 
 class Scales(NamedTuple):

@@ -1,0 +1,64 @@
+"""Each method for many features, against the one that makes the whole d×d matrix."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from oracles import line, noisy, quantile_line
+
+import gradwalk as gw
+from gradwalk._solvers import select
+
+
+def correlated(rng, rows, columns, correlation):
+    X, y = noisy(rng, rows, columns)
+    for j in range(1, columns):
+        X[:, j] += correlation * X[:, j - 1]
+    return X + 2, y
+
+
+def by_matrix(X, y, **options):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(select, "FEW_ROWS_FEATURES", np.inf)
+        patch.setattr(select, "TRIAL_FEATURES", np.inf)
+        return gw.fit(X, y, **options)
+
+
+@pytest.mark.parametrize("fit_bias", [True, False])
+@pytest.mark.parametrize(
+    ("rows", "columns", "correlation", "solver"),
+    [
+        (40, 300, 0.5, "dual"),
+        (160, 900, 0, "conjugate gradients"),
+        (160, 300, 0.99, "dual"),
+        (8000, 510, 0, "conjugate gradients"),
+        (4000, 510, 0.9, "conjugate gradients, sampled preconditioner"),
+    ],
+)
+def test_ridge(rows, columns, correlation, solver, fit_bias, rng):
+    X, y = correlated(rng, rows, columns, correlation)
+    X[:, 7] = 3
+    options = {"l2": 0.01, "fit_bias": fit_bias, "sample_weight": rng.uniform(0.8, 1.2, rows) * (np.arange(rows) > 2)}
+    model, expected = gw.fit(X, y, **options), by_matrix(X, y, **options)
+    assert model.solver == solver or not fit_bias  # with none, the columns' mean is one more steep direction
+    assert expected.solver == "direct"
+    assert model.loss == pytest.approx(expected.loss, rel=1e-10)
+    assert_allclose(line(model), line(expected), atol=1e-4 * np.abs(line(expected)).max())
+
+
+@pytest.mark.parametrize("penalty", [{"l1": 0.05}, {"l2": 0.5}, {"l1": 0.02, "l2": 0.1}])
+@pytest.mark.parametrize("loss", [gw.Huber(0.3), "huber", gw.Quantile(0.2)])
+def test_robust_losses_on_few_rows(loss, penalty, rng):
+    X, _ = correlated(rng, 30, 140, 0.5)
+    y = X[:, :3].sum(axis=1) + rng.standard_t(2, 30)
+    options = {"loss": loss, "sample_weight": rng.uniform(0.5, 2, 30), **penalty}
+    model, expected = gw.fit(X, y, **options), by_matrix(X, y, **options)
+    assert model.solver == "interior point"
+    assert model.loss == pytest.approx(expected.loss, rel=1e-6)
+    assert np.array_equal(model.weights == 0, expected.weights == 0)
+
+
+def test_penalised_quantile_on_few_rows_has_no_limit_on_features(rng):
+    X, y = noisy(rng, 12, 4200)
+    options = {"loss": gw.Quantile(0.5), "l1": 0.1}
+    best = gw.loss(X, y, *quantile_line(X, y, 0.5, l1=0.1), **options)
+    assert gw.fit(X, y, **options).loss == pytest.approx(best, rel=1e-8)
