@@ -34,42 +34,55 @@ cdef class Products(Pass):
 
     cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* z) noexcept nogil:
         cdef Py_ssize_t i, j, length, stride = self.height + 8
-        cdef double* out
         cdef Upcoming upcoming
         cdef Tile tile
         memset(z + (self.rows.d + 2) * stride, 0, (self.size - self.rows.d - 2) * stride * sizeof(double))
         while first < stop:
             tile = self.rows.tile_at(first, self.height, stop)
             self.rows.pack(tile, self.origin, z, stride)
-            length, first, out = round_up(tile.count, LANES), first + tile.count, sums
+            length, first = round_up(tile.count, LANES), first + tile.count
             for i in range(tile.count, length):
                 for j in range(self.size):
                     z[j * stride + i] = 0
             upcoming = self.rows.upcoming(tile)
-            for i in range(self.size // SIDE):
-                add_square(z + i * SIDE * stride, z + i * SIDE * stride, length, stride, True, &upcoming, out)
+            self.add_squares(z, length, stride, &upcoming, sums)
+
+    cdef inline Py_ssize_t squares(self) noexcept nogil:
+        """How many sums the squares hold."""
+        return self.size // SIDE * (self.size // SIDE + 1) // 2 * SQUARE
+
+    cdef void add_squares(
+        self, const double* z, Py_ssize_t length, Py_ssize_t stride, Upcoming* next, double* out
+    ) noexcept nogil:
+        cdef Py_ssize_t i, j
+        cdef Upcoming upcoming = next[0]  # a copy stays in registers
+        for i in range(self.size // SIDE):
+            add_square(z + i * SIDE * stride, z + i * SIDE * stride, length, stride, True, &upcoming, out)
+            out += SQUARE
+            for j in range(i + 1, self.size // SIDE):
+                add_square(z + i * SIDE * stride, z + j * SIDE * stride, length, stride, False, &upcoming, out)
                 out += SQUARE
-                for j in range(i + 1, self.size // SIDE):
-                    add_square(z + i * SIDE * stride, z + j * SIDE * stride, length, stride, False, &upcoming, out)
-                    out += SQUARE
+        next[0] = upcoming
+
+    cdef void unpack(self, const double* sums, double* out) noexcept nogil:
+        """From the squares to the whole matrix."""
+        cdef Py_ssize_t i, j, a, b, lines = self.rows.d + 2
+        for i in range(self.size // SIDE):
+            for j in range(i, self.size // SIDE):
+                for a in range(i * SIDE, min((i + 1) * SIDE, lines)):
+                    for b in range(max(a, j * SIDE), min((j + 1) * SIDE, lines)):
+                        out[a * lines + b] = out[b * lines + a] = sums[a % SIDE * SIDE + b % SIDE]
+                sums += SQUARE
 
 
 def products(Rows rows, const double[::1] origin, double[:, ::1] out):
     """out = ZᵀZ"""
     cdef Products job = Products.__new__(Products)
-    cdef Py_ssize_t i, j, a, b, sides = (rows.d + 1) // SIDE + 1
-    cdef const double* sums
-    job.origin, job.size = &origin[0], sides * SIDE
+    job.origin, job.size = &origin[0], round_up(rows.d + 2, SIDE)
     # + 8: no two lines of z share a cache set
-    job.plan(rows, SHORT, sides * (sides + 1) // 2 * SQUARE, job.size * (SHORT + 8), 3 + rows.d // 8)
+    job.plan(rows, SHORT, job.squares(), job.size * (SHORT + 8), 3 + rows.d // 8)
     with nogil:
-        sums = job.run()
-        for i in range(sides):
-            for j in range(i, sides):
-                for a in range(i * SIDE, min((i + 1) * SIDE, rows.d + 2)):
-                    for b in range(max(a, j * SIDE), min((j + 1) * SIDE, rows.d + 2)):
-                        out[a, b] = out[b, a] = sums[a % SIDE * SIDE + b % SIDE]
-                sums += SQUARE
+        job.unpack(job.run(), &out[0, 0])
 
 
 cdef class Squares(Pass):

@@ -174,12 +174,15 @@ class MomentsOf(Question[Moments]):
 class FirstLook(MomentsOf):
     def answer(self, block: Block) -> Moments:
         found = super().answer(block)
-        if block.s is None:
-            found.log_weight = 0.0
-        else:
-            positive = block.s if found.counted == found.rows else block.s[block.s > 0]
-            found.log_weight = float(np.log(positive, dtype=np.float64).sum())
+        found.log_weight = log_weight(block)
         return found
+
+
+def log_weight(block: Block) -> float:
+    """Σ log s over the rows of positive weight."""
+    if block.s is None:
+        return 0.0
+    return float(np.log(block.s if block.s.all() else block.s[block.s > 0], dtype=np.float64).sum())
 
 
 def moments(source: Source, *, full: bool = True) -> Moments:

@@ -22,7 +22,8 @@ from .._solvers import select
 from .._solvers.minimise import own_threads
 from .._solvers.solution import Solution
 from .._sources.memory import InMemory
-from .folds import FoldMoments, Folds, fold_moments
+from .fold_moments import FoldMoments, fold_moments
+from .folds import Folds
 from .gather import gathered
 from .grid import flat_fit, grid
 from .problem import Lines, Problem, Searched

@@ -2,14 +2,12 @@
 
 from copy import copy
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._kernels import native
 from .._rows.blocks import Block
-from .._rows.moments import Moments, MomentsOf, checked
 from .._rows.question import Answer, Question, Source
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Indices
@@ -40,42 +38,6 @@ class Folds:
         return self.of_group[block.labels[GROUPS]]
 
 
-class FoldMoments(NamedTuple):
-    folds: Folds
-    each: dict[int, Moments]  # of the folds that have any weight
-    total: Moments
-
-
-def fold_moments(source: Source, folds: Folds, full: bool) -> FoldMoments:
-    """From one pass, which is also the first look at the data."""
-    found = source.reduce(_MomentsByFold(folds, full))
-    total = checked(reduce(Moments.merge, found))
-    if total.rows < folds.count:
-        raise ValueError(f"{folds.count:,} folds need as many rows, and there are {total.rows:,}: lower cv")
-    each = {fold: own for fold, own in enumerate(found) if own.weight}
-    if len(each) < 2:
-        raise ValueError("sample_weight is zero in every fold but one, so no rows can be held out")
-    return FoldMoments(folds, each, total)
-
-
-@dataclass
-class _MomentsByFold(Question[list[Moments]]):
-    folds: Folds
-    square: bool
-
-    def answer(self, block: Block) -> list[Moments]:
-        block.refuse_bad_values()
-        folds, found = self.folds.of(block), []
-        for fold in range(self.folds.count):
-            rows = np.flatnonzero(folds == fold)
-            part = Block.of(block.X[rows], block.y[rows], None if block.s is None else block.s[rows])
-            found.append(MomentsOf(self.square).answer(part))
-        return found
-
-    def merge(self, left: list[Moments], right: list[Moments]) -> list[Moments]:
-        return list(map(Moments.merge, left, right))
-
-
 @dataclass(frozen=True)
 class Side:
     """The rows in one fold, or all the others."""
@@ -104,6 +66,7 @@ class OneSide:
         self.source, self.side = source, side
         self.rows, self.columns, self.stored = source.rows, source.columns, source.stored
         self.itemsize, self.small = source.itemsize, source.small
+        self.categories = getattr(source, "categories", ())
 
     @cached_property
     def _in_memory(self) -> InMemory | None:

@@ -13,7 +13,8 @@ from .._rows.question import Question
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
 from .._solvers.direct import CANCELLATION
-from .folds import FoldMoments, OneSide, Side
+from .fold_moments import FoldMoments
+from .folds import OneSide, Side
 from .problem import Lines, Problem
 
 ABSENT = 1e-13  # a level with less than this share of the weight has none, but for rounding
@@ -101,7 +102,8 @@ class _ScoreSums(Question[Floats]):
     def answer(self, block: Block) -> Floats:
         rows = np.flatnonzero(self.side.rows(block))
         weights, bias, features = self.lines
-        X = block.X[rows] if features is None else block.X[rows][:, features]
+        X = block.X[rows] if isinstance(block.X, np.ndarray) else block.X[rows].tocsr()
+        X = X if features is None else X[:, features]
         residuals = X @ weights.T + bias - block.y[rows, None]
         s = np.ones(len(rows)) if block.s is None else block.s[rows]
         return np.array([s @ self.loss.value(residuals), s @ residuals**2])

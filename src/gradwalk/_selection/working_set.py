@@ -10,13 +10,14 @@ from .._rows.moments import moments
 from .._runtime.numbers import Floats
 from .._solvers.solution import Solution
 from .._sources.memory import InMemory
+from .column_path import ColumnPath
 from .folds import Side
 from .paths import PATH_TOLERANCE, LassoPath, Path
 from .problem import Lines, Problem
 
 BAND_NUMBERS = 1 << 16  # of X, scaled at a time: they stay in the second cache
 FEWEST_CANDIDATES = 100  # beside the non-zero weights. More means fewer checks of all features, but larger solves
-LARGEST_SET = 1500  # beyond it, a Gram matrix for each stretch costs more than passes over all the features
+LARGEST_GRAM = 500  # features in a set. With more, descent on their columns beats a Gram matrix and its factor
 STRIDE, SOLVER_STRIDE = 20, 5  # new penalties in a round. More means fewer rounds, but more work to do again
 CHECK_MARGIN = 1e-5  # by which a gradient may pass l1, relatively: the check runs in single precision
 CORNER = 1e-5  # a residual this small beside the target's spread is zero, but for the solver's tolerance
@@ -36,7 +37,7 @@ class Screen(NamedTuple):
         unit = float((np.sqrt(problem.variance) / scale).max()) or 1.0
         factor = problem.varying / (scale * unit)
         if not isinstance(X, np.ndarray):
-            by_column = X.tocsc().astype(np.float64)
+            by_column = X.tocsr().tocsc().astype(np.float64)
             return cls(block, by_column, by_column.multiply(factor).tocsc(), unit)
         scaled, centre = np.empty(X.shape, np.float32), problem.centre
         height = max(1, BAND_NUMBERS // X.shape[1])
@@ -69,9 +70,7 @@ class WorkingSetPath(Path):
         self.stride = STRIDE if problem.loss.quadratic else SOLVER_STRIDE
         self.length = 1  # of the next stretch. The first line only shows where to look
 
-    def _stretch(self, strengths: Floats) -> Lines | None:
-        if len(self.chosen) > LARGEST_SET:
-            return None
+    def _stretch(self, strengths: Floats) -> Lines:
         strengths, chosen = strengths[: self.length], self.chosen
         X = self.screen.by_column[:, chosen][self.rows]
         lines, by_row = self._follow_on(X if isinstance(X, np.ndarray) else X.tocsr(), strengths)
@@ -92,10 +91,12 @@ class WorkingSetPath(Path):
         """The lines on the chosen features, and for each line the rows' s·ℓ′/Σs."""
         problem, chosen = self.problem, self.chosen
         source = InMemory(Block.of(X, self.y, self.s))
-        part = Problem(source, moments(source), problem.loss, problem.penalty.of_features(chosen), problem.fit_bias)
+        found = moments(source, full=len(chosen) <= LARGEST_GRAM or not problem.loss.smooth)
+        part = Problem(source, found, problem.loss, problem.penalty.of_features(chosen), problem.fit_bias)
         point = self.point and Line.of(self.point.weights[chosen], self.point.bias)
         if problem.loss.quadratic:
-            weights, bias, _ = Lines.joined(LassoPath(part, "l1", point).follow(strengths))
+            path = LassoPath(part, "l1", point) if found.full else ColumnPath(part, X, self.y, self.shares, point)
+            weights, bias, _ = Lines.joined(path.follow(strengths))
             residuals = weights @ X.T + bias[:, None] - self.y
             return Lines(weights, bias, chosen), problem.loss.gradient(residuals) * self.shares
         lines, by_row = [], []
