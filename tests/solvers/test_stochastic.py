@@ -13,6 +13,7 @@ from scipy import sparse
 import gradwalk as gw
 from gradwalk._kernels import native
 from gradwalk._plain import shuffling
+from gradwalk._rows.categorical import CategoricalMatrix, Category
 
 OPTIMIZERS = [None, gw.Momentum(0.8), gw.Momentum(0.7, nesterov=True), gw.Adam(), gw.Adam(0.5, 0.9, 1e-3)]
 TRAINERS = [gw.train, gw.reference.train]
@@ -328,3 +329,18 @@ def test_a_short_run_knows_the_minimum(options, rng):
     X, y = noisy(rng, 50, 3)
     model = pickle.loads(pickle.dumps(gw.train(X + 4, y, iterations=2, **options)))
     assert model.minimum == pytest.approx(gw.fit(X + 4, y, **options).loss, rel=1e-9)
+
+
+@pytest.mark.parametrize("options", [{}, {"l2": 0.01}, {"l1": 0.01}, {"optimizer": gw.Momentum(0.5)}], ids=str)
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("batch_size", [1, 3, 200])
+def test_category_codes_give_what_their_dummy_columns_do(batch_size, standardize, options, rng):
+    numbers, y = noisy(rng, 700, 2)
+    years = numbers[:, 1] + 2000 * standardize
+    shops, days = (Category(rng.integers(-1, width, 700), width) for width in (90, 3))
+    X = CategoricalMatrix([shops, numbers[:, 0], days, years], 700)
+    options = options | {"batch_size": batch_size, "epochs": 2, "standardize": standardize}
+    model, expected = gw.train(X, y, **options), gw.train(X.toarray(), y, **options)
+    assert model.lr == expected.lr
+    assert_allclose(line(model), line(expected), atol=1e-8)
+    assert_allclose(model.history, expected.history, atol=1e-9)

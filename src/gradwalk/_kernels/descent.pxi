@@ -1,9 +1,6 @@
 # A descent in progress, and the three ways to give it the gradient of all the rows.
 # A point is the weights followed by the bias, for the standardized features if there is a `Scaling`.
 
-include "optimizers.pxi"
-include "scaling.pxi"
-
 cdef enum:
     VECTORS = 8  # that a descent keeps, each about as long as a point
 
@@ -129,29 +126,34 @@ cdef class Descent(Buffers):
             self.copy_line(d, point, self.trace.next_point(self.done))
         self.value, self.finished = value, True
 
+    cdef inline bint move(
+        self, Rule rule, bint textbook, Py_ssize_t d, double loss, const double* gradient, double* point
+    ) noexcept nogil:
+        if textbook:
+            return textbook_step(rule, d, loss, gradient, point)
+        rule.rate = self.rate()
+        if self.optimizer is not None:
+            self.optimizer.move(rule, d, gradient, point)
+        elif not textbook_step(rule, d, loss, gradient, point):
+            return False
+        if self.trail is not None:
+            self.copy_line(d, point, &self.trail[self.done % self.trail.shape[0], 0])
+        return True
+
     cdef inline bint step(
         self, Rule rule, bint textbook, Py_ssize_t d, double loss, const double* gradient, double* point
     ) noexcept nogil:
         """Make an update, or else finish. A caller that knows it to be the `textbook`'s spares it the other cases."""
         cdef Py_ssize_t j
         cdef double value = loss + penalty(rule, d, point)
-        cdef bint moves = self.done < self.iterations and value < INFINITY
         self.keep_if_due(d, point)
-        if not textbook:
-            rule.rate = self.rate()
-        if moves and (textbook or self.optimizer is None):
-            moves = textbook_step(rule, d, loss, gradient, point)
-        elif moves:
-            self.optimizer.move(rule, d, gradient, point)
-        if not moves:
-            for j in range(d + 1):
-                self.gradient[j] = gradient[j]
-            self.finish(d, point, value)
-            return False
-        if not textbook and self.trail is not None:
-            self.copy_line(d, point, &self.trail[self.done % self.trail.shape[0], 0])
-        self.record(value)
-        return True
+        if self.done < self.iterations and value < INFINITY and self.move(rule, textbook, d, loss, gradient, point):
+            self.record(value)
+            return True
+        for j in range(d + 1):
+            self.gradient[j] = gradient[j]
+        self.finish(d, point, value)
+        return False
 
     cdef bint update(self, double loss, const double* gradient) noexcept nogil:
         return self.step(self.rule, False, self.d, loss, gradient, self.point)
@@ -183,10 +185,9 @@ cdef class Descent(Buffers):
                 steps -= 1
 
     cdef inline bint iterate(
-        self, Quadratic quadratic, bint textbook, Py_ssize_t d, Py_ssize_t steps,
+        self, Quadratic quadratic, Rule rule, bint textbook, Py_ssize_t d, Py_ssize_t steps,
         double* point, double* offset, double* gradient,
     ) noexcept nogil:
-        cdef Rule rule = self.rule
         cdef double loss = 0
         cdef Py_ssize_t j
         for j in range(d + 1):
@@ -225,15 +226,20 @@ cdef class Descent(Buffers):
             curvature, DBL_EPSILON / 16 * target_square,
         )
         cdef bint cancelled, textbook = self.optimizer is None and self.trail is None and not self.decay
+        cdef Rule rule = self.rule
         with nogil:
-            if textbook and d == 1:
-                cancelled = self.iterate(quadratic, True, 1, steps, point, offset, gradient)
+            if textbook and d == 1 and not (rule.l1 or rule.l2 or rule.mean_square):  # a loop with no branches to take
+                cancelled = self.iterate(quadratic, unpenalised(rule), True, 1, steps, point, offset, gradient)
+            elif textbook and d == 1:
+                cancelled = self.iterate(quadratic, rule, True, 1, steps, point, offset, gradient)
             elif textbook and d == 2:
-                cancelled = self.iterate(quadratic, True, 2, steps, point, offset, gradient)
+                cancelled = self.iterate(quadratic, rule, True, 2, steps, point, offset, gradient)
             elif textbook and d == 3:
-                cancelled = self.iterate(quadratic, True, 3, steps, point, offset, gradient)
+                cancelled = self.iterate(quadratic, rule, True, 3, steps, point, offset, gradient)
+            elif textbook:
+                cancelled = self.iterate(quadratic, rule, True, d, steps, self.line, self.spare, self.spare + d + 1)
             else:
-                cancelled = self.iterate(quadratic, False, d, steps, self.line, self.spare, self.spare + d + 1)
+                cancelled = self.iterate(quadratic, rule, False, d, steps, self.line, self.spare, self.spare + d + 1)
         return cancelled
 
     def suboptimality(
@@ -270,6 +276,22 @@ cdef class Descent(Buffers):
         return fall, fall if exact else INFINITY
 
 
-include "slabs.pxi"
-include "minibatch.pxi"
-include "lazy.pxi"
+def axis_curvatures(const double[::1] mean, const double[::1] variance, double ridge, bint fit_bias, double constant):
+    """The least and the most that half-squared loss curves along one coordinate, as `_plain/geometry.py` has them.
+
+    The moments end with the target's. A deviation under `constant` times the mean counts as none.
+    """
+    cdef double flattest = INFINITY, steepest = fit_bias, offsets = 0, square
+    cdef bint has_intercept = fit_bias
+    cdef Py_ssize_t j
+    for j in range(mean.shape[0] - 1):
+        square = mean[j] * mean[j]
+        steepest = max(steepest, variance[j] + square + ridge)
+        if variance[j] > constant * constant * square:
+            flattest = min(flattest, variance[j] + ridge)
+            offsets += square / (variance[j] + ridge)
+        elif square:
+            has_intercept = True
+    if has_intercept:  # offset features can stand in for it, which flattens its direction
+        flattest = min(flattest, 1 / (1 + offsets))
+    return flattest if flattest < INFINITY else 0, steepest

@@ -17,13 +17,13 @@ cdef class MiniBatches(Buffers):
     cdef Loss loss
     cdef Py_ssize_t d, batch_size
     cdef Gatherer gatherer
-    cdef Py_ssize_t current  # its slab that is being used, while the other is filled
     # The batch so far: its rows, and the sums of their losses and gradients.
     cdef Py_ssize_t taken
     cdef double loss_sum
     cdef double* gradient_sum
 
-    def __cinit__(self, Descent descent, LossTuple loss, Py_ssize_t batch_size):
+    def __cinit__(self, Descent descent, LossTuple loss, Py_ssize_t batch_size, Gatherer first):
+        self.gatherer = first
         self.descent, self.loss, self.batch_size, self.d = descent, as_loss(loss), batch_size, descent.d
         self.gradient_sum = self.zeros(self.d + 1)
 
@@ -55,16 +55,13 @@ cdef class MiniBatches(Buffers):
 
     def feed(self, Gatherer gatherer, const int64_t[::1] order, Py_ssize_t first, Py_ssize_t stop):
         """Take the rows order[first:stop], or with no order those from first to stop."""
-        cdef Py_ssize_t threads = spawn(2) if gatherer.rows.threads > 1 and stop - first > 2 * gatherer.height else 1
         self.gatherer = gatherer
         gatherer.visit = Visit(NULL, first, stop)
         if order is not None:
             gatherer.visit.order = &order[0]
         with nogil:
-            gatherer.fill(&gatherer.slabs[self.current])
-            while gatherer.slabs[self.current].count and self.descent.going():
-                parallel_for(use_or_fill, <void*> self, 2, threads)
-                self.current = 1 - self.current
+            while self.descent.going() and gatherer.fill():
+                self.use(&gatherer.slab)
             self.settle()
 
     def end_epoch(self):
@@ -72,17 +69,6 @@ cdef class MiniBatches(Buffers):
         if self.taken and self.descent.going():
             self.update()
             self.settle()
-
-
-cdef void use_or_fill(void* batches, Py_ssize_t piece, Py_ssize_t thread) noexcept nogil:
-    do_half(<MiniBatches> batches, piece)
-
-
-cdef inline void do_half(MiniBatches batches, Py_ssize_t piece) noexcept nogil:
-    if piece == 0:
-        batches.use(&batches.gatherer.slabs[batches.current])
-    else:
-        batches.gatherer.fill(&batches.gatherer.slabs[1 - batches.current])
 
 
 cdef class DenseBatches(MiniBatches):
@@ -138,9 +124,12 @@ cdef class DenseBatches(MiniBatches):
         cdef double* w = self.descent.point
         cdef double rate, step, value, shrinkage = 1, bias = w[self.d]
         cdef lanes weights, here, following, ahead, overlap, squares
+        cdef Lookahead coming = self.gatherer.lookahead()
+        self.gatherer.prefetches = False  # here, the wait for memory overlaps the wait for arithmetic
         w[self.d] = 0  # it may lie in the last register
         cdef double product = dot(z, w, width)
         for i in range(first, first + count):
+            prefetch_row(coming, i)
             row = row_loss(loss, product + (bias - slab.y[i]), slab.s[i])
             rate = self.descent.rate()
             step = rate * row.derivative
@@ -174,8 +163,9 @@ cdef class SparseBatches(MiniBatches):
     cdef double shift_square
 
     def __cinit__(self):
-        if self.descent.scaling is not None:
-            self.shift, self.shift_square = self.descent.scaling.shift, self.descent.scaling.shift_square
+        if self.gatherer.shift:  # copied, as each chunk of a file brings a gatherer of its own
+            self.shift = <double*> memcpy(self.zeros(self.d), self.gatherer.shift, self.d * sizeof(double))
+            self.shift_square = self.gatherer.shift_square
 
     cdef void add_rows(self, const Slab* slab, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
         cdef const double* point = self.descent.point

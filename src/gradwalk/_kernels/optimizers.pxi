@@ -60,7 +60,7 @@ cdef inline bint textbook_step(
     return True
 
 
-cdef inline Rule for_the_bias(Rule rule) noexcept nogil:
+cdef inline Rule unpenalised(Rule rule) noexcept nogil:
     return Rule(rule.rate, 0, 0, rule.fit_bias, NULL)
 
 
@@ -100,7 +100,7 @@ cdef class MomentumStep(Optimizer):
     cdef void move(self, Rule rule, Py_ssize_t d, const double* gradient, double* point) noexcept nogil:
         self.move_each(rule, 0, d, gradient, point)
         if rule.fit_bias:
-            self.move_each(for_the_bias(rule), d, d + 1, gradient, point)
+            self.move_each(unpenalised(rule), d, d + 1, gradient, point)
 
 
 cdef class AdamStep(Optimizer):
@@ -133,4 +133,4 @@ cdef class AdamStep(Optimizer):
         self.power2 = flushed(self.power2 * self.beta2)
         self.move_each(rule, 0, d, gradient, point)
         if rule.fit_bias:
-            self.move_each(for_the_bias(rule), d, d + 1, gradient, point)
+            self.move_each(unpenalised(rule), d, d + 1, gradient, point)

@@ -1,38 +1,14 @@
 # Standardized features, as a change of coordinates: the rows themselves stay as they are.
 
-from cpython.bytes cimport PyBytes_FromStringAndSize
-
-
-cdef class Buffers:
-    """An object with working space, which it makes before it runs."""
-
-    cdef list buffers
-
-    def __cinit__(self):
-        self.buffers = []
-
-    cdef double* zeros(self, Py_ssize_t count) except NULL:
-        """Aligned, and padded to whole registers. They last as long as this object."""
-        cdef bytes buffer = PyBytes_FromStringAndSize(NULL, (count + 16) * sizeof(double))
-        self.buffers.append(buffer)
-        return aligned(memset(<char*> buffer, 0, len(buffer)))
-
-
-cdef class Scaling(Buffers):
+cdef class Scaling:
     """z = (x − centre)·factor. The coordinate `intercept` takes up the centres: the bias, or a constant column."""
 
     cdef const double[::1] centre, factor  # d + 1 long, ending in 0 and 1 for the bias
     cdef Py_ssize_t d, intercept
-    cdef double* shift  # centre·factor, so that z = x·factor − shift
-    cdef double shift_square
 
     def __cinit__(self, const double[::1] centre, const double[::1] factor, Py_ssize_t intercept):
         self.centre, self.factor, self.intercept = centre, factor, intercept
         self.d = centre.shape[0] - 1
-        self.shift = self.zeros(self.d)
-        for j in range(self.d):
-            self.shift[j] = centre[j] * factor[j]
-        self.shift_square = dot(self.shift, self.shift, self.d)
 
     cdef void unscale_point(self, double* point) noexcept nogil:
         """Into the line in the user's units that predicts the same."""

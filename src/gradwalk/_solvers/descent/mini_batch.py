@@ -9,7 +9,6 @@ from ..._kernels import native
 from ..._plain.plan import Plan
 from ..._rows.blocks import Block
 from ..._runtime.progress import Progress
-from ..._runtime.threads import thread_count
 from ..._sources.chunks import chunks_of
 from .problem import Problem
 from .run import WORK_A_CALL, Run
@@ -20,11 +19,9 @@ LAZY_COST = 4  # of an entry in a lazy update, where a feature in an ordinary up
 LAZY_SHIFT = 32  # a mean over its deviation. Lazy centring loses the digits of its square, so no more than three
 
 
-def _is_lazy(problem: Problem, plan: Plan) -> bool:
+def _is_lazy(problem: Problem, plan: Plan, gatherer: native.Gatherer) -> bool:
     """Whether an update of sparse rows is to touch only their entries."""
-    if plan.optimizer or problem.objective.l1:
-        return False
-    if (scaling := problem.scaling) and np.abs(scaling.centre.vector * scaling.factor.vector).max() > LAZY_SHIFT:
+    if gatherer.dense or plan.optimizer or problem.objective.l1 or gatherer.largest_shift > LAZY_SHIFT:
         return False
     entries = plan.batch_size * problem.source.stored / plan.rows
     return plan.batch_size == 1 or LAZY_COST * entries < problem.features
@@ -35,7 +32,6 @@ class _Chunk:
 
     def __init__(self, block: Block, problem: Problem, shuffle: bool) -> None:
         rows = block.open(block.y, block.s)
-        rows.threads = thread_count()
         self.rows = rows.n
         self.gatherer = native.Gatherer(rows, problem.kernel_scaling, problem.mean_weight)
         self.order = np.arange(rows.n, dtype=np.int64) if shuffle else None
@@ -50,11 +46,10 @@ class _Epochs:
         self.loaded = 0
         self.chunk = _Chunk(self.loaders[0](), self.problem, self.shuffle)
 
-        lazy = not self.chunk.gatherer.dense and _is_lazy(self.problem, plan)
-        kind = (
-            native.DenseBatches if self.chunk.gatherer.dense else native.LazyBatches if lazy else native.SparseBatches
-        )
-        self.batches = kind(self.descent, self.problem.loss.kernel, plan.batch_size)
+        gatherer = self.chunk.gatherer
+        lazy = _is_lazy(self.problem, plan, gatherer)
+        kind = native.DenseBatches if gatherer.dense else native.LazyBatches if lazy else native.SparseBatches
+        self.batches = kind(self.descent, self.problem.loss.kernel, plan.batch_size, gatherer)
         update_cost = 0 if lazy else self.problem.features
         row_cost = self.problem.source.stored / plan.rows + ROW_OVERHEAD + update_cost / plan.batch_size
         self.rows_a_call = 1 + int(WORK_A_CALL / row_cost)

@@ -8,7 +8,7 @@ import numpy as np
 from ..._kernels import native
 from ..._objective.objective import Objective
 from ..._objective.penalties import ScaledPenalty
-from ..._plain.rates import Axes
+from ..._plain.rates import CONSTANT_COLUMN, Axes
 from ..._rows.blocks import Block
 from ..._rows.line import Line
 from ..._rows.moments import Moments
@@ -16,7 +16,7 @@ from ..._rows.question import Question, Source
 from ..._rows.questions import LossAt, hessian_product
 from ..._runtime.numbers import Floats
 from ..lanczos import largest_eigenvalue
-from .standardization import Standardization, varies
+from .standardization import Standardization
 
 
 class Problem:
@@ -97,16 +97,10 @@ class Problem:
         return self.loss.curvature * largest / self.mean_weight
 
     def axes(self) -> Axes:
-        x, curvature = self.moments.x, self.loss.curvature
+        moments, curvature = self.moments, self.loss.curvature
         ridge = 2 * self.l2 / curvature
-        varying = varies(x)
-        mean, spread = x.mean[varying], x.variance[varying] + ridge
-        flattest = spread.min(initial=math.inf)
-        if self.fit_bias or x.mean[~varying].any():
-            # Offset features can stand in for the intercept, which flattens its direction.
-            flattest = min(flattest, 1 / (1 + mean @ (mean / spread)))
-        steepest = max(x.mean_square.max() + ridge, self.fit_bias)
-        return Axes(curvature * float(flattest) if flattest < math.inf else 0.0, curvature * float(steepest))
+        least, most = native.axis_curvatures(moments.mean, moments.variance, ridge, self.fit_bias, CONSTANT_COLUMN)
+        return Axes(curvature * least, curvature * most)
 
     def typical_weight(self) -> float:
         largest_square = max(float(self.moments.x.mean_square.max()), self.fit_bias)

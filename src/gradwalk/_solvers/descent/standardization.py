@@ -5,12 +5,7 @@ import numpy as np
 from ..._kernels import native
 from ..._plain.rates import CONSTANT_COLUMN
 from ..._rows.line import Line
-from ..._rows.moments import ColumnMoments, Moments
-from ..._runtime.numbers import Mask
-
-
-def varies(x: ColumnMoments) -> Mask:
-    return np.asarray(x.variance > (CONSTANT_COLUMN * x.mean) ** 2)
+from ..._rows.moments import Moments
 
 
 class Standardization:
@@ -21,7 +16,7 @@ class Standardization:
 
     def __init__(self, found: Moments, fit_bias: bool, penalised: bool) -> None:
         x, d = found.x, len(found.x.mean)
-        varying = varies(x)
+        varying = x.variance > (CONSTANT_COLUMN * x.mean) ** 2
         constant = np.flatnonzero(~varying & (x.mean != 0))
         # Both have shape (d + 1,). Their last entries leave the bias, or in moments the target, as it is.
         self.centre, self.factor = Line.zero(d), Line.of(np.zeros(d), 1)
