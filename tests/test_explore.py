@@ -55,7 +55,7 @@ def test_a_bad_value_is_a_message():
     explorer = Explorer(table, features="day")
     assert explorer.controls["day"].value == "2024-01-02"
     assert "not a date" in explorer.set("day", "soon")
-    assert "a gap" in explorer.set("day", "")
+    assert "a missing value" in explorer.set("day", "")
 
 
 def test_wide_data_gets_a_bounded_number_of_boxes(rng):

@@ -18,7 +18,8 @@ _HOMES = {
     "_api.functions": ["gradient", "loss", "loss_and_gradient"],
     "_model.model": ["Model", "load"],
     "_model.prediction": ["predict"],
-    "_tables": ["read", "scan"],
+    "_columns.reading": ["read"],
+    "_io.sources": ["scan"],
     "_api.fit": ["fit"],
     "_api.train": ["hill_climb", "train"],
 }
@@ -30,11 +31,12 @@ if TYPE_CHECKING:
     from ._api.fit import fit
     from ._api.functions import gradient, loss, loss_and_gradient
     from ._api.train import hill_climb, train
+    from ._columns.reading import read
     from ._compare import compare
     from ._explore import explore
+    from ._io.sources import scan
     from ._model.model import Model, load
     from ._model.prediction import predict
-    from ._tables import read, scan
 else:
 
     def __getattr__(name: str) -> object:

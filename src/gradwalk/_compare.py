@@ -82,7 +82,7 @@ def compare(
     """
     check_names(options, DescentOptions)
     request = as_request(iterations, options)
-    with open_data(X, y, options) as data:
+    with open_data(X, y, options, fit_bias=fit_bias) as data:
         total = moments(data.source, full=False).rows
         row_cost = data.source.columns + ROW_COST
         head = data.source.reduce(Head(max(PASS_BUDGET // row_cost, 2)))
@@ -104,7 +104,10 @@ def compare(
     if options.get("sample_weight") is not None:
         ours["sample_weight"], theirs["sample_weight"] = head.s.copy(), head.s.tolist()
 
-    shared = request._replace(iterations=iterations, epochs=None)._asdict() | {"fit_bias": fit_bias, "start": start}
+    shared = request._replace(iterations=iterations, epochs=None)._asdict() | {
+        "fit_bias": data.fit_bias,
+        "start": start,
+    }
     model = train(X, y, lr=lr, **shared, **ours)
     began = perf_counter()
     twin = reference.train(rows, targets, lr=model.lr, **shared, **theirs)
@@ -117,7 +120,7 @@ def compare(
         reference_seconds=reference_seconds,
         native_seconds=_seconds(lambda: train(X, y, lr=model.lr, **shared, **ours)),
         kernel_speedup=reference_pass / native_pass,
-        target=data.table.recipe.target if data.table and data.table.recipe else "y",
+        target=data.table.recipe.response if data.table and data.table.recipe else "y",
         rows=len(head.y),
         iterations=iterations,
         note=f"Too large for the reference, so both sides ran {' and '.join(cuts)}." if cuts else "",

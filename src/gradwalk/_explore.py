@@ -18,8 +18,7 @@ from ._runtime.options import check_names
 from .reference import DivergenceError
 
 if TYPE_CHECKING:
-    from ._tables import Recipe
-    from ._tables.recipe import Input
+    from ._columns.recipe import Input, Recipe
     from .plot._panels import Panel
     from .plot._sample import Sample
 
@@ -91,7 +90,7 @@ def _box(column: "Input", value: Any) -> Any:
     kinds = {
         "number": widgets.FloatText,
         "date": partial(widgets.Text, continuous_update=False),
-        "category": partial(widgets.Dropdown, options=column.levels),
+        "category": partial(widgets.Dropdown, options=list(column.levels)),
     }
     box = kinds[column.kind](
         value=value,
@@ -142,7 +141,7 @@ def _outcome(
 def _prediction(model: Model, example: dict[str, Any]) -> tuple[str, tuple[float, float] | None]:
     """In words, and for one feature as a point on the line."""
     try:
-        ((rows, (predicted,)),) = model.predictor.quietly(example)
+        ((rows, (predicted,), _),) = model.predictor.quietly(example)
     except ValueError as error:  # such as a date that is not one
         return f"No prediction: {error}", None
     if rows.problems:

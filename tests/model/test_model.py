@@ -47,7 +47,7 @@ def test_a_series_is_a_column_for_one_feature(shops):
 
 def test_unusable_rows_give_nan_and_a_warning(shops):
     new = pd.DataFrame({"size": [1, np.nan, 3], "region": ["north", "north", "east"]})
-    with pytest.warns(gw.DataWarning, match=r"2 row.*gap in 'size'.*unseen category in 'region'"):
+    with pytest.warns(gw.DataWarning, match=r"2 row.*missing value in 'size'.*unseen category in 'region'"):
         assert np.isnan(gw.fit(shops).predict(new)).tolist() == [False, True, True]
 
 
@@ -63,7 +63,8 @@ def test_gaps_in_training_are_counted_and_reported(shops):
 def test_scores_match_scikit_learn(make, shops):
     model = make(shops)
     predicted = model.predict(shops)
-    X = np.column_stack([shops["size"], shops.region == "south"])
+    levels = [name.removeprefix("region=") for name in model.features[1:]]
+    X = np.column_stack([shops["size"], *(shops.region == level for level in levels)])
     scores = (
         model.r2,
         model.score(shops),

@@ -15,7 +15,7 @@ from .._runtime.numbers import Floats
 from .._runtime.options import read_number
 
 if TYPE_CHECKING:
-    from .._tables import Recipe
+    from .._columns.recipe import Recipe
 
 Range = tuple[float | None, float | None]
 

@@ -44,9 +44,9 @@ def fit(
     tol = 0.0 if tol is None else as_number(tol, "tol", least=0)
     if max_iterations is not None:
         max_iterations = as_count(max_iterations, "max_iterations", MOST_ITERATIONS)
-    with open_data(X, y, options) as data:
-        point = as_start(start, data.source.columns, fit_bias)
-        solution, held_out, penalty_search = tuning.fit(data, bool(fit_bias), point, tol, max_iterations)
+    with open_data(X, y, options, fit_bias=fit_bias) as data:
+        point = as_start(start, data.source.columns, data.fit_bias)
+        solution, held_out, penalty_search = tuning.fit(data, data.fit_bias, point, tol, max_iterations)
         warn_if_short(solution)
         return assemble(data, solution, errors, held_out=held_out, penalty_search=penalty_search)
 

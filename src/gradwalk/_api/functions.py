@@ -82,7 +82,7 @@ def measure(X: Any, y: Any, s: Any, w: Floats, b: float, loss: RowLoss, gradient
     question = LossAt(loss, Line.of(w, b), gradient=gradient)
     if not (is_table(X) or is_dask(X)):
         return means(array_source(X, y, s), question)
-    with open_data(X, y, {"sample_weight": s}, complete=True) as data:
+    with open_data(X, y, {"sample_weight": s}, complete=True, features=len(w)) as data:
         return means(data.source, question)
 
 

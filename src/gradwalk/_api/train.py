@@ -57,7 +57,7 @@ def train(
             "batch_size does not work on Dask, where each batch would wait for the whole cluster: "
             "leave it out, compute() the rows first, or use fit"
         )
-    with open_data(X, y, options) as data:
+    with open_data(X, y, options, fit_bias=fit_bias) as data:
         if request.batch_size or validation is not None:
             data.source = gathered(data.source, whatever_its_size=not is_file(X))
         held_back = None
@@ -65,8 +65,8 @@ def train(
             from .validation import split
 
             data.source, held_back = split(data, validation, request.seed)
-        point = as_start(start, data.source.columns, fit_bias) or Line.zero(data.source.columns)
-        outcome = descent.descend(data.source, held_back, objective, bool(fit_bias), point, request, lr)
+        point = as_start(start, data.source.columns, data.fit_bias) or Line.zero(data.source.columns)
+        outcome = descent.descend(data.source, held_back, objective, data.fit_bias, point, request, lr)
         if error := outcome.divergence:
             with np.errstate(all="ignore"):
                 error.model = _model(data, outcome)
@@ -135,5 +135,5 @@ def hill_climb(
     check_names(options, ColumnOptions)
     iterations = as_count(iterations, "iterations", MOST_ITERATIONS)
     step = as_number(step, "step", positive=True)
-    with open_data(X, y, options) as data:
-        return assemble(data, descent.climb(data.source, bool(fit_bias), iterations, step))
+    with open_data(X, y, options, fit_bias=fit_bias) as data:
+        return assemble(data, descent.climb(data.source, data.fit_bias, iterations, step))

@@ -11,7 +11,7 @@ from .._rows.blocks import Block
 from .._rows.question import Source
 from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
-from .._sources.chunks import hold_back, joined, take
+from .._sources.chunks import hold_back
 from .._sources.data import Data, is_dask, is_table, open_data
 from .._sources.memory import InMemory
 
@@ -38,7 +38,7 @@ def split(data: Data, validation: Any, seed: int) -> tuple[Source, Source]:
 
 def _table_rows(data: Data, table: Any, y: Any) -> Source:
     """Those that the model could predict. The others are left out, with a warning."""
-    from .._tables import Recipe
+    from .._columns.recipe import Recipe
 
     if is_dask(table):
         raise ValueError("a Dask frame is not taken: compute() it, or give validation a share")
@@ -49,9 +49,13 @@ def _table_rows(data: Data, table: Any, y: Any) -> Source:
     target = (recipe.target if y is None else y) if in_table else None
     parts = [batch.rows for batch in Predictor(recipe, np.zeros(features), 0.0).batches(table, target)]
     usable = np.concatenate([part.usable for part in parts])
-    targets = np.concatenate([part.y for part in parts]) if in_table else as_column(y, "y", len(usable))
-    X = joined([Block.of(part.X) for part in parts]).X
+    targets = (
+        np.concatenate([part.y for part in parts])
+        if in_table
+        else recipe.on_fitted_scale(as_column(y, "y", len(usable)))
+    )
+    X = Block.joined([Block.of(part.X) for part in parts]).X
     kept = np.flatnonzero(usable & ~np.isnan(targets))
     if not len(kept):
         raise ValueError("none is complete")
-    return InMemory(take(Block.of(X, targets), kept))
+    return InMemory(Block.of(X, targets).take(kept))

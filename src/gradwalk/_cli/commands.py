@@ -17,7 +17,7 @@ from .arguments import OPTIONS
 from .flags import given_options, split_at_commas
 
 if TYPE_CHECKING:
-    from .._tables import File
+    from .._io.sources import File
 
 
 def remark(message: str) -> None:
@@ -124,7 +124,7 @@ def _present(arguments: Namespace, model: "gw.Model", table: Any) -> None:
 
 
 def _predict_one(model: "gw.Model", text: str) -> float:
-    names, values = [column.name for column in model.recipe.inputs], split_at_commas([text])
+    names, values = list(dict.fromkeys(column.name for column in model.recipe.inputs)), split_at_commas([text])
     if len(values) != len(names):
         raise ValueError(f"--predict needs {len(names)} value(s), for {', '.join(names)}; {text!r} has {len(values)}")
     (batch,) = model.predictor.quietly(dict(zip(names, values, strict=True)))

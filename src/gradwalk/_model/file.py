@@ -75,10 +75,12 @@ MODEL_FILE = FileKind("a gradwalk model", _is_model)
 
 def write(path: Path, model: Mapping[str, Any]) -> None:
     """Save a Model's fields. Python writes each float with the digits that bring back every bit."""
+    from .._columns.recipe_file import to_json
+
     document = {
         "format": FORMAT,
         "version": VERSION,
-        "recipe": model["table_recipe"].to_json(),
+        "recipe": to_json(model["table_recipe"]),
         "weights": model["weights"],
         "objective": model["objective"].to_json(),
         **{name: model[name] for name in SCALARS | OPTIONAL_SCALARS},
@@ -129,12 +131,12 @@ def _up_to_date(document: Saved) -> Saved:
 
 
 def _fields(document: Saved) -> dict[str, Any]:
-    from .._tables import Recipe
+    from .._columns.recipe_file import from_json
 
-    recipe = Recipe.from_json(saved.value(document, "recipe", dict))
+    recipe = from_json(saved.value(document, "recipe", dict))
     fields: dict[str, Any] = {name: saved.value(document, name, kind) for name, kind in SCALARS.items()}
     fields |= {name: saved.optional(document, name, kind) for name, kind in OPTIONAL_SCALARS.items()}
-    shape = saved.Shape(len(recipe.features), fields["fit_bias"])
+    shape = saved.Shape(recipe.width, fields["fit_bias"])
     for key, part in PARTS.items():
         content = saved.optional(document, key, dict)
         fields[part.field] = None if content is None else part.from_json(content, shape)

@@ -17,7 +17,7 @@ from .terms import categories, terms
 if TYPE_CHECKING:
     from pandas import Series
 
-    from .._tables import Recipe
+    from .._columns.recipe import Recipe
 
 
 class Importance(NamedTuple):

@@ -48,12 +48,13 @@ def influence_batches(model: "Model", X: Any, y: Any = None, sample_weight: Any 
         rows, _ = as_examples(X, len(model.weights))
         y = as_column(y, "y", rows.shape[0])
         require_finite(y, "y")
+        y = model.table_recipe.on_fitted_scale(y) if model.table_recipe else y
         s = 1.0 if sample_weight is None else _weights(sample_weight, len(y))
         yield _measured(covariance, rows, y - predict(rows, model.weights, model.bias), s)
         return
 
     named = y is None or is_label(y)
-    targets = None if named else as_column(y, "y", np.size(y))
+    targets = None if named else model.recipe.on_fitted_scale(as_column(y, "y", np.size(y)))
     weights = None if sample_weight is None else _weights(sample_weight, np.size(sample_weight))
     given = {name: values for name, values in (("y", targets), ("sample_weight", weights)) if values is not None}
     end = 0
@@ -61,7 +62,7 @@ def influence_batches(model: "Model", X: Any, y: Any = None, sample_weight: Any 
         rows, end = slice(end, end + len(batch.predicted)), end + len(batch.predicted)
         if any(len(values) < end for values in given.values()):
             continue  # to count the rows, for the error below
-        residual = (batch.rows.y if targets is None else targets[rows]) - batch.predicted
+        residual = (batch.rows.y if targets is None else targets[rows]) - batch.fitted
         s = sample_weights(batch) if weights is None else weights[rows]
         yield _measured(covariance, batch.rows.X, residual, np.where(np.isnan(residual), np.nan, s))
     for name, values in given.items():

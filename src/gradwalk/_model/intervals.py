@@ -33,12 +33,12 @@ def _around(centre: Floats, model: "Model", X: Matrix, s: Floats | float, outsid
         variance = covariance.residual_variance / s + covariance.prediction_variance(X)
     margin = critical_t(level, covariance.residual_df) * np.sqrt(variance)
     margin[outside] = np.nan
-    return Interval(centre - margin, centre + margin)
+    bounds = centre - margin, centre + margin
+    return Interval(*(map(model.table_recipe.restore, bounds) if model.table_recipe else bounds))
 
 
 def sample_weights(batch: "Batch") -> Floats | float:
-    s = getattr(batch.rows, "s", None)
-    return 1.0 if s is None else s
+    return 1.0 if batch.rows.s is None else batch.rows.s
 
 
 def _outside(model: "Model", X: Matrix) -> Mask:
@@ -73,5 +73,5 @@ def of_table(
         if level is None:
             yield batch, None
         else:
-            yield batch, _around(batch.predicted, model, batch.rows.X, sample_weights(batch), outside, level)
+            yield batch, _around(batch.fitted, model, batch.rows.X, sample_weights(batch), outside, level)
     _warn_of(model, count)

@@ -9,7 +9,10 @@ from .saved import Saved
 
 def from_version_1(document: Saved) -> Saved:
     """Version 1 knew only classical errors, and recorded neither the solver nor why a model had no errors."""
-    document = document | {"version": 2, "solver": None}
+    from .._columns import recipe_file
+
+    recipe = recipe_file.from_version_1(saved.value(document, "recipe", dict))
+    document = document | {"version": 2, "solver": None, "recipe": recipe}
     if document.get("uncertainty", ...) is None:
         return document | {"why_no_errors": "its file, of format version 1, holds none"}
     uncertainty = saved.value(document, "uncertainty", dict)

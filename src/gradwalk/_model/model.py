@@ -31,7 +31,7 @@ from .validation import HeldOut, PenaltySearch
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
 
-    from .._tables import Recipe
+    from .._columns.recipe import Recipe
     from .predictor import Predictor
 
 
@@ -133,6 +133,8 @@ class Model:
 
         A table's columns are matched by name. Its unusable rows give NaN, with a `DataWarning`.
         """
+        if type(X) is dict and not self.span and (one := self.predictor.one(X)) is not None:
+            return one
         if is_dask(X):
             from .._sources.dask import lazily
 
@@ -140,7 +142,8 @@ class Model:
         if not is_table(X := self.as_table(X)):
             if self.span:
                 intervals.warn_if_outside(self, as_examples(X, len(self.weights))[0])
-            return predict(X, self.weights, self.bias)
+            fitted = predict(X, self.weights, self.bias)
+            return self.table_recipe.restore(fitted) if self.table_recipe else fitted
         if self.span:
             predicted = np.concatenate([batch.predicted for batch, _ in intervals.of_table(self, X, None)])
         else:
@@ -225,7 +228,7 @@ class Model:
     @cached_property
     def recipe(self) -> "Recipe":
         """How a table's columns become its features. A model of bare arrays takes them by position."""
-        from .._tables import Recipe
+        from .._columns.recipe import Recipe
 
         return self.table_recipe or Recipe.plain(self.features, self.target)
 
@@ -266,8 +269,15 @@ class Model:
         if y is None:
             raise ValueError("give y, the targets to score against")
         check_row_order(X, y=y)
-        residuals = np.atleast_1d(self.predict(X))
+        if self.table_recipe and self.table_recipe.target_transforms:
+            fitted = (
+                [batch.fitted for batch in self.predictor.batches(X)] if table else predict(X, self.weights, self.bias)
+            )
+            residuals = np.hstack(fitted) if table else np.atleast_1d(fitted)
+        else:
+            residuals = np.atleast_1d(self.predict(X))
         y = as_column(np.atleast_1d(y) if np.isscalar(y) else y, "y", len(residuals))
+        y = self.table_recipe.on_fitted_scale(y) if self.table_recipe else y
         residuals -= y
         return scorable_moments(residuals, y) if table else residual_moments(residuals, y)
 

@@ -46,7 +46,11 @@ def _facts(model: "Model") -> dict[str, str]:
     if model.rows_dropped:
         columns = listed([column for column, _ in model.missing_counts])
         rows += f", {model.rows_dropped:,} dropped for missing values in {columns}"
-    facts = {"target": model.target, "rows": rows, "loss": f"{model.loss:.10g} ({model.objective})"}
+    facts = {
+        "target": model.table_recipe.response if model.table_recipe else model.target,
+        "rows": rows,
+        "loss": f"{model.loss:.10g} ({model.objective})",
+    }
     facts |= _quality(model) | _validation(model)
     if model.coefficient_covariance:
         facts |= _inference(model, model.coefficient_covariance)
@@ -103,7 +107,7 @@ def _notes(model: "Model") -> list[str]:
     def named(positions: tuple[int, ...]) -> str:
         return listed([model.features[j] for j in positions])
 
-    notes = [f"Left out {column}: {reason}." for column, reason in model.left_out.items()]
+    notes = model.table_recipe.notes if model.table_recipe else []
     if model.constant:
         notes.append(f"Constant, so given weight 0: {named(model.constant)}.")
     if model.dependent:

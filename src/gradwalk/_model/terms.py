@@ -1,19 +1,17 @@
-"""Which features belong together: the levels of a category are one term."""
+"""Which features belong together: the levels of a category are one term, as are the pieces of a spline."""
 
-from itertools import accumulate
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .._tables import Recipe
+    from .._columns.recipe import Recipe
 
 
 def terms(recipe: "Recipe") -> dict[str, range]:
-    ends = list(accumulate(len(each.features) for each in recipe.inputs))
-    return {each.name: range(start, end) for each, start, end in zip(recipe.inputs, [0, *ends], ends, strict=False)}
+    return {term.name: term.features for term in recipe.terms}
 
 
 def categories(recipe: "Recipe | None") -> dict[str, range]:
-    if not recipe:
+    """The terms that are made of categories alone."""
+    if not recipe or recipe.plain_names:
         return {}
-    features = terms(recipe)
-    return {each.name: features[each.name] for each in recipe.inputs if len(each.levels) > 1}
+    return {term.name: term.features for term in recipe.terms if term.features and term.is_categorical}

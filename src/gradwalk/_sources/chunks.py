@@ -9,7 +9,6 @@ import numpy as np
 from .._kernels import native
 from .._rows.blocks import Block
 from .._rows.question import Answer, Question, Source
-from .._runtime.numbers import Indices
 from .memory import InMemory
 from .table import InParts
 
@@ -21,29 +20,11 @@ SPLIT_STREAM = 0x5851F42D4C957F2D  # mixed into the seed, so that the split is u
 Chunk = Callable[[], Block]
 
 
-def take(block: Block, rows: Indices) -> Block:
-    """A copy of these rows."""
-    y, s = (None if values is None else values[rows] for values in (block.y, block.s))
-    return Block.of(block.X[rows], y, s, block.where)
-
-
-def joined(blocks: Sequence[Block]) -> Block:
-    """A copy of all their rows, end to end."""
-    first, matrices = blocks[0], [block.X for block in blocks]
-    y = None if first.y is None else np.concatenate([block.y for block in blocks])
-    s = None if first.s is None else np.concatenate([block.s for block in blocks])
-    if isinstance(first.X, np.ndarray):
-        return Block.of(np.concatenate(matrices), y, s)
-    from scipy.sparse import vstack
-
-    return Block.of(vstack(matrices, format="csr"), y, s)
-
-
 def gathered(source: Source, *, whatever_its_size: bool) -> Source:
     """A table's parts as one block, if they fit in memory."""
     size = source.itemsize * (source.stored + source.rows)
     if isinstance(source, InParts) and (whatever_its_size or size <= FITS_IN_MEMORY):
-        return InMemory(joined(source.reduce(_Blocks())))
+        return InMemory(Block.joined(source.reduce(_Blocks())))
     return source
 
 
@@ -53,7 +34,7 @@ def chunks_of(source: Source) -> Sequence[Chunk]:
     if isinstance(source, SomeRows):
         return [partial(lambda chunk: source.side.of(chunk()), chunk) for chunk in chunks_of(source.source)]
     assert isinstance(source, InParts)
-    return [partial(lambda part: Block.of(*part()), part) for part in source.parts]
+    return source.parts
 
 
 def hold_back(source: Source, share: float, seed: int) -> tuple[Source, Source]:
@@ -85,7 +66,7 @@ class Side:
         order = np.arange(rows, dtype=np.int64)
         native.Shuffler(self.seed ^ SPLIT_STREAM).shuffle(order)
         is_held = order < round(self.share * rows)
-        return take(block, np.flatnonzero(is_held == self.held))
+        return block.take(np.flatnonzero(is_held == self.held))
 
 
 class SomeRows:

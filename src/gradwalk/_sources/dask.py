@@ -3,117 +3,146 @@
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from .._columns.batch import Batch
+from .._columns.census import Census
+from .._columns.design import coded_ranges
+from .._columns.plan import Coding, Plan, make_plan
+from .._columns.profile import Profile
+from .._columns.recipe import Recipe
+from .._columns.roles import Roles
+from .._columns.training import columns_beside, load_beside
+from .._io.frames import PandasChunk
+from .._io.table import Places
 from .._rows.arrays import as_column, as_matrix
 from .._rows.blocks import Block
 from .._rows.question import Answer, Question
 from .._runtime.options import is_label
-from .._tables import Census, Recipe, Survey, complete_rows, survey
+from .labels import as_labels, coded
 from .partitions import Partitions, is_array, whole_rows
+from .table import as_block
 
 Result = TypeVar("Result")
+MakeBlock: TypeAlias = Callable[..., tuple[Block, Census]]  # of a partition: (where, X, **beside)
 
 
 class OnCluster:
-    """The source. Its first pass also counts the rows that have gaps."""
+    """The source. Unless the recipe took a pass to count the rows that have missing values, the first pass does."""
 
     itemsize = 8
     small = False
     resident: Block | None = None
     rows = stored = float("inf")
 
-    def __init__(self, X: Any, y: Any, sample_weight: Any, columns: Mapping[str, Any], complete: bool) -> None:
-        self.recipe: Recipe | None = None
+    def __init__(
+        self, X: Any, given: Mapping[str, Any], options: Mapping[str, Any], coding: Coding, complete: bool
+    ) -> None:
+        self.plan: Plan | None = None
         self.census: Census | None = None
-        self.complete = complete
-        given = {"y": y, "sample_weight": sample_weight}
-        beside = {name: values for name, values in given.items() if not (values is None or is_label(values))}
-        self.partitions = Partitions(X, beside)
+        self.complete, self.fit_bias = complete, coding.fit_bias
+        self.categories: tuple[range, ...] = ()
+        self.partitions = Partitions(X, {role: values for role, values in given.items() if not is_label(values)})
         if is_array(X) or X.ndim == 1:
-            if is_label(sample_weight):
-                raise ValueError("sample_weight must be a single column, one number a row")
-            if "y" not in beside:
-                raise ValueError("give y, one target a row: X is not a table, so it has no column to take it from")
-            if not 1 <= X.ndim <= 2:
-                raise ValueError(f"X must be rows of features, with 1 or 2 dimensions; it has {X.ndim}")
+            self.labels = self._check_array(X, given)
             self.columns = int(X.shape[1]) if X.ndim == 2 else 1
-            self._block: Callable[..., tuple[Block, Census]] = _array_block
+            self._block: MakeBlock = partial(_array_block, self.labels)
         else:
-            labels = {
-                name: _spare_label(X, values, name) if name in beside else values for name, values in given.items()
-            }
-            self.recipe = self._survey(X, labels, columns)
-            self.columns = len(self.recipe.features)
-            self._block = partial(_frame_block, self.recipe, labels)
+            self.plan = plan = self._plan(X, given, options, coding)
+            self.fit_bias, self.labels = plan.fit_bias, plan.label_values()
+            self.columns, self.categories = plan.recipe.width, coded_ranges(plan.recipe)
+            self._block = partial(_frame_block, plan)
 
-    def _survey(self, X: Any, labels: dict[str, Any], columns: Mapping[str, Any]) -> Recipe:
-        """Numeric dtypes settle the recipe. Text takes a pass to find its levels, and with gaps one more."""
-        look = partial(_survey, labels, columns)
-        unused = {*np.ravel(columns.get("drop", ()))}
-        if "categorical" not in columns and all(
-            dtype.kind in "fiu" for dtype in X.dtypes.drop(unused, errors="ignore")
-        ):
-            return look("", X._meta, **{name: np.empty(0) for name in self.partitions.beside}).recipe()
-        found = self.partitions.gather(look, Survey.merge)
-        if not found.has_gaps(recipe := found.recipe()):
-            return recipe
-        count = partial(_frame_block, recipe, labels)
-        return self.partitions.gather(lambda *at, **part: count(*at, **part)[1], Census.merge).narrow(recipe)
+    def _check_array(self, X: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns the distinct labels of each role, which take a pass to find."""
+        if is_label(given.get("sample_weight")):
+            raise ValueError("sample_weight must be a single column, one number a row")
+        if "y" not in self.partitions.beside:
+            raise ValueError("give y, one target a row: X is not a table, so it has no column to take it from")
+        if not 1 <= X.ndim <= 2:
+            raise ValueError(f"X must be rows of features, with 1 or 2 dimensions; it has {X.ndim}")
+        roles = [role for role in given if role not in ("y", "sample_weight")]
+        for role in set(roles).difference(self.partitions.beside):
+            as_labels(given[role], role, 0)  # refuses a name
+        return self.partitions.gather(partial(_distinct_labels, roles), _united) if roles else {}
+
+    def _plan(self, X: Any, given: Mapping[str, Any], options: Mapping[str, Any], coding: Coding) -> Plan:
+        """Numeric types settle what the columns are. Text, or a name that says id or date, takes a pass."""
+        roles = Roles.of(list(map(str, X.columns)), given, options)
+
+        def sweep(work: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]) -> Result:
+            return self.partitions.gather(partial(_on_batch, roles, work), merge)
+
+        types = X.dtypes.tolist()
+        numeric = all(types[position].kind in "fiub" for position in roles.positions.values())
+        settled = numeric and not (roles.as_text or roles.sketched)
+        profile = Profile() if settled else sweep(partial(Profile.of, sketched=roles.sketched), Profile.merge)
+        if not (settled or profile.rows):
+            Census(()).report()
+        plan, self.census = make_plan(roles, profile, sweep, coding)
+        if self.census:
+            plan.report(self.census, self.complete)
+        return plan
 
     def reduce(self, question: Question[Answer]) -> Answer:
         answer: Answer
         answer, census = self.partitions.gather(partial(_ask, question, self._block), partial(_merge, question))
         if not self.census:
             self.census = census
-            census.report(self.complete)
+            (self.plan.report if self.plan else Census.report)(census, self.complete)
         return answer
+
+    @property
+    def recipe(self) -> Recipe | None:
+        return self.plan.recipe if self.plan else None
 
     @property
     def rows_dropped(self) -> int:
         return self.census.rows_dropped if self.census else 0
 
     @property
-    def gaps(self) -> Mapping[str, int]:
-        return self.census.gaps if self.census else {}
+    def missing_counts(self) -> Mapping[str, int]:
+        return self.census.missing_counts if self.census else {}
 
     def close(self) -> None:
         """Nothing is held."""
 
 
-def _spare_label(X: Any, values: Any, role: str) -> str:
-    """A name for a column given beside the frame: its own, if it is a series and the frame lacks that name."""
-    label = values.name if hasattr(values, "to_frame") and isinstance(values.name, str) else role
-    while label in X.columns:
-        label += "_"
-    return label
+def _on_batch(roles: Roles, work: Callable[[Batch], Result], where: str, X: Any, **beside: Any) -> Result:
+    places = Places(X.index, f"{where}, row")
+    batch = roles.load(PandasChunk(X, places))
+    return work(batch.plus(load_beside(roles, columns_beside(roles, beside), places).columns))
 
 
-def _joined(labels: dict[str, Any], X: pd.DataFrame, beside: dict[str, Any]) -> pd.DataFrame:
-    return X.assign(**{labels[name]: as_column(values, name, len(X)) for name, values in beside.items()})
+def _frame_block(plan: Plan, where: str, X: Any, **beside: Any) -> tuple[Block, Census]:
+    rows, census = _on_batch(plan.roles, plan.encode, where, X, **beside)
+    return as_block(plan.examples([rows]), where=f" of {where}"), census
 
 
-def _survey(labels: dict[str, Any], columns: Mapping[str, Any], where: str, X: Any, **beside: Any) -> Survey:
-    return survey(_joined(labels, X, beside), **labels, where=where, **columns)
+def _distinct_labels(roles: list[str], where: str, X: Any, **beside: Any) -> dict[str, Any]:
+    return {role: coded(as_labels(beside[role], role, X.shape[0]))[0] for role in roles if X.shape[0]}
 
 
-def _frame_block(recipe: Recipe, labels: dict[str, Any], where: str, X: Any, **beside: Any) -> tuple[Block, Census]:
-    rows, census = complete_rows(recipe, _joined(labels, X, beside), where)
-    return Block.of(*rows, f" of {where}"), census
+def _united(left: dict[str, Any], right: dict[str, Any]) -> dict[str, Any]:
+    return {role: np.union1d(labels, right[role]) for role, labels in left.items()} if left and right else left or right
 
 
-def _array_block(where: str, X: Any, **beside: Any) -> tuple[Block, Census]:
+def _array_block(labels: Mapping[str, Any], where: str, X: Any, **beside: Any) -> tuple[Block, Census]:
     X = as_matrix(X)
-    y, *s = (as_column(values, name, X.shape[0]) for name, values in sorted(beside.items(), reverse=True))
-    return Block.of(X, y, s[0] if s else None, f" of {where}"), Census(X.shape[0])
+    rows = X.shape[0]
+    y, s = (as_column(beside[role], role, rows) if role in beside else None for role in ("y", "sample_weight"))
+    block = Block.of(X, y, s, f" of {where}")
+    block.labels = {
+        role: distinct.searchsorted(as_labels(beside[role], role, rows).astype(distinct.dtype)).astype(np.int32)
+        for role, distinct in labels.items()
+    }
+    return block, Census((rows,))
 
 
-def _ask(
-    question: Question[Answer], make: Callable[..., tuple[Block, Census]], where: str, X: Any, **beside: Any
-) -> tuple[Answer, Census]:
+def _ask(question: Question[Answer], make: MakeBlock, where: str, X: Any, **beside: Any) -> tuple[Answer, Census]:
     block, census = make(where, X, **beside)
     question = deepcopy(question)  # arrays that came off the network may not be aligned
     return question.answer_serially(block), census  # the worker's other threads have partitions of their own

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
@@ -12,11 +12,12 @@ from .._rows.arrays import as_column, as_matrix
 from .._rows.blocks import Block
 from .._rows.question import Source
 from .._runtime.pairing import check_row_order
+from .labels import as_labels, coded, label_options
 from .memory import InMemory
-from .table import InParts
+from .table import table_source
 
 if TYPE_CHECKING:
-    from .._tables import Recipe
+    from .._columns.recipe import Recipe
 
 COLUMN_OPTIONS = ColumnOptions.__annotations__
 
@@ -25,15 +26,31 @@ def is_dask(X: object) -> bool:
     return hasattr(X.__class__, "__dask_graph__")
 
 
-def is_file(X: object) -> bool:
-    return isinstance(X, str | os.PathLike) or type(X).__module__.startswith("gradwalk._tables")
+def is_file(X: Any) -> bool:
+    """A path, a list of paths, or what `scan` returns."""
+    if isinstance(X, list | tuple):
+        return bool(X) and _are_paths(X)
+    return isinstance(X, str | os.PathLike) or type(X).__module__ == "gradwalk._io.sources"
 
 
-def is_table(X: object) -> bool:
-    """A file, a dict of columns, or a pandas, Polars, Arrow or Dask frame."""
-    if type(X) in (np.ndarray, list, float, int) or getattr(X, "ndim", 2) != 2 or hasattr(type(X), "tocsr"):
+def is_table(X: Any) -> bool:
+    """Files, a dict of columns, a list of dicts, a pandas, Polars, Arrow or Dask frame, or any Arrow stream."""
+    kind = type(X)
+    if kind in (list, tuple):
+        return bool(X) and type(X[0]) not in (list, float, int) and (isinstance(X[0], Mapping) or _are_paths(X))
+    if kind is np.ndarray or kind is float or kind is int:
         return False
-    return is_file(X) or isinstance(X, Mapping) or hasattr(type(X), "columns")
+    if kind is dict or hasattr(kind, "columns") or hasattr(kind, "read_next_batch"):
+        return not hasattr(kind, "tocsr")
+    is_stream = hasattr(kind, "__arrow_c_stream__") and not hasattr(kind, "__array__")  # and not one column
+    return is_stream or isinstance(X, Mapping) or is_file(X)
+
+
+def _are_paths(items: Any) -> bool:
+    """A list of words or of numerals is far more often numbers gone wrong, which have a message of their own."""
+    return all(isinstance(item, str | os.PathLike) for item in items) and any(
+        not isinstance(item, str) or os.path.exists(item) or os.path.splitext(item)[1][1:2].isalpha() for item in items
+    )
 
 
 def array_source(X: Any, y: Any, sample_weight: Any) -> InMemory:
@@ -55,7 +72,7 @@ class Table(Protocol):
     @property
     def rows_dropped(self) -> int: ...
     @property
-    def gaps(self) -> Mapping[str, int]: ...
+    def missing_counts(self) -> Mapping[str, int]: ...
     def close(self) -> None: ...
 
 
@@ -65,6 +82,8 @@ class Data:
 
     source: Source
     table: Table | None = None
+    fit_bias: bool = True  # as it was asked for, unless a formula has no intercept
+    labels: Mapping[str, Any] = field(default_factory=dict)  # role → an array of the label that each code stands for
 
     def __enter__(self) -> Self:
         return self
@@ -74,26 +93,48 @@ class Data:
             self.table.close()
 
 
-def open_data(X: Any, y: Any, options: Mapping[str, Any], *, complete: bool = False) -> Data:
-    """A table's rows with gaps are left out with a warning, or are an error if it must be `complete`."""
-    sample_weight = options.get("sample_weight")
+def open_data(
+    X: Any, y: Any, options: Mapping[str, Any], *, fit_bias: bool = True, complete: bool = False, features: int = 0
+) -> Data:
+    """A table's rows with missing values are left out with a warning, or are an error if it must be `complete`.
+
+    How categories are coded depends on `fit_bias` and on any penalty in the `options`, or on a number of `features`
+    that is known already.
+    """
+    sample_weight, labels, fit_bias = options.get("sample_weight"), label_options(options), bool(fit_bias)
     columns = {name: value for name, value in options.items() if name in COLUMN_OPTIONS and value is not None}
+    if columns.get("impute") is False:
+        del columns["impute"]
     if hasattr(type(X), "to_frame") and X.name not in (None, "") and y is not None:
         X = X.to_frame()  # a named column
-    if columns and not is_table(X):
+    table = is_table(X)
+    if columns and not table:
         raise ValueError(f"{min(columns)} applies to the columns of a table, and X is not one")
+    if not (table or is_dask(X)):
+        data = Data(source := array_source(X, y, sample_weight), None, fit_bias)
+        if labels:
+            check_row_order(X, y=y, **labels)
+            found = {role: coded(as_labels(values, role, int(source.rows))) for role, values in labels.items()}
+            source.whole.labels = {role: codes for role, (_, codes) in found.items()}
+            data = Data(InMemory(source.whole), None, fit_bias, {role: values for role, (values, _) in found.items()})
+        return data
+
+    from .._columns.plan import Coding
+
+    given = {role: value for role, value in {"y": y, "sample_weight": sample_weight}.items() if value is not None}
+    coding = Coding(fit_bias, penalised=bool(options.get("l1") or options.get("l2")), features=features)
     if is_dask(X):
         from .dask import OnCluster
 
-        cluster = OnCluster(X, y, sample_weight, columns, complete)
-        return Data(cluster, cluster)
-    if not is_table(X):
-        return Data(array_source(X, y, sample_weight))
+        cluster = OnCluster(X, given | labels, columns, coding, complete)
+        return Data(cluster, cluster, cluster.fit_bias, cluster.labels)
 
-    from .._tables import prepare
+    from .._columns.training import prepare
 
-    check_row_order(X, y=y, sample_weight=sample_weight)
-    table = prepare(X, y, sample_weight, complete, **columns)
-    parts = table.parts
-    source: Source = InMemory(Block.of(*parts[0]())) if len(parts) == 1 else InParts(parts, table.rows)
-    return Data(source, table)
+    check_row_order(X, **given, **labels)
+    training = prepare(X, given | labels, columns, coding, complete)
+    try:
+        return Data(table_source(training), training, training.plan.fit_bias, training.plan.label_values())
+    except BaseException:
+        training.close()
+        raise

@@ -1,11 +1,34 @@
 """Rows in a table, which is read a part at a time."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING
 
 from .._rows.blocks import Block
-from .._rows.question import Answer, Question
-from .._runtime.threads import fold
+from .._rows.question import Answer, Question, Source
+from .._runtime.parallel import tree_reduce
+from .memory import InMemory
+
+if TYPE_CHECKING:
+    from .._columns.plan import Examples
+    from .._columns.training import Part, Training
+
+KEPT_BYTES = 64 << 20  # of parts kept for a solver that makes many passes: more saves it time, and takes memory
+
+
+def as_block(examples: "Examples", first: int = 0, where: str = "") -> Block:
+    block = Block.of(examples.X, examples.y, examples.s, where)
+    block.first, block.labels = first, examples.labels
+    return block
+
+
+def _block(part: "Part") -> Block:
+    return as_block(part.examples(), part.first)
+
+
+def table_source(training: "Training") -> Source:
+    parts = [partial(_block, part) for part in training.parts]
+    return InMemory(parts[0]()) if len(parts) == 1 else InParts(parts, training.census.rows)
 
 
 class InParts:
@@ -15,10 +38,22 @@ class InParts:
     small = False
     resident: Block | None = None
 
-    def __init__(self, parts: Sequence[Callable[[], tuple[Any, Any, Any]]], rows: float) -> None:
-        sample = parts[0]()[0]
-        self.parts, self.rows, self.columns = parts, rows, sample.shape[1]
-        self.stored: float = rows * sample.size / max(sample.shape[0], 1)
+    def __init__(self, parts: Sequence[Callable[[], Block]], rows: float) -> None:
+        sample = parts[0]()
+        self.rows, self.columns, self.categories = rows, sample.X.shape[1], sample.categories
+        self.stored: float = rows * sample.X.size / max(sample.X.shape[0], 1)
+        self.parts = [lambda: sample, *parts[1:]]
+        self._passes = 0
 
     def reduce(self, question: Question[Answer]) -> Answer:
-        return fold(lambda part: question.answer_serially(Block.of(*part())), self.parts, question.merge)
+        """From the second pass on, as many parts as fit are kept."""
+        kept = len(self.parts) * KEPT_BYTES / (self.itemsize * (self.stored + self.rows)) if self._passes else 0
+        self._passes += 1
+
+        def answer(number: int) -> Answer:
+            block = self.parts[number]()
+            if number + 1 <= kept:
+                self.parts[number] = lambda: block
+            return question.answer_serially(block)
+
+        return tree_reduce(answer, range(len(self.parts)), question.merge)

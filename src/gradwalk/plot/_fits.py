@@ -46,7 +46,7 @@ def draw_predictions(model: Model, sample: Sample, ax: Axes | None, asked: tuple
     if asked:
         ax.plot(*asked, "D", color=ORANGE, markeredgecolor=INK, markersize=8, label="the prediction")
 
-    column = next(column for column in model.recipe.inputs if column.features)
+    column = next(term for term in model.recipe.terms if term.features)
     if column.kind == "category":
         ax.set_xticks([0, 1], list(map(name, column.levels)), **PLAIN)
     elif column.kind == "date":  # days since 1970, as matplotlib counts them too

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._columns.new_rows import Encoded
+from .._columns.recipe import Recipe
 from .._model.model import Model
 from .._rows.arrays import Matrix, as_column
 from .._rows.blocks import Block
@@ -21,7 +23,6 @@ from .._runtime.numbers import Floats
 from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
 from .._sources.data import is_dask, is_table, open_data
-from .._tables import Encoded, Recipe
 
 MOST_ROWS, MOST_CELLS = 1_000_000, 4_000_000  # kept in memory: wide data keeps fewer rows
 LEAST_ROWS = 2000  # however wide
@@ -114,10 +115,11 @@ def _of_table(model: Model, table: Any, y: Any, s: Any) -> Sample:
 def _beside(model: Model, table: Any, column: Any, name: str) -> Iterator[tuple[Encoded, Any]]:
     """Each batch of rows with its part of a column, which the table holds by that name or the user gave."""
     if is_label(column):
-        yield from ((rows, rows.y) for rows, _ in model.predictor.batches(table, column))
+        yield from ((rows, rows.y) for rows, *_ in model.predictor.batches(table, column))
         return
     values, end = as_column(column, name, np.size(column)), 0
-    for rows, _ in model.predictor.batches(table):
+    values = model.recipe.on_fitted_scale(values) if name == "y" else values
+    for rows, *_ in model.predictor.batches(table):
         end += len(rows.usable)
         if end <= len(values):
             yield rows, values[end - len(rows.usable) : end]

@@ -3,13 +3,18 @@
 import copy
 import json
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from prepared import dense, prepare
 
-from gradwalk._tables import Recipe, encode, prepare, read
+from gradwalk import read
+from gradwalk._columns.new_rows import encode
+from gradwalk._columns.recipe import Recipe
+from gradwalk._columns.recipe_file import from_json, to_json
 
 TRAINING = {"size": [1, 2, 3, 4], "price": [5, 6, 7, 8], "city": ["Oslo", "New York"] * 2}
 
@@ -26,7 +31,7 @@ def encoded(tmp_path):
             (tmp_path / "new.csv").write_text(table, "utf-8")
             table = tmp_path / "new.csv"
         (only,) = encode(recipe, table, **options)
-        return only
+        return replace(only, X=dense(only.X) * only.usable[:, None])
 
     return encoded
 
@@ -59,8 +64,12 @@ def test_unusable_rows_keep_their_place(recipe, encoded):
     result = encoded(recipe, table, keep=["ID"])
     assert_array_equal(result.X, [[1, 1], [0, 0], [0, 0], [0, 0], [0, 0], [4, 0]])
     assert result.usable.tolist() == [True, False, False, False, False, True]
-    assert result.problems == {"a gap in 'size'": 3, "a gap in 'city'": 1, "an unseen category in 'city'": 1}
-    assert result.kept["ID"].tolist() == ["007", "1.50", "NA", "", "", "9"]
+    assert result.problems == {
+        "a missing value in 'size'": 3,
+        "a missing value in 'city'": 1,
+        "an unseen category in 'city'": 1,
+    }
+    assert [cell or "" for cell in result.kept["ID"].to_pylist()] == ["007", "1.50", "NA", "", "", "9"]
 
 
 @pytest.mark.parametrize(
@@ -129,14 +138,14 @@ def test_refusal(recipe, encoded, table, options, message):
 
 
 def test_a_long_file_streams_in_order(tmp_path):
-    (tmp_path / "long.csv").write_text("".join(f"{i}\n" for i in range(200_000)))
+    (tmp_path / "long.csv").write_text("".join(f"{i}\n" for i in range(1_000_000)))
     parts = list(encode(Recipe.plain(["x1"], "y"), tmp_path / "long.csv"))
     assert len(parts) > 1
-    assert_array_equal(np.concatenate([part.X for part in parts]).ravel(), np.arange(200_000))
+    assert_array_equal(np.concatenate([part.X for part in parts]).ravel(), np.arange(1_000_000))
 
 
 def test_recipe_round_trip(recipe):
-    assert Recipe.from_json(json.loads(json.dumps(recipe.to_json()))) == recipe
+    assert from_json(json.loads(json.dumps(to_json(recipe)))) == recipe
     assert pickle.loads(pickle.dumps(recipe)) == recipe
 
 
@@ -148,10 +157,10 @@ def test_any_wrong_value_in_a_saved_recipe_is_refused(recipe, wrong):
             for step in node if isinstance(node, dict) else range(len(node)):
                 yield from places(node[step], (*path, step))
 
-    for *steps, last in places(saved := recipe.to_json(), (0,)):
+    for *steps, last in places(saved := to_json(recipe), (0,)):
         node = root = [copy.deepcopy(saved)]
         for step in steps:
             node = node[step]
         node[last] = wrong
         with pytest.raises(ValueError, match="malformed"):
-            Recipe.from_json(root[0])
+            from_json(root[0])

@@ -1,37 +1,12 @@
-"""The shortcuts for tables of plain numbers, against the long way round."""
+"""Frames of plain numbers, which stand in one matrix, against the same columns taken one by one."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from oracles import line
 
 import gradwalk as gw
-from gradwalk._tables.chunks import Expected
-from gradwalk._tables.layout import find_layout
-
-NAMES = ["a", "size", "Sale price", "x.1", "NA", "Total", "e5", "q1", "Jan 2020", "inf", "true", "2020", "", "#a"]
-CELLS = ["0", "1", "2", "-7", "007", "2020", "2021", "1.5", "1.200", "-0.25", "3e-05", "123", "456", "", "NA"]
-
-
-@given(st.data(), st.integers(2, 4), st.integers(1, 5), st.booleans())
-def test_a_plain_file_has_the_layout_that_the_full_search_finds(data, width, height, clean):
-    def row(choices):
-        return ",".join(data.draw(st.lists(st.sampled_from(choices), min_size=width, max_size=width))) + "\n"
-
-    text = row(NAMES[: -3 if clean else None]) + "".join(row(CELLS[: -2 if clean else None]) for _ in range(height))
-
-    def outcome(start):
-        try:
-            layout = find_layout(start, {}, Expected())
-        except ValueError:
-            return None
-        return layout.separator, layout.heading.names, layout.heading.positions, layout.decimal, layout.numeric
-
-    assert outcome(text) == outcome("\n" + text)  # a blank line above rules the shortcut out
-
 
 FRAMES = {
     "one block": lambda frame: frame,
@@ -78,5 +53,5 @@ def test_loss_reads_a_frame_of_numbers_as_fit_does(first):
     frame, y = pd.DataFrame({0: first, 1: [1.0, 2, 4], 2: [1.0, 2, 3]}), np.array([1.0, 2, 3])
     assert gw.loss(frame, 2, [1, 1]) == pytest.approx(5 / 3)
     assert gw.loss(frame.rename(columns={2: "Unnamed: 0"}), y, [1, 1]) == pytest.approx(5 / 3)
-    with pytest.raises(ValueError, match="gaps, in 'a'"):
+    with pytest.raises(ValueError, match="missing values, in 'a'"):
         gw.loss(frame.assign(a=[1, np.nan, 2]), y, [1, 1, 1, 1])

@@ -1,4 +1,4 @@
-"""Parsed blocks, kept for later passes: in memory up to a budget, and past it in a file with no name."""
+"""Parsed batches, kept for later passes: in memory up to a budget, and past it in a file with no name."""
 
 import pickle
 import tempfile
@@ -9,28 +9,28 @@ from contextlib import suppress
 from functools import partial
 from typing import IO
 
-from .blocks import Block, Numbers
+from .batch import Batch, Numbers
 
 BUDGET = 32 << 20  # bytes. Reading back from the system's cache costs little more than a copy.
 
 
-class Spool:
+class Spill:
     def __init__(self) -> None:
         self._held = 0
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
 
-    def keep(self, block: Block) -> Callable[[], Block]:
-        """Store a block, and return a function that gets it back on any thread."""
-        self._held += _size(block)
+    def keep(self, batch: Batch) -> Callable[[], Batch]:
+        """Store a batch, and return a function that gets it back on any thread."""
+        self._held += _size(batch)
         if self._held <= BUDGET:
-            return lambda: block
+            return lambda: batch
         try:
             if self._file is None:
                 self._file = tempfile.TemporaryFile()  # noqa: SIM115
                 weakref.finalize(self, _discard, self._file)
             position = self._file.tell()
-            pickle.dump(block, self._file, protocol=5)
+            pickle.dump(batch, self._file, protocol=5)
             self._file.flush()
         except OSError as error:
             raise OSError(
@@ -45,11 +45,11 @@ class Spool:
             with self._lock:
                 _discard(self._file)
 
-    def _fetch(self, file: IO[bytes], position: int) -> Block:
+    def _fetch(self, file: IO[bytes], position: int) -> Batch:
         with self._lock:
             file.seek(position)
-            block: Block = pickle.load(file)  # only ever what this process wrote
-        return block
+            batch: Batch = pickle.load(file)  # only ever what this process wrote
+        return batch
 
 
 def _discard(file: IO[bytes]) -> None:
@@ -57,10 +57,8 @@ def _discard(file: IO[bytes]) -> None:
         file.close()
 
 
-def _size(block: Block) -> int:
-    return sum(
-        column.values.nbytes
-        if isinstance(column, Numbers)
-        else column.codes.nbytes + 70 * len(column.cells) + sum(map(len, column.cells))
-        for column in block.columns.values()
-    )
+def _size(batch: Batch) -> int:
+    arrays = [batch.matrix]
+    for column in batch.columns.values():
+        arrays += [column.values] if isinstance(column, Numbers) else [column.cells, column.codes]
+    return sum(array.nbytes for array in arrays if array is not None)

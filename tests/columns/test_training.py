@@ -3,18 +3,22 @@
 import errno
 import pickle
 import tempfile
-from functools import reduce
+from itertools import permutations
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
-from scipy.sparse import csr_array
+from prepared import gather, prepare
 
-from gradwalk import DataWarning
-from gradwalk._tables import Census, Survey, complete_rows, prepare, spool, survey, tallies, text
+from gradwalk import DataWarning, fit
+from gradwalk._columns import design, levels, sketch, spill
+from gradwalk._io import csv
+from gradwalk._rows.categorical import CategoricalMatrix
+from gradwalk._sources.data import open_data
 
 SHOPS = {
     "id": ["a1", "a2", "a3", "a4", "a5", "a6"],
@@ -25,13 +29,6 @@ SHOPS = {
     "sales": [1.5, 2.5, 3.5, 4.5, 5.5, 6.5],
 }
 SHOPS_X = [[0, 1, 1, 1], [1, 0, 0, 2], [0, 0, 1, 3], [1, 0, 1, 4], [1, 0, 0, 5], [0, 1, 1, 6]]
-
-
-def gather(training):
-    """X, y and the sample weights of all the parts."""
-    X, y, weights = zip(*(part() for part in training.parts), strict=True)
-    dense = [each.toarray() if isinstance(each, csr_array) else each for each in X]
-    return np.concatenate(dense), np.concatenate(y), None if weights[0] is None else np.concatenate(weights)
 
 
 @pytest.fixture(params=["file", "pandas", "polars", "arrow"])
@@ -45,9 +42,10 @@ def make(request, tmp_path):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(text, "FIRST_READ", 200)
-    monkeypatch.setattr(text, "CHUNK_ROWS", 50)
-    monkeypatch.setattr(spool, "BUDGET", 2000)
+    monkeypatch.setattr(csv, "FIRST_READ", 200)
+    monkeypatch.setattr(csv, "BLOCK_BYTES", 500)
+    monkeypatch.setattr(design, "PART_CELLS", 100)
+    monkeypatch.setattr(spill, "BUDGET", 2000)
 
 
 def test_kinds_of_column(make):
@@ -73,7 +71,7 @@ def test_repeated_dates_are_no_categories(make, form):
     assert training.recipe.left_out == {"when": "dates or times"}
 
 
-@pytest.mark.parametrize("cells", [["-", "1.7", "-", "-", "2.5", "-"], [f"R$ {i % 12}.50" for i in range(36)]])
+@pytest.mark.parametrize("cells", [["-", "1.7", "-", "-", "2.5", "-"], ["1", "2", "3", "4", "<5", "6"]])
 def test_spoilt_numbers_are_no_categories(make, cells):
     with pytest.raises(ValueError, match=r"column 'x'.*not a finite number"):
         prepare(make({"x": cells, "y": range(len(cells))}))
@@ -108,7 +106,7 @@ def test_gaps_cost_rows_only_in_used_columns(make):
     table = make({"a": [1.0, None, 3.0, -200.0], "b": [None, 1.0, 1.0, 1.0], "y": [1.0, None, 3.0, 4.0]})
     with pytest.warns(DataWarning):
         training = prepare(table, drop="b", missing=-200)
-    assert (training.rows, training.rows_dropped, training.gaps) == (2, 2, {"a": 2, "y": 1})
+    assert (training.census.rows, training.rows_dropped, training.missing_counts) == (2, 2, {"a": 2, "y": 1})
     assert_array_equal(gather(training)[1], [1, 3])
 
 
@@ -151,12 +149,12 @@ def test_dates_become_days(cells, days):
         (SHOPS, {"drop": ["region", "open", "size"]}, "no column is left.*'id'"),
         (SHOPS, {"y": [1, 2]}, "6 rows, but 'y' has 2"),
         (SHOPS, {"y": np.ones((6, 2))}, "one value a row"),
-        (SHOPS, {"missing": "x"}, "missing must be"),
+        (SHOPS, {"missing": [None]}, "missing must be"),
         ({"a": [1, 2], "w": [1, -1], "y": [1, 2]}, {"sample_weight": "w"}, "column 'w'.*negative"),
         ({"a": [1.0, np.inf], "y": [1, 2]}, {}, "column 'a': '?inf"),
         ({"a": [1.0, None], "y": [None, 2.0]}, {}, "no rows.*'a'"),
         ({"a": ["1", "2", "x", "2"], "y": [1, 2, 3, 4]}, {}, "column 'a': 'x'"),
-        ({"a": ["1.5 kg", "2 kg", "3 kg"], "y": [1, 2, 3]}, {}, "column 'a': '1.5 kg'"),
+        ({"a": ["1.5 kg", "2 lb", "3 kg"], "y": [1, 2, 3]}, {}, "column 'a': '2 lb'.*'kg' and 'lb'"),
         ({"a": [*"1234567", *["unknown"] * 20], "y": [1] * 27}, {}, "column 'a': 'unknown'"),
         ({"d": ["01/02/2024", "03/04/2024"], "y": [1, 2]}, {"features": "d"}, "day or the month"),
         ({"d": ["2024-02-30", "2024-13-01"], "y": [1, 2]}, {"features": "d"}, "'2024-02-30' is not a date"),
@@ -171,7 +169,7 @@ def test_refusal(make, columns, options, message):
 def test_text_that_is_not_a_spoilt_number():
     tickets = [f"PC {i}" if i % 4 == 0 else str(1000 + i) for i in range(100)]
     recipe = prepare({"ticket": tickets, "term": ["36 months", "60 months"] * 50, "y": range(100)}).recipe
-    assert (recipe.features, list(recipe.left_out)) == (("term=60 months",), ["ticket"])
+    assert (recipe.features, list(recipe.left_out)) == (("term",), ["ticket"])
 
 
 def test_pandas_dtypes_and_labels():
@@ -187,9 +185,9 @@ def test_pandas_dtypes_and_labels():
     )
     with pytest.warns(DataWarning):
         training = prepare(frame, 0)
-    assert training.recipe.features == ("7", "grade=2", "mixed")
+    assert training.recipe.features == ("7", "grade=1", "mixed")
     assert training.recipe.left_out == {"Unnamed: 0": "row names", "nothing": "empty"}
-    assert_array_equal(gather(training)[0], [[1, 1, 1], [3, 0, 3.5]])
+    assert_array_equal(gather(training)[0], [[1, 0, 1], [3, 1, 3.5]])
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -199,8 +197,8 @@ def test_a_numeric_frame_is_not_copied(order, dtype):
     training = prepare(pd.DataFrame(X, copy=False), pd.Series(X[:, 0], name="price"))
     (part,) = training.parts
     assert training.recipe.target == "price"
-    assert np.shares_memory(part()[0], X)
-    assert_array_equal(part()[0], X, strict=True)
+    assert np.shares_memory(part.examples().X, X)
+    assert_array_equal(part.examples().X, X, strict=True)
     assert_array_equal(gather(prepare(pd.DataFrame(X, copy=False), 1))[0], X[:, [0, 2]], strict=True)
 
 
@@ -211,16 +209,16 @@ def test_an_unnamed_series_is_one_feature(series):
     assert_array_equal(gather(training)[1], [2, 4, 7])
 
 
-def test_many_levels_are_sparse():
+def test_levels_stay_codes():
     codes = np.arange(400) % 100
     training = prepare({"a": codes - 5.0, "k": codes, "b": codes * 2, "y": codes}, categorical="k")
-    assert isinstance(training.parts[0]()[0], csr_array)
+    assert isinstance(training.parts[0].examples().X, CategoricalMatrix)
     assert_array_equal(gather(training)[0], np.column_stack([codes - 5, np.eye(100)[codes, 1:], codes * 2]))
 
 
 @pytest.mark.usefixtures("small_chunks")
 def test_a_file_in_many_chunks(tmp_path, monkeypatch):
-    monkeypatch.setattr(tallies, "MAX_LEVELS", 100)
+    monkeypatch.setattr(sketch, "SIZE", 100)
     frame = pd.DataFrame({"id": [f"n{i}" for i in range(1000)], "k": ["b", "c"] * 499 + ["b", "a"]})
     frame["x"] = np.where(np.arange(1000) // 100 == 3, np.nan, np.arange(1000) / 7)
     frame.to_csv(tmp_path / "big.csv", index=False)
@@ -228,7 +226,7 @@ def test_a_file_in_many_chunks(tmp_path, monkeypatch):
     with pytest.warns(DataWarning, match="100 of 1,000"):
         training, whole = (prepare(table, y, y + 1) for table in (tmp_path / "big.csv", frame))
     (tmp_path / "big.csv").unlink()
-    assert len(training.parts) > 10
+    assert len(training.parts) > 4
     assert training.recipe == whole.recipe
     assert training.recipe.features == ("k=b", "k=c", "x")
     for ours, theirs in zip(gather(training), gather(whole), strict=True):
@@ -237,7 +235,7 @@ def test_a_file_in_many_chunks(tmp_path, monkeypatch):
 
 
 def test_too_many_categories(monkeypatch):
-    monkeypatch.setattr(tallies, "MAX_LEVELS", 3)
+    monkeypatch.setattr(levels, "MAX_LEVELS", 3)
     with pytest.raises(ValueError, match="more than 3 categories"):
         prepare({"k": list("abcd") * 3, "y": range(12)})
 
@@ -257,23 +255,19 @@ def test_partitions_give_the_same_recipe_and_rows():
     frame = pd.DataFrame(SHOPS).assign(size=[1, 2, np.nan, 4, 5, 6])
     with pytest.warns(DataWarning):
         whole = prepare(frame)
-    parts = [frame[:1], frame[1:1], frame[1:4], frame[4:]]
-    surveys = [pickle.loads(pickle.dumps(survey(part))) for part in parts]
-    recipe = reduce(Survey.merge, surveys).recipe()
-    assert reduce(Survey.merge, surveys[::-1]).recipe() == recipe
-    census = reduce(Census.merge, (complete_rows(recipe, part)[1] for part in parts))
-    assert (census.rows, census.rows_dropped, census.gaps) == (5, 1, {"size": 1})
-    assert census.narrow(recipe) == whole.recipe
-    X = np.concatenate([complete_rows(whole.recipe, part)[0][0] for part in parts])
-    assert_array_equal(X, gather(whole)[0])
+    for parts in permutations([frame[:1], frame[1:1], frame[1:4], frame[4:]]):
+        with pytest.warns(DataWarning):
+            data = open_data(dd.from_map(lambda part: part, parts, meta=frame[:0]), None, {})
+        assert pickle.loads(pickle.dumps(data.table.recipe)) == whole.recipe
+        assert (data.table.rows_dropped, data.table.missing_counts) == (1, {"size": 1})
 
 
-def test_an_empty_numeric_frame_gives_the_recipe():
+def test_numeric_types_give_the_recipe_with_no_pass():
     frame = pd.DataFrame({"a": [1.0, np.inf], "w": [1, 1], "y": [1, 2]})
-    recipe = survey(frame[:0], sample_weight="w").recipe()
-    assert recipe == prepare(frame[:1], sample_weight="w").recipe
-    with pytest.raises(ValueError, match="partition 3, row 1, column 'a'"):
-        complete_rows(recipe, frame, "partition 3")
+    table = dd.from_pandas(frame, 2)
+    assert open_data(table, None, {"sample_weight": "w"}).table.recipe == prepare(frame[:1], sample_weight="w").recipe
+    with pytest.raises(ValueError, match="partition 1, row 1, column 'a'"):
+        fit(table, sample_weight="w")
 
 
 @pytest.mark.parametrize("dtype", ["category", pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string()))])

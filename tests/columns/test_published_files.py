@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from prepared import dense, gather, prepare
 
-from gradwalk._tables import encode, prepare, read
+from gradwalk import read
+from gradwalk._columns.new_rows import encode
 
 pytestmark = pytest.mark.filterwarnings("ignore::gradwalk.DataWarning")
 
@@ -25,19 +27,19 @@ FILES = [
 def test_known_model(datasets, name, options, rows, dropped, weights, rmse):
     path = datasets / "tables" / name
     training = prepare(path, **options)
-    assert (training.rows, training.rows_dropped, len(training.recipe.features)) == (rows, dropped, weights)
-    X, y = (np.concatenate([part()[i] for part in training.parts]) for i in (0, 1))
+    assert (training.census.rows, training.rows_dropped, len(training.recipe.features)) == (rows, dropped, weights)
+    X, y = gather(training)[:2]
     design = np.column_stack([X, np.ones(rows)])
     residuals = design @ np.linalg.lstsq(design, y, rcond=None)[0] - y
     assert np.sqrt(np.mean(residuals**2)) == pytest.approx(rmse, rel=1e-9)
 
     from_frame = prepare(read(path), **options)
     assert from_frame.recipe == training.recipe
-    np.testing.assert_array_equal(np.concatenate([part()[0] for part in from_frame.parts]), X)
+    np.testing.assert_array_equal(gather(from_frame)[0], X)
 
     encoded = list(encode(training.recipe, path))
     assert sum(len(each.usable) for each in encoded) == rows + dropped
-    np.testing.assert_array_equal(np.concatenate([e.X[e.usable & ~np.isnan(e.y)] for e in encoded]), X)
+    np.testing.assert_array_equal(np.concatenate([dense(e.X)[e.usable & ~np.isnan(e.y)] for e in encoded]), X)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,235 @@
+"""A batch: some rows of a table, with each column as numbers or as coded text."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import isfinite, nan
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from .._io import arrow
+from .._io.cells import Kind, interpret
+from .._io.dates import to_days
+from .._io.frames import PandasChunk
+from .._io.names import show
+from .._io.table import Chunk, Places
+from .._runtime.parallel import tree_reduce
+from .texts import BLANK, Codes, Mask, TextIndex, Texts, as_texts, pick
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+PART_CELLS = 1 << 19  # 4 MB of numbers at a time: they stay in the cache between being made and being used
+MOST_CODED = 1 << 17  # distinct cells: coding more would leave the cache, and they are likely to be ids
+TALL = 1 << 14  # rows: from here, a column's numbers take longer than the Python around them
+
+
+class Numbers(NamedTuple):
+    values: NDArray[Any]  # in the table's own memory where possible; NaN for a missing value
+    missing: int = 0  # how many
+    dated: bool = False  # days that were dates
+
+
+class Text(NamedTuple):
+    cells: Texts  # a blank stands for a missing value
+    codes: Codes | None = None  # each row's cell; None if there is one cell a row
+    declared: bool = False  # a category by its type, with the cells in their declared order
+    typed: bool = False  # we spelt the cells, from numbers, dates or truths
+
+    def by_row(self, by_cell: NDArray[Any]) -> NDArray[Any]:
+        return by_cell if self.codes is None else by_cell.take(self.codes)
+
+    def totals(self, weights: NDArray[Any] | None = None) -> NDArray[Any]:
+        """Each cell's count of rows, or the sum of their weights."""
+        if self.codes is None:
+            return np.ones(len(self.cells), np.int64) if weights is None else weights.astype(np.float64)
+        return np.bincount(self.codes, weights, len(self.cells))
+
+    def distinct(self) -> "Text":
+        if self.codes is not None:
+            return self
+        index = TextIndex(self.cells)
+        return self._replace(cells=index.distinct(), codes=index.codes)
+
+
+Column: TypeAlias = Numbers | Text
+
+
+class Rules(NamedTuple):
+    """How cells are read. A model keeps those it was trained with."""
+
+    missing_numbers: tuple[float, ...] = ()
+    missing_texts: tuple[str, ...] = ()
+    whole_percent: bool = False  # 30% is 30
+    blank_matches_na: bool = True  # in predicting, as pandas reads a level such as NA as a missing value
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Columns go by key: a column's name, or `beside(role, name)` for values given beside the table.
+
+    Columns of nothing but finite numbers may stand in one matrix, so that a wide table needs no work for each.
+    """
+
+    places: Places
+    decimal: str | None = None
+    columns: dict[str, Column] = field(default_factory=dict)
+    matrix: Any = None  # (rows, columns)
+    slots: dict[str, int] = field(default_factory=dict)  # key → position in the matrix
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, key: str) -> Column:
+        return self.columns.get(key) or Numbers(self.matrix[:, self.slots[key]])
+
+    def text(self, key: str) -> Text:
+        column = self[key]
+        return column if isinstance(column, Text) else to_text(column.values)
+
+    def place(self, key: str, row: int) -> str:
+        return self.places.cell(row, name_of(key))
+
+    def first(self, key: str, text: Text, among: Mask) -> tuple[str, int] | None:
+        """Where the first of these cells occurs and what it says, and which of the cells it is."""
+        if not (among.any() and (rows := text.by_row(among)).any()):
+            return None
+        row = int(rows.argmax())
+        cell = row if text.codes is None else int(text.codes[row])
+        return f"{self.place(key, row)}: {show(text.cells[cell].as_py().strip())}", cell
+
+    def plus(self, columns: Mapping[str, Column]) -> "Batch":
+        return replace(self, columns={**self.columns, **columns})
+
+
+def beside(role: str, name: str) -> str:
+    """A key that no column of the table has."""
+    return f"{role}\0{name}"
+
+
+def name_of(key: str) -> str:
+    return key.rpartition("\0")[2]
+
+
+def each(work: Callable[[Item], Result], items: Sequence[Item], threaded: bool) -> list[Result]:
+    if threaded and items:
+        return tree_reduce(lambda item: [work(item)], items, list.__add__)
+    return list(map(work, items))
+
+
+def load(
+    chunk: Chunk,
+    positions: Mapping[str, int],
+    rules: Rules,
+    as_text: Collection[str] = (),
+    apart: Iterable[str] = (),
+    threaded: bool = False,
+) -> Batch:
+    """The columns at these positions. Those `apart`, like those wanted `as_text`, stay out of the matrix."""
+    numeric = set(chunk.numeric()).difference(positions[key] for key in (*as_text, *apart) if key in positions)
+    plain = [key for key, position in positions.items() if position in numeric]
+    plain.sort(key=positions.__getitem__)
+    batch = Batch(chunk.places, chunk.decimal)
+    raw: dict[str, Any] = {}
+    if plain and _is_worth_a_matrix(chunk, chosen := [positions[key] for key in plain]):
+        matrix = chunk.matrix(chosen)
+        batch = replace(batch, matrix=matrix, slots=dict(zip(plain, range(len(plain)), strict=True)))
+        for slot in _flawed(matrix, rules, threaded):
+            raw[plain[slot]] = matrix[:, batch.slots.pop(plain[slot])]
+    for key in positions.keys() - batch.slots.keys() - raw.keys():
+        raw[key] = chunk.column(positions[key])
+
+    def work(key: str) -> Column:
+        return to_column(raw[key], key, batch, rules, key in as_text)
+
+    keys = sorted(raw, key=positions.__getitem__)
+    batch.columns.update(zip(keys, each(work, keys, threaded), strict=True))
+    return batch
+
+
+def _is_worth_a_matrix(chunk: Chunk, positions: list[int]) -> bool:
+    """Not where that would copy a tall table that is in the user's memory."""
+    if len(chunk) < TALL or len(chunk) * len(positions) <= PART_CELLS or type(chunk) is Chunk:
+        return True
+    if not isinstance(chunk, PandasChunk):
+        return False
+    head = replace(chunk, cells=chunk.cells.iloc[:2])
+    return np.may_share_memory(head.matrix(positions), head.matrix(positions))
+
+
+def _flawed(matrix: NDArray[Any], rules: Rules, threaded: bool) -> list[int]:
+    """The columns that may hold something other than finite numbers."""
+
+    def flaws(start: int) -> Mask:
+        part = matrix[start : start + height]
+        with np.errstate(all="ignore"):
+            found = np.zeros(width, np.bool_) if isfinite(part.sum()) else ~np.isfinite(part.sum(axis=0))
+        for code in rules.missing_numbers:
+            found |= (part == code).any(axis=0)
+        return found
+
+    rows, width = matrix.shape
+    height = max(4 * PART_CELLS // width, TALL)
+    found = each(flaws, range(0, rows, height), threaded)
+    return [int(slot) for slot in np.flatnonzero(np.any(found, axis=0))]
+
+
+def to_column(raw: arrow.Column, key: str, batch: Batch, rules: Rules, as_text: bool = False) -> Column:
+    kind = None if isinstance(raw, np.ndarray) else raw.type
+    if as_text or (kind and (arrow.is_text(kind) or pa.types.is_dictionary(kind))):
+        return _blank_missing(to_text(raw), batch.decimal, rules)
+    if kind and pa.types.is_temporal(kind):
+        return Numbers(to_days(raw), raw.null_count, dated=True)
+    values = arrow.to_numpy(raw)
+    for code in rules.missing_numbers:
+        if (coded := values == code).any():
+            values = np.where(coded, nan, values)
+    with np.errstate(all="ignore"):
+        if values.dtype.kind != "f" or isfinite(values.sum()):
+            return Numbers(values)
+    if (infinite := np.isinf(values)).any():
+        raise ValueError(f"{batch.place(key, int(infinite.argmax()))}: infinity is not allowed")
+    return Numbers(values, int(np.count_nonzero(np.isnan(values))))
+
+
+def to_text(raw: arrow.Column) -> Text:
+    if not isinstance(raw, np.ndarray) and arrow.is_text(raw.type):
+        cells = as_texts(raw)
+        index = TextIndex(cells, MOST_CODED)
+        return Text(cells) if index.overflowed else Text(index.distinct(), index.codes)
+    codes, distinct = arrow.factorize(raw)
+    cells = _spelt(distinct)
+    if len(codes) and codes.min() < 0:
+        codes, cells = np.where(codes < 0, np.int32(len(cells)), codes), pa.concat_arrays([cells, BLANK])
+    declared = not isinstance(raw, np.ndarray) and pa.types.is_dictionary(raw.type)
+    return Text(cells, codes, declared, typed=not arrow.is_text(distinct.type))
+
+
+def _spelt(values: pa.Array) -> Texts:
+    cells = as_texts(values)
+    if values.type == pa.bool_():
+        return pc.ascii_capitalize(cells)
+    if pa.types.is_timestamp(values.type):
+        return pc.replace_substring_regex(cells, r"( 00:00:00(\.0+)?|\.0+)$", "")
+    if pa.types.is_floating(values.type):  # Arrow would write a long code like 1.2e+10, and has a -0 and a nan
+        numbers = arrow.to_numpy(values)
+        whole = (np.abs(numbers) < 2**63) & (numbers == np.floor(numbers))
+        digits = as_texts(arrow.from_numpy(np.where(whole, numbers, 0).astype(np.int64), np.isnan(numbers)))
+        return pc.if_else(arrow.from_numpy(whole | np.isnan(numbers)), digits, cells)
+    return cells
+
+
+def _blank_missing(text: Text, decimal: str | None, rules: Rules) -> Text:
+    """With the cells that the user calls missing made blank."""
+    if not (rules.missing_numbers or rules.missing_texts):
+        return text
+    folded = pc.utf8_lower(pc.utf8_trim_whitespace(text.cells))
+    named = TextIndex(pc.utf8_lower(arrow.from_texts(rules.missing_texts))).find(folded) >= 0
+    if rules.missing_numbers:
+        meanings = interpret(text.cells, decimal, rules.whole_percent)
+        named |= (meanings.kinds == Kind.NUMBER) & np.isin(meanings.values, rules.missing_numbers)
+    kept = np.where(named, len(named), np.arange(len(named)))
+    return text._replace(cells=pick(pa.concat_arrays([text.cells, BLANK]), kept))

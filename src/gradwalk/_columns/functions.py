@@ -1,0 +1,162 @@
+"""The fixed list of functions in a formula: transforms of one number, and bases that make several features of one."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._runtime.numbers import Floats
+
+MOST_BINS = 1 << 15  # in a distribution: with no more distinct values it is exact, and a merge takes a millisecond
+MOST_DEGREES = 100  # features from one poly or spline
+
+
+class Transform(NamedTuple):
+    forward: Callable[[Any], Any]
+    inverse: Callable[[Any], Any]
+    domain: str
+
+
+TRANSFORMS = {
+    "log": Transform(np.log, np.exp, "positive"),
+    "log1p": Transform(np.log1p, np.expm1, "above -1"),
+    "sqrt": Transform(np.sqrt, lambda root: np.maximum(root, 0) ** 2, "zero or more"),
+}
+
+
+def applied(transforms: Sequence[str], name: str) -> str:
+    """How a formula writes a column under these transforms, innermost first."""
+    for transform in transforms:
+        name = f"{transform}({name})"
+    return name
+
+
+def transformed(values: Floats, transforms: Sequence[str], place: Callable[[int], str]) -> Floats:
+    """A missing value stays one. `place` tells where a value is that cannot be transformed."""
+    for name in transforms:
+        with np.errstate(all="ignore"):
+            result = TRANSFORMS[name].forward(np.asarray(values, np.float64))
+        if not np.isfinite(result).all() and (wrong := ~np.isfinite(result) & ~np.isnan(values)).any():
+            at = int(wrong.argmax())
+            hint = "; log1p takes zeros" if name == "log" and values[at] == 0 else ""
+            raise ValueError(
+                f"{place(at)}: {name} takes values that are {TRANSFORMS[name].domain}, not {values[at]:g}{hint}"
+            )
+        values = result
+    return values
+
+
+class Distribution(NamedTuple):
+    """A histogram whose bins are runs of floats, as narrow as MOST_BINS allows.
+
+    The bins depend on the values alone, so merging in any order or grouping gives the same bits.
+    """
+
+    lows: Floats  # each bin's smallest value, ascending
+    highs: Floats
+    counts: Floats
+    shift: int = 0  # the low bits of a float that a bin ignores
+
+    @classmethod
+    def of(cls, values: Floats) -> "Distribution":
+        distinct, counts = np.unique(values + 0.0, return_counts=True)
+        return cls(distinct, distinct, counts.astype(np.float64))._binned()
+
+    def merge(self, other: "Distribution") -> "Distribution":
+        order = np.append(self.lows, other.lows).argsort(kind="stable")
+        lows, highs, counts = (np.append(*pair)[order] for pair in zip(self[:3], other[:3], strict=True))
+        return Distribution(lows, highs, counts, max(self.shift, other.shift))._binned()
+
+    def _binned(self) -> "Distribution":
+        if not len(self.lows):
+            return self
+        bits, shift = self.lows.view(np.uint64), self.shift
+        changes = bits[1:] ^ bits[:-1]
+        if len(changes) >= MOST_BINS:
+            shift = max(shift, int(np.partition(changes, -MOST_BINS)[-MOST_BINS]).bit_length())
+        starts = np.append(0, np.flatnonzero(changes >> np.uint64(shift)) + 1)
+        highs, counts = np.maximum.reduceat(self.highs, starts), np.add.reduceat(self.counts, starts)
+        return Distribution(self.lows[starts], highs, counts, shift)
+
+    def quantiles(self, shares: Floats) -> Floats:
+        """As NumPy and R define them, with each bin's values spread evenly."""
+        ends = np.cumsum(self.counts)
+        ranks = np.column_stack([ends - self.counts, ends - 1]).ravel()
+        return np.interp(shares * (ends[-1] - 1), ranks, np.column_stack([self.lows, self.highs]).ravel())
+
+
+class Polynomial(NamedTuple):
+    """Polynomials of degree 1 to k, uncorrelated and of unit variance on the training rows.
+
+    They follow scales[j]·p[j+1] = (x − centres[j])·p[j] − scales[j−1]·p[j−1], from p[0] = 1 (Stieltjes' procedure).
+    """
+
+    centres: tuple[float, ...]
+    scales: tuple[float, ...]
+
+    @classmethod
+    def of(cls, found: Distribution, degree: int) -> "Polynomial":
+        x, shares = found.lows / 2 + found.highs / 2, found.counts / found.counts.sum()
+        centres, scales = [], [0.0]
+        before, current = np.zeros(len(x)), np.ones(len(x))
+        for _ in range(degree):
+            centres.append(float(np.sum(shares * x * current**2)))
+            following = (x - centres[-1]) * current - scales[-1] * before
+            largest = np.abs(following).max()  # squaring without it could overflow
+            scales.append(float(largest * np.sqrt(np.sum(shares * (following / largest) ** 2))))
+            before, current = current, following / scales[-1]
+        return cls(tuple(centres), tuple(scales[1:]))
+
+    @property
+    def width(self) -> int:
+        return len(self.scales)
+
+    def columns(self, x: Floats) -> list[Floats]:
+        columns: list[Any] = [0.0, 1.0]
+        for centre, scale, previous in zip(self.centres, self.scales, (0.0, *self.scales), strict=False):
+            columns.append(((x - centre) * columns[-1] - previous * columns[-2]) / scale)
+        return columns[2:]
+
+
+class Spline(NamedTuple):
+    """A natural cubic spline, with knots at the ends and at evenly spaced quantiles. It is straight beyond the ends.
+
+    Feature j is 1 at knot j + 1 and 0 at the others, so its weight is the curve's rise from the first knot to that.
+    """
+
+    knots: tuple[float, ...]
+
+    @classmethod
+    def of(cls, found: Distribution, degree: int) -> "Spline":
+        shares = np.linspace(0, 1, degree + 1)
+        knots = found.quantiles(shares)
+        if not (np.diff(knots) > 0).all():  # many rows share a value, so spread the knots over the distinct ones
+            knots = found._replace(highs=found.lows, counts=np.ones(len(found.lows))).quantiles(shares)
+        return cls(tuple(knots.tolist()))
+
+    @property
+    def width(self) -> int:
+        return len(self.knots) - 1
+
+    def columns(self, x: Floats) -> list[Floats]:
+        knots, heights = np.array(self.knots), np.eye(len(self.knots))[:, 1:]
+        steps = np.diff(knots)
+        unit = steps / steps.sum()  # the curvatures below are for knots that span 1, so that no square overflows
+        curvatures = np.zeros_like(heights)
+        system = np.diag(2 * (unit[:-1] + unit[1:])) + np.diag(unit[1:-1], 1) + np.diag(unit[1:-1], -1)
+        if self.width > 1:
+            curvatures[1:-1] = np.linalg.solve(system, 6 * np.diff(np.diff(heights, axis=0) / unit[:, None], axis=0))
+        piece = np.clip(knots.searchsorted(x) - 1, 0, self.width - 1)
+        after = (x - knots[piece]) / steps[piece]
+        inside = np.clip(after, 0, 1)
+        beyond, sixth = after - inside, unit[piece] ** 2 / 6
+        left = sixth * ((1 - inside) ** 3 - (1 - inside) - beyond * (3 * (1 - inside) ** 2 - 1))
+        right = sixth * (inside**3 - inside + beyond * (3 * inside**2 - 1))
+        before, following = 1 - after, piece + 1
+        return [
+            before * height[piece] + after * height[following] + left * bend[piece] + right * bend[following]
+            for height, bend in zip(heights.T, curvatures.T, strict=True)
+        ]
+
+
+BASES: dict[str, type[Polynomial] | type[Spline]] = {"poly": Polynomial, "spline": Spline}

@@ -1,0 +1,263 @@
+"""The levels of a category: counting its spellings, naming and ordering them, and finding a cell's level."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from .._io.arrow import from_numpy, from_texts, to_numpy
+from .._io.cells import Kind, interpret, pandas_reads_as_missing, spell
+from .._io.names import key, show, tidy
+from .._runtime.cached import cached_property
+from .._runtime.numbers import Floats
+from .batch import Rules, Text
+from .texts import BLANK, Codes, Mask, TextIndex, Texts, are_blank, pick
+
+MAX_LEVELS = 5_000_000
+MISSING, UNSEEN = -1, -2  # in place of a level's number
+MERGES_SHOWN = 3  # examples of merged spellings that a model keeps for its summary
+_WHOLE_FLOAT = r"^(-?\d+)\.0$"  # how pandas writes whole numbers beside a missing value
+
+
+class Levels(Sequence[str]):
+    """The first is the baseline, if the category has one. A blank level stands for missing values."""
+
+    def __init__(
+        self, names: Texts, exact: bool = False, shares: Floats | None = None, merged: tuple[str, ...] = ()
+    ) -> None:
+        self.names = names
+        self.exact = exact  # other spellings are other levels
+        self.shares = shares  # of the training weight, if an unseen level is to get the average effect
+        self.merged = merged  # some spellings that were taken for a level of another name
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @overload
+    def __getitem__(self, at: int) -> str: ...
+    @overload
+    def __getitem__(self, at: slice) -> list[str]: ...
+    def __getitem__(self, at: int | slice) -> str | list[str]:
+        found: str | list[str] = self.names[at].to_pylist() if isinstance(at, slice) else self.names[at].as_py()
+        return found
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names.to_pylist())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and len(self) == len(other) and list(self) == list(other)
+
+    def __hash__(self) -> int:
+        return len(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Levels, (self.names, self.exact, self.shares, self.merged)
+
+    def __repr__(self) -> str:
+        return f"Levels({self[:10]}{f' and {len(self) - 10:,} more' if len(self) > 10 else ''})"
+
+    def values(self) -> NDArray[Any]:
+        """As labels: numbers or truths if that loses nothing of how they are written, and otherwise text."""
+        for kind in (pa.int64(), pa.float64()):
+            with suppress(pa.ArrowInvalid):
+                if (numbers := self.names.cast(kind)).cast(pa.large_string()).equals(self.names):
+                    return to_numpy(numbers)
+        names = np.array(list(self), object)
+        return names == "True" if len(self) <= 2 and {*names} <= {"False", "True"} else names
+
+    @cached_property
+    def by_name(self) -> TextIndex:
+        return TextIndex(self.names)
+
+    @cached_property
+    def na_level(self) -> int:
+        """The one level that pandas would read as a missing value, or MISSING."""
+        short = np.flatnonzero(to_numpy(pc.match_substring_regex(self.names, r"(?i)^\W?(n|1\.#|\[).{1,7}$")))
+        found = [level for level in short.tolist() if pandas_reads_as_missing(self[level])]
+        return found[0] if len(found) == 1 else MISSING
+
+    def codes(self, text: Text, decimal: str | None, rules: Rules, predicting: bool = False) -> Codes:
+        """Each row's level, or MISSING, or UNSEEN."""
+        codes = self.by_name.find(text.cells)
+        if (unknown := codes < 0).any():
+            others = Text(pick(text.cells, unknown)).distinct()
+            codes[unknown] = others.by_row(self._respelt(others.cells, text.typed, decimal, rules, predicting))
+        return text.by_row(codes)
+
+    def _respelt(self, cells: Texts, typed: bool, decimal: str | None, rules: Rules, predicting: bool) -> Codes:
+        """For cells that are no level's name."""
+        cells = pc.utf8_trim_whitespace(cells)
+        blank = are_blank(cells)
+        codes = self.by_name.find(cells)
+        if self.exact:
+            codes = np.where(
+                codes < 0, self.by_name.find(pc.replace_substring_regex(cells, _WHOLE_FLOAT, r"\1")), codes
+            )
+        if (typed or not self.exact) and (unknown := (codes < 0) & ~blank).any():
+            codes[unknown] = self._by_key(level_keys(pick(cells, unknown), decimal, rules), rules)
+        unknown = codes < 0
+        missing = interpret(pick(cells, unknown), decimal).kinds <= Kind.MISSING
+        codes[unknown] = np.where(missing, self.by_name.find(BLANK)[0], UNSEEN)
+        if predicting and rules.blank_matches_na and (blank := blank & (codes == MISSING)).any():
+            codes[blank] = self.na_level
+        return codes
+
+    def _by_key(self, keys: Texts, rules: Rules) -> Codes:
+        """A key that several levels share finds none."""
+        if "_keys" not in vars(self):
+            index = TextIndex(level_keys(self.names, None, rules))
+            levels = np.where(np.bincount(index.codes) == 1, index.firsts, -1)
+            self._keys = index, np.append(levels, -1).astype(np.int32)
+        index, levels = self._keys
+        return levels[index.find(keys)]
+
+
+def level_keys(cells: Texts, decimal: str | None, rules: Rules) -> Texts:
+    """Equal for cells that differ only in spaces, case, Unicode form, a final full stop or how a number is written."""
+    keys = pc.replace_substring(pc.ascii_lower(cells), " ", "")
+    simple = r"^(?:[A-Za-z](?:[ -~]*[!-\-/-~])?|[1-9]\d*|)$"  # a word in ASCII with no final stop, or a whole number
+    special = pc.invert(pc.match_substring_regex(cells, simple))
+    if not special.true_count:
+        return keys
+    return pc.replace_with_mask(
+        keys, special, from_texts([*map(key, _canonical(cells.filter(special), decimal, rules))])
+    )
+
+
+def _canonical(cells: Texts, decimal: str | None, rules: Rules, units_too: bool = True) -> list[str]:
+    """The cells tidied, and each number in its one spelling."""
+    texts = list(map(tidy, cells.to_pylist()))
+    kinds, values, units = interpret(cells, decimal, rules.whole_percent)
+    for at in np.flatnonzero((kinds == Kind.NUMBER) & ((units == "") | units_too)).tolist():
+        long_code = abs(values[at]) >= 2**53 and texts[at].removeprefix("-").isdecimal()  # a float would merge them
+        texts[at] = texts[at].lstrip("0") if long_code else spell(float(values[at]))
+    return texts
+
+
+class Spellings(NamedTuple):
+    """Cells with the weight of their rows. A cell may be listed more than once, until they are `compacted`."""
+
+    cells: tuple[Texts, ...]
+    weights: tuple[NDArray[Any], ...]
+
+    @classmethod
+    def of(cls, text: Text, weights: NDArray[Any] | None = None) -> "Spellings":
+        """Rows of no weight are passed over."""
+        text = text.distinct()
+        totals = text.totals(weights)
+        return cls((pick(text.cells, totals > 0),), (totals[totals > 0],))
+
+    def merge(self, other: "Spellings") -> "Spellings":
+        """Compacting only when the list has trebled takes time in proportion to the cells, and little memory."""
+        both = Spellings(self.cells + other.cells, self.weights + other.weights)
+        sizes = list(map(len, both.cells))
+        return both.compacted() if sum(sizes) > 3 * max(sizes) else both
+
+    def compacted(self) -> "Spellings":
+        return Spellings.of(Text(pa.concat_arrays(self.cells)), np.concatenate(self.weights))
+
+
+class Naming(NamedTuple):
+    """What decides how a column's spellings become levels."""
+
+    exact: bool = False
+    typed: bool = False  # each value has one spelling already
+    numeric: bool = False  # so NA is a missing value, and no level
+    order: Texts | None = None  # as declared
+    decimal: str | None = None
+
+    def missing(self, cells: Texts) -> Mask:
+        if self.numeric and not self.typed:
+            return np.asarray(interpret(cells, self.decimal).kinds <= Kind.MISSING)
+        return are_blank(cells if self.typed else pc.utf8_trim_whitespace(cells))
+
+
+def name_levels(
+    column: str, found: Spellings, naming: Naming, rules: Rules, impute: bool = False, baseline: Any = None
+) -> Levels:
+    """Declared levels keep their order. Others have numbers first, by size, and then words."""
+    cells, weights = pa.concat_arrays(found.cells), np.concatenate(found.weights)
+    missing = naming.missing(cells)
+    missing_weight = weights[missing].sum()
+    cells = pick(cells, ~missing)
+    if naming.order is None and not naming.typed:
+        cells = pc.utf8_trim_whitespace(cells)
+    (cells,), (weights,) = Spellings.of(Text(cells), weights[~missing])
+    if len(cells) > MAX_LEVELS:
+        raise ValueError(
+            f"column {show(column)} has more than {MAX_LEVELS:,} categories, which is the limit;"
+            " leave it out with drop= / --drop"
+        )
+    exact, merged = naming.exact and not naming.typed, ()
+    if naming.order is not None:
+        order = TextIndex(naming.order).find(cells).argsort()
+    elif naming.typed or exact:
+        if exact and naming.numeric and pc.match_substring_regex(cells, _WHOLE_FLOAT).false_count == 0:
+            cells = pc.replace_substring_regex(cells, _WHOLE_FLOAT, r"\1")
+        order = _sorted(cells, None)
+    else:
+        keys = TextIndex(level_keys(cells, naming.decimal, rules))
+        exact = keys.count == 1 < len(cells)  # all that tells the rows apart is the spelling
+        if not exact:
+            cells, weights, merged = _merged(cells, weights, keys, naming.decimal, rules)
+        order = _sorted(cells, None if exact else keys.distinct())
+    cells, weights = pick(cells, order), weights[order]
+    if impute and missing_weight:
+        cells, weights = pa.concat_arrays([cells, BLANK]), np.append(weights, missing_weight)
+    if baseline is not None:
+        first = _baseline(column, Levels(cells, exact), baseline, rules)
+        order = np.append(first, np.delete(np.arange(len(cells)), first))
+        cells, weights = pick(cells, order), weights[order]
+    return Levels(cells, exact, weights / weights.sum() if impute and len(cells) else None, merged)
+
+
+def _merged(
+    cells: Texts, weights: Floats, keys: TextIndex, decimal: str | None, rules: Rules
+) -> tuple[Texts, Floats, Any]:
+    """For each key its commonest spelling and its weight, and some examples of what was merged."""
+    untidy = pc.match_substring_regex(cells, r"^[^A-Za-z]|[^ -~]|  ")
+    if untidy.true_count:
+        tidied = from_texts(_canonical(cells.filter(untidy), decimal, rules, units_too=False))
+        names = pc.replace_with_mask(cells, untidy, tidied)
+    else:
+        names = cells
+    if keys.count == len(cells):
+        return names, weights, ()
+    alike = TextIndex(names).codes
+    ranked = np.lexsort([to_numpy(pc.rank(names)), np.bincount(alike, weights)[alike], keys.codes])
+    commonest = ranked[np.cumsum(np.bincount(keys.codes)) - 1]
+    respelt = (np.bincount(keys.codes)[keys.codes] > 1) & to_numpy(
+        pc.not_equal(cells, pick(names, commonest[keys.codes]))
+    )
+    others = np.flatnonzero(respelt)
+    shown = others[to_numpy(pc.sort_indices(pick(cells, others)))[:MERGES_SHOWN]]
+    examples = [f"{show(cells[at].as_py())} as {show(names[commonest[keys.codes[at]]].as_py())}" for at in shown]
+    return pick(names, commonest), np.bincount(keys.codes, weights), tuple(examples)
+
+
+def _sorted(cells: Texts, keys: Texts | None) -> NDArray[Any]:
+    with suppress(pa.ArrowInvalid):
+        numbers = to_numpy(cells.cast(pa.float64()))
+        order = numbers.argsort()
+        if (np.diff(numbers[order]) > 0).all():
+            return order
+    numerals = pc.match_substring_regex(cells, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
+    sizes = np.full(len(cells), np.inf)
+    sizes[to_numpy(numerals)] = to_numpy(cells.filter(numerals).cast(pa.float64()))
+    ranks = [from_numpy(sizes), pc.utf8_lower(cells) if keys is None else keys, cells]
+    table = pa.RecordBatch.from_arrays(ranks, ["size", "key", "name"])
+    return to_numpy(pc.sort_indices(table, [(name, "ascending") for name in table.schema.names])).astype(np.intp)
+
+
+def _baseline(column: str, levels: Levels, level: Any, rules: Rules) -> int:
+    code = int(levels.codes(Text(from_texts([str(level)]), typed=not isinstance(level, str)), None, rules)[0])
+    if code < 0:
+        raise ValueError(
+            f"baseline: no row that is used has the level {show(level)} in column {show(column)};"
+            f" its levels are {', '.join(map(show, levels[:20]))}{' and more' if len(levels) > 20 else ''}"
+        )
+    return code

@@ -1,0 +1,157 @@
+"""New rows as a model's features: a matrix row for every input row, in order, a part at a time."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._io.cells import Kind, interpret
+from .._io.names import Names, key, numbered, show, show_all
+from .._io.sources import open_table
+from .._io.table import Chunk, Expected, Table, Wanted
+from .._runtime.numbers import Floats
+from .batch import TALL, Batch, Numbers, each, load
+from .design import Rows, as_view, build, part_rows
+from .encoder import Encoding, any_of, numbers, sample_weights, transformed_rows
+from .functions import TRANSFORMS
+from .recipe import Input, Recipe
+from .texts import Mask
+
+NO_TARGET = object()  # as `y`: the target is not wanted, even if the table has it
+
+
+@dataclass(frozen=True)
+class Encoded:
+    X: Any  # an unusable row holds finite values that mean nothing
+    usable: Mask
+    problems: Counter[str]  # cause → rows
+    y: Floats | None  # on the fitted scale, with NaN for a missing value
+    s: Floats | None  # the sample weights, if the table has the column that held them in training
+    kept: dict[str, Any]  # the columns to keep, as they were written
+
+
+def encode(recipe: Recipe, table: Any, *, y: Hashable = None, keep: Iterable[Hashable] = ()) -> Iterator[Encoded]:
+    """Yields at least once. `y` names the target's column: by default the recipe's, if it is there."""
+    with open_table(table, _expected(recipe)) as opened:
+        names, own = _model_names(recipe, opened)
+
+        def position(label: Hashable) -> int:
+            return (names if names.matches(label) else own).position(label)
+
+        def optional(label: str | None) -> int | None:
+            found = [] if label is None or y is NO_TARGET else names.matches(label)
+            return found[0] if len(found) == 1 and found[0] not in positions.values() else None
+
+        positions = {source.name: names.position(source.name) for source in recipe.inputs}
+        target = optional(recipe.target) if y is None or y is NO_TARGET else position(y)
+        weight = optional(recipe.weight)
+        kept = {str(label): position(label) for label in ([keep] if isinstance(keep, str) else keep)}
+        categories = {source.name for source in recipe.inputs if source.kind == "category"}
+        texts = {positions[source.name] for source in recipe.inputs if source.kind != "number"} | {*kept.values()}
+        unread = set(range(len(names.all))).difference(positions.values(), kept.values(), [target, weight])
+
+        def work(chunk: Chunk) -> Iterable[Encoded]:
+            threaded = opened.in_memory and len(chunk) >= TALL
+            encoding = Encoding(load(chunk, positions, recipe.rules, categories, threaded=threaded))
+            each(
+                lambda source: encoding.add(source, recipe.rules, True),
+                encoding.outside_matrix(recipe.inputs),
+                threaded,
+            )
+            targets = None if target is None else _targets(recipe, chunk, names.all[target], target, y is not None)
+            weights = None if weight is None else _weights(recipe, chunk, names.all[weight], weight)
+            results = _in_parts(
+                recipe, encoding, targets, weights, {name: chunk.column(at) for name, at in kept.items()}
+            )
+            return results if opened.in_memory else list(results)
+
+        for results in opened.map(work, Wanted(texts, unread, empty_rows=True)):
+            yield from results
+
+
+def _expected(recipe: Recipe) -> Expected:
+    if "_expected" not in vars(recipe):
+        widths = tuple(map(len, _headless_forms(recipe)))
+        vars(recipe)["_expected"] = Expected(
+            frozenset(map(key, recipe.columns)), widths, frozenset(recipe.rules.missing_texts)
+        )
+    expected: Expected = vars(recipe)["_expected"]
+    return expected
+
+
+def _headless_forms(recipe: Recipe) -> list[list[str]]:
+    """The columns that a table with no names may have."""
+    whole = list(recipe.columns)
+    is_feature = any(source.name == recipe.target for source in recipe.inputs)
+    return [whole] if is_feature or recipe.target not in whole else [whole, [n for n in whole if n != recipe.target]]
+
+
+def _model_names(recipe: Recipe, table: Table) -> tuple[Names, Names]:
+    """The table's columns under the names that the model knows them by, and under their own."""
+    names, own = list(table.names), Names(table.names)
+    absent = [source.name for source in recipe.inputs if not own.matches(source.name)]
+    if not (table.headless or absent):
+        return own, own
+    forms = {len(form): form for form in _headless_forms(recipe)}
+    if not table.headless:
+        counted = names == list(map(str, range(len(names)))) and not set(names) & set(recipe.columns)
+        foreign = recipe.by_position and len(absent) == len(names) == len(recipe.inputs)
+        if not (foreign or (counted and len(names) in forms)):
+            raise ValueError(f"the model needs {show_all(absent)}, but the columns are {show_all(names)}")
+    if len(names) not in forms:
+        known = "" if list(recipe.columns) == numbered(len(recipe.columns)) else f" ({show_all(recipe.columns)})"
+        raise ValueError(
+            f"with no header, the table must have the {len(recipe.columns)} columns used in training{known},"
+            f" or those less the target, but it has {len(names)}"
+        )
+    return Names(forms[len(names)]), own
+
+
+def _targets(recipe: Recipe, chunk: Chunk, name: str, position: int, strict: bool) -> Floats:
+    """Unless the target was asked for, what cannot be read in it is a missing value."""
+    try:
+        batch = load(chunk, {name: position}, recipe.rules)
+        values = numbers(batch, Input(name, unit=recipe.target_unit), recipe.rules, predicting=True).values
+        return transformed_rows(batch, name, np.asarray(values, np.float64), recipe.target_transforms, slice(None))
+    except ValueError:
+        if strict:
+            raise
+    text = load(chunk, {name: position}, recipe.rules, [name]).text(name)
+    meanings = interpret(text.cells, chunk.decimal, recipe.rules.whole_percent)
+    values = np.where((meanings.kinds == Kind.NUMBER) | (meanings.units == recipe.target_unit), meanings.values, np.nan)
+    with np.errstate(all="ignore"):
+        for transform in recipe.target_transforms:
+            values = TRANSFORMS[transform].forward(values)
+    return text.by_row(np.where(np.isfinite(values), values, np.nan))
+
+
+def _weights(recipe: Recipe, chunk: Chunk, name: str, position: int) -> Floats:
+    """A prediction does not need them, so those that cannot be read are missing values."""
+    try:
+        column: Numbers = sample_weights(load(chunk, {name: position}, recipe.rules), name, recipe.rules)
+    except ValueError:
+        values = _targets(Recipe((), (), name, (), rules=recipe.rules), chunk, name, position, strict=False)
+        return np.where(values >= 0, values, np.nan)
+    return np.asarray(column.values, np.float64)
+
+
+def _in_parts(
+    recipe: Recipe, encoding: Encoding, y: Floats | None, s: Floats | None, kept: dict[str, Any]
+) -> Iterator[Encoded]:
+    batch: Batch = encoding.batch
+    causes = {f"a missing value in {show(name)}": rows for name, rows in encoding.missing.items()}
+    causes |= {f"an unseen category in {show(name)}": rows for name, rows in encoding.unseen.items()}
+    unusable = any_of(causes.values())
+    size = len(batch) if as_view(recipe, encoding) is not None else part_rows(recipe)
+    for start in range(0, max(len(batch), 1), max(size, 1)):
+        rows = slice(start, min(start + size, len(batch)))
+        yield Encoded(
+            build(recipe, [Rows(encoding, rows)], zero_for_missing=bool(encoding.missing)),
+            np.ones(rows.stop - start, np.bool_) if unusable is None else ~unusable[rows],
+            +Counter({cause: int(np.count_nonzero(mask[rows])) for cause, mask in causes.items()}),
+            None if y is None else y[rows],
+            None if s is None else s[rows],
+            {name: column[rows] for name, column in kept.items()},
+        )

@@ -1,0 +1,181 @@
+"""The recipe: how a table's columns become a model's features. It is saved with the model."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise, product
+from math import prod
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .._runtime.cached import cached_property
+from .._runtime.text import listed
+from .batch import Rules
+from .functions import TRANSFORMS, Polynomial, Spline, applied, transformed
+
+BLANK_LEVEL = "(missing)"  # how a feature's name shows the level of missing values
+
+
+class Input(NamedTuple):
+    """One column that the model uses, read in one way."""
+
+    name: str
+    kind: str = "number"  # or "category" or "date"
+    levels: Any = ()  # a category's `Levels`
+    style: str | None = None  # how its dates are written
+    unit: str = ""  # that its numbers are written with
+    fill: float | None = None  # what a missing number or date becomes
+
+
+class Factor(NamedTuple):
+    """An input, as it enters a term."""
+
+    input: Input
+    transforms: tuple[str, ...] = ()  # innermost first
+    basis: Polynomial | Spline | None = None
+    full: bool = False  # every level of a category has a feature, so none is the baseline
+    indicator: bool = False  # not the number, but whether it is missing
+
+    @property
+    def name(self) -> str:
+        name = applied(self.transforms, self.input.name)
+        if self.basis:
+            return f"{'poly' if isinstance(self.basis, Polynomial) else 'spline'}({name}, {self.basis.width})"
+        return f"{name}={BLANK_LEVEL}" if self.indicator else name
+
+    @property
+    def width(self) -> int:
+        if self.input.kind == "category":
+            return max(len(self.input.levels) - (not self.full), 0)
+        return self.basis.width if self.basis else 1
+
+    def features(self) -> list[str]:
+        name = self.name
+        if self.input.kind == "category":
+            return [f"{name}={level or BLANK_LEVEL}" for level in self.input.levels[0 if self.full else 1 :]]
+        return [f"{name}[{j + 1}]" for j in range(self.width)] if self.basis else [name]
+
+
+class Term(NamedTuple):
+    """The product of some factors: a run of features that belong together."""
+
+    factors: tuple[Factor, ...]
+    features: range  # their positions among the weights
+
+    @property
+    def name(self) -> str:
+        return ":".join(factor.name for factor in self.factors)
+
+    @property
+    def kind(self) -> str:
+        """One of number, date, category, indicator (of missing values), basis (poly or spline) and interaction."""
+        first = self.factors[0]
+        if len(self.factors) > 1:
+            return "interaction"
+        return "indicator" if first.indicator else "basis" if first.basis else first.input.kind
+
+    @property
+    def is_categorical(self) -> bool:
+        """Whether it is a category, or a product of categories alone."""
+        return all(factor.input.kind == "category" for factor in self.factors)
+
+    @property
+    def levels(self) -> Sequence[str]:
+        """All of a category's. Its features are the last of them."""
+        return self.factors[0].input.levels if self.kind == "category" else ()
+
+    @property
+    def baseline(self) -> str | None:
+        """The level that has no feature, if there is one."""
+        return (self.levels[0] or BLANK_LEVEL) if self.levels and not self.factors[0].full else None
+
+    def feature_names(self) -> list[str]:
+        """As in R, the first factor varies fastest."""
+        if len(self.factors) == 1:
+            return self.factors[0].features()
+        return [":".join(names[::-1]) for names in product(*(factor.features() for factor in self.factors[::-1]))]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    inputs: tuple[Input, ...]
+    products: tuple[tuple[Factor, ...], ...]  # each term's factors
+    target: str  # its column
+    columns: tuple[str, ...]  # all those of the training table, to place the columns of a file with no header
+    weight: str | None = None  # the column of sample weights
+    rules: Rules = field(default_factory=Rules)
+    left_out: dict[str, str] = field(default_factory=dict, hash=False)  # column → reason
+    by_position: bool = False  # the names are ours, so a table may use others
+    target_transforms: tuple[str, ...] = ()
+    target_unit: str = ""
+
+    @classmethod
+    def plain(cls, features: Iterable[str], target: str) -> Self:
+        """The recipe of a model that was trained on bare arrays."""
+        names = tuple(features)
+        inputs = tuple(map(Input, names))
+        return cls(inputs, tuple((Factor(each),) for each in inputs), target, (*names, target), by_position=True)
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        ends = accumulate((prod(factor.width for factor in factors) for factors in self.products), initial=0)
+        return tuple(map(Term, self.products, (range(*pair) for pair in pairwise(ends))))
+
+    @cached_property
+    def plain_names(self) -> tuple[str, ...] | None:
+        """The features' columns, if each feature is a column's numbers as they are."""
+        names = tuple(each.name for each in self.inputs if each.kind == "number")
+        as_they_are = self.products == tuple([((each, (), None, False, False),) for each in self.inputs])
+        return names if as_they_are and len(names) == len(self.inputs) else None
+
+    @property
+    def width(self) -> int:
+        """How many features there are. Unlike `features`, it makes no names."""
+        return len(self.plain_names) if self.plain_names else self.terms[-1].features.stop
+
+    @cached_property
+    def features(self) -> tuple[str, ...]:
+        return self.plain_names or tuple(name for term in self.terms for name in term.feature_names())
+
+    @property
+    def response(self) -> str:
+        """What was fitted, such as log(price)."""
+        return applied(self.target_transforms, self.target)
+
+    def on_fitted_scale(self, targets: Any) -> Any:
+        """For targets given beside a table."""
+        return transformed(targets, self.target_transforms, lambda row: f"y, row {row}")
+
+    def restore(self, fitted: Any) -> Any:
+        """From the fitted scale back to the target's own unit."""
+        for name in reversed(self.target_transforms):
+            with np.errstate(over="ignore"):
+                fitted = TRANSFORMS[name].inverse(fitted)
+        return fitted
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the model should know of its columns."""
+        notes = [f"Left out {column}: {reason}." for column, reason in self.left_out.items()]
+        if self.plain_names and not self.target_transforms:
+            factors = []
+        else:
+            factors = [factor for factors in self.products for factor in factors]
+        contrasted = [factor.input for factor in factors if factor.input.levels and not factor.full]
+        if baselines := dict.fromkeys(f"{each.name}={each.levels[0] or BLANK_LEVEL}" for each in contrasted):
+            notes.append(f"Baselines: {listed(list(baselines), len(baselines))}.")
+        for each in self.inputs:
+            if each.levels and each.levels.merged:
+                notes.append(f"Merged spellings in {each.name}, such as {', '.join(each.levels.merged)}.")
+        if units := [f"{each.name} in {each.unit}" for each in self.inputs if each.unit.strip("%")]:
+            notes.append(f"Units: {listed(units)}.")
+        if not self.rules.whole_percent and (shares := [each.name for each in self.inputs if each.unit == "%"]):
+            notes.append(f"Percentages, where 1 is 100%: {listed(shares)}.")
+        if filled := [factor.input.name for factor in factors if factor.indicator]:
+            notes.append(f"Missing values imputed with the mean: {listed(filled)}.")
+        if self.target_transforms:
+            notes.append(
+                f"The loss, R² and other scores are on the scale of {self.response}."
+                f" Predictions and intervals are in the unit of {self.target}."
+            )
+        return notes

@@ -1,0 +1,66 @@
+"""A sample of a column's distinct values, each with its exact count of rows.
+
+The values with the lowest hashes are kept (a bottom-k sketch), so the sample depends neither on the order of the
+rows nor on how they were cut into batches.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from .._io.arrow import from_numpy
+from .batch import Text
+from .texts import hashes, pick
+
+SIZE = 4096  # distinct values: shares are known to about 2%, and a merge takes under a millisecond
+_HASHES = 2**64
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Sketch(NamedTuple):
+    hashes: NDArray[np.uint64]  # ascending
+    values: pa.Array  # text, or numbers
+    counts: NDArray[np.int64]
+
+    @classmethod
+    def of_text(cls, text: Text) -> "Sketch":
+        if text.codes is None:
+            return _lowest(hashes(text.cells), text.cells, None)
+        counts = text.totals()
+        cells = text.cells if counts.all() else pick(text.cells, counts > 0)
+        return _lowest(hashes(cells), cells, counts[counts > 0])
+
+    @classmethod
+    def of_numbers(cls, values: NDArray[Any]) -> "Sketch":
+        values = np.ascontiguousarray(values, np.float64)
+        bits = values.view(np.uint64)
+        return _lowest((bits ^ bits >> np.uint64(32)) * _GOLDEN, from_numpy(values), None)
+
+    def merge(self, other: "Sketch") -> "Sketch":
+        values = pa.concat_arrays([self.values, other.values])
+        return _lowest(np.append(self.hashes, other.hashes), values, np.append(self.counts, other.counts))
+
+    @property
+    def whole(self) -> bool:
+        """Whether it holds every distinct value."""
+        return len(self.hashes) < SIZE
+
+    @property
+    def share(self) -> float:
+        """The share of the distinct values that it holds."""
+        return 1.0 if self.whole else int(self.hashes[-1]) / _HASHES
+
+
+def _lowest(hashed: NDArray[np.uint64], values: pa.Array, counts: NDArray[np.int64] | None) -> Sketch:
+    """Only rows below a cutoff are sorted. It is raised until enough distinct values lie below it."""
+    cutoff = 2 * SIZE * _HASHES // max(len(hashed), 1)
+    while True:
+        rows = np.flatnonzero(hashed <= np.uint64(min(cutoff, _HASHES - 1)))
+        distinct, firsts, codes = np.unique(hashed[rows], return_index=True, return_inverse=True)
+        if len(distinct) >= SIZE or cutoff >= _HASHES:
+            break
+        cutoff *= 4
+    totals = np.bincount(codes, None if counts is None else counts[rows]).astype(np.int64)
+    return Sketch(distinct[:SIZE], pick(values, rows[firsts[:SIZE]]), totals[:SIZE])

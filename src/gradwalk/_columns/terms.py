@@ -1,0 +1,70 @@
+"""The terms of a model, with each category coded so that the features span what was asked for, and no more."""
+
+from collections.abc import Sequence
+from math import prod
+
+from .._io.names import show
+from .census import Census
+from .formula import Call
+from .functions import BASES, applied
+from .levels import MAX_LEVELS
+from .recipe import Factor, Input
+from .roles import Roles
+
+
+def code_terms(
+    roles: Roles, inputs: Sequence[Input], census: Census, fit_bias: bool, penalised: bool
+) -> tuple[tuple[Factor, ...], ...]:
+    """Indicators of missing values come last. A term with a column that was left out goes too."""
+    if roles.formula:
+        by_kind = {(each.name, each.kind == "category"): each for each in inputs}
+        terms = [[_factor(call, by_kind, census) for call in calls] for calls in roles.formula.products]
+        complete = (tuple(dict.fromkeys(filter(None, factors))) for factors in terms if all(factors))
+        products = list({frozenset(factors): factors for factors in complete}.values())
+    else:
+        products = [(Factor(each),) for each in inputs]
+    if any(each.levels for each in inputs):
+        products = _with_baselines(products, fit_bias, penalised)
+    indicators = [
+        (Factor(each, indicator=True),) for each in inputs if each.fill is not None and census.filled[each.name]
+    ]
+    return (*products, *indicators)
+
+
+def _factor(call: Call, inputs: dict[tuple[str, bool], Input], census: Census) -> Factor | None:
+    source = inputs.get((call.column, call.categorical)) or inputs.get((call.column, True))
+    if source is None:
+        return None
+    if source.kind == "category" and (call.transforms or call.basis):
+        function = call.transforms[0] if call.transforms else call.basis
+        raise ValueError(f"{function} takes numbers, but column {show(call.column)} is a category")
+    if not call.basis:
+        return Factor(source, call.transforms)
+    found = census.distributions[call.column, call.transforms]
+    if len(found.lows) <= call.degree:
+        raise ValueError(
+            f"{call.basis}({applied(call.transforms, call.column)}, {call.degree}) needs more than {call.degree}"
+            f" distinct values, and the rows that are used have {len(found.lows)}"
+        )
+    return Factor(source, call.transforms, BASES[call.basis].of(found, call.degree))
+
+
+def _with_baselines(products: list[tuple[Factor, ...]], fit_bias: bool, penalised: bool) -> list[tuple[Factor, ...]]:
+    """R's rule: a category has a baseline where the term without it is already spanned by an earlier one.
+
+    The bias is the empty term. Under a penalty none has, or the baseline alone would escape being shrunk.
+    """
+    earlier: dict[frozenset[Factor], list[set[Factor]]] = {frozenset(): [set()]} if fit_bias else {}
+    coded = []
+    for factors in products:
+        categories = {factor for factor in factors if factor.input.levels}
+        alike = earlier.setdefault(frozenset(factors) - categories, [])  # the categories beside the same numbers
+        full = {
+            factor for factor in categories if penalised or not any(categories - {factor} <= seen for seen in alike)
+        }
+        alike.append(categories)
+        coded.append(tuple(factor._replace(full=True) if factor in full else factor for factor in factors))
+        if len(factors) > 1 and (width := prod(factor.width for factor in coded[-1])) > MAX_LEVELS:
+            name = ":".join(factor.name for factor in factors)
+            raise ValueError(f"the term {show(name)} would have {width:,} features, and the limit is {MAX_LEVELS:,}")
+    return coded

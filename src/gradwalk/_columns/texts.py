@@ -1,0 +1,76 @@
+"""Arrays of Arrow text with no nulls: their hashes, their distinct values, and looking one up in another."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from .._io.arrow import from_numpy, from_texts
+from .._kernels import native
+
+Texts: TypeAlias = Any  # an Arrow array of large strings
+Codes: TypeAlias = NDArray[np.int32]
+Mask: TypeAlias = NDArray[np.bool_]
+
+BLANK = from_texts([""])
+_NO_BYTES = np.zeros(1, np.uint8)
+
+
+def as_texts(array: pa.Array) -> Texts:
+    """A null becomes a blank."""
+    texts = array if array.type == pa.large_string() else array.cast(pa.large_string())
+    return texts.fill_null(BLANK[0]) if texts.null_count else texts
+
+
+def pick(texts: Texts, rows: NDArray[Any]) -> Texts:
+    """By positions, or by a mask."""
+    return texts.filter(from_numpy(rows)) if rows.dtype == np.bool_ else texts.take(from_numpy(rows))
+
+
+def hashes(texts: Texts) -> NDArray[np.uint64]:
+    """The same on every run and machine, and zero for a blank."""
+    out = np.empty(len(texts), np.uint64)
+    native.hash_texts(*_buffers(texts), out)
+    return out
+
+
+def are_blank(texts: Texts) -> Mask:
+    return np.diff(_buffers(texts)[0]) == 0
+
+
+class TextIndex:
+    """Numbers the distinct texts in order of appearance, unless there are more than `most`."""
+
+    def __init__(self, texts: Texts, most: int | None = None) -> None:
+        room = max(min(len(texts), most or len(texts)), 1)
+        self._texts, self.codes = texts, np.empty(len(texts), np.int32)
+        self._slots = np.full(2 << room.bit_length(), -1, np.int32)
+        self._hashes, self._firsts = np.empty(room, np.uint64), np.empty(room, np.int64)
+        self.count: int = native.index_texts(*_buffers(texts), self._slots, self._hashes, self._firsts, self.codes)
+
+    @property
+    def overflowed(self) -> bool:
+        return self.count < 0
+
+    @property
+    def firsts(self) -> NDArray[np.int64]:
+        """Where each distinct text first appears."""
+        return self._firsts[: self.count]
+
+    def distinct(self) -> Texts:
+        return self._texts if self.count == len(self._texts) else pick(self._texts, self.firsts)
+
+    def find(self, sought: Texts) -> Codes:
+        """Each text's number, or -1."""
+        codes = np.empty(len(sought), np.int32)
+        native.find_texts(*_buffers(self._texts), self._slots, self._hashes, self._firsts, *_buffers(sought), codes)
+        return codes
+
+
+def _buffers(texts: Texts) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+    if not len(texts):
+        return np.zeros(1, np.int64), _NO_BYTES
+    _, offsets, data = texts.buffers()
+    starts = np.require(np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset), requirements="A")
+    return starts, np.frombuffer(data, np.uint8) if data else _NO_BYTES

@@ -1,0 +1,167 @@
+"""A file or frame made ready for training: one reading gives the recipe, and parts of its usable rows on demand."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._io import frames
+from .._io.names import show
+from .._io.sources import open_table
+from .._io.table import Chunk, Expected, Places, Table, Wanted
+from .._io.totals import map_without_totals
+from .._runtime.options import is_label
+from .._runtime.parallel import tree_reduce
+from .batch import TALL, Batch, name_of, to_column
+from .census import Census
+from .design import Rows, as_view, part_rows
+from .plan import Coding, Examples, Plan, make_plan
+from .profile import Profile
+from .recipe import Recipe
+from .roles import Roles, rules_of
+from .spill import Spill
+
+
+class Part(NamedTuple):
+    first: int  # how many used rows come before it
+    examples: Callable[[], Examples]  # at least one row, any number of times, on any thread
+
+
+@dataclass(frozen=True)
+class Training:
+    plan: Plan
+    census: Census
+    parts: Sequence[Part]
+    close: Callable[[], None]  # frees the temporary file, if there is one
+
+    @property
+    def recipe(self) -> Recipe:
+        recipe: Recipe = self.plan.recipe
+        return recipe
+
+    @property
+    def rows_dropped(self) -> int:
+        return self.census.rows_dropped
+
+    @property
+    def missing_counts(self) -> dict[str, int]:
+        return self.census.missing_counts
+
+
+def prepare(
+    table: Any, given: Mapping[str, Any], options: Mapping[str, Any], coding: Coding, complete: bool = False
+) -> Training:
+    """`given` has the target, the sample weights and any labels, each as a column's name or as values."""
+    spill = Spill()
+    try:
+        with open_table(table, Expected(missing=frozenset(rules_of(options.get("missing")).missing_texts))) as opened:
+            roles = Roles.of(opened.names, given, options)
+            outside = {role: values for role, values in given.items() if not is_label(values)}
+            profile, batches, sizes = _read(opened, roles, columns_beside(roles, outside), spill)
+        if not profile.rows:
+            Census(()).report()
+
+        def sweep(work: Callable[[Batch], Any], merge: Callable[[Any, Any], Any]) -> Any:
+            return tree_reduce(lambda batch: work(batch()), batches, merge)
+
+        plan, census = make_plan(roles, profile, sweep, coding)
+        census = census or Census(tuple(sizes))
+        plan.report(census, complete)
+        return Training(plan, census, list(_parts(plan, batches, census.sizes)), spill.close)
+    except BaseException:
+        spill.close()
+        raise
+
+
+def columns_beside(roles: Roles, outside: Mapping[str, Any]) -> dict[str, Any]:
+    """Values given beside the table, by key, as columns."""
+    columns = {}
+    for role, values in outside.items():
+        name = name_of(roles.keys[role])
+        if np.ma.is_masked(values):
+            raise ValueError(f"{show(name)} has masked values; use NaN for a missing value")
+        if getattr(values, "ndim", 1) != 1 or hasattr(type(values), "columns") or _is_nested(values):
+            values = np.asarray(values)
+            if values.shape[1:] != (1,):
+                raise ValueError(f"{show(name)} must have one value a row, not the shape {values.shape}")
+            values = values[:, 0]
+        columns[roles.keys[role]] = frames.to_column(values, name)
+    return columns
+
+
+def _is_nested(values: Any) -> bool:
+    return isinstance(values, list | tuple) and bool(values) and isinstance(values[0], list | np.ndarray)
+
+
+def load_beside(roles: Roles, columns: Mapping[str, Any], places: Places, first: int = 0) -> Batch:
+    """The rows of `columns_beside` that go with these places. They are matched by position."""
+    batch = Batch(places)
+    rows = slice(first, first + len(places))
+    as_text = roles.as_text
+    return batch.plus(
+        {key: to_column(raw[rows], key, batch, roles.rules, key in as_text) for key, raw in columns.items()}
+    )
+
+
+def _read(
+    table: Table, roles: Roles, outside: dict[str, Any], spill: Spill
+) -> tuple[Profile, list[Callable[[], Batch]], list[int]]:
+    """The one pass over the table: its profile, its batches and their sizes."""
+    wanted = Wanted(
+        as_text={roles.positions[name] for name in roles.as_text if name in roles.positions},
+        unread=set(range(len(table.names))).difference(roles.positions.values()),
+    )
+
+    def understand(chunk: Chunk) -> tuple[Batch, Profile]:
+        threaded = table.in_memory and len(chunk) >= TALL
+        batch = roles.load(chunk, threaded)
+        return batch, Profile.of(batch, roles.sketched, threaded)
+
+    whole = Profile()
+    batches: list[Callable[[], Batch]] = []
+    sizes = []
+    for batch, profile in map_without_totals(table, understand, wanted):
+        if outside and all(len(values) >= whole.rows + len(batch) for values in outside.values()):
+            extra = load_beside(roles, outside, batch.places, whole.rows)
+            batch = batch.plus(extra.columns)
+            profile.columns.update(Profile.of(extra, frozenset()).columns)
+        whole = whole.merge(profile)
+        if len(batch):
+            batches.append(partial(_same, batch) if table.in_memory else spill.keep(batch))
+            sizes.append(len(batch))
+    for key, values in outside.items():
+        if len(values) != whole.rows:
+            raise ValueError(f"the table has {whole.rows:,} rows, but {show(name_of(key))} has {len(values):,} values")
+    return whole, batches, sizes
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _parts(plan: Plan, batches: list[Callable[[], Batch]], sizes: Sequence[int]) -> Iterator[Part]:
+    """A lone batch is encoded once and cut into parts. Several are encoded as needed, and small ones are joined."""
+    size = part_rows(plan.recipe)
+    if len(batches) == 1:
+        (encoding, chosen), _ = plan.encode(batches[0](), threaded=sizes[0] >= TALL)
+        if isinstance(chosen, slice) and as_view(plan.recipe, encoding) is not None:
+            size = sizes[0]  # it takes no memory
+        for first in range(0, sizes[0], size):
+            rows = slice(first, first + size)
+            yield Part(
+                first, partial(plan.examples, [Rows(encoding, rows if isinstance(chosen, slice) else chosen[rows])])
+            )
+        return
+    first, count, group = 0, 0, []
+    for number, (batch, used) in enumerate(zip(batches, sizes, strict=True), 1):
+        group += [batch] if used else []
+        count += used
+        if group and (2 * count >= size or number == len(batches)):
+            yield Part(first, partial(_examples, plan, group))
+            first, count, group = first + count, 0, []
+
+
+def _examples(plan: Plan, batches: list[Callable[[], Batch]]) -> Examples:
+    return plan.examples([plan.encode(batch())[0] for batch in batches])

@@ -1,0 +1,72 @@
+"""Labels on rows, for `groups`, `cluster` and `by`. A table's are coded with its columns, and an array's here."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._runtime.options import is_label
+
+DENSE_SPAN = 4  # whole numbers that span no more than this many for each row are coded by counting, not sorting
+
+
+def label_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """For each role that is given, a column's name or one label a row. A second clustering is "cluster2"."""
+    given = {role: options[role] for role in ("groups", "by", "cluster") if options.get(role) is not None}
+    if "cluster" in given:
+        ways = _clusterings(given["cluster"])
+        if not 1 <= len(ways) <= 2:
+            raise ValueError(f"cluster takes one column or two, not {len(ways)}")
+        given.update(zip(("cluster", "cluster2"), ways, strict=False))
+    return given
+
+
+def _clusterings(cluster: Any) -> list[Any]:
+    if hasattr(type(cluster), "columns"):
+        return [cluster[name] for name in getattr(cluster, "column_names", cluster.columns)]
+    if getattr(cluster, "ndim", 1) == 2:
+        return [cluster[:, j] for j in range(cluster.shape[1])]
+    if isinstance(cluster, list | tuple) and len(cluster) <= 2:
+        return list(cluster)
+    if isinstance(cluster, list | tuple) and isinstance(cluster[0], list | tuple):
+        return list(map(list, zip(*cluster, strict=True)))
+    return [cluster]
+
+
+def as_labels(values: Any, role: str, rows: int) -> NDArray[Any]:
+    """One label a row, none of them missing, as an array of numbers, dates or text."""
+    role = role.removesuffix("2")
+    if is_label(values):
+        raise ValueError(f"{role} names a column, but X is not a table: give one label a row")
+    labels = np.asarray(values)
+    labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
+    if labels.shape != (rows,):
+        raise ValueError(f"{role} must have one label for each of the {rows:,} rows; its shape is {labels.shape}")
+    if labels.dtype.kind == "O":
+        cells = labels.tolist()
+        if set(map(type, cells)) != {str}:
+            cells = [
+                "" if str(cell) in ("None", "nan", "<NA>", "NaT") and type(cell) is not str else cell for cell in cells
+            ]
+        labels = np.array(cells)
+        labels = labels.astype(str) if labels.dtype.kind == "O" else labels
+    missing = labels == "" if labels.dtype.kind == "U" else labels != labels
+    if missing.any() or np.ma.is_masked(values):
+        row = int((missing | np.ma.getmaskarray(values)).argmax())
+        raise ValueError(f"{role} has a missing value at row {row}")
+    return labels
+
+
+def coded(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """The distinct labels in sorted order, and each row's position among them."""
+    if (
+        labels.dtype.kind == "i"
+        and len(labels)
+        and int(labels.max()) - (low := int(labels.min())) < DENSE_SPAN * len(labels)
+    ):
+        offsets = labels.astype(np.intp, copy=False) - low
+        present = np.bincount(offsets) > 0
+        return np.flatnonzero(present) + low, (np.cumsum(present, dtype=np.int32) - 1)[offsets]
+    distinct, codes = np.unique(labels, return_inverse=True)
+    return distinct, codes.astype(np.int32)
