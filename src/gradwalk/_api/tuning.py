@@ -79,9 +79,9 @@ class Tuning(NamedTuple):
             return Fitted(*fit_and_validate(source, request))
         if self.standardize:
             plan = select.select(objective, select.Size(source.rows, source.columns, source.stored))
-            found = moments(source, full=plan.gram and not plan.trial)
+            found = moments(source, full=plan.gram and not plan.trials)
             objective = Objective(objective.row_loss, _standardized(_levels(data), objective.penalty, found))
-            known = None if plan.trial else found
+            known = None if plan.trials else found
         return Fitted(
             minimise(source, objective, fit_bias, start=start, tol=tol, max_iterations=max_iterations, known=known)
         )
