@@ -49,5 +49,12 @@ def test_a_quantile_fit_is_judged_as_one(q, rng):
     assert facts["below the line"].strip() == f"{np.mean(y < model.predict(X) - 1e-5):.1%} of rows, and 0.6% on it"
 
 
+def test_a_lasso_lists_the_weights_that_it_kept(rng):
+    X = rng.standard_normal((400, 300))
+    summary = gw.fit(X, 5 * X[:, 280], l1=2).summary()
+    assert "x281" in summary
+    assert "299 weights are zero" in summary
+
+
 def test_with_no_bias_it_says_which_r2(rng):
     assert "centred" in gw.fit(*noisy(rng, 30, 2), fit_bias=False).summary()

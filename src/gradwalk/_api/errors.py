@@ -12,6 +12,7 @@ from .._rows.question import Source
 from .._runtime.options import is_label
 from .._solvers.minimise import own_threads
 from .._solvers.solution import Solution
+from .._sources.labels import label_options
 
 KINDS = {"classical": CLASSICAL, "hc1": "HC1", "hc3": "HC3"}
 
@@ -39,10 +40,7 @@ class ErrorKind(NamedTuple):
 
 
 def _cluster_names(cluster: Any) -> tuple[str, ...]:
-    if getattr(cluster, "ndim", 1) == 2:
-        ways = list(getattr(cluster, "columns", [None] * cluster.shape[1]))
-    else:
-        ways = list(cluster) if isinstance(cluster, list | tuple) and len(cluster) <= 2 else [cluster]
+    ways = list(label_options({"cluster": cluster}).values())
     names = [way if is_label(way) else getattr(way, "name", None) for way in ways]
     unnamed = ["the given labels"] if len(ways) == 1 else ["the first labels", "the second labels"]
     return tuple(spare if name in (None, "") else str(name) for name, spare in zip(names, unnamed, strict=False))

@@ -40,6 +40,7 @@ class ErrorOptions(TypedDict, total=False):
     """Which standard errors to give."""
 
     errors: Annotated[str | None, Flag("standard errors: classical (default), HC1 or HC3", "KIND")]
+    cluster: Annotated[Any, Flag("cluster the errors by one column, or two", "COLUMN", collect=list, commas=True)]
 
 
 class TuningOptions(TypedDict, total=False):

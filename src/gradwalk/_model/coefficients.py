@@ -35,7 +35,9 @@ def estimable(model: "Model") -> Mask:
 def columns(model: "Model", rows: Indices | slice = slice(None)) -> dict[str, Floats]:
     """For these of the rows that `names` lists."""
     listed = slice(0 if model.fit_bias else 1, None)
-    estimate = np.append(model.bias, model.weights)[listed][rows]
+    estimate = np.append(model.bias, model.weights)
+    estimate[1:][list(model.absorbed)] = np.nan
+    estimate = estimate[listed][rows]
     covariance = model.coefficient_covariance
     if not covariance:
         return {"estimate": estimate}

@@ -138,7 +138,7 @@ class CoefficientCovariance:
 
     @property
     def in_matrix(self) -> Indices:
-        """The features that `matrix` covers. Clusters tie a large category's levels together in ways that are not kept."""
+        """The features that `matrix` covers. Clusters tie a large category's levels in ways that are not kept."""
         design, clustered = self.design, self.sandwich and self.sandwich.clusters
         whole = design.has_intercepts and not clustered and design.features <= MOST_FEATURES
         return np.arange(design.features) if whole else design.kept

@@ -41,7 +41,7 @@ class WhitenedRows(NamedTuple):
 
 def levels_of(X: Matrix, category: range) -> Indices:
     """Each row's level, where 0 is the baseline. A row that has no one level is given that too: see `has_levels`."""
-    if isinstance(X, CategoricalMatrix):
+    if isinstance(X, CategoricalMatrix) and category in X.categories:
         levels: Indices = np.maximum(X.coded[category.start].codes, BASELINE) - BASELINE
         return levels
     numbered = X[:, category.start : category.stop] @ np.arange(1.0, len(category) + 1)

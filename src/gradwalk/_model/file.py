@@ -87,6 +87,7 @@ def write(path: Path, model: Mapping[str, Any]) -> None:
         "gaps": dict(model["missing_counts"]),
         "constant": model["constant"],
         "dependent": model["dependent"],
+        "absorbed": model["absorbed"],
     }
     for key, part in PARTS.items():
         document[key] = None if model[part.field] is None else model[part.field].to_json()
@@ -152,4 +153,5 @@ def _fields(document: Saved) -> dict[str, Any]:
         "missing_counts": tuple((column, saved.value(missing_counts, column, int)) for column in missing_counts),
         "constant": saved.positions(document, "constant", shape.features),
         "dependent": saved.positions(document, "dependent", shape.features),
+        "absorbed": saved.positions(document, "absorbed", shape.features),
     }

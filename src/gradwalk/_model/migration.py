@@ -12,7 +12,7 @@ def from_version_1(document: Saved) -> Saved:
     from .._columns import recipe_file
 
     recipe = recipe_file.from_version_1(saved.value(document, "recipe", dict))
-    document = document | {"version": 2, "solver": None, "recipe": recipe}
+    document = document | {"version": 2, "solver": None, "absorbed": [], "recipe": recipe}
     if document.get("uncertainty", ...) is None:
         return document | {"why_no_errors": "its file, of format version 1, holds none"}
     uncertainty = saved.value(document, "uncertainty", dict)

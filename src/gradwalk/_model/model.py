@@ -68,6 +68,7 @@ class Model:
     missing_counts: tuple[tuple[str, int], ...] = ()  # columns, and the rows that their missing values cost
     constant: tuple[int, ...] = ()  # features that do not vary
     dependent: tuple[int, ...] = ()  # features that are combinations of each other
+    absorbed: tuple[int, ...] = ()  # those of them that large categories wholly explain, whose weight is held at 0
     coefficient_covariance: CoefficientCovariance | None = None
     why_no_errors: str | None = None
     span: Span | None = None  # of the training rows, if it leaves out some direction
@@ -183,7 +184,7 @@ class Model:
         return DataFrame(coefficients.columns(self), index=coefficients.names(self))
 
     def covariance(self) -> "DataFrame":
-        """Of the coefficients, by the model's own errors. It leaves out the levels of a large category."""
+        """Of the coefficients, by the model's own errors. It may leave out a large category's levels."""
         return coefficients.covariance_table(self)
 
     def anova(self) -> "DataFrame":

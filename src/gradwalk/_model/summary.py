@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 EXACT_R2 = 1 - 1e-12  # above this, a fit to real measurements is too good to be true
 MOST_ROWS = 200  # of coefficients shown; `coefficients()` and --json have them all
+MOST_ZEROS = 20  # of a lasso's weights that are listed. More would bury those that it kept
 MOST_LEVELS = 50  # of a category that is shown in full. More would bury the other terms
 
 
@@ -23,13 +24,14 @@ def summarise(model: "Model") -> Report:
     shown = np.ones(1 + len(model.weights), bool)  # the bias, then the features
     shown[0] = model.fit_bias
     unlisted = []
+    if model.objective.l1 and (zeros := np.count_nonzero(model.weights == 0)) > MOST_ZEROS:
+        shown[1:] = model.weights != 0
+        unlisted.append(f"{zeros:,} weights are zero, and are not shown.")
     for name, levels in sorted(categories(model.table_recipe).items(), key=lambda category: -len(category[1])):
-        if len(levels) >= MOST_LEVELS or (len(levels) > 1 and np.count_nonzero(shown) > MOST_ROWS):
+        count = np.count_nonzero(shown[1:][levels.start : levels.stop])
+        if count >= MOST_LEVELS or (count > 1 and np.count_nonzero(shown) > MOST_ROWS):
             shown[1:][levels.start : levels.stop] = False
-            weights = model.weights[levels.start : levels.stop]
-            unlisted.append(
-                f"{name}: {len(levels) + 1:,} levels, weights from {weights.min():.6g} to {weights.max():.6g}"
-            )
+            unlisted.append(_in_one_line(model, name, levels))
     rows = np.flatnonzero(shown)
     if len(rows) > MOST_ROWS:
         unlisted.append(f"{len(rows) - MOST_ROWS:,} more coefficients are not shown.")
@@ -39,6 +41,13 @@ def summarise(model: "Model") -> Report:
     labels = {bound: f"{coefficients.LEVEL:.0%} {bound}" for bound in ("low", "high")}
     columns = {labels.get(name, name): values for name, values in columns.items()}
     return Report(_facts(model), names, columns, _notes(model), unlisted)
+
+
+def _in_one_line(model: "Model", name: str, features: range) -> str:
+    weights = model.weights[features.start : features.stop]
+    levels = next(len(term.levels) for term in model.recipe.terms if term.name == name)
+    count = f"{levels:,} levels" if levels else f"{len(features):,} combinations"
+    return f"{name}: {count}, weights from {weights.min():.6g} to {weights.max():.6g}"
 
 
 def _facts(model: "Model") -> dict[str, str]:
@@ -99,7 +108,8 @@ def _inference(model: "Model", covariance: CoefficientCovariance) -> dict[str, s
         facts["errors"] += f" ({' and '.join(f'{count:,}' for count in covariance.sandwich.clusters)} clusters)"
     test = wald.overall(model, covariance)
     if not math.isnan(test.F):
-        facts["F test"] = f"{test.F:.6g} on {test.df:,} and {covariance.df:,} degrees of freedom, p {test.p:.3g}"
+        name = "F test" if test.df >= covariance.design.parameters - model.fit_bias else "F test, in part"
+        facts[name] = f"{test.F:.6g} on {test.df:,} and {covariance.df:,} degrees of freedom, p {test.p:.3g}"
     return facts
 
 
@@ -107,11 +117,13 @@ def _notes(model: "Model") -> list[str]:
     def named(positions: tuple[int, ...]) -> str:
         return listed([model.features[j] for j in positions])
 
-    notes = model.table_recipe.notes if model.table_recipe else []
+    notes = list(model.table_recipe.notes) if model.table_recipe else []
     if model.constant:
         notes.append(f"Constant, so given weight 0: {named(model.constant)}.")
-    if model.dependent:
-        notes.append(f"Linearly dependent, so predictions hold but single weights do not: {named(model.dependent)}.")
+    if model.absorbed:
+        notes.append(f"Absorbed by the categories, which leave nothing to estimate: {named(model.absorbed)}.")
+    if dependent := tuple(sorted({*model.dependent} - {*model.absorbed})):
+        notes.append(f"Linearly dependent, so predictions hold but single weights do not: {named(dependent)}.")
     if model.r2 > EXACT_R2 and model.rows > len(model.weights) + 1 and model.weights.any():
         notes.append("The fit is exact: a column may hold the answer, or be computed from it.")
     if model.why_no_errors:
