@@ -40,6 +40,7 @@ def test_header(save, content, names):
     [
         ("Station\n year  tmax  rain\n       degC    mm\n 2000  10.5  50.5\n 2001  10.1  51.5\n", "line 3.*units"),
         ("yr mm tmax rain sun\n degC mm hours\n2000 1 10.5 50 3\n2001 2 10.1 51 4\n2002 3 9.5 40 2\n", "line 2.*units"),
+        ("n,size,price\n,-,$\nA,1,2\nB,2,3\nC,3,5\n", "line 2.*units"),
         ("site,depth\n,(m)\nA,1\nB,2\nC,3\n", "line 2.*units"),
         (f"x,y\n{ROWS}\nYearly\nx,y\n{ROWS}", "line 8.*second table"),
         (f"x,y\n{ROWS}\nu,v\n{ROWS}", "line 7.*second table"),

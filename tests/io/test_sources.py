@@ -62,6 +62,10 @@ def test_streams_and_records():
     assert_right(TABLE.to_dict("records"))
 
 
+def test_a_polars_categorical_has_the_same_baseline_in_any_row_order():
+    assert_right(pl.from_pandas(TABLE).reverse().cast({"kind": pl.Categorical}))
+
+
 def test_duckdb():
     assert_right(
         pytest.importorskip("duckdb").from_df(TABLE).project("kind::enum('a', 'b') kind, x::decimal(9, 2) x, y")

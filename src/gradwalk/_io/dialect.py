@@ -14,6 +14,7 @@ from .table import Expected
 
 # Long lines end the sample early, so that it still costs only milliseconds.
 SAMPLE_CHARACTERS, FEWEST_LINES = 30_000, 12
+LONG_CODE = 19  # digits that an integer may not hold, and that a float would round
 
 _PLAIN_NAME = re.compile(r"[A-Za-z]\w*(?:[ .-]\w+)*", re.ASCII).fullmatch
 _LIBSVM = re.compile(r"[-+.,\deE]+(?:[ \t]+(?:\d+|qid):[-+.\deE]+)+[ \t]*(?:#.*)?").fullmatch
@@ -27,6 +28,7 @@ class Dialect:
     decimal: str | None  # None while no number has shown it
     textual: frozenset[int]  # cells of a row that held more than numbers and missing values
     numeric: frozenset[int]  # cells of a row that held a number
+    usual_width: int  # rows may all leave out the last columns
 
 
 def find_dialect(start: str, line: int, options: ReadingOptions, expected: Expected) -> Dialect:
@@ -40,7 +42,7 @@ def find_dialect(start: str, line: int, options: ReadingOptions, expected: Expec
     for separator in candidates:
         whole = text[: separator.last_row_end(text)] or text
         rows = list(separator.rows(whole, line))
-        if max((len(row.cells) for row in rows), default=0) > MAX_COLUMNS:
+        if max(len(row.cells) for row in rows) > MAX_COLUMNS:
             if separator.spaced and samples:
                 continue
             raise ValueError(f"the file has more than {MAX_COLUMNS:,} columns, which is the limit")
@@ -62,8 +64,9 @@ def find_dialect(start: str, line: int, options: ReadingOptions, expected: Expec
     numeric = frozenset(i for _, numbers in body for i in numbers)
     others = [(i, cell) for cells, numbers in body for i, cell in enumerate(cells) if cell and i not in numbers]
     textual = frozenset(i for i, cell in others if not (is_missing(cell) and i in numeric))
+    textual |= {i for cells, numbers in body for i in numbers if len(cells[i]) >= LONG_CODE and cells[i].isdecimal()}
     decimal = options.get("decimal") or _decimal(separator, sample)
-    return Dialect(separator, heading, decimal, textual, numeric)
+    return Dialect(separator, heading, decimal, textual, numeric, sample.width)
 
 
 def _plain(text: str, line: int) -> Dialect | None:
@@ -72,11 +75,11 @@ def _plain(text: str, line: int) -> Dialect | None:
     names, width = header.split(","), header.count(",") + 1
     if not (1 < width <= MAX_COLUMNS and all(_PLAIN_NAME(name) and not is_missing(name) for name in names)):
         return None
-    number = r"-?+[0-9]++(?:\.[0-9]++)?+(?:e[-+]?+[0-9]++)?+"
+    number = rf"-?+[0-9]{{1,{LONG_CODE - 1}}}+(?:\.[0-9]++)?+(?:e[-+]?+[0-9]++)?+"
     if not re.fullmatch(rf"(?:{number}(?:,{number}){{{width - 1}}}\n)++", body):
         return None
     heading = Heading(names, [*range(width)], width, False, False, line + 1, frozenset(range(width)))
-    return Dialect(COMMA, heading, ".", frozenset(), heading.numeric)
+    return Dialect(COMMA, heading, ".", frozenset(), heading.numeric, width)
 
 
 def _refuse_libsvm(text: str) -> None:

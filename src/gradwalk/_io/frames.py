@@ -18,10 +18,11 @@ from numpy.typing import NDArray
 from .arrow import Column, from_texts, is_numeric, simplified, to_numpy
 from .cells import decimal_mark, spell
 from .names import numbered, show
-from .table import Chunk, Places, Table, Wanted, as_slice
+from .table import Chunk, Places, Table, Wanted
 
 HEADLESS = "gradwalk.headless"  # in the `attrs` of a frame that was read from a file with no header
 STREAM_CELLS = 500_000  # in a chunk of a stream: more spreads the cost of each chunk, and takes more memory
+SMALL_CELLS = 2000  # in a frame that pandas converts whole sooner than it picks columns from it
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,11 @@ class PandasChunk(Chunk):
 
     def matrix(self, positions: Sequence[int]) -> NDArray[Any]:
         """No copy is made of neighbours that pandas keeps in one array."""
-        values: NDArray[Any] = self.cells.iloc[:, as_slice(positions)].to_numpy()
+        run = range(positions[0], positions[-1] + 1)
+        chosen = slice(run.start, run.stop) if list(positions) == list(run) else list(positions)
+        if self.cells.size <= SMALL_CELLS and (whole := self.cells.to_numpy()).dtype == np.float64:
+            return np.asarray(whole[:, chosen])
+        values: NDArray[Any] = self.cells.iloc[:, chosen].to_numpy()
         return values if values.dtype in (np.float64, np.float32) else values.astype(np.float64)
 
 
@@ -78,7 +83,7 @@ def frame_table(data: Any) -> Table:
         if hasattr(data, "to_frame"):
             name = data.name or "x1"
             return _whole([name], ListChunk([to_column(data, name)], Places(range(len(data)))), not data.name)
-        data = data.lazy().collect().to_arrow()
+        data = _from_polars(data.lazy().collect())
     if isinstance(data, pa.Table | pa.RecordBatch):
         data = data.select(data_positions(data.schema))
         return _whole(data.schema.names, Chunk(data, Places(range(len(data)))))
@@ -88,6 +93,14 @@ def frame_table(data: Any) -> Table:
     if hasattr(data, "to_pandas"):
         return frame_table(data.to_pandas())
     raise ValueError(f"a table is a path, a data frame or a dict of columns, not a {type(data).__name__}")
+
+
+def _from_polars(frame: Any) -> pa.Table:
+    """A Categorical, unlike an Enum, declares no order: its levels come as they first appeared. So they are sorted."""
+    polars = sys.modules["polars"]
+    unordered = [name for name, dtype in frame.schema.items() if dtype == polars.Categorical]
+    levels = {name: frame[name].unique().drop_nulls().cast(polars.String).sort() for name in unordered}
+    return frame.cast({name: polars.Enum(each) for name, each in levels.items()}).to_arrow()
 
 
 def is_records(data: Any) -> bool:

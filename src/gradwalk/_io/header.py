@@ -19,7 +19,9 @@ _RULE = re.compile(r"[-=+|:_ \t]*[-=_]{3}[-=+|:_ \t]*")
 _COMMENT_MARK = re.compile(r"^# *(?! *of )(?=\w)")  # NumPy writes "# x,y", but "# of rooms" is a name
 _TAG = re.compile(r"#\w")
 _NOTE = re.compile(r"\W*\w+: ")
-_UNIT = re.compile(r"[(\[].*|deg\w*|°.?|%|[kcmµ]?(?:m|g|s|l|n|v|a|w|pa|hz)|\w+/\w+|(?:day|hour|year|min|sec)s?", re.I)
+_UNIT = re.compile(
+    r"[(\[].*|deg\w*|°.?|[-%$€£]|[kcmµ]?(?:m|g|s|l|n|v|a|w|pa|hz)|\w+/\w+|(?:day|hour|year|min|sec)s?", re.I
+)
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
@@ -35,6 +37,11 @@ class Heading:
     headless: bool
     first_line: int  # of the data
     numeric: frozenset[int]  # the cells of a row that hold mostly numbers
+
+    @property
+    def unnamed(self) -> set[int]:
+        """The cells of a row that must be blank."""
+        return set(range(self.row_names, self.width)).difference(self.positions)
 
 
 class Sample:
@@ -290,7 +297,9 @@ def _filled(row: Row) -> set[int]:
 
 
 def _are_units(row: Row) -> bool:
-    return all(_UNIT.fullmatch(cell) for cell in row.cells if cell) and any(len(cell) > 1 for cell in row.cells)
+    """Single letters alone are more likely names."""
+    cells = [cell for cell in row.cells if cell]
+    return all(map(_UNIT.fullmatch, cells)) and not all(len(cell) == 1 and cell.isalpha() for cell in cells)
 
 
 def _is_note(row: Row) -> bool:

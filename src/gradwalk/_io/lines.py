@@ -1,19 +1,20 @@
-"""The lines of a text file as bytes: cut into blocks of whole rows."""
+"""The lines of a text file as bytes: cut into blocks of whole rows, and cleaned for Arrow's parser without a loop."""
 
 import codecs
 import io
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import partial
 from typing import BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .limits import MAX_LINE
 from .names import show
 from .separators import Separator
 
-NEWLINE, QUOTE = b'\n"'
+NEWLINE, QUOTE, SPACE = b'\n" '
 _CONTROLS = bytes([*range(1, 9), *range(14, 26)])
 _PADDING = b" \t\r\n,;"
 
@@ -24,6 +25,14 @@ class Block(NamedTuple):
     data: bytes  # whole lines
     lines: range  # their numbers
     last: bool
+
+
+class Filled(NamedTuple):
+    """A block without its blank lines."""
+
+    data: bytes
+    lines: NDArray[np.intp]  # the number of each line
+    rows: NDArray[np.intp] | None  # the line that each row starts on, or None if stray quotes leave that in doubt
 
 
 def line_reader(file: BinaryIO, encoding: str, stack: ExitStack) -> ReadLines:
@@ -37,18 +46,8 @@ def line_reader(file: BinaryIO, encoding: str, stack: ExitStack) -> ReadLines:
     if not encoding.startswith(("utf-16", "utf-32")):
         _refuse_binary(start[:4096])
     if encoding == "utf-8" and NEWLINE in start and b"\r" not in start.replace(b"\r\n", b"")[:-1]:
-        return partial(_whole_lines, file)
+        return lambda size: file.read(size) + file.readline(MAX_LINE)
     return lambda size: (text.read(size) + text.readline(MAX_LINE)).encode()
-
-
-def _whole_lines(file: BinaryIO, size: int) -> bytes:
-    if not (isinstance(file, io.BufferedReader) and file.seekable()):
-        return file.read(size) + file.readline(MAX_LINE)
-    start = file.tell()  # looking ahead for the line's end saves copying the block
-    file.seek(start + size)
-    size += len(file.readline(MAX_LINE))
-    file.seek(start)
-    return file.read(size)
 
 
 def _refuse_binary(start: bytes) -> None:
@@ -103,3 +102,60 @@ def _count(data: bytes, byte: int) -> int:
 
 def _has_open_quote(data: bytes) -> bool:
     return QUOTE in data and _count(data, QUOTE) % 2 == 1
+
+
+def normalized(data: bytes, separator: Separator) -> bytes:
+    """The same cells with one character between them, and no space before an opening quote."""
+    data = data.replace(b"\0", b" ")
+    if separator.spaced:
+        return _single_spaced(data)
+    mark = separator.mark.encode()
+    if QUOTE in data and b' "' in data:
+        opening = rb' +(?="(?!")|""[%b\r\n])' % re.escape(mark)  # inside a quoted cell, a quote is doubled
+        data = re.sub(re.escape(mark) + opening, lambda _: mark, data)
+        data = re.sub(rb"\n" + opening, b"\n", b"\n" + data)[1:]
+    return data
+
+
+def _single_spaced(data: bytes) -> bytes:
+    text = np.frombuffer(data, np.uint8)
+    blank = (text == SPACE) | (text == ord("\t")) | (text == ord("\r"))
+    if QUOTE in data:
+        blank &= ~np.logical_xor.accumulate(text == QUOTE)
+    text = np.where(blank, np.uint8(SPACE), text)
+    # Of each run keep the first, unless it starts a line; then drop any that ends a line.
+    blank[1:] &= blank[:-1] | (text[:-1] == NEWLINE)
+    return bytes(text[~blank]).replace(b" \n", b"\n")
+
+
+def without_blank_lines(data: bytes, line: int, separator: Separator, empty_rows: bool) -> Filled:
+    """With `empty_rows`, a line of bare separators is not blank."""
+    text = np.frombuffer(data, np.uint8)
+    mark = separator.mark.encode()
+    blanks = b" \t\r\n".replace(mark, b"") if empty_rows and not separator.spaced else b' \t\r\n"' + mark
+    if not data.translate(None, blanks):
+        return Filled(b"", np.empty(0, np.intp), np.empty(0, np.intp))
+    starts = np.flatnonzero(np.append(True, text[:-1] == NEWLINE))
+    is_filling = bytes(byte not in blanks for byte in range(256))
+    kept = np.logical_or.reduceat(np.frombuffer(data.translate(is_filling), np.bool_), starts)
+    continued, sound = np.zeros(len(starts), np.bool_), True
+    if QUOTE in data:
+        quotes = np.flatnonzero(text == QUOTE)
+        continued = np.searchsorted(quotes, starts) % 2 == 1
+        closing_ends_cell = np.isin(text[quotes[1::2] + 1], [*b'"\r\n', *mark]).all()
+        sound = len(quotes) % 2 == 0 and bool(closing_ends_cell or not continued.any())
+    kept |= continued | np.append(continued[1:], False)
+    if not kept.all():
+        data = text[np.repeat(kept, np.diff(starts, append=len(text)))].tobytes()
+    lines = line + np.flatnonzero(kept)
+    return Filled(data, lines, lines[~continued[kept]] if sound else None)
+
+
+def padded(data: bytes, separator: Separator, width: int) -> bytes:
+    """Rows that stop short, with empty cells added to make `width`."""
+    text, mark = np.frombuffer(data, np.uint8), ord(separator.mark)
+    outside = ~np.logical_xor.accumulate(text == QUOTE) if QUOTE in data else np.True_
+    ends, marks = (np.flatnonzero((text == byte) & outside) for byte in (NEWLINE, mark))
+    cells = 1 + np.diff(np.searchsorted(marks, ends), prepend=0)
+    ends -= text[ends - 1] == ord("\r")
+    return bytes(np.insert(text, np.repeat(ends, np.maximum(width - cells, 0)), mark))

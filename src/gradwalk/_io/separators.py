@@ -1,4 +1,4 @@
-"""The ways a line divides into cells. These serve the sample and irregular lines; the kernel splits the rest."""
+"""The ways a line divides into cells. These serve the sample and irregular lines; Arrow splits the rest."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -29,13 +29,12 @@ class Separator:
         return self.mark in (" ", "  ")
 
     def rows(self, text: str, line: int = 1) -> Iterator[Row]:
-        """Every row of the text, with the line it starts on. Empty lines may be passed over."""
+        """Every row of the text, blank ones too, with the line it starts on."""
         if not self.spaced and '"' in text:
             yield from self._quoted_rows(text, line)
             return
         for number, each in enumerate(text.removesuffix("\n").split("\n"), line):
-            if each.strip(" "):
-                yield Row(number, self.split(each), each)
+            yield Row(number, self.split(each), each)
 
     def split(self, line: str) -> list[str]:
         if self.cuts:

@@ -100,9 +100,3 @@ class Table:
         """Parse and work on every chunk, on all threads, and yield the results in order."""
         each = map if self.in_memory or self.brief else ordered_map
         return each(lambda piece: work(piece()), self.pieces(wanted))
-
-
-def as_slice(positions: Sequence[int]) -> slice | list[int]:
-    """An index for these positions that makes a view and not a copy, if they are neighbours."""
-    run = range(positions[0], positions[-1] + 1) if positions else range(0)
-    return slice(run.start, run.stop) if list(positions) == list(run) else list(positions)

@@ -72,7 +72,7 @@ def map_without_totals(table: Table, work: Callable[[Chunk], Result], wanted: Wa
 def _sums(chunk: Chunk) -> dict[int, Sum]:
     if chunk.ends_sheet or chunk.places.unit != "line":
         return {}
-    return {position: Sum.of(chunk.matrix([position])[:, 0]) for position in chunk.numeric()[:SUMMED]}
+    return {position: Sum.of(to_numpy(chunk.column(position))) for position in chunk.numeric()[:SUMMED]}
 
 
 def _row(chunk: Chunk, row: int, width: int) -> list[Any]:
