@@ -92,3 +92,25 @@ def test_the_manuals_table_of_equivalents(rng):
         (linear_model.QuantileRegressor(quantile=0.71, alpha=0.05), Regressor(gw.Quantile(0.71), l1=0.05)),
     ]:
         assert_allclose(ours.fit(X, y).coef_, peer.fit(X, y).coef_, atol=3e-3)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_frames_with_text(library, rng):
+    frame = pd.DataFrame({"area": rng.uniform(1, 2, 60), "town": rng.choice(["Ely", "Rye", "Wye"], 60)})
+    y = pd.Series(np.exp(frame.area + (frame.town == "Rye") + 0.01 * rng.normal(size=60)))
+    X = frame if library == "pandas" else pytest.importorskip("polars").from_pandas(frame)
+    estimator = Regressor().fit(X, y.set_axis(y.index[::-1]))  # rows are paired by position
+    assert_allclose(estimator.predict(X), gw.fit(frame, y).predict(frame))
+    assert (list(estimator.feature_names_in_), len(estimator.coef_)) == (["area", "town"], 3)
+    assert not hasattr(estimator, "partial_fit")
+    assert estimator.fit(frame[["area"]], y).model_ is None
+
+    search = GridSearchCV(Regressor(impute=True), {"formula": ["y ~ .", "log(y) ~ ."]}).fit(X, y)
+    assert search.best_params_ == {"formula": "log(y) ~ ."}
+    assert_allclose(pickle.loads(pickle.dumps(search)).predict(X), y, rtol=0.05)
+
+
+def test_an_array_can_be_imputed():
+    X = np.array([[1, 0], [2, 1], [np.nan, 0], [4, 1], [5, 5], [6, 2]])
+    estimator = Regressor(impute=True).fit(X, [2, 4, 20, 8, 10, 12])
+    assert_allclose(estimator.predict(X), [2, 4, 20, 8, 10, 12])

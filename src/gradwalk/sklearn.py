@@ -4,7 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._api.fit import warn_if_short
+from ._api.fit import fit, warn_if_short
+from ._api.frames import as_table, has_text
+from ._columns.options import ColumnOptions
+from ._model.model import Model
 from ._model.prediction import predict
 from ._objective.objective import LEAST_SQUARES, Objective
 from ._rows.arrays import as_plain_matrix
@@ -39,36 +42,78 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         The penalties on the weights. The intercept is never penalised.
     fit_intercept : bool
         If False, the intercept is held at zero.
+    formula, impute, categorical, baseline, missing, date_format
+        As in `gradwalk.fit`. With any of them, or with a column of text, X is read as a table.
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features_in_,)
+    coef_ : ndarray of shape (n_features_in_,), or for a table one for each of `model_.features`
+    model_ : gradwalk.Model for a table, and otherwise None
     intercept_ : float
     n_iter_ : int
     n_features_in_ : int
     feature_names_in_ : ndarray of str, if X had names for its columns
     """
 
-    def __init__(self, loss: Loss = "squared", *, l1: float = 0.0, l2: float = 0.0, fit_intercept: bool = True):
+    def __init__(
+        self,
+        loss: Loss = "squared",
+        *,
+        l1: float = 0.0,
+        l2: float = 0.0,
+        fit_intercept: bool = True,
+        formula: str | None = None,
+        impute: bool = False,
+        categorical: Any = None,
+        baseline: Any = None,
+        missing: Any = None,
+        date_format: str | None = None,
+    ):
         self.loss = loss
         self.l1 = l1
         self.l2 = l2
         self.fit_intercept = fit_intercept
+        self.formula = formula
+        self.impute = impute
+        self.categorical = categorical
+        self.baseline = baseline
+        self.missing = missing
+        self.date_format = date_format
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the optimum for these rows, forgetting any earlier ones."""
+        if self._has_column_options() or has_text(X):
+            return self._fit_table(X, y, sample_weight)
         source = self._source(X, y, sample_weight, reset=True)
         solution = self._solve(source)
         incremental = solution.objective.row_loss.quadratic and solution.moments.full
         self._statistics = SufficientStatistics.of(source, solution) if incremental else None
         return self
 
+    def _has_column_options(self) -> bool:
+        values = (getattr(self, name, None) for name in ColumnOptions.__annotations__)
+        return any(value is not None and value is not False for value in values)
+
+    def _fit_table(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        """As everywhere in scikit-learn, rows are paired by position."""
+        table, options = as_table(X), self.get_params()
+        validate_data(self, X, reset=True, skip_check_array=True)
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        model = fit(table, self._target(y), sample_weight=weights, fit_bias=options.pop("fit_intercept"), **options)
+        self.model_: Model | None = model
+        self.coef_, self.intercept_, self.n_iter_ = model.weights, model.bias, model.iterations
+        self._statistics: SufficientStatistics | None = None
+        return self
+
     def _can_be_exact(self) -> bool:
-        return self.loss in ("squared", "half_squared") and getattr(self, "_statistics", True) is not None
+        quadratic = self.loss in ("squared", "half_squared")
+        return quadratic and not self._has_column_options() and getattr(self, "_statistics", True) is not None
 
     @available_if(_can_be_exact)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add these rows to all earlier ones: the result is that of `fit` on them together."""
+        if has_text(X):
+            raise ValueError("partial_fit takes only numbers, as a later batch could bring new levels: use fit")
         earlier: SufficientStatistics | None = getattr(self, "_statistics", None)
         source = self._source(X, y, sample_weight, reset=earlier is None)
         if source.columns > WIDEST:
@@ -85,13 +130,22 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
 
     def predict(self, X: Any) -> Floats:
         check_is_fitted(self, "coef_")
+        if model := getattr(self, "model_", None):
+            table = as_table(X)
+            validate_data(self, X, reset=False, skip_check_array=True)
+            if isinstance(table, dict):  # an array, whose columns are those of the training table
+                table = dict(zip(model.recipe.columns, table.values(), strict=True))
+            return np.asarray(model.predict(table))
         predicted: Floats = predict(self._features(X, reset=False), self.coef_, self.intercept_)
         return predicted
 
-    def _source(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> Source:
+    def _target(self, y: Any) -> Any:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        y = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
+        return y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
+
+    def _source(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> Source:
+        y = self._target(y)
         return array_source(self._features(X, reset=reset), y, sample_weight)
 
     def _features(self, X: Any, *, reset: bool) -> Any:
@@ -104,6 +158,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         objective = Objective.checked(self.loss, self.l1, self.l2, in_fit=True)
         solution = minimise(source, objective, bool(self.fit_intercept))
         warn_if_short(solution)
+        self.model_ = None
         self.coef_ = solution.point.weights
         self.intercept_ = solution.point.bias
         self.n_iter_ = len(solution.history)
@@ -111,5 +166,6 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = not self._has_column_options()
+        tags.input_tags.allow_nan = bool(self.impute)
         return tags

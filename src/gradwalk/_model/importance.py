@@ -27,7 +27,7 @@ class Importance(NamedTuple):
     @classmethod
     def of(cls, source: Source, moments: Moments, weights: Floats, recipe: "Recipe | None") -> "Importance":
         alone = np.abs(weights) * np.sqrt(moments.x.variance)
-        if recipe is None:
+        if recipe is None or recipe.plain_names:
             return cls(alone)
         spreads, of_levels = {}, categories(recipe)
         for name, features in terms(recipe).items():

@@ -3,7 +3,6 @@
 Large arrays are not searched for NaN here: the first pass over them shows it, at no cost.
 """
 
-import math
 import sys
 from contextlib import suppress
 from numbers import Number
@@ -18,6 +17,8 @@ from .categorical import CategoricalMatrix
 
 Matrix: TypeAlias = Any  # a 2-D NumPy array of real numbers, a SciPy CSR matrix or a CategoricalMatrix
 
+FEW_CELLS = 2000  # in a frame: converting no more, even in vain, takes less time than asking for its dtypes
+
 
 def as_array(values: Any, name: str) -> "np.ndarray[Any, Any]":
     """An array of floats, integers or booleans."""
@@ -27,7 +28,7 @@ def as_array(values: Any, name: str) -> "np.ndarray[Any, Any]":
         return copied
     elif (numbers := frame_numbers(values)) is not None:
         return numbers
-    elif hasattr(values, "_mask") and isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+    elif isinstance(values, np.ndarray) and isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise ValueError(f"{name} has a masked value at {place(np.argwhere(values.mask)[0])}: fill or drop it")
     else:
         try:
@@ -60,15 +61,14 @@ def as_plain_matrix(X: Any) -> "np.ndarray[Any, Any] | None":
     return X if X is not None and X.ndim == 2 and X.size and X.dtype.kind in "fiub" else None
 
 
-def frame_numbers(X: Any, most_copied: float = math.inf) -> "np.ndarray[Any, Any] | None":
+def frame_numbers(X: Any) -> "np.ndarray[Any, Any] | None":
     """A pandas frame of NumPy's numbers as one array. It is a view if pandas holds them as one."""
     if "pandas" not in sys.modules or not isinstance(X, sys.modules["pandas"].DataFrame):
         return None
-    if getattr(X, "_can_fast_transpose", False):  # asking for the dtypes would cost more than many a call
-        values: np.ndarray[Any, Any] = X.values
-        return values if values.dtype.kind in "fiub" else None
-    kinds = set(X.dtypes.tolist()) if 0 < X.size <= most_copied else {None}
-    if not all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in kinds):
+    if X.size <= FEW_CELLS and (values := np.asarray(X.to_numpy())).dtype.kind in "fiub":
+        return values
+    kinds = set(X.dtypes.tolist())
+    if not kinds or not all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in kinds):
         return None
     return np.asarray(X.to_numpy(kinds.pop() if len(kinds) == 1 else FLOAT64))
 
@@ -100,7 +100,8 @@ def is_sparse(X: object) -> bool:
 
 
 def is_csr(X: Any) -> bool:
-    return getattr(type(X), "_format", None) == "csr" and len(X.shape) == 2  # far quicker than asking SciPy
+    sparse = sys.modules.get("scipy.sparse")  # `issparse` would take as long as a small product
+    return bool(sparse and type(X) in (sparse.csr_array, sparse.csr_matrix) and len(X.shape) == 2)
 
 
 def as_matrix(X: Any) -> Matrix:
