@@ -9,7 +9,7 @@ import pytest
 from distributed import Client
 
 import gradwalk as gw
-from gradwalk._sources.partitions import Partitions
+from gradwalk._sources.partitions import Numbering, Partitions
 
 ROWS = 1200
 
@@ -94,19 +94,19 @@ def test_any_columns_are_cut_at_the_rows_of_X():
         "array": da.from_array(np.array(words), ((0, 1, 1, 0, 8, 0),)),
     }
 
-    def rows(where, X, first_row, **columns):
-        return list(zip(range(first_row, first_row + len(X)), X, *columns.values(), strict=True))
+    def rows(where, X, **columns):
+        return list(zip(X, *columns.values(), strict=True))
 
-    gathered = Partitions(X[X >= 0], beside).gather(rows, add, numbered=True)
+    def numbered(found, first_row):
+        return [(number, *row) for number, row in enumerate(found, first_row)]
+
+    gathered = Partitions(X[X >= 0], beside).gather(rows, add, Numbering(len, numbered))
     assert gathered == [(number, number, word, word, word) for number, word in enumerate(words)]
 
 
-def test_rows_are_counted_once_and_only_when_asked(frame):
+def test_rows_are_numbered_with_no_pass_of_their_own(frame):
     loads = []
-    table = dd.from_map(lambda at: loads.append(at) or frame[at : at + 600], [0, 600], meta=frame[:0])
-    partitions = Partitions(table, {})
+    table = dd.from_map(lambda at: loads.append(at) or frame[at : at + 400], [0, 400, 800], meta=frame[:0])
     with dask.config.set(scheduler="sync"):
-        assert (partitions.gather(lambda _, X: len(X), add), len(loads)) == (ROWS, 2)
-        for _ in range(2):
-            assert partitions.gather(lambda _, X, first_row: [first_row], add, numbered=True) == [0, 600]
-    assert len(loads) == 8
+        first_rows = Partitions(table, {}).gather(lambda _, X: X, add, Numbering(len, lambda _, first: [first]))
+    assert (first_rows, len(loads)) == ([0, 400, 800], 3)

@@ -69,13 +69,12 @@ class Tuning(NamedTuple):
             objective = Objective(objective.row_loss, Penalty(objective.l1, objective.l2, bounds))
         if self.folds:
             from .._selection.choose import Request, fit_and_validate
-            from .._selection.folds import Folds
+            from .._selection.folds import GROUPS, Folds
 
+            folds = Folds.of_groups(self.folds, len(data.labels[GROUPS])) if self.grouped else Folds(self.folds)
             levels = _levels(data)
             scaled = partial(_standardized, levels) if self.standardize else None
-            request = Request(
-                objective, fit_bias, Folds(self.folds), self.searched, levels, scaled, start, tol, max_iterations
-            )
+            request = Request(objective, fit_bias, folds, self.searched, levels, scaled, start, tol, max_iterations)
             return Fitted(*fit_and_validate(source, request))
         if self.standardize:
             plan = select.select(objective, select.Size(source.rows, source.columns, source.stored))

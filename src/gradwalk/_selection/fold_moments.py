@@ -40,6 +40,9 @@ class _MomentsByFold(Question[list[Moments]]):
     folds: Folds
     square: bool
 
+    def __post_init__(self) -> None:
+        self.numbered = self.folds.of_group is None
+
     def is_shared(self, block: Block) -> bool:
         """Whether the kernels can sort the rows by fold as they go, which saves copying each fold's."""
         dense = not isinstance(block, SparseBlock) and (not block.categories or block.X.shape[1] <= FEW_DUMMIES)

@@ -9,6 +9,7 @@ import numpy as np
 from .._kernels import native
 from .._rows.blocks import Block
 from .._rows.question import Answer, Question, Source
+from .._rows.views import Changed
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Indices
 from .._sources.memory import InMemory
@@ -25,6 +26,8 @@ class Folds:
 
     @classmethod
     def of_groups(cls, count: int, groups: int) -> "Folds":
+        if groups < count:
+            raise ValueError(f"{count:,} folds need as many groups, and groups has {groups:,} label(s): lower cv")
         return cls(count, cls(count).dealt(0, groups))
 
     def dealt(self, first: int, numbers: int) -> Indices:
@@ -57,38 +60,16 @@ class Side:
         return block
 
 
-class OneSide:
+class OneSide(Changed):
     """A source, of which only one side counts. It costs nothing until it is asked a question."""
 
-    resident: Block | None = None
-
     def __init__(self, source: Source, side: Side) -> None:
-        self.source, self.side = source, side
-        self.rows, self.columns, self.stored = source.rows, source.columns, source.stored
-        self.itemsize, self.small = source.itemsize, source.small
-        self.categories = getattr(source, "categories", ())
+        super().__init__(source, side.weighted)
 
     @cached_property
     def _in_memory(self) -> InMemory | None:
         """Which finds the weights once, and not on every pass."""
-        return InMemory(self.side.weighted(self.source.whole)) if isinstance(self.source, InMemory) else None
+        return InMemory(self.change(self.source.whole)) if isinstance(self.source, InMemory) else None
 
     def reduce(self, question: Question[Answer]) -> Answer:
-        if self._in_memory:
-            return self._in_memory.reduce(question)
-        return self.source.reduce(_OfSide(question, self.side))
-
-
-@dataclass
-class _OfSide(Question[Answer]):
-    question: Question[Answer]
-    side: Side
-
-    def answer(self, block: Block) -> Answer:
-        return self.question.answer(self.side.weighted(block))
-
-    def merge(self, left: Answer, right: Answer) -> Answer:
-        return self.question.merge(left, right)
-
-    def blocks(self, whole: Block) -> list[Block]:
-        return self.question.blocks(whole)
+        return self._in_memory.reduce(question) if self._in_memory else super().reduce(question)

@@ -36,9 +36,9 @@ class Problem:
 
     def solve(self, start: Line | None = None, tol: float = 0.0, max_iterations: int | None = None) -> Solution:
         objective, source = Objective(self.loss, self.penalty), self.source
-        # Where `minimise` would want a Gram matrix that these moments lack, it must measure its own.
+        # Where `minimise` has methods that these moments would rule out, it must measure its own.
         plan = select.select(objective, select.Size(source.rows, source.columns, source.stored))
-        known = self.moments if self.moments.full or not plan.gram else None
+        known = self.moments if self.moments.full or not (plan.gram or plan.trials) else None
         return minimise(
             source, objective, self.fit_bias, start=start, tol=tol, max_iterations=max_iterations, known=known
         )

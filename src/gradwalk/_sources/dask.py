@@ -1,7 +1,7 @@
 """Dask collections as a source. Each partition runs the same kernels, and only answers travel."""
 
 from collections.abc import Callable, Mapping
-from copy import deepcopy
+from copy import copy, deepcopy
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
@@ -23,7 +23,7 @@ from .._rows.blocks import Block
 from .._rows.question import Answer, Question
 from .._runtime.options import is_label
 from .labels import as_labels, coded
-from .partitions import Partitions, is_array, whole_rows
+from .partitions import Numbering, Partitions, is_array, whole_rows
 from .table import as_block
 
 Result = TypeVar("Result")
@@ -43,6 +43,7 @@ class OnCluster:
     ) -> None:
         self.plan: Plan | None = None
         self.census: Census | None = None
+        self.numbered = False  # whether blocks know their first row's number, as folds need
         self.complete, self.fit_bias = complete, coding.fit_bias
         self.categories: tuple[range, ...] = ()
         self.partitions = Partitions(X, {role: values for role, values in given.items() if not is_label(values)})
@@ -89,7 +90,13 @@ class OnCluster:
 
     def reduce(self, question: Question[Answer]) -> Answer:
         answer: Answer
-        answer, census = self.partitions.gather(partial(_ask, question, self._block), partial(_merge, question))
+        self.numbered = self.numbered or getattr(question, "numbered", False)
+        if self.numbered:
+            known = self.census.sizes if self.census else None if self.plan else self.partitions.lengths
+            numbering = Numbering(_rows_used, partial(_ask_numbered, question), known)
+            answer, census = self.partitions.gather(self._block, partial(_merge, question), numbering)
+        else:
+            answer, census = self.partitions.gather(partial(_ask, question, self._block), partial(_merge, question))
         if not self.census:
             self.census = census
             (self.plan.report if self.plan else Census.report)(census, self.complete)
@@ -143,7 +150,21 @@ def _array_block(labels: Mapping[str, Any], where: str, X: Any, **beside: Any) -
 
 
 def _ask(question: Question[Answer], make: MakeBlock, where: str, X: Any, **beside: Any) -> tuple[Answer, Census]:
-    block, census = make(where, X, **beside)
+    return _answer(question, *make(where, X, **beside))
+
+
+def _rows_used(made: tuple[Block, Census]) -> int:
+    return made[1].rows
+
+
+def _ask_numbered(question: Question[Answer], made: tuple[Block, Census], first_row: int) -> tuple[Answer, Census]:
+    block, census = made
+    block = copy(block)
+    block.first, block.where = first_row, ""  # an error then gives the row's number among all
+    return _answer(question, block, census)
+
+
+def _answer(question: Question[Answer], block: Block, census: Census) -> tuple[Answer, Census]:
     question = deepcopy(question)  # arrays that came off the network may not be aligned
     return question.answer_serially(block), census  # the worker's other threads have partitions of their own
 

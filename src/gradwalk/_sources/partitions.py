@@ -1,6 +1,6 @@
 """A Dask collection's partitions, each with the same rows of any other columns, and work merged over them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, reduce
 from itertools import accumulate, pairwise
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -53,6 +53,14 @@ class Pieces:
         return pieces
 
 
+class Numbering(NamedTuple):
+    """A second step for each partition's result, which is told how many rows were used before its own."""
+
+    used: Callable[[Any], int]  # the rows of a result
+    finish: Callable[[Any, int], Any]
+    known: Sequence[int] | None = None  # the same counts, so that no partition need wait for those before it
+
+
 class Partitions:
     """X, with any named columns `beside` it cut at the same rows. These may be Dask's, or in memory."""
 
@@ -73,37 +81,39 @@ class Partitions:
             self._columns = {name: column.delayed for name, column in self._lazy.items()}
 
     def gather(
-        self, work: Callable[..., Result], merge: Callable[[Result, Result], Result], *, numbered: bool = False
+        self, work: Callable[..., Any], merge: Callable[[Result, Result], Result], numbering: Numbering | None = None
     ) -> Result:
-        """Merge `work(where, X, **beside)` over the partitions in order, in a tree, on the current scheduler.
-
-        If `numbered`, `work` also gets `first_row`: how many rows come before its own. Counting them may cost a pass.
-        """
+        """Merge `work(where, X, **beside)` over the partitions in order, in a tree, on the current scheduler."""
         try:
-            outcome = self._compute(work, merge, numbered)
+            outcome = self._compute(work, merge, numbering)
         except MisalignedError:
             self._columns = self._cut_to_match()
-            outcome = self._compute(work, merge, numbered)
+            outcome = self._compute(work, merge, numbering)
         for name, comparison in outcome.comparisons.items():
             comparison.check(name, self._doubts[name])
         return outcome.result
 
     def _compute(
-        self, work: Callable[..., Result], merge: Callable[[Result, Result], Result], numbered: bool
+        self, work: Callable[..., Result], merge: Callable[[Result, Result], Result], numbering: Numbering | None
     ) -> "Outcome[Result]":
-        extras: list[dict[str, int]] = [{} for _ in self._X.delayed]
-        if numbered:
-            extras = [{"first_row": start} for start, _ in _bounds(self._count())]
         run = delayed(partial(_run, work, self._doubts), traverse=False)
         level = [
-            run(f"partition {at}", X, {name: pieces[at] for name, pieces in self._columns.items()}, **extras[at])
+            run(f"partition {at}", X, {name: pieces[at] for name, pieces in self._columns.items()})
             for at, X in enumerate(self._X.delayed)
         ]
+        if numbering:
+            finish = delayed(partial(_finish, numbering.finish), traverse=False)
+            level = list(map(finish, level, _first_rows(level, numbering)))
         merge_all = delayed(partial(reduce, partial(_merge, merge)), traverse=False)
         while len(level) > 1:
             level = [merge_all(level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
         outcome: Outcome[Result] = level[0].compute()
         return outcome
+
+    @property
+    def lengths(self) -> Sequence[int] | None:
+        """Of X's partitions, if they are known."""
+        return self._X.lengths
 
     def _find_doubts(self, X: Any) -> dict[str, Doubt]:
         """Refuses at once a column that no index could vouch for."""
@@ -156,7 +166,7 @@ class Outcome(NamedTuple, Generic[Result]):
 
 
 def _run(
-    work: Callable[..., Result], doubts: Mapping[str, Doubt], where: str, X: Any, beside: dict[str, Any], **extras: int
+    work: Callable[..., Result], doubts: Mapping[str, Doubt], where: str, X: Any, beside: dict[str, Any]
 ) -> Outcome[Result]:
     comparisons = {}
     for name, values in beside.items():
@@ -164,7 +174,21 @@ def _run(
             raise MisalignedError(f"lengths differ in {where}")
         if index_of(X) is not None and index_of(values) is not None:
             comparisons[name] = IndexComparison.of(X.index, values.index, doubts[name])
-    return Outcome(work(where, X, **beside, **extras), comparisons)
+    return Outcome(work(where, X, **beside), comparisons)
+
+
+def _first_rows(outcomes: list[Any], numbering: Numbering) -> Iterable[Any]:
+    """Unknown counts are passed along within the one computation, so that no partition is read twice."""
+    count = delayed(partial(_used, numbering.used), traverse=False)
+    return accumulate(numbering.known or map(count, outcomes[:-1]), initial=0)
+
+
+def _used(used: Callable[[Any], int], outcome: Outcome[Any]) -> int:
+    return used(outcome.result)
+
+
+def _finish(finish: Callable[[Any, int], Result], outcome: Outcome[Any], first_row: int) -> Outcome[Result]:
+    return Outcome(finish(outcome.result, first_row), outcome.comparisons)
 
 
 def _merge(merge: Callable[[Result, Result], Result], left: Outcome[Result], right: Outcome[Result]) -> Outcome[Result]:
