@@ -102,14 +102,14 @@ cdef class DenseBatches(MiniBatches):
         while first < slab.count and self.descent.going():
             self.descent.keep_if_due(self.d, self.descent.point)
             count = min(slab.count - first, self.descent.updates_until_due())
-            if self.descent.rule.l2:
-                self.descend_row_by_row(slab, first, count, True)
-            else:
+            if self.descent.rule.l2 or self.loss.high < INFINITY:
                 self.descend_row_by_row(slab, first, count, False)
+            else:
+                self.descend_row_by_row(slab, first, count, True)
             first += count
 
     cdef inline void descend_row_by_row(
-        self, const Slab* slab, Py_ssize_t first, Py_ssize_t count, bint ridge
+        self, const Slab* slab, Py_ssize_t first, Py_ssize_t count, bint least_squares
     ) noexcept nogil:
         """Plain steps of one row each, w ← shrinkage·w − step·z.
 
@@ -122,7 +122,7 @@ cdef class DenseBatches(MiniBatches):
         cdef Py_ssize_t i, j, width = self.gatherer.width
         cdef const double* z = slab.values + first * width
         cdef double* w = self.descent.point
-        cdef double rate, step, value, shrinkage = 1, bias = w[self.d]
+        cdef double rate, gain, step, value, shrinkage = 1, bias = w[self.d]
         cdef lanes weights, here, following, ahead, overlap, squares
         cdef Lookahead coming = self.gatherer.lookahead()
         self.gatherer.prefetches = False  # here, the wait for memory overlaps the wait for arithmetic
@@ -132,8 +132,11 @@ cdef class DenseBatches(MiniBatches):
             prefetch_row(coming, i)
             row = row_loss(loss, product + (bias - slab.y[i]), slab.s[i])
             rate = self.descent.rate()
-            step = rate * row.derivative
-            if ridge:
+            if least_squares:  # the same step, by a shorter chain of operations on the product
+                gain = rate * slab.s[i] * loss.curvature
+                step = gain * product + gain * (bias - slab.y[i])
+            else:
+                step = rate * row.derivative
                 shrinkage = 1 - 2 * rate * rule.l2
             ahead = overlap = squares = ZEROS
             j = 0
@@ -147,7 +150,7 @@ cdef class DenseBatches(MiniBatches):
             product = shrinkage * total(ahead) - step * total(overlap)
             if rule.fit_bias:
                 bias -= step
-            value = row.value + rule.l2 * total(squares) if ridge else row.value
+            value = row.value if least_squares else row.value + rule.l2 * total(squares)
             if not value < INFINITY:
                 self.descent.finish(self.d, w, value)
                 break

@@ -134,6 +134,19 @@ def squares(Rows rows, const double[::1] origin, double[:, ::1] out):
         memcpy(&out[0, 0], job.run(), (2 * rows.d + 4) * sizeof(double))
 
 
+cdef inline void add_sparse_squares(
+    SparseRows rows, Py_ssize_t start, Py_ssize_t end, double s, double* sums, double* squares
+) noexcept nogil:
+    cdef Py_buffer columns = rows.columns  # copies, which stores to the sums cannot change
+    cdef const double* values = <const double*> rows.X.buf
+    cdef Py_ssize_t j, k
+    cdef double weighted, sum, square
+    for k in range(start, end):
+        j, weighted = entry(&columns, k), s * values[k]
+        sum, square = sums[j] + weighted, squares[j] + weighted * values[k]
+        sums[j], squares[j] = sum, square
+
+
 cdef class SparseProducts(Pass):
     """Half of ZᵀZ, which its transpose completes. If not `full`, as for `Squares`.
 
@@ -166,6 +179,9 @@ cdef class SparseProducts(Pass):
                     z[k] = -origin[where[k]]
                 used = crowded
                 start, end = (<SparseRows> self.rows).start(first + i), (<SparseRows> self.rows).start(first + i + 1)
+                if not (self.full or crowded):  # the entries need no copy in z
+                    add_sparse_squares(<SparseRows> self.rows, start, end, s[i], sums, sums + size)
+                    start = end
                 for k in range(start, end):
                     j, a = (<SparseRows> self.rows).column_of(k), (<SparseRows> self.rows).value(k)
                     if crowded and origin[j]:

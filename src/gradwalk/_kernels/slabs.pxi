@@ -132,12 +132,11 @@ cdef inline void gather_sparse(
     cdef int64_t* columns_out = slab.columns
     cdef double* values_out = slab.values
     for i in range(slab.count):
-        if visit.order:
-            prefetch(ends + row_at(visit, i + 2 * ROWS_AHEAD), 0)
-            row = row_at(visit, i + ROWS_AHEAD)
-            length = min(ends[row + 1] - ends[row], <Py_ssize_t> LINES_AHEAD)
-            prefetch_run(columns + ends[row], length * sizeof(index))
-            prefetch_run(values + ends[row], length * sizeof(double))
+        prefetch(ends + row_at(visit, i + 2 * ROWS_AHEAD), 0)
+        row = row_at(visit, i + ROWS_AHEAD)
+        length = min(ends[row + 1] - ends[row], <Py_ssize_t> LINES_AHEAD)
+        prefetch_run(columns + ends[row], length * sizeof(index))
+        prefetch_run(values + ends[row], length * sizeof(double))
         row = row_at(visit, i)
         first, length = ends[row], ends[row + 1] - ends[row]
         if used + length > room:

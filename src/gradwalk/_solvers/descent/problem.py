@@ -9,27 +9,49 @@ from ..._kernels import native
 from ..._objective.objective import Objective
 from ..._objective.penalties import ScaledPenalty
 from ..._plain.rates import CONSTANT_COLUMN, Axes
-from ..._rows.blocks import Block
+from ..._rows.blocks import OWN_PRODUCTS, Block
 from ..._rows.line import Line
-from ..._rows.moments import Moments
+from ..._rows.moments import Moments, moments
 from ..._rows.question import Question, Source
 from ..._rows.questions import LossAt, hessian_product
 from ..._runtime.numbers import Floats
 from ..lanczos import largest_eigenvalue
+from ..select import WIDEST
 from .standardization import Standardization
+
+FREE_GRAM = 48  # features: up to here the d×d moments take hardly longer than reading the rows
+SMALL_GRAM = 300  # features: up to here their memory is of no account
+GRAM_MEMORY = 0.05  # of the rows' own, for all the copies of wider ones
+GRAM_COPIES, BLAS_GRAM_COPIES = 6, 15  # the most at one time, where our kernels make them and where BLAS does
+FEATURES_A_PASS = 12  # the d×d moments cost as much as one pass for the gradient for each so many features
+LANCZOS_PASSES = 20  # that they save in finding the Lipschitz constant
+
+
+def gram_repays(source: Source, passes: int) -> bool:
+    """Whether d×d moments that save so many passes are worth making, and their few copies are small."""
+    d = source.columns
+    if d <= FREE_GRAM:
+        return True
+    copies = GRAM_COPIES if d <= OWN_PRODUCTS else BLAS_GRAM_COPIES
+    small = d <= SMALL_GRAM or (d <= WIDEST and copies * 8 * d * d <= GRAM_MEMORY * source.stored * source.itemsize)
+    return small and source.stored >= d * d and FEATURES_A_PASS * passes >= d
 
 
 class Problem:
     """`found` is the moments of the rows as they are, and `moments` those of the features that the descent sees."""
 
     def __init__(self, source: Source, found: Moments, objective: Objective, fit_bias: bool, standardize: bool) -> None:
-        self.source, self.found, self.objective, self.fit_bias = source, found, objective, fit_bias
+        self.source, self.objective, self.fit_bias = source, objective, fit_bias
         self.loss, self.l2, self.features = objective.row_loss, objective.l2, source.columns
         self.quadratic, self.smooth = self.loss.quadratic, self.loss.smooth
         self.scaling = Standardization(found, fit_bias, bool(objective.penalty)) if standardize else None
-        self.moments = self.scaling.moments(found) if self.scaling else found
+        self._see(found)
         self.kernel_scaling = self.scaling.kernel if self.scaling else None
         self._lipschitz: float | None = None
+
+    def _see(self, found: Moments) -> None:
+        self.found = found
+        self.moments = self.scaling.moments(found) if self.scaling else found
 
     @property
     def mean_weight(self) -> float:
@@ -59,7 +81,9 @@ class Problem:
         trace = self.loss.curvature * (sum(self.moments.x.mean_square.tolist()) + self.fit_bias) + 2 * self.l2
         if trace < harmless:
             return trace
-        if self.moments.full:
+        if not self.found.full and gram_repays(self.source, LANCZOS_PASSES):
+            self._see(moments(self.source))
+        if self.found.full:
             largest = self._lipschitz_from_moments(harmless)
         else:
             largest = largest_eigenvalue(self._hessian_times, self.features + 1, harmless=harmless)
@@ -97,9 +121,9 @@ class Problem:
         return self.loss.curvature * largest / self.mean_weight
 
     def axes(self) -> Axes:
-        moments, curvature = self.moments, self.loss.curvature
+        seen, curvature = self.moments, self.loss.curvature
         ridge = 2 * self.l2 / curvature
-        least, most = native.axis_curvatures(moments.mean, moments.variance, ridge, self.fit_bias, CONSTANT_COLUMN)
+        least, most = native.axis_curvatures(seen.mean, seen.variance, ridge, self.fit_bias, CONSTANT_COLUMN)
         return Axes(curvature * least, curvature * most)
 
     def typical_weight(self) -> float:

@@ -11,28 +11,21 @@ from ..._objective.objective import LEAST_SQUARES, Objective
 from ..._plain import rates
 from ..._plain.plan import Plan, Request
 from ..._plain.terms import ConvergenceWarning, DivergenceError
-from ..._rows.blocks import OWN_PRODUCTS
 from ..._rows.line import Line
-from ..._rows.moments import Moments, moments
+from ..._rows.moments import moments
 from ..._rows.question import Source
 from ..._rows.questions import TOO_LARGE
 from ..._runtime.errors import warn
 from ..._runtime.progress import Progress
 from ..minimise import own_threads
-from ..select import WIDEST
 from ..solution import Solution
 from . import full_batch, mini_batch, verdict
-from .problem import Problem
+from .problem import LANCZOS_PASSES, Problem, gram_repays
 from .run import Run
 from .validation import Validation
 
 MOST_ITERATIONS = 1_000_000_000  # the history takes 8 bytes for each
-FREE_GRAM = 48  # features: up to here the d×d moments take hardly longer than reading the rows
-SMALL_GRAM = 300  # features: up to here their memory is of no account
-GRAM_MEMORY = 0.05  # of the rows' own, for all the copies of wider ones
-GRAM_COPIES, BLAS_GRAM_COPIES = 6, 15  # the most at one time, where our kernels make them and where BLAS does
-FEATURES_A_PASS = 12  # the d×d moments cost as much as one pass for the gradient for each so many features
-LANCZOS_PASSES = 20  # that they save in finding the Lipschitz constant
+FEW_NUMBERS = 1 << 22  # in X: their d×d moments cost no time that shows, and give the minimum for plots
 HOPELESS = 2  # times its start: an end above this needs no test of convergence
 
 
@@ -54,7 +47,7 @@ def descend(
     lr: float | None,
 ) -> Outcome:
     with own_threads(source):
-        found = _moments(source, _passes(request, source, lr))
+        found = moments(source, full=_wants_gram(request, source, lr))
         plan = request.for_rows(found.rows)
         if plan.iterations > MOST_ITERATIONS:
             raise ValueError(
@@ -118,7 +111,7 @@ def _finite_part(solution: Solution) -> Solution:
 
 def climb(source: Source, fit_bias: bool, iterations: int, step: float) -> Solution:
     with own_threads(source):
-        found = _moments(source, iterations + LANCZOS_PASSES)
+        found = moments(source, full=gram_repays(source, iterations + LANCZOS_PASSES))
         problem = Problem(source, found, LEAST_SQUARES, fit_bias, standardize=False)
         run = Run(problem, Line.zero(source.columns), iterations, step)
         run.descent.climb(Line.of(found.x.mean_square, 1).vector)
@@ -132,17 +125,8 @@ def climb(source: Source, fit_bias: bool, iterations: int, step: float) -> Solut
         return solution
 
 
-def _passes(request: Request, source: Source, lr: float | None) -> int:
-    """How many passes for a gradient the d×d moments would save."""
-    if request.batch_size and request.batch_size < source.rows:
-        return LANCZOS_PASSES if lr is None else 0  # a rate that suits batches is cleared by the trace alone
-    return request.for_rows(1).iterations + LANCZOS_PASSES
-
-
-def _moments(source: Source, passes: int) -> Moments:
-    """In full where a d×d matrix repays its making, and the few copies of it are small; else just the diagonal."""
-    d = source.columns
-    copies = GRAM_COPIES if d <= OWN_PRODUCTS else BLAS_GRAM_COPIES
-    small = d <= SMALL_GRAM or (d <= WIDEST and copies * 8 * d * d <= GRAM_MEMORY * source.stored * source.itemsize)
-    repaid = source.stored >= d * d and FEATURES_A_PASS * passes >= d
-    return moments(source, full=d <= FREE_GRAM or (small and repaid))
+def _wants_gram(request: Request, source: Source, lr: float | None) -> bool:
+    if not (request.batch_size and request.batch_size < source.rows):
+        return gram_repays(source, request.for_rows(1).iterations + LANCZOS_PASSES)
+    # Batches need it only for the Lipschitz constant, and the trace alone mostly clears a rate that suits them.
+    return (lr is None or source.stored <= FEW_NUMBERS) and gram_repays(source, LANCZOS_PASSES)
