@@ -31,3 +31,11 @@ def test_large_input_is_cut_for_both_and_says_so(rng, monkeypatch):
     result = gw.compare(*noisy(rng, 300_000, 2))
     assert "the first 100 of 300,000 rows and 10 of 1,000 iterations" in repr(result)
     assert result.max_difference < 1e-12
+
+
+@pytest.mark.parametrize("optimizer", [None, gw.Momentum(), gw.Adam()])
+def test_both_sides_take_the_same_batches(optimizer, root):
+    options = {"batch_size": 4, "epochs": 10, "seed": 5, "decay": 0.01, "standardize": True, "l2": 0.1}
+    result = gw.compare(root / "data/pizzeria.txt", optimizer=optimizer, **options)
+    assert result.iterations == 80
+    assert result.max_difference < 1e-12

@@ -3,10 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from . import reference
+from ._plain.terms import Adam, ConvergenceWarning, DivergenceError, Huber, Momentum, Quantile
 from ._runtime import threads as _threads  # noqa: F401  (settles the build and the thread limit now, not later)
 from ._runtime.errors import DataWarning
-from .reference import Adam, ConvergenceWarning, DivergenceError, Huber, Momentum, Quantile
 
 __version__ = "0.1.0"
 
@@ -26,6 +25,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from . import plot as plot
+    from . import reference as reference
     from . import sklearn as sklearn
     from ._api.curve import loss_curve
     from ._api.fit import fit
@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name in ("plot", "sklearn"):
+        if name in ("plot", "reference", "sklearn"):
             return import_module(f"{__name__}.{name}")
         for home, names in _HOMES.items():
             if name in names:

@@ -104,10 +104,8 @@ def compare(
     if options.get("sample_weight") is not None:
         ours["sample_weight"], theirs["sample_weight"] = head.s.copy(), head.s.tolist()
 
-    shared = request._replace(iterations=iterations, epochs=None)._asdict() | {
-        "fit_bias": data.fit_bias,
-        "start": start,
-    }
+    shared = request._replace(iterations=iterations, epochs=None)._asdict()
+    shared |= {"fit_bias": data.fit_bias, "start": start}
     model = train(X, y, lr=lr, **shared, **ours)
     began = perf_counter()
     twin = reference.train(rows, targets, lr=model.lr, **shared, **theirs)

@@ -253,6 +253,7 @@ __all__ = [
     "Huber",
     "Loss",
     "Momentum",
+    "ObjectiveOptions",
     "Quantile",
     "Result",
     "gradient",

@@ -157,3 +157,15 @@ def test_the_shell_has_a_flag_for_each_option(root, capsys):
     result = json.loads(capsys.readouterr().out)
     assert result["iterations"] == 72
     assert result["max_difference"] < 1e-12
+
+
+@pytest.mark.filterwarnings("ignore::gradwalk.DataWarning")
+def test_a_validation_table_brings_its_weights_and_may_have_new_levels(rng):
+    shops = rng.integers(0, 300, 4000)
+    frame = pd.DataFrame({"shop": [f"s{k}" for k in shops], "count": rng.uniform(1, 9, 4000), "y": shops / 10})
+    held = frame[:40].copy()
+    held.loc[:9, "shop"] = "new"
+    model = gw.train(frame, "y", sample_weight="count", standardize=True, iterations=20, validation=held)
+    squares = (model.predict(held) - held["y"]) ** 2
+    known = squares.notna()
+    assert model.validation_history[-1] == pytest.approx(np.average(squares[known], weights=held["count"][known]))

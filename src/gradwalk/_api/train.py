@@ -59,7 +59,8 @@ def train(
         )
     with open_data(X, y, options, fit_bias=fit_bias) as data:
         if request.batch_size or validation is not None:
-            data.source = gathered(data.source, whatever_its_size=not is_file(X))
+            shuffled = bool(request.batch_size) and request.shuffle
+            data.source = gathered(data.source, whatever_its_size=not is_file(X), by_rows=shuffled)
         held_back = None
         if validation is not None:
             from .validation import split

@@ -8,6 +8,7 @@ import numpy as np
 from .._model.predictor import Predictor
 from .._rows.arrays import as_column
 from .._rows.blocks import Block
+from .._rows.categorical import AVERAGE, CategoricalMatrix
 from .._rows.question import Source
 from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
@@ -49,13 +50,18 @@ def _table_rows(data: Data, table: Any, y: Any) -> Source:
     target = (recipe.target if y is None else y) if in_table else None
     parts = [batch.rows for batch in Predictor(recipe, np.zeros(features), 0.0).batches(table, target)]
     usable = np.concatenate([part.usable for part in parts])
-    targets = (
-        np.concatenate([part.y for part in parts])
-        if in_table
-        else recipe.on_fitted_scale(as_column(y, "y", len(usable)))
-    )
-    X = Block.joined([Block.of(part.X) for part in parts]).X
-    kept = np.flatnonzero(usable & ~np.isnan(targets))
-    if not len(kept):
+    if in_table:
+        targets = np.concatenate([part.y for part in parts if part.y is not None])
+    else:
+        targets = recipe.on_fitted_scale(as_column(y, "y", len(usable)))
+    usable &= ~np.isnan(targets)
+    weights = None
+    if parts[0].s is not None:
+        weights = np.concatenate([part.s for part in parts if part.s is not None])
+        usable &= ~np.isnan(weights)
+    if not usable.any():
         raise ValueError("none is complete")
-    return InMemory(Block.of(X, targets).take(kept))
+    X = Block.joined([Block.of(part.X) for part in parts]).X
+    if isinstance(X, CategoricalMatrix) and any((category.codes == AVERAGE).any() for category in X.coded.values()):
+        X = X.tocsr()  # a new level gets its category's average effect, for which the kernels have no code
+    return InMemory(Block.of(X, targets, weights).take(np.flatnonzero(usable)))

@@ -20,6 +20,8 @@ UNEVEN = 100  # the ratio of curvatures along the axes from which standardizing 
 SETTLING = 1.0  # higher reaches the minimum of correlated features sooner, and leaves more of the batches' noise
 LEAST_E_FOLDINGS = 10  # however short the run: before that, distance matters more than noise
 ADAM_TRAVEL = 1.5  # the same trade for Adam
+ADAM_FEATURES = 5  # with more than these, its rate for batches falls in proportion
+ADAM_REACH = 3  # but its steps must still add up to this many typical weights, or the bias would not arrive
 ADAM_SHORTEST = 25  # updates. A shorter run takes the rate of one this long, as larger steps would overshoot
 CONSTANT_COLUMN = 1e-14  # a deviation this small beside the mean is rounding, which must not be scaled up
 
@@ -86,11 +88,13 @@ def _quiet_rate(plan: Plan, curvatures: Curvatures) -> float:
 
 def _adam_rate(plan: Plan, curvatures: Curvatures) -> float:
     """Adam moves each coordinate by up to lr an update, so the rate is a distance shared among the updates."""
-    distance = curvatures.typical_weight() or 1.0
-    exponent = (
-        2 / 3 if plan.stochastic else 1 / 2
-    )  # batches add noise in proportion to the rate, so theirs falls faster
-    return float(JUST_UNDER * ADAM_TRAVEL * distance / max(plan.duration, ADAM_SHORTEST) ** exponent)
+    duration = max(plan.duration, ADAM_SHORTEST)
+    share = ADAM_TRAVEL / math.sqrt(duration)
+    if plan.stochastic:  # batches leave noise in proportion to the rate and to the number of features
+        fastest = ADAM_TRAVEL / math.cbrt(duration) ** 2
+        quiet = fastest * ADAM_FEATURES / curvatures.features
+        share = min(fastest, max(quiet, ADAM_REACH / duration))
+    return JUST_UNDER * share * (curvatures.typical_weight() or 1.0)
 
 
 def _stable_product(plan: Plan) -> float:

@@ -9,7 +9,7 @@ WORD = 2**64
 
 def uniform_numbers(seed: int) -> Iterator[float]:
     """From 0 up to 1, by SplitMix64 (Steele, Lea and Flood 2014)."""
-    state = seed
+    state = int(seed)
     while True:
         state = (state + 0x9E3779B97F4A7C15) % WORD
         bits = (state ^ state >> 30) * 0xBF58476D1CE4E5B9 % WORD

@@ -42,12 +42,16 @@ class Block(ABC):
         return DenseBlock(X, y, s, where) if isinstance(X, np.ndarray) else SparseBlock(X, y, s, where)
 
     @staticmethod
-    def joined(blocks: Sequence["Block"]) -> "Block":
-        """The rows of blocks of one kind, end to end."""
-        first = blocks[0]
+    def joined(blocks: Sequence["Block"], *, by_rows: bool = False) -> "Block":
+        """The rows of blocks of one kind, end to end. `by_rows` keeps each dense row together, to be read at random."""
+        first, matrices = blocks[0], [block.X for block in blocks]
+        if by_rows and isinstance(first.X, np.ndarray):
+            X = np.concatenate(matrices, out=np.empty((sum(map(len, matrices)), first.X.shape[1])))
+        else:
+            X = first._stack(matrices)
         y = None if first.y is None else np.concatenate([block.y for block in blocks])
         s = None if first.s is None else np.concatenate([block.s for block in blocks])
-        whole = Block.of(first._stack([block.X for block in blocks]), y, s)
+        whole = Block.of(X, y, s)
         whole.labels = {role: np.concatenate([block.labels[role] for block in blocks]) for role in first.labels}
         return whole
 

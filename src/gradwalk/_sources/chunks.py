@@ -20,12 +20,16 @@ SPLIT_STREAM = 0x5851F42D4C957F2D  # mixed into the seed, so that the split is u
 Chunk = Callable[[], Block]
 
 
-def gathered(source: Source, *, whatever_its_size: bool) -> Source:
+def gathered(source: Source, *, whatever_its_size: bool, by_rows: bool) -> Source:
     """A table's parts as one block, if they fit in memory."""
     size = source.itemsize * (source.stored + source.rows)
     if isinstance(source, InParts) and (whatever_its_size or size <= FITS_IN_MEMORY):
-        return InMemory(Block.joined(source.reduce(_Blocks())))
+        return InMemory(Block.joined(blocks_of(source), by_rows=by_rows))
     return source
+
+
+def blocks_of(source: Source) -> list[Block]:
+    return source.reduce(_Blocks())
 
 
 def chunks_of(source: Source) -> Sequence[Chunk]:
@@ -78,6 +82,7 @@ class SomeRows:
     def __init__(self, source: Source, side: Side) -> None:
         self.source, self.side = source, side
         self.columns, self.itemsize = source.columns, source.itemsize
+        self.categories = getattr(source, "categories", ())
         share = side.share if side.held else 1 - side.share
         self.rows, self.stored = share * source.rows, share * source.stored
 

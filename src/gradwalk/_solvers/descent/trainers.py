@@ -54,7 +54,7 @@ def descend(
                 f"{request.epochs:,} epochs are {plan.iterations:,} iterations, and the limit is {MOST_ITERATIONS:,}"
             )
         problem = Problem(source, found, objective, fit_bias, plan.standardize)
-        validation = held_back and Validation(held_back, problem.loss, found.full)
+        validation = Validation(held_back, problem.loss, found.full) if held_back else None
         lr = lr or rates.automatic_rate(plan, problem)
         run = Run(problem, start, plan.iterations, lr, plan.decay, plan.optimizer)
         with Progress("descent", plan.iterations, " steps") as progress:

@@ -84,7 +84,8 @@ def stop_reason(problem: Problem, plan: Plan, lr: float, converged: bool) -> str
     manner = []
     if plan.stochastic:
         epochs = plan.iterations / plan.updates_per_epoch
-        manner.append(f"{epochs:,.{0 if epochs.is_integer() else 2}f} epoch(s) in batches of {plan.batch_size:,}")
+        count = f"{epochs:,.0f}" if epochs.is_integer() or epochs >= 100 else f"{epochs:.3g}"
+        manner.append(f"{count} epoch{'' if epochs == 1 else 's'} in batches of {plan.batch_size:,}")
     if plan.optimizer:
         manner.append(str(plan.optimizer))
     if plan.decay:
