@@ -8,10 +8,10 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from .frames import STREAM_CELLS, data_positions, frame_table, stream_table
+from .frames import chunk_rows, data_positions, frame_table, stream_table
 from .table import Table, Wanted
 
-FEWEST_ROWS = 500  # in a batch of a wide file, where each column of each batch has a cost
+COLUMN_BUFFER = 1 << 18  # bytes for each column of a Parquet file; each refill has to wait for the GIL
 
 
 @contextmanager
@@ -28,10 +28,10 @@ def parquet_table(file: BinaryIO, advance: Callable[[], None]) -> Table:
     from pyarrow.parquet import ParquetFile
 
     with _reading("a Parquet file"):
-        parquet = ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+        parquet = ParquetFile(file, buffer_size=COLUMN_BUFFER, pre_buffer=False)
         schema = parquet.schema_arrow
     names, positions = schema.names, data_positions(schema)
-    size = max(STREAM_CELLS // max(len(names), 1), FEWEST_ROWS)
+    size = chunk_rows(len(positions))
     by_name = len(set(names)) == len(names) == parquet.metadata.num_columns
 
     def read(groups: range, wanted: Wanted) -> Iterator[pa.RecordBatch]:

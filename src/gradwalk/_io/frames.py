@@ -22,6 +22,7 @@ from .table import Chunk, Places, Table, Wanted
 
 HEADLESS = "gradwalk.headless"  # in the `attrs` of a frame that was read from a file with no header
 STREAM_CELLS = 500_000  # in a chunk of a stream: more spreads the cost of each chunk, and takes more memory
+FEWEST_ROWS = 500  # in a chunk of a wide stream, where each column of each chunk has a cost
 SMALL_CELLS = 2000  # in a frame that pandas converts whole sooner than it picks columns from it
 
 
@@ -146,16 +147,21 @@ def data_positions(schema: pa.Schema) -> list[int]:
     return [position for position, name in enumerate(schema.names) if name not in saved]
 
 
+def chunk_rows(columns: int) -> int:
+    return max(STREAM_CELLS // max(columns, 1), FEWEST_ROWS)
+
+
 def stream_table(schema: pa.Schema, batches: Callable[[Wanted], Iterable[Any]], first_row: int = 1) -> Table:
     """A table from Arrow record batches of any size."""
     positions = data_positions(schema)
-    size = STREAM_CELLS // max(len(positions), 1) + 1
+    size = chunk_rows(len(positions))
 
     def pieces(wanted: Wanted) -> Iterator[Callable[[], Chunk]]:
         row = first_row
         for batch in batches(wanted):
+            columns = batch if len(positions) == len(schema) else batch.select(positions)
             for start in range(0, len(batch), size):
-                part = batch.select(positions).slice(start, size)
+                part = columns if len(batch) <= size else columns.slice(start, size)
                 yield partial(Chunk, part, Places(range(row, row + len(part))))
                 row += len(part)
         if row == first_row:
