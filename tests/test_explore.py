@@ -6,18 +6,36 @@ import pandas as pd
 import pytest
 
 import gradwalk as gw
+from gradwalk._explore.view import View
 
 
 class Explorer:
     """The widget's controls by their descriptions, and what it shows."""
 
     def __init__(self, *data, **options):
-        *rows, self.verdict, self.picture = gw.explore(*data, **options).children
+        *rows, self.verdict, self.pictures = gw.explore(*data, **options).children
         self.controls = {control.description: control for row in rows for control in row.children}
+        self.beside = {row.children[0].description: row.children[1:] for row in rows}
+
+    @property
+    def picture(self):
+        return self.pictures.children[0]
+
+    def type(self, slider, text):
+        """Returns what the slider's box then shows, and any complaint."""
+        box, complaint = self.beside[slider]
+        box.value = text
+        return box.value, complaint.value
 
     def set(self, description, value):
         self.controls[description].value = value
         return self.verdict.value
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Drawing takes nearly all the time."""
+    monkeypatch.setattr(View, "_draw", lambda *_: None)
 
 
 def test_each_control_moves_the_prediction_and_the_picture(root):
@@ -43,6 +61,67 @@ def test_a_diverging_rate_shows_the_limit_and_can_be_undone():
     assert "Predicted y: 4<" in explorer.set("learning rate", 0.1)
 
 
+def test_the_optimizer_the_batch_size_and_scaling_reach_the_descent(undrawn, root):
+    table = gw.read(root / "data" / "pizzeria.txt")
+    explorer = Explorer(table, iterations=50, lr=0.001)
+    explorer.set("Reservations", 20)
+    settings = {"iterations": 50, "lr": 0.001}
+    changes = [
+        ("optimizer", "momentum 0.9", {"optimizer": gw.Momentum()}),
+        ("standardize", True, {"standardize": True}),
+        ("batch size", 4, {"batch_size": 4}),
+        ("automatic rate", True, {"lr": None}),
+        ("optimizer", "Adam", {"optimizer": gw.Adam()}),
+    ]
+    for description, value, change in changes:
+        settings |= change
+        model, verdict = gw.train(table, **settings), explorer.set(description, value)
+        assert f"Predicted Pizzas: {model.predict(20):.6g}<" in verdict
+        assert f"fit predicts {gw.fit(table).predict(20):.6g}," in verdict
+        assert explorer.controls["learning rate"].value == pytest.approx(model.lr)
+    explorer.set("learning rate", 0.01)
+    assert not explorer.controls["automatic rate"].value
+
+
+@pytest.mark.parametrize("text", ["20,000", "20000", "20 000", " 2e4 ", "20_000", "20,000.0"])
+def test_iterations_are_read_as_people_type_them(undrawn, text):
+    explorer = Explorer([1, 2, 3], [2, 4, 7])
+    assert explorer.type("iterations", text) == ("20,000", "")
+    assert "20,000 iterations" in explorer.verdict.value
+
+
+@pytest.mark.parametrize(("text", "shown"), [("0,001", "0.001"), (".0123", "0.0123"), ("1e-12", "1e-12")])
+def test_a_typed_rate_is_used_exactly_even_beyond_the_slider(undrawn, text, shown):
+    explorer = Explorer([1, 2, 3], [2, 4, 7])
+    assert explorer.type("learning rate", text) == (shown, "")
+    assert f"rate {shown}" in explorer.verdict.value
+
+
+@pytest.mark.parametrize("text", ["many", "", "0", "nan", "2,000,000", "1,2,3"])
+def test_a_bad_number_changes_nothing_and_says_why(undrawn, text):
+    explorer = Explorer([1, 2, 3], [2, 4, 7])
+    shown, complaint = explorer.type("iterations", text)
+    assert shown == "1,000"
+    assert complaint
+    assert "1,000 iterations" in explorer.verdict.value
+
+
+def test_a_run_that_would_freeze_the_notebook_is_not_started(rng):
+    explorer = Explorer(rng.normal(size=20_000), rng.normal(size=20_000), iterations=1_000_000, batch_size=10_000)
+    assert "too long" in explorer.verdict.value
+
+
+@pytest.mark.parametrize("formula", ["log(y) ~ poly(x, 2)", "y ~ 0 + x:kind", "y ~ log(x) + kind"])
+def test_a_formula_is_explored_in_the_tables_own_columns(rng, formula):
+    table = pd.DataFrame({"x": rng.uniform(10, 30, 60), "kind": list("pq") * 30, "y": rng.uniform(1, 2, 60)})
+    explorer = Explorer(table, formula=formula, standardize=True)
+    assert explorer.controls["x"].value == round(table["x"].mean())
+    explorer.set("x", 12)
+    for fit_bias in (False, True):
+        model = gw.train(table, formula=formula, standardize=True, fit_bias=fit_bias)
+        assert f"Predicted y: {model.predict({'x': 12, 'kind': 'p'}):.6g}<" in explorer.set("bias", fit_bias)
+
+
 def test_categories_and_awkward_names():
     table = pd.DataFrame({"<i>$": [0, 1, 0, 1], "kind": list("ppqq"), "<b>": [1, 3, 11, 13]})
     explorer = Explorer(table)
@@ -65,7 +144,9 @@ def test_wide_data_gets_a_bounded_number_of_boxes(rng):
     assert "Predicted y" in explorer.verdict.value
 
 
-@pytest.mark.parametrize("options", [{"lr": 0}, {"iterations": -1}, {"drop": "a"}])
+@pytest.mark.parametrize(
+    "options", [{"lr": 0}, {"iterations": -1}, {"drop": "a"}, {"batch_size": 0}, {"optimizer": "adam"}]
+)
 def test_bad_settings_are_refused(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         gw.explore([1, 2], [3, 4], **options)

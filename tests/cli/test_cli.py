@@ -218,3 +218,9 @@ def test_plot_from_a_pipe_with_a_name(tmp_path):
     words = [*COMMAND, "fit", "/dev/stdin", "--plot", tmp_path / "fit.png"]
     subprocess.run(words, input=SALES.encode(), capture_output=True, check=True)
     assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_diverging_run_is_drawn_and_still_fails(run, tmp_path):
+    printed = run("train", "sales.csv", "--features", "price", "--lr", 1, "--plot", "run.svg", status=1)
+    assert "diverges" in printed.err
+    assert (tmp_path / "run.svg").read_text("utf-8").count("The walk diverges") == 2

@@ -8,34 +8,12 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from drawn import labels, line, points
 from matplotlib.figure import Figure
 from scipy import sparse
 
 import gradwalk as gw
-from gradwalk.plot import _sample
-
-
-@pytest.fixture
-def ax():
-    return Figure().add_subplot()
-
-
-@pytest.fixture
-def pizzeria(root):
-    return gw.read(root / "data" / "pizzeria.txt")
-
-
-def line(ax, label):
-    (found,) = (each for each in ax.lines if each.get_label().startswith(label))
-    return found.get_xydata()
-
-
-def points(ax):
-    return np.asarray(ax.collections[0].get_offsets())
-
-
-def labels(ax):
-    return {text.get_text(): text.xy for text in ax.texts}
+from gradwalk.plot import _reservoir, _sample
 
 
 @pytest.mark.parametrize("bias", [0, 7])
@@ -178,7 +156,7 @@ def test_a_date_is_shown_as_one(ax):
 
 @pytest.mark.parametrize("in_file", [False, True])
 def test_many_rows_give_an_even_and_repeatable_sample(tmp_path, monkeypatch, in_file):
-    monkeypatch.setattr(_sample, "MOST_ROWS", 20_000)
+    monkeypatch.setattr(_reservoir, "MOST_ROWS", 20_000)
     x = np.arange(400_000)
     data = (x, x % 7)
     if in_file:
@@ -210,7 +188,11 @@ MODELS = {
 @pytest.mark.parametrize("kind", MODELS)
 def test_panels_for_any_model(tmp_path, pizzeria, kind):
     gw.plot.save_panels(tmp_path / "panels.svg", *MODELS[kind](*pizzeria.to_numpy(float).T))
-    assert (tmp_path / "panels.svg").read_text("utf-8").count('<g id="axes_') == (3 if kind == "sparse" else 4)
+    image = (tmp_path / "panels.svg").read_text("utf-8")
+    titles = ["Residuals", "Loss by iteration", "The descent", "Normal Q–Q", "Coefficients", "Importance", "Influence"]
+    expected = titles[:3] if kind in ("no steps", "climb", "exact") else ["Residuals", "Normal Q–Q", "Coefficients"]
+    expected += {"sparse": ["Importance"], "far from zero": ["Influence"]}.get(kind, [])
+    assert [title for title in titles if f"<!-- {title}" in image] == expected
 
 
 def test_panels_do_not_repeat_the_warning_about_gaps(tmp_path):

@@ -61,6 +61,8 @@ def train(arguments: Namespace) -> None:
         model = gw.train(table, **_options(arguments))
     except gw.DivergenceError as error:
         log(error.history)
+        if "plot" in arguments:
+            gw.plot.save_panels(arguments.plot, error, table)
         raise
     log(model.history)
     _present(arguments, model, table)

@@ -8,9 +8,27 @@ from .._runtime.errors import needs_extra
 with needs_extra("plot"):
     import matplotlib  # noqa: F401
 
-from ._fits import predictions, residuals
-from ._losses import history, loss_curve
+from ._descent import descent
+from ._history import history
+from ._influence import influence
+from ._loss_curve import loss_curve
 from ._panels import image_format, save_panels
-from ._valley import descent
+from ._penalty_path import penalty_path
+from ._predictions import predictions
+from ._residuals import qq, residuals
+from ._terms import coefficients, importance
 
-__all__ = ["descent", "history", "image_format", "loss_curve", "predictions", "residuals", "save_panels"]
+__all__ = [
+    "coefficients",
+    "descent",
+    "history",
+    "image_format",
+    "importance",
+    "influence",
+    "loss_curve",
+    "penalty_path",
+    "predictions",
+    "qq",
+    "residuals",
+    "save_panels",
+]

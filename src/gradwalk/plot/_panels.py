@@ -3,7 +3,9 @@
 import os
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
+from math import ceil
 from typing import Any, TypeAlias
 
 from matplotlib.axes import Axes
@@ -13,13 +15,23 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from .._model.model import Model
 from .._runtime.errors import DataWarning
 from .._runtime.output import IMAGE_FILE, Path, writing
-from ._fits import draw_predictions, draw_residuals
-from ._losses import has_walk, history
-from ._sample import Sample, as_seen_by
-from ._style import PANEL
-from ._valley import draw_descent, is_planar, own_weights
+from ._descent import draw_descent, is_planar
+from ._history import history
+from ._influence import draw_influence, measure_influence
+from ._penalty_path import penalty_path
+from ._predictions import draw_predictions
+from ._reservoir import Sample
+from ._residuals import draw_qq, draw_residuals
+from ._runs import Outcome, has_walk, model_of
+from ._sample import as_seen_by
+from ._style import PANEL, align_titles
+from ._terms import coefficients, importance
 
 Panel: TypeAlias = Callable[..., Axes]  # a plot that lacks only `ax=`
+
+DPI = 150
+MOST_ACROSS = 3
+MOST_LINES = 15  # of coefficients or terms: all that a panel has room for
 
 
 def image_format(path: Path) -> str:
@@ -30,29 +42,55 @@ def image_format(path: Path) -> str:
     return suffix
 
 
-def save_panels(path: Path, model: Model, X: Any, y: Any = None) -> None:
-    """Write the predictions, the residuals and, where the model has them, its history and its descent."""
+def save_panels(path: Path, model: Outcome, X: Any, y: Any = None, *, sample_weight: Any = None) -> None:
+    """Write the predictions and the residuals, and then the way that a descent took or the checks of a fit.
+
+    For a `DivergenceError`, it writes the blow-up.
+    """
     kind = image_format(path)
-    weights = own_weights(model, X) if has_walk(model) and is_planar(model) else None
-    with warnings.catch_warnings(action="ignore", category=DataWarning):  # training has told of the gaps
-        sample = as_seen_by(model, X, y, weights)
-    panels = [partial(draw, model, sample) for draw in (draw_predictions, draw_residuals)]
-    figure = arrange([*panels, *walk_panels(model, sample)])
+    with warnings.catch_warnings(action="ignore", category=DataWarning):  # training has told of the missing values
+        figure = arrange(_panels(model, X, y, sample_weight))
     with writing(path, IMAGE_FILE) as stream:
-        figure.savefig(stream, format=kind, dpi=150)
+        figure.savefig(stream, format=kind, dpi=DPI)
 
 
-def walk_panels(model: Model, sample: Sample) -> list[Panel]:
-    if not has_walk(model):
-        return []
-    losses = partial(history, model)
-    return [losses, partial(draw_descent, model, sample)] if is_planar(model) else [losses]
+def _panels(outcome: Outcome, X: Any, y: Any, sample_weight: Any) -> list[Panel]:
+    if not isinstance(outcome, Model):
+        run = outcome.model
+        return walk_panels(outcome, as_seen_by(run, X, y, sample_weight) if run and is_planar(run) else None)
+    sample = as_seen_by(outcome, X, y, sample_weight)
+    rows: list[Panel] = [partial(draw, outcome, sample) for draw in (draw_predictions, draw_residuals)]
+    if has_walk(outcome) and (outcome.schedule or outcome.solver == "hill climbing"):
+        return rows + walk_panels(outcome, sample)
+    panels = rows + _checks(outcome, sample)
+    with suppress(ValueError):  # only least squares has it, and not an exact fit
+        panels.append(partial(draw_influence, outcome, measure_influence(outcome, X, y, sample_weight)))
+    return panels
+
+
+def walk_panels(outcome: Outcome, sample: Sample | None) -> list[Panel]:
+    model = model_of(outcome)
+    if sample and model and is_planar(model):
+        return [partial(history, outcome), partial(draw_descent, [("", outcome)], sample)]
+    return [partial(history, outcome)]
+
+
+def _checks(model: Model, sample: Sample) -> list[Panel]:
+    """Those that this fit has."""
+    panels: list[Panel] = [partial(draw_qq, model, sample), partial(coefficients, model, most=MOST_LINES)]
+    if len(model.recipe.terms) > 1:
+        panels.append(partial(importance, model, most=MOST_LINES))
+    if model.penalty_path is not None:
+        panels.append(partial(penalty_path, model))
+    return panels
 
 
 def arrange(panels: Sequence[Panel]) -> Figure:
-    """In one row, or four in a square."""
-    rows, columns = (2, 2) if len(panels) == 4 else (1, len(panels))
+    """In as few rows as will hold them, filled evenly."""
+    rows = ceil(len(panels) / MOST_ACROSS)
+    columns = ceil(len(panels) / rows)
     figure = Figure((PANEL[0] * columns, PANEL[1] * rows), layout=ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1))
-    for place, panel in enumerate(panels, 1):
-        panel(ax=figure.add_subplot(rows, columns, place))
+    drawn = [panel(ax=figure.add_subplot(rows, columns, place)) for place, panel in enumerate(panels, 1)]
+    for first in range(0, len(drawn), columns):
+        align_titles(drawn[first : first + columns])
     return figure

@@ -1,126 +1,121 @@
-"""The rows behind a plot: all of them if they are few, else a random sample that is the same every time.
+"""The rows behind a plot, read from any source as a trainer or a model would read them."""
 
-Each row draws a ticket, and the lowest tickets stay. That adds up over blocks, so memory is bounded.
-"""
-
-import zlib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial, reduce
-from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from .._columns.new_rows import Encoded
-from .._columns.recipe import Recipe
+from .._columns.new_rows import NO_TARGET, encode
+from .._columns.recipe import Factor, Input, Recipe
 from .._model.model import Model
-from .._rows.arrays import Matrix, as_column
+from .._model.predictor import Predictor
+from .._rows.arrays import as_column
 from .._rows.blocks import Block
-from .._rows.question import Question
+from .._rows.line import Line
 from .._runtime.numbers import Floats
 from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
 from .._sources.data import is_dask, is_table, open_data
-
-MOST_ROWS, MOST_CELLS = 1_000_000, 4_000_000  # kept in memory: wide data keeps fewer rows
-LEAST_ROWS = 2000  # however wide
-
-
-@dataclass(frozen=True)
-class Sample:
-    X: Matrix  # dense, if it has one or two columns
-    y: Floats
-    s: Floats
-    tickets: Floats
-    total: int  # the rows it was drawn from
-
-    def thinned(self, most: int) -> "Sample":
-        if len(self.y) <= most:
-            return self
-        kept = np.sort(np.argpartition(self.tickets, most)[:most])
-        return Sample(self.X[kept], self.y[kept], self.s[kept], self.tickets[kept], self.total)
-
-    @property
-    def weights(self) -> Floats | None:
-        """None for unweighted rows, which the kernels read faster."""
-        return None if (self.s == 1).all() else self.s
-
-    @property
-    def note(self) -> str:
-        return f"a random sample: {len(self.y):,} of {self.total:,} rows" if len(self.y) < self.total else ""
+from ._reservoir import ReservoirSample, Sample
+from ._row_names import RowNames
 
 
-class Lottery(Question[Sample]):
-    def answer(self, block: Block) -> Sample:
-        block.refuse_bad_values()
-        n, d = block.X.shape
-        y = np.ascontiguousarray(block.y, np.float64)
-        s = np.ones(n) if block.s is None else block.s
-        # Blocks of a file do not know their place in it, so their targets tell them apart.
-        tickets = np.random.default_rng([block.first, zlib.crc32(y.data)]).random(n)
-        return self._bounded(Sample(block.head(n) if d <= 2 else block.X, y, s, tickets, n))
-
-    def merge(self, left: Sample, right: Sample) -> Sample:
-        stack = partial(sparse.vstack, format="csr") if sparse.issparse(left.X) else np.vstack
-        y, s, tickets = map(np.concatenate, ((left.y, right.y), (left.s, right.s), (left.tickets, right.tickets)))
-        return self._bounded(Sample(stack([left.X, right.X]), y, s, tickets, left.total + right.total))
-
-    def _bounded(self, sample: Sample) -> Sample:
-        return sample.thinned(min(max(MOST_CELLS // sample.X.shape[1], LEAST_ROWS), MOST_ROWS))
+class Training(NamedTuple):
+    sample: Sample
+    recipe: Recipe
+    fit_bias: bool  # as it was asked for, unless a formula has no intercept
 
 
-def as_trained(X: Any, y: Any, options: Mapping[str, Any]) -> tuple[Sample, Recipe]:
+def as_trained(X: Any, y: Any, options: Mapping[str, Any], fit_bias: bool = True) -> Training:
     """The rows as a trainer would read them, and what their columns are."""
-    with open_data(X, y, options) as data:
+    with open_data(X, y, options, fit_bias=fit_bias) as data:
         recipe = data.table.recipe if data.table else None
         names = (f"x{j + 1}" for j in range(data.source.columns))
-        return data.source.reduce(Lottery()), recipe or Recipe.plain(names, "y")
+        return Training(data.source.reduce(ReservoirSample()), recipe or Recipe.plain(names, "y"), data.fit_bias)
 
 
 def as_seen_by(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Sample:
     """The rows as this model reads them. Those of a table that it cannot score are left out."""
+    if not isinstance(model, Model):
+        raise TypeError(f"this plot takes one Model, not a {type(model).__name__}")
     if not is_table(X := X if is_dask(X) else model.as_table(X)):
-        sample, _ = as_trained(X, y, {"sample_weight": sample_weight})
+        sample = _of_arrays(model, X, y, sample_weight)
     elif is_dask(X):
         from .._sources.dask import gather
 
         if not (sample_weight is None or is_label(sample_weight)):
             raise ValueError("to plot a Dask frame, make sample_weight one of its columns and give the name")
-        sample = gather(X, y, partial(_of_table, model, s=sample_weight), Lottery().merge)
+        sample = gather(X, y, partial(_of_table, model, sample_weight=sample_weight), ReservoirSample().merge)
     else:
         sample = _of_table(model, X, y, sample_weight)
-    if sample.X.shape[1] != len(model.weights):
-        raise ValueError(f"X has {sample.X.shape[1]} feature(s), but there are {len(model.weights)} weight(s)")
-    if not sample.total:
+    if not sample.s.any():
         raise ValueError(f"there is nothing to plot: no row has both a prediction and a value of {model.target}")
-    return sample
+    return replace(sample, row_names=RowNames.of_rows(X))
 
 
-def _of_table(model: Model, table: Any, y: Any, s: Any) -> Sample:
-    check_row_order(table, y=y, sample_weight=s)
+def bent_input(recipe: Recipe) -> Input | None:
+    """The model's only column, if it is a number or a date that is not simply its only feature."""
+    if len(recipe.inputs) != 1 or recipe.inputs[0].kind == "category":
+        return None
+    return None if recipe.products == ((Factor(recipe.inputs[0]),),) else recipe.inputs[0]
+
+
+def raw_values(recipe: Recipe, inputs: Sequence[Input], table: Any) -> Iterator[Floats]:
+    """These numbers or dates as they stand, in batches of shape (rows, inputs). NaN in a row that lacks any."""
+    unfilled = tuple(each._replace(fill=None) for each in inputs)
+    plain = replace(recipe, inputs=unfilled, products=tuple((Factor(each),) for each in unfilled))
+    for rows in encode(plain, table, y=NO_TARGET):
+        yield np.where(rows.usable[:, None], rows.X, np.nan)
+
+
+def _reservoir(model: Model) -> ReservoirSample:
+    return ReservoirSample(Line.of(model.weights, model.bias))
+
+
+def _of_arrays(model: Model, X: Any, y: Any, sample_weight: Any) -> Sample:
+    if model.table_recipe and model.recipe.target_transforms and not (y is None or is_label(y)):
+        y = model.recipe.on_fitted_scale(as_column(y, "y", np.size(y)))
+    with open_data(X, y, {"sample_weight": sample_weight}) as data:
+        if (columns := data.source.columns) != len(model.weights):
+            raise ValueError(f"X has {columns} feature(s), but there are {len(model.weights)} weight(s)")
+        return data.source.reduce(_reservoir(model))
+
+
+def _of_table(model: Model, table: Any, y: Any, sample_weight: Any) -> Sample:
+    """`y` and `sample_weight` each name a column, or hold one number a row, or default to the model's own."""
+    check_row_order(table, y=y, sample_weight=sample_weight)
+    recipe, reservoir = model.recipe, _reservoir(model)
+    beside = {
+        name: as_column(values, name, np.size(values))
+        for name, values in (("y", y), ("sample_weight", sample_weight))
+        if not (values is None or is_label(values))
+    }
+    if "y" in beside:
+        beside["y"] = recipe.on_fitted_scale(beside["y"])
+    if bent := bent_input(recipe):
+        beside["input"] = np.concatenate([batch[:, 0] for batch in raw_values(recipe, [bent], table)])
+    weight_column = None if sample_weight is None or "sample_weight" in beside else str(sample_weight)
+    predictor = Predictor(replace(recipe, weight=weight_column or recipe.weight), model.weights, model.bias)
+    target_column = None if "y" in beside else model.target if y is None else y
 
     def parts() -> Iterator[Sample]:
-        targets = _beside(model, table, model.target if y is None else y, "y")
-        weights = () if s is None else _beside(model, table, s, "sample_weight")
-        for (rows, y_part), weighted in zip_longest(targets, weights):
-            s_part = weighted[1] if weighted else np.ones(len(y_part))
-            good = rows.usable & ~np.isnan(y_part) & ~np.isnan(s_part)
-            yield Lottery().answer(Block.of(rows.X[good], y_part[good], s_part[good]))
+        end = 0
+        for batch in predictor.batches(table, target_column):
+            rows = batch.rows
+            if weight_column and rows.s is None:
+                raise ValueError(f"sample_weight names {weight_column!r}, and the table has no such column")
+            start, end = end, end + len(rows.usable)
+            if any(len(values) < end for values in beside.values()):
+                continue  # only to count the rows, for the error below
+            part = {name: values[start:end] for name, values in beside.items()}
+            targets: Any = part.get("y", rows.y)
+            s = part.get("sample_weight", np.ones(end - start) if rows.s is None else rows.s)
+            usable = rows.usable & ~np.isnan(targets) & ~np.isnan(s)
+            block = Block.of(rows.X[usable], targets[usable], s[usable])
+            yield reservoir.of_usable(block, usable, part["input"][usable] if bent else None)
+        for name, values in beside.items():
+            as_column(values, name, end)  # refuses a length that differs
 
-    return reduce(Lottery().merge, parts())
-
-
-def _beside(model: Model, table: Any, column: Any, name: str) -> Iterator[tuple[Encoded, Any]]:
-    """Each batch of rows with its part of a column, which the table holds by that name or the user gave."""
-    if is_label(column):
-        yield from ((rows, rows.y) for rows, *_ in model.predictor.batches(table, column))
-        return
-    values, end = as_column(column, name, np.size(column)), 0
-    values = model.recipe.on_fitted_scale(values) if name == "y" else values
-    for rows, *_ in model.predictor.batches(table):
-        end += len(rows.usable)
-        if end <= len(values):
-            yield rows, values[end - len(rows.usable) : end]
-    as_column(values, name, end)  # refuses a length that differs
+    return reduce(reservoir.merge, parts())

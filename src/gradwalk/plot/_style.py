@@ -1,66 +1,167 @@
 """The look that all plots share. It is set on each axes, so matplotlib's global settings stay the user's."""
 
-from typing import Any
+import math
+from collections.abc import Iterable, Sequence
+from itertools import product
+from textwrap import fill
+from typing import Any, NamedTuple
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
+from matplotlib.legend import Legend
 
+from .._runtime.numbers import Floats
 from .._runtime.text import printable
+from ._ticks import short, tidy_ticks
 
 # From Okabe and Ito's palette for colour-blind readers. Marks also differ in shape, so grey print works too.
-BLUE, VERMILION, ORANGE, INK = "#0072B2", "#D55E00", "#E69F00", "#222222"
+BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
+INK, GREY = "#222222", "#777777"
+PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, "#6A3D9A", "#8C510A", GREY, "#A6A600")
+DASHES = ("-", "-.", ":")  # once the colours have run out
+
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # so that $ in a name is a dollar sign
-STAR: dict[str, Any] = {
-    "marker": "*",
-    "markersize": 15,
-    "color": ORANGE,
-    "markeredgecolor": INK,
-    "linestyle": "",
-}
-PANEL = (4.8, 4.0)  # inches
-LONGEST_NAME = 32
+RING: dict[str, Any] = {"marker": "o", "markersize": 7, "markerfacecolor": "none", "color": INK, "linestyle": ""}
+
+FIGURE = (6.4, 4.4)  # inches, for a plot on its own
+PANEL = (4.8, 4.0)  # and for one of several
+LONGEST_NAME = 32  # characters: longer ones would squeeze the plot
+LONGEST_LABEL = 48  # in a legend, which has the plot's whole width
+X_LETTERS, Y_LETTERS = 52, 36  # that fit on one line along each axis of a panel
+MOST_POINTS = 10_000  # more would only hide each other
+MOST_VECTOR_POINTS = 2000  # more are drawn as pixels, to keep an SVG or a PDF small
+ROOMY_POINTS = 100  # up to this many get their full size and colour
+CELL_WIDTH = 1.25  # of a plot with its labels, over that of its frame before layout
+TITLE_GAP = 10  # points between the legend and the title, and under the legend
 
 
-def axes(ax: Axes | None) -> Axes:
+class Pen(NamedTuple):
+    colour: str
+    dashes: str
+
+
+def pens(first: str = BLUE) -> list[Pen]:
+    """Distinct styles for lines, the easiest to tell apart first."""
+    colours = [first, *(colour for colour in PALETTE if colour != first)]
+    return [Pen(colour, dashes) for dashes, colour in product(DASHES, colours)]
+
+
+def star(colour: str = ORANGE) -> dict[str, Any]:
+    """The mark of a best point."""
+    return {"marker": "*", "markersize": 15, "color": colour, "markeredgecolor": INK, "linestyle": ""}
+
+
+def axes(ax: Axes | None, height: float = FIGURE[1]) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        _, ax = pyplot.subplots(figsize=(6.4, 4.4), layout="constrained")
+        _, ax = pyplot.subplots(figsize=(FIGURE[0], height), layout="constrained")
     return ax
 
 
-def finish(ax: Axes, title: str, x: str, y: str, note: str = "") -> Axes:
+def scatter(ax: Axes, x: Floats, y: Floats, *, crowded: bool = True) -> None:
+    """The more points, the smaller and fainter, so that their density shows."""
+    crowding = max(len(x) / ROOMY_POINTS, 1) if crowded else min(max(len(x) / ROOMY_POINTS, 1), 3)
+    ax.scatter(
+        x,
+        y,
+        s=26 / crowding**0.35,
+        alpha=0.85 / crowding**0.25,
+        color=BLUE,
+        linewidths=0,
+        rasterized=len(x) > MOST_VECTOR_POINTS,
+        zorder=1.5,
+        label="rows",
+    )
+
+
+def finish(ax: Axes, title: str, x: str, y: str, *notes: str) -> Axes:
     """Name everything. The legend goes between the title and the frame, where it can hide no data."""
-    ax.set_title(title, loc="left", fontweight="bold", fontsize="medium", pad=24, **PLAIN)
-    ax.set_xlabel(f"{x}\n({note})" if note else x, **PLAIN)
-    ax.set_ylabel(y, **PLAIN)
+    lines = [x, *(f"({note})" for note in notes if note)]
+    ax.set_xlabel("\n".join(fill(line, X_LETTERS) for line in lines), **PLAIN)
+    ax.set_ylabel(fill(y, Y_LETTERS), **PLAIN)
     ax.spines[["top", "right"]].set_visible(False)
-    ax.tick_params(labelsize="small")
+    ax.tick_params(which="both", labelsize="small")
+    tidy_ticks(ax)
     ax.yaxis.get_offset_text().set(x=-0.01, horizontalalignment="right")  # a "1e8" would lie under the legend
+    _add_legend(ax)
+    _set_title(ax, title, _legend_height(ax))
+    return ax
+
+
+def align_titles(row: Sequence[Axes]) -> None:
+    """At one height, though the legends under them differ."""
+    tallest = max(map(_legend_height, row))
+    for ax in row:
+        _set_title(ax, ax.get_title("left"), tallest)
+
+
+def _set_title(ax: Axes, title: str, legend_height: float) -> None:
+    ax.set_title(title, loc="left", fontweight="bold", fontsize="medium", pad=legend_height + TITLE_GAP, **PLAIN)
+
+
+def _legend_height(ax: Axes) -> float:
+    """In points."""
+    legend = ax.get_legend()
+    return legend.get_window_extent().height * 72 / ax.figure.dpi if legend else 0
+
+
+def _add_legend(ax: Axes) -> None:
+    """In as few rows as fit across the plot."""
+    handles, labels = ax.get_legend_handles_labels()
+    if not handles:
+        return
+    beside = ax.yaxis.get_tightbbox()
+    room = CELL_WIDTH * ax.bbox.width - (beside.width if beside else 0)
+    counts = {math.ceil(len(labels) / rows) for rows in range(1, len(labels) + 1)}
+    for columns in sorted(counts, reverse=True):
+        if _legend(ax, handles, labels, columns).get_window_extent().width <= room:
+            return
+
+
+def _legend(ax: Axes, handles: Iterable[Artist], labels: Iterable[str], columns: int) -> Legend:
     legend = ax.legend(
+        handles,
+        labels,
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=4,
+        ncols=columns,
         frameon=False,
         fontsize="small",
         borderpad=0,
+        labelspacing=0.35,
         columnspacing=1,
         handlelength=1.5,
         handletextpad=0.4,
         markerscale=0.8,
         scatteryoffsets=[0.5],
     )
-    legend.set_in_layout(False)  # the title's padding has made room
+    legend.set_in_layout(False)  # the title's padding makes room
+    for text in legend.get_texts():
+        text.set(**PLAIN)
     for handle in legend.legend_handles:
         if isinstance(handle, PathCollection):  # a crowd's dots are too faint to be seen alone
             handle.set(sizes=[24], alpha=0.85)
-    return ax
+    return legend
 
 
-def name(text: str) -> str:
+def name(text: str, longest: int = LONGEST_NAME) -> str:
+    """A long name loses its middle: what tells it from its neighbours, such as a level, is often at the end."""
     text = printable(text)
-    return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…"
+    if len(text) <= longest:
+        return text
+    tail = (longest - 1) // 2
+    return f"{text[: longest - 1 - tail]}…{text[-tail:]}"
+
+
+def legend_label(key: object) -> str:
+    """A user's word for a line. matplotlib would leave out one that is empty or starts with an underscore."""
+    text = name(f"{key:.6g}" if isinstance(key, float) else str(key), LONGEST_LABEL)
+    return f" {text}" if text[:1] in ("", "_") else text
 
 
 def number(value: float) -> str:
-    return (f"{value:,.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}").replace("-", "−")
+    if 1e7 <= abs(value) < math.inf:
+        return short(float(f"{value:.3g}"))
+    return (f"{value:,.0f}" if abs(value) >= 100 else f"{value + 0:.3g}").replace("-", "−")

@@ -1,0 +1,85 @@
+"""A logarithmic slider with a box beside it, which shows its number and takes one as people type it."""
+
+import math
+import re
+from collections.abc import Callable
+
+import ipywidgets as widgets
+
+STEP = 0.05  # of the slider, in decades
+GROUPED = re.compile(r"[1-9]\d{0,2}([,_' \u00a0\u202f]\d{3})+(\.\d*)?")  # such as 20,000
+
+
+def read_number(text: str) -> float:
+    """A comma separates thousands where it can, as in 20,000, and is otherwise a decimal comma, as in 0,01."""
+    text = text.strip()
+    digits = re.sub(r"[^\d.]", "", text) if GROUPED.fullmatch(text) else text.replace(",", ".")
+    try:
+        return float(digits)
+    except ValueError:
+        raise ValueError(f"{text!r:.40} is not a number") from None
+
+
+class Dial:
+    """For a positive number. The slider's own readout is not used, as the browser reads "20,000" there as 20."""
+
+    def __init__(self, description: str, value: float, ends: tuple[float, float], *, whole: bool) -> None:
+        self.ends, self.whole = ends, whole
+        self.slider = widgets.FloatLogSlider(
+            value,
+            min=math.log10(ends[0]),
+            max=max(math.log10(ends[1]), math.log10(ends[0]) + STEP),  # a slider needs some length
+            step=STEP,
+            description=description,
+            readout=False,
+            continuous_update=False,
+            layout={"flex": "0 1 26em", "min_width": "13em", "width": "auto"},
+            style={"description_width": "6.5em"},
+        )
+        self.box = widgets.Text(self._text(), continuous_update=False, layout={"width": "7em", "flex": "none"})
+        self.complaint = widgets.Label()
+        self.slider.observe(self._show, "value")
+        self.box.observe(self._read, "value")
+
+    @property
+    def value(self) -> float:
+        return min(round(self.slider.value), self.ends[1]) if self.whole else float(f"{self.slider.value:.10g}")
+
+    def set(self, value: float) -> None:
+        self.reach(value, value)
+        self.slider.value = value
+
+    def reach(self, low: float, high: float) -> None:
+        """Lengthen the slider, if it does not span these."""
+        if low < self.ends[0]:
+            self.slider.min = math.floor(math.log10(low))
+        if high > self.ends[1]:
+            self.slider.max = math.ceil(math.log10(high))
+        self.ends = min(low, self.ends[0]), max(high, self.ends[1])
+
+    def on_change(self, react: Callable[[object], None]) -> None:
+        self.slider.observe(react, "value")
+
+    def _text(self) -> str:
+        return f"{self.value:,.0f}" if self.whole else f"{self.value:.5g}"
+
+    def _show(self, _: object) -> None:
+        self.complaint.value = ""
+        self.box.value = self._text()
+
+    def _read(self, _: object) -> None:
+        if self.box.value == self._text():
+            return
+        try:
+            self.set(self._checked(read_number(self.box.value)))
+        except ValueError as error:
+            complaint = str(error).replace("$", "")  # a label would typeset what stands between two
+        else:
+            complaint = ""
+        self.box.value, self.complaint.value = self._text(), complaint
+
+    def _checked(self, value: float) -> float:
+        low, high = self.ends if self.whole else (1e-100, 1e100)
+        if not low <= value <= high:
+            raise ValueError(f"give {low:,.0f} to {high:,.0f}" if self.whole else "give a number from 1e-100 to 1e100")
+        return value

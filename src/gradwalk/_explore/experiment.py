@@ -1,0 +1,168 @@
+"""What the explorer does for each setting of its controls: train, predict, and say what happened."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._api.fit import fit
+from .._api.train import train
+from .._columns.recipe import Factor, Input
+from .._model.model import Model
+from .._model.prediction import predict
+from .._plain.terms import DivergenceError, Optimizer
+from .._sources.data import is_dask
+from ..plot._panels import Panel, walk_panels
+from ..plot._predictions import Query, draw_predictions
+from ..plot._reservoir import Sample
+from ..plot._sample import Training, as_seen_by, as_trained, bent_input, raw_values
+
+MOST_CELLS = 5e9  # that a mini-batch run may read: a few seconds' work
+HEAD_ROWS = 10_000  # of a Dask frame, to find typical values in
+
+
+class Settings(NamedTuple):
+    """Options of `train`."""
+
+    iterations: int
+    lr: float | None
+    fit_bias: bool
+    optimizer: Optimizer
+    batch_size: int | None
+    standardize: bool
+
+
+class Column(NamedTuple):
+    """Of the row to predict."""
+
+    name: str
+    kind: str
+    levels: Sequence[str]
+    typical: Any
+
+
+class Report(NamedTuple):
+    headline: str
+    details: list[str]
+    panels: list[Panel]
+
+
+class Experiment:
+    def __init__(self, X: Any, y: Any, options: Mapping[str, Any], fit_bias: bool) -> None:
+        self._X, self._y, self._options = X, y, options
+        self._first = as_trained(X, y, options, fit_bias)
+        self._first_bias = fit_bias
+        self.rows = len(self._first.sample.y)
+        self.columns = self._columns()
+        self._training = cache(self._read)
+        self._best = cache(self._fit)
+        self._curve_rows = cache(self._read_curve)
+        self._descent = lru_cache(1)(self._train)  # another row to predict needs no new descent
+
+    def safe_rate(self, settings: Settings) -> float:
+        """The one that `train` would choose. That can depend on how long it runs, which matters only if it is used."""
+        if settings.lr is not None or self._too_long(settings):
+            return self._train(settings._replace(lr=None, iterations=1)).lr or 1
+        return self._descent(settings).lr or 1
+
+    def run(self, settings: Settings, chosen: Mapping[str, Any]) -> Report:
+        if self._too_long(settings):
+            return Report("Not run: it would take too long", ["Lower the iterations or the batch size."], [])
+        example = {column.name: column.typical for column in self.columns} | dict(chosen)
+        sample = self._training(settings.fit_bias).sample
+        outcome, best = self._descent(settings), self._best(settings.fit_bias)
+        try:
+            details = [f"fit predicts {_prediction(best, example):,.6g}, at the minimum loss of {best.loss:.6g}."]
+            problem = ""
+        except ValueError as error:
+            details, problem = [], f"No prediction: {error}"
+        if isinstance(outcome, DivergenceError):
+            details.insert(0, _advice(outcome))
+            return Report("No prediction: the walk diverges", details, walk_panels(outcome, sample))
+
+        headline = problem or f"Predicted {outcome.target}: {_prediction(outcome, example):,.6g}"
+        details.append(f"The walk's loss is {outcome.loss:.6g}. It {outcome.stop_reason}.")
+        if sample.note:
+            details.append(f"Both used {sample.note}.")
+        query = Query(best, None if problem else example)
+        line: Panel = partial(draw_predictions, outcome, self._seen_by(outcome), query=query)
+        return Report(headline, details, [line, *walk_panels(outcome, sample)])
+
+    def _too_long(self, settings: Settings) -> bool:
+        cells_a_row: float = self._first.sample.X.size / self.rows + 1
+        return settings.iterations * (settings.batch_size or 0) * cells_a_row > MOST_CELLS
+
+    def _read(self, fit_bias: bool) -> Training:
+        """A category is coded by whether there is a bias, and a formula may forbid one."""
+        recipe = self._first.recipe
+        coded = self._options.get("formula") or any(each.kind == "category" for each in recipe.inputs)
+        if fit_bias == self._first_bias:
+            return self._first
+        if not coded:
+            return self._first._replace(fit_bias=fit_bias)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            return as_trained(self._X, self._y, self._options, fit_bias)
+
+    def _fit(self, fit_bias: bool) -> Model:
+        sample, recipe, fit_bias = self._training(fit_bias)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            return replace(fit(sample.X, sample.y, fit_bias=fit_bias), table_recipe=recipe)
+
+    def _train(self, settings: Settings) -> Model | DivergenceError:
+        sample, recipe, fit_bias = self._training(settings.fit_bias)
+        try:
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # the report says how it ended
+                model = train(sample.X, sample.y, **settings._replace(fit_bias=fit_bias)._asdict())
+        except DivergenceError as error:
+            error.model = replace(error.model, table_recipe=recipe)
+            return error
+        return replace(model, table_recipe=recipe)
+
+    def _seen_by(self, model: Model) -> Sample:
+        if bent_input(model.recipe):
+            return self._curve_rows()
+        sample = self._training(model.fit_bias).sample
+        return replace(sample, fitted=predict(sample.X, model.weights, model.bias))
+
+    def _read_curve(self) -> Sample:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            return as_seen_by(self._best(self._first_bias), self._X, self._y)
+
+    def _columns(self) -> list[Column]:
+        """Each starts at its mean, or its first level."""
+        sample, recipe, _ = self._first
+        feature_means = np.asarray(sample.X.mean(axis=0)).ravel()
+        plain = {term.factors: feature_means[term.features.start] for term in recipe.terms if term.features}
+
+        def typical(each: Input) -> Any:
+            if each.levels:
+                return each.levels[0]
+            mean = plain[Factor(each),] if (Factor(each),) in plain else self._raw_mean(each)
+            if each.kind == "date":
+                return str(np.datetime64(round(mean), "D"))
+            return round(mean) if abs(mean) >= 10 else float(f"{mean:.2g}")
+
+        return [Column(each.name, each.kind, each.levels, typical(each)) for each in recipe.inputs]
+
+    def _raw_mean(self, column: Input) -> float:
+        """Of one that a formula uses only inside a function or a product."""
+        table = self._X.head(HEAD_ROWS, npartitions=-1) if is_dask(self._X) else self._X
+        table = table.to_frame() if hasattr(type(table), "to_frame") else table
+        batches = raw_values(self._first.recipe, [column], table)
+        return next(float(np.nanmean(values)) for values in batches if not np.isnan(values).all())
+
+
+def _advice(error: DivergenceError) -> str:
+    limit = f"Keep the rate below {error.max_lr:.5g}" if error.sharp else f"A rate of {error.max_lr:.2g} is safe"
+    return f"Each step overshoots further than the last. {limit}{', or standardize' if error.uneven else ''}."
+
+
+def _prediction(model: Model, example: dict[str, Any]) -> float:
+    """Raises ValueError for a value that cannot be used, such as a date that is not one."""
+    (batch,) = model.predictor.quietly(example)
+    if batch.rows.problems:
+        raise ValueError(f"there is {' and '.join(batch.rows.problems)}")
+    return float(batch.predicted[0])

@@ -1,0 +1,128 @@
+"""The explorer's controls and pictures, and the wiring between them."""
+
+from functools import partial
+from html import escape
+from io import BytesIO
+from typing import Any
+
+import ipywidgets as widgets
+
+from .._plain.terms import Adam, Momentum, Optimizer
+from ..plot._panels import Panel, arrange
+from ..plot._style import name
+from .dial import Dial
+from .experiment import Column, Experiment, Settings
+
+MOST_BOXES = 24  # for values to predict from; further columns stay at their typical values
+MOST_CHOICES = 200  # in a list of levels. A larger category gets a box to type in.
+SLOWEST, FASTEST = 1e-3, 1e2  # the ends of the rate's slider, over a safe rate
+DPI = 130
+WHOLE_LABEL = {"description_width": "initial"}
+WRAPPING = {"flex_flow": "row wrap", "grid_gap": "0 1.5em"}
+PICTURE = {"flex": "1 1 330px", "min_width": "0", "max_width": "480px", "object_fit": "contain", "margin": "0"}
+OPTIMIZERS: tuple[Optimizer, ...] = (None, Momentum(), Momentum(nesterov=True), Adam())
+
+
+class View:
+    def __init__(self, experiment: Experiment, start: Settings, most_iterations: int) -> None:
+        self.experiment = experiment
+        safe = experiment.safe_rate(start)  # which also checks the settings
+        lr, rows = start.lr or safe, experiment.rows
+        self.iterations = Dial("iterations", start.iterations, (1, most_iterations), whole=True)
+        self.rate = Dial("learning rate", lr, (SLOWEST * min(lr, safe), FASTEST * max(lr, safe)), whole=False)
+        self.batch = Dial("batch size", min(start.batch_size or rows, rows), (1, rows), whole=True)
+        choices = {str(each or "plain"): each for each in (*OPTIMIZERS, start.optimizer)}
+        self.optimizers = choices
+        self.optimizer = widgets.Dropdown(
+            options=list(choices),
+            value=str(start.optimizer or "plain"),
+            description="optimizer",
+            style={"description_width": "6.5em"},
+        )
+        self.automatic = _checkbox("automatic rate", start.lr is None)
+        self.standardize = _checkbox("standardize", start.standardize)
+        self.bias = _checkbox("bias", start.fit_bias)
+        self.boxes = {column.name: _box(column) for column in experiment.columns[:MOST_BOXES]}
+        self.verdict = widgets.HTML()
+        self.pictures = widgets.HBox(layout={"flex_flow": "row wrap", "align_items": "flex-start"})
+        self._images: list[Any] = []
+        self._updating = False
+
+        dials = [
+            widgets.HBox([dial.slider, dial.box, dial.complaint]) for dial in (self.iterations, self.rate, self.batch)
+        ]
+        switches = widgets.HBox([self.optimizer, self.standardize, self.bias, self.automatic], layout=WRAPPING)
+        example = widgets.HBox([widgets.Label("predict for"), *self.boxes.values()], layout=WRAPPING)
+        self.widget = widgets.VBox([*dials, switches, example, self.verdict, self.pictures])
+
+        self.rate.on_change(self._rate_moved)
+        for dial in (self.iterations, self.batch):
+            dial.on_change(self.update)
+        for control in (*switches.children, *self.boxes.values()):
+            control.observe(self.update, "value")
+        self.update()
+
+    def settings(self) -> Settings:
+        return Settings(
+            iterations=int(self.iterations.value),
+            lr=None if self.automatic.value else self.rate.value,
+            fit_bias=self.bias.value,
+            optimizer=self.optimizers[self.optimizer.value],
+            batch_size=int(self.batch.value) if self.batch.value < self.experiment.rows else None,
+            standardize=self.standardize.value,
+        )
+
+    def update(self, _: object = None) -> None:
+        if self._updating:
+            return
+        self._updating = True  # moving the rate's slider below must not start another run
+        try:
+            settings = self.settings()
+            safe = self.experiment.safe_rate(settings)
+            self.rate.reach(safe / 10, safe * 10)
+            if settings.lr is None:
+                self.rate.set(safe)
+            outcome = self.experiment.run(settings, {column: box.value for column, box in self.boxes.items()})
+            self.verdict.value = f"<b>{_html(outcome.headline)}</b><br>" + "<br>".join(map(_html, outcome.details))
+            self._draw(outcome.panels)
+        finally:
+            self._updating = False
+
+    def _rate_moved(self, _: object) -> None:
+        if self._updating:
+            return
+        if self.automatic.value:
+            self.automatic.value = False  # which updates
+        else:
+            self.update()
+
+    def _draw(self, panels: list[Panel]) -> None:
+        """One image each, so that they wrap. They are reused, as the browser keeps every widget it is sent."""
+        while len(self._images) < len(panels):
+            self._images.append(widgets.Image(format="png", layout=PICTURE))
+        for image, panel in zip(self._images, panels, strict=False):
+            arrange([panel]).savefig(png := BytesIO(), format="png", dpi=DPI)
+            image.value = png.getvalue()
+        self.pictures.children = self._images[: len(panels)]
+
+
+def _checkbox(description: str, value: bool) -> Any:
+    return widgets.Checkbox(value, description=description, indent=False, layout={"width": "auto"})
+
+
+def _box(column: Column) -> Any:
+    """The control for one column of the row to predict."""
+    kind: Any = partial(widgets.Text, continuous_update=False)
+    if column.kind == "number":
+        kind = widgets.FloatText
+    elif 0 < len(column.levels) <= MOST_CHOICES:
+        kind = partial(widgets.Dropdown, options=column.levels)
+    text = name(column.name)
+    layout = {"width": f"{10 + 0.6 * len(text):.0f}em", "max_width": "98%"}
+    box = kind(value=column.typical, description=_html(text), layout=layout, style=WHOLE_LABEL)
+    box.description_allow_html = True  # not an argument in ipywidgets 7, where a description always is HTML
+    return box
+
+
+def _html(text: str) -> str:
+    return escape(text).replace("$", "<span>&#36;</span>")  # or two would make a formula

@@ -1,0 +1,247 @@
+"""The loss as a landscape over two coefficients, and the paths that descents took across it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+
+from .._api.curve import loss_curve
+from .._api.fit import fit
+from .._model.model import Model
+from .._runtime.numbers import Floats
+from .._runtime.text import steps
+from ._history import CEILING
+from ._labels import Label, place_labels
+from ._reservoir import Sample
+from ._runs import Labels, Outcome, Outcomes, Run, as_runs, backdrop, draw_run, drawn_runs, label_runs, model_of, walks
+from ._sample import as_seen_by
+from ._style import INK, axes, finish, name, number, star
+
+LEVELS = 11
+DOTTED = 48  # steps at the start of a walk that get a dot each
+MARGIN = 0.35  # around the paths, as a share of their extent
+CLEARANCE = np.array([0.1, 0.06])  # between labelled points, as shares of the frame
+FRAMED_GROWTH = 25  # a lone blow-up is framed until its loss has grown by this factor
+FOLLOWED_FRAMES = 1000  # any is cut off this far outside the frame, before its coordinates overflow
+GRID_LINES = 100
+PATH_WIDTH, FINEST_WIDTH = 1.5, 0.3  # points
+PLAIN_LENGTH = 2.5  # in frames: a longer path is drawn finer
+
+
+class Grid(NamedTuple):
+    """How finely the loss is shaded."""
+
+    rows: int  # of the data, at most
+    points: int  # on each line of the grid
+    lowest_level: float  # as a share of the highest
+
+
+QUADRATIC_GRID = Grid(100_000, 600, 1e-3)  # squared loss costs a few passes a line
+GENERAL_GRID = Grid(5000, 100, 1e-2)  # any other costs a pass for every point
+
+
+class Frame(NamedTuple):
+    low: Floats
+    high: Floats
+
+    @property
+    def size(self) -> Floats:
+        return self.high - self.low
+
+
+def descent(
+    model: Outcomes,
+    X: Any,
+    y: Any = None,
+    *,
+    sample_weight: Any = None,
+    label: Labels = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The contours of the loss, the path walked, the optimum, and the way that `fit` takes there.
+
+    `model` is a model, the `DivergenceError` that a walk ended in, or a list or a dict of them. Each has one
+    feature, or two and no bias. If they were trained on an array of weights, give that too.
+    """
+    outcomes = walks(model, label)
+    models = [_planar_model(outcome) for _, outcome in outcomes]
+    if len({len(each.weights) for each in models}) > 1:
+        raise ValueError("these runs have different features, so their paths lie in different planes")
+    return draw_descent(outcomes, as_seen_by(models[0], X, y, sample_weight), ax)
+
+
+def is_planar(model: Model) -> bool:
+    return len(model.weights) + model.fit_bias <= 2
+
+
+def _planar_model(outcome: Outcome) -> Model:
+    model = model_of(outcome)
+    if model is None:
+        raise ValueError("this DivergenceError holds no path: take it from gw.train, or plot its history instead")
+    if not is_planar(model):
+        raise ValueError(
+            "the descent is drawn over two coefficients: one feature, or two and no bias. "
+            f"This model has {len(model.weights) + model.fit_bias:,}: plot its history instead"
+        )
+    return model
+
+
+def draw_descent(outcomes: Sequence[tuple[str, Outcome]], sample: Sample, ax: Axes | None) -> Axes:
+    ax = axes(ax)
+    new = as_runs(outcomes, ax)
+    runs = [*drawn_runs(ax), *new]
+    models = [_planar_model(run.outcome) for run in runs]
+    first = models[0]
+    free = any(model.fit_bias for model in models)
+    best = _optimum(first, sample, fit_bias=free)
+    shortcut = best.path[:, :2]
+    held = len(first.weights) == 1 and not free  # the walk keeps to the line where the bias is 0
+    lower_ground = [_optimum(first, sample, fit_bias=True).path[-1:]] if held else []
+    frame = _frame(np.vstack([*_framed_paths(runs), shortcut, *lower_ground]))
+    ax.set(xlim=(frame.low[0], frame.high[0]), ylim=(frame.low[1], frame.high[1]))
+
+    for run in new:
+        _draw_path(ax, run, frame)
+    label_runs(ax, _describe)
+    with backdrop(ax):
+        notes = [_shade(ax, first, sample, frame)]
+        if held:
+            ax.axhline(0, color=INK, linewidth=0.6, linestyle=":")
+        if any(model.lr or model.iterations > best.iterations for model in models):
+            ax.plot(*shortcut.T, color=INK, linewidth=1, linestyle="--", label=f"fit: {steps(best.iterations)}")
+        ax.plot(*shortcut[-1], **star(), zorder=5, label="optimum at bias 0" if held else "optimum")
+        _signpost(ax, runs, shortcut, frame)
+
+    if len({model.objective for model in models}) > 1:
+        notes.append(f"contours and optimum for the loss: {first.objective}")
+    if first.validation and sample.total > first.rows:
+        notes.append("the contours count the validation rows too")
+    x, y, *_ = (*(f"weight of {name(feature)}" for feature in first.features), "bias")
+    title = "The walk diverges" if all(run.diverged for run in runs) else "The descent"
+    return finish(ax, f"{title}: darker is lower loss", x, y, *notes)
+
+
+def _draw_path(ax: Axes, run: Run, frame: Frame) -> None:
+    """A long zigzag gets a fine line, and goes under the others, or it would paint over everything."""
+    path = _visible_path(run, frame)
+    length = np.linalg.norm(np.diff(path, axis=0) / frame.size, axis=1).sum()
+    width = max(PATH_WIDTH / np.sqrt(max(length / PLAIN_LENGTH, 1)), FINEST_WIDTH)
+    dots = {"marker": ".", "markevery": slice(DOTTED), "markersize": 3 + 2 * width}
+    draw_run(ax, run, *path.T, **dots, linewidth=width, zorder=2.5 + 1 / (2 + length))
+
+
+def _describe(run: Run) -> str:
+    model = _planar_model(run.outcome)
+    return f"rate {model.lr:.5g} diverges" if run.diverged else f"walk: {steps(model.iterations)}"
+
+
+def _optimum(model: Model, sample: Sample, fit_bias: bool) -> Model:
+    """From where the walk began."""
+    weights, bias = model.path[0, :-1], model.path[0, -1]
+    start = (weights, bias) if model.path[0].any() else None
+    options = model.objective.options
+    return fit(sample.X, sample.y, fit_bias=fit_bias, start=start, sample_weight=sample.weights, **options)
+
+
+def _path(run: Run) -> Floats:
+    return _planar_model(run.outcome).path[:, :2]
+
+
+def _framed_paths(runs: Sequence[Run]) -> Iterator[Floats]:
+    """Those that settle, whole. If none does, the first swings of each blow-up."""
+    any_stable = not all(run.diverged for run in runs)
+    for run in runs:
+        if not run.diverged:
+            yield _path(run)
+        elif any_stable:
+            yield _path(run)[:1]
+        else:
+            model = _planar_model(run.outcome)
+            losses = np.append(model.history, model.loss)[model.path_steps]
+            grown = np.append(losses[1:] > FRAMED_GROWTH * losses[0], True)
+            drawable = len(losses) > 1 and losses[1] < CEILING
+            yield _path(run)[: max(1 + grown.argmax(), 2 if drawable else 1)]
+
+
+def _frame(points: Floats) -> Frame:
+    low, high = points.min(axis=0), points.max(axis=0)
+    size = np.maximum(high - low, 1e-6 * np.abs(high))  # above rounding, so that the axis has a length
+    margin = MARGIN * np.where(size > 0, size, 1)
+    return Frame(low - margin, high + margin)
+
+
+def _visible_path(run: Run, frame: Frame) -> Floats:
+    """A blow-up is drawn until it has swung out of the frame for good, or its swings would paint over all else."""
+    path = _path(run)
+    if not run.diverged:
+        return path
+    outside = np.logical_or.reduce((path < frame.low) | (path > frame.high), axis=1)
+    path = path[: np.append(outside[1:] & outside[:-1], True).argmax() + 2].copy()
+    reach = np.abs((path - path[0]) / frame.size).max(axis=1, keepdims=True)
+    far = reach[:, 0] > FOLLOWED_FRAMES
+    path[far] = path[0] + (path[far] - path[0]) * (FOLLOWED_FRAMES / reach[far])
+    return path
+
+
+def _shade(ax: Axes, model: Model, sample: Sample, frame: Frame) -> str:
+    """The contours, from one `loss_curve` for each line of the grid. Returns the note on the rows it used."""
+    grid = QUADRATIC_GRID if model.objective.row_loss.quadratic else GENERAL_GRID
+    sample = sample.thinned(grid.rows)
+    xs = np.linspace(frame.low[0], frame.high[0], grid.points)
+    ys = np.linspace(frame.low[1], frame.high[1], GRID_LINES)
+    first = np.ascontiguousarray(sample.X[:, 0])
+    options: dict[str, Any] = {"sample_weight": sample.weights, "loss": model.objective.loss}
+
+    def line(level: float) -> Floats:
+        if len(model.weights) == 1:
+            return loss_curve(first, sample.y, xs, level, **options)
+        return loss_curve(first, sample.y - level * sample.X[:, 1], xs, **options)
+
+    def penalty(feature: int, weights: Floats) -> Floats:
+        alone = model.objective.penalty.of_features(np.array([feature]))
+        return np.array([alone.value(weight) for weight in weights[:, None]])
+
+    height = np.array([line(level) for level in ys]) + penalty(0, xs)
+    if len(model.weights) == 2:
+        height += penalty(1, ys)[:, None]
+    height -= height.min()
+    if height.max() > 0:  # levels crowd towards the bottom, where even ones would show a blank
+        levels = height.max() * np.append(0, np.geomspace(grid.lowest_level, 1, LEVELS))
+        shades = colormaps["Greys"](np.linspace(0.4, 0, LEVELS))  # so that every pen stands out
+        ax.contourf(xs, ys, height, levels, colors=shades)
+        ax.contour(xs, ys, height, levels[1:-1], colors="white", linewidths=0.5, zorder=1)
+    return sample.note
+
+
+def _signpost(ax: Axes, runs: Sequence[Run], shortcut: Floats, frame: Frame) -> None:
+    """Label the optimum and the start, and for a lone run each milestone that has room. Others end in a ring."""
+    optimum, paths = shortcut[-1], [_visible_path(run, frame) for run in runs]
+    ring: dict[str, Any] = {"marker": "o", "color": "white", "markeredgewidth": 1.5, "zorder": 4}
+    posts = {f"({number(optimum[0])}, {number(optimum[1])})": optimum}
+    for text, index in _milestones(runs[0]) if len(runs) == 1 else [("start", 0)]:
+        point = _path(runs[0])[index]
+        inside = (frame.low < point).all() and (point < frame.high).all()
+        if inside and all((np.abs(point - other) > CLEARANCE * frame.size).any() for other in posts.values()):
+            posts[text] = point
+            ax.plot(*point, **ring, markeredgecolor=runs[0].pen.colour if len(runs) == 1 else INK)
+    for run, path in zip(runs, paths, strict=True):
+        if len(runs) > 1 and not run.diverged:
+            ax.plot(*path[-1], **ring, markeredgecolor=run.pen.colour)
+
+    ink = np.vstack([np.linspace(way[:-1], way[1:], 20).reshape(-1, 2) for way in (*paths, shortcut)])
+    place_labels(ax, [Label(text, *point) for text, point in posts.items()], ink)
+
+
+def _milestones(run: Run) -> Iterator[tuple[str, int]]:
+    """Where in the path the start and the end are, and the points nearest to steps 1, 10, 100 and so on."""
+    model = _planar_model(run.outcome)
+    yield "start", 0
+    yield f"step {model.path_steps[-1]:,}", len(model.path) - 1
+    for step in range(1, min(4, model.iterations)) if run.diverged else ():
+        yield f"step {step}", step
+    step = 1
+    while step < model.iterations:
+        yield f"step {step:,}", int(np.abs(model.path_steps - step).argmin())
+        step *= 10

@@ -1,0 +1,87 @@
+"""Text beside points: inside the frame, clear of other text, and over as little else as can be."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
+from matplotlib.transforms import Bbox
+
+from .._runtime.numbers import Floats
+from ._style import INK, PLAIN
+
+DIRECTIONS = ((0, -1), (0, 1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1))  # the preferred first
+NEAR, FAR = 8, 26  # points from a label to what it names. A far one gets a leader line.
+LETTER_WIDTH, LINE_HEIGHT = 0.62, 1.5  # in ems, with some air
+HORIZONTAL = {1: "left", 0: "center", -1: "right"}  # the alignment of text that lies in each direction
+VERTICAL = {1: "bottom", 0: "center", -1: "top"}
+
+
+class Label(NamedTuple):
+    text: str
+    x: float
+    y: float
+
+
+class Place(NamedTuple):
+    right: int
+    up: int
+    distance: float
+    box: Bbox  # in points
+
+
+def place_labels(ax: Axes, labels: Iterable[Label], ink: Floats) -> None:
+    """The first labels choose first, and one with no room is left out. `ink` holds points to avoid, shape (m, 2).
+
+    Set the scales and the limits first.
+    """
+    labels = list(labels)
+    ax.get_xlim(), ax.get_ylim()  # settles any limits that are still to be worked out
+    scale = 72 / ax.figure.dpi
+    frame = Bbox(ax.bbox.get_points() * scale)
+    ink = ax.transData.transform(ink) * scale
+    anchors = ax.transData.transform(np.reshape([(label.x, label.y) for label in labels], (-1, 2))) * scale
+    taken: list[Bbox] = []
+    for label, anchor in zip(labels, anchors, strict=True):
+        free = [
+            place
+            for place in _places(label.text, anchor)
+            if frame.count_contains(place.box.get_points()) == 2
+            and not place.box.count_overlaps(taken)
+            and not place.box.count_contains(anchors)
+        ]
+        if free:
+            best = min(free, key=lambda place: (place.distance, place.box.count_contains(ink)))
+            taken.append(best.box)
+            _write(ax, label, best)
+
+
+def _places(text: str, anchor: Floats) -> Iterator[Place]:
+    em = FontProperties(size="small").get_size_in_points()
+    half = np.array([LETTER_WIDTH * len(text), LINE_HEIGHT]) * em / 2
+    for distance in (NEAR, FAR):
+        for right, up in DIRECTIONS:
+            along_each = distance / np.hypot(right, up)
+            centre = anchor + np.array([right, up]) * (along_each + half)
+            yield Place(right, up, distance, Bbox([centre - half, centre + half]))
+
+
+def _write(ax: Axes, label: Label, place: Place) -> None:
+    along_each = place.distance / np.hypot(place.right, place.up)
+    leader = {"arrowstyle": "-", "color": INK, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
+    ax.annotate(
+        label.text,
+        (label.x, label.y),
+        (place.right * along_each, place.up * along_each),
+        textcoords="offset points",
+        horizontalalignment=HORIZONTAL[place.right],
+        verticalalignment=VERTICAL[place.up],
+        arrowprops=leader if place.distance == FAR else None,
+        fontsize="small",
+        color=INK,
+        bbox={"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.8, "linewidth": 0},
+        in_layout=False,
+        zorder=6,
+        **PLAIN,
+    )

@@ -1,0 +1,163 @@
+"""A model's predictions beside the rows: as a line through them where one column varies, else against the actual."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+from .._model.model import Model
+from .._runtime.errors import DataWarning
+from .._runtime.numbers import Floats
+from ._reservoir import Sample
+from ._sample import as_seen_by, raw_values
+from ._style import INK, MOST_POINTS, ORANGE, PLAIN, VERMILION, axes, finish, name, number, scatter
+from ._ticks import label_logarithmic
+from ._wording import line_name, prediction_name, quantile_of
+
+if TYPE_CHECKING:
+    from .._columns.recipe import Input
+
+CURVE_POINTS = 200
+SECONDS_A_DAY = 86_400
+LONGEST_LEVEL = 24  # characters, as two stand side by side
+
+
+class Abscissa(NamedTuple):
+    """The one column that the predictions depend on."""
+
+    column: "Input"
+    values: Floats  # in each row of the sample
+    rows_at: Callable[[Floats], Any]  # something to predict from, for other values
+    feature: int | None  # the weight that is the line's slope; None if the formula bends the column
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+
+
+class Query(NamedTuple):
+    """What the explorer adds."""
+
+    best: Model  # to compare with
+    example: dict[str, Any] | None  # a row to mark, unless it has no prediction
+
+
+def predictions(model: Model, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The rows, the line and any 95% prediction band; with several columns, predicted against actual."""
+    return draw_predictions(model, as_seen_by(model, X, y), ax)
+
+
+def draw_predictions(model: Model, sample: Sample, ax: Axes | None, query: Query | None = None) -> Axes:
+    ax, shown = axes(ax), sample.thinned(MOST_POINTS)
+    abscissa = _abscissa(model, shown)
+    if abscissa is None:
+        return _against_actual(ax, model, shown)
+    with warnings.catch_warnings(action="ignore", category=DataWarning):  # of points on the curve, not of the rows
+        return _through_rows(ax, model, shown, abscissa, query)
+
+
+def _abscissa(model: Model, sample: Sample) -> Abscissa | None:
+    recipe = model.recipe
+    if sample.sole_input is not None and not np.isnan(sample.sole_input).all():
+        (bent,) = recipe.inputs
+        return Abscissa(bent, sample.sole_input, partial(_table_of, bent), None)
+    if len(model.weights) > 2 or any(len(term.factors) > 1 or term.factors[0].transforms for term in recipe.terms):
+        return None
+    varying = [0] if len(model.weights) == 1 else np.flatnonzero(np.ptp(sample.X, axis=0)).tolist()
+    if len(varying) != 1:  # else the other is a column of ones, in place of a bias
+        return None
+    (feature,) = varying
+    term = next(term for term in recipe.terms if feature in term.features)
+    column = next((each for each in recipe.inputs if each.name == term.name), None)
+    if column is None or len(term.features) > 1:
+        return None
+
+    def rows_at(values: Floats) -> Floats:
+        rows = np.tile(sample.X[0].astype(float), (len(values), 1))
+        rows[:, feature] = values
+        return rows
+
+    return Abscissa(column, sample.X[:, feature], rows_at, feature)
+
+
+def _table_of(column: "Input", values: Floats) -> dict[str, Any]:
+    if column.kind == "date":
+        return {column.name: (values * SECONDS_A_DAY).round().astype(np.int64).astype("datetime64[s]")}
+    return {column.name: values}
+
+
+def _through_rows(ax: Axes, model: Model, sample: Sample, abscissa: Abscissa, query: Query | None) -> Axes:
+    column, x, feature = abscissa.column, abscissa.values, abscissa.feature
+    spanned = [float(np.nanmin(x)), float(np.nanmax(x))]
+    if asked := query and query.example and _point(model, abscissa, query.example):
+        spanned.append(asked.x)
+    if not model.fit_bias and len(model.weights) == 1 and feature is not None and column.kind == "number":
+        spanned.append(0)  # it is a line through the origin, and should be seen as one
+    grid = np.linspace(min(spanned), max(spanned), CURVE_POINTS)
+    rows = abscissa.rows_at(grid)
+
+    scatter(ax, x, model.recipe.restore(sample.y))
+    straight = feature is not None and not model.recipe.target_transforms
+    shape = "line" if straight else "curve"
+    text = f"the {shape}" + (f": {quantile_of(model)}" if quantile_of(model) else "")
+    ax.plot(grid, model.predict(rows), color=VERMILION, linewidth=2, label=text)
+    with suppress(ValueError):  # only least squares has intervals
+        band = model.predict_interval(rows)
+        ax.fill_between(grid, *band, color=VERMILION, alpha=0.13, linewidth=0, label="95% prediction band")
+    if query:
+        ax.plot(grid, query.best.predict(rows), color=INK, linewidth=1, linestyle="--", label="fit's")
+    if asked:
+        ax.plot(*asked, "D", color=ORANGE, markeredgecolor=INK, markersize=8, label="prediction")
+
+    _label_values(ax, model, column)
+    title = _equation(model, sample, feature) if straight and feature is not None else "The fitted curve"
+    imputed = np.count_nonzero(np.isnan(x))
+    unplaced = f"not shown: {imputed:,} row(s) where it is missing" if imputed else ""
+    return finish(ax, title, name(column.name), name(model.target), sample.note, unplaced)
+
+
+def _point(model: Model, abscissa: Abscissa, example: dict[str, Any]) -> Point:
+    if abscissa.feature is None:
+        (values,) = raw_values(model.recipe, [abscissa.column], example)
+        return Point(values[0, 0], model.predict(example))
+    (batch,) = model.predictor.quietly(example)
+    return Point((batch.rows.X @ np.eye(len(model.weights))[abscissa.feature])[0], batch.predicted[0])
+
+
+def _equation(model: Model, sample: Sample, feature: int) -> str:
+    title = f"The line: weight {number(model.weights[feature])}"
+    if len(model.weights) > 1:
+        ones = 1 - feature
+        return f"{title}, intercept {number(model.bias + model.weights[ones] * sample.X[0, ones])}"
+    return f"{title}, bias {number(model.bias)}" if model.fit_bias else f"{title}, no bias"
+
+
+def _label_values(ax: Axes, model: Model, column: "Input") -> None:
+    if column.kind == "category":
+        (term,) = (term for term in model.recipe.terms if term.name == column.name and term.features)
+        levels = sorted(column.levels, key=lambda level: level != term.baseline)
+        ax.set_xticks([0, 1], [name(level, LONGEST_LEVEL) for level in levels], **PLAIN)
+        ax.margins(x=0.25)
+    elif column.kind == "date":  # days since 1970, as matplotlib counts them too
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+
+
+def _against_actual(ax: Axes, model: Model, sample: Sample) -> Axes:
+    """In the target's own unit. Where its logarithm was fitted, errors are ratios, so the axes are logarithmic."""
+    actual, predicted = model.recipe.restore(sample.y), model.recipe.restore(sample.fitted)
+    scatter(ax, actual, predicted)
+    ends = [min(actual.min(), predicted.min()), max(actual.max(), predicted.max())]
+    ax.plot(ends, ends, color=VERMILION, label=line_name(model, sample))
+    if model.recipe.target_transforms in (("log",), ("log1p",)) and ends[0] > 0:
+        ax.set(xscale="log", yscale="log")
+        for axis in (ax.xaxis, ax.yaxis):
+            label_logarithmic(axis, *ends)
+    x, y = f"actual {name(model.target)}", prediction_name(model, model.target)
+    return finish(ax, "Predicted against actual", x, y, sample.note)

@@ -1,0 +1,133 @@
+"""A model's terms, one to a line: their coefficients with intervals, and their importance."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from .._model.coefficients import BIAS
+from .._model.model import Model
+from .._runtime.numbers import as_count
+from .._runtime.text import listed
+from ._runs import Labels, Models, differences, labelled
+from ._style import BLUE, GREY, LONGEST_NAME, PALETTE, PLAIN, axes, finish, name, number
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+MOST_LINES = 20  # by default: more do not fit a page
+LINE_HEIGHT, MARGINS = 0.22, 1.5  # inches, for a figure of our own
+MOST_LISTED = 3  # terms, in a note
+MARKERS = "osD^v<>PX"
+SPREAD = 0.7  # the share of a line's height over which several models' marks are set apart
+
+
+def coefficients(
+    model: Models,
+    *,
+    features: str | Sequence[str] | None = None,
+    most: int = MOST_LINES,
+    label: Labels = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each weight with its 95% interval, if it has one, for a model, or a list or a dict of them.
+
+    `features` chooses the lines: features, whole terms such as a category, or "(bias)". By default it
+    leaves out the bias and any category of over `most` weights. If over `most` remain, it keeps the clearest.
+    """
+    given, models = zip(*labelled(model, label), strict=True)
+    defaults = differences(models) if len(models) > 1 else [_interval_of(models[0])]
+    tables = [each.coefficients() for each in models]
+    terms, most = _terms(models), _as_most(most)
+    if features is None:
+        terms, too_large = _by_default(terms, most)
+    else:
+        terms, too_large = _chosen(terms, [features] if isinstance(features, str) else features), []
+    count = len({feature for members in terms.values() for feature in members})
+    shown = _clearest(terms, tables, most)
+
+    ax = axes(ax, MARGINS + LINE_HEIGHT * (len(shown) + 1) * max(len(models) / 2, 1))
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    for place, table in enumerate(tables):
+        colour, marker = PALETTE[place % len(PALETTE)], MARKERS[place % len(MARKERS)]
+        shift = SPREAD * ((place + 0.5) / len(models) - 0.5)
+        rows, heights = table.reindex(shown), np.arange(len(shown)) + shift
+        if "low" in rows:
+            ax.hlines(heights, rows["low"], rows["high"], color=colour, linewidth=1.6)
+        ax.plot(rows["estimate"], heights, marker, color=colour, markersize=4.5, label=given[place] or defaults[place])
+    _name_lines(ax, shown)
+    ax.grid(axis="y", alpha=0.25)
+
+    targets = {each.recipe.response for each in models}
+    x = f"change in {name(targets.pop())} per unit" if len(targets) == 1 else "weight"
+    intervals = any("low" in table for table in tables)
+    title = "Coefficients, with 95% intervals" if intervals else "Coefficients"
+    ranking = "clearest" if all("t" in table for table in tables) else "largest"
+    cut = f"the {ranking} {len(shown)} of {count:,} weights" if len(shown) < count else ""
+    omitted = f"too many levels to show: {listed(list(map(name, too_large)), MOST_LISTED)}" if too_large else ""
+    return finish(ax, title, x, "", cut, omitted)
+
+
+def importance(model: Model, *, most: int = MOST_LINES, ax: Axes | None = None) -> Axes:
+    """The `most` terms that move the predictions most, as `model.importance()` ranks them."""
+    ranked = model.importance()
+    shown = ranked.iloc[: _as_most(most)]
+    ax = axes(ax, MARGINS + LINE_HEIGHT * (len(shown) + 1))
+    bars = ax.barh(np.arange(len(shown)), shown, height=0.7, color=BLUE)
+    ax.bar_label(bars, list(map(number, shown)), padding=3, fontsize="small")
+    ax.set_xlim(0, 1.15 * shown.max() or 1)  # room for the longest bar's figure
+    _name_lines(ax, list(shown.index))
+
+    note = f"the largest {len(shown)} of {len(ranked):,} terms" if len(shown) < len(ranked) else ""
+    x = f"standard deviation of its effect on {name(model.recipe.response)}"
+    return finish(ax, "Importance of each term", x, "", note)
+
+
+def _as_most(most: int) -> int:
+    if not (count := as_count(most, "most", np.iinfo(int).max)):
+        raise ValueError("most must be 1 or more, not 0")
+    return count
+
+
+def _interval_of(model: Model) -> str:
+    return f"errors: {name(model.errors, 2 * LONGEST_NAME)}" if model.errors else "no standard errors for this fit"
+
+
+def _terms(models: Sequence[Model]) -> dict[str, list[str]]:
+    """The features of each term, over all the models."""
+    members: dict[str, dict[str, None]] = {BIAS: {BIAS: None}} if any(model.fit_bias for model in models) else {}
+    for model in models:
+        for term in model.recipe.terms:
+            members.setdefault(term.name, {}).update(dict.fromkeys(model.features[j] for j in term.features))
+    return {term: list(features) for term, features in members.items() if features}
+
+
+def _by_default(terms: dict[str, list[str]], most: int) -> tuple[dict[str, list[str]], list[str]]:
+    """The terms to show, and the names of any that alone would fill the plot. The bias often dwarfs all else."""
+    terms = {term: features for term, features in terms.items() if term != BIAS} or terms
+    small = {term: features for term, features in terms.items() if len(features) <= most} or terms
+    return small, [term for term in terms if term not in small]
+
+
+def _chosen(terms: dict[str, list[str]], asked: Sequence[str]) -> dict[str, list[str]]:
+    known = {feature: [feature] for features in terms.values() for feature in features} | terms
+    if unknown := [repr(each) for each in asked if each not in known]:
+        raise ValueError(f"features: there is no {listed(unknown)}. The terms are {listed(list(map(name, terms)))}")
+    if not len(asked):
+        raise ValueError("features is empty: name some, or leave it out")
+    return {each: known[each] for each in asked}
+
+
+def _clearest(terms: dict[str, list[str]], tables: Sequence["DataFrame"], most: int) -> list[str]:
+    """At most `most` features, in the terms' order: those with the largest |t|, or else the largest weights."""
+    names = list(dict.fromkeys(feature for features in terms.values() for feature in features))
+    measure = "t" if all("t" in table for table in tables) else "estimate"
+    strength = np.max([table[measure].reindex(names).abs().fillna(0) for table in tables], axis=0)
+    return [names[j] for j in np.sort(np.argsort(-strength, kind="stable")[:most])]
+
+
+def _name_lines(ax: Axes, names: Sequence[str]) -> None:
+    ax.set_yticks(range(len(names)), list(map(name, names)), **PLAIN)
+    ax.set_ylim(len(names) - 0.4, -0.6)  # the first at the top
+    ax.tick_params(axis="y", length=0)

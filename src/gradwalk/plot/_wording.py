@@ -1,0 +1,32 @@
+"""What a prediction is called. That of a quantile fit is not meant to equal the actual value."""
+
+import numpy as np
+
+from .._model.model import Model
+from ..reference import Quantile
+from ._reservoir import Sample
+from ._style import name
+
+LONGEST_TARGET = 24  # characters, in a phrase that must fit along an axis
+
+
+def quantile_of(model: Model) -> str:
+    """Such as "0.9 quantile"; empty for any other loss."""
+    match model.objective.loss:
+        case Quantile(q):
+            return "median" if q == 0.5 else f"{q:g} quantile"
+    return ""
+
+
+def prediction_name(model: Model, target: str) -> str:
+    if quantile := quantile_of(model):
+        return f"predicted {quantile} of {name(target, LONGEST_TARGET)}"
+    return f"predicted {name(target)}"
+
+
+def line_name(model: Model, sample: Sample) -> str:
+    """For the line on which actual and predicted are equal."""
+    if not quantile_of(model):
+        return "a perfect prediction"
+    share = np.average(sample.residuals < 0, weights=sample.s)
+    return f"the {quantile_of(model)}: {share:.1%} of rows fall short of it"
