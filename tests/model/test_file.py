@@ -140,3 +140,30 @@ def test_any_damage_gives_a_working_model_or_a_clear_error(version_1, tmp_path, 
         except ValueError as error:
             outcome = str(error)
         assert outcome
+
+
+@pytest.fixture(scope="module", params=[{"errors": "HC3"}, {"cluster": "store"}])
+def version_2(request, tmp_path_factory):
+    """With every part of the errors: a sandwich, a span and a large category."""
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"store": [f"s{j % 100}" for j in range(400)], "a": rng.random(400), "flat": 1})
+    path = tmp_path_factory.mktemp("saved") / "model.json"
+    gw.fit(rows.assign(y=rng.random(400)), categorical=["store"], **request.param).save(path)
+    return path.read_text(), rows[:3]
+
+
+@pytest.mark.filterwarnings("ignore::gradwalk.DataWarning", "ignore::RuntimeWarning")
+@pytest.mark.parametrize("junk", [None, 0, -1, 1e300, "x", [], [[1, 2]], [[0, 1], [1, 2]], {}])
+def test_damage_to_any_part_of_the_errors_is_survived_or_named(junk, version_2, tmp_path):
+    text, rows = version_2
+    parts = {key: json.loads(text)[key] for key in ("uncertainty", "span", "inflation", "absorbed")}
+    for node, key in [place for place in places(parts) if isinstance(place[1], str)]:
+        node[key], original = junk, node[key]
+        (tmp_path / "fuzzed.json").write_text(json.dumps(json.loads(text) | parts))
+        node[key] = original
+        try:
+            model = gw.load(tmp_path / "fuzzed.json")
+            outcome = model.summary(), model.covariance(), model.anova(), model.predict_interval(rows), model.vif()
+        except ValueError as error:
+            outcome = str(error)
+        assert outcome

@@ -54,6 +54,18 @@ def test_other_models_make_up_no_errors(make, rng):
         model.predict_interval([1, 2])
 
 
+def test_an_interval_uses_the_new_rows_weight(rng):
+    X, y = noisy(rng, 40, 1)
+    s, design = rng.uniform(1, 9, 40), sm.add_constant(X)
+    model, peer = gw.fit({"x": X[:, 0], "w": s, "y": y}, sample_weight="w"), sm.WLS(y, design, s).fit()
+    for table, weights in (({"x": X[:, 0], "w": s}, s), ({"x": X[:, 0]}, np.ones(40))):
+        assert_allclose(
+            model.predict_interval(table), peer.get_prediction(design, weights=weights).conf_int(obs=True).T
+        )
+    with pytest.warns(gw.DataWarning, match="no interval for 1 row"):
+        assert np.isnan(model.predict_interval({"x": [1, 2], "w": [3, np.nan]})[0]).tolist() == [False, True]
+
+
 def test_a_level_is_a_probability(rng):
     with pytest.raises(ValueError, match="between 0 and 1"):
         gw.fit(*noisy(rng, 9, 1)).predict_interval(1, 95)

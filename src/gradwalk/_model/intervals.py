@@ -66,12 +66,17 @@ def of_table(
     model: "Model", table: Any, level: float | None, keep: Sequence[str] = ()
 ) -> Iterator[tuple["Batch", Interval | None]]:
     """Each batch of predictions and, if there is a `level`, its intervals. Then one warning for all."""
-    count = 0
+    count = unbounded = 0
     for batch in model.predictor.batches(table, keep=keep):
         outside = _outside(model, batch.rows.X) & batch.rows.usable
         count += int(np.count_nonzero(outside))
         if level is None:
             yield batch, None
-        else:
-            yield batch, _around(batch.fitted, model, batch.rows.X, sample_weights(batch), outside, level)
+            continue
+        interval = _around(batch.fitted, model, batch.rows.X, sample_weights(batch), outside, level)
+        unbounded += int(np.count_nonzero(np.isnan(interval.high) & batch.rows.usable & ~outside))
+        yield batch, interval
     _warn_of(model, count)
+    if unbounded:
+        causes = "its sample weight is missing or invalid, or its level of a large category is unseen"
+        warn(f"no interval for {unbounded:,} row(s): for each, {causes}", DataWarning)
