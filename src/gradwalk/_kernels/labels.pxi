@@ -29,7 +29,8 @@ cdef inline void add_registers(const double* v, double by, Py_ssize_t width, dou
 
 
 cdef class LabelSums(Pass):
-    cdef Columns labels
+    cdef Columns labels, crossed
+    cdef Py_ssize_t stride
     cdef const double* origin
 
     cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* work) noexcept nogil:
@@ -37,60 +38,33 @@ cdef class LabelSums(Pass):
         cdef const double* s
         cdef const double* v
         cdef const int32_t* codes
+        cdef const int32_t* across
         cdef double* slots
-        cdef Py_ssize_t i, k, width = round_up(self.rows.d + 2, LANES)
+        cdef double* table
+        cdef Py_ssize_t i, j, k, stride = self.stride, width = round_up(self.rows.d + 2, LANES)
         cdef Tile tile
         while first < stop:
             tile = self.rows.tile_at(first, PACKED, stop)
             v = by_rows(self.rows, tile, self.origin, work)
             s = column(&self.rows.s, tile, spare) if self.rows.s.buf else ONES
             for k in range(self.labels.count):
-                codes, slots = self.labels.codes(k, first), sums + self.labels.each[k].place * width
+                codes, slots = self.labels.codes(k, first), sums + self.labels.each[k].place * stride
                 for i in range(tile.count):
-                    add_registers(v + i * width, s[i], width, slots + codes[i] * width)
+                    add_registers(v + i * width, s[i], width, slots + codes[i] * stride)
+                for j in range(self.crossed.count):
+                    across, table = self.crossed.codes(j, first), slots + width + self.crossed.each[j].place
+                    for i in range(tile.count):
+                        table[codes[i] * stride + across[i]] += s[i]
             first += tile.count
 
 
-def label_sums(Rows rows, Columns labels, const double[::1] origin, double[:, ::1] out):
-    """out[slot] = Σ s·v, for s of either sign."""
+def label_sums(Rows rows, Columns labels, Columns crossed, const double[::1] origin, double[:, ::1] out):
+    """out[slot] = Σ s·v, followed by Σ s within each slot of the `crossed` labellings. s may have either sign."""
     cdef LabelSums job = LabelSums.__new__(LabelSums)
-    job.labels, job.origin = labels, &origin[0]
-    job.plan(rows, PACKED, out.shape[0] * out.shape[1], 2 * out.shape[1] * LINE, 4)
+    job.labels, job.crossed, job.origin, job.stride = labels, crossed, &origin[0], out.shape[1]
+    job.plan(rows, PACKED, out.shape[0] * out.shape[1], 2 * round_up(rows.d + 2, LANES) * LINE, 8)
     with nogil:
         memcpy(&out[0, 0], job.run(), out.shape[0] * out.shape[1] * sizeof(double))
-
-
-cdef class CrossTable(Pass):
-    cdef Columns labels
-    cdef Py_ssize_t slots
-
-    cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* work) noexcept nogil:
-        cdef double[TILE] spare
-        cdef const double* s
-        cdef const int32_t* down
-        cdef const int32_t* across
-        cdef double* table
-        cdef Py_ssize_t i, a, b, slots = self.slots
-        cdef Tile tile
-        while first < stop:
-            tile = self.rows.tile_at(first, TILE, stop)
-            s = column(&self.rows.s, tile, spare) if self.rows.s.buf else ONES
-            for a in range(self.labels.count):
-                for b in range(a):
-                    down, across = self.labels.codes(a, first), self.labels.codes(b, first)
-                    table = sums + self.labels.each[a].place * slots + self.labels.each[b].place
-                    for i in range(tile.count):
-                        table[down[i] * slots + across[i]] += s[i]
-            first += tile.count
-
-
-def cross_table(Rows rows, Columns labels, double[:, ::1] out):
-    """out[a, b] = Σ s over the rows in both slots, where a is of a later labelling than b."""
-    cdef CrossTable job = CrossTable.__new__(CrossTable)
-    job.labels, job.slots = labels, out.shape[0]
-    job.plan(rows, TILE, job.slots * job.slots, 0, 1)
-    with nogil:
-        memcpy(&out[0, 0], job.run(), job.slots * job.slots * sizeof(double))
 
 
 def label_products(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._kernels import native
+from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
 from .blocks import OWN_PRODUCTS, Block, DenseBlock
 from .categorical import CategoricalMatrix, Category
@@ -19,19 +20,27 @@ class Slots:
         *self.baselines, self.count = accumulate((width + 1 for width in widths), initial=0)
         self.spans = [slice(start, start + width + 1) for start, width in zip(self.baselines, widths, strict=True)]
 
-    def labels(self, categories: Sequence[Category]) -> native.Columns:
-        return native.Columns([each.codes for each in categories], [start + 1 for start in self.baselines])
-
+    @cached_property
     def levels(self) -> Indices:
         """The slots that are features."""
         return np.delete(np.arange(self.count), self.baselines)
 
+    def labels(self, categories: Sequence[Category]) -> native.Columns:
+        return native.Columns([each.codes for each in categories], [start + 1 for start in self.baselines])
 
-def slot_sums(rows: native.Rows, labels: native.Columns, slots: int, origin: Floats) -> Floats:
-    """Σ s·([x, y] − origin, 1) in each slot, shape (slots, d + 2)."""
-    sums = np.empty((slots, native.padded(rows.d + 2)))
-    native.label_sums(rows, labels, origin, sums)
-    return sums[:, : rows.d + 2]
+
+def slots_of(categories: Sequence[Category]) -> Slots:
+    return Slots([each.width for each in categories])
+
+
+def slot_sums(
+    rows: native.Rows, origin: Floats, labels: Sequence[Category], crossed: Sequence[Category] = ()
+) -> tuple[Floats, Floats]:
+    """For each slot of the labels: Σ s·([x, y] − origin, 1); and Σ s within each slot of the crossed categories."""
+    down, across, width = slots_of(labels), slots_of(crossed), native.padded(rows.d + 2)
+    sums = np.empty((down.count, width + native.padded(across.count)))
+    native.label_sums(rows, down.labels(labels), across.labels(crossed), origin, sums)
+    return sums[:, : rows.d + 2], sums[:, width : width + across.count]
 
 
 class CategoricalBlock(DenseBlock):
@@ -54,6 +63,20 @@ class CategoricalBlock(DenseBlock):
         numbers.threads = self.threads
         return numbers
 
+    def label_sums(self, s: Any, origin: Floats, labels: Sequence[Category]) -> Floats:
+        """Σ s·([x, y] − origin, 1) for each slot of the labels, shape (slots, d + 2)."""
+        X, d = self.X, self.X.shape[1]
+        dense, crossed = np.array([*X.numbers, d, d + 1]), list(X.coded.values())
+        sums, table = slot_sums(self.numbers().open(self.y, s), origin[dense[:-1]], labels, crossed)
+        out = np.empty((len(sums), d + 2))
+        out[:, dense] = sums
+        for features, span in zip(X.categories, slots_of(crossed).spans, strict=True):
+            place = slice(features.start, features.stop)
+            out[:, place] = table[:, span][:, 1:]
+            if origin[place].any():
+                out[:, place] -= np.outer(sums[:, -1], origin[place])
+        return out
+
     def shares_products(self, full: bool) -> bool:
         return not full or len(self.X.numbers) <= OWN_PRODUCTS
 
@@ -68,9 +91,9 @@ class CategoricalBlock(DenseBlock):
         rows = numbers.open(self.y, rows.sample_weights)
         among_dense = numbers.products(rows, dense_origin, full)
 
-        slots = Slots([each.width for each in categories])
-        labels, levels = slots.labels(categories), slots.levels()
-        sums = slot_sums(rows, labels, slots.count, dense_origin)
+        slots = slots_of(categories)
+        levels = slots.levels
+        sums, table = slot_sums(rows, dense_origin, categories, categories if full else ())
         weights = sums[:, -1]
         moved = np.flatnonzero(origin[dummies])
         shifted = {dummies[k]: _shifted_dummy(slots, levels[k], origin[dummies[k]]) for k in moved}
@@ -81,11 +104,6 @@ class CategoricalBlock(DenseBlock):
                 out[:, feature] = dummy @ weights, dummy**2 @ weights
             return out
 
-        table = np.zeros((slots.count, slots.count))
-        if len(categories) > 1:
-            native.cross_table(rows, labels, table)
-            table += table.T
-        np.fill_diagonal(table, weights)
         out = np.empty((d + 2, d + 2))
         out[np.ix_(dense, dense)] = among_dense
         out[np.ix_(dummies, dummies)] = table[np.ix_(levels, levels)]

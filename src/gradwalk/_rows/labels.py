@@ -12,7 +12,7 @@ import numpy as np
 from .._kernels import native
 from .._runtime.numbers import Floats, Indices, packed
 from .blocks import Block, SparseBlock
-from .categorical import INT32
+from .categorical import INT32, Category
 from .categorical_block import CategoricalBlock, slot_sums
 from .moments import RECENTRINGS, Moments, MomentsOf
 from .question import Question
@@ -52,17 +52,12 @@ def label_sums(block: Block, labels: Indices, count: int, factor: Any = None, or
         by_label = sparse.csc_array((values, labels + 1, np.arange(n + 1)), shape=(count + 1, n)).tocsr()[1:]
         total = by_label @ np.ones(n)
         return LabelSums((by_label @ block.X).toarray() - np.outer(total, origin), total)
-    if isinstance(block, CategoricalBlock) and block.categories:
-        x, numeric = np.empty((count, d)), list(block.X.numbers)
-        x[:, numeric], total = label_sums(block.numbers(), labels, count, factor, origin[numeric])
-        for start, (codes, width, _) in block.X.coded.items():
-            cells = (labels + np.int64(1)) * (width + 1) + (codes + 1)
-            table = np.bincount(cells, factor, (count + 1) * (width + 1)).reshape(count + 1, width + 1)
-            x[:, start : start + width] = table[1:, 1:] - np.outer(total, origin[start : start + width])
-        return LabelSums(x, total)
-    column = native.Columns([packed(labels, INT32)], [1])
-    sums = slot_sums(block.open(None, factor), column, count + 1, np.append(origin, 0.0))[1:]
-    return LabelSums(sums[:, :d], sums[:, d + 1])
+    origin, by = np.append(origin, 0.0), [Category(packed(labels, INT32), count)]
+    if isinstance(block, CategoricalBlock):
+        sums = block.label_sums(factor, origin, by)
+    else:
+        sums, _ = slot_sums(block.open(None, factor), origin, by)
+    return LabelSums(sums[1:, :d], sums[1:, d + 1])
 
 
 @dataclass

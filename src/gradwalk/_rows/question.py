@@ -35,6 +35,7 @@ class Source(Protocol):
     rows: float  # infinite where it is not known in advance
     columns: int
     stored: float  # how many numbers X holds
+    categories: tuple[range, ...]  # the features of each category that it holds as codes
     itemsize: int  # and the bytes of each
     small: bool  # whether the rows are so few that another pass costs next to nothing
     resident: Block | None  # all the rows, if one call of a kernel can take them

@@ -39,7 +39,7 @@ class Changed:
         self.source, self.change = source, change
         self.rows, self.columns, self.stored = source.rows, source.columns, source.stored
         self.itemsize, self.small = source.itemsize, source.small
-        self.categories = getattr(source, "categories", ())
+        self.categories = source.categories
 
     def reduce(self, question: Question[Answer]) -> Answer:
         return self.source.reduce(OfChanged(question, self.change))

@@ -46,7 +46,7 @@ def least_squares(state: SolverState, model: QuadraticModel) -> None:
             state.value, state.gap = value(), 0.0
             if _is_accurate(state, model):
                 return
-    _refine(state, model)
+    refine(state, model)
 
 
 def direct_step(state: SolverState, model: QuadraticModel, value_before: float) -> None:
@@ -87,7 +87,7 @@ def _is_accurate(state: SolverState, model: QuadraticModel) -> bool:
     return error < WEIGHT_ACCURACY and bias_error <= BIAS_ACCURACY * max(abs(state.point.bias), math.sqrt(state.value))
 
 
-def _refine(state: SolverState, model: QuadraticModel) -> None:
+def refine(state: SolverState, model: QuadraticModel) -> None:
     scale = Line.of(np.sqrt(state.moments.x.mean_square), 1).vector
     condition = model.whitening.condition if model.whitening else math.inf
     previous_length = math.inf

@@ -76,11 +76,16 @@ def minimise(
         return Outcome(state, whitening)
 
     zero = Line.zero(source.columns)
-    size = select.Size(source.rows, source.columns, source.stored)
+    size = select.Size.of(source)
     plan = select.select(objective, size, known.full if known else None)
     if max_iterations is None:
         max_iterations = GRAM_ITERATIONS if plan.gram and not known else WIDE_ITERATIONS
     with own_threads(source):
+        if plan.absorbed:
+            from .levels.solve import Elimination
+
+            elimination = Elimination(source, plan.absorbed)
+            return _solution(run(elimination.solve, elimination.moments, max_iterations), plan.method)
         diagonal = moments(source, full=False) if plan.trials or not (known or plan.gram) else None
         for method, limit in plan.trials:  # their limits are their own, so that the user's never changes the method
             assert diagonal

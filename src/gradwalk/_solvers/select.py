@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from .._objective.objective import Objective
 from .._objective.penalties import Penalty
+from .._rows.question import Source
 
 WIDEST = 4096  # features for which a d×d matrix is made: 134 MB, and seconds to factorise
 TRIAL_FEATURES = 500  # above this, a method with no d×d matrix may be done before one could be factorised
@@ -18,6 +19,9 @@ GRAM_PER_PASS, FACTOR_PER_PASS = 16, 8
 DUAL_PASSES = 24  # what the dual form costs beyond those two: a centred copy, and products with it
 DUAL_ROWS = 150  # up to this many, it is quicker than the few steps that an easy problem needs
 STEPS_BEFORE_SAMPLING = 24  # about what a sampled preconditioner and the steps with it cost
+LARGE_LEVELS = 100  # from which a category is absorbed. With fewer, its dense matrix costs next to nothing
+ALL_ERRORS = 2048  # features up to which only the largest is, so that every level has a standard error
+MEDIUM_LEVELS, MOST_MEANS = 256, 1 << 25  # nor is one this small, while its means by the others' levels are so few
 
 
 class Method(StrEnum):
@@ -30,6 +34,7 @@ class Method(StrEnum):
     FISTA = "FISTA"
     SAMPLED_CONJUGATE_GRADIENTS = "conjugate gradients, sampled preconditioner"
     DUAL = "dual"
+    ELIMINATION = "block elimination"
     INTERIOR_POINT = "interior point"
 
 
@@ -37,6 +42,11 @@ class Size(NamedTuple):
     rows: float  # infinite where it is not known in advance
     features: int
     stored: float  # numbers in X
+    categories: tuple[range, ...] = ()  # the features of each that X holds as codes
+
+    @classmethod
+    def of(cls, source: Source) -> "Size":
+        return cls(source.rows, source.columns, source.stored, source.categories)
 
     @property
     def dense(self) -> bool:
@@ -58,12 +68,18 @@ class Plan(NamedTuple):
     method: Method
     gram: bool  # whether it needs the full moments
     trials: tuple[Trial, ...] = ()  # to try first
+    absorbed: tuple[range, ...] = ()  # the categories to eliminate, largest first
 
 
 def select(objective: Objective, size: Size, gram: bool | None = None) -> Plan:
     """`gram` says whether there is a Gram matrix, where the caller has the moments already."""
     loss, penalty = objective.row_loss, objective.penalty
     wide = size.features > WIDEST if gram is None else not gram
+    absorbed = () if gram else _large_categories(size)
+    # Quantile loss needs a factorisation of all that lies outside the largest.
+    counted = size.features - sum(map(len, absorbed if loss.smooth else absorbed[:1]))
+    if absorbed and counted <= WIDEST:
+        return Plan(Method.ELIMINATION, False, absorbed=absorbed)
     if loss.quadratic:
         method = _for_squared_loss(penalty, wide)
         return Plan(method, not wide, _squared_trials(penalty, size, wide) if gram is None else ())
@@ -76,7 +92,17 @@ def select(objective: Objective, size: Size, gram: bool | None = None) -> Plan:
         return Plan(Method.SMOOTHED_NEWTON, True, trials)
     if interior:
         return Plan(Method.INTERIOR_POINT, False)
-    raise ValueError(f"quantile loss takes at most {WIDEST:,} features, and there are {size.features:,}")
+    besides = " outside the largest category" if absorbed else ""
+    raise ValueError(f"quantile loss takes at most {WIDEST:,} features{besides}, and there are {counted:,}")
+
+
+def _large_categories(size: Size) -> tuple[range, ...]:
+    large = sorted((each for each in size.categories if len(each) + 1 >= LARGE_LEVELS), key=len, reverse=True)
+    if size.features <= ALL_ERRORS:
+        return tuple(large[:1])
+    medium = [each for each in large[1:] if len(each) <= MEDIUM_LEVELS]
+    affordable = size.features * sum(map(len, medium)) <= MOST_MEANS
+    return tuple(large[: len(large) - len(medium)] if affordable else large)
 
 
 def _for_squared_loss(penalty: Penalty, wide: bool) -> Method:

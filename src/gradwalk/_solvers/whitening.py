@@ -37,12 +37,24 @@ NULL_FEATURES = 2048  # the most for which the null space is made: it can be as 
 NONE = np.empty(0, np.intp)
 
 
+class Absorbed(NamedTuple):
+    """Large categories that were partialled out. A basis then whitens x[kept] less its levels' means."""
+
+    kept: Indices  # the k other features
+    features: tuple[range, ...]  # of each category, largest first
+    means: tuple[Floats, ...]  # for each, shape (levels, k), with the baseline first. The first's include the bias
+    weights: Floats  # Σ s, for each level of the first
+    rank: int  # how many parameters they and the bias determine
+    columns: Indices  # features that add nothing to the categories, and so have no estimate
+
+
 class Whitening(NamedTuple):
     basis: Floats  # W, shape (d, rank)
     condition: float  # the largest factor by which the other features inflate one's variance
     dependent: Indices = NONE  # features that are combinations of each other
     null: Floats | None = None  # (d, k): their combinations, scaled to about 1 or less on rows in the span
     root: Floats | None = None  # R, shape (rank, d), with RᵀR = A; made only where A itself has too few digits
+    absorbed: Absorbed | None = None
 
     def square_root(self) -> Floats:
         if self.root is not None:

@@ -11,6 +11,7 @@ class SomeColumns:
     """Another source, with all but these features left out."""
 
     resident: Block | None = None
+    categories: tuple[range, ...] = ()  # so few of their levels are chosen that they count as plain features
 
     def __init__(self, source: Source, chosen: Any) -> None:
         self.source, self.chosen = source, chosen

@@ -1,0 +1,172 @@
+"""A primal–dual interior-point method, for quantile loss, l1 and bounds beside large categories.
+
+Thousands of levels bring thousands of corners, too many to find one at a time. Here every row, l1 term and bound is
+
+    max over low ≤ u ≤ high of  u·r − give·u²/2,
+
+for an r that is linear in the weights. A barrier keeps each u inside its range, so each step is a weighted ridge
+regression, and a few dozen steps do whatever the size. See Mehrotra (1992), and Portnoy and Koenker (1997).
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._objective.losses import HALF_SQUARED, RowLoss
+from ..._rows.blocks import Block
+from ..._rows.line import Line
+from ..._rows.questions import mean_loss, residuals
+from ..._runtime.numbers import Floats, Indices
+from ..._sources.memory import InMemory
+from ..solution import CONVERGED
+from .barrier import Barrier, Direction
+from .model import EliminatedModel
+
+GAP, SMOOTH_GAP = 1e-10, 1e-14  # relative, at which to stop: with corners in the loss, and without. Less costs steps
+TO_THE_EDGE = 0.9995  # of the way that a step may go
+MOST_STEPS = 300  # 15 to 60 are usual
+LEAST_STEP = 1e-3  # one this short, near the end, shows that rounding has taken over
+
+
+@dataclass
+class Corners:
+    """Terms whose r is a weight less its corner: zero, or a bound."""
+
+    features: Indices
+    at: Floats
+    barrier: Barrier
+
+
+class Iterate(NamedTuple):
+    move: Line
+    directions: list[Direction]  # of the rows, and then of each set of corners
+
+
+class InteriorPoint:
+    def __init__(self, plain: EliminatedModel, rows: Block) -> None:
+        self.plain, self.state, self.rows = plain, plain.state, rows
+        self.d, moments = plain.partition.features, plain.state.moments
+        self.shares: Any = (1 if rows.s is None else rows.s) / moments.weight
+        self.stiffness = np.where(plain.stiffness < np.inf, 2 * self.state.penalty.l2_strength, np.inf)
+        self.spread = np.sqrt(np.where(self.state.varying, self.state.variance, 1))
+
+    def minimise(self, loss: RowLoss, enough: float, *, reported: RowLoss | None = None, share: float = 0) -> None:
+        """As `Newton.minimise`, but it always goes all the way, and a stand-in for the loss would not help it."""
+        state = self.state
+        if reported:
+            return
+        self.point = state.point
+        self.r = residuals(self.rows, self.point)
+        value = state.measure(loss, self.point).value
+        scale = float(np.sum(self.shares * np.abs(self.r))) or float(math.sqrt(state.moments.y.variance))
+        if state.out_of_iterations or not (value and scale):
+            state.value, state.gap = value, math.inf
+            return
+        self._start(loss, value, scale)
+        goal, infeasible, model = state.tol or (SMOOTH_GAP if loss.smooth else GAP), value, self.plain
+        for _ in range(MOST_STEPS):
+            gap = self._gap() + infeasible
+            if gap <= goal * value + state.exact_fit_value() / 100 or state.out_of_iterations:
+                break
+            model = self._model(model, loss)
+            length = self._step(model, separately=not (loss.smooth or state.penalty.l2))
+            infeasible *= 1 - length
+            state.advance(value, Line.of(state.penalty.within_bounds(self.point.weights), self.point.bias))
+            value = float(np.sum(self.shares * loss.value(self.r))) + state.penalty.value(self.point.weights)
+            if length < LEAST_STEP and gap < CONVERGED / 100 * value:
+                break
+        state.point = self._at_corners(value, scale)
+        state.value = state.measure(loss, state.point).value
+        state.gap = self._gap() + infeasible + max(state.value - value, 0) + self._imbalance() * scale
+
+    def _start(self, loss: RowLoss, value: float, scale: float) -> None:
+        penalty, w, share = self.state.penalty, self.point.weights, 1 / self.state.moments.counted
+        give = 1 / loss.curvature if loss.smooth else 0.0
+        self.of_rows = Barrier.within(loss.kernel.low, loss.kernel.high, self.r, value, self.shares, give)
+        self.corners: list[Corners] = []
+        movable = self.stiffness < np.inf
+        l1 = np.broadcast_to(penalty.l1_strength, self.d)
+        if len(features := np.flatnonzero(movable & (l1 > 0))):
+            barrier = Barrier.within(-l1[features] / share, l1[features] / share, w[features], value, share)
+            self.corners.append(Corners(features, np.zeros(len(features)), barrier))
+        for sign, bound in zip((1, -1), penalty.bounds or (), strict=False):
+            if len(features := np.flatnonzero(movable & np.isfinite(bound))):
+                inside = sign * (w[features] - bound[features])
+                distance = np.maximum(np.abs(inside), scale / self.spread[features] * math.sqrt(share))
+                self.corners.append(Corners(features, bound[features], Barrier.beyond(sign, distance, value, share)))
+
+    def _barriers(self) -> list[Barrier]:
+        return [self.of_rows, *(each.barrier for each in self.corners)]
+
+    def _gap(self) -> float:
+        return sum(barrier.gap() for barrier in self._barriers())
+
+    def _model(self, previous: EliminatedModel, loss: RowLoss) -> EliminatedModel:
+        stiffness = self.stiffness.copy()
+        for each in self.corners:
+            stiffness[each.features] += each.barrier.share * each.barrier.linearise()
+        weights = self.of_rows.linearise()
+        if loss.quadratic:
+            return previous.of_rows(self.state.source, loss.curvature, stiffness)
+        s = weights if self.rows.s is None else weights * self.rows.s
+        return previous.of_rows(InMemory(Block.of(self.rows.X, self.rows.y, s)), 1.0, stiffness)
+
+    def _gradient(self, duals: Sequence[Floats]) -> Line:
+        """Σ share·u·∂r: what the terms' gradient would be, were these their u. The features are not centred."""
+        as_targets = InMemory(Block.of(self.rows.X, duals[0], self.rows.s))
+        gradient = mean_loss(as_targets, HALF_SQUARED, Line.zero(self.d)).gradient * -1
+        for each, u in zip(self.corners, duals[1:], strict=True):
+            gradient.weights[each.features] += each.barrier.share * u
+        return gradient
+
+    def _direction(self, model: EliminatedModel, mu: float, predicted: Iterate | None) -> Iterate:
+        barriers, w = self._barriers(), self.point.weights
+        places = [self.r, *(w[each.features] - each.at for each in self.corners)]
+        earlier = predicted.directions if predicted else [None] * len(barriers)
+        duals = [barrier.aim(r, mu, direction) for barrier, r, direction in zip(barriers, places, earlier, strict=True)]
+        move, _ = model.step(self.point, self._gradient(duals).centred(model.centre))
+        self.change = np.empty(len(self.r))
+        self.rows.predict(move.weights, move.bias, self.change)
+        changes = [self.change, *(move.weights[each.features] for each in self.corners)]
+        return Iterate(move, [barrier.direction(change) for barrier, change in zip(barriers, changes, strict=True)])
+
+    def _lengths(self, iterate: Iterate, separately: bool) -> tuple[float, float]:
+        """For the weights and for the duals. A linear programme allows them to differ."""
+        primal = min(1, TO_THE_EDGE * min(each.primal_reach for each in iterate.directions))
+        dual = min(1, TO_THE_EDGE * min(each.dual_reach for each in iterate.directions))
+        return (primal, dual) if separately else (min(primal, dual),) * 2
+
+    def _step(self, model: EliminatedModel, separately: bool) -> float:
+        """Mehrotra's predictor and corrector. Returns the share of the full step that it took."""
+        barriers, gap = self._barriers(), self._gap()
+        iterate = self._direction(model, 0.0, None)
+        if gap:
+            lengths = self._lengths(iterate, separately)
+            likely = sum(each.gap(step, *lengths) for each, step in zip(barriers, iterate.directions, strict=True))
+            mu = gap / sum(barrier.size for barrier in barriers) * min(likely / gap, 1) ** 3
+            iterate = self._direction(model, mu, iterate)
+        primal, dual = self._lengths(iterate, separately)
+        for barrier, direction in zip(barriers, iterate.directions, strict=True):
+            barrier.advance(direction, primal, dual)
+        self.point += iterate.move * primal
+        self.r += self.change * primal
+        return min(primal, dual)
+
+    def _imbalance(self) -> float:
+        """The size of the gradient that the duals leave, for whitened features. Exact solves would leave none."""
+        gradient = self._gradient([barrier.u for barrier in self._barriers()]).centred(self.plain.centre)
+        return math.sqrt(2 * self.plain.curvature * self.plain.step(self.point, gradient).gain)
+
+    def _at_corners(self, value: float, scale: float) -> Line:
+        """The barrier keeps weights just off their corners. Put there each whose dual has more room than it has."""
+        w = self.point.weights.copy()
+        for each in self.corners:
+            spread, barrier = self.spread[each.features], each.barrier
+            distance = np.abs(self.point.weights[each.features] - each.at) * spread / scale
+            held = distance < barrier.least_room() * barrier.share * scale / (spread * value)
+            w[each.features[held]] = each.at[held]
+        w = self.state.penalty.within_bounds(w)
+        return Line.of(w, self.point.bias + self.state.centre @ (self.point.weights - w))

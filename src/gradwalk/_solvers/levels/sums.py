@@ -1,0 +1,144 @@
+"""All that a quadratic needs of rows with large categories, from one pass. It grows only as the levels do."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._kernels import native
+from ..._rows.blocks import Block
+from ..._rows.categorical import INT32, CategoricalMatrix, Category
+from ..._rows.categorical_block import CategoricalBlock, Slots
+from ..._rows.moments import FirstLook, Moments, MomentsOf
+from ..._rows.question import Question
+from ..._runtime.numbers import Floats, Indices, packed
+
+
+class Partition:
+    """Of the d features, into the absorbed categories, largest first, and the k that are kept."""
+
+    def __init__(self, features: int, absorbed: tuple[range, ...]) -> None:
+        self.features, self.absorbed = features, absorbed
+        self.slots = Slots([len(each) for each in absorbed])
+        self.further = Slots([len(each) for each in absorbed[1:]])
+        is_kept = np.ones(features, bool)
+        for each in absorbed:
+            is_kept[each.start : each.stop] = False
+        self.kept = np.flatnonzero(is_kept)
+
+    def __reduce__(self) -> tuple[type["Partition"], tuple[int, tuple[range, ...]]]:
+        return Partition, (self.features, self.absorbed)
+
+    def by_slot(self, values: Floats, baseline: float = 0.0) -> Floats:
+        """From one value a feature, one a slot."""
+        return np.concatenate([part for each in self.absorbed for part in ([baseline], values[each.start : each.stop])])
+
+    def by_feature(self, of_kept: Floats, of_slots: Floats) -> Floats:
+        values = np.empty(self.features, of_slots.dtype)
+        values[self.kept] = of_kept
+        for each, span in zip(self.absorbed, self.slots.spans, strict=True):
+            values[each.start : each.stop] = of_slots[span][1:]
+        return values
+
+    def split(self, block: Block) -> tuple[CategoricalBlock, list[Category]]:
+        """The kept features, and the absorbed categories."""
+        X, starts = block.X, [each.start for each in self.absorbed]
+        columns = [column for start, column in zip(X.starts, X.columns, strict=True) if start not in starts]
+        kept = CategoricalBlock(CategoricalMatrix(columns, len(X)), block.y, block.s)
+        kept.threads = block.threads
+        return kept, [X.coded[start] for start in starts]
+
+
+class Grouping(NamedTuple):
+    """order[ends[slot]:ends[slot + 1]] are the rows in each slot of a category."""
+
+    order: Indices
+    ends: Indices
+
+    @classmethod
+    def of(cls, category: Category) -> "Grouping":
+        order, ends = np.empty(len(category.codes), np.int64), np.zeros(category.width + 3, np.int64)
+        native.group_by_slot(category.codes, ends, order)
+        return cls(order, ends[:-1])
+
+
+@dataclass
+class LevelSums:
+    kept: Moments
+    origin: Floats  # of the kept features and the target
+    table: Floats  # Σ s·([x, y] − origin, 1) for each slot, shape (slots, k + 2)
+    crossings: list[Any]  # for each category but the last: sparse Σ s, its slots by those of the further categories
+
+    @property
+    def weights(self) -> Floats:
+        return np.ascontiguousarray(self.table[:, -1])
+
+    def about(self, origin: Floats) -> Floats:
+        """The table for another origin."""
+        table = self.table[:, -1:] * np.append(self.origin - origin, 0)
+        table += self.table
+        return table
+
+    def merge(self, other: "LevelSums") -> "LevelSums":
+        if self.kept.weight < other.kept.weight:  # the heavier's origin is the nearer
+            return other.merge(self)
+        table = other.about(self.origin)
+        table += self.table
+        crossings = [mine + theirs for mine, theirs in zip(self.crossings, other.crossings, strict=True)]
+        return LevelSums(self.kept.merge(other.kept), self.origin, table, crossings)
+
+    def moments(self, partition: Partition) -> Moments:
+        """Of all the features, with only the diagonal of their scatter."""
+        kept, weights = self.kept, self.weights
+        totals = np.concatenate(
+            [np.full(span.stop - span.start, weights[span].sum()) for span in partition.slots.spans]
+        )
+        shares = weights / (kept.weight or 1)
+
+        def joined(of_kept: Floats, of_slots: Floats) -> Floats:
+            return np.append(partition.by_feature(of_kept[:-1], of_slots), of_kept[-1])
+
+        origin, offset = joined(kept.origin, np.zeros(len(shares))), joined(kept.offset, shares)
+        scatter = joined(kept.scatter.diagonal(), shares * (totals - weights))
+        return Moments(kept.rows, kept.counted, kept.weight, origin, offset, scatter, kept.log_weight)
+
+
+@dataclass
+class SumsByLevel(Question[LevelSums]):
+    partition: Partition
+    first_look: bool = False
+
+    def is_shared(self, block: Block) -> bool:
+        return True
+
+    def blocks(self, whole: Block) -> list[Block]:
+        return whole.split(16 * self.partition.features)
+
+    def answer(self, block: Block) -> LevelSums:
+        kept, absorbed = self.partition.split(block)
+        try:
+            moments = (FirstLook() if self.first_look else MomentsOf()).answer(kept)
+        except ValueError:
+            block.refuse_bad_values()  # by its place among all the features
+            raise
+        origin = moments.mean.copy()
+        for dummies in kept.categories:
+            origin[dummies.start : dummies.stop] = 0
+        s = None if block.s is None else packed(block.s)
+        crossings = [self._crossing(absorbed, k, s) for k in range(len(absorbed) - 1)]
+        return LevelSums(moments, origin, kept.label_sums(s, origin, absorbed), crossings)
+
+    def merge(self, left: LevelSums, right: LevelSums) -> LevelSums:
+        return left.merge(right)
+
+    def _crossing(self, absorbed: list[Category], k: int, s: Floats | None) -> Any:
+        from scipy import sparse
+
+        further, later = self.partition.further, absorbed[k + 1 :]
+        others = native.Columns([each.codes for each in later], [start + 1 for start in further.baselines[k:]])
+        order, ends = Grouping.of(absorbed[k])
+        columns, values = np.empty(len(order) * len(later), INT32), np.empty(len(order) * len(later))
+        native.cross_rows(order, s, others, np.full(further.count, -1, np.int64), ends, columns, values)
+        used = ends[-1]
+        ends = ends.astype(INT32) if used <= np.iinfo(INT32).max else ends
+        return sparse.csr_array((values[:used], columns[:used], ends), shape=(len(ends) - 1, further.count))
