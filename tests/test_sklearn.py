@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from oracles import line, noisy
 from scipy import sparse
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, TimeSeriesSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -19,6 +19,34 @@ from gradwalk.sklearn import GradientDescentRegressor as Regressor
 @parametrize_with_checks([Regressor(), Regressor(l1=0.01, l2=0.01), Regressor(gw.Huber(1.0), l2=0.01)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@parametrize_with_checks([Regressor(l1="auto"), Regressor(l2=0.01, standardize=True, bounds=(-100, 100))])
+def test_scikit_learns_checks_with_a_tuned_penalty(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("text", [False, True])
+def test_it_chooses_and_bounds_as_fit_does(rng, text):
+    X, y = noisy(rng, 120, 3)
+    frame, groups = pd.DataFrame(X, columns=[*"abc"]), np.arange(120) // 7
+    frame = frame.assign(kind=rng.choice(["u", "v"], 120)) if text else frame
+    options = {"l1": "auto", "cv": 4, "bounds": {"b": (0.1, 0.2)}}
+    estimator, model = Regressor(**options).fit(frame, y, groups=groups), gw.fit(frame, y, groups=groups, **options)
+    assert_allclose(estimator.coef_, model.weights)
+    assert_allclose(estimator.penalty_path_, model.penalty_path)
+    assert_allclose([estimator.l1_, *estimator.held_out_], [model.objective.l1, *model.held_out])
+    assert not hasattr(Regressor(l1="auto"), "partial_fit")
+
+
+@pytest.mark.parametrize("splitter", [KFold(4, shuffle=True, random_state=0), GroupKFold(3)])
+def test_a_splitter_gives_the_folds(rng, splitter):
+    X, y = noisy(rng, 60, 3)
+    groups = np.arange(60) % 7 if isinstance(splitter, GroupKFold) else None
+    predicted = cross_val_predict(Regressor(), X, y, groups=groups, cv=splitter)
+    assert_allclose(Regressor(cv=splitter).fit(X, y, groups=groups).held_out_.loss, np.mean((predicted - y) ** 2))
+    with pytest.raises(ValueError, match="each row out once"):
+        Regressor(cv=TimeSeriesSplit()).fit(X, y)
 
 
 def test_a_grid_search_over_a_pipeline(rng):
@@ -39,7 +67,10 @@ SHAPES = {
 }
 
 
-@pytest.mark.parametrize("options", [{}, {"l1": 0.1, "l2": 0.1}, {"fit_intercept": False}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"l1": 0.1, "l2": 0.1}, {"fit_intercept": False}, {"l2": 0.1, "standardize": True, "bounds": (0, None)}],
+)
 @pytest.mark.parametrize("cuts", [(0, 1, 2, 3, 60), (0, 30, 60), tuple(range(61))])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_partial_fit_over_any_split_equals_fit(shape, cuts, options, rng):

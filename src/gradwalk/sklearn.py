@@ -1,34 +1,43 @@
 """`fit` as a scikit-learn estimator."""
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
 from ._api.fit import fit, warn_if_short
 from ._api.frames import as_table, has_text
+from ._api.tuning import Tuning
 from ._columns.options import ColumnOptions
 from ._model.model import Model
 from ._model.prediction import predict
+from ._model.validation import HeldOut, PenaltySearch
 from ._objective.objective import LEAST_SQUARES, Objective
 from ._rows.arrays import as_plain_matrix
 from ._rows.moments import moments
-from ._rows.question import Source
 from ._runtime.errors import needs_extra
 from ._runtime.numbers import Floats
 from ._solvers.minimise import minimise, own_threads
 from ._solvers.select import WIDEST
 from ._solvers.solution import CONVERGED, Solution
 from ._solvers.sufficient_statistics import SufficientStatistics
-from ._sources.data import array_source
+from ._sources.data import Data, array_source, open_data
+from ._sources.memory import InMemory
 from .reference import Loss
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 with needs_extra("sklearn"):
     from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.model_selection import check_cv
     from sklearn.utils.metaestimators import available_if
     from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 # The kernels read any real dtype and find NaN as they go, so scikit-learn need neither copy X nor scan it.
 AS_IT_IS: dict[str, Any] = {"accept_sparse": True, "ensure_all_finite": False}
+NOT_FOLDS = (
+    "cv must hold each row out once and train on all the others, as KFold does. For other splits, use GridSearchCV"
+)
 
 
 class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -38,8 +47,14 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
     ----------
     loss : "squared", "half_squared", "huber", gradwalk.Huber or gradwalk.Quantile
         The loss ℓ of one row. "huber" chooses its own delta.
-    l1, l2 : float
-        The penalties on the weights. The intercept is never penalised.
+    l1, l2 : float or "auto"
+        The penalties on the weights, or "auto" to choose by cross-validation. The intercept is never penalised.
+    standardize : bool or None
+        Whether penalties act on features scaled to unit variance. By default only "auto" ones do.
+    bounds : (lower, upper), or a dict of those by column
+        The range of the weights. (0, None) keeps them non-negative.
+    cv : int, or a splitter that holds each row out once
+        The folds that measure `held_out_`. "auto" uses 5 by default.
     fit_intercept : bool
         If False, the intercept is held at zero.
     formula, impute, categorical, baseline, missing, date_format
@@ -50,6 +65,9 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
     coef_ : ndarray of shape (n_features_in_,), or for a table one for each of `model_.features`
     model_ : gradwalk.Model for a table, and otherwise None
     intercept_ : float
+    l1_, l2_ : float, as given or as chosen
+    held_out_ : the cross-validated loss, rmse and r2, or None
+    penalty_path_ : DataFrame of the penalties that "auto" tried, or None
     n_iter_ : int
     n_features_in_ : int
     feature_names_in_ : ndarray of str, if X had names for its columns
@@ -59,8 +77,11 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         self,
         loss: Loss = "squared",
         *,
-        l1: float = 0.0,
-        l2: float = 0.0,
+        l1: float | Literal["auto"] = 0.0,
+        l2: float | Literal["auto"] = 0.0,
+        standardize: bool | None = None,
+        bounds: Any = None,
+        cv: Any = None,
         fit_intercept: bool = True,
         formula: str | None = None,
         impute: bool = False,
@@ -72,6 +93,9 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         self.loss = loss
         self.l1 = l1
         self.l2 = l2
+        self.standardize = standardize
+        self.bounds = bounds
+        self.cv = cv
         self.fit_intercept = fit_intercept
         self.formula = formula
         self.impute = impute
@@ -80,12 +104,15 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         self.missing = missing
         self.date_format = date_format
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the optimum for these rows, forgetting any earlier ones."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Find the optimum for these rows, forgetting any earlier ones. Rows of one group share a fold."""
         if self._has_column_options() or has_text(X):
-            return self._fit_table(X, y, sample_weight)
-        source = self._source(X, y, sample_weight, reset=True)
-        solution = self._solve(source)
+            return self._fit_table(X, y, sample_weight, groups)
+        data = Data(source := self._source(X, y, sample_weight, reset=True))
+        folds = _fold_options(self.cv, X, y, groups)
+        if folds["groups"] is not None:
+            data = open_data(source.whole.X, source.whole.y, folds | {"sample_weight": source.whole.s})
+        solution = self._solve(data, folds)
         incremental = solution.objective.row_loss.quadratic and solution.moments.full
         self._statistics = SufficientStatistics.of(source, solution) if incremental else None
         return self
@@ -94,18 +121,28 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         values = (getattr(self, name, None) for name in ColumnOptions.__annotations__)
         return any(value is not None and value is not False for value in values)
 
-    def _fit_table(self, X: Any, y: Any, sample_weight: Any) -> Self:
+    def _fit_table(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
         """As everywhere in scikit-learn, rows are paired by position."""
-        table, options = as_table(X), self.get_params()
+        table, options = as_table(X), self.get_params(deep=False) | _fold_options(self.cv, X, y, groups)
         validate_data(self, X, reset=True, skip_check_array=True)
         weights = None if sample_weight is None else np.asarray(sample_weight)
         model = fit(table, self._target(y), sample_weight=weights, fit_bias=options.pop("fit_intercept"), **options)
         self.model_: Model | None = model
         self.coef_, self.intercept_, self.n_iter_ = model.weights, model.bias, model.iterations
+        self._record(model.objective, model.held_out, model.penalty_search)
         self._statistics: SufficientStatistics | None = None
         return self
 
+    def _record(self, objective: Objective, held_out: HeldOut | None, search: PenaltySearch | None) -> None:
+        self.l1_, self.l2_, self.held_out_, self._search = objective.l1, objective.l2, held_out, search
+
+    @property
+    def penalty_path_(self) -> "DataFrame | None":
+        return self._search and self._search.frame()
+
     def _can_be_exact(self) -> bool:
+        if self.cv is not None or isinstance(self.l1, str) or isinstance(self.l2, str):
+            return False
         quadratic = self.loss in ("squared", "half_squared")
         return quadratic and not self._has_column_options() and getattr(self, "_statistics", True) is not None
 
@@ -124,7 +161,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
             alone = minimise(source, LEAST_SQUARES, tol=CONVERGED, known=moments(source))
             batch = SufficientStatistics.of(source, alone)
             statistics = earlier.merge(batch) if earlier else batch
-            self._solve(statistics.rows())
+            self._solve(Data(statistics.rows()), {})
         self._statistics = statistics
         return self
 
@@ -144,7 +181,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         return y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
 
-    def _source(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> Source:
+    def _source(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> InMemory:
         y = self._target(y)
         return array_source(self._features(X, reset=reset), y, sample_weight)
 
@@ -154,9 +191,11 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         checked = validate_data(self, X, reset=reset, skip_check_array=matrix is not None, **AS_IT_IS)
         return checked if matrix is None else matrix
 
-    def _solve(self, source: Source) -> Solution:
-        objective = Objective.checked(self.loss, self.l1, self.l2, in_fit=True)
-        solution = minimise(source, objective, bool(self.fit_intercept))
+    def _solve(self, data: Data, folds: dict[str, Any]) -> Solution:
+        options = {name: getattr(self, name) for name in ("loss", "l1", "l2", "standardize", "bounds")}
+        tuning = Tuning.checked(options | folds)._replace(names=list(getattr(self, "feature_names_in_", ())))
+        solution, held_out, search = tuning.fit(data, bool(self.fit_intercept), None, 0.0, None)
+        self._record(solution.objective, held_out, search)
         warn_if_short(solution)
         self.model_ = None
         self.coef_ = solution.point.weights
@@ -169,3 +208,19 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         tags.input_tags.sparse = not self._has_column_options()
         tags.input_tags.allow_nan = bool(self.impute)
         return tags
+
+
+def _fold_options(cv: Any, X: Any, y: Any, groups: Any) -> dict[str, Any]:
+    """`cv` and `groups` for `gradwalk.fit`. A splitter's folds become groups, which are then one to a fold."""
+    if cv is None or np.isscalar(cv):
+        return {"cv": cv, "groups": None if groups is None else np.asarray(groups)}
+    rows = len(np.asarray(y))
+    folds, times_held_out = np.zeros(rows, np.int32), np.zeros(rows, np.int64)
+    for fold, (training, held_out) in enumerate(check_cv(cv).split(X, y, groups)):
+        folds[held_out] = fold
+        times_held_out[held_out] += 1
+        if not np.array_equal(np.sort(training), np.setdiff1d(np.arange(rows), held_out)):
+            raise ValueError(NOT_FOLDS)
+    if (times_held_out != 1).any():
+        raise ValueError(NOT_FOLDS)
+    return {"cv": int(folds.max()) + 1, "groups": folds}

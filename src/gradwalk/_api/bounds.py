@@ -1,7 +1,7 @@
 """`bounds=`, as users write it in Python and in the shell, made into a range for each weight."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 Range = tuple[float | None, float | None]
 
 
-def as_bounds(bounds: Any, features: int, recipe: "Recipe | None") -> Bounds | None:
-    """None if they leave every weight free."""
+def as_bounds(bounds: Any, features: int, recipe: "Recipe | None", names: Sequence[str] | None = None) -> Bounds | None:
+    """None if they leave every weight free. `names` are those of a bare matrix's columns, if it has any."""
     if bounds is None:
         return None
     if isinstance(bounds, Mapping):
         lower, upper = np.full(features, -math.inf), np.full(features, math.inf)
-        places = _places(features, recipe)
+        places = _places(features, recipe, names)
         by_width = sorted(((_find(name, places, features), name) for name in bounds), key=lambda each: -len(each[0]))
         for place, name in by_width:  # so that a level's bounds override its category's
             lower[place], upper[place] = _range(bounds[name], len(place), f"the bounds of {name!r:.60}")
@@ -35,9 +35,9 @@ def as_bounds(bounds: Any, features: int, recipe: "Recipe | None") -> Bounds | N
     return Bounds(lower, upper) if np.isfinite(lower).any() or np.isfinite(upper).any() else None
 
 
-def _places(features: int, recipe: "Recipe | None") -> dict[str, range]:
+def _places(features: int, recipe: "Recipe | None", names: Sequence[str] | None) -> dict[str, range]:
     """The weights that each name stands for: a feature's own, or all those of a term."""
-    names = recipe.features if recipe else [f"x{j + 1}" for j in range(features)]
+    names = recipe.features if recipe else names or [f"x{j + 1}" for j in range(features)]
     places = {name: range(j, j + 1) for j, name in enumerate(names)}
     return terms(recipe) | places if recipe else places
 

@@ -1,6 +1,6 @@
 """The options of `fit` that shape or choose its penalty, and measure it on held-out rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -39,6 +39,7 @@ class Tuning(NamedTuple):
     folds: int | None
     grouped: bool
     bounds: Any
+    names: Sequence[str] | None = None  # of a bare matrix's columns, for bounds to go by
 
     @classmethod
     def checked(cls, options: Mapping[str, Any]) -> "Tuning":
@@ -65,7 +66,7 @@ class Tuning(NamedTuple):
         if self.bounds is not None:
             from .bounds import as_bounds
 
-            bounds = as_bounds(self.bounds, source.columns, data.table.recipe if data.table else None)
+            bounds = as_bounds(self.bounds, source.columns, data.table.recipe if data.table else None, self.names)
             objective = Objective(objective.row_loss, Penalty(objective.l1, objective.l2, bounds))
         if self.folds:
             from .._selection.choose import Request, fit_and_validate

@@ -28,7 +28,8 @@ def fold_moments(source: Source, folds: Folds, full: bool) -> FoldMoments:
     found = source.reduce(_MomentsByFold(folds, full))
     total = checked(reduce(Moments.merge, found))
     if total.rows < folds.count:
-        raise ValueError(f"{folds.count:,} folds need as many rows, and there are {total.rows:,}: lower cv")
+        rows = f"are {total.rows:,}: lower cv" if total.rows > 1 else "is only one sample"
+        raise ValueError(f"{folds.count:,} folds need as many rows, and there {rows}")
     each = {fold: own for fold, own in enumerate(found) if own.weight}
     if len(each) < 2:
         raise ValueError("sample_weight is zero in every fold but one, so no rows can be held out")

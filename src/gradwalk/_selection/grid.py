@@ -18,8 +18,8 @@ from .._sources.subset import SomeColumns
 from .problem import Problem, Searched
 
 LENGTH, EXTENSION = 100, 25  # penalties on a path, and added each time that the best is at its end
-# The weakest l1 beside the strongest. With fewer rows than features, the fit is all but exact sooner.
-TALL_DEPTH, WIDE_DEPTH = 1e-3, 1e-2
+# The weakest l1 beside the strongest. With so many features to a row, the fit is all but exact sooner.
+LASSO_DEPTH, WIDE_DEPTH, WIDE = 1e-3, 1e-2, 4
 STRONGEST_RIDGE = 10  # times the features' total variance: no direction keeps over a tenth of its weight
 WEAKEST_RIDGE = 1e-4  # times a typical feature's variance
 REACH = {"l1": 1e-9, "l2": 1e-14}  # the weakest of any extension, beside the first. Less is lost in rounding
@@ -45,7 +45,7 @@ def grid(problem: Problem, searched: Searched, loss: RowLoss) -> Grid:
         depth = WEAKEST_RIDGE * _typical(problem, variances) / (STRONGEST_RIDGE * float(variances.sum()))
     else:
         first = _strongest_l1(problem, loss) or 1.0
-        depth = TALL_DEPTH if problem.moments.counted > len(variances) else WIDE_DEPTH
+        depth = WIDE_DEPTH if len(variances) > WIDE * problem.moments.counted else LASSO_DEPTH
         depth *= math.sqrt(_typical(problem, variances) / variances.max())
     return Grid(first, depth ** (1 / (LENGTH - 1)), first * depth * min(1, REACH[searched] / depth) / 2)
 

@@ -23,7 +23,7 @@ SLOW_STRIDE = 10  # penalties between looks at the held-out loss, where each cos
 CROWDED = 1000  # non-zero weights. Beyond so many a path is slow, and it ends once it is clearly past its best
 PAST_THE_BEST = 10  # penalties
 LEAST_GAIN = 1e-10  # relative, over an extension: with less, the penalty no longer matters
-EXACT_FIT = 1e-14  # a held-out loss this small beside the first is rounding
+EXACT_FIT = 1e-13  # a held-out loss this small beside the first ends a path: rounding would choose among the rest
 THREADED_FEATURES = 100  # with fewer, a path takes less time than the Python around it, which threads cannot share
 
 
@@ -38,6 +38,9 @@ class Trials(NamedTuple):
 
     def joined(self, later: "Trials") -> "Trials":
         return Trials._make(np.concatenate(pair, axis=-1) for pair in zip(self, later, strict=True))
+
+    def head(self, count: int) -> "Trials":
+        return Trials._make(values[..., :count] for values in self)
 
 
 @dataclass
@@ -70,6 +73,9 @@ class Search:
             elif since_best or _is_flat(loss[-EXTENSION], loss[-1]) or loss[-1] < EXACT_FIT * loss[0]:
                 break
             trials = trials.joined(run.at(strengths))
+        loss = self.shares @ trials.loss
+        for exact in np.flatnonzero(loss < EXACT_FIT * loss[0])[:1]:
+            trials = trials.head(int(exact) + 1)
 
         above = 0
         while searched == "l2" and self.best(trials) == 0:  # the first l1 leaves no weight to shrink further
