@@ -23,7 +23,13 @@ STORAGES = {
     "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
     "float32": lambda X: X.astype("f4"),
     "sparse": sparse.csr_array,
+    "sparse, wide indices": lambda X: wide_indices(sparse.csr_array(X)),
 }
+
+
+def wide_indices(X):
+    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    return X
 
 
 def by_numpy(X, y, s, batch_size, epochs, lr, optimizer, decay, l2):
@@ -141,7 +147,7 @@ def test_each_epoch_visits_every_row_once_in_a_new_order():
     assert all((a != b).any() for a, b in itertools.combinations(epochs, 2))
 
 
-@pytest.mark.parametrize("storage", ["rows", "columns", "sparse"])
+@pytest.mark.parametrize("storage", ["rows", "columns", "sparse", "sparse, wide indices"])
 @pytest.mark.parametrize(("batch_size", "optimizer"), [(1, None), (3, None), (5000, gw.Adam())])
 def test_many_slabs_give_the_same_bits_on_any_number_of_threads(storage, batch_size, optimizer, rng, monkeypatch):
     X, y = noisy(rng, 20_003, 40)

@@ -1,5 +1,8 @@
 # Filling a slab from a block of rows: the one place where mini-batches meet the kinds of storage.
 
+from libc.stdint cimport INT32_MAX
+
+
 cdef class Gatherer(Buffers):
     cdef Rows rows
     cdef double mean_weight
@@ -8,6 +11,7 @@ cdef class Gatherer(Buffers):
     cdef Py_ssize_t height, room  # the most rows in the slab, and the most numbers
     cdef readonly bint dense  # or else the slab holds entries
     cdef bint categorical
+    cdef bint in_place  # whether sparse rows are fit to use as they are
     cdef Py_ssize_t width  # of a dense row in the slab: whole registers, padded with zeros
     cdef bint prefetches  # unless the slab's user does, between its updates
     # These three are NULL unless it standardizes.
@@ -23,6 +27,9 @@ cdef class Gatherer(Buffers):
         self.dense, self.categorical = isinstance(rows, DenseRows), isinstance(rows, CategoricalRows)
         if not (self.dense or self.categorical or isinstance(rows, SparseRows)):
             raise TypeError("mini-batches cannot read this kind of rows")
+        if not self.dense and rows.d > INT32_MAX:
+            raise ValueError(f"batch_size takes up to {INT32_MAX:,} sparse features, not {rows.d:,}")
+        self.in_place = isinstance(rows, SparseRows) and (<SparseRows> rows).ends.itemsize == 4 and scaling is None
         self.make_slab()
         if scaling is not None:
             self.centre, self.factor = &scaling.centre[0], &scaling.factor[0]
@@ -37,9 +44,12 @@ cdef class Gatherer(Buffers):
         if self.dense:
             self.room = (self.height + 1) * self.width  # `descend_row_by_row` looks one row ahead
         else:
-            self.room = max(2 * self.height * entries, self.rows.d)
-            slab.ends = <Py_ssize_t*> self.zeros(self.height + 1)
-            slab.columns = <int64_t*> self.zeros(self.room)
+            if self.in_place:
+                self.height = min(self.rows.n, <Py_ssize_t> ROWS_IN_PLACE)
+            else:
+                self.room = max(2 * self.height * entries, self.rows.d)
+            slab.rows = <Entries*> self.zeros(self.height * sizeof(Entries) // sizeof(double))
+            slab.columns = <int32_t*> self.zeros(self.room // 2)
             slab.overlap = self.zeros(self.height)
         slab.y, slab.s, slab.values = self.zeros(self.height), self.zeros(self.height), self.zeros(self.room)
         for i in range(self.height):
@@ -115,7 +125,9 @@ cdef class Gatherer(Buffers):
 
     cdef void fill_sparse(self, SparseRows rows, Slab* slab) noexcept nogil:
         cdef const double* values = <double*> rows.X.buf
-        if rows.ends.itemsize == 4:
+        if self.in_place:
+            point_at_sparse(<int32_t*> rows.ends.buf, <int32_t*> rows.columns.buf, values, self.visit, slab)
+        elif rows.ends.itemsize == 4:
             gather_sparse(<int32_t*> rows.ends.buf, <int32_t*> rows.columns.buf, values, self.visit, self.room, slab)
         else:
             gather_sparse(<int64_t*> rows.ends.buf, <int64_t*> rows.columns.buf, values, self.visit, self.room, slab)
@@ -124,7 +136,7 @@ cdef class Gatherer(Buffers):
         """‖z‖² of a row."""
         if self.dense:
             return dot(slab.values + i * self.width, slab.values + i * self.width, self.width)
-        cdef Entries x = entries_of(slab, i)
+        cdef Entries x = slab.rows[i]
         cdef double square = dot(x.values, x.values, x.count)
         return square - 2 * slab.overlap[i] + self.shift_square
 

@@ -12,11 +12,13 @@ cdef class LazyBatches(SparseBatches):
     cdef double scale, drift
     cdef double v_square, v_shift  # ‖v‖² and v·shift, kept up to date with each change to v
     cdef double overlap_sum  # the batch's gradient for v, dotted with the shift
-    cdef Entries touched  # the columns that the batch has met
+    cdef int32_t* touched  # the columns that the batch has met
+    cdef Py_ssize_t touched_count
+    cdef double* touched_sums  # their gradients, when it ends
     cdef unsigned char* is_touched
 
     def __cinit__(self):
-        self.touched = Entries(<int64_t*> self.zeros(self.d + 1), self.zeros(self.d), 0)
+        self.touched, self.touched_sums = <int32_t*> self.zeros(self.d // 2), self.zeros(self.d)
         self.is_touched = <unsigned char*> self.zeros(self.d // sizeof(double))
         self.scale = 1
         LazyBatches.settle(self)
@@ -34,43 +36,50 @@ cdef class LazyBatches(SparseBatches):
         self.v_square = dot(v, v, self.d) if self.descent.rule.l2 else 0
         self.v_shift = dot(v, self.shift, self.d) if self.shift else 0
 
-    cdef inline RowLoss measure(self, const Slab* slab, Py_ssize_t i) noexcept nogil:
+    cdef inline RowLoss measure(self, const Slab* slab, Py_ssize_t i, Entries x) noexcept nogil:
         cdef const double* v = self.descent.point
-        cdef double product = sparse_dot(entries_of(slab, i), v)
+        cdef double product = sparse_dot(x, v)
         if self.shift:
             product += self.drift * (slab.overlap[i] - self.shift_square) - self.v_shift
         return row_loss(self.loss, self.scale * product + (v[self.d] - slab.y[i]), slab.s[i])
 
     cdef void add_rows(self, const Slab* slab, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
         cdef RowLoss row
-        cdef Py_ssize_t i, j, k, met = self.touched.count
+        cdef Entries x
+        cdef int32_t j
+        cdef Py_ssize_t i, k, met = self.touched_count
+        cdef double* gradient_sum = self.gradient_sum  # copies, which the stores below cannot change
+        cdef int32_t* touched = self.touched
+        cdef unsigned char* is_touched = self.is_touched
         for i in range(first, first + count):
-            row = self.measure(slab, i)
+            x = entries_of(slab, i)
+            row = self.measure(slab, i, x)
             self.loss_sum += row.value
             self.gradient_sum[self.d] += row.derivative
             self.overlap_sum += row.derivative * slab.overlap[i]
-            for k in range(slab.ends[i], slab.ends[i + 1]):
-                j = slab.columns[k]
-                self.gradient_sum[j] += row.derivative * slab.values[k]
-                self.touched.columns[met] = j
-                met += not self.is_touched[j]
-                self.is_touched[j] = True
-        self.touched.count = met
+            for k in range(x.count):
+                j = x.columns[k]
+                gradient_sum[j] += row.derivative * x.values[k]
+                touched[met] = j  # kept only if it is new, which spares a branch
+                met += not is_touched[j]
+                is_touched[j] = True
+        self.touched_count = met
 
     cdef void update(self) noexcept nogil:
         cdef Py_ssize_t j, k
         cdef double share = 1.0 / self.taken
-        for k in range(self.touched.count):
-            j = self.touched.columns[k]
-            self.touched.values[k] = self.gradient_sum[j]
+        for k in range(self.touched_count):
+            j = self.touched[k]
+            self.touched_sums[k] = self.gradient_sum[j]
             self.gradient_sum[j], self.is_touched[j] = 0, False
         cdef RowLoss mean = RowLoss(self.loss_sum * share, self.gradient_sum[self.d] * share)
-        self.step(mean, self.touched, self.overlap_sum, share)
-        self.taken = self.touched.count = 0
+        self.step(mean, Entries(self.touched, self.touched_sums, self.touched_count), self.overlap_sum, share)
+        self.taken = self.touched_count = 0
         self.loss_sum = self.overlap_sum = self.gradient_sum[self.d] = 0
 
     cdef void use(self, const Slab* slab) noexcept nogil:
         cdef RowLoss row
+        cdef Entries x
         cdef Py_ssize_t i
         if self.batch_size > 1:
             MiniBatches.use(self, slab)
@@ -78,8 +87,9 @@ cdef class LazyBatches(SparseBatches):
         for i in range(slab.count):  # the gradient is a multiple of the row itself, so nothing need be summed
             if not self.descent.going():
                 break
-            row = self.measure(slab, i)
-            self.step(row, entries_of(slab, i), slab.overlap[i], row.derivative)
+            x = entries_of(slab, i)
+            row = self.measure(slab, i, x)
+            self.step(row, x, slab.overlap[i], row.derivative)
 
     cdef inline void step(self, RowLoss mean, Entries x, double overlap, double multiple) noexcept nogil:
         """The loss's gradient for the weights is multiple·x − mean.derivative·shift. `overlap` is x·shift."""

@@ -7,22 +7,23 @@
 cdef enum:
     SLAB_NUMBERS = 2048  # more would leave the first cache, and fewer would repeat each slab's overhead more often
     LINES_AHEAD = 96  # cache lines prefetched: about what arrives during one trip to memory
-    ROWS_AHEAD = 16  # the same for sparse rows
+    ROWS_AHEAD = 12  # the same for sparse rows
+    ROWS_IN_PLACE = 256  # in a slab of entries that are not copied: enough that its first few, which come late, are few
+
+cdef struct Entries:  # a sparse vector
+    const int32_t* columns
+    const double* values
+    Py_ssize_t count
 
 cdef struct Slab:
     Py_ssize_t count  # rows
     double* y
     double* s  # over the mean weight
     double* values  # dense rows, `width` apart; or entries
-    # Only for entries, which are scaled but not centred. Row i has those from ends[i] up to ends[i + 1].
-    Py_ssize_t* ends
-    int64_t* columns
+    # Only for entries, which are scaled but not centred. Those that need no change stay where they are.
+    Entries* rows
+    int32_t* columns
     double* overlap  # each row's dot product with the shift that would centre it
-
-cdef struct Entries:  # a sparse vector
-    int64_t* columns
-    double* values
-    Py_ssize_t count
 
 cdef struct Visit:  # the rows still to come: order[first:stop], or with no order those numbers themselves
     const int64_t* order
@@ -36,10 +37,6 @@ cdef struct Lookahead:  # where the dense rows to come lie. Steps are in bytes
     Py_ssize_t lines, line_step, last  # a row is so many places, so far apart, and then its last number
     const char* y
     Py_ssize_t y_step
-
-
-cdef inline Entries entries_of(const Slab* slab, Py_ssize_t i) noexcept nogil:
-    return Entries(slab.columns + slab.ends[i], slab.values + slab.ends[i], slab.ends[i + 1] - slab.ends[i])
 
 
 cdef inline double sparse_dot(Entries x, const double* v) noexcept nogil:
@@ -124,29 +121,54 @@ cdef inline void gather_dense(
         z += width
 
 
+cdef inline void prefetch_entries(const index* columns, const double* values, Py_ssize_t count) noexcept nogil:
+    count = min(count, <Py_ssize_t> LINES_AHEAD)
+    prefetch_run(columns, count * sizeof(index))
+    prefetch_run(values, count * sizeof(double))
+
+
+cdef inline Entries entries_of(const Slab* slab, Py_ssize_t i) noexcept nogil:
+    """Row i, with a later one on its way: the wait for memory then overlaps the wait for arithmetic."""
+    cdef Entries later
+    if i + ROWS_AHEAD < slab.count:
+        later = slab.rows[i + ROWS_AHEAD]
+        prefetch_entries(later.columns, later.values, later.count)
+    return slab.rows[i]
+
+
+cdef void point_at_sparse(
+    const int32_t* ends, const int32_t* columns, const double* values, Visit visit, Slab* slab
+) noexcept nogil:
+    cdef Py_ssize_t i, row
+    for i in range(slab.count):
+        prefetch(ends + row_at(visit, i + LINES_AHEAD), 0)
+        row = row_at(visit, i)
+        slab.rows[i] = Entries(columns + ends[row], values + ends[row], ends[row + 1] - ends[row])
+        if i < ROWS_AHEAD:
+            prefetch_entries(slab.rows[i].columns, slab.rows[i].values, slab.rows[i].count)
+
+
 cdef inline void gather_sparse(
     const index* ends, const index* columns, const double* values, Visit visit, Py_ssize_t room, Slab* slab
 ) noexcept nogil:
     """As many of the slab's `count` rows as have room for their entries."""
     cdef Py_ssize_t i, k, row, first, length, used = 0
-    cdef int64_t* columns_out = slab.columns
+    cdef int32_t* columns_out = slab.columns
     cdef double* values_out = slab.values
     for i in range(slab.count):
         prefetch(ends + row_at(visit, i + 2 * ROWS_AHEAD), 0)
         row = row_at(visit, i + ROWS_AHEAD)
-        length = min(ends[row + 1] - ends[row], <Py_ssize_t> LINES_AHEAD)
-        prefetch_run(columns + ends[row], length * sizeof(index))
-        prefetch_run(values + ends[row], length * sizeof(double))
+        prefetch_entries(columns + ends[row], values + ends[row], ends[row + 1] - ends[row])
         row = row_at(visit, i)
         first, length = ends[row], ends[row + 1] - ends[row]
         if used + length > room:
             slab.count = i
             return
         for k in range(length):
-            columns_out[used + k] = columns[first + k]
+            columns_out[used + k] = <int32_t> columns[first + k]
             values_out[used + k] = values[first + k]
+        slab.rows[i] = Entries(columns_out + used, values_out + used, length)
         used += length
-        slab.ends[i + 1] = used
 
 
 cdef void gather_categorical(CategoricalRows rows, Visit visit, const double* centre, Slab* slab) noexcept nogil:
@@ -160,25 +182,27 @@ cdef void gather_categorical(CategoricalRows rows, Visit visit, const double* ce
         origin = centre[feature] if centre else 0
         for i in range(slab.count):
             prefetch(values + row_at(visit, i + slab.count), 0)
-            slab.columns[i * length + k] = feature
+            slab.columns[i * length + k] = <int32_t> feature
             slab.values[i * length + k] = values[row_at(visit, i)] - origin
     for k in range(numbers, length):
         codes, feature = rows.coded.codes(k - numbers, 0), rows.coded.each[k - numbers].place
         for i in range(slab.count):
             prefetch(codes + row_at(visit, i + slab.count), 0)
             code = codes[row_at(visit, i)]
-            slab.columns[i * length + k] = feature + max(code, 0)
+            slab.columns[i * length + k] = <int32_t> (feature + max(code, 0))
             slab.values[i * length + k] = code >= 0
     for i in range(slab.count):
-        slab.ends[i + 1] = (i + 1) * length
+        slab.rows[i] = Entries(slab.columns + i * length, slab.values + i * length, length)
 
 
 cdef void scale_entries(Slab* slab, const double* factor, const double* shift) noexcept nogil:
-    cdef Py_ssize_t i, k
+    """Of a slab that holds copies."""
+    cdef Py_ssize_t i, k, first = 0
     cdef double overlap
     for i in range(slab.count):
         overlap = 0
-        for k in range(slab.ends[i], slab.ends[i + 1]):
+        for k in range(first, first + slab.rows[i].count):
             slab.values[k] *= factor[slab.columns[k]]
             overlap += slab.values[k] * shift[slab.columns[k]]
         slab.overlap[i] = overlap
+        first += slab.rows[i].count
