@@ -13,7 +13,11 @@ from scipy import sparse
 import gradwalk as gw
 from gradwalk._kernels import native
 from gradwalk._plain import shuffling
+from gradwalk._rows.blocks import Block
 from gradwalk._rows.categorical import CategoricalMatrix, Category
+from gradwalk._rows.moments import moments
+from gradwalk._solvers.descent import trainers
+from gradwalk._sources.memory import InMemory
 
 OPTIMIZERS = [None, gw.Momentum(0.8), gw.Momentum(0.7, nesterov=True), gw.Adam(), gw.Adam(0.5, 0.9, 1e-3)]
 TRAINERS = [gw.train, gw.reference.train]
@@ -350,3 +354,23 @@ def test_category_codes_give_what_their_dummy_columns_do(batch_size, standardize
     assert model.lr == expected.lr
     assert_allclose(line(model), line(expected), atol=1e-8)
     assert_allclose(model.history, expected.history, atol=1e-9)
+
+
+@pytest.mark.parametrize("columns", [2, 7, 8, 9, 20, 32])
+def test_the_columns_scales_alone_are_those_of_the_full_moments(columns, rng):
+    X, y = noisy(rng, 700, columns + 1)
+    X, s = (X + 1e6)[::-1, 1:], rng.uniform(0, 2, 700)
+    found = moments(InMemory(Block.of(X, y, s)), full=False).x
+    mean = np.average(X, axis=0, weights=s)
+    assert_allclose(found.mean, mean, rtol=1e-14)
+    assert_allclose(found.variance, np.average((X - mean) ** 2, axis=0, weights=s), rtol=1e-12)
+
+
+def test_large_batched_input_is_checked_against_the_same_limit(rng, monkeypatch):
+    X, y = noisy(rng, 500, 20)
+    options = {"batch_size": 100, "epochs": 3, "standardize": True}
+    expected = gw.train(X, y, lr=0.3, **options)
+    monkeypatch.setattr(trainers, "FEW_NUMBERS", 0)
+    assert_allclose(line(gw.train(X, y, lr=0.3, **options)), line(expected))
+    with pytest.raises(gw.DivergenceError):
+        gw.train(X, y, lr=0.9, batch_size=100, iterations=1)

@@ -89,6 +89,7 @@ cdef class Squares(Pass):
     """The last row of ZᵀZ, and then its diagonal."""
 
     cdef const double* origin
+    cdef bint short_rows  # contiguous doubles, a few registers long: they need no transposing
 
     cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* z) noexcept nogil:
         cdef double[SHORT] spare
@@ -102,7 +103,9 @@ cdef class Squares(Pass):
             s = column(&self.rows.s, tile, spare) if self.rows.s.buf else ONES
             add_powers(z, s, tile.count, sums + d, sums + 2 * d + 2)
             sums[d + 1] += dot(s, ONES, tile.count)
-            for j in range(d):
+            if self.short_rows:
+                add_row_powers(<DenseRows> self.rows, tile, self.origin, s, sums, sums + d + 2)
+            for j in range(0 if self.short_rows else d):
                 x = self.rows.in_turn(tile, j, self.origin, z)
                 add_powers(x, s, tile.count, sums + j, sums + d + 2 + j)
             first += tile.count
@@ -125,10 +128,33 @@ cdef inline void add_powers(double* x, const double* s, Py_ssize_t count, double
     second[0] += total(sums[2] + sums[3])
 
 
+cdef void add_row_powers(
+    DenseRows rows, Tile tile, const double* origin, const double* s, double* first, double* second
+) noexcept nogil:
+    """`add_powers` for every column, a register of them at a time. The last register overlaps the one before."""
+    cdef const double* x = <const double*> rows.X.buf + tile.first * rows.at.row_step
+    cdef Py_ssize_t i, j, start, done = 0, step = rows.at.row_step
+    cdef lanes centred, sums, squares
+    while done < rows.d:
+        start = min(done, rows.d - LANES)
+        sums = squares = ZEROS
+        for i in range(tile.count):
+            prefetch(x + (i + tile.next) * step + done, 0)
+            centred = load(x + i * step + start) - load(origin + start)
+            sums += centred * s[i]
+            squares += centred * s[i] * centred
+        for j in range(done, start + LANES):
+            first[j] += (<double*> &sums)[j - start]
+            second[j] += (<double*> &squares)[j - start]
+        done += LANES
+
+
 def squares(Rows rows, const double[::1] origin, double[:, ::1] out):
     """out = the last row of ZᵀZ, above its diagonal"""
     cdef Squares job = Squares.__new__(Squares)
     job.origin = &origin[0]
+    if isinstance(rows, DenseRows) and LANES <= rows.d <= 4 * LANES:
+        job.short_rows = (<DenseRows> rows).at.column_step == 1 and not (<DenseRows> rows).single
     job.plan(rows, SHORT if rows.tallest == TILE or rows.d <= 32 else PACKED, 2 * rows.d + 4, GROUP * SHORT, 3)
     with nogil:
         memcpy(&out[0, 0], job.run(), (2 * rows.d + 4) * sizeof(double))
