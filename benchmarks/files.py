@@ -56,7 +56,7 @@ scan(sys.argv[1]).select(prediction=sum(terms) + model["bias"]).sink_csv(sys.std
 # A small launcher measures its child's memory: one of ours would start with this process's peak.
 PEAK = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], capture_output=True)
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
