@@ -78,10 +78,10 @@ class Tuning(NamedTuple):
             request = Request(objective, fit_bias, folds, self.searched, levels, scaled, start, tol, max_iterations)
             return Fitted(*fit_and_validate(source, request))
         if self.standardize:
-            plan = select.select(objective, select.Size(source.rows, source.columns, source.stored))
+            plan = select.select(objective, select.Size.of(source))
             found = moments(source, full=plan.gram and not plan.trials)
             objective = Objective(objective.row_loss, _standardized(_levels(data), objective.penalty, found))
-            known = None if plan.trials else found
+            known = None if plan.trials or plan.absorbed else found
         return Fitted(
             minimise(source, objective, fit_bias, start=start, tol=tol, max_iterations=max_iterations, known=known)
         )

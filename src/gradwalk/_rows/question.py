@@ -12,6 +12,7 @@ class Question(Generic[Answer]):
     """Something that adds up over blocks of rows."""
 
     square = False  # whether answers are d×d, and so worth making only for blocks of many more than d rows
+    numbered = False  # whether it, and those that follow it, need `Block.first` to count the rows of other partitions
 
     def answer(self, block: Block) -> Answer:
         raise NotImplementedError

@@ -62,7 +62,7 @@ Outcome: TypeAlias = tuple[Solution, HeldOut, PenaltySearch | None]
 
 
 def fit_and_validate(source: Source, request: Request) -> Outcome:
-    select.select(request.objective, select.Size(source.rows, source.columns, source.stored))  # refuse it early
+    select.select(request.objective, select.Size.of(source))  # refuse it early
     with own_threads(source), Progress("cross-validation", None, " fits") as progress:
         by_fold = fold_moments(source, request.folds, _has_room_for_gram(source, request.folds))
         total = by_fold.total

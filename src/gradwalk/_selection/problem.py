@@ -37,7 +37,7 @@ class Problem:
     def solve(self, start: Line | None = None, tol: float = 0.0, max_iterations: int | None = None) -> Solution:
         objective, source = Objective(self.loss, self.penalty), self.source
         # Where `minimise` has methods that these moments would rule out, it must measure its own.
-        plan = select.select(objective, select.Size(source.rows, source.columns, source.stored))
+        plan = select.select(objective, select.Size.of(source))
         known = self.moments if self.moments.full or not (plan.gram or plan.trials) else None
         return minimise(
             source, objective, self.fit_bias, start=start, tol=tol, max_iterations=max_iterations, known=known
