@@ -6,7 +6,7 @@ and Miller, 2011). Each has the factor G/(G − 1)·(n − 1)/(n − k), for its
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from .._rows.labels import label_sums
 from .._rows.question import Question, Source
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats, Indices
+from .._runtime.text import printable
 from .covariance import ParameterCovariance, Sandwich
 from .design import Design, levels_of
 from .sandwich import Scores
@@ -58,35 +59,44 @@ def _table(values: Any, rows: Indices, columns: Indices, shape: tuple[int, int])
     return csr_array((values, (rows, columns)), shape)
 
 
-def _numbered(labels: Indices) -> tuple[Indices, Indices]:
-    """The distinct labels, and each row's place among them."""
-    if not len(labels) or labels.max() > TABLE_PER_ROW * len(labels):
-        return np.unique(labels, return_inverse=True)
-    present = np.zeros(labels.max() + 1, bool)
-    present[labels] = True
-    return np.flatnonzero(present), labels if present.all() else (np.cumsum(present) - 1)[labels]
+class Grouping(NamedTuple):
+    keys: Indices  # the distinct labels, in order
+    places: Indices  # each row's place among them
+
+    @classmethod
+    def of(cls, labels: Indices) -> "Grouping":
+        if not len(labels) or labels.max() > TABLE_PER_ROW * len(labels):
+            return cls(*np.unique(labels, return_inverse=True))
+        present = np.zeros(labels.max() + 1, bool)
+        present[labels] = True
+        return cls(np.flatnonzero(present), labels if present.all() else (np.cumsum(present) - 1)[labels])
+
+    def paired_with(self, other: "Grouping") -> "Grouping":
+        pairs = Grouping.of(self.places.astype(np.int64) * len(other.keys) + other.places)
+        first, second = np.divmod(pairs.keys, max(len(other.keys), 1))
+        return Grouping(self.keys[first].astype(np.int64) * PAIR + other.keys[second], pairs.places)
 
 
-def _homes(levels: Indices, count: int, clusters: Indices) -> Indices | None:
-    """The cluster that holds each of `count` levels, or None if some level lies in two."""
-    homes = np.full(count, UNSEEN, clusters.dtype)
-    homes[levels] = clusters
-    return homes if np.array_equal(homes[levels], clusters) else None
+# For each category whose every level lies within one cluster: that cluster's key, or UNSEEN, for each level.
+Homes: TypeAlias = dict[range, Indices]
 
 
-def _merged_homes(left: Indices | None, right: Indices | None) -> Indices | None:
-    if left is None or right is None or ((left != right) & (left != UNSEEN) & (right != UNSEEN)).any():
-        return None
-    return np.maximum(left, right)
+def _merged_homes(left: Homes, right: Homes) -> Homes:
+    def agree(a: Indices, b: Indices) -> bool:
+        return bool(((a == b) | (a == UNSEEN) | (b == UNSEEN)).all())
+
+    return {key: np.maximum(left[key], right[key]) for key in left if key in right and agree(left[key], right[key])}
 
 
 class Clustering(NamedTuple):
-    sums: list[ClusterSums]  # each way, then for two ways their pairs
-    homes: dict[tuple[int, range], Indices | None]  # by the way and the category
+    sums: ClusterSums
+    homes: Homes
 
 
 @dataclass
-class ClusteringOf(Question[Clustering]):
+class ClusteringsOf(Question[list[Clustering]]):
+    """Each way, and then for two ways their pairs."""
+
     scores: Scores
     design: Design
     ways: int
@@ -95,51 +105,48 @@ class ClusteringOf(Question[Clustering]):
     def is_shared(self, block: Block) -> bool:
         return True  # answers can be as large as the blocks, so the fewer the better
 
-    def answer(self, block: Block) -> Clustering:
-        labels = [block.labels[role] for role in ROLES[: self.ways]]
+    def answer(self, block: Block) -> list[Clustering]:
         if block.s is not None and not block.s.all():  # a row of no weight is in no cluster
-            counted = np.flatnonzero(block.s)
-            block = Block.of(block.X[counted], block.y[counted], block.s[counted])
-            labels = [each[counted] for each in labels]
-        scores = self.scores.of(block)
-        X, codes = self.design.split(block.X)
+            block = block.take(np.flatnonzero(block.s))
+        scores, (X, levels) = self.scores.of(block), self.design.split(block.X)
         kept = Block.of(X)
         kept.threads = block.threads
-        levels = dict(zip(self.design.absorbed, codes, strict=True))
-        groupings = [_numbered(each) for each in labels]
 
-        homes: dict[tuple[int, range], Indices | None] = {}
-        for way, (keys, _) in enumerate(groupings):
-            for category in self.categories:
-                homes[way, category] = None
-                if len(keys) <= len(category) + 1:  # else some cluster would have no level of its own
-                    found = levels[category] if category in levels else levels_of(block.X, category)
-                    homes[way, category] = _homes(found, len(category) + 1, labels[way])
+        def summed(grouping: Grouping, homes: Homes) -> Clustering:
+            features, totals = label_sums(kept, grouping.places, len(grouping.keys), scores, self.design.mean)
+            tables = tuple(
+                _by_level(scores, grouping, of_rows, len(category) + 1, homes.get(category))
+                for category, of_rows in zip(self.design.absorbed, levels, strict=True)
+            )
+            return Clustering(ClusterSums(grouping.keys, totals, features, tables), homes)
 
-        if self.ways == 2:
-            (first_keys, first), (second_keys, second) = groupings
-            pairs, places = _numbered(first.astype(np.int64) * len(second_keys) + second)
-            first, second = np.divmod(pairs, max(len(second_keys), 1))
-            groupings.append((first_keys[first].astype(np.int64) * PAIR + second_keys[second], places))
+        groupings = [Grouping.of(block.labels[role]) for role in ROLES[: self.ways]]
+        found = [summed(grouping, self._homes(block, grouping)) for grouping in groupings]
+        return found if self.ways == 1 else [*found, summed(Grouping.paired_with(*groupings), {})]
 
-        sums = []
-        for way, (keys, places) in enumerate(groupings):
-            tables = []
-            for category, found in levels.items():
-                shape = (len(keys), len(category) + 1)
-                if (home := homes.get((way, category))) is None:
-                    tables.append(_table(scores, places, found, shape))
-                else:  # the same table, with no sorting of rows
-                    seen = np.flatnonzero(home != UNSEEN)
-                    by_level = np.bincount(found, scores, shape[1])
-                    tables.append(_table(by_level[seen], np.searchsorted(keys, home[seen]), seen, shape))
-            features, totals = label_sums(kept, places, len(keys), scores, self.design.mean)
-            sums.append(ClusterSums(keys, totals, features, tuple(tables)))
-        return Clustering(sums, homes)
+    def _homes(self, block: Block, grouping: Grouping) -> Homes:
+        homes = {}
+        for category in self.categories:
+            if len(grouping.keys) > len(category) + 1:  # some cluster would have no level of its own
+                continue
+            levels, places = levels_of(block.X, category), np.full(len(category) + 1, UNSEEN, grouping.places.dtype)
+            places[levels] = grouping.places
+            if np.array_equal(places[levels], grouping.places):
+                homes[category] = np.append(grouping.keys, UNSEEN)[places]  # UNSEEN counts from the end
+        return homes
 
-    def merge(self, left: Clustering, right: Clustering) -> Clustering:
-        homes = {key: _merged_homes(left.homes[key], right.homes[key]) for key in left.homes}
-        return Clustering(list(map(ClusterSums.merge, left.sums, right.sums)), homes)
+    def merge(self, left: list[Clustering], right: list[Clustering]) -> list[Clustering]:
+        pairs = zip(left, right, strict=True)
+        return [Clustering(a.sums.merge(b.sums), _merged_homes(a.homes, b.homes)) for a, b in pairs]
+
+
+def _by_level(scores: Floats, grouping: Grouping, levels: Indices, count: int, homes: Indices | None) -> Any:
+    """The scores' sums, as a sparse matrix of clusters by levels. Given homes, no row need be sorted."""
+    shape = len(grouping.keys), count
+    if homes is None:
+        return _table(scores, grouping.places, levels, shape)
+    seen = np.flatnonzero(homes != UNSEEN)
+    return _table(np.bincount(levels, scores, count)[seen], np.searchsorted(grouping.keys, homes[seen]), seen, shape)
 
 
 def _covariance(sums: ClusterSums, design: Design, unit: float) -> ParameterCovariance:
@@ -158,41 +165,31 @@ def _covariance(sums: ClusterSums, design: Design, unit: float) -> ParameterCova
     return ParameterCovariance(slopes.T @ slopes, intercepts.T @ slopes, variances, intercepts.T @ baseline)
 
 
-def _nested_parameters(homes: dict[tuple[int, range], Indices | None], counts: Sequence[int]) -> int:
+def _nested_parameters(ways: Sequence[Clustering]) -> int:
     """How many the nested categories determine. Each spans its clusters' dummies, which count only once."""
-    parameters = 0
-    for category in {category for (_, category), home in homes.items() if home is not None}:
-        seen = (
-            np.count_nonzero(home != UNSEEN) for key, home in homes.items() if key[1] == category and home is not None
-        )
-        parameters += int(next(seen)) - 1
-    for way, count in enumerate(counts):
-        nested = sum(home is not None for key, home in homes.items() if key[0] == way)
-        parameters -= max(nested - 1, 0) * (count - 1)
-    return parameters
+    levels = {category: int(np.count_nonzero(homes != UNSEEN)) for way in ways for category, homes in way.homes.items()}
+    repeated = sum(max(len(way.homes) - 1, 0) * (len(way.sums.keys) - 1) for way in ways)
+    return sum(levels.values()) - len(levels) - repeated
 
 
 def clustered(
     source: Source, scores: Scores, design: Design, rows: int, names: Sequence[str], categories: Sequence[range]
 ) -> Sandwich:
-    sums, homes = source.reduce(ClusteringOf(scores, design, len(names), categories))
-    counts = tuple(len(each.keys) for each in sums[: len(names)])
+    clusterings = source.reduce(ClusteringsOf(scores, design, len(names), categories))
+    ways = clusterings[: len(names)]
+    counts = tuple(len(way.sums.keys) for way in ways)
     for name, count in zip(names, counts, strict=True):
         if count < 2:
-            raise ValueError(f"clustered errors need two clusters or more, and {name} has one")
+            raise ValueError(f"clustered errors need two clusters or more, and there is one in {printable(name)}")
         if count < FEW_CLUSTERS:
             advice = f"with fewer than about {FEW_CLUSTERS}, clustered errors tend to be too small"
-            warn(f"only {count} clusters in {name}: {advice}", DataWarning)
+            warn(f"only {count} clusters in {printable(name)}: {advice}", DataWarning)
 
-    parameters = max(design.parameters - _nested_parameters(homes, counts), int(design.fit_bias))
-    total = None
-    for each, sign in zip(sums, (1, 1, -1), strict=False):
-        factor = sign * len(each.keys) / (len(each.keys) - 1) * (rows - 1) / (rows - parameters)
-        parts = [factor * part for part in _covariance(each, design, scores.unit)]
-        total = parts if total is None else list(map(np.add, total, parts))
-    assert total
-    nested = sorted(
-        {category for (_, category), home in homes.items() if home is not None}, key=lambda each: each.start
-    )
-    kind = f"clustered by {' and '.join(names)}"
-    return Sandwich(kind, ParameterCovariance(*total), min(counts) - 1, counts, tuple(nested))
+    parameters = max(design.parameters - _nested_parameters(ways), int(design.fit_bias))
+    terms = []
+    for (sums, _), sign in zip(clusterings, (1, 1, -1), strict=False):
+        factor = sign * len(sums.keys) / (len(sums.keys) - 1) * (rows - 1) / (rows - parameters)
+        terms.append([factor * part for part in _covariance(sums, design, scores.unit)])
+    total = ParameterCovariance(*(np.sum(parts, axis=0) for parts in zip(*terms, strict=True)))
+    nested = tuple(category for category in categories if any(category in way.homes for way in ways))
+    return Sandwich(f"clustered by {' and '.join(names)}", total, min(counts) - 1, counts, nested)

@@ -16,8 +16,6 @@ from .intervals import sample_weights
 from .prediction import as_examples, predict
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
-
     from .model import Model
 
 
@@ -62,7 +60,9 @@ def influence_batches(model: "Model", X: Any, y: Any = None, sample_weight: Any 
         rows, end = slice(end, end + len(batch.predicted)), end + len(batch.predicted)
         if any(len(values) < end for values in given.values()):
             continue  # to count the rows, for the error below
-        residual = (batch.rows.y if targets is None else targets[rows]) - batch.fitted
+        actual = batch.rows.y if targets is None else targets[rows]
+        assert actual is not None
+        residual = actual - batch.fitted
         s = sample_weights(batch) if weights is None else weights[rows]
         yield _measured(covariance, batch.rows.X, residual, np.where(np.isnan(residual), np.nan, s))
     for name, values in given.items():
@@ -78,7 +78,8 @@ def _weights(sample_weight: Any, rows: int) -> Floats:
     return s
 
 
-def table(model: "Model", X: Any, y: Any, sample_weight: Any) -> "DataFrame":
+def table(model: "Model", X: Any, y: Any, sample_weight: Any) -> Any:
+    """A DataFrame, which is lazy for Dask."""
     import pandas as pd
 
     if is_dask(X):
