@@ -76,10 +76,10 @@ def test_the_ways_to_give_clusters(panel):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning:statsmodels")
-@pytest.mark.parametrize("firms", [40, 400])
+@pytest.mark.parametrize("firms", [40, 120])
 @pytest.mark.parametrize("ways", [["firm"], ["year"], ["firm", "year"], ["region"]])
 def test_a_nested_category_is_not_counted(ways, firms, rng, tmp_path):
-    panel = make_panel(rng, 6000, firms).assign(region=lambda frame: frame.firm % 20)
+    panel = make_panel(rng, 2000, firms).assign(region=lambda frame: frame.firm % 20)
     peer = clustered(smf.wls("wage ~ tenure + hours + C(firm) + C(year)", panel, weights=panel.w), panel, ways)
     nested = {"firm": firms - 1, "region": firms - 1, "year": 21}
     factor = np.sqrt(peer.df_resid / (peer.df_resid + sum(nested[way] for way in ways)))

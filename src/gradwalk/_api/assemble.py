@@ -62,7 +62,7 @@ def assemble(data: Data, solution: Solution, kind: ErrorKind | None = None, **pa
         missing_counts=tuple(table.missing_counts.items()) if table else (),
         constant=solution.constant,
         dependent=tuple(map(int, whitening.dependent)) if whitening else (),
-        absorbed=tuple(map(int, large.columns)) if (large := getattr(whitening, "absorbed", None)) else (),
+        absorbed=tuple(map(int, whitening.absorbed.columns)) if whitening and whitening.absorbed else (),
         coefficient_covariance=errors.covariance,
         why_no_errors=errors.why_not,
         span=Span.of(solution) if by_data_alone else None,

@@ -26,6 +26,9 @@ def estimable(model: "Model") -> Mask:
     decided[0] = not model.span or model.span.holds_zero
     decided[1:][[*model.constant, *model.dependent]] = False
     covariance = model.coefficient_covariance
+    if model.span and covariance:  # the solver does not list a large category's levels among the dependent
+        for category in covariance.design.absorbed:
+            decided[1:][category.start : category.stop] &= model.span.decides(category)
     # One cluster cannot show how its own effect would vary. The bias is the baseline's effect.
     for category in covariance.sandwich.nested if covariance and covariance.sandwich else ():
         decided[0] = decided[1:][category.start : category.stop] = False

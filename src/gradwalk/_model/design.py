@@ -71,7 +71,7 @@ class Design:
     @classmethod
     def of(cls, moments: Moments, whitening: Whitening, fit_bias: bool) -> Self:
         basis, weight = np.ascontiguousarray(whitening.basis), moments.weight
-        if large := getattr(whitening, "absorbed", None):
+        if large := whitening.absorbed:
             features = len(moments.x.mean)
             return cls(features, fit_bias, basis, weight, large.means, large.weights, large.rank, large.features)
         centre = moments.x.mean[None] * fit_bias

@@ -200,7 +200,8 @@ class Model:
 
     def influence(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> "DataFrame":
         """For each training row, in order: residual, leverage, studentized and cooks_distance."""
-        return influence.table(self, X, y, sample_weight)
+        table: DataFrame = influence.table(self, X, y, sample_weight)
+        return table
 
     def importance(self) -> "Series[float]":
         """The standard deviation of what each term adds to the predictions, largest first. A category is one term."""

@@ -60,6 +60,10 @@ class Span:
         square = squares @ self.precision - 2 * (X @ weighted_centre) + self.centre @ weighted_centre
         return np.asarray(np.sqrt(np.abs(square)))
 
+    def decides(self, levels: range) -> Mask:
+        """Which levels of a category a row could move to from the baseline, and stay within the span."""
+        return np.abs(self.direction[levels.start : levels.stop]) <= STRAY
+
     @property
     def holds_zero(self) -> bool:
         """Whether the data decide the bias, which is the prediction at x = 0."""
