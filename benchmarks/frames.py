@@ -1,0 +1,71 @@
+"""Tables in memory, as they come: a fit, predictions for a frame, and one for a dict. The data is generated."""
+
+import numpy as np
+import pandas as pd
+from glum import GeneralizedLinearRegressor
+
+import gradwalk as gw
+
+from .harness import Target, close, linear_data, race, seconds, show
+
+ROWS = 2_000_000
+NUMBERS = ["price", "area", "age", "visits", "margin", "distance", "rating"]
+
+
+def orders(rows=ROWS):
+    """Seven numbers, two categories, an id and a date. All but the numbers are text, as `read_csv` gives them."""
+    rng = np.random.default_rng(0)
+    X, y = linear_data(rows, len(NUMBERS))
+    frame = pd.DataFrame(X * [30, 20, 5, 100, 0.1, 3, 1] + [200, 80, 40, 1000, 0.3, 12, 3], columns=NUMBERS)
+    frame.insert(0, "order", "A-" + pd.Series(rng.permutation(rows)).astype(str))
+    texts = {
+        "region": ["north", "south", "east", "west", "centre"],
+        "shop": [f"shop {number}" for number in range(50)],
+        "day": pd.date_range("2020-01-01", periods=1500).strftime("%Y-%m-%d"),
+    }
+    for name, values in texts.items():
+        codes = rng.integers(0, len(values), rows)
+        frame[name] = pd.Series(values).take(codes).array
+        y += rng.normal(size=len(values))[codes] * (name != "day")
+    return frame.assign(sales=y)
+
+
+def with_glum(frame):
+    X = frame[[*NUMBERS, "region", "shop"]].astype({"region": "category", "shop": "category"})
+    return GeneralizedLinearRegressor(alpha=0, drop_first=True).fit(X, frame.sales)
+
+
+def by_hand(model):
+    """Predictions as a pandas user would write them."""
+    weights = pd.Series(model.weights, model.features)
+    effects = {
+        name: weights.filter(like=f"{name}=").rename(lambda f: f.partition("=")[2]) for name in ("region", "shop")
+    }
+
+    def predict(frame):
+        levels = sum(frame[name].map(effect).fillna(0).to_numpy() for name, effect in effects.items())
+        return frame[NUMBERS].to_numpy() @ weights[NUMBERS].to_numpy() + levels + model.bias
+
+    return predict
+
+
+def run():
+    frame = orders()
+    peer = {"glum, with the id and the date dropped": lambda: with_glum(frame).coef_[: len(NUMBERS)]}
+    fitting = show(race("fit, 2M mixed rows", lambda: gw.fit(frame).weights[: len(NUMBERS)], peer, close(1e-6)))
+
+    model = gw.fit(frame)
+    script = by_hand(model)
+    predicting = race(
+        "predict, 2M mixed rows", lambda: model.predict(frame), {"pandas": lambda: script(frame)}, close(1e-9)
+    )
+
+    example = frame.iloc[0].to_dict()
+    row = next(model.predictor.batches([example])).rows.X.toarray()[0]
+    assert np.isclose(model.predict(example), model.predict(row))
+    slowdown = seconds(lambda: model.predict(example)) / seconds(lambda: model.predict(row))
+    return [
+        Target("`fit`, a frame of 2M mixed rows", *peer, fitting.ratio(), 5),
+        Target("`predict`, that frame", "pandas' `map` and `@`", show(predicting).ratio(), None),
+        Target("`predict`, one dict", "time over that for one array row", slowdown, 10, at_most=True),
+    ]
