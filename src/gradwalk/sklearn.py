@@ -130,7 +130,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         self.model_: Model | None = model
         self.coef_, self.intercept_, self.n_iter_ = model.weights, model.bias, model.iterations
         self._record(model.objective, model.held_out, model.penalty_search)
-        self._statistics: SufficientStatistics | None = None
+        self._statistics = None
         return self
 
     def _record(self, objective: Objective, held_out: HeldOut | None, search: PenaltySearch | None) -> None:

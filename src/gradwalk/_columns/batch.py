@@ -127,6 +127,7 @@ def load(
     as_text: Collection[str] = (),
     apart: Iterable[str] = (),
     threaded: bool = False,
+    trusting: bool = False,
 ) -> Batch:
     """The columns at these positions. Those `apart`, like those wanted `as_text`, stay out of the matrix."""
     numeric = set(chunk.numeric()).difference(positions[key] for key in (*as_text, *apart) if key in positions)
@@ -137,7 +138,7 @@ def load(
     if plain and _is_worth_a_matrix(chunk, chosen := [positions[key] for key in plain]):
         matrix = chunk.matrix(chosen)
         batch = replace(batch, matrix=matrix, slots=dict(zip(plain, range(len(plain)), strict=True)))
-        for slot in _flawed(matrix, rules, threaded):
+        for slot in [] if trusting and not rules.missing_numbers else _flawed(matrix, rules, threaded):
             raw[plain[slot]] = matrix[:, batch.slots.pop(plain[slot])]
     for key in positions.keys() - batch.slots.keys() - raw.keys():
         raw[key] = chunk.column(positions[key])

@@ -24,7 +24,8 @@ class Census:
     rows_dropped: int = 0
     missing: Counter[str] = field(default_factory=Counter)  # key → rows lost for a missing value in it
     filled: Counter[str] = field(default_factory=Counter)  # key → rows used with an imputed number
-    spellings: dict[str, Spellings] = field(default_factory=dict)
+    spellings: dict[str, Spellings] = field(default_factory=dict)  # of each category
+    labels: dict[str, Spellings] = field(default_factory=dict)
     sums: dict[str, Floats] = field(default_factory=dict)  # Σ s·x and Σ s
     distributions: dict[tuple[str, tuple[str, ...]], Distribution] = field(default_factory=dict)  # by transforms too
 
@@ -43,6 +44,7 @@ class Census:
             self.missing + other.missing,
             self.filled + other.filled,
             _merged(self.spellings, other.spellings, Spellings.merge),
+            _merged(self.labels, other.labels, Spellings.merge),
             _merged(self.sums, other.sums, add),
             _merged(self.distributions, other.distributions, Distribution.merge),
         )

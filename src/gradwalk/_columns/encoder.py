@@ -26,6 +26,7 @@ class Encoding:
 
     batch: Batch
     arrays: dict[tuple[str, str], NDArray[Any]] = field(default_factory=dict)  # by name and kind
+    by_role: dict[str, NDArray[Any]] = field(default_factory=dict)  # the target, the sample weights and the labels
     missing: dict[str, Mask] = field(default_factory=dict)  # by key: rows that are lost for a missing value
     unseen: dict[str, Mask] = field(default_factory=dict)  # and for a level that training did not see
     filled: dict[str, Mask] = field(default_factory=dict)  # rows whose missing number was imputed
@@ -45,7 +46,7 @@ class Encoding:
             values, count, _ = read(self.batch, each, rules, predicting)
             if count and each.fill is None:
                 self.missing[each.name] = np.isnan(values)
-            elif count:
+            elif count and each.fill is not None:
                 self.filled[each.name] = np.isnan(values)
                 values = np.where(self.filled[each.name], each.fill, values)
         self.arrays[each.name, each.kind] = values

@@ -42,8 +42,8 @@ class Formula:
         return "." in self.tokens
 
     @property
-    def categorical(self) -> set[str]:
-        return {call.column for calls in self.products for call in calls if call.categorical}
+    def calls(self) -> list[Call]:
+        return [call for calls in self.products for call in calls]
 
     def on(self, columns: Names, rest: Sequence[str]) -> "Formula":
         """With its terms worked out, where a dot stands for the `rest` of the columns."""

@@ -82,7 +82,8 @@ class Distribution(NamedTuple):
         """As NumPy and R define them, with each bin's values spread evenly."""
         ends = np.cumsum(self.counts)
         ranks = np.column_stack([ends - self.counts, ends - 1]).ravel()
-        return np.interp(shares * (ends[-1] - 1), ranks, np.column_stack([self.lows, self.highs]).ravel())
+        values = np.column_stack([self.lows, self.highs]).ravel()
+        return np.asarray(np.interp(shares * (ends[-1] - 1), ranks, values))
 
 
 class Polynomial(NamedTuple):

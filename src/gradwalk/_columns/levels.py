@@ -33,6 +33,7 @@ class Levels(Sequence[str]):
         self.exact = exact  # other spellings are other levels
         self.shares = shares  # of the training weight, if an unseen level is to get the average effect
         self.merged = merged  # some spellings that were taken for a level of another name
+        self._keys: tuple[TextIndex, Codes] | None = None  # made when a cell first needs them
 
     def __len__(self) -> int:
         return len(self.names)
@@ -46,7 +47,7 @@ class Levels(Sequence[str]):
         return found
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.names.to_pylist())
+        return iter(self[:])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and len(self) == len(other) and list(self) == list(other)
@@ -63,9 +64,8 @@ class Levels(Sequence[str]):
     def values(self) -> NDArray[Any]:
         """As labels: numbers or truths if that loses nothing of how they are written, and otherwise text."""
         for kind in (pa.int64(), pa.float64()):
-            with suppress(pa.ArrowInvalid):
-                if (numbers := self.names.cast(kind)).cast(pa.large_string()).equals(self.names):
-                    return to_numpy(numbers)
+            if (numbers := _cast(self.names, kind)) and numbers.cast(pa.large_string()).equals(self.names):
+                return to_numpy(numbers)
         names = np.array(list(self), object)
         return names == "True" if len(self) <= 2 and {*names} <= {"False", "True"} else names
 
@@ -108,7 +108,7 @@ class Levels(Sequence[str]):
 
     def _by_key(self, keys: Texts, rules: Rules) -> Codes:
         """A key that several levels share finds none."""
-        if "_keys" not in vars(self):
+        if self._keys is None:
             index = TextIndex(level_keys(self.names, None, rules))
             levels = np.where(np.bincount(index.codes) == 1, index.firsts, -1)
             self._keys = index, np.append(levels, -1).astype(np.int32)
@@ -236,12 +236,19 @@ def _merged(
     others = np.flatnonzero(respelt)
     shown = others[to_numpy(pc.sort_indices(pick(cells, others)))[:MERGES_SHOWN]]
     examples = [f"{show(cells[at].as_py())} as {show(names[commonest[keys.codes[at]]].as_py())}" for at in shown]
-    return pick(names, commonest), np.bincount(keys.codes, weights), tuple(examples)
+    return pick(names, commonest), np.bincount(keys.codes, weights).astype(np.float64), tuple(examples)
+
+
+def _cast(cells: Texts, kind: pa.DataType) -> pa.Array | None:
+    with suppress(pa.ArrowInvalid):
+        cells[-10:].cast(kind)  # Arrow would word an error for each of a million cells
+        return cells.cast(kind)
+    return None
 
 
 def _sorted(cells: Texts, keys: Texts | None) -> NDArray[Any]:
-    with suppress(pa.ArrowInvalid):
-        numbers = to_numpy(cells.cast(pa.float64()))
+    if parsed := _cast(cells, pa.float64()):
+        numbers = to_numpy(parsed)
         order = numbers.argsort()
         if (np.diff(numbers[order]) > 0).all():
             return order

@@ -2,19 +2,21 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._io.cells import Kind, interpret
 from .._io.names import Names, key, numbered, show, show_all
-from .._io.sources import open_table
+from .._io.sources import is_files, open_table
 from .._io.table import Chunk, Expected, Table, Wanted
 from .._runtime.numbers import Floats
-from .batch import TALL, Batch, Numbers, each, load
+from .batch import TALL, Rules, each, load
 from .design import Rows, as_view, build, part_rows
-from .encoder import Encoding, any_of, numbers, sample_weights, transformed_rows
+from .encoder import Encoding, any_of, numbers, transformed_rows
 from .functions import TRANSFORMS
 from .recipe import Input, Recipe
 from .texts import Mask
@@ -32,9 +34,14 @@ class Encoded:
     kept: dict[str, Any]  # the columns to keep, as they were written
 
 
-def encode(recipe: Recipe, table: Any, *, y: Hashable = None, keep: Iterable[Hashable] = ()) -> Iterator[Encoded]:
-    """Yields at least once. `y` names the target's column: by default the recipe's, if it is there."""
-    with open_table(table, _expected(recipe)) as opened:
+def encode(
+    recipe: Recipe, table: Any, *, y: Hashable = None, keep: Iterable[Hashable] = (), trusting: bool = False
+) -> Iterator[Encoded]:
+    """Yields at least once. `y` names the target's column: by default the recipe's, if it is there.
+
+    If it is `trusting`, columns of numbers are not searched for missing values, and the caller must notice any.
+    """
+    with open_table(table, _expected(recipe) if is_files(table) else None) as opened:
         names, own = _model_names(recipe, opened)
 
         def position(label: Hashable) -> int:
@@ -54,17 +61,13 @@ def encode(recipe: Recipe, table: Any, *, y: Hashable = None, keep: Iterable[Has
 
         def work(chunk: Chunk) -> Iterable[Encoded]:
             threaded = opened.in_memory and len(chunk) >= TALL
-            encoding = Encoding(load(chunk, positions, recipe.rules, categories, threaded=threaded))
-            each(
-                lambda source: encoding.add(source, recipe.rules, True),
-                encoding.outside_matrix(recipe.inputs),
-                threaded,
-            )
+            encoding = Encoding(load(chunk, positions, recipe.rules, categories, threaded=threaded, trusting=trusting))
+            add = partial(encoding.add, rules=recipe.rules, predicting=True)
+            each(add, encoding.outside_matrix(recipe.inputs), threaded)
             targets = None if target is None else _targets(recipe, chunk, names.all[target], target, y is not None)
             weights = None if weight is None else _weights(recipe, chunk, names.all[weight], weight)
-            results = _in_parts(
-                recipe, encoding, targets, weights, {name: chunk.column(at) for name, at in kept.items()}
-            )
+            copied = {name: chunk.column(at) for name, at in kept.items()}
+            results = _in_parts(recipe, encoding, targets, weights, copied)
             return results if opened.in_memory else list(results)
 
         for results in opened.map(work, Wanted(texts, unread, empty_rows=True)):
@@ -72,13 +75,8 @@ def encode(recipe: Recipe, table: Any, *, y: Hashable = None, keep: Iterable[Has
 
 
 def _expected(recipe: Recipe) -> Expected:
-    if "_expected" not in vars(recipe):
-        widths = tuple(map(len, _headless_forms(recipe)))
-        vars(recipe)["_expected"] = Expected(
-            frozenset(map(key, recipe.columns)), widths, frozenset(recipe.rules.missing_texts)
-        )
-    expected: Expected = vars(recipe)["_expected"]
-    return expected
+    widths = tuple(map(len, _headless_forms(recipe)))
+    return Expected(frozenset(map(key, recipe.columns)), widths, frozenset(recipe.rules.missing_texts))
 
 
 def _headless_forms(recipe: Recipe) -> list[list[str]]:
@@ -110,37 +108,37 @@ def _model_names(recipe: Recipe, table: Table) -> tuple[Names, Names]:
 
 
 def _targets(recipe: Recipe, chunk: Chunk, name: str, position: int, strict: bool) -> Floats:
-    """Unless the target was asked for, what cannot be read in it is a missing value."""
-    try:
+    source = Input(name, unit=recipe.target_unit)
+    if strict:
         batch = load(chunk, {name: position}, recipe.rules)
-        values = numbers(batch, Input(name, unit=recipe.target_unit), recipe.rules, predicting=True).values
-        return transformed_rows(batch, name, np.asarray(values, np.float64), recipe.target_transforms, slice(None))
-    except ValueError:
-        if strict:
-            raise
-    text = load(chunk, {name: position}, recipe.rules, [name]).text(name)
-    meanings = interpret(text.cells, chunk.decimal, recipe.rules.whole_percent)
-    values = np.where((meanings.kinds == Kind.NUMBER) | (meanings.units == recipe.target_unit), meanings.values, np.nan)
+        values = np.asarray(numbers(batch, source, recipe.rules, predicting=True).values, np.float64)
+        return transformed_rows(batch, name, values, recipe.target_transforms, slice(None))
+    values = _readable(chunk, source, position, recipe.rules)
     with np.errstate(all="ignore"):
         for transform in recipe.target_transforms:
             values = TRANSFORMS[transform].forward(values)
-    return text.by_row(np.where(np.isfinite(values), values, np.nan))
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def _weights(recipe: Recipe, chunk: Chunk, name: str, position: int) -> Floats:
-    """A prediction does not need them, so those that cannot be read are missing values."""
-    try:
-        column: Numbers = sample_weights(load(chunk, {name: position}, recipe.rules), name, recipe.rules)
-    except ValueError:
-        values = _targets(Recipe((), (), name, (), rules=recipe.rules), chunk, name, position, strict=False)
-        return np.where(values >= 0, values, np.nan)
-    return np.asarray(column.values, np.float64)
+    values = _readable(chunk, Input(name), position, recipe.rules)
+    return np.where(values >= 0, values, np.nan)
+
+
+def _readable(chunk: Chunk, source: Input, position: int, rules: Rules) -> Floats:
+    """A column that no prediction needs. What cannot be read in it is a missing value."""
+    name = source.name
+    with suppress(ValueError):
+        return np.asarray(numbers(load(chunk, {name: position}, rules), source, rules, True).values, np.float64)
+    text = load(chunk, {name: position}, rules, as_text=[name]).text(name)
+    kinds, values, units = interpret(text.cells, chunk.decimal, rules.whole_percent)
+    return text.by_row(np.where((kinds == Kind.NUMBER) | (units == source.unit), values, np.nan))
 
 
 def _in_parts(
     recipe: Recipe, encoding: Encoding, y: Floats | None, s: Floats | None, kept: dict[str, Any]
 ) -> Iterator[Encoded]:
-    batch: Batch = encoding.batch
+    batch = encoding.batch
     causes = {f"a missing value in {show(name)}": rows for name, rows in encoding.missing.items()}
     causes |= {f"an unseen category in {show(name)}": rows for name, rows in encoding.unseen.items()}
     unusable = any_of(causes.values())

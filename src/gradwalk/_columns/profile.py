@@ -42,6 +42,10 @@ class Counts(NamedTuple):
     declared: bool = False
     order: Texts | None = None  # the declared one, if all batches agree on it
 
+    @property
+    def is_plain(self) -> bool:
+        return not (self.missing or self.dates or self.texts or self.numbers)
+
     def merge(self, other: "Counts") -> "Counts":
         orders = [each.order for each in (self, other) if each.declared]
         agreed = bool(orders) and all(order is not None and order.equals(orders[0]) for order in orders)
@@ -200,7 +204,8 @@ class Contents:
 
     def _sampled_numbers(self) -> Floats:
         if self.counts.text:
-            return self.meanings.values[(self.meanings.kinds == Kind.NUMBER) & (self.meanings.units == "")]
+            kinds, values, units = self.meanings
+            return np.asarray(values[(kinds == Kind.NUMBER) & (units == "")])
         return to_numpy(self.counts.numbers.values) if self.counts.numbers else np.empty(0)
 
     def _is_numbered(self) -> bool:

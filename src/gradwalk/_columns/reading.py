@@ -58,7 +58,8 @@ def _as_typed(pieces: list[Any]) -> Any:
         values = np.concatenate(list(map(arrow.to_numpy, pieces)))
         whole = all(not isinstance(piece, np.ndarray) and not pa.types.is_floating(piece.type) for piece in pieces)
         if whole and values.dtype.kind == "f" and (np.abs(values) >= 2**53).any():  # floats would merge long ids
-            return pd.Int64Dtype().__from_arrow__(pa.chunked_array([piece.cast(pa.int64()) for piece in pieces]))
+            exact = pa.chunked_array([piece.cast(pa.int64()) for piece in pieces])
+            return exact.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
         return values
     series = [pd.Series(piece) if isinstance(piece, np.ndarray) else piece.to_pandas() for piece in pieces]
     if all(isinstance(each.dtype, pd.CategoricalDtype) for each in series):

@@ -123,8 +123,8 @@ def _input_from_json(saved: dict[str, Any]) -> Input:
 
 
 def _levels_from_json(saved: dict[str, Any], part: str) -> Levels:
-    names, shares, exact, merged = saved.get("levels", ()), saved.get("shares"), saved.get("exact", False), []
-    merged = saved.get("merged", merged)
+    names, shares = saved.get("levels", ()), saved.get("shares")
+    exact, merged = saved.get("exact", False), saved.get("merged", [])
     _check(_is_list(names, str) and 0 < len(names) <= MAX_LEVELS, part)
     _check(isinstance(exact, bool) and _is_list(merged, str), part)
     _check(shares is None or len(_numbers(shares, part)) == len(names), part)

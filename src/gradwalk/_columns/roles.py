@@ -6,16 +6,19 @@ from dataclasses import dataclass
 from math import isfinite
 from typing import Any
 
+import numpy as np
+
 from .._io.dates import says_date
 from .._io.names import Names, show
 from .._io.table import Chunk
+from .._runtime.cached import cached_property
 from .._runtime.options import is_label
 from .batch import Batch, Rules, beside, load, name_of
 from .formula import Call, Formula, parse
 from .profile import says_id
 
 _INDEX_NAME = re.compile(r"|Unnamed: 0(?:\.\d+)*|__index_level_\d+__")  # a saved index, as others read it back
-_HINT = re.compile("id|row|no|#|dat|dt|dob|stamp|fecha", re.I).search
+_HINT = re.compile("id|row|no|#|dat|dt|dob|stamp|fecha", re.I).search  # one search clears a wide table's names
 
 
 @dataclass(frozen=True)
@@ -62,14 +65,14 @@ class Roles:
         if formula:
             formula = formula.on(columns, candidates)
             row_names = row_names if formula.has_dot else ()
-            candidates = [call.column for calls in formula.products for call in calls]
+            candidates = [call.column for call in formula.calls]
             named |= formula.named
         for role, part in (("y", "the target (choose another with y= / --target)"), ("sample_weight", "the weights")):
             if keys.get(role) in (*named, *categorical):
                 raise ValueError(f"column {show(keys[role])} cannot be a feature, because it is {part}")
 
         read = [*candidates, *(key for key in keys.values() if key == name_of(key))]
-        hinted = [name for name in candidates if _HINT(name) and name not in categorical]
+        hinted = [name for name in candidates if name not in categorical] if _HINT("\n".join(candidates)) else []
         return cls(
             tuple(columns.all),
             {name: columns.position(name) for name in read},
@@ -86,14 +89,20 @@ class Roles:
             bool(_of_type(options, "impute", bool, "True or False")),
         )
 
-    @property
+    @cached_property
     def labels(self) -> dict[str, str]:
         return {role: key for role, key in self.keys.items() if role not in ("y", "sample_weight")}
 
-    @property
+    @cached_property
     def as_text(self) -> frozenset[str]:
         """The columns to take as they are written."""
-        return self.categorical.union(self.labels.values(), self.formula.categorical if self.formula else ())
+        in_c = [call.column for call in self.formula.calls if call.categorical] if self.formula else []
+        return self.categorical.union(self.labels.values(), in_c)
+
+    @cached_property
+    def bases(self) -> set[tuple[str, tuple[str, ...]]]:
+        """The columns under a poly or a spline, each with the transforms that come first."""
+        return {(call.column, call.transforms) for call in self.formula.calls if call.basis} if self.formula else set()
 
     def load(self, chunk: Chunk, threaded: bool = False) -> Batch:
         return load(chunk, self.positions, self.rules, self.as_text, self.sketched, threaded)
@@ -129,7 +138,7 @@ def _all(columns: Names, label: object) -> list[int]:
 
 def _of_type(options: Mapping[str, Any], name: str, kind: type, wanted: str) -> Any:
     value = options.get(name)
-    value = value.item() if hasattr(value, "item") and not hasattr(value, "__len__") else value
+    value = bool(value) if isinstance(value, np.bool_) else value
     if value is not None and (not isinstance(value, kind) or (kind is str and "%" not in str(value))):
         raise ValueError(f"{name} must be {wanted}, not {show(value)}")
     return value

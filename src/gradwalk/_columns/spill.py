@@ -6,50 +6,92 @@ import threading
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import IO
+from typing import IO, Any, NamedTuple
 
-from .batch import Batch, Numbers
+import numpy as np
+import pyarrow as pa
 
-BUDGET = 32 << 20  # bytes. Reading back from the system's cache costs little more than a copy.
+from .batch import Batch, Column, Numbers, Text
+
+BUDGET = 64 << 20  # bytes. Writing to the system's cache and reading back take about as long as parsing.
+
+
+class Record(NamedTuple):
+    """An object whose arrays are in the file."""
+
+    pickled: bytes
+    position: int
+    sizes: list[int]  # of its arrays
 
 
 class Spill:
+    """Any thread may keep a batch or fetch one."""
+
     def __init__(self) -> None:
+        self.unwanted: set[str] = set()  # columns of text that need not be fetched
         self._held = 0
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
 
     def keep(self, batch: Batch) -> Callable[[], Batch]:
-        """Store a batch, and return a function that gets it back on any thread."""
-        self._held += _size(batch)
-        if self._held <= BUDGET:
-            return lambda: batch
+        """Store a batch, and return a function that gets it back."""
+        with self._lock:
+            self._held += _size(batch)
+            if self._held <= BUDGET:
+                return lambda: batch
+        texts = {key: column for key, column in batch.columns.items() if isinstance(column, Text)}
+        numbers = {key: column for key, column in batch.columns.items() if isinstance(column, Numbers)}
+        # Only a contiguous array stays out of the pickle, which is held in memory.
+        rest = replace(
+            batch,
+            columns={key: each._replace(values=np.ascontiguousarray(each.values)) for key, each in numbers.items()},
+            matrix=None if batch.matrix is None else np.asfortranarray(batch.matrix),
+        )
         try:
-            if self._file is None:
-                self._file = tempfile.TemporaryFile()  # noqa: SIM115
-                weakref.finalize(self, _discard, self._file)
-            position = self._file.tell()
-            pickle.dump(batch, self._file, protocol=5)
-            self._file.flush()
+            return partial(self._fetch, self._write(rest), {key: self._write(_trimmed(texts[key])) for key in texts})
         except OSError as error:
             raise OSError(
                 error.errno,
                 f"cannot keep the parsed rows in a temporary file ({error.strerror});"
                 " set TMPDIR to a folder with about as much room as the data takes",
             ) from None
-        return partial(self._fetch, self._file, position)
 
     def close(self) -> None:
-        if self._file is not None:
-            with self._lock:
+        with self._lock:
+            if self._file is not None:
                 _discard(self._file)
 
-    def _fetch(self, file: IO[bytes], position: int) -> Batch:
+    def _write(self, value: Batch | Column) -> Record:
+        buffers: list[pickle.PickleBuffer] = []
+        pickled = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
         with self._lock:
-            file.seek(position)
-            batch: Batch = pickle.load(file)  # only ever what this process wrote
-        return batch
+            if self._file is None:
+                self._file = tempfile.TemporaryFile()  # noqa: SIM115
+                weakref.finalize(self, _discard, self._file)
+            position = self._file.seek(0, 2)
+            sizes = [self._file.write(buffer.raw()) for buffer in buffers]
+            self._file.flush()
+        return Record(pickled, position, sizes)
+
+    def _read(self, record: Record) -> Any:
+        buffers = [np.empty(size, np.uint8) for size in record.sizes]
+        with self._lock:
+            file: Any = self._file
+            file.seek(record.position)
+            for buffer in buffers:
+                file.readinto(buffer)
+        return pickle.loads(record.pickled, buffers=buffers)  # only ever what this process wrote
+
+    def _fetch(self, rest: Record, texts: dict[str, Record]) -> Batch:
+        batch: Batch = self._read(rest)
+        return batch.plus({key: self._read(record) for key, record in texts.items() if key not in self.unwanted})
+
+
+def _trimmed(text: Text) -> Text:
+    """A slice of an Arrow array would be written with all that it was cut from."""
+    return text._replace(cells=pa.concat_arrays([text.cells]))
 
 
 def _discard(file: IO[bytes]) -> None:

@@ -36,7 +36,7 @@ def hashes(texts: Texts) -> NDArray[np.uint64]:
 
 
 def are_blank(texts: Texts) -> Mask:
-    return np.diff(_buffers(texts)[0]) == 0
+    return np.equal(np.diff(_buffers(texts)[0]), 0)
 
 
 class TextIndex:

@@ -14,10 +14,11 @@ from .._io.table import Chunk, Expected, Places, Table, Wanted
 from .._io.totals import map_without_totals
 from .._runtime.options import is_label
 from .._runtime.parallel import tree_reduce
-from .batch import TALL, Batch, name_of, to_column
+from .batch import TALL, Batch, Column, name_of, to_column
 from .census import Census
 from .design import Rows, as_view, part_rows
-from .plan import Coding, Examples, Plan, make_plan
+from .plan import Coding, Examples, Plan
+from .planning import make_plan
 from .profile import Profile
 from .recipe import Recipe
 from .roles import Roles, rules_of
@@ -67,6 +68,7 @@ def prepare(
             return tree_reduce(lambda batch: work(batch()), batches, merge)
 
         plan, census = make_plan(roles, profile, sweep, coding)
+        spill.unwanted.update(plan.recipe.left_out.keys() - roles.labels.values() - {each.name for each in plan.inputs})
         census = census or Census(tuple(sizes))
         plan.report(census, complete)
         return Training(plan, census, list(_parts(plan, batches, census.sizes)), spill.close)
@@ -114,31 +116,32 @@ def _read(
         unread=set(range(len(table.names))).difference(roles.positions.values()),
     )
 
-    def understand(chunk: Chunk) -> tuple[Batch, Profile]:
+    def understand(chunk: Chunk) -> tuple[Callable[[], Batch], Places, Profile]:
         threaded = table.in_memory and len(chunk) >= TALL
         batch = roles.load(chunk, threaded)
-        return batch, Profile.of(batch, roles.sketched, threaded)
+        profile = Profile.of(batch, roles.sketched, threaded)
+        return (lambda: batch) if table.in_memory else spill.keep(batch), batch.places, profile
 
     whole = Profile()
     batches: list[Callable[[], Batch]] = []
     sizes = []
-    for batch, profile in map_without_totals(table, understand, wanted):
-        if outside and all(len(values) >= whole.rows + len(batch) for values in outside.values()):
-            extra = load_beside(roles, outside, batch.places, whole.rows)
-            batch = batch.plus(extra.columns)
+    for batch, places, profile in map_without_totals(table, understand, wanted):
+        if outside and all(len(values) >= whole.rows + len(places) for values in outside.values()):
+            extra = load_beside(roles, outside, places, whole.rows)
+            batch = partial(_with_columns, batch, extra.columns)
             profile.columns.update(Profile.of(extra, frozenset()).columns)
         whole = whole.merge(profile)
-        if len(batch):
-            batches.append(partial(_same, batch) if table.in_memory else spill.keep(batch))
-            sizes.append(len(batch))
+        if len(places):
+            batches.append(batch)
+            sizes.append(len(places))
     for key, values in outside.items():
         if len(values) != whole.rows:
             raise ValueError(f"the table has {whole.rows:,} rows, but {show(name_of(key))} has {len(values):,} values")
     return whole, batches, sizes
 
 
-def _same(value: Any) -> Any:
-    return value
+def _with_columns(batch: Callable[[], Batch], columns: dict[str, Column]) -> Batch:
+    return batch().plus(columns)
 
 
 def _parts(plan: Plan, batches: list[Callable[[], Batch]], sizes: Sequence[int]) -> Iterator[Part]:
@@ -150,9 +153,8 @@ def _parts(plan: Plan, batches: list[Callable[[], Batch]], sizes: Sequence[int])
             size = sizes[0]  # it takes no memory
         for first in range(0, sizes[0], size):
             rows = slice(first, first + size)
-            yield Part(
-                first, partial(plan.examples, [Rows(encoding, rows if isinstance(chosen, slice) else chosen[rows])])
-            )
+            piece = Rows(encoding, rows if isinstance(chosen, slice) else chosen[rows])
+            yield Part(first, partial(plan.examples, [piece]))
         return
     first, count, group = 0, 0, []
     for number, (batch, used) in enumerate(zip(batches, sizes, strict=True), 1):

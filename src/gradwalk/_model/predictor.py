@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from math import isfinite
 from typing import Any, NamedTuple
@@ -41,8 +42,8 @@ class Predictor:
     weights: Floats
     bias: float
 
-    def quietly(self, table: Any, y: Any = None, keep: Sequence[str] = ()) -> Iterator[Batch]:
-        for rows in encode(self.recipe, table, y=y, keep=keep):
+    def quietly(self, table: Any, y: Any = None, keep: Sequence[str] = (), trusting: bool = False) -> Iterator[Batch]:
+        for rows in encode(self.recipe, table, y=y, keep=keep, trusting=trusting):
             fitted = predict(rows.X, self.weights, self.bias)
             if rows.problems:
                 fitted[~rows.usable] = np.nan
@@ -60,8 +61,14 @@ class Predictor:
             warn(unpredicted(unusable, problems), DataWarning)
 
     def whole(self, table: Any) -> Floats:
-        predicted: Floats = joined([batch.predicted for batch in self.batches(table, NO_TARGET)])
-        return predicted
+        """Searching a frame of numbers for missing values takes longer than the product, which refuses any."""
+        if self.recipe.plain_names and hasattr(table, "iloc"):
+            with suppress(ValueError):
+                batches = self.quietly(table, NO_TARGET, trusting=True)
+                parts = [None if batch.rows.problems else batch.predicted for batch in batches]
+                if all(part is not None for part in parts):
+                    return np.asarray(joined(parts))
+        return np.asarray(joined([batch.predicted for batch in self.batches(table, NO_TARGET)]))
 
     def one(self, example: dict[Any, Any]) -> float | None:
         """For an example of plain numbers and of levels by their exact names. Any other gives None."""

@@ -11,7 +11,8 @@ import pandas as pd
 from .._columns.batch import Batch
 from .._columns.census import Census
 from .._columns.design import coded_ranges
-from .._columns.plan import Coding, Plan, make_plan
+from .._columns.plan import Coding, Plan
+from .._columns.planning import make_plan
 from .._columns.profile import Profile
 from .._columns.recipe import Recipe
 from .._columns.roles import Roles
