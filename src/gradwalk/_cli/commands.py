@@ -39,7 +39,8 @@ def _options(arguments: Namespace) -> dict[str, Any]:
 
 
 def _name_default_target(arguments: Namespace, target: str) -> None:
-    if "target" not in arguments:
+    in_formula = getattr(arguments, "formula", "").rpartition("~")[0].strip()
+    if "target" not in arguments and not in_formula:
         remark(f"The target is {target}, the last column. Choose another with --target.")
 
 
