@@ -33,6 +33,8 @@ from .splits import Split, splits
 
 MOMENTS_NUMBERS = 5 * select.WIDEST**2  # in all the folds' Gram matrices
 FEW_FEATURES = 256  # up to so many, Gram matrices are quickest even where there are fewer rows
+# Features past which passes that keep a large category as codes beat its Gram matrices. A lasso takes more passes.
+MOST_WITH_LEVELS, LASSO_WITH_LEVELS = 500, 1500
 ROWS_PER_FEATURE = 4  # with so many, an unpenalised fit's residuals show the size of the noise
 RIDGE_SHARES = (
     1,
@@ -62,9 +64,9 @@ Outcome: TypeAlias = tuple[Solution, HeldOut, PenaltySearch | None]
 
 
 def fit_and_validate(source: Source, request: Request) -> Outcome:
-    select.select(request.objective, select.Size.of(source))  # refuse it early
+    plan = select.select(request.objective, select.Size.of(source))  # which may refuse it, before any work
     with own_threads(source), Progress("cross-validation", None, " fits") as progress:
-        by_fold = fold_moments(source, request.folds, _has_room_for_gram(source, request.folds))
+        by_fold = fold_moments(source, request.folds, _wants_gram(source, request, plan))
         total = by_fold.total
         loss, penalty = request.objective.row_loss, request.objective.penalty
         penalty = request.scaled(penalty, total) if request.scaled else penalty
@@ -77,9 +79,11 @@ def fit_and_validate(source: Source, request: Request) -> Outcome:
         return solution, _held_out(splits(whole, by_fold), solution, request, progress), None
 
 
-def _has_room_for_gram(source: Source, folds: Folds) -> bool:
-    d = source.columns
-    return d <= min(select.WIDEST, max(source.rows, FEW_FEATURES)) and folds.count * d * d <= MOMENTS_NUMBERS
+def _wants_gram(source: Source, request: Request, plan: select.Plan) -> bool:
+    widest = min(select.WIDEST, max(source.rows, FEW_FEATURES))
+    if plan.absorbed:
+        widest = min(widest, LASSO_WITH_LEVELS if "l1" in request.searched else MOST_WITH_LEVELS)
+    return source.columns <= widest and request.folds.count * source.columns**2 <= MOMENTS_NUMBERS
 
 
 def _held_out(each: list[Split], solution: Solution, request: Request, progress: Progress) -> HeldOut:

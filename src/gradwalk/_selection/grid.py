@@ -21,7 +21,7 @@ LENGTH, EXTENSION = 100, 25  # penalties on a path, and added each time that the
 # The weakest l1 beside the strongest. With so many features to a row, the fit is all but exact sooner.
 LASSO_DEPTH, WIDE_DEPTH, WIDE = 1e-3, 1e-2, 4
 STRONGEST_RIDGE = 10  # times the features' total variance: no direction keeps over a tenth of its weight
-WEAKEST_RIDGE = 1e-4  # times a typical feature's variance
+WEAKEST_RIDGE = 1e-4  # times the least variance of a feature
 REACH = {"l1": 1e-9, "l2": 1e-14}  # the weakest of any extension, beside the first. Less is lost in rounding
 HEADROOM = 1e-6  # of the first l1, so that rounding lets no weight in
 
@@ -42,21 +42,23 @@ def grid(problem: Problem, searched: Searched, loss: RowLoss) -> Grid:
     variances = (problem.variance / problem.scale**2)[varying] if varying.any() else np.ones(1)
     if searched == "l2":
         first = STRONGEST_RIDGE * float(variances.sum()) * _typical_curvature(problem, loss) / 2
-        depth = WEAKEST_RIDGE * _typical(problem, variances) / (STRONGEST_RIDGE * float(variances.sum()))
+        depth = WEAKEST_RIDGE * _least_variance(problem, variances) / (STRONGEST_RIDGE * float(variances.sum()))
     else:
         first = _strongest_l1(problem, loss) or 1.0
         depth = WIDE_DEPTH if len(variances) > WIDE * problem.moments.counted else LASSO_DEPTH
-        depth *= math.sqrt(_typical(problem, variances) / variances.max())
+        depth *= math.sqrt(_least_variance(problem, variances) / variances.max())
     return Grid(first, depth ** (1 / (LENGTH - 1)), first * depth * min(1, REACH[searched] / depth) / 2)
 
 
-def _typical(problem: Problem, variances: Floats) -> float:
-    """The path must reach the feature of the smallest unit. A rare level's variance is small, but not by its unit."""
-    is_number = np.ones(problem.source.columns, bool)
+def _least_variance(problem: Problem, variances: Floats) -> float:
+    """The path must reach the number with the smallest unit, and a typical level. The rarest level matters little."""
+    is_level = np.zeros(problem.source.columns, bool)
     for levels in problem.categories:
-        is_number[levels] = False
-    is_number = is_number[problem.varying]
-    return float(variances[is_number].min() if is_number.any() else variances.max())
+        is_level[levels] = True
+    is_level = is_level[problem.varying]
+    if not is_level.any():
+        return float(variances.min())
+    return float(variances[~is_level].min(initial=np.median(variances[is_level])))
 
 
 def _typical_curvature(problem: Problem, loss: RowLoss) -> float:
