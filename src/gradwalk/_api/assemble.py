@@ -10,7 +10,6 @@ from .._model.model import Model
 from .._model.quantile_fit import QuantileFit
 from .._model.scoring import r_squared
 from .._model.span import Span
-from .._model.terms import categories
 from .._objective.losses import QuantileLoss
 from .._runtime.errors import DataWarning, warn
 from .._solvers.direct import mean_squared_error
@@ -39,7 +38,7 @@ def assemble(data: Data, solution: Solution, kind: ErrorKind | None = None, **pa
     design = Design.of(solution.moments, whitening, solution.fit_bias) if by_data_alone and whitening else None
     if by_data_alone and recipe and has_no_rows_to_spare(solution, design):
         warn(NO_ROWS_TO_SPARE.format(rows=solution.moments.counted), DataWarning)
-    errors = standard_errors(data.source, solution, design, error, kind, list(categories(recipe).values()))
+    errors = standard_errors(data, solution, design, error, kind)
     return Model(
         weights=solution.point.weights,
         bias=solution.point.bias,

@@ -1,17 +1,17 @@
 """Standard errors: which kind is asked for, whether a fit can have them, and making them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 from .._model.covariance import CLASSICAL, CoefficientCovariance, Sandwich
 from .._model.design import MOST_FEATURES, Design
 from .._objective.losses import RowLoss
-from .._rows.question import Source
 from .._runtime.options import is_label
 from .._solvers.minimise import own_threads
 from .._solvers.solution import Solution
+from .._sources.data import Data
 from .._sources.labels import label_options
 
 KINDS = {"classical": CLASSICAL, "hc1": "HC1", "hc3": "HC3"}
@@ -75,14 +75,9 @@ def _why_not(solution: Solution, design: Design | None, kind: ErrorKind | None) 
 
 
 def standard_errors(
-    source: Source,
-    solution: Solution,
-    design: Design | None,
-    mean_square: float,
-    kind: ErrorKind | None,
-    categories: Sequence[range],
+    data: Data, solution: Solution, design: Design | None, mean_square: float, kind: ErrorKind | None
 ) -> Errors:
-    """`mean_square` is that of the residuals, and `categories` holds the features of each."""
+    """`mean_square` is that of the residuals."""
     if why_not := _why_not(solution, design, kind):
         return Errors(None, why_not)
     assert design
@@ -98,14 +93,14 @@ def standard_errors(
 
     if kind.name == "HC3" and not design.has_intercepts:
         raise ValueError('errors="HC3" takes one large category at most: use "HC1" or cluster')
-    with own_threads(source):
-        if not (ingredients := sandwich.ingredients(source, solution, design, math.sqrt(mean_square))):
+    with own_threads(data.source):
+        if not (ingredients := sandwich.ingredients(data.source, solution, design, math.sqrt(mean_square))):
             return Errors(None, "too few distinct residuals lie near the line to tell how firmly it is held")
         design, scores = ingredients
         if kind.clusters:
-            found = clusters.clustered(source, scores, design, rows, kind.clusters, categories)
+            found = clusters.clustered(data, scores, design, rows, kind.clusters)
         else:
-            parameters = sandwich.heteroskedastic(source, solution, scores, design, kind.name)
+            parameters = sandwich.heteroskedastic(data.source, solution, scores, design, kind.name)
             found = Sandwich(kind.name, parameters, residual_df)
     design = design.trimmed()
     if not design.has_intercepts:

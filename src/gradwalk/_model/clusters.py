@@ -12,17 +12,18 @@ import numpy as np
 
 from .._rows.blocks import Block
 from .._rows.labels import label_sums
-from .._rows.question import Question, Source
+from .._rows.question import Question
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats, Indices
 from .._runtime.text import printable
+from .._sources.data import Data
+from . import terms
 from .covariance import ParameterCovariance, Sandwich
 from .design import Design, levels_of
 from .sandwich import Scores
 
 ROLES = ("cluster", "cluster2")  # of a block's labels
 FEW_CLUSTERS = 20  # with fewer, intervals cover markedly less than they claim
-PAIR = 1 << 32  # a pair of clusters has the key first·PAIR + second
 TABLE_PER_ROW = 4  # keys up to this many times the rows are numbered through a table, and others by sorting
 UNSEEN = -1
 
@@ -36,21 +37,22 @@ class ClusterSums(NamedTuple):
     levels: tuple[Any, ...]  # within each level: for each large category, a sparse matrix of clusters by levels
 
     def merge(self, other: "ClusterSums") -> "ClusterSums":
-        keys = np.union1d(self.keys, other.keys)
-        left, right = self._on(keys), other._on(keys)
-        levels = tuple(a + b for a, b in zip(left.levels, right.levels, strict=True))
-        return ClusterSums(keys, left.totals + right.totals, left.features + right.features, levels)
-
-    def _on(self, keys: Indices) -> "ClusterSums":
-        """With zeros for the further clusters among these."""
-        if len(keys) == len(self.keys):
-            return self
-        places = np.searchsorted(keys, self.keys)
+        keys, places = Grouping.of(np.concatenate([self.keys, other.keys]))
+        mine, theirs = np.split(places, [len(self.keys)])
         totals, features = np.zeros(len(keys)), np.zeros((len(keys), self.features.shape[1]))
-        totals[places], features[places] = self.totals, self.features
-        entries = (each.tocoo() for each in self.levels)
-        levels = tuple(_table(each.data, places[each.row], each.col, (len(keys), each.shape[1])) for each in entries)
+        totals[mine], features[mine] = self.totals, self.features
+        totals[theirs] += other.totals
+        features[theirs] += other.features
+        pairs = zip(self.levels, other.levels, strict=True)
+        levels = tuple(_spread(a, mine, len(keys)) + _spread(b, theirs, len(keys)) for a, b in pairs)
         return ClusterSums(keys, totals, features, levels)
+
+
+def _spread(table: Any, places: Indices, count: int) -> Any:
+    """A sparse matrix's rows, at these rising places among `count`."""
+    ends = np.zeros(count + 1, table.indptr.dtype)
+    ends[places + 1] = np.diff(table.indptr)
+    return type(table)((table.data, table.indices, np.cumsum(ends)), (count, table.shape[1]))
 
 
 def _table(values: Any, rows: Indices, columns: Indices, shape: tuple[int, int]) -> Any:
@@ -71,10 +73,11 @@ class Grouping(NamedTuple):
         present[labels] = True
         return cls(np.flatnonzero(present), labels if present.all() else (np.cumsum(present) - 1)[labels])
 
-    def paired_with(self, other: "Grouping") -> "Grouping":
+    def paired_with(self, other: "Grouping", labels: int) -> "Grouping":
+        """A pair's key is first·labels + second, where the second way has this many labels in all."""
         pairs = Grouping.of(self.places.astype(np.int64) * len(other.keys) + other.places)
         first, second = np.divmod(pairs.keys, max(len(other.keys), 1))
-        return Grouping(self.keys[first].astype(np.int64) * PAIR + other.keys[second], pairs.places)
+        return Grouping(self.keys[first].astype(np.int64) * labels + other.keys[second], pairs.places)
 
 
 # For each category whose every level lies within one cluster: that cluster's key, or UNSEEN, for each level.
@@ -99,11 +102,14 @@ class ClusteringsOf(Question[list[Clustering]]):
 
     scores: Scores
     design: Design
-    ways: int
+    labels: Sequence[int]  # how many there are, each way
     categories: Sequence[range]  # the features of each that may be nested
 
     def is_shared(self, block: Block) -> bool:
         return True  # answers can be as large as the blocks, so the fewer the better
+
+    def blocks(self, whole: Block) -> list[Block]:
+        return [whole] if whole.in_place else super().blocks(whole)
 
     def answer(self, block: Block) -> list[Clustering]:
         if block.s is not None and not block.s.all():  # a row of no weight is in no cluster
@@ -120,9 +126,11 @@ class ClusteringsOf(Question[list[Clustering]]):
             )
             return Clustering(ClusterSums(grouping.keys, totals, features, tables), homes)
 
-        groupings = [Grouping.of(block.labels[role]) for role in ROLES[: self.ways]]
+        groupings = [Grouping.of(block.labels[role]) for role in ROLES[: len(self.labels)]]
         found = [summed(grouping, self._homes(block, grouping)) for grouping in groupings]
-        return found if self.ways == 1 else [*found, summed(Grouping.paired_with(*groupings), {})]
+        if len(groupings) == 2:
+            found.append(summed(groupings[0].paired_with(groupings[1], self.labels[1]), {}))
+        return found
 
     def _homes(self, block: Block, grouping: Grouping) -> Homes:
         homes = {}
@@ -172,10 +180,10 @@ def _nested_parameters(ways: Sequence[Clustering]) -> int:
     return sum(levels.values()) - len(levels) - repeated
 
 
-def clustered(
-    source: Source, scores: Scores, design: Design, rows: int, names: Sequence[str], categories: Sequence[range]
-) -> Sandwich:
-    clusterings = source.reduce(ClusteringsOf(scores, design, len(names), categories))
+def clustered(data: Data, scores: Scores, design: Design, rows: int, names: Sequence[str]) -> Sandwich:
+    categories = list(terms.categories(data.table.recipe if data.table else None).values())
+    labels = [len(data.labels[role]) for role in ROLES[: len(names)]]
+    clusterings = data.source.reduce(ClusteringsOf(scores, design, labels, categories))
     ways = clusterings[: len(names)]
     counts = tuple(len(way.sums.keys) for way in ways)
     for name, count in zip(names, counts, strict=True):
@@ -186,10 +194,10 @@ def clustered(
             warn(f"only {count} clusters in {printable(name)}: {advice}", DataWarning)
 
     parameters = max(design.parameters - _nested_parameters(ways), int(design.fit_bias))
-    terms = []
+    signed = []
     for (sums, _), sign in zip(clusterings, (1, 1, -1), strict=False):
         factor = sign * len(sums.keys) / (len(sums.keys) - 1) * (rows - 1) / (rows - parameters)
-        terms.append([factor * part for part in _covariance(sums, design, scores.unit)])
-    total = ParameterCovariance(*(np.sum(parts, axis=0) for parts in zip(*terms, strict=True)))
+        signed.append([factor * part for part in _covariance(sums, design, scores.unit)])
+    total = ParameterCovariance(*(np.sum(parts, axis=0) for parts in zip(*signed, strict=True)))
     nested = tuple(category for category in categories if any(category in way.homes for way in ways))
     return Sandwich(f"clustered by {' and '.join(names)}", total, min(counts) - 1, counts, nested)
