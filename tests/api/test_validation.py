@@ -169,3 +169,11 @@ def test_a_validation_table_brings_its_weights_and_may_have_new_levels(rng):
     squares = (model.predict(held) - held["y"]) ** 2
     known = squares.notna()
     assert model.validation_history[-1] == pytest.approx(np.average(squares[known], weights=held["count"][known]))
+
+
+def test_validation_is_on_the_scale_of_a_transformed_target(rng):
+    x, logarithm = noisy(rng, 50, 1)
+    frame = pd.DataFrame({"x": x[:, 0], "y": np.exp(logarithm)})
+    for validation in (frame, (frame[["x"]], frame["y"]), (x, frame["y"])):
+        model = gw.train(frame, formula="log(y) ~ x", iterations=3, validation=validation)
+        assert model.validation_history[-1] == pytest.approx(model.loss)

@@ -29,12 +29,21 @@ def split(data: Data, validation: Any, seed: int) -> tuple[Source, Source]:
         )
     X, y = validation
     try:
-        held = _table_rows(data, X, y) if is_table(X) else open_data(X, y, {}).source
+        held = _table_rows(data, X, y) if is_table(X) else _array_rows(data, X, y)
     except ValueError as error:
         raise ValueError(f"in the validation rows, {error}") from None
     if held.columns != data.source.columns:
         raise ValueError(f"the validation rows have {held.columns} feature(s), and X has {data.source.columns}")
     return data.source, held
+
+
+def _array_rows(data: Data, X: Any, y: Any) -> Source:
+    """X holds the features themselves, and y is in the target's own unit, as `predict` has them."""
+    recipe = data.table and data.table.recipe
+    if recipe and recipe.response != recipe.target and np.ndim(y):
+        check_row_order(X, y=y)
+        y = recipe.on_fitted_scale(as_column(np.asarray(y), "y", len(y)))
+    return open_data(X, y, {}).source
 
 
 def _table_rows(data: Data, table: Any, y: Any) -> Source:
