@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
-from .._model.covariance import CLASSICAL, CoefficientCovariance, Sandwich
+from .._model.covariance import CLASSICAL, CoefficientCovariance, ParameterCovariance, Sandwich
 from .._model.design import MOST_FEATURES, Design
 from .._objective.losses import RowLoss
 from .._runtime.options import is_label
@@ -104,5 +104,5 @@ def standard_errors(
             found = Sandwich(kind.name, parameters, residual_df)
     design = design.trimmed()
     if not design.has_intercepts:
-        found = found._replace(parameters=found.parameters.of_slopes_alone())
+        found = found._replace(parameters=ParameterCovariance.without_intercepts(found.parameters.slopes))
     return Errors(replace(covariance, design=design, sandwich=found), None)

@@ -165,7 +165,7 @@ def _covariance(sums: ClusterSums, design: Design, unit: float) -> ParameterCova
         features = features - sum(table @ each for table, each in zip(sums.levels, centres, strict=True))
     slopes = features @ (design.basis * (unit / design.weight))
     if not design.has_intercepts:
-        return ParameterCovariance(slopes.T @ slopes, np.empty((0, design.rank)), np.empty(0), np.empty(0))
+        return ParameterCovariance.without_intercepts(slopes.T @ slopes)
     totals = sums.levels[0] if design.absorbed else sums.totals[:, None]
     intercepts = totals * (unit * design.inverse_weights)
     baseline = intercepts @ np.eye(1, len(design.level_weights))[0]

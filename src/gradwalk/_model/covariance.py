@@ -34,8 +34,9 @@ class ParameterCovariance(NamedTuple):
         with_baseline[:1] = intercepts[:1]
         return cls(slopes, crossed, intercepts, with_baseline)
 
-    def of_slopes_alone(self) -> "ParameterCovariance":
-        return ParameterCovariance(self.slopes, self.crossed[:0], self.intercepts[:0], self.with_baseline[:0])
+    @classmethod
+    def without_intercepts(cls, slopes: Floats) -> Self:
+        return cls(slopes, np.empty((0, len(slopes))), np.empty(0), np.empty(0))
 
 
 class Sandwich(NamedTuple):
@@ -106,7 +107,9 @@ class CoefficientCovariance:
             return self.sandwich.parameters
         design = self.design
         slopes = np.eye(design.rank) * (self.residual_variance / design.weight)
-        intercepts = self.residual_variance * design.inverse_weights if design.has_intercepts else np.empty(0)
+        if not design.has_intercepts:
+            return ParameterCovariance.without_intercepts(slopes)
+        intercepts = self.residual_variance * design.inverse_weights
         return ParameterCovariance.of_independent_levels(slopes, np.zeros((len(intercepts), design.rank)), intercepts)
 
     def _along_slopes(self, loadings: Floats) -> Floats:

@@ -16,6 +16,7 @@ import numpy as np
 from .._objective.losses import QuantileLoss, RowLoss
 from .._objective.objective import LEAST_SQUARES
 from .._rows.blocks import Block
+from .._rows.labels import label_sums
 from .._rows.line import Line
 from .._rows.moments import Moments, MomentsOf
 from .._rows.question import Question, Source
@@ -111,7 +112,7 @@ class Meat(NamedTuple):
     """With v a row's squared score and u its whitened coordinates."""
 
     slopes: Floats  # Σ v·u·uᵀ
-    crossed: Floats  # Σ v·u, for each intercept's rows
+    features: Floats  # Σ v·(x − the design's mean), for each intercept's rows
     intercepts: Floats  # Σ v, likewise
 
 
@@ -124,22 +125,20 @@ class MeatOf(Question[Meat]):
 
     def answer(self, block: Block) -> Meat:
         design, scores = self.design, self.scores.of(block)
-        count = len(design.level_weights) if design.has_intercepts else 0
-        meat = Meat(np.zeros((design.rank, design.rank)), np.zeros((count, design.rank)), np.zeros(count))
+        slopes = np.zeros((design.rank, design.rank))
         for part in design.whitened(block.X):
-            score = scores[part.rows]
+            score = scores[part.rows]  # a view
             if self.jackknife:
                 leverage = design.leverage(part) * (1 if block.s is None else block.s[part.rows])
-                score = np.divide(score, 1 - leverage, out=np.zeros(len(score)), where=leverage < FULL_LEVERAGE)
+                score /= np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.inf)
             scaled = np.multiply(part.u, score[:, None], out=part.u)
-            meat.slopes[:] += scaled.T @ scaled
-            if not design.absorbed:
-                meat.crossed[0] += score @ scaled
-                meat.intercepts[0] += score @ score
-            elif count:
-                np.add.at(meat.crossed, part.levels, scaled * score[:, None])
-                np.add.at(meat.intercepts, part.levels, score * score)
-        return meat
+            slopes += scaled.T @ scaled
+        if not design.has_intercepts:
+            return Meat(slopes, np.empty((0, len(design.basis))), np.empty(0))
+        kept, levels = design.split(block.X)
+        of_rows = levels[0] if levels else np.zeros(len(scores), np.int32)
+        sums = label_sums(Block.of(kept), of_rows, len(design.level_weights), scores * scores, design.mean)
+        return Meat(slopes, sums.x, sums.total)
 
     def merge(self, left: Meat, right: Meat) -> Meat:
         return Meat(*map(np.add, left, right))
@@ -152,10 +151,11 @@ def _weighted_by_squares(scores: Scores, block: Block) -> Block:
 def _meat_from(moments: Moments, design: Design) -> Meat:
     """From the moments of the rows, weighted by their squared scores."""
     if not moments.weight:
-        return Meat(np.zeros((design.rank, design.rank)), np.zeros((1, design.rank)), np.zeros(1))
-    mean = (moments.x.mean - design.centres[0]) @ design.basis
-    slopes = design.basis.T @ moments.gram(True) @ design.basis + mean.T @ mean
-    return Meat(slopes * moments.weight, mean * moments.weight, np.array([moments.weight]))
+        return Meat(np.zeros((design.rank, design.rank)), np.zeros((1, len(design.basis))), np.zeros(1))
+    shift = moments.x.mean - design.centres[0]
+    whitened = shift @ design.basis
+    slopes = design.basis.T @ moments.gram(True) @ design.basis + whitened.T @ whitened
+    return Meat(slopes * moments.weight, shift * moments.weight, np.array([moments.weight]))
 
 
 def heteroskedastic(
@@ -170,9 +170,10 @@ def heteroskedastic(
         meat = source.reduce(MeatOf(scores, design, kind == "HC3"))
     unit = scores.unit * math.sqrt(rows / (rows - design.parameters) if kind == "HC1" else 1)
     per_slope = unit / design.weight
-    per_intercept = unit * design.inverse_weights if design.has_intercepts else np.empty(0)
-    return ParameterCovariance.of_independent_levels(
-        meat.slopes * per_slope**2,
-        meat.crossed * (per_slope * per_intercept[:, None]),
-        meat.intercepts * per_intercept**2,
-    )
+    slopes = meat.slopes * per_slope**2
+    if not design.has_intercepts:
+        return ParameterCovariance.without_intercepts(slopes)
+    per_intercept = unit * design.inverse_weights
+    centred = meat.features - meat.intercepts[:, None] * (design.centres[0] - design.mean)
+    crossed = centred @ design.basis * (per_slope * per_intercept[:, None])
+    return ParameterCovariance.of_independent_levels(slopes, crossed, meat.intercepts * per_intercept**2)
