@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import gradwalk as gw
+from gradwalk._cli import main
 
 # A second column made from the first, and whether zero in both obeys the same rule.
 RULES = {
@@ -59,6 +60,13 @@ def test_a_table_warns_once_and_not_of_its_unusable_rows(rng):
         model.predict(pd.DataFrame({"a": [0.25, np.nan, 4, 5], "b": [0.75, 1, 100, 5]}))
     assert len(caught) == 2
     assert "2 row(s) depart" in str(caught[1].message)
+
+
+def test_the_shell_warns_too(tmp_path, capsys):
+    (tmp_path / "rows.csv").write_text("a,b,y\n1,2,3\n2,4,4\n3,6,8\n4,8,9\n")
+    with warnings.catch_warnings(action="always"):
+        assert main(["fit", str(tmp_path / "rows.csv"), "--predict", "4,100"]) == 0
+    assert "the data cannot decide" in capsys.readouterr().err
 
 
 def test_a_penalty_decides_every_row(rng):

@@ -127,12 +127,15 @@ def _present(arguments: Namespace, model: "gw.Model", table: Any) -> None:
 
 
 def _predict_one(model: "gw.Model", text: str) -> float:
+    from .._model.intervals import warn_if_outside
+
     names, values = list(dict.fromkeys(column.name for column in model.recipe.inputs)), split_at_commas([text])
     if len(values) != len(names):
         raise ValueError(f"--predict needs {len(names)} value(s), for {', '.join(names)}; {text!r} has {len(values)}")
     (batch,) = model.predictor.quietly(dict(zip(names, values, strict=True)))
     if batch.rows.problems:
         raise ValueError(f"--predict {text!r} has {' and '.join(batch.rows.problems)}")
+    warn_if_outside(model, batch.rows.X)
     return float(batch.predicted[0])
 
 
