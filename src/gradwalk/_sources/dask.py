@@ -91,7 +91,7 @@ class OnCluster:
 
     def reduce(self, question: Question[Answer]) -> Answer:
         answer: Answer
-        self.numbered = self.numbered or getattr(question, "numbered", False)
+        self.numbered = self.numbered or question.numbered
         if self.numbered:
             known = self.census.sizes if self.census else None if self.plan else self.partitions.lengths
             numbering = Numbering(_rows_used, partial(_ask_numbered, question), known)
