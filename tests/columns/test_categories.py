@@ -191,3 +191,8 @@ def test_one_example_gives_what_a_table_of_one_row_does(options):
         for group in ("a", "c", " C", "z", "", None):
             example = {"x": x, "group": group}
             assert_allclose(model.predict(example), model.predict([example])[0], rtol=1e-13)
+
+
+def test_addresses_are_not_numbers_in_many_units():
+    addresses = [f"{number} {street}way" for number, street in enumerate("ABCDEFGHIJKL" * 3, 1)]
+    assert list(gw.fit({"address": addresses, "x": np.arange(36) % 5, "y": range(36)}).left_out) == ["address"]

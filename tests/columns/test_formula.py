@@ -29,6 +29,7 @@ def generated(rows=400):
 FRAME = generated()
 FORMULAS = [
     *("a", "a + g", "a*g", "g*h", "a:g", "a + a:g", "g + a:g", "g + g:h", "g/h", "0 + g + h", "0 + a:g + h", "g - 1"),
+    *("g:h", "a + a:g:h", "g:h:C(n)"),
     *("0 + g:h", "a*g*h", "(a + g + h)**2", "C(n) + n:a", "log(a)*sqrt(n) + log1p(a)", "a*g - g", "a:n + a:g"),
 ]
 

@@ -20,6 +20,7 @@ from .texts import TextIndex, Texts, are_blank, pick
 
 JUDGED = 500  # cells of a column with too many to list: enough to tell words from numbers and dates
 FEW_SPELLINGS = 10  # no more than this, each repeated, look more like labels than like amounts
+MOST_UNITS = 8  # more different words after numbers are no units gone wrong, but streets or models
 _ID_HINT = re.compile("id|row|no|#", re.I).search
 _ID_NAME = re.compile(r"(?:.* )?(?:id|uid|uuid)|id .*|row(?: ?(?:id|no|num|number|names?))?|(?:s|sl|sr|serial)? ?no|#")
 
@@ -161,11 +162,12 @@ class Contents:
         kinds = self.meanings.kinds
         numerals = np.count_nonzero((kinds == Kind.NUMBER) | (kinds == Kind.MISMARKED))
         others = np.count_nonzero(kinds != Kind.BLANK) - numerals
-        if not numbers + quantities:
+        units = set(self.meanings.units) - {""}
+        if not numbers + quantities or (len(units) > MOST_UNITS and quantities > numbers):
             return False
         if quantities == self.filled:
             spaced = pc.match_substring(pc.utf8_trim_whitespace(self.counts.text.values), " ").true_count
-            if spaced or len(set(self.meanings.units) - {""}) == 1:  # unlike the labels 1Fam and 2Story
+            if spaced or len(units) == 1:  # unlike the labels 1Fam and 2Story
                 return True
         if self.mostly_once and others >= 20 and 10 * words >= self.filled:
             return False  # ids, of which some happen to be all digits

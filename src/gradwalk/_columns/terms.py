@@ -56,12 +56,19 @@ def _with_baselines(products: list[tuple[Factor, ...]], fit_bias: bool, penalise
     """
     earlier: dict[frozenset[Factor], list[set[Factor]]] = {frozenset(): [set()]} if fit_bias else {}
     coded = []
-    for factors in products:
+    waiting = products[::-1]
+    while waiting:
+        factors = waiting.pop()
         categories = {factor for factor in factors if factor.input.levels}
         alike = earlier.setdefault(frozenset(factors) - categories, [])  # the categories beside the same numbers
         full = {
             factor for factor in categories if penalised or not any(categories - {factor} <= seen for seen in alike)
         }
+        if len(full) > 1 and alike and not penalised and all(map(categories.isdisjoint, alike)):
+            # All the cells of a:b add up to the bias. R leaves one without an estimate; b + a:b spans the same.
+            first = next(factor for factor in factors if factor in full)
+            waiting += [factors, tuple(factor for factor in factors if factor != first)]
+            continue
         alike.append(categories)
         coded.append(tuple(factor._replace(full=True) if factor in full else factor for factor in factors))
         if len(factors) > 1 and (width := prod(factor.width for factor in coded[-1])) > MAX_LEVELS:
