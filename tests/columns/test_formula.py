@@ -29,7 +29,7 @@ def generated(rows=400):
 FRAME = generated()
 FORMULAS = [
     *("a", "a + g", "a*g", "g*h", "a:g", "a + a:g", "g + a:g", "g + g:h", "g/h", "0 + g + h", "0 + a:g + h", "g - 1"),
-    *("g:h", "a + a:g:h", "g:h:C(n)"),
+    *("g:h", "a + a:g:h"),
     *("0 + g:h", "a*g*h", "(a + g + h)**2", "C(n) + n:a", "log(a)*sqrt(n) + log1p(a)", "a*g - g", "a:n + a:g"),
 ]
 
@@ -58,6 +58,12 @@ def test_the_model_that_statsmodels_fits(terms, most_expanded, monkeypatch):
 )
 def test_names(formula, features):
     assert gw.fit(FRAME, formula=formula).features == features
+
+
+def test_a_lone_interaction_has_one_coefficient_a_cell():
+    model = gw.fit(FRAME, formula="y ~ g:h:C(n)")
+    assert len(model.coefficients().dropna()) == 3 * 2 * 4
+    assert_allclose(model.predict(FRAME), FRAME.groupby(["g", "h", "n"]).y.transform("mean"))
 
 
 def test_the_dot_leaves_out_ids_and_what_is_dropped():

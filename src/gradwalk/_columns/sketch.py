@@ -39,6 +39,11 @@ class Sketch(NamedTuple):
         return _lowest((bits ^ bits >> np.uint64(32)) * _GOLDEN, from_numpy(values), None)
 
     def merge(self, other: "Sketch") -> "Sketch":
+        if np.array_equal(self.hashes, other.hashes):
+            return self._replace(counts=self.counts + other.counts)
+        if not self.whole:  # only values below its highest can enter
+            end = int(other.hashes.searchsorted(self.hashes[-1], "right"))
+            other = Sketch(other.hashes[:end], other.values[:end], other.counts[:end])
         values = pa.concat_arrays([self.values, other.values])
         return _lowest(np.append(self.hashes, other.hashes), values, np.append(self.counts, other.counts))
 

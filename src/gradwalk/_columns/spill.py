@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from .batch import Batch, Column, Numbers, Text
 
-BUDGET = 64 << 20  # bytes. Writing to the system's cache and reading back take about as long as parsing.
+BUDGET = 32 << 20  # bytes: more saves a copy to the system's cache and back, and adds to the peak memory
 
 
 class Record(NamedTuple):
