@@ -36,7 +36,7 @@ def fit(
     weight, or a dict of them by column. With `standardize`, penalties do not depend on the features' units.
 
     Other options: `loss`, `sample_weight`, `errors`, `cluster`;
-    and for a table `features`, `drop`, `categorical`, `missing`.
+    and for a table `features`, `drop`, `categorical`, `missing`, `impute`, `baseline`, `date_format`, `formula`.
     """
     check_names(options, FitOptions)
     tuning = Tuning.checked(options)

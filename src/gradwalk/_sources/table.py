@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .._columns.plan import Examples
     from .._columns.training import Part, Training
 
-KEPT_BYTES = 64 << 20  # of parts kept for a solver that makes many passes: more saves it time, and takes memory
+KEPT_BYTES = 128 << 20  # a smaller table keeps its parts for a solver that makes many passes: time against memory
 
 
 def as_block(examples: "Examples", first: int = 0, where: str = "") -> Block:
@@ -46,13 +46,13 @@ class InParts:
         self._passes = 0
 
     def reduce(self, question: Question[Answer]) -> Answer:
-        """From the second pass on, as many parts as fit are kept."""
-        kept = len(self.parts) * KEPT_BYTES / (self.itemsize * (self.stored + self.rows)) if self._passes else 0
+        """From the second pass on, the parts are kept if they all fit."""
+        keep = self._passes and self.itemsize * (self.stored + self.rows) <= KEPT_BYTES
         self._passes += 1
 
         def answer(number: int) -> Answer:
             block = self.parts[number]()
-            if number + 1 <= kept:
+            if keep:
                 self.parts[number] = lambda: block
             return question.answer_serially(block)
 
