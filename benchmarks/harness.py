@@ -21,10 +21,10 @@ def _too_slow(*_):
     raise TooSlowError
 
 
-def capped(call):
+def capped(call, cap=CAP):
     """The call's result, or None if it runs past the cap. Compiled code is stopped once it returns."""
     signal.signal(signal.SIGALRM, _too_slow)
-    signal.alarm(CAP)
+    signal.alarm(cap)
     try:
         with warnings.catch_warnings(action="ignore"):
             return call()

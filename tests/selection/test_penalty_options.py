@@ -167,3 +167,12 @@ def test_the_shell(shops, tmp_path, flags, options):
     saved, expected = gw.load(tmp_path / "m.json"), gw.fit(shops, **options)
     assert saved.weights == pytest.approx(expected.weights)
     assert saved.held_out == (expected.held_out and pytest.approx(expected.held_out))
+
+
+def test_json_gives_the_choice_and_its_score(shops, tmp_path, capsys):
+    shops.to_csv(tmp_path / "shops.csv", index=False)
+    assert not main(["fit", str(tmp_path / "shops.csv"), "--l2", "auto", "--groups", "town", "--cv", "3", "--json"])
+    printed, expected = json.loads(capsys.readouterr().out), gw.fit(shops, l2="auto", groups="town", cv=3)
+    assert (printed["l2"], printed["held_out"]["rmse"]) == pytest.approx(
+        (expected.objective.l2, expected.held_out.rmse)
+    )

@@ -15,6 +15,10 @@ def as_json(model: Model) -> dict[str, Any]:
     result |= {name: getattr(model, name) for name in PLAIN}
     if model.validation and len(model.validation.losses):
         result["validation_loss"] = model.validation.losses[-1]
+    if model.held_out:
+        result["held_out"] = model.held_out.to_json()
+    if model.objective.l1 or model.objective.l2:
+        result |= {"l1": model.objective.l1, "l2": model.objective.l2}
     if model.errors:
         columns = coefficients.columns(model)
         rows = zip(*(values.tolist() for values in columns.values()), strict=True)
