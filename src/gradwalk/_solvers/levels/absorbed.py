@@ -55,7 +55,7 @@ class AbsorbedBlock:
 
     @property
     def hard(self) -> bool:
-        return self.crossed is not None and self.crossed.hard
+        return self.crossed is not None and self.crossed.factor is not None
 
     def solve(self, sums: Floats) -> Floats:
         """The effects that have these sums of fitted values. Both have shape (slots, any)."""

@@ -5,6 +5,7 @@ do not, as when workers move only to nearby firms, it has small separators, and 
 See Abowd, Creecy and Kramarz (2002) on connected groups.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -24,14 +25,12 @@ from ..whitening import by_cholesky
 from .absorbed import Diagonal
 
 TOLERANCE = 1e-11  # the residual left, beside the first. Less costs steps, and more the digits of standard errors
-TRIAL_STEPS, TRIAL_FALL = 5, 0.2  # steps after which a residual that falls more slowly than this is worth a factor
 MOST_STEPS, MOST_FACTORED_STEPS = 20_000, 50
-PAIRS_PER_ENTRY, FEW_PAIRS = (
-    50,
-    5e7,
-)  # S is formed if that takes at most so many products for each entry of B, or in all
-FACTOR_WORK, FACTOR_ENTRIES = 1e11, 5e7  # the most that a sparse factor's envelope may cost: seconds, and 1 GB
-DENSE_SHARE = 0.05  # of a dense factor's work: a sparse one that needs more is the slower
+# S is formed, and then factorised, once the steps taken have cost as much as that would. These are rough nanoseconds:
+ENTRY_TIME, VECTOR_TIME = 2, 10  # in a step, for a register on each entry of the matrix, and for a number of a vector
+PAIR_TIME = 10  # in forming S, for each pair of entries in a row of B
+SPARSE_TIME, DENSE_TIME = 0.5, 0.03  # in a factor, for each product within its envelope, or for each of size³
+MOST_ENTRIES = 5e7  # in S, or in its factor's envelope: about 1 GB
 JITTER = 1e-13  # on the diagonal, so that a factor exists where three categories leave S singular
 SOLVED_AT_ONCE = 1 << 22  # numbers in each of the method's vectors
 
@@ -52,7 +51,9 @@ class Crossed:
         self.to_bias = self.table.T @ first.tie
         self.formed: Any = None  # S, less the bias's term
         self.factor: Callable[[Floats], Floats] | None = None
-        self.hard = False  # whether plain conjugate gradients have proved slow
+        self.spent = 0.0  # on steps
+        pairs = float((np.diff(self.ends).astype(float) ** 2).sum())
+        self.next_cost = PAIR_TIME * pairs if min(pairs, slots.count**2) <= MOST_ENTRIES else math.inf
         self.solved = True  # whether every solve has met its tolerance
 
         squares = sparse.csr_array((self.table.data**2, self.table.indices, self.table.indptr), self.table.shape)
@@ -64,12 +65,13 @@ class Crossed:
             self.together[span, k] = self.free[span]
         curvature = (self.together * self.product(self.together)).sum(axis=0)
         self.together *= np.where(curvature > JITTER * weights.sum(), curvature, np.inf) ** -0.5
-        if hard:
+        if hard and self.free.any():
+            self._form()
             self._factorise()
 
     def product(self, v: Floats) -> Floats:
         """S·v, on the free slots."""
-        if self.formed is not None:
+        if self.formed is not None and self.formed.nnz < self.table.nnz:
             product = self.formed @ v
         else:
             wide = np.zeros((len(v), native.padded(v.shape[1])))
@@ -101,11 +103,10 @@ class Crossed:
         direction = self._precondition(residual)
         squared = at_first = np.einsum("ij,ij->j", residual, direction)
         enough = np.maximum(TOLERANCE**2 * at_first, noise)
-        for step in range(MOST_FACTORED_STEPS if self.factor else MOST_STEPS):
+        for _ in range(MOST_FACTORED_STEPS if self.factor else MOST_STEPS):
             if not (going := squared > enough).any():
                 return solution
-            if not self.hard and step >= TRIAL_STEPS and (going & (squared > at_first * TRIAL_FALL**step)).any():
-                self._factorise()
+            if self._factorise_if_due(sums.shape[1]):
                 return self._solve(sums, noise)
             product = self.product(direction)
             curvature = np.einsum("ij,ij->j", direction, product)
@@ -120,28 +121,36 @@ class Crossed:
         self.solved = False
         return solution
 
-    def _factorise(self) -> None:
-        """Form S and factorise it, as far as each is affordable."""
-        from scipy.sparse.linalg import splu
+    def _factorise_if_due(self, width: int) -> bool:
+        entries = self.table.nnz if self.formed is None else min(self.table.nnz, self.formed.nnz)
+        self.spent += ENTRY_TIME * entries * math.ceil(width / 8) + VECTOR_TIME * self.slots.count * width
+        if self.factor or self.spent < self.next_cost:
+            return False
+        if self.formed is None:
+            self._form()
+            return False
+        self._factorise()
+        return True
 
-        self.hard = True
+    def _form(self) -> None:
+        """It also finds what a factor would cost."""
         table, free = self.table, np.flatnonzero(self.free)
-        pairs = (np.diff(self.ends).astype(float) ** 2).sum()
-        if not len(free) or (len(free) > WIDEST and pairs > max(PAIRS_PER_ENTRY * table.nnz, FEW_PAIRS)):
-            return
         formed = sparse.diags_array(self.own) - table.T @ (sparse.diags_array(self.first.inverse) @ table)
         self.formed = sparse.csr_array(formed if self.between is None else formed + self.between)
-        matrix = sparse.csr_array(self.formed[free][:, free] + sparse.diags_array(JITTER * self.own[free]))
-        envelope = _envelope(matrix)
-        work = envelope @ envelope
-        dense = None
-        if len(free) <= WIDEST and work > DENSE_SHARE * len(free) ** 3 / 3:
-            dense = by_cholesky(matrix.toarray())
-        if not dense and (work > FACTOR_WORK or envelope.sum() > FACTOR_ENTRIES):
-            return
+        self.matrix = sparse.csr_array(self.formed[free][:, free] + sparse.diags_array(JITTER * self.own[free]))
+        envelope = _envelope(self.matrix)
+        sparse_cost = SPARSE_TIME * (envelope @ envelope) if envelope.sum() <= MOST_ENTRIES else math.inf
+        dense_cost = DENSE_TIME * len(free) ** 3 if len(free) <= WIDEST else math.inf
+        self.next_cost, self.dense = min(sparse_cost, dense_cost), dense_cost < sparse_cost
+
+    def _factorise(self) -> None:
+        from scipy.sparse.linalg import splu
+
+        free = np.flatnonzero(self.free)
+        dense = by_cholesky(self.matrix.toarray()) if self.dense else None
         factorise = partial(splu, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
         with serial_blas():
-            lu = None if dense else interruptibly(factorise, matrix.T)
+            lu: Any = None if dense else interruptibly(factorise, self.matrix.T)
 
         def factor(residual: Floats) -> Floats:
             solution = np.zeros(residual.shape)
