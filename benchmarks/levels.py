@@ -95,7 +95,9 @@ def print_peak(**options):
 
 def run():
     ratios = [
-        against_peers(" + ".join(f"{count:,}" for count in levels), mixed(1_000_000, levels), glum=levels[0] <= GLUM_LEVELS)
+        against_peers(
+            " + ".join(f"{count:,}" for count in levels), mixed(1_000_000, levels), glum=levels[0] <= GLUM_LEVELS
+        )
         for levels in MIXED
     ]
     peers = "the fastest of pyfixest's demeaners and glum"
@@ -104,6 +106,10 @@ def run():
     moving = against_peers("workers and firms", workers_and_firms(), alternating=False)
     yield Target("workers and firms, 3% moving nearby", "pyfixest with LsmrDemeaner", moving, 1.5)
     for levels in (4000, 40_000):
-        yield Target(f"Huber with {levels:,} levels", "our squared fit", huber_against_squared(levels), 15, at_most=True)
+        yield Target(
+            f"Huber with {levels:,} levels", "our squared fit", huber_against_squared(levels), 15, at_most=True
+        )
     if sys.platform == "linux":
-        yield Target("10M rows with 1M levels", "memory beyond the data", megabytes_beyond_the_data(), 2000, " MB", True)
+        yield Target(
+            "10M rows with 1M levels", "memory beyond the data", megabytes_beyond_the_data(), 2000, " MB", True
+        )

@@ -45,13 +45,20 @@ cdef class LabelSums(Pass):
         cdef Tile tile
         while first < stop:
             tile = self.rows.tile_at(first, PACKED, stop)
+            for k in range(self.labels.count if self.width > CACHED // 16 else 0):  # the slots lie far apart
+                codes, slots = self.labels.codes(k, first), sums + self.labels.each[k].place * stride
+                for i in range(tile.count):
+                    prefetch(slots + codes[i] * stride, 0)
+                    for j in range(self.crossed.count):
+                        table = slots + width + self.crossed.each[j].place
+                        prefetch(table + codes[i] * stride + self.crossed.codes(j, first)[i], 0)
             v = by_rows(self.rows, tile, self.origin, work)
             s = column(&self.rows.s, tile, spare) if self.rows.s.buf else ONES
             for k in range(self.labels.count):
                 codes, slots = self.labels.codes(k, first), sums + self.labels.each[k].place * stride
                 for i in range(tile.count):
                     add_registers(v + i * width, s[i], width, slots + codes[i] * stride)
-                for j in range(self.crossed.count):
+                for j in range(k if self.crossed is self.labels else self.crossed.count):
                     across, table = self.crossed.codes(j, first), slots + width + self.crossed.each[j].place
                     for i in range(tile.count):
                         table[codes[i] * stride + across[i]] += s[i]
@@ -59,12 +66,18 @@ cdef class LabelSums(Pass):
 
 
 def label_sums(Rows rows, Columns labels, Columns crossed, const double[::1] origin, double[:, ::1] out):
-    """out[slot] = Σ s·v, followed by Σ s within each slot of the `crossed` labellings. s may have either sign."""
+    """out[slot] = Σ s·v, followed by Σ s within each slot of the `crossed` labellings. s may have either sign.
+
+    `out` starts as zeros. Labels that are crossed with themselves fill only the blocks below the diagonal.
+    """
     cdef LabelSums job = LabelSums.__new__(LabelSums)
     job.labels, job.crossed, job.origin, job.stride = labels, crossed, &origin[0], out.shape[1]
-    job.plan(rows, PACKED, out.shape[0] * out.shape[1], 2 * round_up(rows.d + 2, LANES) * LINE, 8)
+    job.plan(rows, PACKED, out.shape[0] * out.shape[1], 2 * round_up(rows.d + 2, LANES) * LINE, 4)
     with nogil:
-        memcpy(&out[0, 0], job.run(), out.shape[0] * out.shape[1] * sizeof(double))
+        if job.pieces > 1:
+            memcpy(&out[0, 0], job.run(), out.shape[0] * out.shape[1] * sizeof(double))
+        else:  # the sums may be the largest thing in memory, so make no copy
+            job.cover(0, rows.n, &out[0, 0], aligned(job.memory) + job.width)
 
 
 def label_products(

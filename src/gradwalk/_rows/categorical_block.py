@@ -1,5 +1,6 @@
 """A block whose X is numbers and category codes. The dummies' products come from sums by level."""
 
+from bisect import bisect
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
@@ -38,9 +39,14 @@ def slot_sums(
 ) -> tuple[Floats, Floats]:
     """For each slot of the labels: Σ s·([x, y] − origin, 1); and Σ s within each slot of the crossed categories."""
     down, across, width = slots_of(labels), slots_of(crossed), native.padded(rows.d + 2)
-    sums = np.empty((down.count, width + native.padded(across.count)))
-    native.label_sums(rows, down.labels(labels), across.labels(crossed), origin, sums)
-    return sums[:, : rows.d + 2], sums[:, width : width + across.count]
+    sums = np.zeros((down.count, width + native.padded(across.count)))
+    columns = down.labels(labels)
+    native.label_sums(rows, columns, columns if crossed is labels else across.labels(crossed), origin, sums)
+    sums, table = sums[:, : rows.d + 2], sums[:, width : width + across.count]
+    if crossed is labels:
+        table = table + table.T
+        np.fill_diagonal(table, sums[:, -1])
+    return sums, table
 
 
 class CategoricalBlock(DenseBlock):
@@ -96,24 +102,24 @@ class CategoricalBlock(DenseBlock):
         sums, table = slot_sums(rows, dense_origin, categories, categories if full else ())
         weights = sums[:, -1]
         moved = np.flatnonzero(origin[dummies])
-        shifted = {dummies[k]: _shifted_dummy(slots, levels[k], origin[dummies[k]]) for k in moved}
+        features = dummies[moved]
+        shifted = _shifted_dummies(slots, levels[moved], origin[features])
         if not full:
             out = np.empty((2, d + 2))
             out[:, dense], out[:, dummies] = among_dense, weights[levels]
-            for feature, dummy in shifted.items():
-                out[:, feature] = dummy @ weights, dummy**2 @ weights
+            out[:, features] = shifted @ weights, shifted**2 @ weights
             return out
 
         out = np.empty((d + 2, d + 2))
         out[np.ix_(dense, dense)] = among_dense
-        out[np.ix_(dummies, dummies)] = table[np.ix_(levels, levels)]
+        out[np.ix_(dummies, dummies)] = table.take(levels, axis=0).take(levels, axis=1)
         out[np.ix_(dummies, dense)] = sums[levels]
         out[np.ix_(dense, dummies)] = sums[levels].T
-        for feature, dummy in shifted.items():
-            with_slots = dummy @ table
-            out[feature, dense], out[feature, dummies] = dummy @ sums, with_slots[levels]
-            out[feature, list(shifted)] = [with_slots @ other for other in shifted.values()]
-            out[:, feature] = out[feature]
+        if len(features):
+            with_slots, lines = shifted @ table, np.empty((len(features), d + 2))
+            lines[:, dense], lines[:, dummies] = shifted @ sums, with_slots[:, levels]
+            lines[:, features] = with_slots @ shifted.T
+            out[features], out[:, features] = lines, lines.T
         return out
 
     def predict(self, w: Floats, b: float, out: Floats) -> bool:
@@ -137,9 +143,10 @@ class CategoricalBlock(DenseBlock):
         return min(cells, default=None)
 
 
-def _shifted_dummy(slots: Slots, slot: int, origin: float) -> Floats:
-    """A dummy less its origin, as a sum over its category's slots. So nothing cancels where it is nearly always 1."""
-    dummy = np.zeros(slots.count)
-    dummy[next(span for span in slots.spans if slot < span.stop)] = -origin
-    dummy[slot] += 1
-    return dummy
+def _shifted_dummies(slots: Slots, chosen: Indices, origins: Floats) -> Floats:
+    """Each less its origin, as a sum over its category's slots. So nothing cancels where one is nearly always 1."""
+    shifted = np.zeros((len(chosen), slots.count))
+    for dummy, slot, origin in zip(shifted, chosen.tolist(), origins, strict=True):
+        dummy[slots.spans[bisect(slots.baselines, slot) - 1]] = -origin
+        dummy[slot] += 1
+    return shifted

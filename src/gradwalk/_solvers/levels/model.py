@@ -15,8 +15,8 @@ from ..._rows.line import Line
 from ..._rows.moments import Reweighting, row_weights
 from ..._rows.question import Source
 from ..._rows.questions import hessian_product
-from ..._rows.views import Changed
 from ..._runtime.numbers import Floats, Indices, Mask
+from ..._sources.memory import InMemory
 from ..quadratic import QuadraticModel
 from ..state import SolverState
 from ..whitening import (
@@ -31,7 +31,7 @@ from ..whitening import (
 )
 from . import kept
 from .absorbed import AbsorbedBlock
-from .sums import LevelSums, Partition, SumsByLevel
+from .sums import LevelSums, Partition, level_sums
 
 NULL_ROUNDING = 1e-7  # of a null vector's product with a row, in units of the features' spreads
 
@@ -60,10 +60,10 @@ class EliminatedModel(QuadraticModel):
         self.block = AbsorbedBlock(partition, sums, self.slot_ridge, state.fit_bias, hard)
 
         self.origin = sums.kept.mean * state.fit_bias  # from here on, the target follows the kept features
-        level_sums = sums.about(self.origin)[:, :-1]
-        self.means = self.block.solve(level_sums)
+        table = sums.about(self.origin)[:, :-1]
+        self.means = self.block.solve(table)
         total = sums.kept.covariance + (0 if state.fit_bias else np.outer(sums.kept.mean, sums.kept.mean))
-        self.within = total - level_sums.T @ self.means / weight
+        self.within = total - table.T @ self.means / weight
         self.variance = total.diagonal()
         self.directions = self._whiten(GRAM_CONDITION if not (rows or state.penalty) else PENALISED_CONDITION)
         self.condition = native.inflation(self.directions.basis, self.variance[:-1]) if len(self.kept_ridge) else 1
@@ -138,16 +138,17 @@ class EliminatedModel(QuadraticModel):
         return move, abs(float(gradient @ move)) / 2
 
     def reweighted(self, reweighting: Reweighting) -> "EliminatedModel":
-        def reweigh(block: Block) -> Block:
-            return Block.of(block.X, block.y, row_weights(block, reweighting))
-
-        return self.of_rows(Changed(self.state.source, reweigh), reweighting.loss.curvature, self.stiffness)
+        """Only for rows that have been gathered."""
+        assert isinstance(self.state.source, InMemory)
+        whole = self.state.source.whole
+        rows = InMemory(Block.of(whole.X, whole.y, row_weights(whole, reweighting)))
+        return self.of_rows(rows, reweighting.loss.curvature, self.stiffness)
 
     def of_rows(self, rows: Source, curvature: float, stiffness: Floats) -> "EliminatedModel":
         """With other sample weights. They cannot change the rank, so what this model leaves out stays out."""
         stiffness = np.where(self.stiffness < np.inf, stiffness, np.inf)
         stiffness[self.absorbed_features()] = np.inf
-        sums = self.sums if rows is self.state.source else rows.reduce(SumsByLevel(self.partition))
+        sums = self.sums if rows is self.state.source else level_sums(rows, self.partition)
         return EliminatedModel(self.state, self.partition, sums, curvature, stiffness, rows=rows, hard=self.block.hard)
 
     def absorbed_features(self) -> Indices:

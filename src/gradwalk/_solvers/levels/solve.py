@@ -8,10 +8,11 @@ import math
 
 import numpy as np
 
+from ..._rows.batches import AllRows, joined
 from ..._rows.blocks import Block
 from ..._rows.line import Line
 from ..._rows.moments import Moments, checked
-from ..._rows.question import Question, Source
+from ..._rows.question import Source
 from ..._runtime.numbers import EPSILON, Floats, packed
 from ..._runtime.threads import thread_count
 from ..._sources.memory import InMemory
@@ -21,24 +22,10 @@ from ..whitening import Whitening
 from .interior import InteriorPoint
 from .model import EliminatedModel
 from .profile import ProfiledNewton
-from .sums import Grouping, Partition, SumsByLevel
+from .sums import Grouping, Partition, level_sums
 
 START_RIDGE = 1e-3  # beside its variance: what stands in for a weight's l1 or bounds, to find a start
 ACCURACY = 1e-12  # the relative error that the sums may leave in the line. Less costs a pass
-
-
-class AllRows(Question[list[Block]]):
-    def is_shared(self, block: Block) -> bool:
-        return True
-
-    def blocks(self, whole: Block) -> list[Block]:
-        return [whole]
-
-    def answer(self, block: Block) -> list[Block]:
-        return [Block.of(block.X, block.y, block.s)]
-
-    def merge(self, left: list[Block], right: list[Block]) -> list[Block]:
-        return left + right
 
 
 class Elimination:
@@ -46,7 +33,7 @@ class Elimination:
 
     def __init__(self, source: Source, absorbed: tuple[range, ...]) -> None:
         self.partition = Partition(source.columns, absorbed)
-        self.sums = source.reduce(SumsByLevel(self.partition, first_look=True))
+        self.sums = level_sums(source, self.partition, first_look=True)
         self.moments: Moments = checked(self.sums.moments(self.partition))
 
     def solve(self, state: SolverState) -> Whitening | None:
@@ -71,9 +58,7 @@ class Elimination:
 
     def _gather(self, state: SolverState) -> tuple[Block, Grouping]:
         """The rows, grouped by their levels in the largest category. They become the state's source."""
-        parts = state.source.reduce(AllRows())
-        rows = parts.pop() if len(parts) == 1 else Block.joined(parts)
-        parts.clear()
+        rows = joined(state.source.reduce(AllRows()))
         grouping = Grouping.of(rows.X.coded[self.partition.absorbed[0].start])
         rows = rows.take(grouping.order)
         rows.y, rows.s = packed(rows.y), None if rows.s is None else packed(rows.s)

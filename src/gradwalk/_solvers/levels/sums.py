@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._kernels import native
+from ..._rows.batches import reduce_in_batches
 from ..._rows.blocks import Block
 from ..._rows.categorical import INT32, CategoricalMatrix, Category
 from ..._rows.categorical_block import CategoricalBlock, Slots
 from ..._rows.moments import FirstLook, Moments, MomentsOf
-from ..._rows.question import Question
+from ..._rows.question import Question, Source
 from ..._runtime.numbers import Floats, Indices, packed
+from ..._sources.memory import InMemory
 
 
 class Partition:
@@ -111,9 +113,6 @@ class SumsByLevel(Question[LevelSums]):
     def is_shared(self, block: Block) -> bool:
         return True
 
-    def blocks(self, whole: Block) -> list[Block]:
-        return whole.split(16 * self.partition.features)
-
     def answer(self, block: Block) -> LevelSums:
         kept, absorbed = self.partition.split(block)
         try:
@@ -142,3 +141,10 @@ class SumsByLevel(Question[LevelSums]):
         used = ends[-1]
         ends = ends.astype(INT32) if used <= np.iinfo(INT32).max else ends
         return sparse.csr_array((values[:used], columns[:used], ends), shape=(len(ends) - 1, further.count))
+
+
+def level_sums(source: Source, partition: Partition, *, first_look: bool = False) -> LevelSums:
+    question = SumsByLevel(partition, first_look)
+    if isinstance(source, InMemory):
+        return source.reduce(question)
+    return reduce_in_batches(source, question, partition.slots.count * (len(partition.kept) + 2))

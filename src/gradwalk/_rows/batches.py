@@ -1,0 +1,64 @@
+"""Rows brought together from a source's blocks: all of them, or enough at a time to be worth a large answer."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Generic, NamedTuple
+
+from .._runtime.threads import thread_count
+from .blocks import Block
+from .question import Answer, Question, Source
+
+
+class AllRows(Question[list[Block]]):
+    def is_shared(self, block: Block) -> bool:
+        return True
+
+    def blocks(self, whole: Block) -> list[Block]:
+        return [whole]
+
+    def answer(self, block: Block) -> list[Block]:
+        return [block]
+
+    def merge(self, left: list[Block], right: list[Block]) -> list[Block]:
+        return left + right
+
+
+def joined(blocks: list[Block]) -> Block:
+    return blocks[0] if len(blocks) == 1 else Block.joined(blocks)
+
+
+class Batch(NamedTuple, Generic[Answer]):
+    answers: list[Answer]  # one at most
+    waiting: list[Block]
+
+
+@dataclass
+class _InBatches(Question[Batch[Answer]]):
+    question: Question[Answer]
+    least_rows: float
+
+    def blocks(self, whole: Block) -> list[Block]:
+        return [whole]
+
+    def answer(self, block: Block) -> Batch[Answer]:
+        return self.merge(Batch([], []), Batch([], [block]))
+
+    def merge(self, left: Batch[Answer], right: Batch[Answer]) -> Batch[Answer]:
+        answers, waiting = left.answers + right.answers, left.waiting + right.waiting
+        if sum(block.X.shape[0] for block in waiting) >= self.least_rows:
+            answers.append(self.question.answer(joined(waiting)))
+            waiting = []
+        return Batch(answers and [reduce(self.question.merge, answers)], waiting)
+
+
+def reduce_in_batches(source: Source, question: Question[Answer], answer_size: int) -> Answer:
+    """Rows wait until they hold more numbers than their answer will, so the cost is not parts × `answer_size`."""
+    row_size = source.stored / source.rows if source.stored < float("inf") else 8
+    answers, waiting = source.reduce(_InBatches(question, 2 * answer_size / (row_size + 1)))
+    if waiting:
+        rest = joined(waiting)
+        waiting.clear()
+        rest = Block.of(rest.X, rest.y, rest.s)
+        rest.threads = thread_count()
+        answers.append(question.answer(rest))
+    return reduce(question.merge, answers)
