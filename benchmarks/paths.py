@@ -46,12 +46,13 @@ def ours(X, y, **options):
     return call
 
 
-def by_adelie(X, y):
+def by_adelie(X, y, depth):
+    """Its default depth of 0.1 is quickest, and reaches the best penalty only on wide data."""
     by_column = np.asfortranarray(X)  # the order that it asks for
 
     def call():
         loss = adelie.glm.gaussian(y)
-        found = adelie.cv_grpnet(by_column, loss, n_folds=5, seed=0, progress_bar=False)
+        found = adelie.cv_grpnet(by_column, loss, min_ratio=depth, n_folds=5, seed=0, progress_bar=False)
         state = found.fit(by_column, loss, progress_bar=False)
         return state.betas[-1].toarray().ravel(), float(state.intercepts[-1])
 
@@ -64,7 +65,7 @@ def chosen(penalty, rows, columns):
         peers = {"RidgeCV": fitted(linear_model.RidgeCV(np.geomspace(1e-2, 1e7, PATH)), X, y)}
     else:
         depth = 1e-3 if rows > columns else 1e-2
-        peers = {"LassoCV": fitted(linear_model.LassoCV(cv=5, eps=depth), X, y), "adelie": by_adelie(X, y)}
+        peers = {"LassoCV": fitted(linear_model.LassoCV(cv=5, eps=depth), X, y), "adelie": by_adelie(X, y, 0.01 if rows > columns else 0.1)}
         if rows > columns:  # on wide data its d×d Hessians take minutes
             peers["glum"] = fitted(glum.GeneralizedLinearRegressorCV(l1_ratio=1, cv=5, min_alpha_ratio=depth), X, y)
 

@@ -1,12 +1,16 @@
 """Penalties chosen by cross-validation, against scikit-learn and against one fit for each penalty."""
 
+import warnings
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.linear_model import Ridge, enet_path
 
 import gradwalk as gw
 from gradwalk._selection.folds import Folds
+from gradwalk._selection.working_set import LARGEST_GRAM
 
 
 def make(rows, columns, noise=1.0, seed=0):
@@ -158,3 +162,34 @@ def test_only_fit_takes_auto():
         gw.fit(*make(20, 4), l1="best")
     with pytest.raises(ValueError, match="must be a number"):
         gw.train(*make(20, 4), l1="auto")
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("options", [{}, {"fit_bias": False, "bounds": (-0.01, None)}], ids=str)
+def test_crowded_paths(form, options):
+    X, y = make(40, 1500)
+    X = np.where(X > 3, X, 0)
+    options = options | {"l2": 30, "cv": 3, "sample_weight": np.random.default_rng(1).integers(0, 3, 40)}
+    path = gw.fit(form(X), y, l1="auto", **options).penalty_path
+    assert path.nonzero.iloc[-1] > LARGEST_GRAM
+    for row in path.index[[20, -20, -1]]:
+        alone = gw.fit(X, y, l1=path.l1[row], standardize=True, **options)
+        assert path.loss[row] == pytest.approx(alone.held_out.loss, rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["l1", "l2"])
+@pytest.mark.parametrize("levels", [30, 2500])
+def test_paths_beside_levels_that_some_folds_lack(name, levels):
+    rng = np.random.default_rng(0)
+    shop = (levels * rng.random(4 * levels) ** 3).astype(int)
+    table = pd.DataFrame({"x": rng.standard_normal(len(shop)), "shop": shop})
+    table["y"] = table.x + 3 * rng.standard_normal(levels)[shop] + rng.standard_normal(len(shop))
+    model = gw.fit(table, categorical=["shop"], **{name: "auto"})
+    folds, squares = Folds(5).dealt(0, len(table)), 0
+    scaled = table.assign(x=table.x / table.x.std(ddof=0))
+    for fold in range(5):
+        training, held = scaled[folds != fold], scaled[folds == fold]
+        alone = gw.fit(training, categorical=["shop"], impute=True, l1=model.objective.l1, l2=model.objective.l2)
+        with warnings.catch_warnings(action="ignore"):
+            squares += ((alone.predict(held) - held.y) ** 2).sum()
+    assert model.held_out.loss == pytest.approx(squares / len(table), rel=2e-3)

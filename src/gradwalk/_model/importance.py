@@ -68,7 +68,7 @@ def _spread_of_levels(shares: Floats, effects: Floats) -> float:
 def _spread(source: Source, moments: Moments, weights: Floats, part: slice) -> float:
     w = weights[part]
     if moments.full:
-        return math.sqrt(max(w @ moments.scatter[part, part] @ w / moments.weight, 0))
+        return math.sqrt(max(float(w @ moments.scatter[part, part] @ w) / moments.weight, 0))
     line = Line.of(np.zeros(len(weights)), -moments.x.mean[part] @ w)
     line.weights[part] = w
     return math.sqrt(mean_loss(source, SQUARED, line, targets=False).value)
