@@ -49,6 +49,13 @@ def test_a_quantile_fit_is_judged_as_one(q, rng):
     assert facts["below the line"].strip() == f"{np.mean(y < model.predict(X) - 1e-5):.1%} of rows, and 0.6% on it"
 
 
+def test_nor_do_slopes_for_each_level(rng):
+    frame = pd.DataFrame(rng.random((3000, 3)), columns=[*"aby"]).assign(shop=np.arange(3000) % 250)
+    summary = gw.fit(frame, formula="y ~ a:C(shop) + a:b").summary()
+    assert "\na:b " in summary
+    assert "a:shop: 250 features" in summary
+
+
 def test_a_lasso_lists_the_weights_that_it_kept(rng):
     X = rng.standard_normal((400, 300))
     summary = gw.fit(X, 5 * X[:, 280], l1=2).summary()

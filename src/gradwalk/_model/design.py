@@ -29,7 +29,7 @@ CACHED_NUMBERS = 1 << 16  # whitened at a time: more would leave the cache, and 
 SHARED_NUMBERS = 4 * CACHED_NUMBERS  # handed to a thread at a time
 SPARSE_GAIN = 16  # how much sparser than dense rows must be, for their own product to beat BLAS's
 MOST_FEATURES = 2048  # outside large categories. The basis is their square, and goes into the model's file
-MOST_CENTRES = MOST_FEATURES**2  # numbers in the levels' centres, which go there too
+MOST_CENTRES = MOST_FEATURES**2  # numbers for the levels, which go there too: each has a centre, a weight and an error
 FULL_LEVERAGE = 1 - 1e-9  # the line passes through such a row whatever its target, so its residual says nothing
 
 
@@ -99,7 +99,7 @@ class Design:
 
     def trimmed(self) -> Self:
         """Without what is of no use once the errors are known, or too large to keep."""
-        if self.has_intercepts and self.centres[0].size <= MOST_CENTRES:
+        if self.has_intercepts and len(self.level_weights) * (len(self.basis) + 2) <= MOST_CENTRES:
             return self
         return replace(self, centres=(), level_weights=np.empty(0))
 

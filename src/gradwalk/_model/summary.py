@@ -9,7 +9,7 @@ from .._runtime.text import listed
 from . import coefficients, wald
 from .covariance import CoefficientCovariance
 from .report import Report
-from .terms import categories
+from .terms import by_level, categories
 
 if TYPE_CHECKING:
     from .model import Model
@@ -27,7 +27,7 @@ def summarise(model: "Model") -> Report:
     if model.objective.l1 and (zeros := np.count_nonzero(model.weights == 0)) > MOST_ZEROS:
         shown[1:] = model.weights != 0
         unlisted.append(f"{zeros:,} weights are zero, and are not shown.")
-    for name, levels in sorted(categories(model.table_recipe).items(), key=lambda category: -len(category[1])):
+    for name, levels in sorted(by_level(model.table_recipe).items(), key=lambda category: -len(category[1])):
         count = np.count_nonzero(shown[1:][levels.start : levels.stop])
         if count >= MOST_LEVELS or (count > 1 and np.count_nonzero(shown) > MOST_ROWS):
             shown[1:][levels.start : levels.stop] = False
@@ -46,7 +46,7 @@ def summarise(model: "Model") -> Report:
 def _in_one_line(model: "Model", name: str, features: range) -> str:
     weights = model.weights[features.start : features.stop]
     levels = next(len(term.levels) for term in model.recipe.terms if term.name == name)
-    count = f"{levels:,} levels" if levels else f"{len(features):,} combinations"
+    count = f"{levels:,} levels" if levels else f"{len(features):,} features"
     return f"{name}: {count}, weights from {weights.min():.6g} to {weights.max():.6g}"
 
 
