@@ -151,3 +151,22 @@ def test_bits_do_not_depend_on_threads(monkeypatch, loss):
         monkeypatch.setenv("GRADWALK_THREADS", threads)
         fits.append(gw.fit(X, y, loss=loss, sample_weight=s).weights)
     assert_array_equal(*fits)
+
+
+@pytest.mark.parametrize("fit_bias", [True, False])
+@pytest.mark.parametrize("seed", range(3))
+def test_three_categories_with_more_levels_than_the_rows_determine(further, fit_bias, seed):
+    rng = np.random.default_rng(seed)
+    codes = [np.append((count * rng.random(150) ** 3).astype(int), count - 1) for count in (105, 103, 101)]
+    X, y = coded([rng.normal(size=151)], codes), rng.normal(size=151)
+    dense = with_bias(X) if fit_bias else X.toarray()
+    assert_allclose(gw.fit(X, y, fit_bias=fit_bias).predict(X), dense @ np.linalg.lstsq(dense, y)[0], atol=1e-7)
+
+
+@pytest.mark.parametrize("options", [{"l1": 1e-4}, {"bounds": (0, None), "fit_bias": False}], ids=str)
+def test_a_wild_row_does_not_hide_the_others(options):
+    X, y, _ = generated((110, 4), n=600, baseline=False)
+    y[0] = 1e7
+    ours, theirs = (gw.fit(each, y, loss=gw.Quantile(0.4), **options) for each in (X, X.toarray()))
+    assert_allclose(ours.loss, theirs.loss, 1e-9)
+    assert_allclose(ours.weights[-2:], theirs.weights[-2:], atol=1e-4)

@@ -31,7 +31,7 @@ ENTRY_TIME, VECTOR_TIME = 2, 10  # in a step, for a register on each entry of th
 PAIR_TIME = 10  # in forming S, for each pair of entries in a row of B
 SPARSE_TIME, DENSE_TIME = 0.5, 0.03  # in a factor, for each product within its envelope, or for each of size³
 MOST_ENTRIES = 5e7  # in S, or in its factor's envelope: about 1 GB
-JITTER = 1e-13  # on the diagonal, so that a factor exists where three categories leave S singular
+JITTER = 1e-13  # on the diagonal, as three categories may leave S singular in ways that no pair of them shows
 SOLVED_AT_ONCE = 1 << 22  # numbers in each of the method's vectors
 
 
@@ -45,6 +45,7 @@ class Crossed:
         self.own = weights + np.where(self.free, ridge, 0)  # C's diagonal
         self.between = None  # and the rest of C
         if len(crossings) > 1:
+            self.own *= 1 + JITTER
             last = sparse.csr_array((slots.count - slots.baselines[-1], slots.count))
             upper = sparse.vstack([*crossings[1:], last], format="csr")
             self.between = upper + upper.T
@@ -177,6 +178,7 @@ def _determined(slots: Slots, crossings: list[Any], first: Diagonal, weights: Fl
     """
     held = ridge > 0
     free = (ridge < np.inf) & (weights + ridge > 0)
+    spans_constant = first.bias_inverse or not np.diff(crossings[0].indptr)[first.tie > 0].any()
     tied = [first.tie > 0, *(held[span] for span in slots.spans)]
     for k, span in enumerate(slots.spans):
         if held[span].all():
@@ -188,7 +190,7 @@ def _determined(slots: Slots, crossings: list[Any], first: Diagonal, weights: Fl
             native.connect(ends, columns, tied[earlier].view(np.uint8), span.start, groups)
             loose = groups == np.arange(len(groups))
             loose[groups[:-1][held[span]]] = False
-            if not earlier and not first.bias_inverse:  # with no bias, the levels that follow it cannot move
+            if not spans_constant:  # then tied levels cannot move, as all the others would have to make up for it
                 loose[groups[-1]] = False
             redundant.append(np.flatnonzero(loose[:-1]))
         free[span.start + max(redundant, key=len)] = False

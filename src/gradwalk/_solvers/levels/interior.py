@@ -26,6 +26,8 @@ from .barrier import Barrier, Direction
 from .model import EliminatedModel
 
 GAP, SMOOTH_GAP = 1e-10, 1e-14  # relative, at which to stop: with corners in the loss, and without. Less costs steps
+NEAR_THE_END = 1e-6  # a relative gap below which each step is checked, as rounding may soon take over
+SAMPLED_ROWS = 10_000  # tell what a typical row's loss is
 TO_THE_EDGE = 0.9995  # of the way that a step may go
 MOST_STEPS = 300  # 15 to 60 are usual
 LEAST_STEP = 1e-3  # one this short, near the end, shows that rounding has taken over
@@ -61,28 +63,42 @@ class InteriorPoint:
         self.point = state.point
         self.r = residuals(self.rows, self.point)
         value = state.measure(loss, self.point).value
-        scale = float(np.sum(self.shares * np.abs(self.r))) or float(math.sqrt(state.moments.y.variance))
-        if state.out_of_iterations or not (value and scale):
+        if state.out_of_iterations or not value:
             state.value, state.gap = value, math.inf
             return
-        self._start(loss, value, scale)
-        goal, infeasible, model = state.tol or (SMOOTH_GAP if loss.smooth else GAP), value, self.plain
+        self._start(loss, value)
+        goal, model = state.tol or (SMOOTH_GAP if loss.smooth else GAP), self.plain
+        infeasible, floor = value, 0.0  # what the start's imbalance may still hide, and a bound below the minimum
         for _ in range(MOST_STEPS):
             gap = self._gap() + infeasible
-            if gap <= goal * value + state.exact_fit_value() / 100 or state.out_of_iterations:
+            if gap <= max(NEAR_THE_END, goal) * value:
+                value, hidden = state.measure(loss, self.point).value, self._imbalance() * self._scale()
+                floor = max(floor, value - gap - hidden)
+                if gap <= goal * self._typical(loss, value) or hidden > max(CONVERGED * value, gap):
+                    break
+            if value <= state.exact_fit_value() / 100 or state.out_of_iterations:
                 break
             model = self._model(model, loss)
-            length = self._step(model, separately=not (loss.smooth or state.penalty.l2))
+            separately = not (loss.smooth or state.penalty.l2)
+            if not (length := self._step(model, separately, LEAST_STEP if floor else 0)):
+                break
             infeasible *= 1 - length
             state.advance(value, Line.of(state.penalty.within_bounds(self.point.weights), self.point.bias))
             value = float(np.sum(self.shares * loss.value(self.r))) + state.penalty.value(self.point.weights)
-            if length < LEAST_STEP and gap < CONVERGED / 100 * value:
-                break
-        state.point = self._at_corners(value, scale)
-        state.value = state.measure(loss, state.point).value
-        state.gap = self._gap() + infeasible + max(state.value - value, 0) + self._imbalance() * scale
+        self._move_to_corners(loss)
+        state.gap = max(state.value - floor, 0)
 
-    def _start(self, loss: RowLoss, value: float, scale: float) -> None:
+    def _scale(self) -> float:
+        """Of the residuals."""
+        return float(np.sum(self.shares * np.abs(self.r)))
+
+    def _typical(self, loss: RowLoss, value: float) -> float:
+        """What to judge the gap by: a few wild rows can dominate the objective."""
+        most_rows = float(np.quantile(loss.value(self.r[:: len(self.r) // SAMPLED_ROWS + 1]), 0.9))
+        return min(value, max(most_rows + self.state.penalty.value(self.point.weights), CONVERGED * value))
+
+    def _start(self, loss: RowLoss, value: float) -> None:
+        scale = self._scale() or math.sqrt(self.state.moments.y.mean_square)
         penalty, w, share = self.state.penalty, self.point.weights, 1 / self.state.moments.counted
         give = 1 / loss.curvature if loss.smooth else 0.0
         self.of_rows = Barrier.within(loss.kernel.low, loss.kernel.high, self.r, value, self.shares, give)
@@ -139,8 +155,8 @@ class InteriorPoint:
         dual = min(1, TO_THE_EDGE * min(each.dual_reach for each in iterate.directions))
         return (primal, dual) if separately else (min(primal, dual),) * 2
 
-    def _step(self, model: EliminatedModel, separately: bool) -> float:
-        """Mehrotra's predictor and corrector. Returns the share of the full step that it took."""
+    def _step(self, model: EliminatedModel, separately: bool, least: float) -> float:
+        """Mehrotra's predictor and corrector. Returns the share of the full step that it took, or 0 if under `least`."""
         barriers, gap = self._barriers(), self._gap()
         iterate = self._direction(model, 0.0, None)
         if gap:
@@ -149,6 +165,8 @@ class InteriorPoint:
             mu = gap / sum(barrier.size for barrier in barriers) * min(likely / gap, 1) ** 3
             iterate = self._direction(model, mu, iterate)
         primal, dual = self._lengths(iterate, separately)
+        if not min(primal, dual) > least:
+            return 0.0
         for barrier, direction in zip(barriers, iterate.directions, strict=True):
             barrier.advance(direction, primal, dual)
         self.point += iterate.move * primal
@@ -160,13 +178,23 @@ class InteriorPoint:
         gradient = self._gradient([barrier.u for barrier in self._barriers()]).centred(self.plain.centre)
         return math.sqrt(2 * self.plain.curvature * self.plain.step(self.point, gradient).gain)
 
-    def _at_corners(self, value: float, scale: float) -> Line:
-        """The barrier keeps weights just off their corners. Put there each whose dual has more room than it has."""
-        w = self.point.weights.copy()
-        for each in self.corners:
-            spread, barrier = self.spread[each.features], each.barrier
-            distance = np.abs(self.point.weights[each.features] - each.at) * spread / scale
-            held = distance < barrier.least_room() * barrier.share * scale / (spread * value)
-            w[each.features[held]] = each.at[held]
-        w = self.state.penalty.within_bounds(w)
-        return Line.of(w, self.point.bias + self.state.centre @ (self.point.weights - w))
+    def _move_to_corners(self, loss: RowLoss) -> None:
+        """The barrier keeps weights just off their corners. Put there each whose dual has more room than it has.
+
+        Where that is a close call it may raise the objective, and then more is asked of the duals.
+        """
+        state, scale = self.state, self._scale()
+        before = state.measure(loss, self.point).value
+        allowed = before + max(self._gap(), state.value_rounding(loss, before)) + state.exact_fit_value() / 2
+        for caution in (1, 1e3, 1e6, 1e9, math.inf):
+            w = self.point.weights.copy()
+            for each in self.corners:
+                spread, barrier = self.spread[each.features], each.barrier
+                distance = np.abs(self.point.weights[each.features] - each.at) * spread
+                held = caution * distance * spread * before < barrier.least_room() * barrier.share * scale**2
+                w[each.features[held]] = each.at[held]
+            w = state.penalty.within_bounds(w)
+            state.point = Line.of(w, self.point.bias + state.centre @ (self.point.weights - w))
+            state.value = state.measure(loss, state.point).value
+            if state.value <= allowed:
+                return
