@@ -66,6 +66,12 @@ def test_a_lone_interaction_has_one_coefficient_a_cell():
     assert_allclose(model.predict(FRAME), FRAME.groupby(["g", "h", "n"]).y.transform("mean"))
 
 
+def test_a_column_as_numbers_and_as_a_category():
+    model = gw.fit(FRAME, formula="y ~ n + C(n)", l2=0.1)
+    assert set(model.importance().index) == {"n", "C(n)"}
+    assert model.predict({"n": 3}) == pytest.approx(model.predict({"n": [3]})[0])
+
+
 def test_the_dot_leaves_out_ids_and_what_is_dropped():
     table = FRAME.assign(Id=range(400), day="2024-01-01")
     model = gw.fit(table, formula="y ~ .*h", drop=["g", "lot area"], sample_weight="n")

@@ -140,13 +140,13 @@ def load(
         batch = replace(batch, matrix=matrix, slots=dict(zip(plain, range(len(plain)), strict=True)))
         for slot in [] if trusting and not rules.missing_numbers else _flawed(matrix, rules, threaded):
             raw[plain[slot]] = matrix[:, batch.slots.pop(plain[slot])]
-    for key in positions.keys() - batch.slots.keys() - raw.keys():
-        raw[key] = chunk.column(positions[key])
+    keys = sorted(positions.keys() - batch.slots.keys(), key=positions.__getitem__)
+    if isinstance(chunk, PandasChunk):  # pandas does not promise that threads can share a frame
+        raw |= {key: chunk.column(positions[key]) for key in keys if key not in raw}
 
     def work(key: str) -> Column:
-        return to_column(raw[key], key, batch, rules, key in as_text)
+        return to_column(raw[key] if key in raw else chunk.column(positions[key]), key, batch, rules, key in as_text)
 
-    keys = sorted(raw, key=positions.__getitem__)
     batch.columns.update(zip(keys, each(work, keys, threaded), strict=True))
     return batch
 

@@ -76,7 +76,7 @@ class Levels(Sequence[str]):
     @cached_property
     def na_level(self) -> int:
         """The one level that pandas would read as a missing value, or MISSING."""
-        short = np.flatnonzero(to_numpy(pc.match_substring_regex(self.names, r"(?i)^\W?(n|1\.#|\[).{1,7}$")))
+        short = np.flatnonzero(to_numpy(pc.match_substring_regex(self.names, r"(?i)^\W?(n|1\.#).{1,7}$")))
         found = [level for level in short.tolist() if pandas_reads_as_missing(self[level])]
         return found[0] if len(found) == 1 else MISSING
 

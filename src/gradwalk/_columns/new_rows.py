@@ -41,7 +41,7 @@ def encode(
 
     If it is `trusting`, columns of numbers are not searched for missing values, and the caller must notice any.
     """
-    with open_table(table, _expected(recipe) if is_files(table) else None) as opened:
+    with open_table(table, expected_of(recipe) if is_files(table) else None) as opened:
         names, own = _model_names(recipe, opened)
 
         def position(label: Hashable) -> int:
@@ -74,7 +74,8 @@ def encode(
             yield from results
 
 
-def _expected(recipe: Recipe) -> Expected:
+def expected_of(recipe: Recipe) -> Expected:
+    """What the model knows of a file that it is to predict from."""
     widths = tuple(map(len, _headless_forms(recipe)))
     return Expected(frozenset(map(key, recipe.columns)), widths, frozenset(recipe.rules.missing_texts))
 

@@ -59,12 +59,9 @@ class Factor(NamedTuple):
 class Term(NamedTuple):
     """The product of some factors: a run of features that belong together."""
 
+    name: str
     factors: tuple[Factor, ...]
     features: range  # their positions among the weights
-
-    @property
-    def name(self) -> str:
-        return ":".join(factor.name for factor in self.factors)
 
     @property
     def kind(self) -> str:
@@ -119,7 +116,14 @@ class Recipe:
     @cached_property
     def terms(self) -> tuple[Term, ...]:
         ends = accumulate((prod(factor.width for factor in factors) for factors in self.products), initial=0)
-        return tuple(map(Term, self.products, (range(*pair) for pair in pairwise(ends))))
+        numeric = {each.name for each in self.inputs if not each.levels}
+
+        def name(factor: Factor) -> str:
+            """A column that is used both as numbers and as a category needs two names."""
+            return f"C({factor.name})" if factor.input.levels and factor.name in numeric else factor.name
+
+        names = (":".join(map(name, factors)) for factors in self.products)
+        return tuple(map(Term, names, self.products, (range(*pair) for pair in pairwise(ends))))
 
     @cached_property
     def plain_names(self) -> tuple[str, ...] | None:

@@ -18,7 +18,7 @@ from .batch import TALL, Batch, Column, name_of, to_column
 from .census import Census
 from .design import Rows, as_view, part_rows
 from .plan import Coding, Examples, Plan
-from .planning import make_plan
+from .planning import Sweep, make_plan
 from .profile import Profile
 from .recipe import Recipe
 from .roles import Roles, rules_of
@@ -35,6 +35,7 @@ class Training:
     plan: Plan
     census: Census
     parts: Sequence[Part]
+    sweep: Sweep  # over all the batches, with the rows that were dropped
     close: Callable[[], None]  # frees the temporary file, if there is one
 
     @property
@@ -71,7 +72,7 @@ def prepare(
         spill.unwanted.update(plan.recipe.left_out.keys() - roles.labels.values() - {each.name for each in plan.inputs})
         census = census or Census(tuple(sizes))
         plan.report(census, complete)
-        return Training(plan, census, list(_parts(plan, batches, census.sizes)), spill.close)
+        return Training(plan, census, list(_parts(plan, batches, census.sizes)), sweep, spill.close)
     except BaseException:
         spill.close()
         raise

@@ -98,10 +98,10 @@ class Predictor:
             factor, weights = term.factors[0], self.weights[term.features.start : term.features.stop].tolist()
             if term.kind == "category":
                 effects.append(
-                    (term.name, dict(zip(term.levels, weights if factor.full else [0, *weights], strict=True)))
+                    (factor.name, dict(zip(term.levels, weights if factor.full else [0, *weights], strict=True)))
                 )
             elif term.kind == "number" and not factor.transforms:
-                effects.append((term.name, weights[0]))
+                effects.append((factor.name, weights[0]))
             elif term.kind != "indicator":  # which is 0 beside a plain number
                 return None
         return effects
