@@ -12,4 +12,4 @@ def test_a_bar_shows_only_on_a_terminal_after_the_delay(terminal, delay, shown, 
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     gw.train([1, 2, 3], [2, 4, 7])
-    assert ("walk" in capsys.readouterr().err) == shown
+    assert ("descent" in capsys.readouterr().err) == shown

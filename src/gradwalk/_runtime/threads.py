@@ -70,15 +70,3 @@ def _text_of(path: str) -> str:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=native.forget_threads)
-
-
-# The former home of these names, until their importers have moved.
-from .blas import serial_blas as serial_blas  # noqa: E402
-
-
-def __getattr__(name: str):  # type: ignore[no-untyped-def]
-    if name not in ("fold", "stream", "interruptibly"):
-        raise AttributeError(name)
-    from . import parallel
-
-    return getattr(parallel, {"fold": "tree_reduce", "stream": "ordered_map"}.get(name, name))
