@@ -72,7 +72,7 @@ def fit_and_validate(source: Source, request: Request) -> Outcome:
         penalty = request.scaled(penalty, total) if request.scaled else penalty
         whole = Problem(source, total, loss, penalty, request.fit_bias, request.categories)
         if not (loss.quadratic and total.full):  # so there will be many passes
-            whole = replace(whole, source=gathered(source, total.rows))
+            whole = replace(whole, source=gathered(source, total))
         if request.searched:
             return _choose(whole, by_fold, request, progress)
         solution = whole.solve(request.start, request.tol, request.max_iterations)

@@ -108,9 +108,10 @@ class _Run:
         self.paths: dict[int, Path] = {}
         # Python's threads share the splits, unless the time goes on passes, which have threads of their own.
         compiled = whole.loss.quadratic and (self.screen or (whole.moments.full and self.kind is not SolverPath))
-        self.threaded = bool(compiled) and whole.source.columns >= THREADED_FEATURES
+        factorised = whole.moments.full and isinstance(whole.source, InMemory)
+        self.threaded = bool(compiled or factorised) and whole.source.columns >= THREADED_FEATURES
         most_nonzero = whole.source.columns if other else min(whole.source.columns, whole.moments.counted)
-        self.is_quick = self.kind in (LassoPath, RidgePath) or (self.threaded and most_nonzero <= CROWDED)
+        self.is_quick = self.kind in (LassoPath, RidgePath) or (bool(compiled) and most_nonzero <= CROWDED)
 
     def at(self, strengths: Floats) -> Trials:
         splits = self.search.splits
