@@ -102,7 +102,8 @@ def test_huber_chooses_its_delta_too():
     X, y = make(150, 6)
     y[::15] += 80
     model = gw.fit(X, y, l1="auto", loss="huber")
-    again = gw.fit(X, y, l1=model.objective.l1, loss="huber", standardize=True)
+    again = gw.fit(X, y, l1=model.objective.l1, loss="huber", standardize=True, cv=5)
+    assert model.held_out == pytest.approx(again.held_out)
     assert model.weights == pytest.approx(again.weights)
     assert np.median(np.abs(model.predict(X) - y)) < 1
 

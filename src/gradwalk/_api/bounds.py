@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -47,6 +46,8 @@ def _find(name: Any, places: dict[str, range], features: int) -> range:
         return places[str(name)]
     if isinstance(name, Integral) and 0 <= int(name) < features:
         return range(int(name), int(name) + 1)
+    from difflib import get_close_matches
+
     near = get_close_matches(str(name), places, 1)
     advice = f"did you mean {near[0]!r}?" if near else f"they begin {', '.join(map(repr, list(places)[:5]))}"
     raise ValueError(f"bounds names {name!r:.60}, which is not among the features: {advice}")

@@ -33,16 +33,11 @@ from .splits import Split, splits
 
 MOMENTS_NUMBERS = 5 * select.WIDEST**2  # in all the folds' Gram matrices
 FEW_FEATURES = 256  # up to so many, Gram matrices are quickest even where there are fewer rows
+MOST_IN_MEMORY = 2048  # features. Past this, paths on rows in memory need far less room than on Gram matrices
 # Features past which passes that keep a large category as codes beat its Gram matrices. A lasso takes more passes.
 MOST_WITH_LEVELS, LASSO_WITH_LEVELS = 500, 1500
 ROWS_PER_FEATURE = 4  # with so many, an unpenalised fit's residuals show the size of the noise
-RIDGE_SHARES = (
-    1,
-    0.3,
-    0.1,
-    0.01,
-    1e-4,
-)  # of the best l2 alone: each has a path of l1. The last is all but a lasso
+RIDGE_SHARES = (1, 0.3, 0.1, 0.01, 1e-4)  # of the best l2 alone, each with a path of l1. The last is all but a lasso
 WORST_SCALING = 1e10  # of the features' variances. Past it, a decomposition would lose the smaller to rounding
 # Each saves passes that would refine digits beyond the tenth: in a fold's fit, and in the last.
 FOLD_TOLERANCE, FINAL_TOLERANCE = 1e-14, 1e-20
@@ -65,7 +60,7 @@ Outcome: TypeAlias = tuple[Solution, HeldOut, PenaltySearch | None]
 
 def fit_and_validate(source: Source, request: Request) -> Outcome:
     plan = select.select(request.objective, select.Size.of(source))  # which may refuse it, before any work
-    with own_threads(source), Progress("cross-validation", None, " fits") as progress:
+    with own_threads(source), Progress("cross-validation", None, " steps") as progress:
         by_fold = fold_moments(source, request.folds, _wants_gram(source, request, plan))
         total = by_fold.total
         loss, penalty = request.objective.row_loss, request.objective.penalty
@@ -81,6 +76,8 @@ def fit_and_validate(source: Source, request: Request) -> Outcome:
 
 def _wants_gram(source: Source, request: Request, plan: select.Plan) -> bool:
     widest = min(select.WIDEST, max(source.rows, FEW_FEATURES))
+    if request.searched and isinstance(source, InMemory):
+        widest = min(widest, MOST_IN_MEMORY)
     if plan.absorbed:
         widest = min(widest, LASSO_WITH_LEVELS if "l1" in request.searched else MOST_WITH_LEVELS)
     return source.columns <= widest and request.folds.count * source.columns**2 <= MOMENTS_NUMBERS
@@ -128,9 +125,12 @@ def _choose(whole: Problem, by_fold: FoldMoments, request: Request, progress: Pr
     solution = chosen.solve(start, request.tol or FINAL_TOLERANCE * one_pass, request.max_iterations)
     trials.nonzero[best] = np.count_nonzero(solution.point.weights)  # dependent features can share a weight, or not
 
-    losses, folds = search.shares @ trials.loss, len(search.splits)
+    losses, folds = search.pooled(trials), len(search.splits)
     std_error = np.sqrt(search.shares @ (trials.loss - losses) ** 2 / (folds - 1))
-    held_out = _pooled(losses[best], float(search.shares @ trials.squared_error[:, best]), whole.moments, folds)
+    if whole.loss == SCALED_HUBER:  # the search had a delta of its own
+        held_out = _held_out(splits(chosen, by_fold), solution, request, progress)
+    else:
+        held_out = _pooled(losses[best], float(search.shares @ trials.squared_error[:, best]), whole.moments, folds)
     return solution, held_out, PenaltySearch(request.searched, trials.l1, trials.l2, losses, std_error, trials.nonzero)
 
 

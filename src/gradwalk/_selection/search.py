@@ -56,35 +56,42 @@ class Search:
         """Of the weight, in each fold."""
         return np.array([split.held_out.weight / self.whole.moments.weight for split in self.splits])
 
+    def pooled(self, trials: Trials) -> Floats:
+        """The held-out loss of each penalty."""
+        return self.shares @ trials.loss
+
     def best(self, trials: Trials) -> int:
-        return int((self.shares @ trials.loss).argmin())
+        return int(self.pooled(trials).argmin())
 
     def along(self, searched: Searched, grid: Grid, other: float) -> Trials:
         """Try the grid, with the other penalty fixed, and go on past either end for as long as the best is there."""
         run = _Run(self, searched, other)
         stride = LENGTH if run.is_quick else SLOW_STRIDE
         trials = run.at(grid.strengths(0, stride))
-        while len(strengths := grid.strengths(len(trials.l1), len(trials.l1) + min(stride, EXTENSION))):
-            loss = self.shares @ trials.loss
-            since_best = len(loss) - 1 - self.best(trials)
-            if len(loss) < LENGTH:
-                if since_best >= PAST_THE_BEST and searched == "l1" and trials.nonzero[-1] > CROWDED:
-                    break
-            elif since_best or _is_flat(loss[-EXTENSION], loss[-1]) or loss[-1] < EXACT_FIT * loss[0]:
+        while self._wants_weaker(trials, searched):
+            done = len(trials.nonzero)
+            if not len(strengths := grid.strengths(done, done + min(stride, EXTENSION))):
                 break
             trials = trials.joined(run.at(strengths))
-        loss = self.shares @ trials.loss
-        for exact in np.flatnonzero(loss < EXACT_FIT * loss[0])[:1]:
-            trials = trials.head(int(exact) + 1)
-
-        above = 0
-        while searched == "l2" and self.best(trials) == 0:  # the first l1 leaves no weight to shrink further
-            loss = self.shares @ trials.loss
-            if _is_flat(loss[EXTENSION], loss[0]) or above >= LENGTH:
+        loss = self.pooled(trials)
+        if (exact := loss < EXACT_FIT * loss[0]).any():
+            return trials.head(int(exact.argmax()) + 1)
+        for above in range(0, LENGTH, EXTENSION):
+            if searched == "l1" or not self._wants_stronger(trials):  # the first l1 leaves no weight to shrink
                 break
             trials = _Run(self, searched, other).at(grid.strengths(-above - EXTENSION, -above)).joined(trials)
-            above += EXTENSION
         return trials
+
+    def _wants_weaker(self, trials: Trials, searched: Searched) -> bool:
+        loss = self.pooled(trials)
+        since_best = len(loss) - 1 - self.best(trials)
+        if len(loss) < LENGTH:
+            return searched == "l2" or since_best < PAST_THE_BEST or trials.nonzero[-1] <= CROWDED
+        return not since_best and _falls(loss[-EXTENSION], loss[-1]) and loss[-1] >= EXACT_FIT * loss[0]
+
+    def _wants_stronger(self, trials: Trials) -> bool:
+        loss = self.pooled(trials)
+        return self.best(trials) == 0 and _falls(loss[EXTENSION], loss[0])
 
     @cached_property
     def screen(self) -> Screen | None:
@@ -92,8 +99,8 @@ class Search:
         return Screen.of(self.whole, source.whole) if isinstance(source, InMemory) else None
 
 
-def _is_flat(before: float, after: float) -> bool:
-    return before - after <= LEAST_GAIN * after
+def _falls(before: float, after: float) -> bool:
+    return before - after > LEAST_GAIN * after
 
 
 class _Run:
