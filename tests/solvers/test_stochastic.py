@@ -234,6 +234,24 @@ def test_the_automatic_rate_works(optimizer, batch_size, scale, rng):
     assert model.loss < 1.05 * gw.fit(X, y * scale).loss
 
 
+@pytest.mark.parametrize("optimizer", [None, gw.Momentum(0.5, nesterov=True)], ids=str)
+@pytest.mark.parametrize(("rows", "batch_size", "epochs"), [(257, 256, 50), (1025, 256, 10), (4097, 512, 3)])
+def test_the_automatic_rate_allows_for_a_last_batch_of_one(rows, batch_size, epochs, optimizer, rng):
+    X = rng.standard_normal((rows, 50))
+    y = X.sum(axis=1) + 5 * rng.standard_normal(rows)
+    model = gw.train(X, y, batch_size=batch_size, epochs=epochs, optimizer=optimizer)
+    assert model.loss < 0.8 * np.mean(y**2)
+
+
+@pytest.mark.parametrize("train", TRAINERS)
+@pytest.mark.parametrize("optimizer", [None, gw.Momentum(0.5)], ids=str)
+def test_the_automatic_rate_allows_for_sorted_rows_that_are_not_shuffled(train, optimizer, rng):
+    X = np.repeat(np.eye(30), 32, axis=0)[:, 1:]
+    y = X @ rng.normal(0, 5, 29) + rng.standard_normal(len(X))
+    model = train(X, y, standardize=True, batch_size=32, shuffle=False, epochs=3, optimizer=optimizer)
+    assert gw.loss(X, y, model.weights, model.bias) < 0.8 * y.var()
+
+
 @pytest.mark.parametrize("train", TRAINERS)
 @pytest.mark.parametrize("optimizer", OPTIMIZERS[1:3], ids=str)
 def test_the_limit_under_momentum_is_sharp(train, optimizer, rng):

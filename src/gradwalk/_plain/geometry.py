@@ -107,6 +107,9 @@ class RowCurvatures:
     def row_lipschitz(self) -> float:
         return self.loss_curvature * max(row.s * (dot(row.x, row.x) + self.fit_bias) for row in self.rows)
 
+    def mean_row_lipschitz(self) -> float:
+        return self.loss_curvature * (sum(column.mean_square for column in columns_of(self.rows)) + self.fit_bias)
+
     def axes(self) -> Axes:
         columns = columns_of(self.rows)
         ridge = 2 * self.l2 / self.loss_curvature

@@ -32,6 +32,10 @@ class Plan(NamedTuple):
         return -(-self.rows // self.batch_size)
 
     @property
+    def last_batch_size(self) -> int:
+        return self.rows % self.batch_size or self.batch_size
+
+    @property
     def beta(self) -> float:
         """Of momentum. A steady gradient then moves the point 1 / (1 − beta) times as far."""
         return float(self.optimizer.beta) if isinstance(self.optimizer, Momentum) else 0.0

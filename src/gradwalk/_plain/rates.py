@@ -51,6 +51,9 @@ class Curvatures(Protocol):
     def row_lipschitz(self) -> float:
         """The same for the loss of the one row that has the largest."""
 
+    def mean_row_lipschitz(self) -> float:
+        """And their mean over the rows, which is the trace of the loss's Hessian."""
+
     def axes(self) -> Axes: ...
 
     def typical_weight(self) -> float:
@@ -73,9 +76,21 @@ def automatic_rate(plan: Plan, curvatures: Curvatures) -> float:
 
 
 def _safe_rate(plan: Plan, curvatures: Curvatures, lipschitz: float) -> float:
-    """At which the batches' noise cannot feed on itself."""
-    sampling = (plan.rows - plan.batch_size) / (plan.batch_size * (plan.rows - 1))  # a batch's variance over a row's
-    return JUST_UNDER / (lipschitz + 2 * sampling * curvatures.row_lipschitz() / (1 - plan.beta))
+    """At which the batches' noise cannot feed on itself, and no one batch undoes the work of the others."""
+    sharpest_row, updates = curvatures.row_lipschitz(), plan.updates_per_epoch
+    of_last = _sampling(plan.rows, plan.last_batch_size)
+    over_an_epoch = ((updates - 1) * _sampling(plan.rows, plan.batch_size) + of_last) / updates
+    if plan.shuffle:
+        sharpest_batch = of_last * curvatures.mean_row_lipschitz()
+    else:  # like rows may lie together, so one batch may hold all the curvature along some direction
+        sharpest_batch = min(sharpest_row, lipschitz * plan.rows / plan.last_batch_size)
+    noise = max(2 * over_an_epoch * sharpest_row, sharpest_batch)
+    return JUST_UNDER / (lipschitz + noise / (1 - plan.beta))
+
+
+def _sampling(rows: int, batch_size: int) -> float:
+    """The variance of a batch's mean, over that of a row."""
+    return (rows - batch_size) / (batch_size * (rows - 1))
 
 
 def _quiet_rate(plan: Plan, curvatures: Curvatures) -> float:

@@ -78,7 +78,7 @@ class Problem:
         """The Hessian's largest eigenvalue; or anything below `harmless`, if it is."""
         if self._lipschitz is not None:
             return self._lipschitz
-        trace = self.loss.curvature * (sum(self.moments.x.mean_square.tolist()) + self.fit_bias) + 2 * self.l2
+        trace = self.mean_row_lipschitz() + 2 * self.l2
         if trace < harmless:
             return trace
         if not self.found.full and gram_repays(self.source, LANCZOS_PASSES):
@@ -119,6 +119,9 @@ class Problem:
         """The same for the loss of the one row that has the largest."""
         largest = self.source.reduce(_LargestSquare(self.kernel_scaling, self.fit_bias))
         return self.loss.curvature * largest / self.mean_weight
+
+    def mean_row_lipschitz(self) -> float:
+        return self.loss.curvature * float(sum(self.moments.x.mean_square.tolist()) + self.fit_bias)
 
     def axes(self) -> Axes:
         seen, curvature = self.moments, self.loss.curvature
