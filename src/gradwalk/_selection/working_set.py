@@ -17,7 +17,7 @@ from .problem import Lines, Problem
 
 BAND_NUMBERS = 1 << 16  # of X, scaled at a time: they stay in the second cache
 FEWEST_CANDIDATES = 100  # beside the non-zero weights. More means fewer checks of all features, but larger solves
-LARGEST_GRAM = 500  # features in a set. With more, descent on their columns beats a Gram matrix and its factor
+LARGEST_GRAM = 800  # features in a set. With more, descent on their columns beats a Gram matrix and its factor
 STRIDE, SOLVER_STRIDE = 20, 5  # new penalties in a round. More means fewer rounds, but more work to do again
 CHECK_MARGIN = 1e-5  # by which a gradient may pass l1, relatively: the check runs in single precision
 CORNER = 1e-5  # a residual this small beside the target's spread is zero, but for the solver's tolerance
