@@ -7,7 +7,21 @@ from importlib import import_module
 for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # they would hold the peers' BLAS back
     os.environ.pop(name, None)
 
-SUITES = ["gradients", "walks", "stochastic", "fits", "paths", "errors", "levels", "frames", "files", "cluster", "corners"]
+SUITES = [
+    "gradients",
+    "walks",
+    "stochastic",
+    "fits",
+    "wide",
+    "each",
+    "paths",
+    "errors",
+    "levels",
+    "frames",
+    "files",
+    "cluster",
+    "corners",
+]
 
 if __name__ == "__main__":
     targets = []

@@ -13,6 +13,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "_compare": ["compare"],
     "_api.curve": ["loss_curve"],
+    "_each.fit_each": ["fit_each"],
     "_explore": ["explore"],
     "_api.functions": ["gradient", "loss", "loss_and_gradient"],
     "_model.model": ["Model", "load"],
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from ._api.train import hill_climb, train
     from ._columns.reading import read
     from ._compare import compare
+    from ._each.fit_each import fit_each
     from ._explore import explore
     from ._io.sources import scan
     from ._model.model import Model, load
@@ -64,6 +66,7 @@ __all__ = [
     "compare",
     "explore",
     "fit",
+    "fit_each",
     "gradient",
     "hill_climb",
     "load",

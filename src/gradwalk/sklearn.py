@@ -8,6 +8,8 @@ from ._api.fit import fit, warn_if_short
 from ._api.frames import as_table, has_text
 from ._api.tuning import Tuning
 from ._columns.options import ColumnOptions
+from ._each.fit_each import fit_each
+from ._each.models import Models
 from ._model.model import Model
 from ._model.prediction import predict
 from ._model.validation import HeldOut, PenaltySearch
@@ -31,7 +33,7 @@ with needs_extra("sklearn"):
     from sklearn.base import BaseEstimator, RegressorMixin
     from sklearn.model_selection import check_cv
     from sklearn.utils.metaestimators import available_if
-    from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+    from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 # The kernels read any real dtype and find NaN as they go, so scikit-learn need neither copy X nor scan it.
 AS_IT_IS: dict[str, Any] = {"accept_sparse": True, "ensure_all_finite": False}
@@ -64,6 +66,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
     ----------
     coef_ : ndarray of shape (n_features_in_,), or for a table one for each of `model_.features`
     model_ : gradwalk.Model for a table, and otherwise None
+    models_ : for a 2-D y, what `gradwalk.fit_each` gives. coef_, intercept_, l1_ and l2_ then have a row a target
     intercept_ : float
     l1_, l2_ : float, as given or as chosen
     held_out_ : the cross-validated loss, rmse and r2, or None
@@ -104,8 +107,18 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         self.missing = missing
         self.date_format = date_format
 
+    coef_: Floats
+    intercept_: Any
+    held_out_: HeldOut | None
+    _search: PenaltySearch | None
+    l1_: Any
+    l2_: Any
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Find the optimum for these rows, forgetting any earlier ones. Rows of one group share a fold."""
+        self.models_: Models | None = None
+        if np.asarray(y).ndim == 2:
+            return self._fit_targets(X, y, sample_weight, groups)
         if self._has_column_options() or has_text(X):
             return self._fit_table(X, y, sample_weight, groups)
         data = Data(source := self._source(X, y, sample_weight, reset=True))
@@ -131,6 +144,24 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         self.coef_, self.intercept_, self.n_iter_ = model.weights, model.bias, model.iterations
         self._record(model.objective, model.held_out, model.penalty_search)
         self._statistics = None
+        return self
+
+    def _fit_targets(self, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Self:
+        options = self.get_params(deep=False) | _fold_options(self.cv, X, Y, groups)
+        if self._has_column_options() or has_text(X) or isinstance(self.bounds, dict):
+            validate_data(self, X, reset=True, skip_check_array=True)
+            rows = as_table(X)
+        else:
+            rows = self._features(X, reset=True)
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        targets = check_array(Y, ensure_all_finite=False, input_name="y")
+        self.models_ = fit_each(rows, targets, sample_weight=weights, fit_bias=options.pop("fit_intercept"), **options)
+        models = list(self.models_.values())
+        self.coef_ = np.array([model.weights for model in models])
+        self.intercept_ = np.array([model.bias for model in models])
+        self.n_iter_ = max(model.iterations for model in models)
+        self.l1_, self.l2_ = np.array([(model.objective.l1, model.objective.l2) for model in models]).T
+        self.held_out_ = self._search = self.model_ = self._statistics = None
         return self
 
     def _record(self, objective: Objective, held_out: HeldOut | None, search: PenaltySearch | None) -> None:
@@ -167,12 +198,17 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
 
     def predict(self, X: Any) -> Floats:
         check_is_fitted(self, "coef_")
-        if model := getattr(self, "model_", None):
+        models = getattr(self, "models_", None)
+        model = models[0] if models else getattr(self, "model_", None)
+        if model and model.table_recipe:
             table = as_table(X)
             validate_data(self, X, reset=False, skip_check_array=True)
             if isinstance(table, dict):  # an array, whose columns are those of the training table
                 table = dict(zip(model.recipe.columns, table.values(), strict=True))
-            return np.asarray(model.predict(table))
+            return np.asarray((models or model).predict(table))
+        if models:
+            rows = self._features(X, reset=False)
+            return np.column_stack([predict(rows, each.weights, each.bias) for each in models.values()])
         predicted: Floats = predict(self._features(X, reset=False), self.coef_, self.intercept_)
         return predicted
 
@@ -205,6 +241,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
         tags.input_tags.sparse = not self._has_column_options()
         tags.input_tags.allow_nan = bool(self.impute)
         return tags

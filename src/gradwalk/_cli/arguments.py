@@ -79,6 +79,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
     fit = add_command("fit", "find the best line, with nothing to tune")
     _stopping(fit)
+    fit.add_argument("--by", metavar="COLUMN", help="fit one model for each group, and write their coefficients as CSV")
     _results(fit)
 
     _walking(add_command("compare", "run the kernels against the plain-Python reference"))

@@ -70,8 +70,21 @@ def train(arguments: Namespace) -> None:
 
 
 def fit(arguments: Namespace) -> None:
+    if "by" in arguments:
+        _fit_each(arguments)
+        return
     table = _table(arguments)
     _present(arguments, gw.fit(table, **_options(arguments)), table)
+
+
+def _fit_each(arguments: Namespace) -> None:
+    from .predictions import write_coefficients
+
+    if unfit := _given(arguments, ["save", "plot", "predict", "json"]):
+        raise ValueError(f"--{min(unfit)} is for one model, and --by makes many: use gw.fit_each in Python")
+    models = gw.fit_each(_table(arguments), by=arguments.by, **_options(arguments))
+    _name_default_target(arguments, next(iter(models.values())).target)
+    write_coefficients(models)
 
 
 def _table(arguments: Namespace) -> Any:

@@ -3,7 +3,7 @@
 import io
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,13 +16,28 @@ from .._model.scoring import residual_moments, scores
 from .._rows.moments import Moments
 from .._runtime.parallel import ordered_map
 
+if TYPE_CHECKING:
+    from .._each.models import Models
+
+
+def _prepare_stdout() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8", newline="")  # a file for other programs, whatever the locale
+
+
+def write_coefficients(models: "Models") -> None:
+    """A line for each group."""
+    names, values = models.table()
+    _prepare_stdout()
+    sys.stdout.write(",".join(map(csv_cell, [models.key_name, *names])) + "\n")
+    sys.stdout.write(csv_lines([to_column([*map(str, models)], models.key_name)], [*values.T.copy()]))
+
 
 def write_predictions(model: Model, file: Any, keep: Sequence[str], interval: bool) -> str:
     """Returns the scores, if the file holds the target."""
     if interval:
         intervals.covariance_for_intervals(model)
-    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
-        sys.stdout.reconfigure(encoding="utf-8", newline="")  # a file for other programs, whatever the locale
+    _prepare_stdout()
     scored = residual_moments(np.empty(0), np.empty(0))
     rows = predicted = 0
     batches = intervals.of_table(model, file, 0.95 if interval else None, keep)
@@ -36,7 +51,8 @@ def write_predictions(model: Model, file: Any, keep: Sequence[str], interval: bo
     if not scored.rows:
         return ""
     r2, rmse = scores(scored)
-    return f"R² {r2:.6f}, RMSE {rmse:.10g}, on the {scored.rows:,} rows that hold {model.target}"
+    scale = f", on the scale of {model.recipe.response}" if model.recipe.target_transforms else ""
+    return f"R² {r2:.6f}, RMSE {rmse:.10g}, on the {scored.rows:,} rows that hold {model.target}{scale}"
 
 
 def _written(numbered: tuple[int, tuple[Batch, intervals.Interval | None]]) -> tuple[Batch, str, Moments | None]:

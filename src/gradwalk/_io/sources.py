@@ -59,7 +59,7 @@ def scan(path: Paths, **reading: Unpack[ReadingOptions]) -> File:
 @contextmanager
 def open_table(data: Any, expected: Expected | None = None) -> Iterator[Table]:
     if not is_files(data):
-        yield frame_table(data)
+        yield data if isinstance(data, Table) else frame_table(data)
         return
     file = data if isinstance(data, File) else scan(data)
     paths, expected = file.paths(), expected or Expected()

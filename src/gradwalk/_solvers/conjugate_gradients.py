@@ -57,7 +57,7 @@ class ConjugateGradients:
         self.state, self.preconditioner, self.hurried = state, preconditioner, hurried
         self.curvature = state.loss.curvature
         self.ridge = state.penalty.ridge(self.curvature)
-        self.free = Line.of(state.varying * 1.0, state.fit_bias).vector
+        self.free = Line.of(state.varying.astype(float), state.fit_bias).vector
         self.vanished = min(max(VANISHED, 100 * state.gradient_rounding), BARELY_VANISHED) ** 2
         self.least_curvature = 1.0  # met so far
 

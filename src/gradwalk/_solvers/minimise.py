@@ -60,20 +60,22 @@ def minimise(
     tol: float = 0.0,
     max_iterations: int | None = None,
     known: Moments | None = None,
+    whitening: Whitening | None = None,
 ) -> Solution:
-    """`known` moments are used as they are: with only their diagonal, no d×d matrix is made."""
+    """`known` moments are used as they are: with only their diagonal, no d×d matrix is made. So is a `whitening`."""
 
     def run(solver: Callable[[SolverState], Whitening | None], found: Moments, limit: float) -> Outcome:
         state = SolverState(source, objective.row_loss, objective.penalty, fit_bias, found, zero, False, tol, limit)
+        state.whitening = whitening
         _start(state, start)
-        whitening = None
+        made = None
         with state.progress, np.errstate(all="ignore"):
             try:
-                whitening = solver(state)
+                made = solver(state)
             except (np.linalg.LinAlgError, ArithmeticError) as error:
                 state.trouble = f"the arithmetic broke down ({error}). Rescale the data, or add a little l2"
             _review(state)
-        return Outcome(state, whitening)
+        return Outcome(state, made)
 
     zero = Line.zero(source.columns)
     size = select.Size.of(source)

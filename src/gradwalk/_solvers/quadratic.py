@@ -163,7 +163,8 @@ class LassoModel(QuadraticModel):
 def plain_model(state: SolverState, curvature: float) -> QuadraticModel:
     """Of squared loss with this curvature, on the rows as they are."""
     if state.penalty.smooth:
-        return WhitenedModel(state, state.moments, curvature, whiten(state, state.penalty.ridge(curvature)))
+        whitening = state.whitening or whiten(state, state.penalty.ridge(curvature))
+        return WhitenedModel(state, state.moments, curvature, whitening)
     model = LassoModel(state, state.moments, curvature)
     model.factorise_if_needed()
     return model

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from .._runtime.cached import cached_property
 from .._runtime.numbers import EPSILON, Floats, Mask, packed
 from .._runtime.progress import Progress
 from .solution import CONVERGED, path_length
+
+if TYPE_CHECKING:
+    from .whitening import Whitening
 
 CONSTANT = (4 * EPSILON) ** 2  # a variance this small beside the mean square is all rounding
 VALUE_ROUNDING = 1e-14  # a relative change in the objective that its own rounding could explain
@@ -41,6 +44,8 @@ class SolverState:
     warm: bool = False  # whether the point came from the user
     tol: float = 0.0
     max_iterations: float = math.inf
+
+    whitening: "Whitening | None" = None  # of these features, if another target's fit has made it
 
     history: list[float] = field(default_factory=list)
     path: list[Floats] = field(default_factory=list)

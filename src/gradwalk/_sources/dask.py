@@ -193,3 +193,32 @@ def lazily(X: Any, predict: Callable[[Any], Any], features: int) -> Any:
         lambda frame: pd.Series(predict(frame), frame.index, name="prediction"),
         meta=("prediction", "float64"),
     )
+
+
+def side_by_side(columns: Mapping[Any, Any]) -> Any:
+    """Lazy arrays as one array, or lazy series as one frame."""
+    if is_array(next(iter(columns.values()))):
+        import dask.array as da
+
+        return da.stack(list(columns.values()), axis=-1, allow_unknown_chunksizes=True)  # type: ignore[no-untyped-call]
+    (name, first), *others = ((str(name), column) for name, column in columns.items())
+    return first.to_frame(name).assign(**dict(others))
+
+
+def rows_labelled(X: Any, given: Mapping[str, Any], role: str, label: Any) -> tuple[Any, dict[str, Any]]:
+    """The rows that have this label in this role, and their part of what else is given."""
+    others = {name: values for name, values in given.items() if name != role}
+    if not is_array(X):
+        if not all(map(is_label, given.values())):
+            raise ValueError("to fit the groups of a Dask frame one by one, give y, by and the like as column names")
+        labels = X[given[role]]
+        plain = labels.dtype.kind in "fiub"
+        return X[labels == label if plain else labels.astype(str).str.strip() == str(label)], others
+
+    import dask.array as da
+
+    def like_x(values: Any) -> Any:
+        return da.asarray(values).reshape(-1).rechunk(X.chunks[:1])  # type: ignore[no-untyped-call]
+
+    chosen = like_x(given[role]) == label
+    return whole_rows(X)[chosen], {name: like_x(values)[chosen] for name, values in others.items()}

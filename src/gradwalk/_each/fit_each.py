@@ -1,0 +1,42 @@
+"""The public call."""
+
+from typing import Any, Unpack
+
+from .._api.errors import ErrorKind
+from .._api.options import FitOptions
+from .._api.tuning import Tuning
+from .._runtime.options import check_names
+from .groups import fit_groups
+from .models import Models
+from .request import Request
+from .targets import as_targets, fit_targets
+
+
+def fit_each(
+    X: Any,
+    y: Any = None,
+    *,
+    by: Any = None,
+    fit_bias: bool = True,
+    start: tuple[Any, float] | None = None,
+    tol: float | None = None,
+    max_iterations: int | None = None,
+    **options: Unpack[FitOptions],
+) -> Models:
+    """One model for each group of rows, or for each target, as a read-only mapping. Each equals the separate `fit`.
+
+    `by` is a column's name, or one label a row. Without it, `y` is a 2-D array, a frame or a list of column names.
+    A group that cannot be fitted is left out with a warning, and `failed` says why. The other options are `fit`'s.
+    """
+    check_names(options, FitOptions)
+    tuning = Tuning.checked(options)
+    arguments = {"fit_bias": fit_bias, "start": start, "tol": tol, "max_iterations": max_iterations}
+    request = Request(options, arguments, tuning, ErrorKind.checked(options, tuning.objective.row_loss))
+    targets = as_targets(X, y)
+    if by is not None:
+        if targets and len(targets.keys) > 1:
+            raise ValueError("fit_each takes several targets or by, not both: call it once for each target")
+        return fit_groups(X, targets.columns[0] if targets else y, by, request)
+    if targets is None:
+        raise ValueError("fit_each needs by, or several targets: a 2-D y or a list of column names. For one, use fit")
+    return fit_targets(X, targets, request)

@@ -1,0 +1,105 @@
+"""Least squares or ridge for thousands of small problems at once, from their stacked moments.
+
+It is Goodnight's (1979) sweep operator on the correlations, with the problems along the last axis. It has no rows to
+refine on, so it marks each problem whose moments hold too few digits, for the ordinary solvers to take.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._objective.objective import Objective
+from .._rows.labels import LabelMoments
+from .._rows.line import Line
+from .._rows.moments import LEAST_SQUARE, LEAST_WEIGHT, Moments
+from .._runtime.numbers import EPSILON, Floats, Mask
+from .select import Method
+from .solution import Solution
+from .state import CONSTANT
+from .whitening import CLEAR_INFLATION, GRAM_CONDITION, Whitening, by_cholesky, gram
+
+MOST_FEATURES = 64  # with more, each problem's own work outweighs its Python, and BLAS does that work faster
+VALUE_ACCURACY = 1e-9  # the relative error allowed in an objective. Less sends more problems the slow way
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Of k problems."""
+
+    objective: Objective
+    fit_bias: bool
+    moments: LabelMoments
+    weights: Floats  # shape (k, d)
+    bias: Floats
+    value: Floats
+    varying: Mask  # shape (k, d)
+    solved: Mask
+
+    @classmethod
+    def solve(cls, moments: LabelMoments, objective: Objective, fit_bias: bool) -> Self:
+        d, curvature = moments.origin.shape[1] - 1, objective.row_loss.curvature
+        with np.errstate(all="ignore"):
+            mean = np.ascontiguousarray((moments.origin + moments.offset).T)
+            matrix = np.divide(moments.scatter.transpose(1, 2, 0), moments.weight, order="C")
+            mean_square = matrix.diagonal().T + mean * mean
+            if not fit_bias:
+                matrix += mean[:, None] * mean
+            variance = matrix.diagonal().T.copy()
+            varying = variance[:d] > CONSTANT * mean_square[:d]
+            total = variance[:d] + (objective.penalty.ridge(curvature) or 0)
+            unit = np.vstack([np.where(varying, total**-0.5, 0), np.ones(len(moments))])
+            matrix *= unit
+            matrix *= unit[:, None]
+            matrix[range(d), range(d)] = 1
+            definite = _sweep(matrix, d)
+
+            inflation, scaled, error = -matrix.diagonal().T[:d], matrix[d, :d], matrix[d, d]
+            weights = scaled * unit[:d]
+            bias = (mean[d] - (mean[:d] * weights).sum(axis=0)) * fit_bias
+            terms = (scaled * scaled).sum(axis=0) + variance[d]
+            solved = definite & (moments.counted > d + fit_bias) & (moments.weight > LEAST_WEIGHT)
+            solved &= (inflation < GRAM_CONDITION).all(axis=0) & (EPSILON * terms < VALUE_ACCURACY * error)
+            solved &= (inflation * unit[:d] ** 2 * mean_square[:d] < CLEAR_INFLATION).all(axis=0)
+            solved &= ((mean_square > LEAST_SQUARE) | (mean == 0)).all(axis=0) & varying.any(axis=0)
+        return cls(objective, fit_bias, moments, weights.T, bias, error * (curvature / 2), varying.T, solved)
+
+    def solution(self, problem: int, log_weight: float) -> Solution:
+        moments, varying = self.moments[problem], self.varying[problem]
+        moments.log_weight = log_weight
+        point = Line.of(self.weights[problem], self.bias[problem])
+        return Solution(
+            solver=Method.DIRECT.value,
+            objective=self.objective,
+            fit_bias=self.fit_bias,
+            point=point,
+            value=float(self.value[problem]),
+            history=np.array([self.objective.row_loss.curvature / 2 * moments.y.mean_square]),
+            path=np.array([np.zeros(len(point.vector)), point.vector]),
+            path_steps=np.arange(2),
+            moments=moments,
+            converged=True,
+            stop_reason="reached the minimum in 1 step",
+            constant=tuple(np.flatnonzero(~varying).tolist()),
+            whitening=None if self.objective.penalty else self._whitening(moments, varying),
+        )
+
+    def _whitening(self, moments: Moments, varying: Mask) -> Whitening:
+        found = by_cholesky(gram(moments, self.fit_bias, None)[np.ix_(varying, varying)])
+        assert found
+        basis = np.zeros((len(varying), len(found.basis)))
+        basis[varying] = found.basis
+        return found._replace(basis=basis)
+
+
+def _sweep(matrix: Floats, count: int) -> Mask:
+    """Turn [[A, c], [cᵀ, v]] into [[−A⁻¹, A⁻¹c], [cᵀA⁻¹, v − cᵀA⁻¹c]]. Returns where A is positive definite."""
+    definite = np.ones(matrix.shape[-1], bool)
+    for j in range(count):
+        column = matrix[j].copy()
+        definite &= column[j] > 0
+        ratios = column / column[j]
+        matrix -= column[:, None] * ratios
+        matrix[j] = matrix[:, j] = ratios
+        matrix[j, j] = -1 / column[j]
+    return definite

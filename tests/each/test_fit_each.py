@@ -1,0 +1,236 @@
+"""Each model of `fit_each` against the separate `fit`."""
+
+import io
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from oracles import line, noisy
+from scipy import sparse
+from sklearn.linear_model import LinearRegression
+
+import gradwalk as gw
+from gradwalk._cli import main
+from gradwalk.sklearn import GradientDescentRegressor
+
+OPTIONS = [
+    {},
+    {"l2": 0.1},
+    {"fit_bias": False},
+    {"loss": "half_squared", "sample_weight": "staff"},
+    {"l1": 0.05},
+    {"loss": "huber"},
+    {"errors": "HC1"},
+    {"l2": "auto"},
+    {"bounds": (0, None)},
+    {"formula": "~ log(staff) + price"},
+    {"formula": "~ spline(price, 3)"},
+    {"impute": True},
+]
+
+
+@pytest.fixture
+def sales(rng):
+    store = rng.choice(["york", "bath", "ely", "hull"], 400)
+    table = pd.DataFrame({"store": store, "price": rng.normal(5, 1, 400), "staff": rng.integers(1, 9, 400)})
+    table["year"] = rng.integers(2015, 2025, 400)
+    table["units"] = np.where(store == "ely", -2, 3) * table.price + table.staff + rng.normal(size=400)
+    return table
+
+
+def assert_same(model, expected):
+    assert model.features == expected.features
+    assert (model.target, model.rows, model.rows_dropped) == (expected.target, expected.rows, expected.rows_dropped)
+    assert (model.constant, model.dependent) == (expected.constant, expected.dependent)
+    assert dict(model.missing_counts) == dict(expected.missing_counts)
+    assert_allclose([model.loss, model.r2], [expected.loss, expected.r2], rtol=1e-8, atol=1e-12)
+    pd.testing.assert_frame_equal(model.coefficients(), expected.coefficients(), rtol=1e-7, atol=1e-10)
+
+
+def separately(table, label, **options):
+    return gw.fit(table[table.store == label].drop(columns="store"), "units", **options)
+
+
+@pytest.mark.parametrize("options", OPTIONS, ids=str)
+def test_each_group_equals_its_own_fit(options, sales):
+    models = gw.fit_each(sales, "units", by="store", **options)
+    assert list(models) == ["bath", "ely", "hull", "york"]
+    expected = np.empty(len(sales))
+    for label, model in models.items():
+        assert_same(model, alone := separately(sales, label, **options))
+        expected[sales.store == label] = alone.predict(sales[sales.store == label])
+        assert_allclose(models.coefficients().loc[label], alone.coefficients().estimate, rtol=1e-7, atol=1e-10)
+    assert_allclose(models.predict(sales), expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "polars", "dask", "dict"])
+@pytest.mark.parametrize("options", [{}, {"loss": gw.Huber(1)}, {"categorical": "staff"}], ids=str)
+def test_every_kind_of_table(kind, options, sales, tmp_path):
+    import dask.dataframe as dd
+    import polars as pl
+
+    sales.to_csv(tmp_path / "csv", index=False)
+    sales.to_parquet(tmp_path / "t.parquet")
+    source = {
+        "csv": lambda: tmp_path / "csv",
+        "parquet": lambda: tmp_path / "t.parquet",
+        "polars": lambda: pl.from_pandas(sales),
+        "dask": lambda: dd.from_pandas(sales, 3),
+        "dict": lambda: sales.to_dict("list"),
+    }[kind]()
+    models = gw.fit_each(source, "units", by="store", **options)
+    assert_same(models["ely"], separately(sales, "ely", **options))
+    assert_allclose(np.asarray(models.predict(source)), models.predict(sales), rtol=1e-12)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("options", [{}, {"l1": 0.1}])
+def test_arrays_with_labels_beside_them(storage, options, rng):
+    X, y = noisy(rng, 300, 3)
+    by, s = rng.choice([30, 4, 100], 300), rng.uniform(0, 2, 300)
+    models = gw.fit_each(storage(X), y, by=by, sample_weight=s, **options)
+    assert list(models) == [4, 30, 100]
+    assert_same(models[30], alone := gw.fit(X[by == 30], y[by == 30], sample_weight=s[by == 30], **options))
+    assert models[30].summary().split("descent")[0] == alone.summary().split("descent")[0]
+    assert_allclose(models.predict(storage(X), by)[by == 30], alone.predict(X[by == 30]))
+    with pytest.raises(ValueError, match="give by"):
+        models.predict(X)
+
+
+def test_dask_arrays(rng):
+    import dask.array as da
+
+    X, y = noisy(rng, 200, 2)
+    by = rng.integers(0, 2, 200)
+    for options in {}, {"l1": 0.1}:
+        models = gw.fit_each(da.from_array(X, 70), da.from_array(y, 50), by=by, **options)
+        assert_allclose(line(models[1]), line(gw.fit(X[by == 1], y[by == 1], **options)))
+
+
+def test_groups_with_awkward_columns(sales):
+    sales.loc[sales.store == "ely", "staff"] = 3  # constant
+    sales.loc[sales.store == "york", "staff"] = sales.year - 2000  # dependent
+    sales.loc[sales.store == "bath", "units"] = 2 * sales.price  # exact
+    for label, model in gw.fit_each(sales, "units", by="store").items():
+        expected = separately(sales, label)
+        assert_allclose(line(model), line(expected), atol=1e-8)
+        assert (model.constant, model.dependent) == (expected.constant, expected.dependent)
+
+
+def test_each_group_has_its_own_levels(sales, rng):
+    sales["aisle"] = np.where(sales.store == "ely", rng.choice(["b", "c"], 400), rng.choice(["a", "b"], 400))
+    models = gw.fit_each(sales, "units", by="store")
+    assert_same(models["ely"], separately(sales, "ely"))
+    table = models.coefficients("std_error")
+    assert np.isnan(table.loc["ely", "aisle=b"])
+    assert table.loc["ely", "aisle=c"] == models["ely"].coefficients().std_error["aisle=c"]
+
+
+@pytest.mark.filterwarnings("ignore::gradwalk.DataWarning")
+def test_missing_values_are_counted_by_group(sales):
+    sales.loc[::7, "price"] = sales.loc[::11, "units"] = np.nan
+    sales.loc[sales.store == "ely", "price"] = np.nan  # alone, it would leave that column out
+    sales.loc[5, "store"] = None
+    models = gw.fit_each(sales, "units", by="store")
+    assert list(models) == ["bath", "ely", "hull", "york"]
+    for label, model in models.items():
+        assert_same(model, separately(sales, label))
+
+
+@pytest.mark.parametrize("options", [{}, {"loss": "huber"}])
+def test_a_small_group_is_reported_and_stops_no_other(options, sales):
+    sales.loc[:1, "store"] = "tiny"
+    with pytest.warns(gw.DataWarning, match=r"1 group\(s\) could not be fitted: tiny \(2 row"):
+        models = gw.fit_each(sales, "units", by="store", **options)
+    assert (len(models), list(models.failed)) == (4, ["tiny"])
+    with pytest.warns(gw.DataWarning, match="2 belong to no group"):
+        assert np.flatnonzero(np.isnan(models.predict(sales))).tolist() == [0, 1]
+
+
+def test_a_bad_value_is_an_error_with_its_place(rng):
+    X, y = noisy(rng, 50, 2)
+    X[31, 1] = np.nan
+    for options in {}, {"l1": 1}:
+        with pytest.raises(ValueError, match="NaN at row 31, column 1"):
+            gw.fit_each(X, y, by=np.arange(50) % 2, **options)
+    with pytest.raises(ValueError, match="y has NaN at row 31"):
+        gw.fit_each(y, X)
+
+
+def test_the_result_is_a_read_only_mapping_of_ordinary_models(sales, tmp_path):
+    models = gw.fit_each(sales, "units", by="store")
+    with pytest.raises(TypeError):
+        models["ely"] = None
+    example = {"store": "ely", "price": 4, "staff": 2, "year": 2020}
+    models["ely"].save(tmp_path / "m.json")
+    assert gw.load(tmp_path / "m.json").predict(example) == pytest.approx(models.predict(example))
+    assert pickle.loads(pickle.dumps(models)).coefficients().equals(models.coefficients())
+    assert "4 models, one for each store" in repr(models)
+
+
+@pytest.mark.parametrize("options", [{}, {"l2": 0.1}, {"l1": 0.1}, {"fit_bias": False}, {"loss": "huber"}, {"cv": 3}])
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("rows", [40, 30_000])
+def test_each_target_equals_its_own_fit(rows, storage, options, rng):
+    X = rng.standard_normal((rows, 4)) + np.array([0, 0, 3, 1e5])
+    Y = X @ rng.standard_normal((4, 3)) + rng.standard_normal((rows, 3)) * [1, 1e-3, 50]
+    s = rng.uniform(0, 2, rows)
+    models = gw.fit_each(storage(X), Y, sample_weight=s, **options)
+    for at, model in models.items():
+        assert_same(model, gw.fit(X, Y[:, at], sample_weight=s, **options))
+    assert_allclose(models.predict(X)[:, 2], models[2].predict(X))
+
+
+@pytest.mark.filterwarnings("ignore::gradwalk.DataWarning")
+@pytest.mark.parametrize("missing", [None, "price", "returns"])
+def test_targets_by_name(missing, sales, rng, tmp_path):
+    sales["returns"], sales["visits"] = sales.price + rng.normal(size=400), rng.normal(size=400)
+    if missing:
+        sales.loc[::9, missing] = np.nan
+    sales.to_csv(path := tmp_path / "sales.csv", index=False)
+    names = ["visits", "units", "returns"]
+    for models in (
+        gw.fit_each(sales, names),
+        gw.fit_each(path, names),
+        gw.fit_each(sales.drop(columns=names), sales[names]),
+    ):
+        assert list(models) == list(models.coefficients().index) == names
+        for name, model in models.items():
+            assert_same(model, gw.fit(sales, name, drop=[other for other in names if other != name]))
+        assert_allclose(models.predict(path)[:, 1], models["units"].predict(sales))
+
+
+@pytest.mark.parametrize(
+    ("y", "by", "message"),
+    [
+        ("units", None, "needs by, or several"),
+        (["units", "staff"], "store", "not both"),
+        (["units"] * 2, None, "twice"),
+    ],
+)
+def test_refusals(y, by, message, sales):
+    with pytest.raises(ValueError, match=message):
+        gw.fit_each(sales, y, by=by)
+
+
+def test_the_shell_writes_the_table(sales, tmp_path, capsys):
+    sales.replace("ely", "=ely").to_csv(path := tmp_path / "sales.csv", index=False)
+    assert main(["fit", str(path), "--by", "store"]) == 0
+    written = pd.read_csv(io.StringIO(capsys.readouterr().out), index_col="store")
+    assert_allclose(written.loc["'=ely"], separately(sales, "ely").coefficients().estimate)
+    assert main(["fit", str(path), "--by", "store", "--save", str(tmp_path / "m.json")]) == 1
+
+
+@pytest.mark.parametrize("targets", [1, 3])
+def test_the_estimator_takes_a_2d_y(targets, rng):
+    X, Y = rng.standard_normal((50, 4)), rng.standard_normal((50, targets))
+    ours, peer = GradientDescentRegressor().fit(X, Y), LinearRegression().fit(X, Y)
+    for found, expected in (
+        (ours.coef_, peer.coef_),
+        (ours.intercept_, peer.intercept_),
+        (ours.predict(X), peer.predict(X)),
+    ):
+        assert found.shape == expected.shape
+        assert_allclose(found, expected, atol=1e-12)
