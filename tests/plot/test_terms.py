@@ -17,7 +17,7 @@ def test_coefficients_show_the_models_own_intervals(ax, houses):
     gw.plot.coefficients(gw.fit(houses, features=["area", "age"], errors="HC1"), ax=ax)
     peer = smf.ols("price ~ area + age", houses).fit(cov_type="HC1", use_t=True)
     assert names(ax) == ["area", "age"]
-    np.testing.assert_allclose(line(ax, "errors: HC1")[:, 0], peer.params[1:])
+    np.testing.assert_allclose(line(ax, "95% interval: HC1")[:, 0], peer.params[1:])
     np.testing.assert_allclose(np.array(ax.collections[0].get_segments())[:, :, 0], peer.conf_int()[1:])
 
 

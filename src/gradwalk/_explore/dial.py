@@ -7,6 +7,7 @@ from collections.abc import Callable
 import ipywidgets as widgets
 
 STEP = 0.05  # of the slider, in decades
+WIDEST = (1e-100, 1e100)  # that a typed number may stretch the slider to
 GROUPED = re.compile(r"[1-9]\d{0,2}([,_' \u00a0\u202f]\d{3})+(\.\d*)?")  # such as 20,000
 
 
@@ -33,17 +34,18 @@ class Dial:
             description=description,
             readout=False,
             continuous_update=False,
-            layout={"flex": "0 1 26em", "min_width": "13em", "width": "auto"},
+            layout={"flex": "1 1 14em", "max_width": "26em", "width": "auto"},
             style={"description_width": "6.5em"},
         )
-        self.box = widgets.Text(self._text(), continuous_update=False, layout={"width": "7em", "flex": "none"})
+        self.box = widgets.Text(self._text(), continuous_update=False, layout={"width": "8em", "flex": "none"})
         self.complaint = widgets.Label()
+        self.row = widgets.HBox([self.slider, self.box, self.complaint], layout={"flex_flow": "row wrap"})
         self.slider.observe(self._show, "value")
         self.box.observe(self._read, "value")
 
     @property
     def value(self) -> float:
-        return min(round(self.slider.value), self.ends[1]) if self.whole else float(f"{self.slider.value:.10g}")
+        return min(round(self.slider.value), self.ends[1]) if self.whole else float(f"{self.slider.value:.6g}")
 
     def set(self, value: float) -> None:
         self.reach(value, value)
@@ -61,10 +63,9 @@ class Dial:
         self.slider.observe(react, "value")
 
     def _text(self) -> str:
-        return f"{self.value:,.0f}" if self.whole else f"{self.value:.5g}"
+        return f"{self.value:,.0f}" if self.whole else f"{self.value:.6g}"
 
     def _show(self, _: object) -> None:
-        self.complaint.value = ""
         self.box.value = self._text()
 
     def _read(self, _: object) -> None:
@@ -79,7 +80,7 @@ class Dial:
         self.box.value, self.complaint.value = self._text(), complaint
 
     def _checked(self, value: float) -> float:
-        low, high = self.ends if self.whole else (1e-100, 1e100)
+        low, high = self.ends if self.whole else WIDEST
         if not low <= value <= high:
-            raise ValueError(f"give {low:,.0f} to {high:,.0f}" if self.whole else "give a number from 1e-100 to 1e100")
+            raise ValueError(f"give a number from {low:,} to {high:,}")
         return value

@@ -31,10 +31,10 @@ class View:
         self.iterations = Dial("iterations", start.iterations, (1, most_iterations), whole=True)
         self.rate = Dial("learning rate", lr, (SLOWEST * min(lr, safe), FASTEST * max(lr, safe)), whole=False)
         self.batch = Dial("batch size", min(start.batch_size or rows, rows), (1, rows), whole=True)
-        choices = {str(each or "plain"): each for each in (*OPTIMIZERS, start.optimizer)}
-        self.optimizers = choices
+        self.dials = self.iterations, self.rate, self.batch
+        self.optimizers = {str(each or "plain"): each for each in (*OPTIMIZERS, start.optimizer)}
         self.optimizer = widgets.Dropdown(
-            options=list(choices),
+            options=list(self.optimizers),
             value=str(start.optimizer or "plain"),
             description="optimizer",
             style={"description_width": "6.5em"},
@@ -48,12 +48,9 @@ class View:
         self._images: list[Any] = []
         self._updating = False
 
-        dials = [
-            widgets.HBox([dial.slider, dial.box, dial.complaint]) for dial in (self.iterations, self.rate, self.batch)
-        ]
         switches = widgets.HBox([self.optimizer, self.standardize, self.bias, self.automatic], layout=WRAPPING)
         example = widgets.HBox([widgets.Label("predict for"), *self.boxes.values()], layout=WRAPPING)
-        self.widget = widgets.VBox([*dials, switches, example, self.verdict, self.pictures])
+        self.widget = widgets.VBox([*(dial.row for dial in self.dials), switches, example, self.verdict, self.pictures])
 
         self.rate.on_change(self._rate_moved)
         for dial in (self.iterations, self.batch):
@@ -77,6 +74,8 @@ class View:
             return
         self._updating = True  # moving the rate's slider below must not start another run
         try:
+            for dial in self.dials:
+                dial.complaint.value = ""
             settings = self.settings()
             safe = self.experiment.safe_rate(settings)
             self.rate.reach(safe / 10, safe * 10)

@@ -23,6 +23,7 @@ LEVELS = 11
 DOTTED = 48  # steps at the start of a walk that get a dot each
 MARGIN = 0.35  # around the paths, as a share of their extent
 CLEARANCE = np.array([0.1, 0.06])  # between labelled points, as shares of the frame
+END_CLEARANCE = np.array([0.03, 0.04])  # the two ends matter more, and need only be clear of the star
 FRAMED_GROWTH = 25  # a lone blow-up is framed until its loss has grown by this factor
 FOLLOWED_FRAMES = 1000  # any is cut off this far outside the frame, before its coordinates overflow
 GRID_LINES = 100
@@ -223,7 +224,8 @@ def _signpost(ax: Axes, runs: Sequence[Run], shortcut: Floats, frame: Frame) -> 
     for text, index in _milestones(runs[0]) if len(runs) == 1 else [("start", 0)]:
         point = _path(runs[0])[index]
         inside = (frame.low < point).all() and (point < frame.high).all()
-        if inside and all((np.abs(point - other) > CLEARANCE * frame.size).any() for other in posts.values()):
+        clearance = END_CLEARANCE if index in (0, len(_path(runs[0])) - 1) else CLEARANCE
+        if inside and all((np.abs(point - other) > clearance * frame.size).any() for other in posts.values()):
             posts[text] = point
             ax.plot(*point, **ring, markeredgecolor=runs[0].pen.colour if len(runs) == 1 else INK)
     for run, path in zip(runs, paths, strict=True):

@@ -53,7 +53,7 @@ def history(model: Outcomes, *, label: Labels = None, ax: Axes | None = None) ->
 
     objectives = {str(run.model.objective) for run in runs if run.model}
     y = f"loss: {objectives.pop()}" if len(objectives) == 1 else "loss"
-    note = "faint: each batch's loss; solid: their average" if any(map(_is_noisy, runs)) else ""
+    note = "faint: each batch; solid: their average" if any(map(_is_noisy, runs)) else ""
     return finish(ax, "Loss by iteration" if stable else "The walk diverges", "iteration", y, note)
 
 

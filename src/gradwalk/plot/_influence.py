@@ -11,7 +11,8 @@ from .._sources.data import is_dask
 from ._labels import Label, place_labels
 from ._reservoir import WORST, largest
 from ._row_names import RowNames
-from ._style import GREY, MOST_POINTS, RING, VERMILION, axes, finish, number, scatter
+from ._style import GREY, MOST_POINTS, SINGLED_OUT, VERMILION, axes, finish, number, scatter
+from ._wording import rows
 
 COOKS_CONTOURS = {0.5: "--", 1.0: "-"}  # the customary warning and alarm, with their dashes
 EXTREMES = 200  # of each measure, always drawn when the rest are sampled
@@ -54,18 +55,18 @@ def draw_influence(model: Model, measures: Measures, ax: Axes | None) -> Axes:
     ax = axes(ax)
     scatter(ax, leverage[shown], studentized[shown])
     ax.axhline(0, color=GREY, linewidth=1)
-    ax.plot(leverage[worst], studentized[worst], **RING, label=names.legend("largest Cook's distance"))
+    ax.plot(leverage[worst], studentized[worst], **SINGLED_OUT, label="row: its Cook's distance")
     ax.margins(0.07)
     ax.set(xlim=(0, ax.get_xlim()[1]), ylim=ax.get_ylim())
     _draw_contours(ax, model)
     texts = (f"{row}: {number(distance)}" for row, distance in zip(names.of(worst), cooks[worst], strict=True))
     place_labels(ax, map(Label, texts, leverage[worst], studentized[worst]), np.c_[leverage[shown], studentized[shown]])
 
-    notes = []
+    notes = [names.note]
     if len(shown) < len(usable):
-        notes.append(f"the extremes and a random sample: {len(shown):,} of {len(usable):,} rows")
-    if alone := np.count_nonzero(np.isfinite(leverage)) - len(usable):
-        notes.append(f"not shown: {alone:,} row(s) that the line must pass through")
+        notes.append(f"the extremes and a sample, of {len(usable):,} rows")
+    if alone := int(np.isfinite(leverage).sum()) - len(usable):
+        notes.append(f"not shown: {rows(alone)} of leverage 1")
     return finish(ax, "Influence", "leverage", "studentized residual", *notes)
 
 

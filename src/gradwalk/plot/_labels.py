@@ -43,13 +43,14 @@ def place_labels(ax: Axes, labels: Iterable[Label], ink: Floats) -> None:
     ink = ax.transData.transform(ink) * scale
     anchors = ax.transData.transform(np.reshape([(label.x, label.y) for label in labels], (-1, 2))) * scale
     taken: list[Bbox] = []
-    for label, anchor in zip(labels, anchors, strict=True):
+    for own, (label, anchor) in enumerate(zip(labels, anchors, strict=True)):
+        others = np.delete(anchors, own, axis=0)  # a label as near to one of these would seem to be its
         free = [
             place
             for place in _places(label.text, anchor)
             if frame.count_contains(place.box.get_points()) == 2
             and not place.box.count_overlaps(taken)
-            and not place.box.count_contains(anchors)
+            and not place.box.padded(NEAR).count_contains(others)
         ]
         if free:
             best = min(free, key=lambda place: (place.distance, place.box.count_contains(ink)))

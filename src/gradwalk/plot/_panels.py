@@ -77,7 +77,7 @@ def walk_panels(outcome: Outcome, sample: Sample | None) -> list[Panel]:
 
 def _checks(model: Model, sample: Sample) -> list[Panel]:
     """Those that this fit has."""
-    panels: list[Panel] = [partial(draw_qq, model, sample), partial(coefficients, model, most=MOST_LINES)]
+    panels: list[Panel] = [partial(draw_qq, sample), partial(coefficients, model, most=MOST_LINES)]
     if len(model.recipe.terms) > 1:
         panels.append(partial(importance, model, most=MOST_LINES))
     if model.penalty_path is not None:
@@ -90,7 +90,9 @@ def arrange(panels: Sequence[Panel]) -> Figure:
     rows = ceil(len(panels) / MOST_ACROSS)
     columns = ceil(len(panels) / rows)
     figure = Figure((PANEL[0] * columns, PANEL[1] * rows), layout=ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1))
-    drawn = [panel(ax=figure.add_subplot(rows, columns, place)) for place, panel in enumerate(panels, 1)]
+    grid = figure.add_gridspec(rows, columns)
+    cells = [figure.add_subfigure(grid[place]) for place in range(len(panels))]  # so long names squeeze only their own
+    drawn = [panel(ax=cell.add_subplot()) for panel, cell in zip(panels, cells, strict=True)]
     for first in range(0, len(drawn), columns):
         align_titles(drawn[first : first + columns])
     return figure

@@ -12,7 +12,7 @@ from ._ticks import label_logarithmic
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-LOGARITHMIC_RANGE = 20  # of the losses: beyond it, a linear axis would flatten the part near the minimum
+LOGARITHMIC_RANGE = 4  # of the losses: beyond it, a linear axis would flatten the part near the minimum
 COUNTS_SHOWN = 6  # places along the curve where the non-zero weights are counted
 
 
@@ -24,26 +24,30 @@ def penalty_path(model: Model, *, ax: Axes | None = None) -> Axes:
     searched = model.penalty_search.searched[0]
     other = "l2" if searched == "l1" else "l1"
     chosen = path.iloc[int(path["loss"].argmin())]
-    curves = path[path[searched] > 0].groupby(other)
+    curves = path.groupby(other)
 
     ax = axes(ax)
     ax.set_xscale("log")
     for (held, curve), pen in zip(curves, pens(), strict=False):
         text = f"{other} = {number(curve[other].iloc[0])}" if len(curves) > 1 else "held-out loss"
-        ax.plot(curve[searched], curve["loss"], color=pen.colour, linestyle=pen.dashes, linewidth=1.8, label=text)
-        if held == chosen[other]:
-            _shade_errors(ax, curve, searched, pen.colour)
-            if searched == "l1":
-                _count_weights(ax, curve)
-    choice = f"chosen: {searched} = {number(chosen[searched])}"
+        style: dict[str, Any] = {"color": pen.colour, "linestyle": pen.dashes, "linewidth": 1.2}
+        if held == chosen[other]:  # the curves often lie on each other, and this one matters
+            style |= {"linewidth": 2, "zorder": 3}
+            best, best_colour = curve, pen.colour
+        ax.plot(curve[searched], curve["loss"], **style, label=text)
+    _shade_errors(ax, best, searched, best_colour)
+    if searched == "l1":
+        _count_weights(ax, best, len(model.weights))
+    choice = f"chosen: {number(chosen[searched])}"
     if chosen["l1"] > 0:
-        choice += f", {chosen['nonzero']:,.0f} of {len(model.weights):,} weights"
+        choice += f", keeps {chosen['nonzero']:,.0f}"
     ax.plot(chosen[searched], chosen["loss"], **star(), zorder=4, label=choice)
 
     low, high = path["loss"].min(), path["loss"].max()
     if 0 < LOGARITHMIC_RANGE * low < high:
         ax.set_yscale("log")
-        label_logarithmic(ax.yaxis, low, high)
+        ax.set_ylim(bottom=max(ax.get_ylim()[0], low / 2))  # a wide error can reach down to zero
+        label_logarithmic(ax.yaxis, *ax.get_ylim())
     ax.grid(alpha=0.25)
     return finish(ax, "Choosing the penalty", f"{searched} penalty", f"held-out loss: {model.objective.row_loss}")
 
@@ -53,11 +57,11 @@ def _shade_errors(ax: Axes, curve: "DataFrame", searched: str, colour: str) -> N
     ax.fill_between(curve[searched], low, high, color=colour, alpha=0.15, linewidth=0, label="± 1 standard error")
 
 
-def _count_weights(ax: Axes, curve: "DataFrame") -> None:
+def _count_weights(ax: Axes, curve: "DataFrame", weights: int) -> None:
     """A row of figures inside the top of the frame, each above its penalty."""
-    ax.margins(y=0.16)
+    ax.margins(y=0.2)
     style: dict[str, Any] = {"verticalalignment": "top", "fontsize": "small", "in_layout": False}
-    ax.text(0.01, 0.99, "non-zero weights:", transform=ax.transAxes, **style)
+    ax.text(0.01, 0.99, f"non-zero weights, of {weights:,}:", transform=ax.transAxes, **style)
     for row in np.unique(np.linspace(0, len(curve) - 1, COUNTS_SHOWN).round().astype(int)):
         penalty, count = curve["l1"].iloc[row], curve["nonzero"].iloc[row]
         ax.text(penalty, 0.935, f"{count:,}", transform=ax.get_xaxis_transform(), ha="center", **style)

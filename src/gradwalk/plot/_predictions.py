@@ -17,7 +17,7 @@ from ._reservoir import Sample
 from ._sample import as_seen_by, raw_values
 from ._style import INK, MOST_POINTS, ORANGE, PLAIN, VERMILION, axes, finish, name, number, scatter
 from ._ticks import label_logarithmic
-from ._wording import line_name, prediction_name, quantile_of
+from ._wording import line_name, prediction_name, quantile_of, rows
 
 if TYPE_CHECKING:
     from .._columns.recipe import Input
@@ -79,9 +79,9 @@ def _abscissa(model: Model, sample: Sample) -> Abscissa | None:
         return None
 
     def rows_at(values: Floats) -> Floats:
-        rows = np.tile(sample.X[0].astype(float), (len(values), 1))
-        rows[:, feature] = values
-        return rows
+        X = np.tile(sample.X[0].astype(float), (len(values), 1))
+        X[:, feature] = values
+        return X
 
     return Abscissa(column, sample.X[:, feature], rows_at, feature)
 
@@ -100,25 +100,26 @@ def _through_rows(ax: Axes, model: Model, sample: Sample, abscissa: Abscissa, qu
     if not model.fit_bias and len(model.weights) == 1 and feature is not None and column.kind == "number":
         spanned.append(0)  # it is a line through the origin, and should be seen as one
     grid = np.linspace(min(spanned), max(spanned), CURVE_POINTS)
-    rows = abscissa.rows_at(grid)
+    along = abscissa.rows_at(grid)
 
     scatter(ax, x, model.recipe.restore(sample.y))
-    straight = feature is not None and not model.recipe.target_transforms
+    bends = (factor.basis or factor.transforms for term in model.recipe.terms for factor in term.factors)
+    straight = not (model.recipe.target_transforms or any(bends))
     shape = "line" if straight else "curve"
     text = f"the {shape}" + (f": {quantile_of(model)}" if quantile_of(model) else "")
-    ax.plot(grid, model.predict(rows), color=VERMILION, linewidth=2, label=text)
+    ax.plot(grid, model.predict(along), color=VERMILION, linewidth=2, label=text)
     with suppress(ValueError):  # only least squares has intervals
-        band = model.predict_interval(rows)
+        band = model.predict_interval(along)
         ax.fill_between(grid, *band, color=VERMILION, alpha=0.13, linewidth=0, label="95% prediction band")
     if query:
-        ax.plot(grid, query.best.predict(rows), color=INK, linewidth=1, linestyle="--", label="fit's")
+        ax.plot(grid, query.best.predict(along), color=INK, linewidth=1, linestyle="--", label=f"fit's {shape}")
     if asked:
         ax.plot(*asked, "D", color=ORANGE, markeredgecolor=INK, markersize=8, label="prediction")
 
     _label_values(ax, model, column)
-    title = _equation(model, sample, feature) if straight and feature is not None else "The fitted curve"
-    imputed = np.count_nonzero(np.isnan(x))
-    unplaced = f"not shown: {imputed:,} row(s) where it is missing" if imputed else ""
+    title = _equation(model, sample, feature) if straight and feature is not None else f"The fitted {shape}"
+    imputed = int(np.isnan(x).sum())
+    unplaced = f"not shown: {rows(imputed)} where it is missing" if imputed else ""
     return finish(ax, title, name(column.name), name(model.target), sample.note, unplaced)
 
 
@@ -153,11 +154,11 @@ def _against_actual(ax: Axes, model: Model, sample: Sample) -> Axes:
     """In the target's own unit. Where its logarithm was fitted, errors are ratios, so the axes are logarithmic."""
     actual, predicted = model.recipe.restore(sample.y), model.recipe.restore(sample.fitted)
     scatter(ax, actual, predicted)
-    ends = [min(actual.min(), predicted.min()), max(actual.max(), predicted.max())]
+    ends = [actual.min(), actual.max()]
     ax.plot(ends, ends, color=VERMILION, label=line_name(model, sample))
-    if model.recipe.target_transforms in (("log",), ("log1p",)) and ends[0] > 0:
+    if model.recipe.target_transforms in (("log",), ("log1p",)) and min(ends[0], predicted.min()) > 0:
         ax.set(xscale="log", yscale="log")
-        for axis in (ax.xaxis, ax.yaxis):
-            label_logarithmic(axis, *ends)
+        label_logarithmic(ax.xaxis, *ends)
+        label_logarithmic(ax.yaxis, min(ends[0], predicted.min()), max(ends[1], predicted.max()))
     x, y = f"actual {name(model.target)}", prediction_name(model, model.target)
     return finish(ax, "Predicted against actual", x, y, sample.note)

@@ -13,12 +13,12 @@ from .._runtime.numbers import Floats, Indices
 from ._labels import Label, place_labels
 from ._reservoir import Sample
 from ._sample import as_seen_by
-from ._style import GREY, MOST_POINTS, RING, VERMILION, axes, finish, name, scatter
+from ._style import GREY, MOST_POINTS, SINGLED_OUT, VERMILION, axes, finish, scatter
 from ._wording import line_name, prediction_name
 
 TREND_POINTS = 25  # each is a fit of its own
 TREND_SPAN = 0.4  # the share of the rows behind each: more is smoother, and misses sharper bends
-LEAST_TREND_ROWS = 20  # behind each, or else all there are: fewer would only join the dots
+LEAST_TREND_ROWS = 80  # behind each, or else all there are: with fewer, noise looks like a bend
 LEAST_ROWS_FOR_TREND = 8
 TREND_TRIM = 0.005  # the share of rows at each end that the trend stops short of, as a lone row would steer it
 TAIL_POINTS = 500  # at each end of a long Q–Q plot, drawn one by one; the middle is thinned
@@ -34,7 +34,7 @@ def residuals(model: Model, X: Any, y: Any = None, *, sample_weight: Any = None,
 
 def qq(model: Model, X: Any, y: Any = None, *, sample_weight: Any = None, ax: Axes | None = None) -> Axes:
     """The sorted residuals against a normal distribution's quantiles. Ends that curl away are heavy tails."""
-    return draw_qq(model, as_seen_by(model, X, y, sample_weight), ax)
+    return draw_qq(as_seen_by(model, X, y, sample_weight), ax)
 
 
 def draw_residuals(model: Model, sample: Sample, ax: Axes | None) -> Axes:
@@ -44,12 +44,13 @@ def draw_residuals(model: Model, sample: Sample, ax: Axes | None) -> Axes:
     if trend := _trend(model, shown):
         ax.plot(*trend, color=VERMILION, linewidth=2, label="trend")
     if len(worst.places):
-        ax.plot(worst.fitted, worst.residuals, **RING, label=sample.row_names.legend("worst rows"))
+        ax.plot(worst.fitted, worst.residuals, **SINGLED_OUT, label="worst rows")
         labels = map(Label, sample.row_names.of(worst.places), worst.fitted, worst.residuals)
         ax.margins(0.07)
         place_labels(ax, labels, np.column_stack([shown.fitted, shown.residuals]))
+    counting = sample.row_names.note if len(worst.places) else ""
     x = prediction_name(model, model.recipe.response)
-    return finish(ax, "Residuals", x, "actual − predicted", shown.note)
+    return finish(ax, "Residuals", x, "actual − predicted", shown.note, counting)
 
 
 def _trend(model: Model, sample: Sample) -> tuple[Floats, Floats] | None:
@@ -75,7 +76,7 @@ def _trend(model: Model, sample: Sample) -> tuple[Floats, Floats] | None:
         return centres, np.array([level(centre) for centre in centres])
 
 
-def draw_qq(model: Model, sample: Sample, ax: Axes | None) -> Axes:
+def draw_qq(sample: Sample, ax: Axes | None) -> Axes:
     """A sample weight is a precision, so a residual is scaled by its root."""
     scaled = np.sort((sample.residuals * np.sqrt(sample.s))[sample.s > 0])
     standardized = (scaled - scaled.mean()) / (scaled.std() or 1)
@@ -88,8 +89,7 @@ def draw_qq(model: Model, sample: Sample, ax: Axes | None) -> Axes:
     slope, intercept = np.polyfit(ndtri(quartiles), np.quantile(standardized, quartiles), 1)
     ends = normal[[0, -1]]
     ax.plot(ends, intercept + slope * ends, color=VERMILION, label="if the residuals were normal")
-    y = f"standardized residual of {name(model.recipe.response, 20)}"
-    return finish(ax, "Normal Q–Q plot", "quantile of the normal distribution", y, sample.note)
+    return finish(ax, "Normal Q–Q plot", "quantile of the normal distribution", "standardized residual", sample.note)
 
 
 def _ranks_to_draw(rows: int) -> Indices:

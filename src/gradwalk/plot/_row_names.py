@@ -19,8 +19,9 @@ class RowNames(NamedTuple):
     def of(self, places: Iterable[int]) -> list[str]:
         return [_text(place if self.labels is None else self.labels[place]) for place in places]
 
-    def legend(self, text: str) -> str:
-        return f"{text} (counted from 0)" if self.labels is None else text
+    @property
+    def note(self) -> str:
+        return "rows are counted from 0" if self.labels is None else ""
 
 
 def _text(label: Any) -> str:

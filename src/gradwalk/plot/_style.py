@@ -22,13 +22,13 @@ PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, "#6A3D9A", "#8C510A", GR
 DASHES = ("-", "-.", ":")  # once the colours have run out
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # so that $ in a name is a dollar sign
-RING: dict[str, Any] = {"marker": "o", "markersize": 7, "markerfacecolor": "none", "color": INK, "linestyle": ""}
+SINGLED_OUT: dict[str, Any] = {"marker": "o", "markersize": 6, "color": SKY, "markeredgecolor": INK, "linestyle": ""}
 
 FIGURE = (6.4, 4.4)  # inches, for a plot on its own
 PANEL = (4.8, 4.0)  # and for one of several
 LONGEST_NAME = 32  # characters: longer ones would squeeze the plot
 LONGEST_LABEL = 48  # in a legend, which has the plot's whole width
-X_LETTERS, Y_LETTERS = 52, 36  # that fit on one line along each axis of a panel
+X_LETTERS, Y_LETTERS = 46, 36  # that fit on one line along each axis of a panel
 MOST_POINTS = 10_000  # more would only hide each other
 MOST_VECTOR_POINTS = 2000  # more are drawn as pixels, to keep an SVG or a PDF small
 ROOMY_POINTS = 100  # up to this many get their full size and colour
@@ -118,6 +118,9 @@ def _add_legend(ax: Axes) -> None:
     for columns in sorted(counts, reverse=True):
         if _legend(ax, handles, labels, columns).get_window_extent().width <= room:
             return
+    legend = _legend(ax, handles, labels, 1)  # still too wide, so let it reach over the tick labels
+    legend.set_loc("lower right")
+    legend.set_bbox_to_anchor((1, 1))
 
 
 def _legend(ax: Axes, handles: Iterable[Artist], labels: Iterable[str], columns: int) -> Legend:

@@ -1,20 +1,19 @@
 """A model's terms, one to a line: their coefficients with intervals, and their importance."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from pandas import DataFrame, Series
 
 from .._model.coefficients import BIAS
 from .._model.model import Model
 from .._runtime.numbers import as_count
 from .._runtime.text import listed
 from ._runs import Labels, Models, differences, labelled
-from ._style import BLUE, GREY, LONGEST_NAME, PALETTE, PLAIN, axes, finish, name, number
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from ._style import BLUE, GREY, PALETTE, PLAIN, axes, finish, name, number
 
 MOST_LINES = 20  # by default: more do not fit a page
 LINE_HEIGHT, MARGINS = 0.22, 1.5  # inches, for a figure of our own
@@ -34,7 +33,7 @@ def coefficients(
     """Each weight with its 95% interval, if it has one, for a model, or a list or a dict of them.
 
     `features` chooses the lines: features, whole terms such as a category, or "(bias)". By default it
-    leaves out the bias and any category of over `most` weights. If over `most` remain, it keeps the clearest.
+    leaves out the bias and any category of over `most` weights. If over `most` remain, it keeps the strongest.
     """
     given, models = zip(*labelled(model, label), strict=True)
     defaults = differences(models) if len(models) > 1 else [_interval_of(models[0])]
@@ -45,7 +44,7 @@ def coefficients(
     else:
         terms, too_large = _chosen(terms, [features] if isinstance(features, str) else features), []
     count = len({feature for members in terms.values() for feature in members})
-    shown = _clearest(terms, tables, most)
+    shown = _strongest(terms, models, tables, most)
 
     ax = axes(ax, MARGINS + LINE_HEIGHT * (len(shown) + 1) * max(len(models) / 2, 1))
     ax.axvline(0, color=GREY, linewidth=0.8)
@@ -56,17 +55,18 @@ def coefficients(
         if "low" in rows:
             ax.hlines(heights, rows["low"], rows["high"], color=colour, linewidth=1.6)
         ax.plot(rows["estimate"], heights, marker, color=colour, markersize=4.5, label=given[place] or defaults[place])
+    if len(models) == 1:
+        _write_estimates(ax, rows)
     _name_lines(ax, shown)
     ax.grid(axis="y", alpha=0.25)
 
     targets = {each.recipe.response for each in models}
     x = f"change in {name(targets.pop())} per unit" if len(targets) == 1 else "weight"
-    intervals = any("low" in table for table in tables)
-    title = "Coefficients, with 95% intervals" if intervals else "Coefficients"
-    ranking = "clearest" if all("t" in table for table in tables) else "largest"
-    cut = f"the {ranking} {len(shown)} of {count:,} weights" if len(shown) < count else ""
-    omitted = f"too many levels to show: {listed(list(map(name, too_large)), MOST_LISTED)}" if too_large else ""
-    return finish(ax, title, x, "", cut, omitted)
+    if any("low" in table for table in tables) and (len(models) > 1 or given[0]):  # else the legend says so
+        x += ", with 95% intervals"
+    cut = f"the strongest {len(shown)} of {count:,} weights" if len(shown) < count else ""
+    omitted = f"too large to show: {listed(list(map(name, too_large)), MOST_LISTED)}" if too_large else ""
+    return finish(ax, "Coefficients", x, "", cut, omitted)
 
 
 def importance(model: Model, *, most: int = MOST_LINES, ax: Axes | None = None) -> Axes:
@@ -91,7 +91,7 @@ def _as_most(most: int) -> int:
 
 
 def _interval_of(model: Model) -> str:
-    return f"errors: {name(model.errors, 2 * LONGEST_NAME)}" if model.errors else "no standard errors for this fit"
+    return f"95% interval: {name(model.errors)}" if model.errors else "no standard errors for this fit"
 
 
 def _terms(models: Sequence[Model]) -> dict[str, list[str]]:
@@ -119,12 +119,36 @@ def _chosen(terms: dict[str, list[str]], asked: Sequence[str]) -> dict[str, list
     return {each: known[each] for each in asked}
 
 
-def _clearest(terms: dict[str, list[str]], tables: Sequence["DataFrame"], most: int) -> list[str]:
-    """At most `most` features, in the terms' order: those with the largest |t|, or else the largest weights."""
+def _strongest(
+    terms: dict[str, list[str]], models: Sequence[Model], tables: Sequence[DataFrame], most: int
+) -> list[str]:
+    """At most `most` features, in the terms' order."""
     names = list(dict.fromkeys(feature for features in terms.values() for feature in features))
-    measure = "t" if all("t" in table for table in tables) else "estimate"
-    strength = np.max([table[measure].reindex(names).abs().fillna(0) for table in tables], axis=0)
+    if len(names) <= most:
+        return names
+    tested = all("t" in table for table in tables)
+    strengths = [table["t"].abs() for table in tables] if tested else list(map(_effects, models))
+    strength = np.max([each.reindex(names).fillna(0) for each in strengths], axis=0)
     return [names[j] for j in np.sort(np.argsort(-strength, kind="stable")[:most])]
+
+
+def _effects(model: Model) -> "Series[float]":
+    """Sizes that do not depend on the features' units: each term's importance, shared out by its weights."""
+    sizes = np.abs(model.weights)
+    with suppress(ValueError):  # a model saved by 0.1.0 has no importance
+        ranked = model.importance()
+        for term in model.recipe.terms:
+            own = sizes[term.features.start : term.features.stop]
+            if own.any():
+                own *= ranked[term.name] / own.max()
+    return Series(sizes, model.features)
+
+
+def _write_estimates(ax: Axes, rows: DataFrame) -> None:
+    """Beside the frame. Weights in different units share one axis, where a small one would look like zero."""
+    for height, estimate in enumerate(rows["estimate"]):
+        style: dict[str, Any] = {"textcoords": "offset points", "verticalalignment": "center", "fontsize": "small"}
+        ax.annotate(number(estimate), (1, height), (4, 0), xycoords=("axes fraction", "data"), **style)
 
 
 def _name_lines(ax: Axes, names: Sequence[str]) -> None:

@@ -12,6 +12,7 @@ LEAST_SHORTENED = 10_000  # so that a year stays a year
 MOST_DIGITS = 4  # of a shortened label. Ticks that need more get matplotlib's offset.
 LABEL_ROOM = 1.5  # what a label needs along the x axis, over the three ems that matplotlib allows it
 MOST_INTERVALS = 8
+LEAST_DECADES = 0.8  # a shorter logarithmic axis might hold only one of 1, 2 and 5, so it is labelled evenly
 FEW_DECADES = 3  # a logarithmic axis this short is also labelled at 2 and 5
 
 
@@ -58,7 +59,7 @@ def label_logarithmic(axis: Axis, low: float, high: float) -> None:
     decades = math.log10(high) - math.log10(low)
     if decades >= FEW_DECADES:
         return
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if decades >= 1 else SpacedLocator())
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if decades >= LEAST_DECADES else SpacedLocator())
     axis.set_major_formatter(lambda value, _: short(value))
     axis.set_minor_formatter(NullFormatter())
 

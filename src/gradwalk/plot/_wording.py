@@ -10,6 +10,10 @@ from ._style import name
 LONGEST_TARGET = 24  # characters, in a phrase that must fit along an axis
 
 
+def rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
 def quantile_of(model: Model) -> str:
     """Such as "0.9 quantile"; empty for any other loss."""
     match model.objective.loss:
@@ -29,4 +33,4 @@ def line_name(model: Model, sample: Sample) -> str:
     if not quantile_of(model):
         return "a perfect prediction"
     share = np.average(sample.residuals < 0, weights=sample.s)
-    return f"the {quantile_of(model)}: {share:.1%} of rows fall short of it"
+    return f"the {quantile_of(model)}: {share:.1%} fall short"
