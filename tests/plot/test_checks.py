@@ -56,6 +56,13 @@ def test_a_transformed_target_is_predicted_in_its_unit_and_checked_on_its_scale(
     assert ax.get_xlabel() == "predicted log(price)"
 
 
+def test_a_curves_rows_stay_paired_across_a_files_chunks(ax, tmp_path):
+    x = np.arange(1, 600_001)
+    pd.DataFrame({"x": x, "y": x % 7}).to_csv(tmp_path / "rows.csv", index=False)
+    gw.plot.predictions(gw.fit(tmp_path / "rows.csv", formula="y ~ spline(x, 9)"), tmp_path / "rows.csv", ax=ax)
+    np.testing.assert_array_equal(points(ax)[:, 0] % 7, points(ax)[:, 1])
+
+
 def test_imputed_rows_are_drawn_or_counted(houses):
     houses.loc[:9, "area"] = np.nan
     model = gw.fit(houses, "price", features="area", impute=True)
@@ -77,7 +84,7 @@ def test_a_right_quantile_fit_has_a_level_trend_and_is_not_called_perfect(rng):
     for plot in (gw.plot.predictions, gw.plot.residuals):
         ax = plot(model, X, y, ax=new_axes())
         assert not any("perfect" in text for text in legend(ax))
-        assert "predicted 0.9 quantile of y" in (ax.get_xlabel(), ax.get_ylabel())
+        assert "predicted 0.9 quantile of y" in ax.get_xlabel() + ax.get_ylabel()
     assert np.abs(line(ax, "trend")[1:-1, 1]).max() < 0.25  # the mean residual is −1.28
 
 
@@ -101,6 +108,11 @@ def test_the_worst_rows_are_named_even_outside_the_sample(ax, rng, tmp_path, mon
     gw.plot.residuals(model, *data, ax=ax)
     assert list(labels(ax)) == names
     np.testing.assert_allclose(line(ax, "worst rows")[:, 1], [80, -60, 40], atol=4)
+
+    ax = gw.plot.influence(model, *data, ax=new_axes())
+    assert len(points(ax)) <= 10_000
+    largest = model.influence(table)["cooks_distance"].idxmax()
+    assert next(iter(labels(ax))).removeprefix("shop ").startswith(f"{largest}:")
 
 
 def test_an_exact_fit_has_no_worst_rows(ax):

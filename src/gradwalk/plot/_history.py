@@ -165,7 +165,7 @@ def _scale_steps(ax: Axes, stable: Sequence[Model]) -> None:
     if longest > LINEAR_STEPS and not by_epoch:  # a logarithmic axis would give most of its length to the first epoch
         ax.set_xscale("symlog", linthresh=1, linscale=0.4)
         ax.set_xlim(0, 1.3 * longest)
-        ax.xaxis.set_major_formatter(lambda value, _: short(value))
+        ax.xaxis.set_major_formatter(short)
     else:
         ax.xaxis.set_major_locator(SpacedLocator(integer=True))
         if longest:  # a blow-up may have run on for much longer

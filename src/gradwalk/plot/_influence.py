@@ -1,12 +1,16 @@
 """The rows that move a least-squares fit most: far out in the features, and far from the line."""
 
+import zlib
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from .._model.design import FULL_LEVERAGE
+from .._model.influence import Influence, influence_batches
 from .._model.model import Model
-from .._runtime.numbers import Floats
+from .._runtime.numbers import Floats, Indices
 from .._sources.data import is_dask
 from ._labels import Label, place_labels
 from ._reservoir import WORST, largest
@@ -24,50 +28,87 @@ def influence(model: Model, X: Any, y: Any = None, *, sample_weight: Any = None,
     return draw_influence(model, measure_influence(model, X, y, sample_weight), ax)
 
 
-class Measures(NamedTuple):
-    """Of every row, in order."""
+class Points(NamedTuple):
+    """Each array has an entry for each row that is drawn."""
 
+    places: Indices  # in the input
+    keys: Floats  # random, as in a reservoir sample
     leverage: Floats
     studentized: Floats
     cooks_distance: Floats
-    names: RowNames
+
+    def thinned(self) -> "Points":
+        if len(self.places) <= MOST_POINTS:
+            return self
+        everything = np.arange(len(self.places))
+        measures = (self.leverage, np.abs(self.studentized), self.cooks_distance)
+        chosen = [largest(measure, everything, EXTREMES) for measure in measures]
+        chosen.append(largest(self.keys, everything, MOST_POINTS - len(measures) * EXTREMES))
+        kept = np.unique(np.concatenate(chosen))
+        return Points._make(column[kept] for column in self)
+
+
+class Measures(NamedTuple):
+    """It adds up over batches of rows, so memory is bounded."""
+
+    points: Points
+    read: int  # rows
+    measured: int  # those with a studentized residual
+    fitted_exactly: int  # and those whose leverage of 1 leaves them none
+    names: RowNames = RowNames()
+
+    @classmethod
+    def of(cls, batch: Influence) -> "Measures":
+        places = np.flatnonzero(np.isfinite(batch.studentized))
+        leverage = batch.leverage[places]
+        keys = np.random.default_rng(zlib.crc32(batch.residual[places].data)).random(len(places))
+        points = Points(places, keys, leverage, batch.studentized[places], batch.cooks_distance[places])
+        return cls(points.thinned(), len(batch.leverage), len(places), int((batch.leverage >= FULL_LEVERAGE).sum()))
+
+    def merge(self, later: "Measures") -> "Measures":
+        moved = later.points._replace(places=later.points.places + self.read)
+        points = Points._make(map(np.concatenate, zip(self.points, moved, strict=True))).thinned()
+        fitted_exactly = self.fitted_exactly + later.fitted_exactly
+        return Measures(points, self.read + later.read, self.measured + later.measured, fitted_exactly)
 
 
 def measure_influence(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Measures:
-    table: Any = model.influence(X, y, sample_weight=sample_weight)
-    table = table.compute() if is_dask(table) else table
-    if not np.isfinite(table["studentized"]).any():
+    model.least_squares_covariance("measures of influence")
+    if not is_dask(X):
+        measures = _measure(model, X, y, sample_weight)
+    elif sample_weight is None:
+        from .._sources.dask import gather
+
+        measures = gather(X, y, partial(_measure, model), Measures.merge)
+    else:
+        raise ValueError("for Dask, leave out sample_weight: the column that training used is found by itself")
+    if not measures.measured:
         raise ValueError("there is nothing to plot: no row can be scored, or the fit is exact")
-    leverage, studentized, cooks = (table[name].to_numpy() for name in ("leverage", "studentized", "cooks_distance"))
-    return Measures(leverage, studentized, cooks, RowNames.of_rows(X))
+    return measures._replace(names=RowNames.of_rows(X))
+
+
+def _measure(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Measures:
+    return reduce(Measures.merge, map(Measures.of, influence_batches(model, X, y, sample_weight)))
 
 
 def draw_influence(model: Model, measures: Measures, ax: Axes | None) -> Axes:
-    leverage, studentized, cooks, names = measures
-    usable = np.flatnonzero(np.isfinite(studentized))
-    shown = usable
-    if len(usable) > MOST_POINTS:
-        chosen = np.random.default_rng(0).choice(usable, MOST_POINTS - 3 * EXTREMES, replace=False)
-        extremes = [largest(np.abs(measure), usable, EXTREMES) for measure in (leverage, studentized, cooks)]
-        shown = np.unique(np.concatenate([chosen, *extremes]))
-    worst = largest(cooks, usable, WORST)
+    points, names = measures.points, measures.names
+    x, y = points.leverage, points.studentized
+    worst = largest(points.cooks_distance, np.arange(len(x)), WORST)
 
     ax = axes(ax)
-    scatter(ax, leverage[shown], studentized[shown])
+    scatter(ax, x, y)
     ax.axhline(0, color=GREY, linewidth=1)
-    ax.plot(leverage[worst], studentized[worst], **SINGLED_OUT, label="row: its Cook's distance")
+    ax.plot(x[worst], y[worst], **SINGLED_OUT, label="row: its Cook's distance")
     ax.margins(0.07)
     ax.set(xlim=(0, ax.get_xlim()[1]), ylim=ax.get_ylim())
     _draw_contours(ax, model)
-    texts = (f"{row}: {number(distance)}" for row, distance in zip(names.of(worst), cooks[worst], strict=True))
-    place_labels(ax, map(Label, texts, leverage[worst], studentized[worst]), np.c_[leverage[shown], studentized[shown]])
+    texts = map("{}: {}".format, names.of(points.places[worst]), map(number, points.cooks_distance[worst]))
+    place_labels(ax, map(Label, texts, x[worst], y[worst]), np.column_stack([x, y]))
 
-    notes = [names.note]
-    if len(shown) < len(usable):
-        notes.append(f"the extremes and a sample, of {len(usable):,} rows")
-    if alone := int(np.isfinite(leverage).sum()) - len(usable):
-        notes.append(f"not shown: {rows(alone)} of leverage 1")
-    return finish(ax, "Influence", "leverage", "studentized residual", *notes)
+    sampled = f"the extremes and a sample, of {measures.measured:,} rows" if len(x) < measures.measured else ""
+    hidden = f"not shown: {rows(measures.fitted_exactly)} of leverage 1" if measures.fitted_exactly else ""
+    return finish(ax, "Influence", "leverage", "studentized residual", names.note, sampled, hidden)
 
 
 def _draw_contours(ax: Axes, model: Model) -> None:

@@ -83,6 +83,19 @@ def _of_arrays(model: Model, X: Any, y: Any, sample_weight: Any) -> Sample:
         return data.source.reduce(_reservoir(model))
 
 
+class _Queue:
+    """Numbers that arrive in batches of one size, and are taken in batches of another."""
+
+    def __init__(self, batches: Iterator[Floats]) -> None:
+        self.batches, self.waiting = batches, np.empty(0)
+
+    def take(self, count: int) -> Floats:
+        while len(self.waiting) < count:
+            self.waiting = np.concatenate([self.waiting, next(self.batches)])
+        taken, self.waiting = self.waiting[:count], self.waiting[count:]
+        return taken
+
+
 def _of_table(model: Model, table: Any, y: Any, sample_weight: Any) -> Sample:
     """`y` and `sample_weight` each name a column, or hold one number a row, or default to the model's own."""
     check_row_order(table, y=y, sample_weight=sample_weight)
@@ -94,8 +107,8 @@ def _of_table(model: Model, table: Any, y: Any, sample_weight: Any) -> Sample:
     }
     if "y" in beside:
         beside["y"] = recipe.on_fitted_scale(beside["y"])
-    if bent := bent_input(recipe):
-        beside["input"] = np.concatenate([batch[:, 0] for batch in raw_values(recipe, [bent], table)])
+    bent = bent_input(recipe)
+    unbent = _Queue(batch[:, 0] for batch in raw_values(recipe, [bent], table)) if bent else None
     weight_column = None if sample_weight is None or "sample_weight" in beside else str(sample_weight)
     predictor = Predictor(replace(recipe, weight=weight_column or recipe.weight), model.weights, model.bias)
     target_column = None if "y" in beside else model.target if y is None else y
@@ -114,7 +127,7 @@ def _of_table(model: Model, table: Any, y: Any, sample_weight: Any) -> Sample:
             s = part.get("sample_weight", np.ones(end - start) if rows.s is None else rows.s)
             usable = rows.usable & ~np.isnan(targets) & ~np.isnan(s)
             block = Block.of(rows.X[usable], targets[usable], s[usable])
-            yield reservoir.of_usable(block, usable, part["input"][usable] if bent else None)
+            yield reservoir.of_usable(block, usable, unbent.take(end - start)[usable] if unbent else None)
         for name, values in beside.items():
             as_column(values, name, end)  # refuses a length that differs
 

@@ -60,11 +60,12 @@ def label_logarithmic(axis: Axis, low: float, high: float) -> None:
     if decades >= FEW_DECADES:
         return
     axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if decades >= LEAST_DECADES else SpacedLocator())
-    axis.set_major_formatter(lambda value, _: short(value))
+    axis.set_major_formatter(short)
     axis.set_minor_formatter(NullFormatter())
 
 
-def short(value: float) -> str:
+def short(value: float, _position: object = None) -> str:
+    """Such as 250k. It also serves as a tick formatter, which is given the tick's position too."""
     power = int(math.log10(abs(value)) // 3) if abs(value) >= 1000 else 0
     text = f"{value / 1000**power:g}{SUFFIXES[power]}" if power < len(SUFFIXES) else f"{value:g}"
     return text.replace("-", "−")
