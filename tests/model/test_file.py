@@ -105,8 +105,8 @@ def test_a_bad_file_says_what_is_wrong(spoil, message, version_1, tmp_path):
 
 def test_a_huge_file_is_refused_unread(tmp_path):
     with open(tmp_path / "huge.json", "wb") as stream:
-        stream.truncate(300 << 20)
-    with pytest.raises(ValueError, match="limit of 256 MiB"):
+        stream.truncate(1100 << 20)
+    with pytest.raises(ValueError, match="limit of 1024 MiB"):
         gw.load(tmp_path / "huge.json")
 
 

@@ -22,7 +22,7 @@ from .span import Span
 from .validation import HeldOut, PenaltySearch
 
 FORMAT, VERSION = "gradwalk model", 2
-LARGEST = 256 << 20  # bytes: over twice what the widest model with intervals takes
+LARGEST = 1 << 30  # bytes: 200 for each of 5,000,000 levels, of which a level and its name take 40 to 100
 SCALARS = {
     "bias": float,
     "fit_bias": bool,

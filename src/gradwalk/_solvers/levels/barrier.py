@@ -5,7 +5,7 @@ it takes up. At the minimum r − give·u = Σ sign·excess and room·excess = 0
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, NamedTuple, Self
 
@@ -35,6 +35,10 @@ class Barrier:
     sides: list[Side]
     share: Any  # of each term in the objective
     give: float = 0.0
+    # The step in progress:
+    ratios: list[Floats] = field(init=False)  # excess / room, for each side
+    weight: Any = field(init=False)  # du/dr
+    pull: Floats = field(init=False)  # the change in u, were r to stay
 
     @classmethod
     def within(cls, low: Any, high: Any, r: Floats, mu: float, share: Any, give: float = 0.0) -> Self:

@@ -51,9 +51,12 @@ class Crossed:
             self.between = upper + upper.T
         self.to_bias = self.table.T @ first.tie
         self.formed: Any = None  # S, less the bias's term
+        self.matrix: Any = None  # the part of that to factorise
+        self.dense = False  # whether a dense factor would be the cheaper
         self.factor: Callable[[Floats], Floats] | None = None
         self.spent = 0.0  # on steps
         pairs = float((np.diff(self.ends).astype(float) ** 2).sum())
+        # Of forming S or, once that is done, of factorising it.
         self.next_cost = PAIR_TIME * pairs if min(pairs, slots.count**2) <= MOST_ENTRIES else math.inf
         self.solved = True  # whether every solve has met its tolerance
 
@@ -140,7 +143,7 @@ class Crossed:
         self.formed = sparse.csr_array(formed if self.between is None else formed + self.between)
         self.matrix = sparse.csr_array(self.formed[free][:, free] + sparse.diags_array(JITTER * self.own[free]))
         envelope = _envelope(self.matrix)
-        sparse_cost = SPARSE_TIME * (envelope @ envelope) if envelope.sum() <= MOST_ENTRIES else math.inf
+        sparse_cost = SPARSE_TIME * float(envelope @ envelope) if envelope.sum() <= MOST_ENTRIES else math.inf
         dense_cost = DENSE_TIME * len(free) ** 3 if len(free) <= WIDEST else math.inf
         self.next_cost, self.dense = min(sparse_cost, dense_cost), dense_cost < sparse_cost
 

@@ -44,10 +44,17 @@ class Corners:
 
 class Iterate(NamedTuple):
     move: Line
+    change: Floats  # in the residuals
     directions: list[Direction]  # of the rows, and then of each set of corners
 
 
 class InteriorPoint:
+    # Each run starts these afresh.
+    point: Line
+    r: Floats  # the residuals there
+    of_rows: Barrier
+    corners: list[Corners]
+
     def __init__(self, plain: EliminatedModel, rows: Block) -> None:
         self.plain, self.state, self.rows = plain, plain.state, rows
         self.d, moments = plain.partition.features, plain.state.moments
@@ -102,7 +109,7 @@ class InteriorPoint:
         penalty, w, share = self.state.penalty, self.point.weights, 1 / self.state.moments.counted
         give = 1 / loss.curvature if loss.smooth else 0.0
         self.of_rows = Barrier.within(loss.kernel.low, loss.kernel.high, self.r, value, self.shares, give)
-        self.corners: list[Corners] = []
+        self.corners = []
         movable = self.stiffness < np.inf
         l1 = np.broadcast_to(penalty.l1_strength, self.d)
         if len(features := np.flatnonzero(movable & (l1 > 0))):
@@ -144,10 +151,10 @@ class InteriorPoint:
         earlier = predicted.directions if predicted else [None] * len(barriers)
         duals = [barrier.aim(r, mu, direction) for barrier, r, direction in zip(barriers, places, earlier, strict=True)]
         move, _ = model.step(self.point, self._gradient(duals).centred(model.centre))
-        self.change = np.empty(len(self.r))
-        self.rows.predict(move.weights, move.bias, self.change)
-        changes = [self.change, *(move.weights[each.features] for each in self.corners)]
-        return Iterate(move, [barrier.direction(change) for barrier, change in zip(barriers, changes, strict=True)])
+        change = np.empty(len(self.r))
+        self.rows.predict(move.weights, move.bias, change)
+        changes = [change, *(move.weights[each.features] for each in self.corners)]
+        return Iterate(move, change, [barrier.direction(each) for barrier, each in zip(barriers, changes, strict=True)])
 
     def _lengths(self, iterate: Iterate, separately: bool) -> tuple[float, float]:
         """For the weights and for the duals. A linear programme allows them to differ."""
@@ -156,7 +163,7 @@ class InteriorPoint:
         return (primal, dual) if separately else (min(primal, dual),) * 2
 
     def _step(self, model: EliminatedModel, separately: bool, least: float) -> float:
-        """Mehrotra's predictor and corrector. Returns the share of the full step that it took, or 0 if under `least`."""
+        """Mehrotra's predictor and corrector. Returns the share of the step that it took, or 0 if under `least`."""
         barriers, gap = self._barriers(), self._gap()
         iterate = self._direction(model, 0.0, None)
         if gap:
@@ -170,7 +177,7 @@ class InteriorPoint:
         for barrier, direction in zip(barriers, iterate.directions, strict=True):
             barrier.advance(direction, primal, dual)
         self.point += iterate.move * primal
-        self.r += self.change * primal
+        self.r += iterate.change * primal
         return min(primal, dual)
 
     def _imbalance(self) -> float:

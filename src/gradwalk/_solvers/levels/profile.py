@@ -15,23 +15,24 @@ from ..._rows.blocks import Block
 from ..._rows.line import Line
 from ..._rows.moments import Reweighting
 from ..._rows.questions import ValueAndGradient, residuals
-from ..._runtime.numbers import Indices
 from ..._runtime.threads import thread_count
 from ..newton import EASING, FIRST_DAMPING, FLAT_SHARE, LEAST_DAMPING, MOST_STALLS, MOST_TRIALS, STIFFENING
 from ..state import VALUE_ROUNDING
 from .model import EliminatedModel
+from .sums import Grouping
 
 STALE_FALL = 30  # a Hessian is kept, as it costs several passes, while each gain falls by this much
 SHORTENING = 3  # of a step that does not help
 
 
 class ProfiledNewton:
-    def __init__(self, plain: EliminatedModel, rows: Block, ends: Indices) -> None:
-        """The `rows` are grouped by their slots in the largest category, which end at `ends`."""
-        self.plain, self.state, self.rows, self.ends = plain, plain.state, rows, ends
+    def __init__(self, plain: EliminatedModel, rows: Block) -> None:
+        self.plain, self.state, self.rows = plain, plain.state, rows
         self.model: EliminatedModel | None = None
         self.damping = FIRST_DAMPING
         largest = plain.partition.absorbed[0]
+        self.order, self.ends = Grouping.of(rows.X.coded[largest.start])
+        self.s = None if rows.s is None else rows.s[self.order]
         self.levels = slice(largest.start, largest.stop)
         self.ridge = np.append(0.0, plain.stiffness[self.levels] * self.state.moments.weight)
         self.free = plain.block.free[: plain.block.split]
@@ -88,8 +89,8 @@ class ProfiledNewton:
 
     def _profiled(self, loss: RowLoss, point: Line) -> Line:
         effects = np.append(0.0, point.weights[self.levels])
-        r = residuals(self.rows, point, exact=self.state.exact)
-        native.minimise_levels(loss.kernel, self.ends, r, self.rows.s, self.ridge, thread_count(), effects)
+        r = residuals(self.rows, point, exact=self.state.exact).take(self.order)
+        native.minimise_levels(loss.kernel, self.ends, r, self.s, self.ridge, thread_count(), effects)
         # The baseline's rows move by the bias, which every other level must then take back. A ridge would resist.
         by_bias = effects[0] if self.state.fit_bias and not self.ridge.any() else 0.0
         profiled = Line.of(point.weights, point.bias + by_bias)

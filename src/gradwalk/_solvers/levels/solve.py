@@ -22,7 +22,7 @@ from ..whitening import Whitening
 from .interior import InteriorPoint
 from .model import EliminatedModel
 from .profile import ProfiledNewton
-from .sums import Grouping, Partition, level_sums
+from .sums import Partition, level_sums
 
 START_RIDGE = 1e-3  # beside its variance: what stands in for a weight's l1 or bounds, to find a start
 ACCURACY = 1e-12  # the relative error that the sums may leave in the line. Less costs a pass
@@ -45,31 +45,29 @@ class Elimination:
             _least_squares(state, plain)
         else:
             _start(state, plain)
-            rows, grouping = self._gather(state)
-            if not loss.smooth or loss.quadratic:
+            rows = _gather(state)
+            if loss.quadratic or not loss.smooth:
                 InteriorPoint(plain, rows).minimise(loss, 0)
             else:
-                huber.solve(
-                    state, ProfiledNewton(plain, rows, grouping.ends) if penalty.smooth else InteriorPoint(plain, rows)
-                )
+                minimiser = ProfiledNewton if penalty.smooth else InteriorPoint
+                huber.solve(state, minimiser(plain, rows))
         if plain.block.crossed and not plain.block.crossed.solved:
             state.trouble = "the large categories are too weakly connected to tell their effects apart. Add a little l2"
         return None if penalty else plain.as_whitening()
 
-    def _gather(self, state: SolverState) -> tuple[Block, Grouping]:
-        """The rows, grouped by their levels in the largest category. They become the state's source."""
-        rows = joined(state.source.reduce(AllRows()))
-        grouping = Grouping.of(rows.X.coded[self.partition.absorbed[0].start])
-        rows = rows.take(grouping.order)
-        rows.y, rows.s = packed(rows.y), None if rows.s is None else packed(rows.s)
-        state.source = InMemory(rows)
-        rows.threads = thread_count()
-        return rows, grouping
+
+def _gather(state: SolverState) -> Block:
+    """All the rows, which become the state's source."""
+    whole = joined(state.source.reduce(AllRows()))
+    rows = Block.of(whole.X, packed(whole.y), None if whole.s is None else packed(whole.s))
+    state.source = InMemory(rows)
+    rows.threads = thread_count()
+    return rows
 
 
 def _stiffness(state: SolverState, curvature: float) -> Floats:
     penalty, d = state.penalty, state.source.columns
-    stiffness = np.full(d, 2.0) * penalty.l2_strength
+    stiffness: Floats = np.full(d, 2.0) * penalty.l2_strength
     if penalty.smooth:
         return stiffness
     lower, upper = penalty.bounds or (-np.inf, np.inf)
@@ -79,31 +77,31 @@ def _stiffness(state: SolverState, curvature: float) -> Floats:
 
 
 def _start(state: SolverState, plain: EliminatedModel) -> None:
-    """From least squares, or from the user's line with the absorbed weights at zero."""
+    """From least squares. The user's own start serves, unless it may give weight to absorbed features."""
     if state.out_of_iterations:
         return
     if not state.warm or len(plain.absorbed_features()):
         line, _ = plain.least_squares()
         weights = state.penalty.within_bounds(line.weights)
-        unclipped = state.loss.kernel.high == math.inf and not state.warm
-        before = (
-            state.moments.y.mean_square / 2 * state.loss.curvature
-            if unclipped
-            else state.measure(state.loss, state.point).value
-        )
-        state.advance(before, Line.of(weights, line.bias + state.centre @ (line.weights - weights)))
+        centred_bias = line.bias + state.centre @ (line.weights - weights)
+        state.advance(_first_value(state), Line.of(weights, centred_bias))
+
+
+def _first_value(state: SolverState) -> float:
+    """The objective where the fit starts."""
+    if state.loss.kernel.high == math.inf and not state.point.vector.any():
+        return float(state.loss.curvature / 2 * state.moments.y.mean_square)
+    return state.measure(state.loss, state.point).value
 
 
 def _least_squares(state: SolverState, plain: EliminatedModel) -> None:
     if not state.out_of_iterations:
-        half, (line, error) = plain.curvature / 2, plain.least_squares()
-        state.advance(
-            state.measure(state.loss, state.point).value if state.warm else half * state.moments.y.mean_square, line
-        )
+        line, error = plain.least_squares()
+        state.advance(_first_value(state), line)
         size = plain.variance @ np.append(line.weights[plain.partition.kept], 1) ** 2  # of the terms that cancel
         allowed = max(ACCURACY, state.tol / 100)
         rounding = max(EPSILON * plain.condition, state.gradient_rounding)
         if not state.source.small and rounding < allowed and EPSILON * size < allowed * error:
-            state.value, state.gap = half * error, 0.0
+            state.value, state.gap = plain.curvature / 2 * error, 0.0
             return
     direct.refine(state, plain)

@@ -35,7 +35,8 @@ class Partition:
         """From one value a feature, one a slot."""
         return np.concatenate([part for each in self.absorbed for part in ([baseline], values[each.start : each.stop])])
 
-    def by_feature(self, of_kept: Floats, of_slots: Floats) -> Floats:
+    def by_feature(self, of_kept: Any, of_slots: Any) -> Any:
+        """The inverse, for numbers or flags."""
         values = np.empty(self.features, of_slots.dtype)
         values[self.kept] = of_kept
         for each, span in zip(self.absorbed, self.slots.spans, strict=True):
@@ -77,7 +78,7 @@ class LevelSums:
 
     def about(self, origin: Floats) -> Floats:
         """The table for another origin."""
-        table = self.table[:, -1:] * np.append(self.origin - origin, 0)
+        table: Floats = self.table[:, -1:] * np.append(self.origin - origin, 0)
         table += self.table
         return table
 
