@@ -9,13 +9,15 @@ from collections.abc import Sequence
 
 from .._runtime.text import printable
 from ..reference import DivergenceError
-from . import commands
-from .arguments import parse
 
 INTERRUPTED, PIPE_CLOSED = 130, 141  # as the shell reports SIGINT and SIGPIPE
+COLLECT_AFTER = 200_000  # new objects: about as many as the imports make, none of which is garbage
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """With no `argv`, the process is the command's own."""
+    if argv is None:
+        _prepare_process()
     _prepare_streams()
     try:
         _run(sys.argv[1:] if argv is None else argv)
@@ -37,7 +39,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _prepare_process() -> None:
+    """Before NumPy is loaded. OpenBLAS's threads would get no work, and spin for a tenth of a second waiting for it."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(COLLECT_AFTER)
+
+
 def _run(argv: Sequence[str]) -> None:
+    from . import commands
+    from .arguments import parse
+
     try:
         arguments = parse(argv)
         with warnings.catch_warnings(action="always", category=UserWarning):

@@ -31,7 +31,8 @@ BLOCK_BYTES = 3 << 20
 WIDE = 200  # columns; past this, setting up each takes Arrow longer than parsing it
 WIDE_BLOCKS = 4  # times as large, for thousands of columns, so that a block still has some rows
 
-_MISSING = ["", *MISSING_WORDS, "na", "n/a", "nan", "null"]
+# Arrow reads -NaN as a number anyway, and would look up every negative one in a list that held it.
+_MISSING = [word for word in ("", *MISSING_WORDS, "na", "n/a", "nan", "null") if word != "-NaN"]
 _PARSED_TYPES = {pa.float64(), pa.int64(), pa.string(), pa.null()}
 
 
