@@ -190,7 +190,7 @@ def test_one_example_gives_what_a_table_of_one_row_does(options):
     for x in (2, 2.5, True, np.float32(2), "2", -1, np.nan, None):
         for group in ("a", "c", " C", "z", "", None):
             example = {"x": x, "group": group}
-            assert_allclose(model.predict(example), model.predict([example])[0], rtol=1e-13)
+            assert_array_equal(model.predict(example), model.predict([example])[0])
 
 
 def test_addresses_are_not_numbers_in_many_units():

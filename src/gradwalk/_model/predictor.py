@@ -12,6 +12,7 @@ import numpy as np
 from .._columns.design import joined
 from .._columns.new_rows import NO_TARGET, Encoded, encode
 from .._columns.recipe import Recipe
+from .._rows.categorical import BASELINE, CategoricalMatrix, Category
 from .._rows.moments import Moments
 from .._runtime.cached import cached_property
 from .._runtime.errors import DataWarning, warn
@@ -34,6 +35,12 @@ class Batch(NamedTuple):
     def moments(self) -> Moments:
         assert self.rows.y is not None
         return scorable_moments(self.fitted - self.rows.y, self.rows.y)
+
+
+class SimpleTerm(NamedTuple):
+    column: str | None  # None for an indicator, which is 0 beside a plain number
+    codes: dict[str, int] | None  # by level, for a category
+    width: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,36 +79,39 @@ class Predictor:
 
     def one(self, example: dict[Any, Any]) -> float | None:
         """For an example of plain numbers and of levels by their exact names. Any other gives None."""
-        if (effects := self._effects) is None:
+        if (terms := self._simple_terms) is None:
             return None
-        total = self.bias
+        values, missing = [], self.recipe.rules.missing_numbers
         try:
-            for name, effect in effects:
-                value = example[name]
-                if type(effect) is dict:
-                    total += effect[value if type(value) is str else str(value)]
-                elif type(value) in _NUMBERS and value not in self.recipe.rules.missing_numbers:
-                    total += effect * float(value)
+            for name, codes, _ in terms:
+                value = 0 if name is None else example[name]
+                if codes is not None:
+                    values.append(codes[value if type(value) is str else str(value)])
+                elif name is None or (type(value) in _NUMBERS and isfinite(value) and value not in missing):
+                    values.append(value)
                 else:
                     return None
         except (KeyError, OverflowError):
             return None
-        return float(self.recipe.restore(total)) if isfinite(total) else None
+        row: Any = np.array([values], np.float64)
+        if not self.recipe.plain_names:
+            columns = [
+                cell if term.codes is None else Category(cell.astype(np.int32), term.width)
+                for term, cell in zip(terms, row.T, strict=True)
+            ]
+            row = CategoricalMatrix(columns, 1) if any(term.codes for term in terms) else row
+        return float(self.recipe.restore(predict(row, self.weights, self.bias))[0])
 
     @cached_property
-    def _effects(self) -> list[tuple[str, Any]] | None:
-        """Each column's weight, or its levels' weights by name, if the model is just their sum."""
+    def _simple_terms(self) -> list[SimpleTerm] | None:
+        """None unless every term is a column as it is, or an indicator of missing values."""
         if len(self.weights) > MOST_LISTED:
             return None
-        effects: list[tuple[str, Any]] = []
+        terms = []
         for term in self.recipe.terms:
-            factor, weights = term.factors[0], self.weights[term.features.start : term.features.stop].tolist()
-            if term.kind == "category":
-                effects.append(
-                    (factor.name, dict(zip(term.levels, weights if factor.full else [0, *weights], strict=True)))
-                )
-            elif term.kind == "number" and not factor.transforms:
-                effects.append((factor.name, weights[0]))
-            elif term.kind != "indicator":  # which is 0 beside a plain number
+            factor = term.factors[0]
+            if term.kind not in ("number", "category", "indicator") or factor.transforms:
                 return None
-        return effects
+            codes = {level: code for code, level in enumerate(term.levels, 0 if factor.full else BASELINE)}
+            terms.append(SimpleTerm(None if factor.indicator else factor.name, codes or None, len(term.features)))
+        return terms
