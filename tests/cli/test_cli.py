@@ -97,8 +97,9 @@ def test_flags_reach_the_library(run):
 
 def test_predict_flag_takes_categories_and_negative_numbers(run):
     out = run("fit", "sales.csv", "--features", "price,region", "--predict", "-1,South", "--json").out
-    expected = gw.fit("sales.csv", features=["price", "region"]).predict([-1, 1])
-    assert json.loads(out)["predictions"] == [expected]
+    model = gw.fit("sales.csv", features=["price", "region"])
+    assert json.loads(out)["predictions"] == [model.predict({"price": -1, "region": "South"})]
+    assert json.loads(out)["predictions"] == pytest.approx([model.predict([-1, 1])], rel=1e-15)
 
 
 def test_log_every_also_shows_a_blow_up(run, root):
