@@ -11,16 +11,27 @@ from .._model.quantile_fit import QuantileFit
 from .._model.scoring import r_squared
 from .._model.span import Span
 from .._objective.losses import QuantileLoss
+from .._rows.question import Source
 from .._runtime.errors import DataWarning, warn
 from .._solvers.direct import mean_squared_error
 from .._solvers.solution import Solution
 from .._sources.data import Data
 from .errors import ErrorKind, has_no_rows_to_spare, standard_errors
 
+LEAST_LOSS_SHARE = 1e-4  # of the objective: with less, taking the penalty off would leave too few digits
 NO_ROWS_TO_SPARE = (
     "there are no more rows ({rows:,}) than coefficients, so the line passes through them all and its R² means "
     "nothing. Add rows, use fewer columns, or give l1 or l2"
 )
+
+
+def _mean_squared_residual(source: Source, solution: Solution) -> float:
+    loss, penalty = solution.objective.row_loss, solution.objective.penalty
+    if loss.quadratic and not (penalty and solution.moments.full):
+        of_loss = solution.value - penalty.value(solution.point.weights)
+        if not penalty or of_loss > LEAST_LOSS_SHARE * solution.value:
+            return 2 * of_loss / loss.curvature
+    return mean_squared_error(source, solution.moments, solution.point)
 
 
 def assemble(data: Data, solution: Solution, kind: ErrorKind | None = None, **parts: Any) -> Model:
@@ -30,10 +41,7 @@ def assemble(data: Data, solution: Solution, kind: ErrorKind | None = None, **pa
     """
     loss, whitening, table = solution.objective.row_loss, solution.whitening, data.table
     recipe = table.recipe if table else None
-    if loss.quadratic and not solution.objective.penalty:
-        error = 2 * solution.value / loss.curvature
-    else:
-        error = mean_squared_error(data.source, solution.moments, solution.point)
+    error = _mean_squared_residual(data.source, solution)
     by_data_alone = kind is not None and not solution.objective.penalty  # a penalty decides what the data leave open
     design = Design.of(solution.moments, whitening, solution.fit_bias) if by_data_alone and whitening else None
     if by_data_alone and recipe and has_no_rows_to_spare(solution, design):

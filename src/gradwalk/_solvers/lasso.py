@@ -16,6 +16,7 @@ from .whitening import by_cholesky
 
 KKT_MARGIN = 1e-10  # by which a gradient may pass l1, relatively, before it counts as a violation
 ROUNDS = 100  # two or three are usual; callers measure again and go on from wherever this ends
+GUESSED_FEATURES = range(16, 1500)  # with fewer the sweeps leave little to guess, and more would keep Ctrl-C waiting
 JITTER_GROWTH = 100  # of what is added to a singular block's diagonal, until it has a Cholesky factor
 GRAM_ROUNDING = 1e-11  # of H's entries, generously: more would only slow the search for the free weights
 NULL_VALUE = 3e-14  # a singular value of unit columns that is all rounding
@@ -39,6 +40,16 @@ class GramQuadratic:
         most = 40 + len(w) // 8  # about what one solve costs
         self.gradient = self.gradient.copy()
         return native.sweep(self.hessian, *corners, w, self.gradient, enough, most)
+
+    def guess_free_weights(self, corners: Corners, w: Floats) -> None:
+        """By the paths' compiled method. It has fewer digits, but saves a factorisation for each weight it drops."""
+        at_zero = self.gradient - self.hessian @ w
+        guess = np.empty((1, len(w)))
+        native.ActiveSet(self.hessian, at_zero, *corners, w.copy()).trace(np.ones(1), guess)
+        step = guess[0] - w
+        if self.rise(step) + corners.l1 @ (np.abs(guess[0]) - np.abs(w)) + self.rounding(step) < 0:
+            self.move(step)
+            w[:] = guess[0]
 
     def newton_step(self, free: Indices, linear: Floats) -> Floats:
         """To the minimum over the free weights, with a linear term added.
@@ -81,6 +92,9 @@ class RootQuadratic(GramQuadratic):
         self.move(w - before)
         return False
 
+    def guess_free_weights(self, corners: Corners, w: Floats) -> None:
+        """H has too few digits for that."""
+
     def newton_step(self, free: Indices, linear: Floats) -> Floats:
         left, values, right = interruptibly(np.linalg.svd, self.root[:, free])
         rank = int((values > NULL_VALUE).sum())
@@ -111,9 +125,11 @@ def lasso(quadratic: GramQuadratic, corners: Corners, start: Floats, enough: flo
     """
     w = start.copy()
     noise = 8 * EPSILON * np.abs(quadratic.gradient).max(initial=0)
-    for _ in range(ROUNDS):
+    for rounds in range(ROUNDS):
         if quadratic.sweep(corners, w, enough):
             break
+        if not rounds and len(w) in GUESSED_FEATURES:
+            quadratic.guess_free_weights(corners, w)
         while not _solve_keeping_signs(quadratic, corners, w):
             pass
         if native.is_held(*corners, w, quadratic.gradient, KKT_MARGIN, noise):

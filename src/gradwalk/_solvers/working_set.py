@@ -11,7 +11,7 @@ import numpy as np
 
 from .._rows.line import Line
 from .._rows.moments import moments
-from .._runtime.numbers import Indices
+from .._runtime.numbers import Floats, Indices
 from .._sources.subset import SomeColumns
 from . import direct, select
 from .fista import Fista
@@ -41,15 +41,19 @@ def _grow(state: SolverState) -> bool:
     chosen = np.empty(0, np.intp)
     gap = math.inf  # within the set
     while True:
-        violators = _violators(state, chosen)
-        state.gap = math.inf if len(violators) else gap
-        if state.out_of_iterations or (len(chosen) and not len(violators)):
-            return True
+        violations = _violations(state)
         nonzero = np.flatnonzero(state.point.weights)
-        added = violators[: max(FEWEST_ADDED, len(nonzero))]
-        chosen = np.union1d(nonzero, added if len(added) else [0])
-        if len(chosen) > most:
+        violations[nonzero] = -math.inf
+        outside = np.delete(violations, chosen) > 0
+        state.gap = math.inf if outside.any() else gap
+        if state.out_of_iterations or (len(chosen) and not outside.any()):
+            return True
+        # Those that are nearly violators go in too, as far as there is room: they are the next round's.
+        wanted = max(FEWEST_ADDED, len(nonzero))
+        count = min(wanted, int(most) - len(nonzero))
+        if count < min(wanted, max(np.count_nonzero(outside), 1)):
             return False
+        chosen = np.union1d(nonzero, np.argpartition(violations, -count)[-count:])
         part = _solve_on(state, chosen)
         if part.trouble or not part.value < state.value * (1 + NO_WORSE):
             return False
@@ -62,8 +66,8 @@ def _grow(state: SolverState) -> bool:
         state.advance(state.value, Line.of(weights, part.point.bias))
 
 
-def _violators(state: SolverState, chosen: Indices) -> Indices:
-    """The features outside the set that break the KKT conditions, worst first. It also measures the objective."""
+def _violations(state: SolverState) -> Floats:
+    """How far each feature would break the KKT conditions at zero, for its spread. It also measures the objective."""
     state.value, gradient = state.measure(state.loss, state.point)
     if state.gradient_rounding > VISIBLE_ROUNDING or state.residual_rounding() > VISIBLE_ROUNDING * state.value**0.5:
         state.value, gradient = state.measure(state.loss, state.point, exact=True)
@@ -71,11 +75,7 @@ def _violators(state: SolverState, chosen: Indices) -> Indices:
     if bounds := state.penalty.bounds:  # a weight at zero may be free to move one way only
         steepness *= np.where(gradient.weights > 0, bounds.lower < 0, bounds.upper > 0)
     excess = steepness - state.penalty.l1_strength * (1 + KKT_MARGIN)
-    excess = np.divide(excess, np.sqrt(state.variance), out=np.zeros(len(excess)), where=state.varying)
-    excess[chosen] = 0
-    excess[state.point.weights != 0] = 0
-    violators = np.flatnonzero(excess > 0)
-    return violators[np.argsort(-excess[violators], kind="stable")]
+    return np.divide(excess, np.sqrt(state.variance), out=np.full(len(excess), -math.inf), where=state.varying)
 
 
 def _solve_on(state: SolverState, chosen: Indices) -> SolverState:
