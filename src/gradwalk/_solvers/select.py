@@ -121,10 +121,8 @@ def _squared_trials(penalty: Penalty, size: Size, wide: bool) -> tuple[Trial, ..
     if not penalty.smooth:
         return (Trial(Method.WORKING_SET),)
     if penalty and size.dense:
-        steps = size.features // GRAM_PER_PASS
-        return Trial(Method.CONJUGATE_GRADIENTS, STEPS_BEFORE_SAMPLING), Trial(
-            Method.SAMPLED_CONJUGATE_GRADIENTS, steps
-        )
+        sampled = Trial(Method.SAMPLED_CONJUGATE_GRADIENTS, size.features // GRAM_PER_PASS)
+        return Trial(Method.CONJUGATE_GRADIENTS, STEPS_BEFORE_SAMPLING), sampled
     # Conjugate gradients give no standard errors, so try them only where there would be none.
     no_errors = bool(penalty) or size.rows <= size.features
     slow_factor = size.features**3 > FACTORISATION_PASSES * size.stored
