@@ -1,5 +1,6 @@
 """From a file to a model or to predictions, mostly as whole processes: time and peak memory. The data are generated."""
 
+import compileall
 import json
 import os
 import shutil
@@ -160,6 +161,7 @@ def with_stray_cell(path):
 
 
 def run():
+    compileall.compile_dir(Path(gw.__file__).parent, quiet=1)  # as installing does, and did for the peers
     with tempfile.TemporaryDirectory() as folder:
         csv, parquet = Path(folder, "table.csv"), Path(folder, "table.parquet")
         yield fitting("30-row CSV", saved(numbers(30, 10), csv), "pandas and scikit-learn", SCIKIT_LEARN, 2)

@@ -21,5 +21,11 @@ def test_lines_read_back(rows):
     np.testing.assert_array_equal([float(number or "nan") for _, number in found], numbers)
 
 
+def test_several_numbers_a_line():
+    numbers = [np.array([1.5, np.nan]), np.array([-np.inf, 2.0]), np.array([np.inf, np.nan])]
+    assert csv_lines([], numbers) == "1.5,-inf,inf\n,2.0,\n"
+    assert csv_lines([from_texts(["a", None])], numbers) == "a,1.5,-inf,inf\n,,2.0,\n"
+
+
 def test_a_lone_missing_value_is_still_a_row():
     assert csv_lines([], [np.array([0.5, np.nan])]) == '0.5\n""\n'

@@ -63,9 +63,11 @@ def _lowest(hashed: NDArray[np.uint64], values: pa.Array, counts: NDArray[np.int
     cutoff = 2 * SIZE * _HASHES // max(len(hashed), 1)
     while True:
         rows = np.flatnonzero(hashed <= np.uint64(min(cutoff, _HASHES - 1)))
-        distinct, firsts, codes = np.unique(hashed[rows], return_index=True, return_inverse=True)
+        distinct, codes = np.unique(hashed[rows], return_inverse=True)
         if len(distinct) >= SIZE or cutoff >= _HASHES:
             break
         cutoff *= 4
     totals = np.bincount(codes, None if counts is None else counts[rows]).astype(np.int64)
-    return Sketch(distinct[:SIZE], pick(values, rows[firsts[:SIZE]]), totals[:SIZE])
+    examples = np.empty(len(distinct), np.intp)  # a row for each; asking for the first would need a slower sort
+    examples[codes] = rows
+    return Sketch(distinct[:SIZE], pick(values, examples[:SIZE]), totals[:SIZE])

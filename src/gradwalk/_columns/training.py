@@ -161,7 +161,7 @@ def _parts(plan: Plan, batches: list[Callable[[], Batch]], sizes: Sequence[int])
     for number, (batch, used) in enumerate(zip(batches, sizes, strict=True), 1):
         group += [batch] if used else []
         count += used
-        if group and (2 * count >= size or number == len(batches)):
+        if group and (4 * count >= size or number == len(batches)):
             yield Part(first, partial(_examples, plan, group))
             first, count, group = first + count, 0, []
 

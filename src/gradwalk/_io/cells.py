@@ -52,7 +52,7 @@ MISSING_WORDS = (
 )
 _PANDAS_MISSING = {
     *("#n/a", "#n/a n/a", "#na", "-1.#ind", "-1.#qnan", "1.#ind", "1.#qnan", "-nan", "<na>"),
-    *("n/a", "na", "null", "nan", "none", "[masked]"),
+    *("n/a", "na", "null", "nan", "none"),
 }
 _WORD = Meaning(Kind.WORD)
 _FIXED = {word.lower(): Meaning(Kind.MISSING) for word in MISSING_WORDS} | {

@@ -37,7 +37,8 @@ def parquet_table(file: BinaryIO, advance: Callable[[], None]) -> Table:
     def read(groups: range, wanted: Wanted) -> Iterator[pa.RecordBatch]:
         unread = {positions[i] for i in wanted.unread.copy()} if by_name else set()
         columns = [name for i, name in enumerate(names) if i not in unread]
-        for batch in parquet.iter_batches(size, groups, columns if unread else None):
+        # Arrow's own threads would each keep tens of megabytes, and ours are busy with the batches before.
+        for batch in parquet.iter_batches(size, groups, columns if unread else None, use_threads=False):
             if unread:
                 arrays = iter(batch.columns)
                 nulls = pa.nulls(len(batch))

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from typing import BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ from .separators import Separator
 
 NEWLINE, QUOTE, SPACE = b'\n" '
 _CONTROLS = bytes([*range(1, 9), *range(14, 26)])
+_CACHED = 1 << 18  # bytes to compare at a time, so that the result is still in the cache to be counted
 _PADDING = b" \t\r\n,;"
 
 ReadLines: TypeAlias = Callable[[int], bytes]  # about so many bytes of UTF-8, up to the end of a line
@@ -46,8 +48,19 @@ def line_reader(file: BinaryIO, encoding: str, stack: ExitStack) -> ReadLines:
     if not encoding.startswith(("utf-16", "utf-32")):
         _refuse_binary(start[:4096])
     if encoding == "utf-8" and NEWLINE in start and b"\r" not in start.replace(b"\r\n", b"")[:-1]:
-        return lambda size: file.read(size) + file.readline(MAX_LINE)
+        return partial(_read_lines, file)
     return lambda size: (text.read(size) + text.readline(MAX_LINE)).encode()
+
+
+def _read_lines(file: BinaryIO, size: int) -> bytes:
+    """On a disk, looking ahead for the end of the line saves a copy."""
+    if not (isinstance(file, io.BufferedReader) and file.seekable()):
+        return file.read(size) + file.readline(MAX_LINE)
+    start = file.tell()
+    file.seek(start + size)
+    size += len(file.readline(MAX_LINE))
+    file.seek(start)
+    return file.read(size)
 
 
 def _refuse_binary(start: bytes) -> None:
@@ -97,7 +110,8 @@ def blocks(read: Callable[[], bytes], data: bytes, line: int, separator: Separat
 
 def _count(data: bytes, byte: int) -> int:
     """Many times faster than `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == byte))
+    text = np.frombuffer(data, np.uint8)
+    return sum(int(np.count_nonzero(text[at : at + _CACHED] == byte)) for at in range(0, len(text), _CACHED))
 
 
 def _has_open_quote(data: bytes) -> bool:

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from math import isnan
 
 import numpy as np
+import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -29,15 +31,30 @@ def csv_cell(cell: object) -> str:
 
 def csv_lines(copied: Sequence[Column], numbers: Sequence[NDArray[np.float64]]) -> str:
     """Each number has the fewest digits that read back exactly, and NaN is an empty cell."""
-    spelt = [from_numpy(values, np.isnan(values)).cast(pa.large_string()) for values in numbers]
-    *columns, last = *map(_cells, copied), *spelt
-    comma, end, empty, quotes = from_texts([",", "\n", "", '""'])
-    if columns:
-        last = pc.binary_join_element_wise(*columns, last, comma, null_handling="replace")
-    # A blank line would be no row to whoever reads this.
-    lines = pc.binary_join_element_wise(last.fill_null(quotes) if last.null_count else last, empty, end)
-    size = np.frombuffer(lines.buffers()[1], np.int64)[len(lines)] if len(lines) else 0
-    return str(lines.buffers()[2][:size], "utf-8") if size else ""
+    values = np.column_stack(numbers).ravel()
+    if not len(values):
+        return ""
+    lone = len(copied) + len(numbers) == 1  # a blank line would be no row to whoever reads this
+    text = np.frombuffer(bytearray(_spelt(values, b'""' if lone else b"")), np.uint8)[1:]
+    commas = np.flatnonzero(text == ord(","))
+    line_ends = np.append(commas[len(numbers) - 1 :: len(numbers)], len(text) - 1)
+    text[line_ends] = ord("\n")
+    if not copied:
+        return str(text.data, "ascii")
+    offsets = np.append(0, line_ends + 1)
+    tails = pa.LargeStringArray.from_buffers(len(line_ends), pa.py_buffer(offsets), pa.py_buffer(text))
+    lines = pc.binary_join_element_wise(*map(_cells, copied), tails, from_texts([","])[0], null_handling="replace")
+    _, offsets, data = lines.buffers()
+    return str(data[: np.frombuffer(offsets, np.int64)[len(lines)]], "utf-8")
+
+
+def _spelt(values: NDArray[np.float64], blank: bytes) -> bytes:
+    """Like [1.5,inf,2.0]. orjson spells numbers ten times as fast as Arrow, but any that is not finite as null."""
+    listed = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)
+    nulls = values[~np.isfinite(values)].tolist()
+    if not nulls:
+        return listed
+    return listed.replace(b"null", b"%b") % tuple(blank if isnan(value) else b"%f" % value for value in nulls)
 
 
 def _cells(column: Column) -> pa.Array:
