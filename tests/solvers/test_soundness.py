@@ -123,3 +123,39 @@ def test_a_broken_solver_gives_a_sane_line_and_a_warning(solver, rng, monkeypatc
     assert not model.converged
     assert model.loss == gw.loss(X, y, model.weights, model.bias, loss=gw.Huber(1))
     assert model.loss <= gw.loss(X, y, [0, 0], loss=gw.Huber(1))
+
+
+@pytest.mark.parametrize("loss", LOSSES, ids=str)
+@pytest.mark.parametrize("l1", [0, 0.01])
+def test_a_far_start_is_no_worse_than_none(loss, l1, rng):
+    X, y = rng.normal(size=(20, 50)) * 10 ** rng.uniform(-3, 3, 50) + 1000, rng.normal(size=20)
+    warm = gw.fit(X, y, loss=loss, l1=l1, start=(1e11 * rng.normal(size=50), 0))
+    assert warm.loss == pytest.approx(gw.fit(X, y, loss=loss, l1=l1).loss, rel=1e-6, abs=1e-8)
+
+
+@pytest.mark.parametrize("q", [0.1, 0.9999])
+@pytest.mark.parametrize("l1", [1e-5, 0.01])
+def test_a_penalised_quantile_may_start_from_a_line_through_every_row(q, l1, rng):
+    X, y = 1.0 * (rng.normal(size=(20, 50)) > 0.7), 100 * rng.standard_cauchy(20)
+    options = {"loss": gw.Quantile(q), "l1": l1, "fit_bias": False}
+    warm = gw.fit(X, y, start=(np.linalg.lstsq(X, y)[0], 0), **options)
+    assert warm.loss == pytest.approx(gw.fit(X, y, **options).loss, rel=1e-6)
+
+
+@pytest.mark.parametrize("limit", [1, 2])
+def test_huber_that_is_cut_short_of_its_delta_has_not_converged(limit, rng):
+    X, y = rng.normal(size=(16, 140)), rng.standard_cauchy(16)
+    with pytest.warns(gw.ConvergenceWarning, match="max_iterations"):
+        model = gw.fit(X, y, loss="huber", l1=0.3, max_iterations=limit)
+    assert model.loss == pytest.approx(gw.loss(X, y, model.weights, model.bias, **model.objective.options))
+
+
+def test_a_faint_l1_on_many_dummies_takes_few_svds(rng, monkeypatch):
+    X = np.hstack([np.eye(3)[rng.integers(0, 3, 400)] for _ in range(40)] + [1e4 * rng.normal(size=(400, 1))])
+    y = 1e5 * (X[:, :-1] @ rng.normal(size=120) + rng.normal(size=400))
+    svd, calls = np.linalg.svd, []
+    monkeypatch.setattr(np.linalg, "svd", lambda *given, **options: calls.append(1) or svd(*given, **options))
+    model = gw.fit(X, y, l1=0.01)
+    assert model.rmse == pytest.approx(gw.fit(X, y).rmse)
+    assert np.count_nonzero(model.weights) == 81  # each category's median level rests at zero
+    assert len(calls) < 15

@@ -81,7 +81,8 @@ def choose_delta(state: SolverState, minimiser: Minimiser) -> None:
         rough = rounds < ROUGH_ROUNDS
         least = 4 * limit.narrowest(delta)
         usable = max(delta, least)
-        done = change <= max(steady, least / usable) or state.out_of_iterations
+        settled = change <= max(steady, least / usable)
+        done = settled or state.out_of_iterations
         state.loss = HuberLoss(usable)
         minimiser.minimise(state.loss, _enough(state, usable, rms), share=ROUND_SHARE if rough and not done else 0)
         if delta <= least and rms_residual(state) > COLLAPSED * least:
@@ -90,6 +91,7 @@ def choose_delta(state: SolverState, minimiser: Minimiser) -> None:
                 "Give Huber(delta) a delta, or use Quantile(0.5)"
             )
         if done:
+            state.gap = state.gap if settled else math.inf
             return
 
         median, reach = delta / DELTA_PER_MEDIAN, 1 + 2 * change

@@ -50,6 +50,7 @@ class InteriorPoint:
         """One step of the history, as the points on the way solve no problem of the user's."""
         state, shares, (curvature, low, high) = self.state, self.rows.shares, loss.kernel
         if state.out_of_iterations:
+            state.value = state.gap = math.inf  # they were found for another loss
             return
         self.linear = np.concatenate([self.l1, self.l1, -low * shares, high * shares])
         self.square = np.concatenate([2 * self.l2, 2 * self.l2, np.zeros(2 * self.n)])

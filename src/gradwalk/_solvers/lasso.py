@@ -5,6 +5,7 @@ solve finishes what, on correlated features, sweeps alone would approach only sl
 conditions. See Osborne, Presnell and Turlach (2000). Features are scaled so that the Hessian H has a unit diagonal.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ GUESSED_FEATURES = range(16, 1500)  # with fewer the sweeps leave little to gues
 JITTER_GROWTH = 100  # of what is added to a singular block's diagonal, until it has a Cholesky factor
 GRAM_ROUNDING = 1e-11  # of H's entries, generously: more would only slow the search for the free weights
 NULL_VALUE = 3e-14  # a singular value of unit columns that is all rounding
+CLEAR_CONDITION = 1e10  # of a block of H: below it, a step by its Cholesky factor, refined once by R, has ten digits
 
 
 class Corners(NamedTuple):
@@ -84,6 +86,7 @@ class RootQuadratic(GramQuadratic):
     def __init__(self, hessian: Floats, root: Floats, residual: Floats) -> None:
         super().__init__(hessian, residual @ root)
         self.root, self.residual = root, residual
+        self.null = np.empty((0, len(hessian)))  # orthonormal rows v with R·v = 0, from the last SVD
 
     def sweep(self, corners: Corners, w: Floats, enough: float) -> bool:
         """Only to free the weights that violate the KKT conditions."""
@@ -96,11 +99,24 @@ class RootQuadratic(GramQuadratic):
         """H has too few digits for that."""
 
     def newton_step(self, free: Indices, linear: Floats) -> Floats:
+        """An SVD costs twenty Cholesky factors, so it is made only where neither the last one nor H will do."""
+        self.null = _confined(self.null, free)
+        null = self.null[:, free]
+        if (slide := _slide(null, linear)) is not None:
+            return slide
+        # The objective is flat along those directions, so to give them curvature changes no step.
+        whitening = by_cholesky(self.hessian[np.ix_(free, free)] + null.T @ null)
+        if whitening and whitening.condition < CLEAR_CONDITION:
+            basis, root = whitening.basis, self.root[:, free]
+            rough = -basis @ ((self.gradient[free] + linear) @ basis)
+            return np.asarray(rough - basis @ (((self.residual + root @ rough) @ root + linear) @ basis))
+
         left, values, right = interruptibly(np.linalg.svd, self.root[:, free])
         rank = int((values > NULL_VALUE).sum())
-        along_null = right[rank:] @ linear @ right[rank:]
-        if np.linalg.norm(along_null) > NULL_VALUE * np.linalg.norm(linear):
-            return np.asarray(-along_null / np.abs(along_null).max() / NULL_VALUE)  # as far as a corner
+        self.null = np.zeros((len(free) - rank, len(self.hessian)))
+        self.null[:, free] = right[rank:]
+        if (slide := _slide(right[rank:], linear)) is not None:
+            return slide
         left, values, right = left[:, :rank], values[:rank], right[:rank]
         step: Floats = -((self.residual @ left + right @ linear / values) / values) @ right
         return step
@@ -116,6 +132,25 @@ class RootQuadratic(GramQuadratic):
     def move(self, step: Floats) -> None:
         self.residual = self.residual + self.root @ step
         self.gradient = self.residual @ self.root
+
+
+def _slide(null: Floats, linear: Floats) -> Floats | None:
+    """A step down the linear term that changes no prediction, and is long enough to reach a corner."""
+    along_null = null @ linear @ null
+    if np.linalg.norm(along_null) <= NULL_VALUE * np.linalg.norm(linear):
+        return None
+    return np.asarray(-along_null / np.abs(along_null).max() / NULL_VALUE)
+
+
+def _confined(null: Floats, free: Indices) -> Floats:
+    """Orthonormal combinations of these rows that move only the free weights: at most one fewer for each other weight."""
+    for held in np.setdiff1d(np.flatnonzero(null.any(axis=0)), free):
+        if (length := np.linalg.norm(null[:, held])) > NULL_VALUE:
+            mirror = null[:, held] / length  # Householder's, which gathers this column into the first row
+            mirror[0] += math.copysign(1, mirror[0])
+            null = null[1:] - np.outer(mirror[1:], mirror @ null / abs(mirror[0]))
+        null[:, held] = 0
+    return null
 
 
 def lasso(quadratic: GramQuadratic, corners: Corners, start: Floats, enough: float) -> Floats:

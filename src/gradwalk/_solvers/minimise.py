@@ -23,6 +23,7 @@ from .whitening import Whitening
 SERIAL_FEATURES = 48  # BLAS starts no threads for a matrix this small, so it need not be held back
 GRAM_ITERATIONS, WIDE_ITERATIONS = 2000, 20_000  # the default limits. Steps with no matrix are cheaper and weaker
 LARGEST_ROUNDING = 1e130  # of a residual at the start: beyond it, the residual's square overflows
+FAR_START = 100  # times the targets' size: a start with larger terms is worth a pass, to see if it is any good
 
 # Each moves the state to the minimum, and returns any whitening of the unweighted Hessian that it made.
 SOLVERS: dict[Method, Callable[[SolverState], Whitening | None]] = {
@@ -107,8 +108,19 @@ def _start(state: SolverState, start: Line | None) -> None:
             raise ValueError(TOO_LARGE)
         constant_part = state.moments.x.mean @ (start.weights * ~state.varying)  # the bias takes it over
         state.point = Line.of(start.weights * state.varying, start.bias + constant_part)
+        if not state.out_of_iterations and _is_far(state):
+            state.advance(state.measure(state.loss, state.point).value, Line.zero(state.source.columns))
+            state.warm = False
     if state.penalty.bounds:
         state.point = Line.of(state.penalty.within_bounds(state.point.weights), state.point.bias)
+
+
+def _is_far(state: SolverState) -> bool:
+    """Whether huge weights fit worse than none. No row would correct them along a direction that the data leave open."""
+    terms = np.sqrt(state.variance) @ np.abs(state.point.weights)
+    if terms <= FAR_START * math.sqrt(state.moments.y.mean_square):
+        return False
+    return not state.measure(state.loss, state.point).value <= _flat_bound(state)
 
 
 def _review(state: SolverState) -> None:

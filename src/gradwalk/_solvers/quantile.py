@@ -37,6 +37,8 @@ def narrow_the_band(state: SolverState, newton: Newton) -> None:
     q = -state.loss.kernel.low
     tail = min(q, 1 - q)  # the band reaches only tail·h from the line on one side
     rms, rows = rms_residual(state), state.moments.counted
+    if state.warm:  # a start may pass through every row, and yet be far from where the penalty wants it
+        rms = max(rms, state.penalty.value(state.point.weights))
     limit = BandLimit(state, rms)
     tol = state.tol or (GAP_IF_SMALL if state.source.small else GAP)
     tail_rows = min(1, rows * tail)
