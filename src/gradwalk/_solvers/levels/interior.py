@@ -10,7 +10,7 @@ regression, and a few dozen steps do whatever the size. See Mehrotra (1992), and
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ import numpy as np
 from ..._objective.losses import HALF_SQUARED, RowLoss
 from ..._rows.blocks import Block
 from ..._rows.line import Line
-from ..._rows.questions import mean_loss, residuals
+from ..._rows.questions import residuals
 from ..._runtime.numbers import Floats, Indices
 from ..._sources.memory import InMemory
 from ..solution import CONVERGED
@@ -57,6 +57,8 @@ class InteriorPoint:
 
     def __init__(self, plain: EliminatedModel, rows: Block) -> None:
         self.plain, self.state, self.rows = plain, plain.state, rows
+        self.without_targets = Block.of(rows.X, np.zeros(len(rows.y)) if self.state.exact else None)
+        self.without_targets.threads = rows.threads
         self.d, moments = plain.partition.features, plain.state.moments
         self.shares: Any = (1 if rows.s is None else rows.s) / moments.weight
         self.stiffness = np.where(plain.stiffness < np.inf, 2 * self.state.penalty.l2_strength, np.inf)
@@ -68,13 +70,13 @@ class InteriorPoint:
         if reported:
             return
         self.point = state.point
-        self.r = residuals(self.rows, self.point)
+        self.r = residuals(self.rows, self.point, exact=state.exact)
         value = state.measure(loss, self.point).value
         if state.out_of_iterations or not value:
             state.value, state.gap = value, math.inf
             return
         self._start(loss, value)
-        goal, model = state.tol or (SMOOTH_GAP if loss.smooth else GAP), self.plain
+        goal = state.tol or (SMOOTH_GAP if loss.smooth else GAP)
         infeasible, floor = value, 0.0  # what the start's imbalance may still hide, and a bound below the minimum
         for _ in range(MOST_STEPS):
             gap = self._gap() + infeasible
@@ -85,15 +87,15 @@ class InteriorPoint:
                     break
             if value <= state.exact_fit_value() / 100 or state.out_of_iterations:
                 break
-            model = self._model(model, loss)
             separately = not (loss.smooth or state.penalty.l2)
-            if not (length := self._step(model, separately, LEAST_STEP if floor else 0)):
+            if not (length := self._step(self._model(loss), separately, LEAST_STEP if floor else 0)):
                 break
             infeasible *= 1 - length
             state.advance(value, Line.of(state.penalty.within_bounds(self.point.weights), self.point.bias))
             value = float(np.sum(self.shares * loss.value(self.r))) + state.penalty.value(self.point.weights)
         self._move_to_corners(loss)
-        state.gap = max(state.value - floor, 0)
+        unavoidable = state.value_rounding(loss, state.value) if state.exact else 0  # the line's own rounding
+        state.gap = max(state.value - floor - unavoidable, 0)
 
     def _scale(self) -> float:
         """Of the residuals."""
@@ -127,20 +129,23 @@ class InteriorPoint:
     def _gap(self) -> float:
         return sum(barrier.gap() for barrier in self._barriers())
 
-    def _model(self, previous: EliminatedModel, loss: RowLoss) -> EliminatedModel:
+    def _model(self, loss: RowLoss) -> EliminatedModel:
         stiffness = self.stiffness.copy()
         for each in self.corners:
             stiffness[each.features] += each.barrier.share * each.barrier.linearise()
         weights = self.of_rows.linearise()
         if loss.quadratic:
-            return previous.of_rows(self.state.source, loss.curvature, stiffness)
-        s = weights if self.rows.s is None else weights * self.rows.s
-        return previous.of_rows(InMemory(Block.of(self.rows.X, self.rows.y, s)), 1.0, stiffness)
+            model = self.plain.of_rows(self.state.source, loss.curvature, stiffness)
+        else:
+            s = weights if self.rows.s is None else weights * self.rows.s
+            model = self.plain.of_rows(InMemory(Block.of(self.rows.X, self.rows.y, s)), 1.0, stiffness)
+        self.plain.hard = model.hard
+        return model
 
     def _gradient(self, duals: Sequence[Floats]) -> Line:
-        """Σ share·u·∂r: what the terms' gradient would be, were these their u. The features are not centred."""
-        as_targets = InMemory(Block.of(self.rows.X, duals[0], self.rows.s))
-        gradient = mean_loss(as_targets, HALF_SQUARED, Line.zero(self.d)).gradient * -1
+        """Σ share·u·∂r: what the terms' gradient would be, were these their u. It is centred as the state's are."""
+        as_targets = replace(self.state, source=InMemory(Block.of(self.rows.X, duals[0], self.rows.s)), best=None)
+        gradient = as_targets.measure(HALF_SQUARED, Line.zero(self.d)).gradient * -1
         for each, u in zip(self.corners, duals[1:], strict=True):
             gradient.weights[each.features] += each.barrier.share * u
         return gradient
@@ -150,9 +155,8 @@ class InteriorPoint:
         places = [self.r, *(w[each.features] - each.at for each in self.corners)]
         earlier = predicted.directions if predicted else [None] * len(barriers)
         duals = [barrier.aim(r, mu, direction) for barrier, r, direction in zip(barriers, places, earlier, strict=True)]
-        move, _ = model.step(self.point, self._gradient(duals).centred(model.centre))
-        change = np.empty(len(self.r))
-        self.rows.predict(move.weights, move.bias, change)
+        move, _ = model.step(self.point, model.recentred(self._gradient(duals)))
+        change = residuals(self.without_targets, move, exact=self.state.exact)
         changes = [change, *(move.weights[each.features] for each in self.corners)]
         return Iterate(move, change, [barrier.direction(each) for barrier, each in zip(barriers, changes, strict=True)])
 
@@ -176,13 +180,16 @@ class InteriorPoint:
             return 0.0
         for barrier, direction in zip(barriers, iterate.directions, strict=True):
             barrier.advance(direction, primal, dual)
-        self.point += iterate.move * primal
+        move = iterate.move * primal
+        moved = self.point + move
+        lost = move.weights - (moved.weights - self.point.weights)  # to rounding, which an offset would magnify
+        self.point = Line.of(moved.weights, moved.bias + self.state.centre @ lost)
         self.r += iterate.change * primal
         return min(primal, dual)
 
     def _imbalance(self) -> float:
         """The size of the gradient that the duals leave, for whitened features. Exact solves would leave none."""
-        gradient = self._gradient([barrier.u for barrier in self._barriers()]).centred(self.plain.centre)
+        gradient = self._gradient([barrier.u for barrier in self._barriers()])
         return math.sqrt(2 * self.plain.curvature * self.plain.step(self.point, gradient).gain)
 
     def _move_to_corners(self, loss: RowLoss) -> None:

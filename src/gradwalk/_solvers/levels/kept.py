@@ -10,15 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._rows.blocks import Block
+from ..._rows.categorical import CategoricalMatrix
 from ..._rows.categorical_block import slots_of
-from ..._rows.factor import TSQR, QRFactor, triangle
-from ..._rows.question import Question
+from ..._rows.factor import triangle
+from ..._rows.question import Answer
+from ..._rows.views import OfChanged
 from ..._runtime.numbers import Floats, Mask
 from ..._runtime.parallel import interruptibly
 from .sums import Partition
 
 NO_VARIANCE = 1e-10  # the share of a dummy's variance that rounding in the sums could leave
-NO_SPREAD = 1e-9  # the same for the spread of a number, as measured from the rows
 TAKES_PART = 1e-8  # a feature's squared share of the null space, from which it counts as dependent
 
 
@@ -55,29 +56,41 @@ def of_numbers(root: Floats, rounding: Floats, movable: Mask) -> Directions:
 
 
 @dataclass
-class PartialledFactor(Question[QRFactor]):
-    """The QR factor of the numbers, less their centre and their effects in every category."""
+class Partialled:
+    """A change to blocks: each number loses its centre, and its effects in every category."""
 
     partition: Partition
     centre: Floats
     of_absorbed: Floats  # shape (slots, numbers)
     of_kept: Floats  # the same for the slots of the kept categories
-    square = True
 
-    def blocks(self, whole: Block) -> list[Block]:
-        return whole.split(8 * len(self.centre))
+    def __call__(self, block: Block) -> Block:
+        X, numbers = block.X, dict(zip(block.X.numbers, self._numbers(block).T, strict=True))
+        columns = [numbers.get(start, column) for start, column in zip(X.starts, X.columns, strict=True)]
+        return Block.of(CategoricalMatrix(columns, len(X)), block.y, block.s)
 
-    def answer(self, block: Block) -> QRFactor:
+    def numbers_alone(self, block: Block) -> Block:
+        return Block.of(self._numbers(block), block.y, block.s)
+
+    def _numbers(self, block: Block) -> Floats:
         kept, absorbed = self.partition.split(block)
-        x = np.stack(list(kept.X.numbers.values()), axis=1)
+        x: Floats = np.stack(list(kept.X.numbers.values()), axis=1)
         x -= self.centre
         for effects, categories in ((self.of_absorbed, absorbed), (self.of_kept, list(kept.X.coded.values()))):
             for category, span in zip(categories, slots_of(categories).spans, strict=True):
                 x -= effects[span].take(category.codes + 1, axis=0)
-        return self._plain().answer(Block.of(x, block.y, block.s))
+        return x
 
-    def merge(self, left: QRFactor, right: QRFactor) -> QRFactor:
-        return self._plain().merge(left, right)
 
-    def _plain(self) -> TSQR:
-        return TSQR(np.zeros(len(self.centre) + 1))
+@dataclass
+class OfNumbers(OfChanged[Answer]):
+    """A question for blocks that the change leaves with this many numbers, and no categories."""
+
+    count: int
+
+    def blocks(self, whole: Block) -> list[Block]:
+        return whole.split(8 * self.count)
+
+
+def unchanged_numbers(block: Block) -> Block:
+    return Block.of(CategoricalMatrix(list(block.X.numbers.values()), len(block.X)), block.y, block.s)

@@ -11,10 +11,12 @@ import numpy as np
 from ..._kernels import native
 from ..._rows.blocks import Block
 from ..._rows.categorical_block import Slots
+from ..._rows.factor import TSQR, WholeColumns
 from ..._rows.line import Line
 from ..._rows.moments import Reweighting, row_weights
 from ..._rows.question import Source
 from ..._rows.questions import hessian_product
+from ..._rows.views import Changed
 from ..._runtime.numbers import Floats, Indices, Mask
 from ..._sources.memory import InMemory
 from ..quadratic import QuadraticModel
@@ -23,9 +25,12 @@ from ..whitening import (
     CLEAR_INFLATION,
     FRACTION_ROUNDING,
     GRAM_CONDITION,
-    MOST_ROUNDING,
     PENALISED_CONDITION,
+    QR_ROUNDING,
+    SVD_ROUNDING,
+    WHOLE_ROUNDING,
     Absorbed,
+    Scales,
     Whitening,
     by_cholesky,
 )
@@ -58,6 +63,7 @@ class EliminatedModel(QuadraticModel):
         ridge, weight = stiffness / self.curvature, moments.weight
         self.slot_ridge, self.kept_ridge = partition.by_slot(ridge * weight, np.inf), ridge[partition.kept]
         self.block = AbsorbedBlock(partition, sums, self.slot_ridge, state.fit_bias, hard)
+        self.hard = self.block.hard  # whether models of other weights should factorise at once
 
         self.origin = sums.kept.mean * state.fit_bias  # from here on, the target follows the kept features
         table = sums.about(self.origin)[:, :-1]
@@ -94,24 +100,50 @@ class EliminatedModel(QuadraticModel):
         # Each number, less what the dummies explain of it.
         remainder = -of_dummies.basis @ (of_dummies.basis.T @ matrix[:, numbers])
         remainder[numbers, np.arange(len(numbers))] = 1
-        spread, size = np.sqrt(variance[numbers]), np.sqrt(self.sums.kept.x.mean_square[numbers])
-        rounding = np.clip(FRACTION_ROUNDING * size, kept.NO_SPREAD * spread, MOST_ROUNDING * spread)
-        root = self._root(remainder, is_dummy, Slots([len(each) for each in small]), ridge)
-        of_numbers = kept.of_numbers(root, rounding, movable[numbers])
+        slots = Slots([len(each) for each in small])
+        self._refine_means(self._partialled(remainder, is_dummy, slots), remainder, numbers, of_dummies.basis, ridge)
+        root = self._root(self._partialled(remainder, is_dummy, slots), remainder, ridge)
+
+        x, spread = self.sums.kept.x, np.sqrt(variance[numbers])
+        noise = np.maximum(QR_ROUNDING * np.sqrt(x.variance[numbers]), SVD_ROUNDING * math.sqrt(len(movable)) * spread)
+        scales = Scales(spread, np.where(ridge[numbers] > 0, spread, np.sqrt(x.mean_square[numbers])), noise)
+        of_numbers = kept.of_numbers(root, scales.rounding(), movable[numbers])
+        if (of_numbers.dependent & movable[numbers]).any() and (
+            scales.rounding(WHOLE_ROUNDING) < scales.rounding()
+        ).any():
+            whole = self.rows.reduce(kept.OfNumbers(WholeColumns(), kept.unchanged_numbers, len(numbers)))
+            rounding = scales.rounding(np.where(whole, WHOLE_ROUNDING, FRACTION_ROUNDING))
+            of_numbers = kept.of_numbers(root, rounding, movable[numbers])
         absorbed, dependent = of_dummies.absorbed.copy(), of_dummies.dependent.copy()
         absorbed[numbers], dependent[numbers] = of_numbers.absorbed, of_numbers.dependent
         return kept.Directions(np.hstack([of_dummies.basis, remainder @ of_numbers.basis]), absorbed, dependent)
 
-    def _root(self, remainder: Floats, is_dummy: Mask, small: Slots, ridge: Floats) -> Floats:
-        """R with RᵀR = the Schur complement for these combinations of the kept features, from the rows."""
-        effects = self.means[:, :-1] @ remainder
+    def _partialled(self, remainder: Floats, is_dummy: Mask, small: Slots) -> kept.Partialled:
         of_kept = np.zeros((small.count, remainder.shape[1]))
         of_kept[small.levels] = -remainder[is_dummy]
-        question = kept.PartialledFactor(self.partition, self.origin[:-1] @ remainder, effects, of_kept)
-        of_rows = self.rows.reduce(question).matrix[:, :-2]
+        return kept.Partialled(self.partition, self.origin[:-1] @ remainder, self.means[:, :-1] @ remainder, of_kept)
+
+    def _refine_means(
+        self, partialled: kept.Partialled, remainder: Floats, numbers: Indices, dummies_basis: Floats, ridge: Floats
+    ) -> None:
+        """Explain what is left of the numbers once more, so that only their own rounding remains. In place."""
+        left = level_sums(Changed(self.rows, partialled), self.partition)
+        by_slot = left.table[:, numbers] + np.outer(left.weights, left.origin[numbers])
+        pull = np.where(self.block.free, self.slot_ridge, 0)[:, None] * self._less_bias(partialled.of_absorbed)
+        by_slot -= pull
+        by_slot[0] += pull[: self.block.split].sum(axis=0)
+        self.means[:, numbers] += self.block.solve(by_slot)
+        gradient = left.kept.gram(self.state.fit_bias)[:, numbers] + ridge[:, None] * remainder
+        gradient -= self.means[:, :-1].T @ by_slot / self.moments.weight
+        remainder -= dummies_basis @ (dummies_basis.T @ gradient)
+
+    def _root(self, partialled: kept.Partialled, remainder: Floats, ridge: Floats) -> Floats:
+        """R with RᵀR = the Schur complement for these combinations of the kept features, from the rows."""
+        count = remainder.shape[1]
+        of_rows = self.rows.reduce(kept.OfNumbers(TSQR(np.zeros(count + 1)), partialled.numbers_alone, count))
         penalised = self.block.free & (self.slot_ridge > 0)
-        of_levels = np.sqrt(self.slot_ridge[penalised, None]) * self._less_bias(effects)[penalised]
-        root = np.vstack([of_rows, of_levels]) / math.sqrt(self.moments.weight)
+        of_levels = np.sqrt(self.slot_ridge[penalised, None]) * self._less_bias(partialled.of_absorbed)[penalised]
+        root = np.vstack([of_rows.matrix[:, :count], of_levels]) / math.sqrt(self.moments.weight)
         return np.vstack([root, np.sqrt(ridge[:, None]) * remainder])
 
     def _less_bias(self, effects: Floats) -> Floats:
@@ -149,7 +181,7 @@ class EliminatedModel(QuadraticModel):
         stiffness = np.where(self.stiffness < np.inf, stiffness, np.inf)
         stiffness[self.absorbed_features()] = np.inf
         sums = self.sums if rows is self.state.source else level_sums(rows, self.partition)
-        return EliminatedModel(self.state, self.partition, sums, curvature, stiffness, rows=rows, hard=self.block.hard)
+        return EliminatedModel(self.state, self.partition, sums, curvature, stiffness, rows=rows, hard=self.hard)
 
     def absorbed_features(self) -> Indices:
         """Those that vary, but add nothing to the categories. Their weights stay at zero."""

@@ -18,10 +18,12 @@ from ..._rows.questions import ValueAndGradient, residuals
 from ..._runtime.threads import thread_count
 from ..newton import EASING, FIRST_DAMPING, FLAT_SHARE, LEAST_DAMPING, MOST_STALLS, MOST_TRIALS, STIFFENING
 from ..state import VALUE_ROUNDING
+from .interior import InteriorPoint
 from .model import EliminatedModel
 from .sums import Grouping
 
 STALE_FALL = 30  # a Hessian is kept, as it costs several passes, while each gain falls by this much
+MOST_STEPS = 30  # about what the interior-point method would cost. Under ten are usual
 SHORTENING = 3  # of a step that does not help
 
 
@@ -30,6 +32,7 @@ class ProfiledNewton:
         self.plain, self.state, self.rows = plain, plain.state, rows
         self.model: EliminatedModel | None = None
         self.damping = FIRST_DAMPING
+        self.patient = True  # until the interior-point method takes over
         largest = plain.partition.absorbed[0]
         self.order, self.ends = Grouping.of(rows.X.coded[largest.start])
         self.s = None if rows.s is None else rows.s[self.order]
@@ -39,7 +42,14 @@ class ProfiledNewton:
 
     def minimise(self, loss: RowLoss, enough: float, *, reported: RowLoss | None = None, share: float = 0) -> None:
         """As `Newton.minimise`."""
-        state = self.state
+        if self.patient and not self._descend(loss, enough, reported, share):
+            self.patient = False
+        if not self.patient:
+            InteriorPoint(self.plain, self.rows).minimise(loss, enough, reported=reported)
+
+    def _descend(self, loss: RowLoss, enough: float, reported: RowLoss | None, share: float) -> bool:
+        """False if it takes too many steps, as when a narrow band meets the small levels of a second category."""
+        state, taken = self.state, len(self.state.history)
         if not state.out_of_iterations:
             state.point = self._profiled(loss, state.point)
         here = state.measure(loss, state.point)
@@ -53,7 +63,9 @@ class ProfiledNewton:
                 enough = max(enough, share * gain)
             rounding = self.model.curvature * state.residual_rounding() ** 2
             if gain <= max(enough, rounding) or state.out_of_iterations or stalls > MOST_STALLS:
-                return
+                return True
+            if len(state.history) - taken >= MOST_STEPS:
+                return False
             if not fresh and gain > previous_gain / STALE_FALL:
                 self.model = None
                 continue

@@ -17,6 +17,8 @@ from ..._runtime.numbers import EPSILON, Floats, packed
 from ..._runtime.threads import thread_count
 from ..._sources.memory import InMemory
 from .. import direct, huber
+from ..continuation import rms_residual
+from ..newton import VISIBLE_ROUNDING
 from ..state import SolverState
 from ..whitening import Whitening
 from .interior import InteriorPoint
@@ -25,6 +27,7 @@ from .profile import ProfiledNewton
 from .sums import Partition, level_sums
 
 START_RIDGE = 1e-3  # beside its variance: what stands in for a weight's l1 or bounds, to find a start
+EXACT_CONDITION = 1e12  # beyond it a plain gradient has too few digits along the weakest direction
 ACCURACY = 1e-12  # the relative error that the sums may leave in the line. Less costs a pass
 
 
@@ -46,6 +49,8 @@ class Elimination:
         else:
             _start(state, plain)
             rows = _gather(state)
+            if state.residual_rounding() > VISIBLE_ROUNDING * rms_residual(state) or plain.condition > EXACT_CONDITION:
+                state.use_exact_passes()
             if loss.quadratic or not loss.smooth:
                 InteriorPoint(plain, rows).minimise(loss, 0)
             else:
