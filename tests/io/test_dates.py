@@ -12,7 +12,7 @@ def days(*dates):
 
 
 def read(cells, date_format=None):
-    clues = DateClues.of(cells[:1], date_format).merge(DateClues.of(cells[1:], date_format))
+    clues = DateClues.of(cells, date_format)
     return parse_days(cells, clues.style("when", date_format))
 
 

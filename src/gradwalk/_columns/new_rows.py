@@ -77,7 +77,8 @@ def encode(
 def expected_of(recipe: Recipe) -> Expected:
     """What the model knows of a file that it is to predict from."""
     widths = tuple(map(len, _headless_forms(recipe)))
-    return Expected(frozenset(map(key, recipe.columns)), widths, frozenset(recipe.rules.missing_texts))
+    names, missing = frozenset(map(key, recipe.columns)), frozenset(recipe.rules.missing_texts)
+    return Expected(names, widths, missing, marks_by_column=recipe.rules.whole_percent)  # both rules are version 1's
 
 
 def _headless_forms(recipe: Recipe) -> list[list[str]]:

@@ -22,7 +22,10 @@ JUDGED = 500  # cells of a column with too many to list: enough to tell words fr
 FEW_SPELLINGS = 10  # no more than this, each repeated, look more like labels than like amounts
 MOST_UNITS = 8  # more different words after numbers are no units gone wrong, but streets or models
 _ID_HINT = re.compile("id|row|no|#", re.I).search
-_ID_NAME = re.compile(r"(?:.* )?(?:id|uid|uuid)|id .*|row(?: ?(?:id|no|num|number|names?))?|(?:s|sl|sr|serial)? ?no|#")
+_OWNERS = "customer|cust|client|user|member|order|product|item|patient|person|student|subject|employee|record|object"
+_ID_NAME = re.compile(
+    rf"(?:.* )?(?:{_OWNERS}|u|uu)?id|id .*|row(?: ?(?:id|no|num|number|names?))?|(?:s|sl|sr|serial)? ?no|#"
+)
 
 
 def says_id(name: str) -> bool:

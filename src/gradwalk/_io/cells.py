@@ -65,13 +65,15 @@ CURRENCIES = "$€£¥₹"
 _SYMBOLS = frozenset([*CURRENCIES, "%"])
 _CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|INR|CNY|HKD|SGD|KRW|SEK|NOK|DKK|PLN|CZK|RUB|TRY|BRL|MXN|ZAR|AED"
 _UNIT_BEFORE = rf"[{CURRENCIES}%₩₽₺]|[A-Z]{{1,2}}\$|{_CODES}|Rs\.?|kr\.?"
-_UNIT_NAME = r"(?:(?i:sq|cu|fl)\.? ?)?°?[^\W\d]{1,10}(?:/\w{1,5}|[23.])?"
+# Only these make a unit of two words. Most pairs of words after a number are addresses.
+_FIRST_WORD, _LAST_WORD = r"(?:(?:sq|cu|fl)\.? ?|(?:square|cubic|deg|degrees|per) )?", r"(?: old| per [a-z]+)?"
+_UNIT_NAME = rf"(?i:{_FIRST_WORD})°?[^\W\d]{{1,10}}(?:/\w{{1,5}}|[23.])?{_LAST_WORD}"
 # With no space before it, a letter is more often part of a label, like 12A or 3rd, than a unit.
-_UNIT_AFTER = rf" ?[{CURRENCIES}%₩₽₺°]| {_UNIT_NAME}|(?!(?i:st|nd|rd|th)\b)(?=\D\D|[ghklmsKLMVW]){_UNIT_NAME}"
+_UNIT_AFTER = rf' ?[{CURRENCIES}%₩₽₺°‰"]| {_UNIT_NAME}|(?!(?i:st|nd|rd|th)\b)(?=\D\D|[ghklmsKLMVW]){_UNIT_NAME}'
 _BEFORE = re.compile(rf"([-+(]?) ?({_UNIT_BEFORE})? ?([-+(]?)")
 _AFTER = re.compile(rf"(\)?)({_UNIT_AFTER})? ?([-)]?)")
 _SIGNS = {("", ""): 1, ("+", ""): 1, ("-", ""): -1, ("", "-"): -1, ("(", ")"): -1}
-_DASHES = str.maketrans("−–", "--")
+_DASHES = str.maketrans(dict.fromkeys("−–—‐‑‒", "-"))
 
 
 def _digits(mark: str, group: str) -> str:
@@ -182,7 +184,7 @@ _NO_PLAIN_WORD = "|".join(
     [
         rf"{_SIGNS_AROUND}(?:{'|'.join(map(re.escape, _FIXED))}|{DATE_OR_TIME.pattern}){_SIGNS_AROUND}",
         rf"{_SIGNS_AROUND}(?:(?:{_UNIT_BEFORE}){_SIGNS_AROUND})?[0-9][0-9.,' ]*(?:e[-+]?\d+)?"  # an amount
-        rf"{_SIGNS_AROUND}(?:(?:sq|cu|fl)\.? ?)?[a-z]*(?:/\w+|[23])?{_SIGNS_AROUND}",
+        rf"{_SIGNS_AROUND}{_FIRST_WORD}[a-z]*(?:/\w+|[23])?{_LAST_WORD}{_SIGNS_AROUND}",
         r"(?s:.*(?:\s\s|[^ -~]).*[0-9].*|.*[0-9].*(?:\s\s|[^ -~]).*)",  # perhaps either, once it is tidied
     ]
 )
@@ -207,26 +209,38 @@ def _read_in_bulk(
 ) -> NDArray[np.intp]:
     """Take a cell as the model of a form, and read all amounts of that form at once. Returns the rows left."""
     mark = decimal or "."
-    group = {".": ",", ",": "."}[mark]
-    grouped = rf"|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+" if decimal else ""
+    group = "[ '’\xa0\u202f" + {".": ",", ",": ".", None: ""}[decimal] + "]"
+    grouped = rf"|[1-9]\d{{0,2}}(?:{group}\d{{3}})+"
     digits = rf"(?:\d{{1,99}}{grouped})(?:[{mark}]\d+)?"
     for attempt in range(BULK_FORMS):
         if len(rows) <= FEW_CELLS:
             break
         model = cells[rows[attempt * len(rows) // BULK_FORMS]].as_py() or ""
-        meaning, parts = understand(model, decimal, whole_percent), _AMOUNT[mark].fullmatch(model)
+        meaning = understand(model, decimal, whole_percent)
+        parts = re.fullmatch(rf"(\D*)(?<![.,]){digits}(\D*[23]?)", model)
         if meaning.kind not in (Kind.NUMBER, Kind.QUANTITY) or not (parts and meaning.value):
             continue
-        before, _, after = parts.groups()
+        before, after = parts.groups()
+        if after.startswith(("e", "E")) and after[-1].isdecimal():  # 1e3 has no unit
+            continue
         alike = _matches(_take(cells, rows), rf"\Q{before}\E{digits}\Q{after}\E")
         bare = pc.utf8_slice_codeunits(_take(cells, rows[alike]), len(before), -len(after) or None)
-        bare = pc.replace_substring(pc.replace_substring(bare, group, ""), mark, ".")
+        bare = pc.replace_substring(_without(bare, group.strip("[]")), mark, ".")
         if meaning.unit == "%" and not whole_percent:
             bare = pc.binary_replace_slice(bare, 1 << 30, 1 << 30, "e-2")
         read, rows = rows[alike], rows[~alike]
         found.kinds[read], found.units[read] = meaning.kind, meaning.unit
         found.values[read] = np.copysign(to_numpy(bare.cast(pa.float64())), meaning.value)
     return rows
+
+
+def _without(cells: pa.Array, characters: str) -> pa.Array:
+    """Several times as fast as replacing a pattern."""
+    held = cells.buffers()[2].to_pybytes()
+    for character in characters:
+        if character.encode() in held:
+            cells = pc.replace_substring(cells, character, "")
+    return cells
 
 
 def check_units(places: Mapping[str, str]) -> None:
@@ -257,6 +271,7 @@ def spell(value: float) -> str:
 
 
 def not_a_number(place_and_cell: str | None, cell: str, mismarked: bool, other_remedies: str = "") -> ValueError:
+    cell = cell.strip()
     if mismarked:
         remedy = 'give the decimal mark of the file with decimal="." or decimal="," / --decimal'
         return ValueError(f"{place_and_cell} is not clearly a number; {remedy}{other_remedies}")

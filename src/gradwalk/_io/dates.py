@@ -22,6 +22,7 @@ PIVOT = 69  # as in strptime, 69 is 1969 and 68 is 2068
 DOUBTFUL_YEARS = range(40, PIVOT)  # as likely to be past as to come
 SERIAL_EPOCH = 25_569  # a spreadsheet's number for 1970-01-01
 SERIALS = (7_306, 73_051)  # 1920 to 2100: a wider range would take counts and amounts for dates
+NO_DATES = (0, 9999_12_31, 9999_99_99)  # what databases write for "none" or "not yet"
 
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -36,8 +37,9 @@ _CALENDAR = (
     r"|\d{4}-?w[0-5]\d|\d{4}年\d\d?月(?:\d\d?日)?"
     rf"|(?:{_DAY}[- /]?)?{_MONTH}[- /,]*(?:{_DAY},? )?(?:\d{{4}}|\d\d)|{_DAY}[- ]{_MONTH}|{_MONTH} {_DAY}"
 )
+_COMPACT = r"(?:19|20)\d\d[01]\d[0-3]\dt\d{6}z?"  # 20141013T000000
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
-DATE_OR_TIME = re.compile(rf"(?:{_WEEKDAY})?(?:{_CALENDAR})(?:(?:t|,? ){_CLOCK})?|{_CLOCK}", re.I)
+DATE_OR_TIME = re.compile(rf"(?:{_WEEKDAY})?(?:{_CALENDAR})(?:(?:t|,? ){_CLOCK})?|{_CLOCK}|{_COMPACT}", re.I)
 
 _THREE_NUMBERS = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b(.*)")
 _NAMED_MONTH = re.compile(rf"(\d\d?[- /]?{_MONTH}[- /]?)(\d\d)\b(?!:)(.*)", re.I)  # 15-Jan-24
@@ -46,7 +48,7 @@ _DATE_NAME = re.compile(r"(?<!\bto )\b(?:\w*(?<!up|di|li|an|to)date|datetime|tim
 
 
 class DateClues(NamedTuple):
-    """What some cells show of a column's style. Clues merge in any order."""
+    """What some cells show of a column's style."""
 
     orders: frozenset[str] | None = None  # those that suit every cell, or None if no cell depends on it
     years: frozenset[int] = frozenset()  # those written with two digits
@@ -61,11 +63,6 @@ class DateClues(NamedTuple):
         orders = [each.orders for each in clues if each.orders is not None]
         years = frozenset().union(*(each.years for each in clues))
         return cls(frozenset.intersection(*orders) if orders else None, years, any(each.differ for each in clues))
-
-    def merge(self, other: "DateClues") -> "DateClues":
-        orders = [each for each in (self.orders, other.orders) if each is not None]
-        shared = frozenset.intersection(*orders) if orders else None
-        return DateClues(shared, self.years | other.years, self.differ or other.differ)
 
     def style(self, column: str, date_format: str | None = None) -> str | None:
         """The one way to read the column of this name."""
@@ -187,8 +184,9 @@ def says_date(name: str) -> bool:
 
 
 def number_style(name: str, values: NDArray[Any]) -> str | None:
-    """The style of numbers that are dates by their name and their range."""
-    if not says_date(name) or not len(values := values[~np.isnan(values)]):
+    """The style of numbers that are dates by their name and their range. Some may be placeholders."""
+    values = values[~(np.isnan(values) | np.isin(values, NO_DATES))]
+    if not (says_date(name) and len(values)):
         return None
     if SERIALS[0] <= values.min() and values.max() < SERIALS[1]:
         return "serial"

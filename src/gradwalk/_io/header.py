@@ -20,7 +20,9 @@ _COMMENT_MARK = re.compile(r"^# *(?! *of )(?=\w)")  # NumPy writes "# x,y", but 
 _TAG = re.compile(r"#\w")
 _NOTE = re.compile(r"\W*\w+: ")
 _UNIT = re.compile(
-    r"[(\[].*|deg\w*|°.?|[-%$€£]|[kcmµ]?(?:m|g|s|l|n|v|a|w|pa|hz)|\w+/\w+|(?:day|hour|year|min|sec)s?", re.I
+    r"[(\[].*|deg\w*|°.?|[-%$€£]|[kcmµ]?(?:m|g|s|l|n|v|a|w|pa|hz)|\w+/\w+|(?:day|hour|year|min|sec)s?"
+    r"|usd|eur|gbp|pp[mb]",
+    re.I,
 )
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
@@ -108,7 +110,7 @@ class Sample:
                     " cells; mend it, give sep= / --sep, or skip it with header=False / --no-header"
                 )
             cells.insert(0, "")
-        row_names = not cells[0] and 0 in filled and (short > 0 or self._labels_rows())
+        row_names = not cells[0] and 0 in filled and (short > 0 or self._labels_rows(cells))
         positions = [i for i, name in enumerate(cells) if (name or i in filled) and (i or not row_names)]
         names = [cells[i] or f"x{n}" for n, i in enumerate(positions, 1)]
         skipped = [row for row in self.rows if row.line >= header.line][: -len(body) or None][-1]
@@ -203,7 +205,7 @@ class Sample:
 
     def _outranks(self, upper: Row, lower: Row) -> bool:
         if self._fits(upper) and not self._is_comment(upper) and _are_units(lower):
-            return len(_filled(upper)) >= len(_filled(lower))
+            return len(_filled(upper) | {0}) >= len(_filled(lower))
         as_full = len(_filled(upper)) >= len(_filled(lower))
         return as_full and len(upper.cells) == len(lower.cells) and not self._is_comment(upper)
 
@@ -269,7 +271,8 @@ class Sample:
         if not self.body or self.numbers[(row := self.body[0]).line]:
             return
         words = [i for i in sorted(self._words(row, self.numeric)) if i in heading.positions]
-        words = [i for i in words if row.cells[i].strip("-–—") and row.cells[i] not in self.expected.missing]
+        words = [i for i in words if row.cells[i] not in self.expected.missing]
+        words = [i for i in words if row.cells[i].strip("-–—")] or words[:1]  # dashes alone may be missing values
         if len(words) > 1 or (words and _are_units(row)):
             name = heading.names[heading.positions.index(words[0])]
             raise ValueError(
@@ -277,10 +280,15 @@ class Sample:
                 " names, which is not data; delete that row, or start below it with skip= / --skip"
             )
 
-    def _labels_rows(self) -> bool:
+    def _labels_rows(self, names: list[str]) -> bool:
         """Whether an unnamed first column is an index: whole numbers, or text that never repeats."""
         labels = [row.cells[0] for row in self.body]
-        return all(map(str.isdecimal, labels)) or (0 not in self.numeric and _distinct(labels))
+        if 0 not in self.numeric:
+            return _distinct(labels)
+        if "x1" in self.expected.names.difference(names) and self._known(Row(0, names)):
+            return False  # the model has it as a column
+        labels = [row.cells[0] for row in self.body if len(row.cells) > 1]  # and not a note below
+        return all(label.removesuffix(".0").isdecimal() for label in labels)
 
     def _counts_rows(self, header: Row) -> bool:
         """Whether the first column is R's row names, for which its header has no cell."""

@@ -21,6 +21,7 @@ class Expected(NamedTuple):
     names: frozenset[str] = frozenset()  # by their keys
     widths: tuple[int, ...] = ()
     missing: frozenset[str] = frozenset()  # texts that the user says are missing values
+    marks_by_column: bool = False  # in a sheet, no column of text shows the decimal mark of another
 
 
 @dataclass

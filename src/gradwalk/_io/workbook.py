@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetVisibleEnum
 
+from .cells import decimal_mark
 from .frames import ListChunk, as_text, to_column
 from .header import SAMPLE_LINES, Sample
 from .limits import MAX_EMPTY_CELLS
@@ -38,7 +39,7 @@ def workbook_table(file: BinaryIO, options: ReadingOptions, expected: Expected) 
     if not tables:
         raise ValueError("the sheet is empty")
     heading, (rows, merged) = samples[tables[0]].heading(), sheets[tables[0]]
-    margin, decimal = _margin(rows), options.get("decimal")
+    margin = _margin(rows)
     positions = [margin + i for i in heading.positions]
     body = {
         line: row
@@ -46,10 +47,20 @@ def workbook_table(file: BinaryIO, options: ReadingOptions, expected: Expected) 
         if line >= heading.first_line and any(row[i] != "" and str(row[i]).strip() for i in positions)
     }
     _fill_across(body, merged, margin)
+    decimal = options.get("decimal")
+    if not (decimal or expected.marks_by_column):
+        decimal = _shared_mark(body, [margin + i for i in heading.numeric])
     columns = [to_column([None if row[i] == "" else row[i] for row in body.values()], "", decimal) for i in positions]
     chunk = ListChunk(columns, Places(np.array([*body])), decimal, ends_sheet=True)
     refuse_second_table(chunk, heading)
     return Table(heading.names, lambda _: [lambda: chunk], heading.headless, in_memory=True)
+
+
+def _shared_mark(body: Rows, columns: list[int]) -> str | None:
+    """That of numbers stored as text, if the columns that show one agree. Beside 1.234,5, 1.234 is whole."""
+    top = _top(body).values()
+    marks = {decimal_mark(row[i] for row in top if isinstance(row[i], str)) for i in columns} - {None}
+    return marks.pop() if len(marks) == 1 else None
 
 
 def _chosen(book: CalamineWorkbook, sheet: str | int | None) -> list[str]:
