@@ -194,3 +194,20 @@ def test_paths_beside_levels_that_some_folds_lack(name, levels):
         with warnings.catch_warnings(action="ignore"):
             squares += ((alone.predict(held) - held.y) ** 2).sum()
     assert model.held_out.loss == pytest.approx(squares / len(table), rel=2e-3)
+
+
+def test_quantile_loss_on_more_features_than_a_gram_matrix_holds():
+    model = gw.fit(*make(12, 4200), l2="auto", loss=gw.Quantile(0.5), cv=2)
+    assert model.converged
+    assert model.objective.l2 == model.penalty_path.l2[model.penalty_path.loss.idxmin()]
+
+
+def test_ames_holds_as_well_as_scikit_learns_pipeline(datasets):
+    """That has a held-out RMSE of 0.146 on these folds."""
+    options = {"formula": "log(SalePrice) ~ .", "impute": True, "l1": "auto"}
+    model = gw.fit(datasets / "tables/ames-train.csv", groups=np.arange(1460) % 5, **options)
+    assert (model.rows, model.held_out.rmse < 1.03 * 0.146) == (1460, True)
+    with warnings.catch_warnings(action="ignore"):
+        prices = model.predict(datasets / "tables/ames-test.csv")
+    assert len(prices) == 1459
+    assert ((prices > 20_000) & (prices < 2_000_000)).all()

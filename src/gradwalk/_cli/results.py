@@ -17,7 +17,7 @@ def as_json(model: Model) -> dict[str, Any]:
         result["validation_loss"] = model.validation.losses[-1]
     if model.held_out:
         result["held_out"] = model.held_out.to_json()
-    if model.objective.l1 or model.objective.l2:
+    if model.penalty_search:
         result |= {"l1": model.objective.l1, "l2": model.objective.l2}
     if model.errors:
         columns = coefficients.columns(model)

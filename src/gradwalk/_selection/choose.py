@@ -59,7 +59,8 @@ Outcome: TypeAlias = tuple[Solution, HeldOut, PenaltySearch | None]
 
 
 def fit_and_validate(source: Source, request: Request) -> Outcome:
-    plan = select.select(request.objective, select.Size.of(source))  # which may refuse it, before any work
+    any_choice = replace(request.objective.penalty, l1=1.0) if request.searched else request.objective.penalty
+    plan = select.select(replace(request.objective, penalty=any_choice), select.Size.of(source))  # may refuse, early
     with own_threads(source), Progress("cross-validation", None, " steps") as progress:
         by_fold = fold_moments(source, request.folds, _wants_gram(source, request, plan))
         total = by_fold.total

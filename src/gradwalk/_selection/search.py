@@ -23,6 +23,7 @@ SLOW_STRIDE = 10  # penalties between looks at the held-out loss, where each cos
 CROWDED = 1000  # non-zero weights. Beyond so many a path is slow, and it ends once it is clearly past its best
 PAST_THE_BEST = 10  # penalties
 LEAST_GAIN = 1e-10  # relative, over an extension: with less, the penalty no longer matters
+WIDE_GAIN = 1e-3  # the same for a lasso on few rows, which nears an exact fit that is ever harder to solve
 EXACT_FIT = 1e-13  # a held-out loss this small beside the first ends a path: rounding would choose among the rest
 THREADED_FEATURES = 100  # with fewer, a path takes less time than the Python around it, which threads cannot share
 
@@ -87,11 +88,13 @@ class Search:
         since_best = len(loss) - 1 - self.best(trials)
         if len(loss) < LENGTH:
             return searched == "l2" or since_best < PAST_THE_BEST or trials.nonzero[-1] <= CROWDED
-        return not since_best and _falls(loss[-EXTENSION], loss[-1]) and loss[-1] >= EXACT_FIT * loss[0]
+        wide = searched == "l1" and self.whole.moments.counted <= self.whole.source.columns
+        falls = _falls(loss[-EXTENSION], loss[-1], WIDE_GAIN if wide else LEAST_GAIN)
+        return not since_best and falls and loss[-1] >= EXACT_FIT * loss[0]
 
     def _wants_stronger(self, trials: Trials) -> bool:
         loss = self.pooled(trials)
-        return self.best(trials) == 0 and _falls(loss[EXTENSION], loss[0])
+        return self.best(trials) == 0 and _falls(loss[EXTENSION], loss[0], LEAST_GAIN)
 
     @cached_property
     def screen(self) -> Screen | None:
@@ -99,8 +102,8 @@ class Search:
         return Screen.of(self.whole, source.whole) if isinstance(source, InMemory) else None
 
 
-def _falls(before: float, after: float) -> bool:
-    return before - after > LEAST_GAIN * after
+def _falls(before: float, after: float, share: float) -> bool:
+    return before - after > share * after
 
 
 class _Run:
