@@ -81,7 +81,7 @@ class Tuning(NamedTuple):
             plan = select.select(objective, select.Size.of(source))
             found = moments(source, full=plan.gram and not plan.trials)
             objective = Objective(objective.row_loss, _standardized(_levels(data), objective.penalty, found))
-            known = None if plan.trials or plan.absorbed else found
+            known = found if found.full else None
         return Fitted(
             minimise(source, objective, fit_bias, start=start, tol=tol, max_iterations=max_iterations, known=known)
         )

@@ -13,7 +13,6 @@ from .._rows.line import Line
 from .._rows.moments import Moments
 from .._rows.question import Source
 from .._runtime.numbers import Floats, Indices, Mask
-from .._solvers import select
 from .._solvers.minimise import minimise
 from .._solvers.solution import Solution
 from .._solvers.state import CONSTANT
@@ -36,9 +35,7 @@ class Problem:
 
     def solve(self, start: Line | None = None, tol: float = 0.0, max_iterations: int | None = None) -> Solution:
         objective, source = Objective(self.loss, self.penalty), self.source
-        # Where `minimise` has methods that these moments would rule out, it must measure its own.
-        plan = select.select(objective, select.Size.of(source))
-        known = self.moments if self.moments.full or not (plan.gram or plan.trials) else None
+        known = self.moments if self.moments.full else None  # a known diagonal would rule out some methods
         return minimise(
             source, objective, self.fit_bias, start=start, tol=tol, max_iterations=max_iterations, known=known
         )
