@@ -145,3 +145,31 @@ def test_an_array_can_be_imputed():
     X = np.array([[1, 0], [2, 1], [np.nan, 0], [4, 1], [5, 5], [6, 2]])
     estimator = Regressor(impute=True).fit(X, [2, 4, 20, 8, 10, 12])
     assert_allclose(estimator.predict(X), [2, 4, 20, 8, 10, 12])
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array, lambda X: pd.DataFrame(X, columns=["Id", "a"])])
+def test_standard_errors_leave_the_line_as_it_is(storage, rng):
+    X, y = noisy(rng, 90, 2)
+    X[:, 0] = np.arange(90)  # a table would leave this out as ids
+    firms, rows = np.arange(90) // 3, storage(X)
+    for estimator, options in [
+        (Regressor(errors="HC3").fit(rows, y), {"errors": "HC3"}),
+        (Regressor(cluster=firms).fit(rows, y), {"cluster": firms}),
+        (Regressor().fit(rows, y, cluster=firms), {"cluster": firms}),
+        (Regressor().fit(rows, np.column_stack([y, y]), cluster=firms), {"cluster": firms}),
+    ]:
+        model = estimator.model_ or estimator.models_[1]
+        assert_allclose(model.coefficients(), gw.fit(X, y, **options).coefficients(), atol=1e-12)
+        assert model.features == tuple(getattr(rows, "columns", ["x1", "x2"])) or estimator.models_
+        assert_allclose(estimator.predict(rows).reshape(90, -1)[:, 0], Regressor().fit(X, y).predict(X))
+        assert not hasattr(estimator, "partial_fit")
+
+
+def test_clustering_by_a_column_of_x(rng):
+    X, y = noisy(rng, 90, 1)
+    frame = pd.DataFrame({"a": X[:, 0], "firm": np.arange(90) // 3})
+    estimator = Regressor(cluster="firm").fit(frame, y)
+    assert estimator.model_.coefficients().equals(gw.fit(frame, y, cluster="firm").coefficients())
+    assert_allclose(estimator.predict(frame), gw.fit(X, y).predict(X))
+    with pytest.raises(ValueError, match="not both"):
+        estimator.fit(frame, y, cluster=frame.firm)

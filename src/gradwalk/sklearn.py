@@ -1,5 +1,6 @@
 """`fit` as a scikit-learn estimator."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -18,11 +19,13 @@ from ._rows.arrays import as_plain_matrix
 from ._rows.moments import moments
 from ._runtime.errors import needs_extra
 from ._runtime.numbers import Floats
+from ._runtime.options import is_label
 from ._solvers.minimise import minimise, own_threads
 from ._solvers.select import WIDEST
 from ._solvers.solution import CONVERGED, Solution
 from ._solvers.sufficient_statistics import SufficientStatistics
 from ._sources.data import Data, array_source, open_data
+from ._sources.labels import label_options
 from ._sources.memory import InMemory
 from .reference import Loss
 
@@ -57,6 +60,10 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         The range of the weights. (0, None) keeps them non-negative.
     cv : int, or a splitter that holds each row out once
         The folds that measure `held_out_`. "auto" uses 5 by default.
+    errors : "classical", "HC1", "HC3" or None
+        The standard errors that `model_` has, as in `gradwalk.fit`.
+    cluster : a column of X, a list of two, or None
+        What to cluster the errors by. Labels that are not in X go to `fit`, so that a search splits them too.
     fit_intercept : bool
         If False, the intercept is held at zero.
     formula, impute, categorical, baseline, missing, date_format
@@ -65,7 +72,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
     Attributes
     ----------
     coef_ : ndarray of shape (n_features_in_,), or for a table one for each of `model_.features`
-    model_ : gradwalk.Model for a table, and otherwise None
+    model_ : gradwalk.Model for a table or with `errors` or `cluster`, and otherwise None
     models_ : for a 2-D y, what `gradwalk.fit_each` gives. coef_, intercept_, l1_ and l2_ then have a row a target
     intercept_ : float
     l1_, l2_ : float, as given or as chosen
@@ -85,6 +92,8 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         standardize: bool | None = None,
         bounds: Any = None,
         cv: Any = None,
+        errors: str | None = None,
+        cluster: Any = None,
         fit_intercept: bool = True,
         formula: str | None = None,
         impute: bool = False,
@@ -99,6 +108,8 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         self.standardize = standardize
         self.bounds = bounds
         self.cv = cv
+        self.errors = errors
+        self.cluster = cluster
         self.fit_intercept = fit_intercept
         self.formula = formula
         self.impute = impute
@@ -114,13 +125,18 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
     l1_: Any
     l2_: Any
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, cluster: Any = None) -> Self:
         """Find the optimum for these rows, forgetting any earlier ones. Rows of one group share a fold."""
         self.models_: Models | None = None
+        if cluster is not None and self.cluster is not None:
+            raise ValueError("give cluster to the estimator or to its fit, not both")
+        cluster = self.cluster if cluster is None else cluster
+        self._reads_table = self._has_column_options() or has_text(X) or _names_columns(cluster)
         if np.asarray(y).ndim == 2:
-            return self._fit_targets(X, y, sample_weight, groups)
-        if self._has_column_options() or has_text(X):
-            return self._fit_table(X, y, sample_weight, groups)
+            self._reads_table |= isinstance(self.bounds, dict)
+            return self._fit_targets(self._rows(X), y, self._options(X, y, sample_weight, groups, cluster))
+        if self._reads_table or self.errors is not None or cluster is not None:
+            return self._fit_model(self._rows(X), y, self._options(X, y, sample_weight, groups, cluster))
         data = Data(source := self._source(X, y, sample_weight, reset=True))
         folds = _fold_options(self.cv, X, y, groups)
         if folds["groups"] is not None:
@@ -134,28 +150,39 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         values = (getattr(self, name, None) for name in ColumnOptions.__annotations__)
         return any(value is not None and value is not False for value in values)
 
-    def _fit_table(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
-        """As everywhere in scikit-learn, rows are paired by position."""
-        table, options = as_table(X), self.get_params(deep=False) | _fold_options(self.cv, X, y, groups)
+    def _rows(self, X: Any) -> Any:
+        if not self._reads_table:
+            return self._features(X, reset=True)
         validate_data(self, X, reset=True, skip_check_array=True)
-        weights = None if sample_weight is None else np.asarray(sample_weight)
-        model = fit(table, self._target(y), sample_weight=weights, fit_bias=options.pop("fit_intercept"), **options)
+        return as_table(X)
+
+    def _options(self, X: Any, y: Any, sample_weight: Any, groups: Any, cluster: Any) -> dict[str, Any]:
+        """For `gradwalk.fit`. As everywhere in scikit-learn, rows are paired by position."""
+        options: dict[str, Any] = self.get_params(deep=False) | _fold_options(self.cv, X, y, groups)
+        options["fit_bias"] = options.pop("fit_intercept")
+        options["sample_weight"] = None if sample_weight is None else np.asarray(sample_weight)
+        ways = label_options({"cluster": cluster}).values()
+        options["cluster"] = [way if is_label(way) else np.asarray(way) for way in ways] or None
+        return options
+
+    def _fit_model(self, rows: Any, y: Any, options: dict[str, Any]) -> Self:
+        names = [] if self._reads_table else list(getattr(self, "feature_names_in_", ()))
+        if names and isinstance(self.bounds, dict):
+            options["bounds"] = {names.index(key) if key in names else key: pair for key, pair in self.bounds.items()}
+        model = fit(rows, self._target(y), **options)
+        if names:
+            from ._columns.recipe import Recipe
+
+            model = replace(model, table_recipe=Recipe.plain(names, model.target))
         self.model_: Model | None = model
         self.coef_, self.intercept_, self.n_iter_ = model.weights, model.bias, model.iterations
         self._record(model.objective, model.held_out, model.penalty_search)
         self._statistics = None
         return self
 
-    def _fit_targets(self, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Self:
-        options = self.get_params(deep=False) | _fold_options(self.cv, X, Y, groups)
-        if self._has_column_options() or has_text(X) or isinstance(self.bounds, dict):
-            validate_data(self, X, reset=True, skip_check_array=True)
-            rows = as_table(X)
-        else:
-            rows = self._features(X, reset=True)
-        weights = None if sample_weight is None else np.asarray(sample_weight)
+    def _fit_targets(self, rows: Any, Y: Any, options: dict[str, Any]) -> Self:
         targets = check_array(Y, ensure_all_finite=False, input_name="y")
-        self.models_ = fit_each(rows, targets, sample_weight=weights, fit_bias=options.pop("fit_intercept"), **options)
+        self.models_ = fit_each(rows, targets, **options)
         models = list(self.models_.values())
         self.coef_ = np.array([model.weights for model in models])
         self.intercept_ = np.array([model.bias for model in models])
@@ -172,7 +199,8 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         return self._search and self._search.frame()
 
     def _can_be_exact(self) -> bool:
-        if self.cv is not None or isinstance(self.l1, str) or isinstance(self.l2, str):
+        needs_all_rows = any(option is not None for option in (self.cv, self.errors, self.cluster))
+        if needs_all_rows or isinstance(self.l1, str) or isinstance(self.l2, str):
             return False
         quadratic = self.loss in ("squared", "half_squared")
         return quadratic and not self._has_column_options() and getattr(self, "_statistics", True) is not None
@@ -200,7 +228,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         check_is_fitted(self, "coef_")
         models = getattr(self, "models_", None)
         model = models[0] if models else getattr(self, "model_", None)
-        if model and model.table_recipe:
+        if model and self._reads_table:
             table = as_table(X)
             validate_data(self, X, reset=False, skip_check_array=True)
             if isinstance(table, dict):  # an array, whose columns are those of the training table
@@ -245,6 +273,10 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         tags.input_tags.sparse = not self._has_column_options()
         tags.input_tags.allow_nan = bool(self.impute)
         return tags
+
+
+def _names_columns(cluster: Any) -> bool:
+    return any(map(is_label, label_options({"cluster": cluster}).values()))
 
 
 def _fold_options(cv: Any, X: Any, y: Any, groups: Any) -> dict[str, Any]:

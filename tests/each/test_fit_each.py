@@ -234,3 +234,37 @@ def test_the_estimator_takes_a_2d_y(targets, rng):
     ):
         assert found.shape == expected.shape
         assert_allclose(found, expected, atol=1e-12)
+
+
+def test_by_may_be_a_list_of_one_name(sales):
+    expected = gw.fit_each(sales, "units", by="store")
+    assert np.array_equal(gw.fit_each(sales, "units", by=["store"]).predict(sales), expected.predict(sales))
+    with pytest.raises(ValueError, match="by takes one column"):
+        gw.fit_each(sales, "units", by=["store", "staff"])
+
+
+def test_labels_from_the_tables_own_column_find_it_again(sales):
+    models = gw.fit_each(sales, "units", by=sales.store, features="price")
+    assert np.array_equal(models.predict(sales), models.predict(sales, by=sales.store))
+
+
+def test_one_example_goes_to_its_group(sales):
+    models = gw.fit_each(sales, "units", by="store", features=["price", "staff"])
+    assert models.predict(sales.iloc[3]) == pytest.approx(models.predict(sales)[3])
+    X = sales[["price", "staff"]].to_numpy()
+    models = gw.fit_each(X, sales.units, by=sales.store)
+    assert models.predict(X[3], by=sales.store.iloc[3]) == pytest.approx(models.predict(X, by=sales.store)[3])
+
+
+def test_a_row_with_no_prediction_is_told_why(sales):
+    models = gw.fit_each(sales, "units", by="store", features="price")
+    with pytest.warns(gw.DataWarning, match="2 row.*missing value in 'price'"):
+        models.predict(sales[:2].assign(price=np.nan))
+
+
+def test_dask_arrays_by_labels_in_a_pandas_array(rng):
+    import dask.array as da
+
+    (X, y), labels = noisy(rng, 40, 2), pd.array(["a", "b"] * 20, "string")
+    found = gw.fit_each(da.from_array(X, (25, 2)), da.from_array(y, 25), by=labels, l1=0.1)
+    assert_allclose(found.coefficients(), gw.fit_each(X, y, by=labels, l1=0.1).coefficients())

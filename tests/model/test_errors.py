@@ -215,3 +215,42 @@ def test_the_shell_prints_errors_and_shows_a_saved_model(shops, tmp_path, capsys
     assert capsys.readouterr().out == model.summary() + "\n"
     main(["show", saved, "--json"])
     assert json.loads(capsys.readouterr().out) == result
+
+
+@pytest.mark.parametrize("dtype", ["string", "Int64", "category"])
+def test_labels_of_pandas_own_types(dtype, rng):
+    import dask.array as da
+
+    X, y = uneven(rng)
+    labels = pd.Series(np.arange(200) % 25).astype(dtype)
+    on_cluster = gw.fit(da.from_array(X, (70, 3)), da.from_array(y, 70), cluster=labels.array)
+    assert_allclose(on_cluster.covariance(), gw.fit(X, y, cluster=labels).covariance())
+    labels[7] = None
+    with pytest.raises(ValueError, match="cluster has a missing value at row 7"):
+        gw.fit(X, y, cluster=labels)
+
+
+def test_influence_never_guesses_a_weighted_fits_weights(rng):
+    X, y = uneven(rng)
+    table = pd.DataFrame(X, columns=[*"abc"]).assign(w=rng.uniform(1, 3, 200), y=y)
+    with pytest.raises(ValueError, match="give sample_weight"):
+        gw.fit(X, y, sample_weight=table.w).influence(X, y)
+    model = gw.fit(table, sample_weight="w")
+    with pytest.raises(ValueError, match="give sample_weight"):
+        model.influence(table.drop(columns="w"))
+    assert model.influence(table.rename(columns={"w": "v"}), sample_weight="v").equals(model.influence(table))
+    assert model.influence(table).leverage.sum() == pytest.approx(4)
+    with pytest.raises(ValueError, match="no column 'v'"):
+        model.influence(table, sample_weight="v")
+
+
+def test_a_quantiles_errors_hold_where_many_rows_lie_on_the_line(rng):
+    """Each level puts a row there, and those must not narrow the kernel."""
+    estimates = []
+    for _ in range(20):
+        x, firm = rng.standard_normal(600), np.arange(600) % 120
+        rows = {"x": x, "firm": firm, "y": x + np.sin(firm) + rng.standard_normal(600)}
+        model = gw.fit(rows, categorical="firm", loss=gw.Quantile(0.5), errors="HC1")
+        estimates.append(model.coefficients().loc["x"])
+    estimates = pd.DataFrame(estimates)
+    assert estimates.std_error.between(0.5 * estimates.estimate.std(), 2 * estimates.estimate.std()).all()

@@ -1,6 +1,7 @@
 """The models of the groups, and sending new rows to them."""
 
 import warnings
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -18,6 +19,7 @@ from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats, Indices
 from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
+from .._runtime.text import listed, printable
 from .._solvers.stacked import Stack
 from .._sources.data import Data, is_dask, is_table
 from .._sources.labels import as_labels, coded
@@ -66,9 +68,11 @@ def rows_by_code(codes: Indices, wanted: Any) -> Iterator[tuple[int, Indices]]:
 
 class ByGroup(Models):
     def __init__(
-        self, column: Any, entries: dict[Hashable, Model | int], shared: Shared | None, failed: dict[Hashable, str]
+        self, by: Any, entries: dict[Hashable, Model | int], shared: Shared | None, failed: dict[Hashable, str]
     ) -> None:
-        """An entry that is a number is a problem of `shared`. `column` is None if the labels came beside X."""
+        """An entry that is a number is a problem of `shared`. `by` is as `fit_each` took it."""
+        name = by if is_label(by) else getattr(by, "name", None)
+        column = name if is_label(name) and name != "" and (name is by or hasattr(by, "to_frame")) else None
         self._column, self._entries, self._shared, self._failed = column, entries, shared, failed
         self.key_name = "group" if column is None else str(column)
         self._made: dict[int, Model] = {}
@@ -114,7 +118,12 @@ class ByGroup(Models):
         """Each row by its group's model. A row whose group has none gives NaN, with a `DataWarning`.
 
         `by` is a column's name or one label a row. By default it is the column that grouped the training rows.
+        For an array, it may also be one label for all the rows.
         """
+        if getattr(getattr(X, "index", None), "inferred_type", "") == "string" and not is_table(X):
+            X = X.to_dict() if self._column in X.index else X  # a row of a frame
+        if is_label(by) and not is_table(X) and by in self:  # one group for all the rows
+            return self[by].predict(X)
         by = self._column if by is None else by
         if by is None or (is_label(by) and not is_table(X)):
             raise ValueError("give by, one label a row, to say which group each belongs to")
@@ -162,10 +171,14 @@ class ByGroup(Models):
         codes = self._column_codes(held, by, recipes[0]) if is_label(by) else self._codes(by, len(held))
         predicted = np.full(len(held), np.nan)
         first = 0
+        problems: Counter[str] = Counter()
         for rows in encode(recipe, held.whole(), y=NO_TARGET) if recipe else ():
+            problems += rows.problems
             part = slice(first, first + len(rows.usable))
             first = part.stop
             self._by_shared(rows.X, np.where(rows.usable, codes[part], -1), predicted[part])
+        if problems:
+            warn(printable(listed([f"{cause} ({count:,})" for cause, count in problems.items()])), DataWarning)
         predicted = recipe.restore(predicted) if recipe else predicted
         models = list(self._entries)
         for code, chosen in rows_by_code(codes, self._needing_models()):

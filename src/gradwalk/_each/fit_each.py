@@ -1,15 +1,19 @@
 """The public call."""
 
+from collections.abc import Sequence
 from typing import Any, Unpack
 
 from .._api.errors import ErrorKind
 from .._api.options import FitOptions
 from .._api.tuning import Tuning
 from .._runtime.options import check_names
+from .._sources.data import is_table
 from .groups import fit_groups
 from .models import Models
 from .request import Request
 from .targets import as_targets, fit_targets
+
+MOST_NAMES = 10  # a longer list for `by` is surely labels
 
 
 def fit_each(
@@ -33,6 +37,10 @@ def fit_each(
     arguments = {"fit_bias": fit_bias, "start": start, "tol": tol, "max_iterations": max_iterations}
     request = Request(options, arguments, tuning, ErrorKind.checked(options, tuning.objective.row_loss))
     targets = as_targets(X, y)
+    if isinstance(by, list | tuple) and is_table(X) and _are_names(by):
+        if len(by) > 1:
+            raise ValueError(f"by takes one column, not {len(by)}: join them into one, or give one label a row")
+        (by,) = by
     if by is not None:
         if targets and len(targets.keys) > 1:
             raise ValueError("fit_each takes several targets or by, not both: call it once for each target")
@@ -40,3 +48,8 @@ def fit_each(
     if targets is None:
         raise ValueError("fit_each needs by, or several targets: a 2-D y or a list of column names. For one, use fit")
     return fit_targets(X, targets, request)
+
+
+def _are_names(by: Sequence[Any]) -> bool:
+    """As labels, texts that all differ would leave one row in each group."""
+    return 0 < len(by) <= MOST_NAMES and all(isinstance(name, str) for name in by) and len(set(by)) == len(by)

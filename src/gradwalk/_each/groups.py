@@ -55,7 +55,7 @@ def fit_groups(X: Any, y: Any, by: Any, request: Request) -> ByGroup:
     request.warn(entries, but_for="rows for missing values")  # the whole table has told of those
     if len(entries) > len(labels) - len(failed):  # groups that only a fit of their own found usable rows for
         entries = {key: entries[key] for key in sorted(entries, key=lambda key: (isinstance(key, str), key))}
-    return ByGroup(by if is_label(by) else None, entries, shared, failed)
+    return ByGroup(by, entries, shared, failed)
 
 
 def _reasons(failed: Mapping[Hashable, str]) -> str:

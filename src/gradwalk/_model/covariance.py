@@ -80,10 +80,16 @@ class CoefficientCovariance:
     residual_df: int  # rows of positive weight, less the parameters they determine
     log_weight: float | None  # Σ log s over those rows
     sandwich: Sandwich | None = None
+    unit_weight_intervals: bool = False  # whether an interval is for weight 1, whatever the new row's weight
 
     @property
     def rows(self) -> int:
         return self.residual_df + self.design.parameters
+
+    @property
+    def weighted(self) -> bool:
+        """Whether some row had a sample weight other than 0 and 1."""
+        return bool(self.log_weight) or not math.isclose(self.design.weight, self.rows)
 
     @property
     def log_likelihood(self) -> float | None:
@@ -183,6 +189,7 @@ class CoefficientCovariance:
             "freedom": self.residual_df,
             "log_weight": self.log_weight,
             "sandwich": self.sandwich.to_json() if self.sandwich else None,
+            "unit_weight_intervals": self.unit_weight_intervals,
         }
 
     @classmethod
@@ -192,7 +199,9 @@ class CoefficientCovariance:
             raise ValueError("'noise' or 'freedom' is out of range")
         design, robust = Design.from_json(part, shape), saved.optional(part, "sandwich", dict)
         sandwich = None if robust is None else Sandwich.from_json(robust, design)
-        return cls(design, residual_variance, residual_df, saved.optional(part, "log_weight", float), sandwich)
+        log_weight = saved.optional(part, "log_weight", float)
+        unit_weight_intervals = bool(saved.optional(part, "unit_weight_intervals", bool))
+        return cls(design, residual_variance, residual_df, log_weight, sandwich, unit_weight_intervals)
 
 
 def _symmetric(matrix: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """How much each row sways a least-squares fit. Leverages come from the design, a few rows at a time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from .._runtime.pairing import check_row_order
 from .._sources.data import is_dask, is_table
 from .covariance import CoefficientCovariance
 from .design import FULL_LEVERAGE
-from .intervals import sample_weights
 from .prediction import as_examples, predict
 
 if TYPE_CHECKING:
@@ -47,31 +47,45 @@ def influence_batches(model: "Model", X: Any, y: Any = None, sample_weight: Any 
         y = as_column(y, "y", rows.shape[0])
         require_finite(y, "y")
         y = model.table_recipe.on_fitted_scale(y) if model.table_recipe else y
-        s = 1.0 if sample_weight is None else _weights(sample_weight, len(y))
+        s = _unweighted(covariance) if sample_weight is None else _weights(sample_weight, len(y))
         yield _measured(covariance, rows, y - predict(rows, model.weights, model.bias), s)
         return
 
     named = y is None or is_label(y)
     targets = None if named else model.recipe.on_fitted_scale(as_column(y, "y", np.size(y)))
-    weights = None if sample_weight is None else _weights(sample_weight, np.size(sample_weight))
+    predictor, weights = model.predictor, None
+    if is_label(sample_weight):
+        predictor = replace(predictor, recipe=replace(model.recipe, weight=str(sample_weight)))
+    elif sample_weight is not None:
+        weights = _weights(sample_weight, np.size(sample_weight))
     given = {name: values for name, values in (("y", targets), ("sample_weight", weights)) if values is not None}
     end = 0
-    for batch in model.predictor.batches(X, (model.target if y is None else y) if named else None):
+    for batch in predictor.batches(X, (model.target if y is None else y) if named else None):
         rows, end = slice(end, end + len(batch.predicted)), end + len(batch.predicted)
         if any(len(values) < end for values in given.values()):
             continue  # to count the rows, for the error below
         actual = batch.rows.y if targets is None else targets[rows]
         assert actual is not None
         residual = actual - batch.fitted
-        s = sample_weights(batch) if weights is None else weights[rows]
+        s = batch.rows.s if weights is None else weights[rows]
+        if s is None and sample_weight is not None:
+            raise ValueError(f"there is no column {sample_weight!r:.60} of sample weights")
+        s = _unweighted(covariance) if s is None else s
         yield _measured(covariance, batch.rows.X, residual, np.where(np.isnan(residual), np.nan, s))
     for name, values in given.items():
         as_column(values, name, end)
 
 
+def _unweighted(covariance: CoefficientCovariance) -> float:
+    """Every row's weight, where none is given."""
+    if covariance.weighted:
+        raise ValueError("this model was fitted with sample weights, on which influence depends: give sample_weight")
+    return 1.0
+
+
 def _weights(sample_weight: Any, rows: int) -> Floats:
     if is_label(sample_weight):
-        raise ValueError("sample_weight must be one number a row. A table's column of weights is found by itself")
+        raise ValueError("sample_weight names a column, but X is not a table: give one number a row")
     s = as_column(sample_weight, "sample_weight", rows)
     if (s < 0).any():
         raise ValueError(f"sample_weight has a negative value at row {np.argmax(s < 0)}")
@@ -92,7 +106,7 @@ def table(model: "Model", X: Any, y: Any, sample_weight: Any) -> Any:
 
 
 def _lazily(model: "Model", X: Any, y: Any, sample_weight: Any) -> Any:
-    if not hasattr(X, "columns") or not (y is None or is_label(y)) or sample_weight is not None:
+    if not hasattr(X, "columns") or not all(each is None or is_label(each) for each in (y, sample_weight)):
         raise ValueError("for Dask, give one frame that holds the target, and any weights, as columns")
     meta = dict.fromkeys(Influence._fields, "float64")
-    return X.map_partitions(lambda frame: table(model, frame, y, None), meta=meta)
+    return X.map_partitions(lambda frame: table(model, frame, y, sample_weight), meta=meta)

@@ -29,16 +29,13 @@ def covariance_for_intervals(model: "Model") -> CoefficientCovariance:
 def _around(centre: Floats, model: "Model", X: Matrix, s: Floats | float, outside: Mask, level: float) -> Interval:
     """The line's own variance at each row, plus that of a new observation of weight s."""
     covariance = covariance_for_intervals(model)
+    s = 1.0 if covariance.unit_weight_intervals else s
     with np.errstate(divide="ignore", invalid="ignore"):  # a weight of zero allows anything
         variance = covariance.residual_variance / s + covariance.prediction_variance(X)
     margin = critical_t(level, covariance.residual_df) * np.sqrt(variance)
     margin[outside] = np.nan
     bounds = centre - margin, centre + margin
     return Interval(*(map(model.table_recipe.restore, bounds) if model.table_recipe else bounds))
-
-
-def sample_weights(batch: "Batch") -> Floats | float:
-    return 1.0 if batch.rows.s is None else batch.rows.s
 
 
 def _outside(model: "Model", X: Matrix) -> Mask:
@@ -73,7 +70,8 @@ def of_table(
         if level is None:
             yield batch, None
             continue
-        interval = _around(batch.fitted, model, batch.rows.X, sample_weights(batch), outside, level)
+        s = 1.0 if batch.rows.s is None else batch.rows.s
+        interval = _around(batch.fitted, model, batch.rows.X, s, outside, level)
         unbounded += int(np.count_nonzero(np.isnan(interval.high) & batch.rows.usable & ~outside))
         yield batch, interval
     _warn_of(model, count)

@@ -8,7 +8,10 @@ from .saved import Saved
 
 
 def from_version_1(document: Saved) -> Saved:
-    """Version 1 knew only classical errors, and recorded neither the solver nor why a model had no errors."""
+    """Version 1 knew only classical errors, and recorded neither the solver nor why a model had no errors.
+
+    Its intervals were for a new row of weight 1, and stay so.
+    """
     from .._columns import recipe_file
 
     recipe = recipe_file.from_version_1(saved.value(document, "recipe", dict))
@@ -17,7 +20,10 @@ def from_version_1(document: Saved) -> Saved:
         return document | {"why_no_errors": "its file, of format version 1, holds none"}
     uncertainty = saved.value(document, "uncertainty", dict)
     basis = saved.matrix(uncertainty, "basis", len(saved.value(uncertainty, "mean", list)))
-    return document | {"inflation": {"factors": Inflation.of_basis(basis).factors.tolist()}}
+    return document | {
+        "uncertainty": uncertainty | {"unit_weight_intervals": True},
+        "inflation": {"factors": Inflation.of_basis(basis).factors.tolist()},
+    }
 
 
 MIGRATIONS: dict[int, Callable[[Saved], Saved]] = {1: from_version_1}

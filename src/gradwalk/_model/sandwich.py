@@ -27,12 +27,13 @@ from .._solvers.minimise import minimise
 from .._solvers.solution import Solution
 from .covariance import ParameterCovariance
 from .design import FULL_LEVERAGE, Design
-from .quantile_fit import residual_quantile
+from .quantile_fit import QuantileFit, residual_quantile
 
 MOMENTS_CONDITION = 1e5  # up to this, the scores' own moments keep ten digits, and no row need be whitened
 LEAST_CURVATURE = 1e-8  # beside the most. With none, a level whose rows are all outliers would leave the design
 TIED = 1e-7  # residuals within this share of the mean loss are all on the line, but for the solver's tolerance
 ON_THE_LINE = 1e-4  # beside the bandwidth: a quantile's line passes through a row this near
+ONE_SIDED = 1e-12  # a smaller share of the rows above the line is rounding error: there are none
 NARROWING = 0.8  # of the usual bandwidth. Uneven noise peaks sharply: more would flatten that, and less is noisier
 
 
@@ -66,10 +67,10 @@ def ingredients(source: Source, solution: Solution, design: Design, rms: float) 
     if loss.quadratic:
         return Ingredients(design, scores)
     if isinstance(loss, QuantileLoss):
-        bandwidth = _bandwidth(source, solution, loss.q, rms)
-        if not bandwidth > TIED * solution.value:
+        kernel = _kernel(source, solution, loss.q, rms)
+        if not kernel or not kernel.bandwidth > TIED * solution.value:
             return None
-        curvature, scores = partial(_density, bandwidth), scores._replace(corner=ON_THE_LINE * bandwidth)
+        curvature, scores = partial(_density, kernel), scores._replace(corner=ON_THE_LINE * kernel.bandwidth)
     else:
         curvature = partial(_within, loss.kernel.high)
     rows = Changed(source, partial(_reweighted, point, curvature))
@@ -82,15 +83,21 @@ def _within(delta: float, r: Floats) -> Floats:
     return np.where(np.abs(r) <= delta, 1, LEAST_CURVATURE)
 
 
-def _density(bandwidth: float, r: Floats) -> Floats:
+class Kernel(NamedTuple):
+    bandwidth: float
+    on_the_line: float  # how much a row there counts, from 0 to 1
+
+
+def _density(kernel: Kernel, r: Floats) -> Floats:
     """The pinball loss bends only at zero, so its mean curvature is the residuals' density there, by a Gaussian kernel.
 
-    The rows on the line are left out. The fit put them there, and counting them makes a tail's errors too small.
+    The fit put some rows on the line. Where they are few, counting them makes a tail's errors too small. Where they are
+    many, as with one for each level of a category, the rows near the line tell nothing without them.
     """
     far = math.sqrt(-2 * math.log(LEAST_CURVATURE))
-    z = np.abs(r) / bandwidth
-    z[(z <= ON_THE_LINE) | (z > far)] = far
-    return np.exp(-z * z / 2) / (bandwidth * math.sqrt(2 * math.pi))
+    z = np.minimum(np.abs(r) / kernel.bandwidth, far)
+    height = np.where(z <= ON_THE_LINE, max(kernel.on_the_line, LEAST_CURVATURE), np.exp(-z * z / 2))
+    return height / (kernel.bandwidth * math.sqrt(2 * math.pi))
 
 
 def _reweighted(point: Line, curvature: "partial[Floats]", block: Block) -> Block:
@@ -98,14 +105,24 @@ def _reweighted(point: Line, curvature: "partial[Floats]", block: Block) -> Bloc
     return Block.of(block.X, block.y, weights if block.s is None else weights * block.s)
 
 
-def _bandwidth(source: Source, solution: Solution, q: float, rms: float) -> float:
-    """The deviation of a window that holds the residuals from quantile q − h to q + h, by Hall and Sheather's h."""
+def _kernel(source: Source, solution: Solution, q: float, rms: float) -> Kernel | None:
+    """As wide as a window that holds the residuals from quantile q − h to q + h, by Hall and Sheather's h.
+
+    The quantiles are those of the rows off the line. A row on it for each coefficient could fill the whole window.
+    """
     normal = NormalDist()
     x, confidence = normal.inv_cdf(q), normal.inv_cdf(0.975)
     h = (1.5 * confidence**2 * normal.pdf(x) ** 2 / (2 * x * x + 1) / solution.moments.counted) ** (1 / 3)
     h = min(h, 0.9 * min(q, 1 - q))
-    low, high = (residual_quantile(source, solution.point, share, rms) for share in (q - h, q + h))
-    return NARROWING * (high - low) / math.sqrt(12)
+    fit = QuantileFit.of(source, solution, q)
+    off = 1 - fit.on
+    if not 0 < fit.below < off * (1 - ONE_SIDED):
+        return None
+    above = off - fit.below
+    reach = min(h * off, 0.9 * fit.below, 0.9 * above)
+    shares = (fit.below - reach, 1 - above + reach)
+    low, high = (residual_quantile(source, solution.point, share, rms) for share in shares)
+    return Kernel(NARROWING * (high - low) / math.sqrt(12), min(fit.on / (2 * h), 1))
 
 
 class Meat(NamedTuple):

@@ -52,9 +52,10 @@ def as_labels(values: Any, role: str, rows: int) -> NDArray[Any]:
         labels = np.array(cells)
         labels = labels.astype(str) if labels.dtype.kind == "O" else labels
     missing = labels == "" if labels.dtype.kind == "U" else labels != labels
-    if missing.any() or np.ma.is_masked(values):
-        row = int((missing | np.ma.getmaskarray(values)).argmax())
-        raise ValueError(f"{role} has a missing value at row {row}")
+    if isinstance(values, np.ma.MaskedArray):
+        missing |= np.ma.getmaskarray(values).ravel()
+    if missing.any():
+        raise ValueError(f"{role} has a missing value at row {missing.argmax()}")
     return labels
 
 
