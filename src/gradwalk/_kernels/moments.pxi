@@ -161,20 +161,21 @@ def squares(Rows rows, const double[::1] origin, double[:, ::1] out):
 
 
 cdef inline void add_sparse_squares(
-    SparseRows rows, Py_ssize_t start, Py_ssize_t end, double s, double* sums, double* squares
+    SparseRows rows, Py_ssize_t start, Py_ssize_t end, double s, double* sums
 ) noexcept nogil:
+    """Each column's Σ s·x and Σ s·x² lie side by side, so that an entry touches one cache line."""
     cdef Py_buffer columns = rows.columns  # copies, which stores to the sums cannot change
     cdef const double* values = <const double*> rows.X.buf
     cdef Py_ssize_t j, k
     cdef double weighted, sum, square
     for k in range(start, end):
-        j, weighted = entry(&columns, k), s * values[k]
-        sum, square = sums[j] + weighted, squares[j] + weighted * values[k]
-        sums[j], squares[j] = sum, square
+        j, weighted = 2 * entry(&columns, k), s * values[k]
+        sum, square = sums[j] + weighted, sums[j + 1] + weighted * values[k]
+        sums[j], sums[j + 1] = sum, square
 
 
 cdef class SparseProducts(Pass):
-    """Half of ZᵀZ, which its transpose completes. If not `full`, as for `Squares`.
+    """Half of ZᵀZ, which its transpose completes. If not `full`, the transpose of what `Squares` gives.
 
     A row of Z is as sparse as a row of X, but for the few crowded columns whose origin is not zero.
     """
@@ -206,7 +207,7 @@ cdef class SparseProducts(Pass):
                 used = crowded
                 start, end = (<SparseRows> self.rows).start(first + i), (<SparseRows> self.rows).start(first + i + 1)
                 if not (self.full or crowded):  # the entries need no copy in z
-                    add_sparse_squares(<SparseRows> self.rows, start, end, s[i], sums, sums + size)
+                    add_sparse_squares(<SparseRows> self.rows, start, end, s[i], sums)
                     start = end
                 for k in range(start, end):
                     j, a = (<SparseRows> self.rows).column_of(k), (<SparseRows> self.rows).value(k)
@@ -223,18 +224,24 @@ cdef class SparseProducts(Pass):
                         sums[j * size + j] += 0.5 * a * z[k]
                         scatter(where + k + 1, z + k + 1, used + 1 - k, a, sums + j * size, 0)
                     else:
-                        sums[j] += a
-                        sums[size + j] += a * z[k]
+                        sums[2 * j] += a
+                        sums[2 * j + 1] += a * z[k]
             first += tile.count
 
 
 def sparse_products(SparseRows rows, const double[::1] origin, bint full, double[:, ::1] out):
     cdef SparseProducts job = SparseProducts.__new__(SparseProducts)
-    cdef Py_ssize_t width = out.shape[0] * out.shape[1]
+    cdef Py_ssize_t j, width = out.shape[0] * out.shape[1]
+    cdef const double* sums
     job.origin, job.full = &origin[0], full
     job.plan(rows, SHORT, width, 3 * (rows.d + 2), 32)
     with nogil:
-        memcpy(&out[0, 0], job.run(), width * sizeof(double))
+        sums = job.run()
+        if full:
+            memcpy(&out[0, 0], sums, width * sizeof(double))
+        else:
+            for j in range(out.shape[1]):
+                out[0, j], out[1, j] = sums[2 * j], sums[2 * j + 1]
 
 
 cdef class Counting(Pass):

@@ -19,7 +19,9 @@ class Objective:
         cls, loss: Loss = "squared", l1: float = 0.0, l2: float = 0.0, *, in_fit: bool = False, **_: object
     ) -> Self:
         """From users' options."""
-        return cls(as_loss(loss, in_fit=in_fit), Penalty(as_number(l1, "l1", least=0), as_number(l2, "l2", least=0)))
+        row_loss = as_loss(loss, in_fit=in_fit)
+        l1, l2 = as_number(l1, "l1", least=0), as_number(l2, "l2", least=0)
+        return cls(row_loss, Penalty(l1, l2) if l1 or l2 else NO_PENALTY)
 
     @property
     def loss(self) -> Loss:

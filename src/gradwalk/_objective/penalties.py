@@ -61,7 +61,10 @@ class Penalty:
         return not (self.l1 or self.bounds)
 
     def value(self, w: Floats) -> float:
-        return float((self.l1_strength * np.abs(w) + self.l2_strength * w * w).sum()) if self else 0.0
+        if not (self.l1 or self.l2):
+            return 0.0
+        size = abs(w)
+        return float(size.dot(self.l1_strength + self.l2_strength * size))
 
     def ridge(self, loss_curvature: float) -> Strength | None:
         """What the l2 term adds to the diagonal of the Gram matrix, if anything."""

@@ -45,4 +45,6 @@ class Line:
 
     def centred(self, mean: Floats) -> "Line":
         """A gradient, for features less their mean: Σ ℓ′·(x − mean) = Σ ℓ′·x − mean·Σ ℓ′."""
-        return Line.of(self.weights - mean * self.bias, self.bias)
+        centred = Line(self.vector.copy())
+        centred.weights -= mean * self.bias
+        return centred

@@ -74,7 +74,7 @@ class Moments:
 
     @cached_property
     def variance(self) -> Floats:
-        return np.maximum(self.scatter.diagonal() if self.full else self.scatter, 0) / self.weight
+        return np.maximum(self.scatter.diagonal() if self.full else self.scatter, 0.0) / self.weight
 
     @cached_property
     def mean_square(self) -> Floats:
@@ -95,11 +95,12 @@ class Moments:
 
     def residual(self, point: Line) -> "ResidualMoments":
         combination = Line.of(point.weights, -1).vector  # r = z·combination + b
-        return ResidualMoments(self, combination, float(self.mean @ combination + point.bias))
+        return ResidualMoments(self, combination, float(self.mean.dot(combination)) + point.bias)
 
     def prediction_mean_square(self, point: Line) -> float:
-        combination = Line.of(point.weights, 0).vector
-        return ResidualMoments(self, combination, float(self.mean @ combination + point.bias)).mean_square()
+        w = point.weights
+        mean = float(self.x.mean.dot(w)) + point.bias
+        return max(float(w @ self.covariance[:-1, :-1] @ w), 0) + mean * mean
 
     def distance_to(self, other: "Moments") -> Floats:
         """The other's mean less this one's, to the precision of the offsets."""
@@ -130,12 +131,12 @@ class ResidualMoments(NamedTuple):
     mean: float
 
     def mean_square(self) -> float:
-        variance = float(self.combination @ self.of.covariance @ self.combination)
+        variance = float(self.combination.dot(self.of.covariance).dot(self.combination))
         return max(variance, 0) + self.mean * self.mean
 
     def covariance(self) -> Floats:
         """With each feature."""
-        return self.of.covariance[:-1] @ self.combination
+        return np.asarray(self.of.covariance[:-1].dot(self.combination))
 
 
 @dataclass

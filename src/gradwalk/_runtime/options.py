@@ -41,5 +41,5 @@ def is_label(value: object) -> bool:
 
 def check_names(options: Mapping[str, object], group: Any) -> None:
     """Refuse a misspelt option, as Python does for an ordinary signature."""
-    if unknown := options.keys() - group.__annotations__.keys():
+    if options and (unknown := options.keys() - group.__annotations__.keys()):
         raise TypeError(f"unexpected option {min(unknown)!r}; choose from {', '.join(group.__annotations__)}")

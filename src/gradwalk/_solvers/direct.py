@@ -87,8 +87,12 @@ def _is_accurate(state: SolverState, model: QuadraticModel) -> bool:
     return error < WEIGHT_ACCURACY and bias_error <= BIAS_ACCURACY * max(abs(state.point.bias), math.sqrt(state.value))
 
 
+def _largest_term(state: SolverState, line: Line) -> float:
+    terms = abs(line.vector * state.sizes)
+    return terms.item(terms.argmax())
+
+
 def refine(state: SolverState, model: QuadraticModel) -> None:
-    scale = Line.of(np.sqrt(state.moments.x.mean_square), 1).vector
     condition = model.whitening.condition if model.whitening else math.inf
     previous_length = math.inf
     if state.residual_rounding() > COARSE_LINE * math.sqrt(state.moments.y.variance):
@@ -97,16 +101,16 @@ def refine(state: SolverState, model: QuadraticModel) -> None:
         state.value, gradient = state.measure(state.loss, state.point, exact=True)
         move, state.gap = model.step(state.point, gradient)
         point = state.moved(move)
-        length = float(np.abs(move.vector * scale).max())
+        length = _largest_term(state, move)
         stalled = length > previous_length / 2 and state.gap <= VALUE_ROUNDING * state.value + state.exact_fit_value()
-        if stalled or state.gap <= state.tol * state.value or (point.vector == state.point.vector).all():
+        if stalled or state.gap <= state.tol * state.value or not np.count_nonzero(point.vector != state.point.vector):
             return
         if state.out_of_iterations or not left:
             return
         value, gain = state.value, state.gap
         state.advance(value, point)
         # The next step would be ε·condition times this one. If that is below rounding, save the pass.
-        size = float(np.abs(point.vector * scale).max())
+        size = _largest_term(state, point)
         if length * condition < NEGLIGIBLE_NEXT_STEP * size and gain < NEGLIGIBLE_GAIN * value:
             state.value, state.gap = value - gain, 0.0
             return

@@ -143,7 +143,7 @@ def _slide(null: Floats, linear: Floats) -> Floats | None:
 
 
 def _confined(null: Floats, free: Indices) -> Floats:
-    """Orthonormal combinations of these rows that move only the free weights: at most one fewer for each other weight."""
+    """Orthonormal combinations of these rows that move only the free weights. Each other weight may cost one."""
     for held in np.setdiff1d(np.flatnonzero(null.any(axis=0)), free):
         if (length := np.linalg.norm(null[:, held])) > NULL_VALUE:
             mirror = null[:, held] / length  # Householder's, which gathers this column into the first row

@@ -17,13 +17,13 @@ def median_residual(state: SolverState, low: float, high: float, precision: floa
     """To a relative `precision`. It need not lie between `low` and `high`, but is found sooner if it does."""
     while True:
         bins = state.source.reduce(Histogram(state.point, low, high, state.exact))
-        bins = Bins(*(column[bins.weight > 0] for column in bins))
-        below = np.cumsum(bins.weight)
-        half = below[-1] / 2
-        k = np.searchsorted(below, half * (1 - TIE))
-        if below[k] <= half * (1 + TIE):  # half the weight lies on either side
-            return float(bins.largest[k] + bins.smallest[k + 1]) / 2
-        low, high = float(bins.smallest[k]), float(bins.largest[k])
+        (filled,) = (bins.weight > 0).nonzero()
+        below = bins.weight[filled].cumsum()
+        half = below.item(-1) / 2
+        k = int(below.searchsorted(half * (1 - TIE)))
+        low, high = bins.smallest.item(filled[k]), bins.largest.item(filled[k])
+        if below.item(k) <= half * (1 + TIE):  # half the weight lies on either side
+            return (high + bins.smallest.item(filled[k + 1])) / 2
         if not high - low > precision * high:
             return (low + high) / 2
 

@@ -25,8 +25,9 @@ GRAM_ITERATIONS, WIDE_ITERATIONS = 2000, 20_000  # the default limits. Steps wit
 LARGEST_ROUNDING = 1e130  # of a residual at the start: beyond it, the residual's square overflows
 FAR_START = 100  # times the targets' size: a start with larger terms is worth a pass, to see if it is any good
 
-# Each moves the state to the minimum, and returns any whitening of the unweighted Hessian that it made.
-SOLVERS: dict[Method, Callable[[SolverState], Whitening | None]] = {
+# It moves the state to the minimum, and returns any whitening of the unweighted Hessian that it made.
+Solver = Callable[[SolverState], Whitening | None]
+SOLVERS: dict[Method, Solver] = {
     Method.DIRECT: direct.solve,
     Method.COORDINATE_DESCENT: direct.solve,
     Method.NEWTON: huber.solve_by_newton,
@@ -65,7 +66,7 @@ def minimise(
 ) -> Solution:
     """`known` moments are used as they are: with only their diagonal, no d×d matrix is made. So is a `whitening`."""
 
-    def run(solver: Callable[[SolverState], Whitening | None], found: Moments, limit: float) -> Outcome:
+    def run(solver: Solver, found: Moments, limit: float) -> Outcome:
         state = SolverState(source, objective.row_loss, objective.penalty, fit_bias, found, zero, False, tol, limit)
         state.whitening = whitening
         _start(state, start)
@@ -116,7 +117,7 @@ def _start(state: SolverState, start: Line | None) -> None:
 
 
 def _is_far(state: SolverState) -> bool:
-    """Whether huge weights fit worse than none. No row would correct them along a direction that the data leave open."""
+    """Whether huge weights fit worse than none. No row corrects them along a direction that the data leave open."""
     terms = np.sqrt(state.variance) @ np.abs(state.point.weights)
     if terms <= FAR_START * math.sqrt(state.moments.y.mean_square):
         return False

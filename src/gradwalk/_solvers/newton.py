@@ -113,12 +113,12 @@ class Newton:
         It leans on derivatives, as the objective is convex, and one wild outlier can drown changes in its value.
         """
         state = self.state
-        centred_move = Line.of(move.weights, move.bias + state.centre @ move.weights)
+        centred_move = Line.of(move.weights, move.bias + state.centre.dot(move.weights))
 
         def trial_at(t: float) -> Trial:
             point = state.moved(move * t)
             at = state.measure(loss, point) if t else here
-            derivative = at.gradient.vector @ centred_move.vector
+            derivative = at.gradient.vector.dot(centred_move.vector)
             if state.penalty:
                 side = -move.weights if t else move.weights
                 derivative += state.penalty.gradient(point.weights, side) @ move.weights

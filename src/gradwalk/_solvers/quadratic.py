@@ -6,7 +6,6 @@ curvature·A, for the Gram matrix A of the centred features, shape (d, d). Model
 
 import math
 from abc import ABC, abstractmethod
-from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -66,7 +65,7 @@ class QuadraticModel(ABC):
         move, gain = self.weights_step(w, smooth_gradient)
         if not self.state.fit_bias:
             return Step(Line.of(move, 0), gain)
-        bias_move = -gradient.bias / self.curvature - self.centre @ move
+        bias_move = -gradient.bias / self.curvature - float(self.centre.dot(move))
         return Step(Line.of(move, bias_move), gain + gradient.bias * gradient.bias / (2 * self.curvature))
 
     def step_by_moments(self, point: Line) -> Step:
@@ -88,8 +87,9 @@ class WhitenedModel(QuadraticModel):
         self.whitening, self.condition = whitening, whitening.condition
 
     def weights_step(self, w: Floats, gradient: Floats) -> tuple[Floats, float]:
-        whitened = gradient @ self.whitening.basis
-        return self.whitening.basis @ whitened / -self.curvature, float(whitened @ whitened) / (2 * self.curvature)
+        whitened = gradient.dot(self.whitening.basis)
+        move = self.whitening.basis.dot(whitened) / -self.curvature
+        return move, float(whitened.dot(whitened)) / (2 * self.curvature)
 
     def reweighted(self, reweighting: Reweighting) -> QuadraticModel:
         moments, curvature = self.reweighted_moments(reweighting)
@@ -133,11 +133,11 @@ class LassoModel(QuadraticModel):
     def weights_step(self, w: Floats, gradient: Floats) -> tuple[Floats, float]:
         state, moving, corners = self.state, self.moving, self.corners
         now = w[moving] * self.scale
-        quadratic = self._quadratic(gradient / self.curvature)
+        gradient = gradient / self.curvature
         value = min(state.value / self.curvature, self.moments.y.variance) if state.loss.quadratic else 0
-        best = lasso(copy(quadratic), corners, now, NEGLIGIBLE_GRADIENT * math.sqrt(value))
+        best = lasso(self._quadratic(gradient), corners, now, NEGLIGIBLE_GRADIENT * math.sqrt(value))
         change = best - now
-        rise = quadratic.rise(change) + corners.l1 @ (np.abs(best) - np.abs(now))
+        rise = self._quadratic(gradient).rise(change) + corners.l1.dot(abs(best) - abs(now))
 
         move = state.penalty.within_bounds(np.zeros(len(w))) - w  # for the features that do not vary
         move[moving] = np.where(best == 0, -w[moving], change / self.scale)

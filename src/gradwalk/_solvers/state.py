@@ -70,6 +70,16 @@ class SolverState:
         return variance
 
     @cached_property
+    def spreads(self) -> Floats:
+        """The root of each variance, and then the bias's 1."""
+        return Line.of(np.sqrt(self.variance), 1).vector
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """The same, about zero."""
+        return Line.of(np.sqrt(self.moments.x.mean_square), 1).vector
+
+    @cached_property
     def varying(self) -> Mask:
         """Which features differ from their centres by more than rounding."""
         varying: Mask = self.variance > CONSTANT * self.moments.x.mean_square
@@ -78,7 +88,7 @@ class SolverState:
     @cached_property
     def constant(self) -> tuple[int, ...]:
         """The other features."""
-        return () if self.varying.all() else tuple(np.flatnonzero(~self.varying).tolist())
+        return tuple((~self.varying).nonzero()[0].tolist())
 
     @cached_property
     def gradient_rounding(self) -> float:
@@ -89,8 +99,8 @@ class SolverState:
 
     def residual_rounding(self) -> float:
         """The rounding error of a typical residual at this point. Exact passes leave only the line's own."""
-        squares = self.variance if self.exact else self.moments.x.mean_square
-        return EPSILON * float(np.sqrt(squares) @ np.abs(self.point.weights) + abs(self.point.bias))
+        sizes = self.spreads if self.exact else self.sizes
+        return EPSILON * float(sizes.dot(abs(self.point.vector)))
 
     def exact_fit_value(self) -> float:
         """An objective this small is an exact fit."""

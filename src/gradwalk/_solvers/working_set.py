@@ -51,7 +51,7 @@ def _grow(state: SolverState) -> bool:
         # Those that are nearly violators go in too, as far as there is room: they are the next round's.
         wanted = max(FEWEST_ADDED, len(nonzero))
         count = min(wanted, int(most) - len(nonzero))
-        if count < min(wanted, max(np.count_nonzero(outside), 1)):
+        if count < min(wanted, max(int(outside.sum()), 1)):
             return False
         chosen = np.union1d(nonzero, np.argpartition(violations, -count)[-count:])
         part = _solve_on(state, chosen)
@@ -75,7 +75,9 @@ def _violations(state: SolverState) -> Floats:
     if bounds := state.penalty.bounds:  # a weight at zero may be free to move one way only
         steepness *= np.where(gradient.weights > 0, bounds.lower < 0, bounds.upper > 0)
     excess = steepness - state.penalty.l1_strength * (1 + KKT_MARGIN)
-    return np.divide(excess, np.sqrt(state.variance), out=np.full(len(excess), -math.inf), where=state.varying)
+    violations = np.full(len(excess), -math.inf)
+    np.divide(excess, np.sqrt(state.variance), out=violations, where=state.varying)
+    return violations
 
 
 def _solve_on(state: SolverState, chosen: Indices) -> SolverState:
