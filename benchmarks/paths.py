@@ -65,7 +65,10 @@ def chosen(penalty, rows, columns):
         peers = {"RidgeCV": fitted(linear_model.RidgeCV(np.geomspace(1e-2, 1e7, PATH)), X, y)}
     else:
         depth = 1e-3 if rows > columns else 1e-2
-        peers = {"LassoCV": fitted(linear_model.LassoCV(cv=5, eps=depth), X, y), "adelie": by_adelie(X, y, 0.01 if rows > columns else 0.1)}
+        peers = {
+            "LassoCV": fitted(linear_model.LassoCV(cv=5, eps=depth), X, y),
+            "adelie": by_adelie(X, y, 0.01 if rows > columns else 0.1),
+        }
         if rows > columns:  # on wide data its d×d Hessians take minutes
             peers["glum"] = fitted(glum.GeneralizedLinearRegressorCV(l1_ratio=1, cv=5, min_alpha_ratio=depth), X, y)
 

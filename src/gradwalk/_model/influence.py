@@ -67,10 +67,10 @@ def influence_batches(model: "Model", X: Any, y: Any = None, sample_weight: Any 
         actual = batch.rows.y if targets is None else targets[rows]
         assert actual is not None
         residual = actual - batch.fitted
-        s = batch.rows.s if weights is None else weights[rows]
-        if s is None and sample_weight is not None:
+        found = batch.rows.s if weights is None else weights[rows]
+        if found is None and sample_weight is not None:
             raise ValueError(f"there is no column {sample_weight!r:.60} of sample weights")
-        s = _unweighted(covariance) if s is None else s
+        s = _unweighted(covariance) if found is None else found
         yield _measured(covariance, batch.rows.X, residual, np.where(np.isnan(residual), np.nan, s))
     for name, values in given.items():
         as_column(values, name, end)

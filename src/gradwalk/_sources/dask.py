@@ -218,7 +218,8 @@ def rows_labelled(X: Any, given: Mapping[str, Any], role: str, label: Any) -> tu
     import dask.array as da
 
     def like_x(values: Any) -> Any:
-        values = values if hasattr(values, "dask") else np.asarray(values)
+        if not hasattr(values, "dask"):
+            values = da.from_array(np.asarray(values), chunks=-1)  # type: ignore[no-untyped-call]
         return da.asarray(values).reshape(-1).rechunk(X.chunks[:1])  # type: ignore[no-untyped-call]
 
     chosen = like_x(given[role]) == label

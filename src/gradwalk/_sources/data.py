@@ -40,13 +40,12 @@ def is_table(X: Any) -> bool:
         return bool(X) and type(X[0]) not in (list, float, int) and (isinstance(X[0], Mapping) or _are_paths(X))
     if kind is np.ndarray or kind is float or kind is int:
         return False
-    if (
-        kind is dict
-        or hasattr(kind, "columns")
-        or hasattr(kind, "read_next_batch")
-        or kind.__module__ == "gradwalk._io.table"
-    ):
-        return not hasattr(kind, "tocsr")
+    if hasattr(kind, "tocsr"):  # SciPy's dictionary of keys is a dict too
+        return False
+    if kind is dict or hasattr(kind, "columns") or hasattr(kind, "read_next_batch"):
+        return True
+    if kind.__module__ == "gradwalk._io.table":
+        return True
     is_stream = hasattr(kind, "__arrow_c_stream__") and not hasattr(kind, "__array__")  # and not one column
     return is_stream or isinstance(X, Mapping) or is_file(X)
 
