@@ -30,7 +30,7 @@ def predict(X: Any, weights: Any, bias: float = 0.0) -> Vector | float:
     """x·w + b for each row of X, or a float for one example."""
     w = inputs.as_vector(weights)
     examples, single = inputs.as_examples(X, w)
-    predictions = [dot(x, w) + bias for x in examples]
+    predictions = [dot(x, w) + float(bias) for x in examples]
     return predictions[0] if single else predictions
 
 
@@ -172,7 +172,7 @@ def loss_and_gradient(
     """Both at once, from one pass over the rows."""
     rows, objective = inputs.as_problem(X, y, **options)
     w = inputs.as_weights(weights, rows)
-    value, dw, db = measure(rows, objective, w, bias)
+    value, dw, db = measure(rows, objective, w, float(bias))
     return value, [dwj + objective.l1 * sign(wj) for dwj, wj in zip(dw, w, strict=True)], db
 
 
@@ -199,12 +199,13 @@ def train(
     rows, objective = inputs.as_problem(X, y, **options)
     plan = request.for_rows(len(rows))
     zero = [0.0] * len(rows[0].x)
-    w0, b0 = (inputs.as_weights(start[0], rows), start[1]) if start else (zero, 0.0)
-    if scaling := Standardization(rows, objective, fit_bias) if standardize else None:
+    w0, b0 = (inputs.as_weights(start[0], rows), float(start[1])) if start else (zero, 0.0)
+    scaling = Standardization(rows, objective, fit_bias) if standardize else None
+    if scaling:
         rows = scaling.rows(rows)
         w0, b0 = scaling.standardized(w0, b0)
     curvatures = RowCurvatures(rows, objective, fit_bias)
-    lr = lr or rates.automatic_rate(plan, curvatures)
+    lr = float(lr) if lr else rates.automatic_rate(plan, curvatures)
 
     w, b, history = descend(rows, objective, w0, b0, lr, plan, fit_bias)
 
@@ -231,7 +232,7 @@ def hill_climb(X: Any, y: Any, *, iterations: int = 10_000, step: float = 0.01, 
     def value_at(w: Vector, b: float) -> float:
         return measure(rows, objective, w, b)[0]
 
-    w, b = [0.0] * len(rows[0].x), 0.0
+    w, b, step = [0.0] * len(rows[0].x), 0.0, float(step)
     history: Vector = []
     for _ in range(iterations):
         here = value_at(w, b)

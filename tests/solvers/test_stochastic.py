@@ -392,3 +392,34 @@ def test_large_batched_input_is_checked_against_the_same_limit(rng, monkeypatch)
     assert_allclose(line(gw.train(X, y, lr=0.3, **options)), line(expected))
     with pytest.raises(gw.DivergenceError):
         gw.train(X, y, lr=0.9, batch_size=100, iterations=1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"optimizer": gw.Momentum(np.float32(0.7))},
+        {"optimizer": gw.Adam(*np.float32([0.7, 0.9, 1e-3]))},
+        {"loss": gw.Huber(np.float32(0.7))},
+        {"loss": gw.Quantile(np.float32(0.7))},
+        {"lr": np.float32(0.01), "decay": np.float32(0.1)},
+        {"l1": np.float32(0.1), "l2": np.float32(0.1), "start": ([1, 1], np.float32(0.1))},
+    ],
+)
+def test_float32_settings_leave_the_arithmetic_in_float64(options, rng):
+    X, y = noisy(rng, 20, 2)
+    ours, theirs = (train(X, y, iterations=30, **{"lr": 0.01} | options) for train in TRAINERS)
+    assert_allclose([*theirs.weights, theirs.bias], [*ours.weights, ours.bias], rtol=1e-11)
+
+
+@pytest.mark.parametrize("train", TRAINERS)
+def test_the_steepest_decay_leaves_one_update(train, rng):
+    X, y = noisy(rng, 20, 2)
+    one, many = (train(X, y, iterations=count, optimizer=gw.Adam(), decay=1e308) for count in (1, 10))
+    assert_allclose(many.weights, one.weights)
+
+
+@pytest.mark.filterwarnings("ignore::gradwalk.ConvergenceWarning")
+@pytest.mark.parametrize("loss", [gw.Huber(1), gw.Quantile(0.3)])
+def test_bounded_gradients_at_an_overflowing_rate_give_no_model(loss, rng):
+    with pytest.raises(ValueError, match="overflow: lower lr"):
+        gw.train(*noisy(rng, 20, 2), loss=loss, lr=1e200, iterations=3)

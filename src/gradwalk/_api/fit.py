@@ -3,6 +3,7 @@
 from typing import Any, Unpack
 
 from .._model.model import Model
+from .._plain.plan import MOST_ITERATIONS
 from .._runtime.errors import warn
 from .._runtime.numbers import as_count, as_number
 from .._runtime.options import check_names
@@ -12,7 +13,7 @@ from ..reference import ConvergenceWarning
 from .assemble import assemble
 from .errors import ErrorKind
 from .options import FitOptions
-from .start import MOST_ITERATIONS, as_start
+from .start import as_start
 from .tuning import Tuning
 
 

@@ -1,12 +1,10 @@
-"""Where a trainer starts, and how far it may go."""
+"""Where a trainer starts."""
 
 from typing import Any
 
 from .._rows.arrays import as_weights
 from .._rows.line import Line
 from .._runtime.numbers import as_number, require_finite
-
-MOST_ITERATIONS = 1_000_000_000  # the history takes 8 bytes for each
 
 
 def as_start(start: Any, features: int, fit_bias: bool) -> Line | None:

@@ -1,5 +1,6 @@
 """`train` and `hill_climb`: check the input once, descend as the textbook does, and return a Model."""
 
+import math
 import sys
 from collections.abc import Mapping
 from typing import Any, Unpack
@@ -10,7 +11,7 @@ from .._columns.options import ColumnOptions
 from .._model.model import Model
 from .._model.schedule import Schedule, ValidationCurve
 from .._objective.objective import Objective
-from .._plain.plan import Request
+from .._plain.plan import MOST_ITERATIONS, Request
 from .._plain.shuffling import WORD
 from .._rows.line import Line
 from .._runtime.numbers import as_count, as_number
@@ -20,7 +21,7 @@ from .._sources.chunks import gathered
 from .._sources.data import Data, is_dask, is_file, open_data
 from .assemble import assemble
 from .options import TrainOptions
-from .start import MOST_ITERATIONS, as_start
+from .start import as_start
 
 
 def train(
@@ -68,11 +69,14 @@ def train(
             data.source, held_back = split(data, validation, request.seed)
         point = as_start(start, data.source.columns, data.fit_bias) or Line.zero(data.source.columns)
         outcome = descent.descend(data.source, held_back, objective, data.fit_bias, point, request, lr)
-        if error := outcome.divergence:
-            with np.errstate(all="ignore"):
-                error.model = _model(data, outcome)
-            raise error
-        return _model(data, outcome)
+        with np.errstate(all="ignore"):
+            model = _model(data, outcome)
+    if error := outcome.divergence:
+        error.model = model
+        raise error
+    if not math.isfinite(model.r2):  # a loss with a bounded gradient stays finite far beyond this
+        raise ValueError("the descent ended so far from the rows that its squared errors overflow: lower lr")
+    return model
 
 
 def as_request(iterations: Any, options: Mapping[str, Any]) -> Request:

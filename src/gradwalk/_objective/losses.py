@@ -126,9 +126,9 @@ SQUARED, HALF_SQUARED, SCALED_HUBER = SquaredLoss(), SquaredLoss(halved=True), H
 def as_loss(option: Loss, *, in_fit: bool = False) -> RowLoss:
     match option:
         case Huber(delta):
-            return HuberLoss(float(delta))
+            return HuberLoss(delta)
         case Quantile(q):
-            return QuantileLoss(float(q))
+            return QuantileLoss(q)
         case str("squared"):
             return SQUARED
         case str("half_squared"):

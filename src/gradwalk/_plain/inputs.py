@@ -65,7 +65,7 @@ def as_problem(
         raise ValueError("l1, l2 and sample weights cannot be negative, nor the weights all zero")
     mean_weight = sum(s) / len(s)
     rows = [Row(x, target, weight / mean_weight) for x, target, weight in zip(examples, targets, s, strict=True)]
-    return rows, Objective(loss, l1, l2)
+    return rows, Objective(loss, float(l1), float(l2))
 
 
 def as_weights(weights: Any, rows: list[Row]) -> Vector:

@@ -1,11 +1,13 @@
 """How a descent is to go, apart from its learning rate: how long, in what batches, and by which update rule."""
 
 import math
+import sys
 from typing import NamedTuple
 
 from .terms import Adam, Momentum, Optimizer
 
 DEFAULT_ITERATIONS = 1000
+MOST_ITERATIONS = 1_000_000_000  # the history takes 8 bytes for each
 
 
 class Plan(NamedTuple):
@@ -38,13 +40,16 @@ class Plan(NamedTuple):
     @property
     def beta(self) -> float:
         """Of momentum. A steady gradient then moves the point 1 / (1 − beta) times as far."""
-        return float(self.optimizer.beta) if isinstance(self.optimizer, Momentum) else 0.0
+        return self.optimizer.beta if isinstance(self.optimizer, Momentum) else 0.0
 
     @property
     def duration(self) -> float:
         """The sum of all the updates' rates, in units of the first."""
         updates = max(self.iterations, 1)
-        return 1 + math.log1p(self.decay * (updates - 1)) / self.decay if self.decay else updates
+        if not self.decay:
+            return updates
+        slowing = min(self.decay * (updates - 1), sys.float_info.max)
+        return 1 + math.log1p(slowing) / self.decay
 
 
 class Request(NamedTuple):
@@ -68,5 +73,6 @@ class Request(NamedTuple):
     def for_rows(self, rows: int) -> Plan:
         batch_size = min(self.batch_size or rows, rows)
         iterations = DEFAULT_ITERATIONS if self.iterations is None else self.iterations
-        plan = Plan(iterations, rows, batch_size, self.shuffle, self.seed, self.optimizer, self.decay, self.standardize)
+        decay = float(self.decay)
+        plan = Plan(iterations, rows, batch_size, self.shuffle, self.seed, self.optimizer, decay, self.standardize)
         return plan if self.epochs is None else plan._replace(iterations=self.epochs * plan.updates_per_epoch)

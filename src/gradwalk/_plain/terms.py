@@ -14,6 +14,7 @@ class Huber:
 
     def __post_init__(self) -> None:
         _require_positive(self.delta, "Huber's delta")
+        _hold_as_floats(self, "delta")
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Quantile:
     def __post_init__(self) -> None:
         if not (isinstance(self.q, Real) and 0 < self.q < 1):
             raise ValueError(f"a quantile must lie strictly between 0 and 1, not {self.q!r}")
+        _hold_as_floats(self, "q")
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,10 @@ class Momentum:
         _require_fraction(self.beta, "Momentum's beta")
         if self.nesterov not in (True, False):
             raise ValueError(f"Momentum's nesterov must be True or False, not {self.nesterov!r:.60}")
+        _hold_as_floats(self, "beta")
 
     def __str__(self) -> str:
-        return f"{'Nesterov ' if self.nesterov else ''}momentum {float(self.beta):g}"
+        return f"{'Nesterov ' if self.nesterov else ''}momentum {self.beta:g}"
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,10 @@ class Adam:
         _require_fraction(self.beta1, "Adam's beta1")
         _require_fraction(self.beta2, "Adam's beta2")
         _require_positive(self.eps, "Adam's eps")
+        _hold_as_floats(self, "beta1", "beta2", "eps")
 
     def __str__(self) -> str:
-        return "Adam" if self == Adam() else f"Adam ({float(self.beta1):g}, {float(self.beta2):g}, {float(self.eps):g})"
+        return "Adam" if self == Adam() else f"Adam ({self.beta1:g}, {self.beta2:g}, {self.eps:g})"
 
 
 Loss: TypeAlias = str | Huber | Quantile
@@ -111,6 +115,12 @@ class ConvergenceWarning(UserWarning):
     """A descent ended short of the minimum."""
 
     __module__ = "gradwalk"
+
+
+def _hold_as_floats(frozen: object, *names: str) -> None:
+    """One NumPy float32 would bring all arithmetic with it down to single precision."""
+    for name in names:
+        object.__setattr__(frozen, name, float(getattr(frozen, name)))
 
 
 def _require_positive(value: Any, name: str) -> None:

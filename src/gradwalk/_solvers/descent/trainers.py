@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._objective.objective import LEAST_SQUARES, Objective
 from ..._plain import rates
-from ..._plain.plan import Plan, Request
+from ..._plain.plan import MOST_ITERATIONS, Plan, Request
 from ..._plain.terms import ConvergenceWarning, DivergenceError
 from ..._rows.line import Line
 from ..._rows.moments import moments
@@ -24,7 +24,6 @@ from .problem import LANCZOS_PASSES, Problem, gram_repays
 from .run import Run
 from .validation import Validation
 
-MOST_ITERATIONS = 1_000_000_000  # the history takes 8 bytes for each
 FEW_NUMBERS = 1 << 22  # in X: their d×d moments cost no time that shows, and give the minimum for plots
 HOPELESS = 2  # times its start: an end above this needs no test of convergence
 
