@@ -1,6 +1,20 @@
 """Linear regression by gradient descent in plain Python: the page to read first.
 
-A line predicts x·w + b. It misses its target y by the residual r = x·w + b − y, and training minimises
+With one feature and the mean squared error, this is all of it:
+
+>>> xs, ys = [1, 2, 3, 4], [3, 5, 7, 9]
+>>> w, b, lr, n = 0.0, 0.0, 0.05, len(xs)
+>>> for _ in range(1000):
+...     residuals = [x * w + b - y for x, y in zip(xs, ys)]       # predict, and compare with the targets
+...     loss = sum(r * r for r in residuals) / n
+...     dw = sum(2 * r * x for r, x in zip(residuals, xs)) / n    # ∂loss/∂w
+...     db = sum(2 * r for r in residuals) / n                    # ∂loss/∂b
+...     w, b = w - lr * dw, b - lr * db                           # step downhill
+>>> print(f"y = {w:.3f}·x + {b:.3f}")
+y = 2.000·x + 1.000
+
+The rest adds features, other losses, penalties, batches and update rules. A line then predicts x·w + b, misses its
+target y by the residual r = x·w + b − y, and training minimises
 
     mean of s·ℓ(r)  +  l1·‖w‖₁  +  l2·‖w‖²
 

@@ -1,3 +1,4 @@
+import doctest
 import pickle
 import tracemalloc
 
@@ -147,3 +148,11 @@ def test_the_chosen_rate_follows_the_scale_of_wide_data(rng):
     X, y = noisy(rng, 20, 100)
     huge, plain = (gw.train(X * scale, y, iterations=1, fit_bias=False) for scale in (1e80, 1))
     assert huge.lr == pytest.approx(plain.lr * 1e-160)
+
+
+def test_the_few_lines_that_open_the_reference_are_what_train_does():
+    lesson = doctest.DocTestParser().get_doctest(gw.reference.__doc__, {}, "reference", None, None)
+    assert not doctest.DocTestRunner().run(lesson, clear_globs=False).failed
+    ended = lesson.globs
+    model = gw.train(ended["xs"], ended["ys"], lr=ended["lr"])
+    assert [*model.weights, model.bias] == pytest.approx([ended["w"], ended["b"]], rel=1e-12)
