@@ -12,6 +12,7 @@ from .._objective.penalties import Bounds
 from .._rows.arrays import as_array
 from .._runtime.numbers import Floats
 from .._runtime.options import read_number
+from .._runtime.text import unnamed_features
 
 if TYPE_CHECKING:
     from .._columns.recipe import Recipe
@@ -36,7 +37,7 @@ def as_bounds(bounds: Any, features: int, recipe: "Recipe | None", names: Sequen
 
 def _places(features: int, recipe: "Recipe | None", names: Sequence[str] | None) -> dict[str, range]:
     """The weights that each name stands for: a feature's own, or all those of a term."""
-    names = recipe.features if recipe else names or [f"x{j + 1}" for j in range(features)]
+    names = recipe.features if recipe else names or unnamed_features(features)
     places = {name: range(j, j + 1) for j, name in enumerate(names)}
     return terms(recipe) | places if recipe else places
 

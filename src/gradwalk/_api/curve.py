@@ -15,6 +15,7 @@ from .._sources.data import open_data
 from ..reference import ObjectiveOptions
 from .functions import means, measure, objective_of
 
+CANCELLING = 0.99  # the share of the loss at zero which, if the best weight removes it, costs the rest two digits
 ZERO, ONE = np.zeros(1), np.ones(1)
 
 
@@ -26,21 +27,20 @@ def loss_curve(X: Any, y: Any, candidates: Any, bias: float = 0.0, **options: Un
         require_finite(weights, "candidates")
     if loss.quadratic and type(X) is np.ndarray and X.ndim == 1:  # a source would double a small call's time
         s = options.get("sample_weight")
-        square = measure(X, X, s, ZERO, 0.0, loss, False)[0]
+        square, _, _ = measure(X, X, s, ZERO, 0.0, loss, False)
         return _parabola(lambda w: measure(X, y, s, w, b, loss, True), square, objective, weights)
     with open_data(X, y, options, complete=True) as data:
         source = data.source
         if source.columns != 1:
             raise ValueError(f"a loss curve needs exactly one feature, and X has {source.columns}")
         if loss.quadratic:
-            square = means(source, LossAt(loss, Line.of(ONE, 0), targets=False, gradient=False))[0]
+            square, _, _ = means(source, LossAt(loss, Line.of(ONE, 0), targets=False, gradient=False))
             return _parabola(lambda w: means(source, LossAt(loss, Line.of(w, b))), square, objective, weights)
+        curve = np.empty(len(weights))
         with np.errstate(over="ignore"):
-            losses = (
-                means(source, LossAt(loss, Line.of(w, b), gradient=False))[0] + objective.penalty.value(w)
-                for w in weights[:, None]
-            )
-            curve = np.fromiter(losses, np.float64)
+            for k, w in enumerate(weights[:, None]):
+                mean_loss, _, _ = means(source, LossAt(loss, Line.of(w, b), gradient=False))
+                curve[k] = mean_loss + objective.penalty.value(w)
     if not native.is_finite(curve):
         raise ValueError(TOO_LARGE)
     return curve
@@ -50,11 +50,13 @@ def _parabola(
     at: Callable[[Floats], tuple[float, Floats, float]], square: float, objective: Objective, weights: Floats
 ) -> Floats:
     """A squared loss, whose term in w² is `square`. It is drawn from its lowest point, if terms would cancel."""
-    value, rise, _ = at(centre := ZERO)
-    lowest = -rise.item() / (2 * square) if square else 0
-    if square * lowest * lowest > 0.99 * value:
-        value, rise, _ = at(centre := np.array([lowest], np.float64))
+    centre = ZERO
+    value, derivative, _ = at(centre)
+    lowest = -derivative.item() / (2 * square) if square else 0
+    if square * lowest * lowest > CANCELLING * value:
+        centre = np.array([lowest], np.float64)
+        value, derivative, _ = at(centre)
     curve = np.empty(len(weights))
-    if not native.parabola(weights, centre.item(), value, rise.item(), square, objective.l1, objective.l2, curve):
+    if not native.parabola(weights, centre.item(), value, derivative.item(), square, objective.l1, objective.l2, curve):
         raise ValueError(TOO_LARGE)
     return curve

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from .._runtime.text import unnamed_features
+
 
 def has_text(X: Any) -> bool:
     """Whether this is a pandas, Polars or Arrow frame with a column of text, categories or dates."""
@@ -32,4 +34,4 @@ def as_table(X: Any) -> Any:
     if hasattr(X, "tocsr") or np.ndim(X) != 2:
         raise ValueError("the options for columns need X to be a data frame or a dense 2-D array")
     columns = (X if isinstance(X, np.ndarray) else np.array(X, object)).T
-    return {f"x{j}": column for j, column in enumerate(columns, 1)}
+    return dict(zip(unnamed_features(len(columns)), columns, strict=True))

@@ -25,14 +25,16 @@ def loss(X: Any, y: Any, weights: Any, bias: float = 0.0, **options: Unpack[Obje
 
     Options: `loss` (ℓ), `sample_weight` (s), `l1` and `l2`.
     """
-    return _evaluate(X, y, weights, bias, options, False)[0]
+    value, _, _ = _evaluate(X, y, weights, bias, options, False)
+    return value
 
 
 def gradient(
     X: Any, y: Any, weights: Any, bias: float = 0.0, **options: Unpack[ObjectiveOptions]
 ) -> tuple[Floats, float]:
     """The gradient of `loss`, for the weights and for the bias. At a corner, it is taken as zero."""
-    return _evaluate(X, y, weights, bias, options, True)[1:]
+    _, dw, db = _evaluate(X, y, weights, bias, options, True)
+    return dw, db
 
 
 def loss_and_gradient(
@@ -71,12 +73,13 @@ def measure(X: Any, y: Any, s: Any, w: Floats, b: float, loss: RowLoss, gradient
         try:
             return measure(numbers, y, s, w, b, loss, gradient)
         except ValueError:
-            if np.isfinite(numbers).all():  # else read it as a table, which names the column with the gap
+            if np.isfinite(numbers).all():  # else read it as a table, which names the column with the missing value
                 raise
     if type(y) is np.ndarray and (type(X) is np.ndarray or is_csr(X)) and (s is None or type(s) is np.ndarray):
         dw = np.empty(w.size)
         if found := native.quick_loss(X, y, s, w, b, loss.kernel, gradient, thread_count, dw):
-            return found[0], dw, found[1]
+            value, db = found
+            return value, dw, db
     w = as_weights(w, None)
     require_finite(w, "weights")
     question = LossAt(loss, Line.of(w, b), gradient=gradient)

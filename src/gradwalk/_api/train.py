@@ -112,7 +112,7 @@ def _as_switch(value: Any, name: str) -> bool:
     return bool(value)
 
 
-def _model(data: Data, outcome: descent.Outcome) -> Model:
+def _model(data: Data, outcome: descent.DescentResult) -> Model:
     plan, validation, solution = outcome.plan, outcome.validation, outcome.solution
     batch_size = plan.batch_size if plan.stochastic else None
     schedule = Schedule(batch_size, plan.optimizer, plan.decay, plan.standardize, outcome.minimum)

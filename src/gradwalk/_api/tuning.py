@@ -1,6 +1,7 @@
 """The options of `fit` that shape or choose its penalty, and measure it on held-out rows."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -54,11 +55,15 @@ class Tuning(NamedTuple):
         standardize = options.get("standardize")
         if standardize is not None and not isinstance(standardize, bool | np.bool_):
             raise ValueError(f"standardize must be True, False or None, not {standardize!r:.60}")
-        folds = _as_folds(cv) if cv is not None else DEFAULT_FOLDS if searched else None
+        if cv is None and searched:
+            cv = DEFAULT_FOLDS
+        folds = None if cv is None else _as_folds(cv)
         grouped = options.get("groups") is not None
         if grouped and not folds:
             raise ValueError('groups keeps rows together in the folds of a cross-validation: give cv, or l1="auto"')
-        scaled = bool(searched if standardize is None else standardize and (searched or objective.penalty))
+        if standardize is None:
+            standardize = bool(searched)
+        scaled = bool(standardize and (searched or objective.penalty))
         return cls(objective, searched, scaled, folds, grouped, options.get("bounds"))
 
     def fit(self, data: Data, fit_bias: bool, start: Line | None, tol: float, max_iterations: int | None) -> Fitted:
@@ -67,15 +72,17 @@ class Tuning(NamedTuple):
             from .bounds import as_bounds
 
             bounds = as_bounds(self.bounds, source.columns, data.table.recipe if data.table else None, self.names)
-            objective = Objective(objective.row_loss, Penalty(objective.l1, objective.l2, bounds))
+            objective = replace(objective, penalty=replace(objective.penalty, bounds=bounds))
         if self.folds:
-            from .._selection.choose import Request, fit_and_validate
+            from .._selection.choose import CrossValidation, fit_and_validate
             from .._selection.folds import GROUPS, Folds
 
             folds = Folds.of_groups(self.folds, len(data.labels[GROUPS])) if self.grouped else Folds(self.folds)
             levels = _levels(data)
             scaled = partial(_standardized, levels) if self.standardize else None
-            request = Request(objective, fit_bias, folds, self.searched, levels, scaled, start, tol, max_iterations)
+            request = CrossValidation(
+                objective, fit_bias, folds, self.searched, levels, scaled, start, tol, max_iterations
+            )
             return Fitted(*fit_and_validate(source, request))
         if self.standardize:
             plan = select.select(objective, select.Size.of(source))

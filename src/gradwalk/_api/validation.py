@@ -12,6 +12,7 @@ from .._rows.categorical import AVERAGE, CategoricalMatrix
 from .._rows.question import Source
 from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
+from .._runtime.text import unnamed_features
 from .._sources.chunks import hold_back
 from .._sources.data import Data, is_dask, is_table, open_data
 from .._sources.memory import InMemory
@@ -54,7 +55,7 @@ def _table_rows(data: Data, table: Any, y: Any) -> Source:
         raise ValueError("a Dask frame is not taken: compute() it, or give validation a share")
     check_row_order(table, y=y)
     features = data.source.columns
-    recipe = (data.table and data.table.recipe) or Recipe.plain([f"x{j + 1}" for j in range(features)], "y")
+    recipe = (data.table and data.table.recipe) or Recipe.plain(unnamed_features(features), "y")
     in_table = y is None or is_label(y)
     target = (recipe.target if y is None else y) if in_table else None
     parts = [batch.rows for batch in Predictor(recipe, np.zeros(features), 0.0).batches(table, target)]

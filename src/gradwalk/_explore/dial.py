@@ -11,7 +11,7 @@ WIDEST = (1e-100, 1e100)  # that a typed number may stretch the slider to
 GROUPED = re.compile(r"[1-9]\d{0,2}([,_' \u00a0\u202f]\d{3})+(\.\d*)?")  # such as 20,000
 
 
-def read_number(text: str) -> float:
+def read_typed(text: str) -> float:
     """A comma separates thousands where it can, as in 20,000, and is otherwise a decimal comma, as in 0,01."""
     text = text.strip()
     digits = re.sub(r"[^\d.]", "", text) if GROUPED.fullmatch(text) else text.replace(",", ".")
@@ -72,7 +72,7 @@ class Dial:
         if self.box.value == self._text():
             return
         try:
-            self.set(self._checked(read_number(self.box.value)))
+            self.set(self._checked(read_typed(self.box.value)))
         except ValueError as error:
             complaint = str(error).replace("$", "")  # a label would typeset what stands between two
         else:

@@ -18,7 +18,7 @@ from .._sources.data import is_dask
 from ..plot._panels import Panel, walk_panels
 from ..plot._predictions import Query, draw_predictions
 from ..plot._reservoir import Sample
-from ..plot._sample import Training, as_seen_by, as_trained, bent_input, raw_values
+from ..plot._sample import TrainingSample, as_seen_by, as_trained, bent_input, raw_values
 
 MOST_CELLS = 5e9  # that a mini-batch run may read: a few seconds' work
 HEAD_ROWS = 10_000  # of a Dask frame, to find typical values in
@@ -35,7 +35,7 @@ class Settings(NamedTuple):
     standardize: bool
 
 
-class Column(NamedTuple):
+class ExampleColumn(NamedTuple):
     """Of the row to predict."""
 
     name: str
@@ -44,7 +44,7 @@ class Column(NamedTuple):
     typical: Any
 
 
-class Report(NamedTuple):
+class Verdict(NamedTuple):
     headline: str
     details: list[str]
     panels: list[Panel]
@@ -68,9 +68,9 @@ class Experiment:
             return self._train(settings._replace(lr=None, iterations=1)).lr or 1
         return self._descent(settings).lr or 1
 
-    def run(self, settings: Settings, chosen: Mapping[str, Any]) -> Report:
+    def run(self, settings: Settings, chosen: Mapping[str, Any]) -> Verdict:
         if self._too_long(settings):
-            return Report("Not run: it would take too long", ["Lower the iterations or the batch size."], [])
+            return Verdict("Not run: it would take too long", ["Lower the iterations or the batch size."], [])
         example = {column.name: column.typical for column in self.columns} | dict(chosen)
         sample = self._training(settings.fit_bias).sample
         outcome, best = self._descent(settings), self._best(settings.fit_bias)
@@ -81,7 +81,7 @@ class Experiment:
             details, problem = [], f"No prediction: {error}"
         if isinstance(outcome, DivergenceError):
             details.insert(0, _advice(outcome))
-            return Report("No prediction: the walk diverges", details, walk_panels(outcome, sample))
+            return Verdict("No prediction: the walk diverges", details, walk_panels(outcome, sample))
 
         headline = problem or f"Predicted {outcome.target}: {_prediction(outcome, example):,.6g}"
         details.append(f"The walk's loss is {outcome.loss:.6g}. It {outcome.stop_reason}.")
@@ -89,13 +89,13 @@ class Experiment:
             details.append(f"Both used {sample.note}.")
         query = Query(best, None if problem else example)
         line: Panel = partial(draw_predictions, outcome, self._seen_by(outcome), query=query)
-        return Report(headline, details, [line, *walk_panels(outcome, sample)])
+        return Verdict(headline, details, [line, *walk_panels(outcome, sample)])
 
     def _too_long(self, settings: Settings) -> bool:
         cells_a_row: float = self._first.sample.X.size / self.rows + 1
         return settings.iterations * (settings.batch_size or 0) * cells_a_row > MOST_CELLS
 
-    def _read(self, fit_bias: bool) -> Training:
+    def _read(self, fit_bias: bool) -> TrainingSample:
         """A category is coded by whether there is a bias, and a formula may forbid one."""
         recipe = self._first.recipe
         coded = self._options.get("formula") or any(each.kind == "category" for each in recipe.inputs)
@@ -131,7 +131,7 @@ class Experiment:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             return as_seen_by(self._best(self._first_bias), self._X, self._y)
 
-    def _columns(self) -> list[Column]:
+    def _columns(self) -> list[ExampleColumn]:
         """Each starts at its mean, or its first level."""
         sample, recipe, _ = self._first
         feature_means = np.asarray(sample.X.mean(axis=0)).ravel()
@@ -145,7 +145,7 @@ class Experiment:
                 return str(np.datetime64(round(mean), "D"))
             return round(mean) if abs(mean) >= 10 else float(f"{mean:.2g}")
 
-        return [Column(each.name, each.kind, each.levels, typical(each)) for each in recipe.inputs]
+        return [ExampleColumn(each.name, each.kind, each.levels, typical(each)) for each in recipe.inputs]
 
     def _raw_mean(self, column: Input) -> float:
         """Of one that a formula uses only inside a function or a product."""

@@ -11,7 +11,7 @@ from .._plain.terms import Adam, Momentum, Optimizer
 from ..plot._panels import Panel, arrange
 from ..plot._style import name
 from .dial import Dial
-from .experiment import Column, Experiment, Settings
+from .experiment import ExampleColumn, Experiment, Settings
 
 MOST_BOXES = 24  # for values to predict from; further columns stay at their typical values
 MOST_CHOICES = 200  # in a list of levels. A larger category gets a box to type in.
@@ -109,7 +109,7 @@ def _checkbox(description: str, value: bool) -> Any:
     return widgets.Checkbox(value, description=description, indent=False, layout={"width": "auto"})
 
 
-def _box(column: Column) -> Any:
+def _box(column: ExampleColumn) -> Any:
     """The control for one column of the row to predict."""
     kind: Any = partial(widgets.Text, continuous_update=False)
     if column.kind == "number":

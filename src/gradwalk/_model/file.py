@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from .._objective.objective import Objective
-from .._runtime.output import FileKind, Path, writing
+from .._runtime.output import TELLING_BYTES, FileKind, Path, writing
 from . import saved
 from .covariance import CoefficientCovariance
 from .importance import Importance
@@ -38,7 +38,7 @@ SCALARS = {
 OPTIONAL_SCALARS = {"lr": float, "solver": str, "why_no_errors": str}
 
 
-class Part(NamedTuple):
+class SavedPart(NamedTuple):
     """Something that a model may have. It has `to_json()`, which gives a dict that may hold arrays."""
 
     field: str  # of the Model. It is None where the file's key is null or absent
@@ -46,21 +46,21 @@ class Part(NamedTuple):
 
 
 PARTS = {
-    "schedule": Part("schedule", Schedule.from_json),
-    "validation": Part("validation", ValidationCurve.from_json),
-    "uncertainty": Part("coefficient_covariance", CoefficientCovariance.from_json),
-    "span": Part("span", Span.from_json),
-    "inflation": Part("inflation", Inflation.from_json),
-    "quantile_fit": Part("quantile_fit", QuantileFit.from_json),
-    "held_out": Part("held_out", HeldOut.from_json),
-    "penalty_path": Part("penalty_search", PenaltySearch.from_json),
-    "importance": Part("term_importance", Importance.from_json),
+    "schedule": SavedPart("schedule", Schedule.from_json),
+    "validation": SavedPart("validation", ValidationCurve.from_json),
+    "uncertainty": SavedPart("coefficient_covariance", CoefficientCovariance.from_json),
+    "span": SavedPart("span", Span.from_json),
+    "inflation": SavedPart("inflation", Inflation.from_json),
+    "quantile_fit": SavedPart("quantile_fit", QuantileFit.from_json),
+    "held_out": SavedPart("held_out", HeldOut.from_json),
+    "penalty_path": SavedPart("penalty_search", PenaltySearch.from_json),
+    "importance": SavedPart("term_importance", Importance.from_json),
 }
 
 
 def _is_model(stream: BinaryIO) -> bool:
     """Of any version. A table, however large, is told from one by its first bytes."""
-    start = stream.read(1024).removeprefix(codecs.BOM_UTF8).lstrip()
+    start = stream.read(TELLING_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
     if not start.startswith(b"{") or os.fstat(stream.fileno()).st_size > LARGEST:
         return False
     stream.seek(0)

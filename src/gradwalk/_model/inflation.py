@@ -17,7 +17,7 @@ class Inflation(NamedTuple):
     @classmethod
     def of(cls, design: Design, moments: Moments) -> Self:
         """Var(x)·(A⁻¹)ⱼⱼ, where basis·basisᵀ inverts the features' covariance A."""
-        variance = moments.x.variance if design.fit_bias else moments.x.mean_square
+        variance = moments.x.about_centre(design.fit_bias)
         inverse = np.einsum("ij,ij->i", design.basis, design.basis)
         if not design.absorbed:
             return cls(variance * inverse)

@@ -15,6 +15,7 @@ from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
 from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
+from .._runtime.text import unnamed_features
 from .._sources.data import is_dask, is_table
 from . import coefficients, file, influence, intervals, report, wald
 from .covariance import CoefficientCovariance
@@ -91,7 +92,7 @@ class Model:
     @cached_property
     def features(self) -> tuple[str, ...]:
         """The name of each weight, such as `price` or `region=north`."""
-        return self.table_recipe.features if self.table_recipe else tuple(f"x{j + 1}" for j in range(len(self.weights)))
+        return self.table_recipe.features if self.table_recipe else unnamed_features(len(self.weights))
 
     @property
     def target(self) -> str:
@@ -271,13 +272,12 @@ class Model:
         if y is None:
             raise ValueError("give y, the targets to score against")
         check_row_order(X, y=y)
-        if self.table_recipe and self.table_recipe.target_transforms:
-            fitted = (
-                [batch.fitted for batch in self.predictor.batches(X)] if table else predict(X, self.weights, self.bias)
-            )
-            residuals = np.hstack(fitted) if table else np.atleast_1d(fitted)
-        else:
+        if not (self.table_recipe and self.table_recipe.target_transforms):
             residuals = np.atleast_1d(self.predict(X))
+        elif table:
+            residuals = np.hstack([batch.fitted for batch in self.predictor.batches(X)])
+        else:
+            residuals = np.atleast_1d(predict(X, self.weights, self.bias))
         y = as_column(np.atleast_1d(y) if np.isscalar(y) else y, "y", len(residuals))
         y = self.table_recipe.on_fitted_scale(y) if self.table_recipe else y
         residuals -= y

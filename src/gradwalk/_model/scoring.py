@@ -6,14 +6,17 @@ import numpy as np
 
 from .._rows.blocks import Block
 from .._rows.moments import Moments, MomentsOf
-from .._runtime.numbers import EPSILON, Floats, require_finite
+from .._runtime.numbers import Floats, require_finite
+from .._solvers.state import CONSTANT
 from .._sources.memory import InMemory
+
+MET = 100  # times a constant target's rounding, in squares: a smaller error meets it
 
 
 def r_squared(error: float, moments: Moments) -> float:
     """1 − mean squared error / the target's variance. A constant target scores 1 if it is met, else 0."""
-    variance, rounding = moments.y.variance, (4 * EPSILON) ** 2 * moments.y.mean_square
-    return 1 - error / variance if variance > rounding else float(error <= 100 * rounding)
+    variance, rounding = moments.y.variance, CONSTANT * moments.y.mean_square
+    return 1 - error / variance if variance > rounding else float(error <= MET * rounding)
 
 
 def residual_moments(residuals: Floats, y: Floats) -> Moments:

@@ -39,7 +39,7 @@ class Span:
         direction, precision = np.zeros(len(centre)), np.zeros(len(centre))
         if whitening and null is not None:
             direction += null @ _mixture(null.shape[1])
-            variance = (x.variance if solution.fit_bias else x.mean_square)[whitening.dependent]
+            variance = x.about_centre(solution.fit_bias)[whitening.dependent]
             precision[whitening.dependent] = np.divide(1, variance, out=np.zeros(len(variance)), where=variance > 0)
         rounding = np.maximum(CONSTANT_ROUNDING * np.abs(centre[constant]), ZERO_ROUNDING)
         direction[constant] = _mixture(len(constant)) / rounding

@@ -45,6 +45,11 @@ class RowLoss(ABC):
         """The most that ℓ″ can be."""
         return self.kernel.curvature
 
+    @property
+    def needs_scale(self) -> bool:
+        """Whether it has a width that is yet to be set from the residuals."""
+        return False
+
     def gradient(self, r: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return np.clip(self.curvature * r, self.kernel.low, self.kernel.high)
@@ -87,8 +92,12 @@ class HuberLoss(RowLoss):
         return KernelLoss(1.0, -self.delta, self.delta)
 
     @property
+    def needs_scale(self) -> bool:
+        return self.delta == math.inf
+
+    @property
     def option(self) -> Loss:
-        return Huber(self.delta) if self.delta < math.inf else "huber"
+        return "huber" if self.needs_scale else Huber(self.delta)
 
     def to_json(self) -> dict[str, Any]:
         return {"loss": "huber", "delta": self.delta}
@@ -120,7 +129,7 @@ class QuantileLoss(RowLoss):
         return f"quantile {self.q:g}"
 
 
-SQUARED, HALF_SQUARED, SCALED_HUBER = SquaredLoss(), SquaredLoss(halved=True), HuberLoss()
+SQUARED, HALF_SQUARED = SquaredLoss(), SquaredLoss(halved=True)
 
 
 def as_loss(option: Loss, *, in_fit: bool = False) -> RowLoss:
@@ -134,7 +143,7 @@ def as_loss(option: Loss, *, in_fit: bool = False) -> RowLoss:
         case str("half_squared"):
             return HALF_SQUARED
         case str("huber") if in_fit:
-            return SCALED_HUBER
+            return HuberLoss()
     raise ValueError(
         f'loss must be "squared", "half_squared", Huber(delta), Quantile(q) or, in fit alone, "huber"; not {option!r}'
     )

@@ -1,7 +1,8 @@
 """The penalty on the weights w, shape (d,): Σ l1ⱼ·|wⱼ| + l2ⱼ·wⱼ². The bias is never penalised.
 
 Solvers read `l1_strength` and `l2_strength`, each one number or one for each feature. A penalty that treats
-features differently is a subclass that overrides those two and `of_features`.
+features differently is a subclass that overrides those two and `of_features`. The plain numbers `l1` and `l2` must
+stay factors of them: a term counts as absent if its number is zero, and a path of penalties varies that number.
 """
 
 import math

@@ -1,5 +1,6 @@
 """Rows brought together from a source's blocks: all of them, or enough at a time to be worth a large answer."""
 
+import math
 from dataclasses import dataclass
 from functools import reduce
 from typing import Generic, NamedTuple
@@ -7,6 +8,8 @@ from typing import Generic, NamedTuple
 from .._runtime.threads import thread_count
 from .blocks import Block
 from .question import Answer, Question, Source
+
+USUAL_ROW = 8  # numbers, where a source does not know its size
 
 
 class AllRows(Question[list[Block]]):
@@ -27,33 +30,33 @@ def joined(blocks: list[Block]) -> Block:
     return blocks[0] if len(blocks) == 1 else Block.joined(blocks)
 
 
-class Batch(NamedTuple, Generic[Answer]):
+class _Backlog(NamedTuple, Generic[Answer]):
     answers: list[Answer]  # one at most
     waiting: list[Block]
 
 
 @dataclass
-class _InBatches(Question[Batch[Answer]]):
+class _InBatches(Question[_Backlog[Answer]]):
     question: Question[Answer]
     least_rows: float
 
     def blocks(self, whole: Block) -> list[Block]:
         return [whole]
 
-    def answer(self, block: Block) -> Batch[Answer]:
-        return self.merge(Batch([], []), Batch([], [block]))
+    def answer(self, block: Block) -> _Backlog[Answer]:
+        return self.merge(_Backlog([], []), _Backlog([], [block]))
 
-    def merge(self, left: Batch[Answer], right: Batch[Answer]) -> Batch[Answer]:
+    def merge(self, left: _Backlog[Answer], right: _Backlog[Answer]) -> _Backlog[Answer]:
         answers, waiting = left.answers + right.answers, left.waiting + right.waiting
         if sum(block.X.shape[0] for block in waiting) >= self.least_rows:
             answers.append(self.question.answer(joined(waiting)))
             waiting = []
-        return Batch(answers and [reduce(self.question.merge, answers)], waiting)
+        return _Backlog(answers and [reduce(self.question.merge, answers)], waiting)
 
 
 def reduce_in_batches(source: Source, question: Question[Answer], answer_size: int) -> Answer:
     """Rows wait until they hold more numbers than their answer will, so the cost is not parts × `answer_size`."""
-    row_size = source.stored / source.rows if source.stored < float("inf") else 8
+    row_size = source.stored / source.rows if source.stored < math.inf else USUAL_ROW
     answers, waiting = source.reduce(_InBatches(question, 2 * answer_size / (row_size + 1)))
     if waiting:
         rest = joined(waiting)

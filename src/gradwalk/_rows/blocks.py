@@ -13,6 +13,14 @@ from .arrays import Matrix
 from .categorical import CategoricalMatrix
 
 ONE_BLOCK = 1 << 18  # numbers in X: Python's threads take longer to hand over fewer than to work on them
+# Each block costs some 30 µs of Python, yet there must be enough to share out evenly. Sizes are in numbers.
+WANTED_BLOCKS, USUAL_BLOCK, LARGEST_BLOCK = 8, 1 << 19, 1 << 21
+BYTES_A_COPIED_NUMBER, SMALLEST_COPY = 1024, 1 << 15  # a block that is copied while in use is a sliver of the whole
+LEAST_HEIGHT = 4  # dense rows' worth of numbers in a block: fewer would cost less than their answer
+ALIGNED_ROWS, TALL_BLOCK = 64, 512  # a block this tall starts on a whole cache line and register
+BLAS_ROWS = 600  # in a product: enough to hide NumPy's d² overhead a call
+BLAS_WORK, SPARSE_WORK = 5_000_000_000, 500_000_000  # multiplications in one call, as Ctrl-C is seen only between calls
+ODD_STRIDE = 8  # a bit set in a row's length, so that rows do not all fall on the same cache sets
 SHORT_COLUMN = 1 << 15  # rows: so few targets or weights take little memory, and are converted once and for all
 OWN_PRODUCTS = {"avx512": 640, "avx2": 320}.get(ISA, 160)  # up to this width our kernel beats BLAS at ZᵀZ
 
@@ -124,21 +132,28 @@ class Block(ABC):
         """Blocks to share among Python's threads. They depend on the data alone, so results have the same bits."""
         n, d = self.X.shape
         cells = self.X.size + n
-        if self.in_place:  # each block costs some 30 µs of Python, yet there must be enough to share out evenly
-            size = cells if cells <= ONE_BLOCK else min(max(cells // 8, 1 << 19), 1 << 21, cells // 2)
-        else:  # each is copied while in use, so keep it a sliver of the whole
-            size = min(max(cells * self.X.dtype.itemsize // 1024, 1 << 15), 1 << 19)
-            if self._view(None, None).readable:  # only y and s are, so as many numbers go further
-                size = min(size * (cells // max(n, 1) + 1) // 2, 1 << 21)
-        count = min(cells // max(size, 4 * d, 1), n // least_rows)
+        count = min(cells // max(self._block_size(cells), LEAST_HEIGHT * d, 1), n // least_rows)
         return self.parts(count - count % 2)
+
+    def _block_size(self, cells: int) -> int:
+        """In numbers, of which there are `cells` in all."""
+        if self.in_place:
+            if cells <= ONE_BLOCK:
+                return cells
+            return min(max(cells // WANTED_BLOCKS, USUAL_BLOCK), LARGEST_BLOCK, cells // 2)
+        size: int = cells * self.X.dtype.itemsize // BYTES_A_COPIED_NUMBER
+        size = min(max(size, SMALLEST_COPY), USUAL_BLOCK)
+        if self._view(None, None).readable:  # only y and s are copied, so as many numbers go further
+            row_size = cells // max(self.X.shape[0], 1) + 1
+            size = min(size * row_size // 2, LARGEST_BLOCK)
+        return size
 
     def parts(self, count: int) -> list["Block"]:
         if count < 2:
             return [self]
         n = self.X.shape[0]
-        whole = 64 if n > 512 * count else 1  # whole cache lines and registers, where blocks are tall enough
-        edges = [n * k // count // whole * whole for k in range(count)]
+        step = ALIGNED_ROWS if n > TALL_BLOCK * count else 1
+        edges = [n * k // count // step * step for k in range(count)]
         return list(map(self._part, edges, [*edges[1:], n]))
 
     def _part(self, start: int, stop: int) -> "Block":
@@ -174,9 +189,8 @@ class DenseBlock(Block):
             out = np.empty((size if full else 2, size))
             (native.products if full else native.squares)(rows, origin, out)
             return out
-        # Tall enough to hide NumPy's d² overhead a call, yet short enough for Ctrl-C.
-        height = min(rows.n, 600 if size < 600 else 2 * size, 5_000_000_000 // size**2)
-        out, part, z = np.zeros((size, size)), np.empty((size, size)), np.empty((size, height | 8))
+        height = min(rows.n, BLAS_ROWS if size < BLAS_ROWS else 2 * size, BLAS_WORK // size**2)
+        out, part, z = np.zeros((size, size)), np.empty((size, size)), np.empty((size, height | ODD_STRIDE))
         with serial_blas():
             for first in range(0, rows.n, height):
                 count = min(height, rows.n - first)
@@ -214,7 +228,7 @@ class SparseBlock(Block):
     def _fewest_parts(self) -> int:
         """How many parts let Ctrl-C be seen during full `products`, where a row costs the square of its entries."""
         n = self.X.shape[0]
-        return int(min(self.X.size**2 // max(n, 1) // 500_000_000, n))
+        return int(min(self.X.size**2 // max(n, 1) // SPARSE_WORK, n))
 
     def shares_products(self, full: bool) -> bool:
         return super().shares_products(full) and not (full and self._fewest_parts() > 1)

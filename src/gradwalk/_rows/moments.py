@@ -44,6 +44,10 @@ class ColumnMoments(NamedTuple):
     variance: Any
     mean_square: Any
 
+    def about_centre(self, fit_bias: bool) -> Any:
+        """The variance; or the mean square, if there is no bias to take up the mean."""
+        return self.variance if fit_bias else self.mean_square
+
 
 @dataclass
 class Moments:
@@ -149,14 +153,13 @@ class MomentsOf(Question[Moments]):
 
     def answer(self, block: Block) -> Moments:
         n, d = block.X.shape
-        work = np.zeros((4, d + 1))
-        origin, offset = work[0], work[1]
         if not n:
-            return Moments(0, 0, 0.0, origin, offset, np.zeros((d + 1,) * (1 + self.square)))
+            scatter = np.zeros((d + 1, d + 1) if self.square else d + 1)
+            return Moments(0, 0, 0.0, np.zeros(d + 1), np.zeros(d + 1), scatter)
         rows = block.open(block.y, row_weights(block, self.reweighting))
         if (counted := native.counted(rows)) < 0:
             block.refuse_bad_values()
-        native.typical(rows, work)
+        origin, offset = typical_row(rows), np.empty(d + 1)
         for _ in range(RECENTRINGS):
             products = block.products(rows, origin, self.square)
             scatter = np.empty((d + 1 if self.square else 1, d + 1))
@@ -170,6 +173,14 @@ class MomentsOf(Question[Moments]):
 
     def merge(self, left: Moments, right: Moments) -> Moments:
         return left.merge(right)
+
+
+def typical_row(rows: native.Rows) -> Floats:
+    """A first origin, shape (d + 1,): the median of three rows of [x, y]."""
+    median_and_rows = np.zeros((1 + 3, rows.d + 1))
+    native.typical(rows, median_and_rows)
+    median: Floats = median_and_rows[0]
+    return median
 
 
 class FirstLook(MomentsOf):

@@ -5,6 +5,8 @@ from typing import Generic, Protocol, TypeVar
 
 from .blocks import Block
 
+SQUARE_ROWS = 8  # the fewest in a block, for each feature, that repay a d×d answer
+
 Answer = TypeVar("Answer")
 
 
@@ -25,7 +27,7 @@ class Question(Generic[Answer]):
         return False
 
     def blocks(self, whole: Block) -> list[Block]:
-        return whole.split(8 * whole.X.shape[1] if self.square else 1)
+        return whole.split(SQUARE_ROWS * whole.X.shape[1] if self.square else 1)
 
     def answer_serially(self, whole: Block) -> Answer:
         """For callers that are already one of many running at once."""
@@ -36,8 +38,8 @@ class Source(Protocol):
     rows: float  # infinite where it is not known in advance
     columns: int
     stored: float  # how many numbers X holds
-    categories: tuple[range, ...]  # the features of each category that it holds as codes
     itemsize: int  # and the bytes of each
+    categories: tuple[range, ...]  # the features of each category that it holds as codes
     small: bool  # whether the rows are so few that another pass costs next to nothing
     resident: Block | None  # all the rows, if one call of a kernel can take them
 

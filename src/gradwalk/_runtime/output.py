@@ -13,6 +13,7 @@ Path: TypeAlias = str | os.PathLike[str]
 STDOUT = 1
 DESCRIPTOR_FOLDERS = ("/dev/fd", "/proc/self/fd", "/proc/thread-self/fd")
 MOST_LINKS = 40  # followed in a row, as in Linux
+TELLING_BYTES = 1024  # at the start of a file, which show its kind
 ANY_WRITER = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
@@ -24,7 +25,7 @@ class FileKind(NamedTuple):
 
 
 def _is_image(stream: BinaryIO) -> bool:
-    start = stream.read(1024)
+    start = stream.read(TELLING_BYTES)
     return start.startswith((b"\x89PNG", b"%PDF")) or (start.startswith(b"<") and b"<svg" in start)
 
 

@@ -13,5 +13,10 @@ def listed(names: Sequence[str], most: int = 20) -> str:
     return ", ".join(names[:most]) + more
 
 
+def unnamed_features(count: int) -> tuple[str, ...]:
+    """What the columns of a bare matrix are called."""
+    return tuple(f"x{j + 1}" for j in range(count))
+
+
 def steps(count: int) -> str:
     return "1 step" if count == 1 else f"{count:,} steps"

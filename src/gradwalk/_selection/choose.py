@@ -10,7 +10,7 @@ import numpy as np
 
 from .._model.scoring import r_squared
 from .._model.validation import HeldOut, PenaltySearch
-from .._objective.losses import SCALED_HUBER, RowLoss
+from .._objective.losses import RowLoss
 from .._objective.objective import Objective
 from .._objective.penalties import Penalty
 from .._rows.line import Line
@@ -24,7 +24,7 @@ from .._solvers.solution import Solution
 from .._sources.memory import InMemory
 from .fold_moments import FoldMoments, fold_moments
 from .folds import Folds
-from .gather import gathered
+from .gather import for_many_passes
 from .grid import flat_fit, grid
 from .problem import Lines, Problem, Searched
 from .rotation import Rotation
@@ -43,7 +43,7 @@ WORST_SCALING = 1e10  # of the features' variances. Past it, a decomposition wou
 FOLD_TOLERANCE, FINAL_TOLERANCE = 1e-14, 1e-20
 
 
-class Request(NamedTuple):
+class CrossValidation(NamedTuple):
     objective: Objective  # with zero for each penalty that is searched
     fit_bias: bool
     folds: Folds
@@ -55,10 +55,10 @@ class Request(NamedTuple):
     max_iterations: int | None
 
 
-Outcome: TypeAlias = tuple[Solution, HeldOut, PenaltySearch | None]
+ValidatedFit: TypeAlias = tuple[Solution, HeldOut, PenaltySearch | None]
 
 
-def fit_and_validate(source: Source, request: Request) -> Outcome:
+def fit_and_validate(source: Source, request: CrossValidation) -> ValidatedFit:
     any_choice = replace(request.objective.penalty, l1=1.0) if request.searched else request.objective.penalty
     plan = select.select(replace(request.objective, penalty=any_choice), select.Size.of(source))  # may refuse, early
     with own_threads(source), Progress("cross-validation", None, " steps") as progress:
@@ -67,15 +67,15 @@ def fit_and_validate(source: Source, request: Request) -> Outcome:
         loss, penalty = request.objective.row_loss, request.objective.penalty
         penalty = request.scaled(penalty, total) if request.scaled else penalty
         whole = Problem(source, total, loss, penalty, request.fit_bias, request.categories)
-        if not (loss.quadratic and total.full):  # so there will be many passes
-            whole = replace(whole, source=gathered(source, total))
+        if not (loss.quadratic and total.full):
+            whole = replace(whole, source=for_many_passes(source, total))
         if request.searched:
             return _choose(whole, by_fold, request, progress)
         solution = whole.solve(request.start, request.tol, request.max_iterations)
         return solution, _held_out(splits(whole, by_fold), solution, request, progress), None
 
 
-def _wants_gram(source: Source, request: Request, plan: select.Plan) -> bool:
+def _wants_gram(source: Source, request: CrossValidation, plan: select.Plan) -> bool:
     widest = min(select.WIDEST, max(source.rows, FEW_FEATURES))
     if request.searched and isinstance(source, InMemory):
         widest = min(widest, MOST_IN_MEMORY)
@@ -84,7 +84,7 @@ def _wants_gram(source: Source, request: Request, plan: select.Plan) -> bool:
     return source.columns <= widest and request.folds.count * source.columns**2 <= MOMENTS_NUMBERS
 
 
-def _held_out(each: list[Split], solution: Solution, request: Request, progress: Progress) -> HeldOut:
+def _held_out(each: list[Split], solution: Solution, request: CrossValidation, progress: Progress) -> HeldOut:
     """Each fold's fit is the one that `fit` would make of those rows. All are scored by the whole's loss."""
     loss, whole = solution.objective.row_loss, each[0].whole
     start = None if loss.quadratic and whole.moments.full else solution.point
@@ -103,7 +103,7 @@ def _pooled(loss: float, squared_error: float, moments: Moments, folds: int) -> 
     return HeldOut(float(loss), math.sqrt(squared_error), float(r_squared(squared_error, moments)), folds)
 
 
-def _choose(whole: Problem, by_fold: FoldMoments, request: Request, progress: Progress) -> Outcome:
+def _choose(whole: Problem, by_fold: FoldMoments, request: CrossValidation, progress: Progress) -> ValidatedFit:
     searching, loss = _with_delta(whole)
     search = Search(searching, splits(searching, by_fold), loss, progress, _is_well_scaled(whole))
     start = request.start
@@ -123,12 +123,12 @@ def _choose(whole: Problem, by_fold: FoldMoments, request: Request, progress: Pr
     best = search.best(trials)
     chosen = whole.penalised("l1", float(trials.l1[best])).penalised("l2", float(trials.l2[best]))
     one_pass = loss.quadratic and whole.moments.full and not whole.source.small
-    solution = chosen.solve(start, request.tol or FINAL_TOLERANCE * one_pass, request.max_iterations)
+    solution = chosen.solve(start, request.tol or (FINAL_TOLERANCE if one_pass else 0.0), request.max_iterations)
     trials.nonzero[best] = np.count_nonzero(solution.point.weights)  # dependent features can share a weight, or not
 
     losses, folds = search.pooled(trials), len(search.splits)
     std_error = np.sqrt(search.shares @ (trials.loss - losses) ** 2 / (folds - 1))
-    if whole.loss == SCALED_HUBER:  # the search had a delta of its own
+    if whole.loss.needs_scale:  # the search had a delta of its own
         held_out = _held_out(splits(chosen, by_fold), solution, request, progress)
     else:
         held_out = _pooled(losses[best], float(search.shares @ trials.squared_error[:, best]), whole.moments, folds)
@@ -140,7 +140,7 @@ def _with_delta(whole: Problem) -> tuple[Problem, RowLoss]:
 
     With rows to spare, the penalty hardly moves delta, so an unpenalised fit sets it. Else each fit finds its own.
     """
-    if whole.loss != SCALED_HUBER:
+    if not whole.loss.needs_scale:
         return whole, whole.loss
     if whole.moments.counted < ROWS_PER_FEATURE * whole.source.columns:
         return whole, flat_fit(whole).objective.row_loss

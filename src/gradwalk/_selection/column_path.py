@@ -8,13 +8,13 @@ import numpy as np
 from .._kernels import native
 from .._rows.line import Line
 from .._runtime.numbers import Floats, packed
-from .paths import Path
+from .paths import PenaltyPath
 from .problem import Lines, Problem
 
 LEAST_GAIN = 1e-10  # of one move, beside the target's variance: held-out losses then have about four digits
 
 
-class ColumnPath(Path):
+class ColumnPath(PenaltyPath):
     """Coordinate descent on the problem's rows, which are given again: X, y, and each row's share of the weight."""
 
     def __init__(self, problem: Problem, X: Any, y: Floats, shares: Floats, start: Line | None) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from .._kernels import native
 from .._rows.blocks import Block, SparseBlock
 from .._rows.labels import MomentsByLabel
-from .._rows.moments import Moments, MomentsOf, checked, log_weight
+from .._rows.moments import Moments, MomentsOf, checked, log_weight, typical_row
 from .._rows.question import Question, Source
 from .folds import Folds
 
@@ -81,9 +81,7 @@ class _MomentsByFold(Question[list[Moments]]):
         """The folds share one origin here. None if no one origin is near all their means, or if a value is bad."""
         rows, count = block.open(block.y, block.s), self.folds.count
         labels = None if self.folds.of_group is None else self.folds.of(block)
-        work = np.zeros((4, rows.d + 1))
-        native.typical(rows, work)
-        origin = work[0]
+        origin = typical_row(rows)
         products, counts = np.empty((count, rows.d + 2, rows.d + 2)), np.empty((count, 2))
         for _ in range(2):
             native.fold_products(rows, block.first, labels, origin, products, counts)

@@ -42,7 +42,7 @@ class Folds:
 
 
 @dataclass(frozen=True)
-class Side:
+class FoldSide:
     """The rows in one fold, or all the others."""
 
     folds: Folds
@@ -63,7 +63,7 @@ class Side:
 class OneSide(Changed):
     """A source, of which only one side counts. It costs nothing until it is asked a question."""
 
-    def __init__(self, source: Source, side: Side) -> None:
+    def __init__(self, source: Source, side: FoldSide) -> None:
         super().__init__(source, side.weighted)
 
     @cached_property

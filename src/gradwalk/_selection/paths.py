@@ -23,7 +23,7 @@ BASIS_NUMBERS = 1 << 25  # and the most numbers in that basis
 BASIS_SLACK = 9  # rows: one for the next product, and those that the kernel may read past it
 
 
-class Path(ABC):
+class PenaltyPath(ABC):
     def __init__(self, problem: Problem, searched: Searched, start: Line | None = None) -> None:
         self.problem, self.searched = problem, searched
         self.point = start  # the last line reached
@@ -46,14 +46,14 @@ class Path(ABC):
         return Lines.of(problem.solve(self.point, PATH_TOLERANCE).point)
 
 
-class SolverPath(Path):
+class SolverPath(PenaltyPath):
     """For any problem: `fit`'s own solver, warm-started."""
 
     def _stretch(self, strengths: Floats) -> None:
         return None
 
 
-class LassoPath(Path):
+class LassoPath(PenaltyPath):
     """For l1 under squared loss, given full moments. Any l2 and bounds stay as they are."""
 
     def __init__(self, problem: Problem, searched: Searched, start: Line | None = None) -> None:
@@ -86,7 +86,7 @@ class LassoPath(Path):
         return self.problem.least_squares_lines(weights)
 
 
-class RidgePath(Path):
+class RidgePath(PenaltyPath):
     """For l2 alone under squared loss: one Lanczos decomposition, of the Gram matrix or by passes over the rows.
 
     For the scaled weights v, it solves (A + shift)·v = c, with A and c the scaled features' covariances.

@@ -48,7 +48,7 @@ class Problem:
     @property
     def variance(self) -> Floats:
         """Of each feature, about its centre."""
-        return np.asarray(self.moments.x.variance if self.fit_bias else self.moments.x.mean_square)
+        return np.asarray(self.moments.x.about_centre(self.fit_bias))
 
     @property
     def varying(self) -> Mask:

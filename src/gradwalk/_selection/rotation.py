@@ -19,6 +19,7 @@ from .._sources.memory import InMemory
 from .problem import Problem
 
 BAND_NUMBERS = 1 << 17  # of X, scaled at a time: they stay in the second cache
+JITTER = 8 * EPSILON  # of the trace, added to the diagonal: centring alone makes ZZᵀ singular
 
 
 class Rotation(NamedTuple):
@@ -38,7 +39,7 @@ class Rotation(NamedTuple):
             return np.asarray(z @ z.T)
 
         kernel = tree_reduce(products, range(0, X.shape[1], width), operator.iadd)
-        kernel.flat[:: len(X) + 1] += 8 * EPSILON * kernel.trace() or 1  # centring alone makes it singular
+        kernel.flat[:: len(X) + 1] += JITTER * kernel.trace() or 1
         return cls(problem, block, np.asarray(np.linalg.cholesky(kernel)))
 
     def source(self) -> InMemory:

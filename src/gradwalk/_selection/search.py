@@ -14,9 +14,9 @@ from .._runtime.parallel import tree_reduce
 from .._runtime.progress import Progress
 from .._sources.memory import InMemory
 from .grid import EXTENSION, LENGTH, Grid
-from .paths import LassoPath, Path, RidgePath, SolverPath
+from .paths import LassoPath, PenaltyPath, RidgePath, SolverPath
 from .problem import Problem, Searched
-from .splits import Scores, Split
+from .splits import HeldOutScores, Split
 from .working_set import Screen, WorkingSetPath
 
 SLOW_STRIDE = 10  # penalties between looks at the held-out loss, where each costs a solve by passes
@@ -115,7 +115,7 @@ class _Run:
         whole = search.whole.penalised(self.fixed, other)
         self.kind = _kind_of_path(whole, searched, search.decomposable)
         self.screen = search.screen if self.kind is WorkingSetPath else None
-        self.paths: dict[int, Path] = {}
+        self.paths: dict[int, PenaltyPath] = {}
         # Python's threads share the splits, unless the time goes on passes, which have threads of their own.
         compiled = whole.loss.quadratic and (self.screen or (whole.moments.full and self.kind is not SolverPath))
         factorised = whole.moments.full and isinstance(whole.source, InMemory)
@@ -126,11 +126,13 @@ class _Run:
     def at(self, strengths: Floats) -> Trials:
         splits = self.search.splits
 
-        def follow(position: int) -> list[Scores | Indices]:
+        def follow(position: int) -> list[HeldOutScores | Indices]:
             stretches = self._path(position).follow(strengths)
             if position == len(splits):
                 return [np.concatenate([np.count_nonzero(lines.weights, axis=1) for lines in stretches])]
-            return [Scores(*np.hstack([splits[position].scores(lines, self.search.loss) for lines in stretches]))]
+            return [
+                HeldOutScores(*np.hstack([splits[position].scores(lines, self.search.loss) for lines in stretches]))
+            ]
 
         positions = range(len(splits) + 1)
         if self.threaded:
@@ -142,7 +144,7 @@ class _Run:
         loss, squared_error = np.stack(scores, axis=1)
         return Trials(penalties["l1"], penalties["l2"], loss, squared_error, np.asarray(nonzero))
 
-    def _path(self, position: int) -> Path:
+    def _path(self, position: int) -> PenaltyPath:
         if position not in self.paths:
             split = self.search.splits[position] if position < len(self.search.splits) else None
             problem = (split.training if split else self.search.whole).penalised(self.fixed, self.other)
@@ -154,7 +156,7 @@ class _Run:
         return self.paths[position]
 
 
-def _kind_of_path(problem: Problem, searched: Searched, decomposable: bool) -> type[Path]:
+def _kind_of_path(problem: Problem, searched: Searched, decomposable: bool) -> type[PenaltyPath]:
     quadratic = problem.loss.quadratic
     if searched == "l2":
         smooth = problem.penalised("l2", 0).penalty.smooth

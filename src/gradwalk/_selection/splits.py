@@ -14,13 +14,13 @@ from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
 from .._solvers.direct import CANCELLATION
 from .fold_moments import FoldMoments
-from .folds import OneSide, Side
+from .folds import FoldSide, OneSide
 from .problem import Lines, Problem
 
 ABSENT = 1e-13  # a level with less than this share of the weight has none, but for rounding
 
 
-class Scores(NamedTuple):
+class HeldOutScores(NamedTuple):
     """Means over some held-out rows, one for each line."""
 
     loss: Floats
@@ -30,7 +30,7 @@ class Scores(NamedTuple):
 @dataclass
 class Split:
     whole: Problem
-    side: Side  # the held-out rows
+    side: FoldSide  # the held-out rows
     held_out: Moments
     others: list[Moments]  # of the folds before it, and of those after it
 
@@ -40,7 +40,7 @@ class Split:
         first, *rest = self.others
         return replace(self.whole, source=source, moments=first.merge(*rest) if rest else first)
 
-    def scores(self, lines: Lines, loss: RowLoss, *, precise: bool = False) -> Scores:
+    def scores(self, lines: Lines, loss: RowLoss, *, precise: bool = False) -> HeldOutScores:
         """From the moments where they serve. Those of a nearly exact fit cancel, which matters only if `precise`."""
         lines = self._with_average_effects(lines)
         moments = self.held_out
@@ -49,8 +49,8 @@ class Split:
             scatter = np.einsum("ij,ij->i", combinations @ moments.scatter, combinations)
             error = np.maximum(scatter, 0) / moments.weight + (combinations @ moments.mean + lines.bias) ** 2
             if not precise or (error > CANCELLATION * (combinations**2 @ moments.variance)).all():
-                return Scores(loss.curvature / 2 * error, error)
-        return Scores(*self.whole.source.reduce(_ScoreSums(self.side, lines, loss)) / moments.weight)
+                return HeldOutScores(loss.curvature / 2 * error, error)
+        return HeldOutScores(*self.whole.source.reduce(_ScoreSums(self.side, lines, loss)) / moments.weight)
 
     @cached_property
     def _lacking(self) -> list[tuple[Indices, Floats]]:
@@ -86,7 +86,7 @@ def splits(whole: Problem, by_fold: FoldMoments) -> list[Split]:
     before = [None, *accumulate(each[:-1], Moments.merge)]
     after = [*reversed(list(accumulate(reversed(each[1:]), Moments.merge))), None]
     return [
-        Split(whole, Side(by_fold.folds, fold, True), own, [part for part in others if part])
+        Split(whole, FoldSide(by_fold.folds, fold, True), own, [part for part in others if part])
         for (fold, own), *others in zip(by_fold.each.items(), before, after, strict=True)
     ]
 
@@ -95,7 +95,7 @@ def splits(whole: Problem, by_fold: FoldMoments) -> list[Split]:
 class _ScoreSums(Question[Floats]):
     """Σ s·ℓ(r) above Σ s·r², over one side's rows, for each line."""
 
-    side: Side
+    side: FoldSide
     lines: Lines
     loss: RowLoss
 

@@ -11,8 +11,8 @@ from .._runtime.numbers import Floats
 from .._solvers.solution import Solution
 from .._sources.memory import InMemory
 from .column_path import ColumnPath
-from .folds import Side
-from .paths import PATH_TOLERANCE, LassoPath, Path
+from .folds import FoldSide
+from .paths import PATH_TOLERANCE, LassoPath, PenaltyPath
 from .problem import Lines, Problem
 
 BAND_NUMBERS = 1 << 16  # of X, scaled at a time: they stay in the second cache
@@ -50,14 +50,14 @@ class Screen(NamedTuple):
         return (by_row * self.unit).astype(self.scaled.dtype) @ self.scaled
 
 
-class WorkingSetPath(Path):
+class WorkingSetPath(PenaltyPath):
     """For l1 on many features: follow a stretch on the likely ones, then check all the others at once.
 
     A weight stays at zero while its gradient is smaller than l1. Lines are kept up to the first that fails this, and
     those after it still show which features the next round will need.
     """
 
-    def __init__(self, problem: Problem, screen: Screen, side: Side | None) -> None:
+    def __init__(self, problem: Problem, screen: Screen, side: FoldSide | None) -> None:
         super().__init__(problem, "l1")
         self.screen, block = screen, screen.block
         s = np.ones(len(block.y)) if block.s is None else block.s
@@ -74,10 +74,10 @@ class WorkingSetPath(Path):
         strengths, chosen = strengths[: self.length], self.chosen
         X = self.screen.by_column[:, chosen][self.rows]
         lines, by_row = self._follow_on(X if isinstance(X, np.ndarray) else X.tocsr(), strengths)
-        pull = self._pull(by_row / strengths[:, None])
-        urgency = pull.max(axis=0)
-        pull[:, chosen] = 0
-        failed = pull.max(axis=1) > 1 + CHECK_MARGIN
+        gradients = self._gradient_sizes(by_row / strengths[:, None])
+        urgency = gradients.max(axis=0)
+        gradients[:, chosen] = 0
+        failed = gradients.max(axis=1) > 1 + CHECK_MARGIN
         kept = int(failed.argmax()) if failed.any() else len(strengths)
 
         needed = chosen[lines.weights[max(kept - 1, 0) :].any(axis=0)] if kept else chosen
@@ -124,11 +124,11 @@ class WorkingSetPath(Path):
         by_row[on_corner] = np.linalg.lstsq(columns[on_corner].T, -unbalanced, rcond=None)[0]
         return by_row
 
-    def _pull(self, by_row: Floats) -> Any:
+    def _gradient_sizes(self, by_row: Floats) -> Any:
         """For each line and feature, the gradient's size, where the bounds let the weight follow it."""
         all_rows = np.zeros((len(by_row), len(self.screen.block.y)))
         all_rows[:, self.rows] = by_row
-        pull = self.screen.gradients(all_rows)
+        gradients = self.screen.gradients(all_rows)
         if bounds := self.problem.penalty.bounds:
-            pull *= np.where(pull > 0, bounds.lower < 0, bounds.upper > 0)
-        return np.abs(pull, out=pull)
+            gradients *= np.where(gradients > 0, bounds.lower < 0, bounds.upper > 0)
+        return np.abs(gradients, out=gradients)

@@ -10,6 +10,8 @@ from .._runtime.parallel import interruptibly
 
 OWN_CHOLESKY = 320  # up to this size our kernel beats NumPy's calls to LAPACK
 SMALLEST_HALF = 64  # below it, the calls cost more than the products
+SMALLEST_INVERSE = 24  # the same for inverting a triangle
+PADDING = 8  # numbers: the kernel rounds its rows up to whole registers
 HALVES_CONDITION = 1e6  # working by halves multiplies by inverses, which loses digits beyond this
 
 
@@ -26,7 +28,7 @@ def inverse_root(matrix: Floats) -> tuple[Floats, float] | None:
 
 def _by_kernel(matrix: Floats) -> Floats | None:
     basis = np.empty(matrix.shape)
-    return basis if native.inverse_root(matrix, np.zeros((len(matrix) + 8) ** 2), basis) else None
+    return basis if native.inverse_root(matrix, np.zeros((len(matrix) + PADDING) ** 2), basis) else None
 
 
 def _by_lapack(matrix: Floats) -> Floats | None:
@@ -61,7 +63,7 @@ def inverse_root_by_halves(matrix: Any) -> Any:
 def invert_upper(upper: Floats) -> Floats:
     """By halves, which takes a quarter of the work of a general inverse."""
     half = len(upper) // 2
-    if half < 24:
+    if half < SMALLEST_INVERSE:
         return np.asarray(np.linalg.inv(upper), np.float64)
     inverse = np.zeros(upper.shape)
     inverse[:half, :half] = first = invert_upper(upper[:half, :half])

@@ -12,6 +12,7 @@ from .state import SolverState
 
 NARROWING = 5  # of the band, a stage. More means fewer stages, but more steps in each
 FAR_NARROWED = 1e-6  # from here on the targets' own rounding may matter, and is worth a pass to learn
+BAND_OVER_ROUNDING = 4  # less gains a digit at most, and lets rounding move rows in and out of the band
 LEAST_BAND = 1e-150  # its square is still a float
 
 
@@ -42,4 +43,4 @@ class BandLimit:
 
     def narrowest(self, width: float) -> float:
         of_targets = self.target_rounding if width < FAR_NARROWED * self.first else 0
-        return 4 * max(self.state.residual_rounding(), of_targets, LEAST_BAND)
+        return BAND_OVER_ROUNDING * max(self.state.residual_rounding(), of_targets, LEAST_BAND)

@@ -23,6 +23,7 @@ from .whitening import GRAM_CONDITION, Whitening
 CANCELLATION = 1e-5  # the least share of its terms at which an error from the moments is believed
 VALUE_ACCURACY = 1e-11  # the relative error allowed in the objective
 WEIGHT_ACCURACY, BIAS_ACCURACY = 1e-13, 1e-12  # and in the line
+TOL_MARGIN = 100  # with a tol, that error must be this many times less
 LASSO_ACCURACY = 1e-13  # the relative gain at which a lasso that was cut short goes on
 NEGLIGIBLE_NEXT_STEP, NEGLIGIBLE_GAIN = 1e-3, 1e-9  # below both, a step is not checked by another
 COARSE_LINE = 1e-6  # rounding, beside the target's spread, from which the bias makes up for that of the weights
@@ -71,9 +72,9 @@ def _is_accurate(state: SolverState, model: QuadraticModel) -> bool:
     """Whether the moments' rounding has left the objective and the line their digits, or those that tol asks."""
     y, varying = state.moments.y, state.varying
     spread = np.sqrt(state.variance)
-    target_spread = math.sqrt(y.variance if state.fit_bias else y.mean_square)
+    target_spread = math.sqrt(y.about_centre(state.fit_bias))
     size = math.hypot(*(spread * state.point.weights), target_spread)  # of the terms that cancel in a residual
-    if EPSILON * size * size > max(VALUE_ACCURACY, state.tol / 100) * state.value:
+    if EPSILON * size * size > max(VALUE_ACCURACY, state.tol / TOL_MARGIN) * state.value:
         return False
     if model.whitening is None:
         return (

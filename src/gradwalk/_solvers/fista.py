@@ -1,7 +1,7 @@
 """Restarted FISTA: proximal gradient steps with momentum, for l1 or Huber loss without a d×d matrix.
 
 It stops on the duality gap or, where the penalty is too weak to give one, once the gradient is all rounding.
- See Beck and Teboulle (2009), and for the restarts O'Donoghue and Candès (2015).
+See Beck and Teboulle (2009), and for the restarts O'Donoghue and Candès (2015).
 """
 
 import math

@@ -8,7 +8,7 @@ import math
 from itertools import count
 from typing import NamedTuple, Protocol
 
-from .._objective.losses import HALF_SQUARED, SCALED_HUBER, HuberLoss, RowLoss
+from .._objective.losses import HALF_SQUARED, HuberLoss, RowLoss
 from .continuation import NARROWING, BandLimit, newton_from_least_squares, rms_residual
 from .fista import Fista
 from .median import first_median_residual, median_residual
@@ -17,6 +17,7 @@ from .whitening import Whitening
 
 DELTA_PER_MEDIAN = 1.345 / 0.6744897501960817  # 1.345 standard deviations, were the residuals normal
 FINAL_GAIN = 1e-22  # as a share of delta²: the line then has 11 digits
+GAIN_MARGIN = 10  # by which the last gain must beat that, or tol, as it only estimates the gap
 STAGE_SHARE, ROUND_SHARE = 1e-3, 1e-4  # of the first gain, left by a stage and by a rough round. Less costs steps
 ROUGH_ROUNDS = 8  # mostly settle delta. Any more are solved fully, and bracket it
 FIRST_PRECISION, FIRST_CHANGE = 0.01, 0.1  # of the first delta, and how far the second is expected to be from it
@@ -24,6 +25,8 @@ PRECISION_PER_CHANGE = 200  # how much finer a rough round's median is than delt
 # With many rows, each round leaves about a hundredth of its change, and costs more to be surer of.
 STEADY_IF_SMALL, STEADY = 1e-9, 1e-7
 STEEPEST_SECANT, FASTEST_FALL = 0.9, 10  # limit how far a secant step can throw delta
+BISECT_EVERY = 3  # rounds, within a bracket. Secant steps are quicker, but alone need not close it
+DELTA_OVER_BAND = 4  # the least delta, beside the narrowest band: with less, rounding would steer the median
 COLLAPSED = 100  # residuals this far above a delta at rounding level are no exact fit
 
 
@@ -52,7 +55,7 @@ def solve_by_fista(state: SolverState) -> None:
 
 
 def solve(state: SolverState, minimiser: Minimiser) -> None:
-    if state.loss == SCALED_HUBER:
+    if state.loss.needs_scale:
         choose_delta(state, minimiser)
         return
     # A band much narrower than the residuals holds too few rows to steer by.
@@ -66,7 +69,7 @@ def solve(state: SolverState, minimiser: Minimiser) -> None:
 
 def _enough(state: SolverState, delta: float, rms: float) -> float:
     """Judged against the band, not the objective, which a single wild row can dominate."""
-    return (state.tol or FINAL_GAIN) * min(delta, rms) ** 2 / 10
+    return (state.tol or FINAL_GAIN) * min(delta, rms) ** 2 / GAIN_MARGIN
 
 
 def choose_delta(state: SolverState, minimiser: Minimiser) -> None:
@@ -79,7 +82,7 @@ def choose_delta(state: SolverState, minimiser: Minimiser) -> None:
     too_low, too_high = 0.0, math.inf
     for rounds in count():
         rough = rounds < ROUGH_ROUNDS
-        least = 4 * limit.narrowest(delta)
+        least = DELTA_OVER_BAND * limit.narrowest(delta)
         usable = max(delta, least)
         settled = change <= max(steady, least / usable)
         done = settled or state.out_of_iterations
@@ -102,7 +105,7 @@ def choose_delta(state: SolverState, minimiser: Minimiser) -> None:
             too_low, too_high = (delta, too_high) if this.wanted > delta else (too_low, delta)
         delta = _secant_step(last, this)
         bracketed = too_low > 0 and too_high < math.inf
-        if bracketed and (rounds % 3 == 0 or not too_low <= delta <= too_high):  # bisect now and then, to be sure
+        if bracketed and (rounds % BISECT_EVERY == 0 or not too_low <= delta <= too_high):
             delta = math.sqrt(too_low * too_high)
         change = max(abs(delta - this.delta) / this.delta, precision)
         last = this

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._objective.losses import SCALED_HUBER, HuberLoss, RowLoss
+from .._objective.losses import HuberLoss, RowLoss
 from .._runtime.numbers import Floats, Mask
 from . import huber
 from .few_rows import FewRows, bordered_solver
@@ -32,7 +32,7 @@ class Iterate(NamedTuple):
 
 def solve(state: SolverState) -> None:
     method = InteriorPoint(state)
-    if state.loss == SCALED_HUBER:  # its first delta comes from the residuals of some fit
+    if state.loss.needs_scale:  # its first delta comes from the residuals of some fit
         method.minimise(HuberLoss(math.sqrt(state.moments.y.mean_square) or 1), 0)
         huber.choose_delta(state, method)
     else:
@@ -98,8 +98,8 @@ class InteriorPoint:
 
     def _step(self, at: Iterate) -> Iterate:
         z, slack, u, bias = at
-        primal_miss = self.rows.y - self._times(z) - self.give * u - bias
-        dual_miss = self.linear + self.square * z - self._transposed_times(u) - slack
+        primal_residual = self.rows.y - self._times(z) - self.give * u - bias
+        dual_residual = self.linear + self.square * z - self._transposed_times(u) - slack
         scaling = z / (self.square * z + slack)
         plus, minus, above, below = self._split(scaling)
         matrix = self.rows.kernel(plus + minus)
@@ -109,8 +109,8 @@ class InteriorPoint:
         def towards(products: Floats | float) -> tuple[Iterate, float]:
             """Newton's move to z·slack = products, and how much of it keeps both positive."""
             slack_change = products / z - slack
-            free_move = scaling * (slack_change - dual_miss)
-            u_move, bias_move = solve(primal_miss - self._times(free_move), -float(u.sum()))
+            free_move = scaling * (slack_change - dual_residual)
+            u_move, bias_move = solve(primal_residual - self._times(free_move), -float(u.sum()))
             z_move = free_move + scaling * self._transposed_times(u_move)
             slack_move = slack_change - slack / z * z_move
             reach = -min((z_move / z).min(), (slack_move / slack).min())

@@ -8,6 +8,7 @@ import numpy as np
 from .._runtime.numbers import Floats
 
 MOST_STEPS = 300  # a few dozen are usual
+CAUTION = 100  # in the bound for an early stop. More takes further steps, and is wrong less often
 SETTLED = 1e-10  # the relative change at which an estimate is final: rates are quoted to five digits
 
 
@@ -31,7 +32,7 @@ def largest_eigenvalue(times: Callable[[Floats], Floats], size: int, *, harmless
         image -= diagonal[-1] * v
         length = float(np.hypot.reduce(image))  # its square may overflow
         # Kuczyński and Woźniakowski: from a random start, the estimate falls short by about (log size / count)².
-        clear = estimate < harmless * (1 - (math.log(100 * size) / count) ** 2 / 2)
+        clear = estimate < harmless * (1 - (math.log(CAUTION * size) / count) ** 2 / 2)
         if clear or min(length, estimate - previous) <= SETTLED * estimate:
             break
         beside.append(length)

@@ -18,7 +18,10 @@ from .whitening import by_cholesky
 KKT_MARGIN = 1e-10  # by which a gradient may pass l1, relatively, before it counts as a violation
 ROUNDS = 100  # two or three are usual; callers measure again and go on from wherever this ends
 GUESSED_FEATURES = range(16, 1500)  # with fewer the sweeps leave little to guess, and more would keep Ctrl-C waiting
-JITTER_GROWTH = 100  # of what is added to a singular block's diagonal, until it has a Cholesky factor
+LEAST_SWEEPS, FEATURES_A_SWEEP = 40, 8  # so many sweeps, and one more for so many features, cost about one solve
+FIRST_JITTER = 4 * EPSILON  # for each free weight: what is added to the diagonal of their block of H
+JITTER_GROWTH = 100  # of that, until a singular block has a Cholesky factor
+GRADIENT_ROUNDING = 8 * EPSILON  # beside its largest entry: a violation below this is none
 GRAM_ROUNDING = 1e-11  # of H's entries, generously: more would only slow the search for the free weights
 NULL_VALUE = 3e-14  # a singular value of unit columns that is all rounding
 CLEAR_CONDITION = 1e10  # of a block of H: below it, a step by its Cholesky factor, refined once by R, has ten digits
@@ -39,7 +42,7 @@ class GramQuadratic:
         self.hessian, self.gradient = hessian, gradient
 
     def sweep(self, corners: Corners, w: Floats, enough: float) -> bool:
-        most = 40 + len(w) // 8  # about what one solve costs
+        most = LEAST_SWEEPS + len(w) // FEATURES_A_SWEEP
         self.gradient = self.gradient.copy()
         return native.sweep(self.hessian, *corners, w, self.gradient, enough, most)
 
@@ -60,7 +63,7 @@ class GramQuadratic:
         the step along a null direction lowers the l1 term, and so ends at a corner.
         """
         block = self.hessian[np.ix_(free, free)]
-        jitter = 4 * EPSILON * len(free)
+        jitter = FIRST_JITTER * len(free)
         while True:
             block.flat[:: len(free) + 1] += jitter
             if whitening := by_cholesky(block):
@@ -159,7 +162,7 @@ def lasso(quadratic: GramQuadratic, corners: Corners, start: Floats, enough: flo
     If sweeps alone bring every KKT violation below `enough`, no solve follows.
     """
     w = start.copy()
-    noise = 8 * EPSILON * np.abs(quadratic.gradient).max(initial=0)
+    noise = GRADIENT_ROUNDING * np.abs(quadratic.gradient).max(initial=0)
     for rounds in range(ROUNDS):
         if quadratic.sweep(corners, w, enough):
             break

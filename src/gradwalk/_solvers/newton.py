@@ -25,7 +25,7 @@ VISIBLE_ROUNDING = 1e-9  # relative. Beyond it passes go by double-double, at se
 MOST_TRIALS = 30  # in a line search. One or two are usual
 
 
-class Trial(NamedTuple):
+class LineSearchTrial(NamedTuple):
     """The objective a fraction `t` of the way along a move."""
 
     t: float
@@ -47,7 +47,7 @@ class Newton:
         """
         state = self.state
         here = state.measure(loss, state.point)
-        if not state.exact and self._is_blurred(loss, here.value):
+        if not state.exact and self._needs_exact_passes(loss, here.value):
             state.use_exact_passes()
             here = state.measure(loss, state.point)
         previous_gain = least_gain = math.inf
@@ -95,7 +95,7 @@ class Newton:
         expected = self.model.curvature / 2 * self.model.moments.prediction_mean_square(move)
         return at_most - expected < gain
 
-    def _is_blurred(self, loss: RowLoss, value: float) -> bool:
+    def _needs_exact_passes(self, loss: RowLoss, value: float) -> bool:
         """Whether a plain pass would lose the objective's digits, or the gradient's along a weak direction."""
         state = self.state
         if state.gradient_rounding * math.sqrt(self.plain.condition) > VISIBLE_ROUNDING:
@@ -107,7 +107,7 @@ class Newton:
         assert self.model
         return self.model.curvature * self.state.residual_rounding() ** 2
 
-    def _line_search(self, loss: RowLoss, here: ValueAndGradient, move: Line) -> Trial:
+    def _line_search(self, loss: RowLoss, here: ValueAndGradient, move: Line) -> LineSearchTrial:
         """The whole move if it helps, else a point near the lowest along it.
 
         It leans on derivatives, as the objective is convex, and one wild outlier can drown changes in its value.
@@ -115,19 +115,19 @@ class Newton:
         state = self.state
         centred_move = Line.of(move.weights, move.bias + state.centre.dot(move.weights))
 
-        def trial_at(t: float) -> Trial:
+        def trial_at(t: float) -> LineSearchTrial:
             point = state.moved(move * t)
             at = state.measure(loss, point) if t else here
             derivative = at.gradient.vector.dot(centred_move.vector)
             if state.penalty:
                 side = -move.weights if t else move.weights
                 derivative += state.penalty.gradient(point.weights, side) @ move.weights
-            return Trial(t, at, float(derivative))
+            return LineSearchTrial(t, at, float(derivative))
 
         low, high = trial_at(0), trial_at(1)
         flat = -FLAT_SHARE * low.derivative
 
-        def helps(trial: Trial) -> bool:
+        def helps(trial: LineSearchTrial) -> bool:
             no_higher = trial.at.value <= here.value * (1 + VALUE_ROUNDING)
             return trial.derivative <= 0 or (trial.derivative <= flat and no_higher)
 
@@ -141,7 +141,7 @@ class Newton:
         return low
 
 
-def _lowest_between(low: Trial, high: Trial) -> float:
+def _lowest_between(low: LineSearchTrial, high: LineSearchTrial) -> float:
     """Fit both values and both derivatives with a derivative that is flat, rises evenly, and is flat again."""
     width, rise = high.t - low.t, high.derivative - low.derivative
     middle = (high.derivative * width - (high.at.value - low.at.value)) / rise  # where the tangents meet

@@ -20,7 +20,7 @@ from .whitening import Whitening, gram, rewhiten, whiten
 
 # Along the flattest direction that floats can hold, a gradient this small hides 1e-10 of a squared loss.
 NEGLIGIBLE_GRADIENT = 1e-13
-# Of l1 on a scaled feature, beside the target's spread. Above the first, no direction that A blurs can matter;
+# Of l1 on a scaled feature, beside the target's spread. Above the first, no direction that A rounds away can matter;
 # below the second, A's rounding would drown the slope of l1 along a null direction.
 FIRM_L1, FAINT_L1 = 1e-5, 1e-9
 LASSO_CONDITION = 1e7  # leaves A the digits for an active-set method, even once rows are reweighted
@@ -120,7 +120,7 @@ class LassoModel(QuadraticModel):
     def factorise_if_needed(self) -> None:
         """A direction of singular value σ has a gradient of at most σ·rms(y), so l1 holds the weaker ones at zero."""
         state, y = self.state, self.moments.y
-        spread = math.sqrt(y.variance if state.fit_bias else y.mean_square)
+        spread = math.sqrt(y.about_centre(state.fit_bias))
         weakest_l1 = self.corners.l1.min(initial=math.inf)
         if weakest_l1 >= FIRM_L1 * spread:
             return

@@ -21,6 +21,8 @@ from .whitening import Whitening
 # The default relative gaps. Where passes cost next to nothing, go on until the corner is all but certain.
 GAP_IF_SMALL, GAP = CONVERGED / 1000, CONVERGED / 4
 WARM_NARROWING = 100  # of the first band, from a given start
+TAIL_WIDENING = 10  # a tail under one over this widens the first band, so that its short side still holds rows
+GAP_MARGIN = 4  # a stage whose gap is expected within this factor of tol may be the last, so it is finished precisely
 PRECISE_SHARE, ROUGH_SHARE = 1e-4, 100  # the gain left: of that from freeing one row, and times less than the gap
 SETTLED_MARGIN = 100  # a stage that stalls within this many times its goal has met it
 NEAR_LIMIT = 1e4  # bands within this factor of the narrowest are all finished precisely: rounding may spoil the last
@@ -43,13 +45,16 @@ def narrow_the_band(state: SolverState, newton: Newton) -> None:
     tol = state.tol or (GAP_IF_SMALL if state.source.small else GAP)
     tail_rows = min(1, rows * tail)
     one_row_gain = tail_rows**2 / rows  # times h, the gain from freeing one row that the band holds
-    h = max(rms / min(1, 10 * tail) / (WARM_NARROWING if state.warm else 1), limit.narrowest(rms))
+    h = rms / min(1, TAIL_WIDENING * tail)
+    if state.warm:
+        h /= WARM_NARROWING
+    h = max(h, limit.narrowest(rms))
     likely_gap = h * tail
     lower_bound = -math.inf  # on the minimum
     earlier: Line | None = None
     while True:
         # The gap shrinks with h², so the last one tells whether this stage is worth finishing precisely.
-        precise = likely_gap <= 4 * tol * min(state.value, rms) or h <= NEAR_LIMIT * limit.narrowest(h)
+        precise = likely_gap <= GAP_MARGIN * tol * min(state.value, rms) or h <= NEAR_LIMIT * limit.narrowest(h)
         enough = PRECISE_SHARE * h * one_row_gain if precise else likely_gap * tail_rows / ROUGH_SHARE
         newton.model = None
         newton.minimise(QuantileLoss(q, h), enough, reported=state.loss)

@@ -27,7 +27,7 @@ def is_dask(X: object) -> bool:
 
 
 def is_file(X: Any) -> bool:
-    """A path, a list of paths, or what `scan` returns."""
+    """A path, a list that looks like paths, or what `scan` returns. It is told without loading the file readers."""
     if isinstance(X, list | tuple):
         return bool(X) and _are_paths(X)
     return isinstance(X, str | os.PathLike) or type(X).__module__ == "gradwalk._io.sources"
@@ -68,7 +68,7 @@ def array_source(X: Any, y: Any, sample_weight: Any) -> InMemory:
     return InMemory(Block.of(X, as_column(y, "y", n), s))
 
 
-class Table(Protocol):
+class TableFindings(Protocol):
     """What reading a table's columns found out."""
 
     @property
@@ -85,7 +85,7 @@ class Data:
     """Training rows. Leaving the `with` block frees any temporary file."""
 
     source: Source
-    table: Table | None = None
+    table: TableFindings | None = None
     fit_bias: bool = True  # as it was asked for, unless a formula has no intercept
     labels: Mapping[str, Any] = field(default_factory=dict)  # role → an array of the label that each code stands for
 

@@ -85,17 +85,17 @@ class Partitions:
     ) -> Result:
         """Merge `work(where, X, **beside)` over the partitions in order, in a tree, on the current scheduler."""
         try:
-            outcome = self._compute(work, merge, numbering)
+            reply = self._compute(work, merge, numbering)
         except MisalignedError:
             self._columns = self._cut_to_match()
-            outcome = self._compute(work, merge, numbering)
-        for name, comparison in outcome.comparisons.items():
+            reply = self._compute(work, merge, numbering)
+        for name, comparison in reply.comparisons.items():
             comparison.check(name, self._doubts[name])
-        return outcome.result
+        return reply.result
 
     def _compute(
         self, work: Callable[..., Result], merge: Callable[[Result, Result], Result], numbering: Numbering | None
-    ) -> "Outcome[Result]":
+    ) -> "Reply[Result]":
         run = delayed(partial(_run, work, self._doubts), traverse=False)
         level = [
             run(f"partition {at}", X, {name: pieces[at] for name, pieces in self._columns.items()})
@@ -107,8 +107,8 @@ class Partitions:
         merge_all = delayed(partial(reduce, partial(_merge, merge)), traverse=False)
         while len(level) > 1:
             level = [merge_all(level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
-        outcome: Outcome[Result] = level[0].compute()
-        return outcome
+        reply: Reply[Result] = level[0].compute()
+        return reply
 
     @property
     def lengths(self) -> Sequence[int] | None:
@@ -158,7 +158,7 @@ class Partitions:
         return columns
 
 
-class Outcome(NamedTuple, Generic[Result]):
+class Reply(NamedTuple, Generic[Result]):
     """What comes back from some partitions."""
 
     result: Result
@@ -167,33 +167,33 @@ class Outcome(NamedTuple, Generic[Result]):
 
 def _run(
     work: Callable[..., Result], doubts: Mapping[str, Doubt], where: str, X: Any, beside: dict[str, Any]
-) -> Outcome[Result]:
+) -> Reply[Result]:
     comparisons = {}
     for name, values in beside.items():
         if _length(values) != _length(X):
             raise MisalignedError(f"lengths differ in {where}")
         if index_of(X) is not None and index_of(values) is not None:
             comparisons[name] = IndexComparison.of(X.index, values.index, doubts[name])
-    return Outcome(work(where, X, **beside), comparisons)
+    return Reply(work(where, X, **beside), comparisons)
 
 
-def _first_rows(outcomes: list[Any], numbering: Numbering) -> Iterable[Any]:
+def _first_rows(replies: list[Any], numbering: Numbering) -> Iterable[Any]:
     """Unknown counts are passed along within the one computation, so that no partition is read twice."""
     count = delayed(partial(_used, numbering.used), traverse=False)
-    return accumulate(numbering.known or map(count, outcomes[:-1]), initial=0)
+    return accumulate(numbering.known or map(count, replies[:-1]), initial=0)
 
 
-def _used(used: Callable[[Any], int], outcome: Outcome[Any]) -> int:
-    return used(outcome.result)
+def _used(used: Callable[[Any], int], reply: Reply[Any]) -> int:
+    return used(reply.result)
 
 
-def _finish(finish: Callable[[Any, int], Result], outcome: Outcome[Any], first_row: int) -> Outcome[Result]:
-    return Outcome(finish(outcome.result, first_row), outcome.comparisons)
+def _finish(finish: Callable[[Any, int], Result], reply: Reply[Any], first_row: int) -> Reply[Result]:
+    return Reply(finish(reply.result, first_row), reply.comparisons)
 
 
-def _merge(merge: Callable[[Result, Result], Result], left: Outcome[Result], right: Outcome[Result]) -> Outcome[Result]:
+def _merge(merge: Callable[[Result, Result], Result], left: Reply[Result], right: Reply[Result]) -> Reply[Result]:
     comparisons = {name: each.merge(right.comparisons[name]) for name, each in left.comparisons.items()}
-    return Outcome(merge(left.result, right.result), comparisons)
+    return Reply(merge(left.result, right.result), comparisons)
 
 
 def is_array(collection: Any) -> bool:

@@ -6,6 +6,8 @@ from typing import Any
 from .._rows.blocks import Block
 from .._rows.question import Answer, Question, Source
 
+ROWS_A_FEATURE = 4  # the fewest in a block, for each one chosen, that repay a square answer
+
 
 class SomeColumns:
     """Another source, with all but these features left out."""
@@ -36,4 +38,4 @@ class _Narrowed(Question[Answer]):
         return self.question.merge(left, right)
 
     def blocks(self, whole: Block) -> list[Block]:
-        return whole.split(4 * len(self.chosen))
+        return whole.split(ROWS_A_FEATURE * len(self.chosen))

@@ -15,7 +15,19 @@ from .._runtime.text import steps
 from ._history import CEILING
 from ._labels import Label, place_labels
 from ._reservoir import Sample
-from ._runs import Labels, Outcome, Outcomes, Run, as_runs, backdrop, draw_run, drawn_runs, label_runs, model_of, walks
+from ._runs import (
+    DrawnRun,
+    Labels,
+    Outcome,
+    Outcomes,
+    as_runs,
+    backdrop,
+    draw_run,
+    drawn_runs,
+    label_runs,
+    model_of,
+    walks,
+)
 from ._sample import as_seen_by
 from ._style import INK, axes, finish, name, number, star
 
@@ -31,7 +43,7 @@ PATH_WIDTH, FINEST_WIDTH = 1.5, 0.3  # points
 PLAIN_LENGTH = 2.5  # in frames: a longer path is drawn finer
 
 
-class Grid(NamedTuple):
+class Shading(NamedTuple):
     """How finely the loss is shaded."""
 
     rows: int  # of the data, at most
@@ -39,8 +51,8 @@ class Grid(NamedTuple):
     lowest_level: float  # as a share of the highest
 
 
-QUADRATIC_GRID = Grid(100_000, 600, 1e-3)  # squared loss costs a few passes a line
-GENERAL_GRID = Grid(5000, 100, 1e-2)  # any other costs a pass for every point
+QUADRATIC_GRID = Shading(100_000, 600, 1e-3)  # squared loss costs a few passes a line
+GENERAL_GRID = Shading(5000, 100, 1e-2)  # any other costs a pass for every point
 
 
 class Frame(NamedTuple):
@@ -124,7 +136,7 @@ def draw_descent(outcomes: Sequence[tuple[str, Outcome]], sample: Sample, ax: Ax
     return finish(ax, f"{title}: darker is lower loss", x, y, *notes)
 
 
-def _draw_path(ax: Axes, run: Run, frame: Frame) -> None:
+def _draw_path(ax: Axes, run: DrawnRun, frame: Frame) -> None:
     """A long zigzag gets a fine line, and goes under the others, or it would paint over everything."""
     path = _visible_path(run, frame)
     length = np.linalg.norm(np.diff(path, axis=0) / frame.size, axis=1).sum()
@@ -133,7 +145,7 @@ def _draw_path(ax: Axes, run: Run, frame: Frame) -> None:
     draw_run(ax, run, *path.T, **dots, linewidth=width, zorder=2.5 + 1 / (2 + length))
 
 
-def _describe(run: Run) -> str:
+def _describe(run: DrawnRun) -> str:
     model = _planar_model(run.outcome)
     return f"rate {model.lr:.5g} diverges" if run.diverged else f"walk: {steps(model.iterations)}"
 
@@ -146,11 +158,11 @@ def _optimum(model: Model, sample: Sample, fit_bias: bool) -> Model:
     return fit(sample.X, sample.y, fit_bias=fit_bias, start=start, sample_weight=sample.weights, **options)
 
 
-def _path(run: Run) -> Floats:
+def _path(run: DrawnRun) -> Floats:
     return _planar_model(run.outcome).path[:, :2]
 
 
-def _framed_paths(runs: Sequence[Run]) -> Iterator[Floats]:
+def _framed_paths(runs: Sequence[DrawnRun]) -> Iterator[Floats]:
     """Those that settle, whole. If none does, the first swings of each blow-up."""
     any_stable = not all(run.diverged for run in runs)
     for run in runs:
@@ -173,7 +185,7 @@ def _frame(points: Floats) -> Frame:
     return Frame(low - margin, high + margin)
 
 
-def _visible_path(run: Run, frame: Frame) -> Floats:
+def _visible_path(run: DrawnRun, frame: Frame) -> Floats:
     """A blow-up is drawn until it has swung out of the frame for good, or its swings would paint over all else."""
     path = _path(run)
     if not run.diverged:
@@ -216,7 +228,7 @@ def _shade(ax: Axes, model: Model, sample: Sample, frame: Frame) -> str:
     return sample.note
 
 
-def _signpost(ax: Axes, runs: Sequence[Run], shortcut: Floats, frame: Frame) -> None:
+def _signpost(ax: Axes, runs: Sequence[DrawnRun], shortcut: Floats, frame: Frame) -> None:
     """Label the optimum and the start, and for a lone run each milestone that has room. Others end in a ring."""
     optimum, paths = shortcut[-1], [_visible_path(run, frame) for run in runs]
     ring: dict[str, Any] = {"marker": "o", "color": "white", "markeredgewidth": 1.5, "zorder": 4}
@@ -236,7 +248,7 @@ def _signpost(ax: Axes, runs: Sequence[Run], shortcut: Floats, frame: Frame) -> 
     place_labels(ax, [Label(text, *point) for text, point in posts.items()], ink)
 
 
-def _milestones(run: Run) -> Iterator[tuple[str, int]]:
+def _milestones(run: DrawnRun) -> Iterator[tuple[str, int]]:
     """Where in the path the start and the end are, and the points nearest to steps 1, 10, 100 and so on."""
     model = _planar_model(run.outcome)
     yield "start", 0

@@ -11,7 +11,7 @@ from .._model.model import Model
 from .._runtime.numbers import Floats, Indices
 from .._runtime.text import steps
 from ..reference import DivergenceError
-from ._runs import Labels, Outcomes, Run, as_runs, backdrop, draw_run, drawn_runs, label_runs, walks
+from ._runs import DrawnRun, Labels, Outcomes, as_runs, backdrop, draw_run, drawn_runs, label_runs, walks
 from ._style import GREY, INK, VERMILION, axes, finish, number, star
 from ._ticks import SpacedLocator, label_logarithmic, short
 
@@ -57,7 +57,7 @@ def history(model: Outcomes, *, label: Labels = None, ax: Axes | None = None) ->
     return finish(ax, "Loss by iteration" if stable else "The walk diverges", "iteration", y, note)
 
 
-def _draw(ax: Axes, run: Run) -> None:
+def _draw(ax: Axes, run: DrawnRun) -> None:
     losses = _losses(run)
     if _is_noisy(run):
         ax.plot(*_outline(losses), color=run.pen.colour, linewidth=0.6, alpha=0.22, zorder=1.8)
@@ -65,7 +65,7 @@ def _draw(ax: Axes, run: Run) -> None:
     draw_run(ax, run, *_curve(run), linewidth=2, marker=marker, markersize=5)
 
 
-def _describe(run: Run) -> str:
+def _describe(run: DrawnRun) -> str:
     outcome = run.outcome
     if isinstance(outcome, DivergenceError):
         if outcome.sharp:
@@ -74,7 +74,7 @@ def _describe(run: Run) -> str:
     return f"from {number(_losses(run)[0])} to {number(outcome.loss)} in {steps(outcome.iterations)}"
 
 
-def _losses(run: Run) -> Floats:
+def _losses(run: DrawnRun) -> Floats:
     """Before each update, and at the end."""
     if isinstance(run.outcome, Model):
         return np.append(run.outcome.history, run.outcome.loss)
@@ -87,17 +87,17 @@ def _below_ceiling(losses: Floats) -> int:
     return int(np.append(losses < CEILING, False).argmin())
 
 
-def _is_noisy(run: Run) -> bool:
+def _is_noisy(run: DrawnRun) -> bool:
     if not isinstance(model := run.outcome, Model) or model.iterations <= MARKED_STEPS:
         return False
     return bool(model.schedule and model.schedule.batch_size and model.schedule.batch_size < model.rows)
 
 
-def _curve(run: Run) -> Curve:
+def _curve(run: DrawnRun) -> Curve:
     return _averages(_losses(run)) if _is_noisy(run) else _outline(_losses(run))
 
 
-def _validation(run: Run) -> Curve | None:
+def _validation(run: DrawnRun) -> Curve | None:
     if not isinstance(run.outcome, Model) or not (curve := run.outcome.validation):
         return None
     places, losses = _outline(curve.losses[: _below_ceiling(curve.losses)])
@@ -143,7 +143,7 @@ def _mark_minima(ax: Axes, models: Sequence[Model]) -> list[float]:
     return list(minima.values())
 
 
-def _draw_validation(ax: Axes, runs: Sequence[Run]) -> None:
+def _draw_validation(ax: Axes, runs: Sequence[DrawnRun]) -> None:
     """Dashed, with a star where it is lowest. Several runs keep their colours, and share one entry in the legend."""
     curves = [(run, curve) for run in runs if (curve := _validation(run))]
     dashes: dict[str, Any] = {"linewidth": 1.6, "linestyle": "--"}
@@ -172,7 +172,7 @@ def _scale_steps(ax: Axes, stable: Sequence[Model]) -> None:
             ax.set_xlim(-0.04 * longest, 1.04 * longest)
 
 
-def _scale_losses(ax: Axes, runs: Sequence[Run], minima: Sequence[float]) -> None:
+def _scale_losses(ax: Axes, runs: Sequence[DrawnRun], minima: Sequence[float]) -> None:
     """Frame the runs that stay finite. Beside them, a blow-up leaves by the top."""
     stable = [run for run in runs if not run.diverged]
     curves = [curve for run in stable or runs for curve in (_curve(run), _validation(run)) if curve]

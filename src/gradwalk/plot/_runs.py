@@ -15,14 +15,14 @@ from ..reference import DivergenceError
 from ._style import BLUE, VERMILION, Pen, legend_label, pens
 
 Outcome: TypeAlias = Model | DivergenceError
-Models: TypeAlias = Model | Sequence[Model] | Mapping[Any, Model]
+OneOrMoreModels: TypeAlias = Model | Sequence[Model] | Mapping[Any, Model]
 Outcomes: TypeAlias = Outcome | Sequence[Outcome] | Mapping[Any, Outcome]
 Labels: TypeAlias = str | Sequence[str] | None
 
 MOST_MODELS = len(pens())  # each has a pen of its own
 
 
-class Run(NamedTuple):
+class DrawnRun(NamedTuple):
     """A descent to draw."""
 
     outcome: Outcome
@@ -38,7 +38,7 @@ class Run(NamedTuple):
         return model_of(self.outcome)
 
 
-_RUN_OF_LINE: WeakKeyDictionary[Line2D, Run] = WeakKeyDictionary()
+_RUN_OF_LINE: WeakKeyDictionary[Line2D, DrawnRun] = WeakKeyDictionary()
 _LABEL_OF_LINE: WeakKeyDictionary[Line2D, object] = WeakKeyDictionary()  # as we left it
 _BACKDROPS: WeakSet[Artist] = WeakSet()
 
@@ -81,25 +81,25 @@ def walks(given: Outcomes, label: Labels) -> list[tuple[str, Outcome]]:
     return outcomes
 
 
-def as_runs(outcomes: Sequence[tuple[str, Outcome]], ax: Axes) -> list[Run]:
+def as_runs(outcomes: Sequence[tuple[str, Outcome]], ax: Axes) -> list[DrawnRun]:
     """With pens that no run on these axes has yet. A lone run that diverges is red."""
     used = [run.pen for run in drawn_runs(ax)]
     lone_divergence = not used and len(outcomes) == 1 and isinstance(outcomes[0][1], DivergenceError)
     free = sorted(pens(VERMILION if lone_divergence else BLUE), key=used.count)
-    return [Run(outcome, text, pen) for (text, outcome), pen in zip(outcomes, free, strict=False)]
+    return [DrawnRun(outcome, text, pen) for (text, outcome), pen in zip(outcomes, free, strict=False)]
 
 
-def draw_run(ax: Axes, run: Run, x: Any, y: Any, **style: Any) -> None:
+def draw_run(ax: Axes, run: DrawnRun, x: Any, y: Any, **style: Any) -> None:
     (line,) = ax.plot(x, y, color=run.pen.colour, linestyle=run.pen.dashes, **style)
     _RUN_OF_LINE[line] = run
     _LABEL_OF_LINE[line] = line.get_label()
 
 
-def drawn_runs(ax: Axes) -> list[Run]:
+def drawn_runs(ax: Axes) -> list[DrawnRun]:
     return [_RUN_OF_LINE[line] for line in ax.lines if line in _RUN_OF_LINE]
 
 
-def label_runs(ax: Axes, describe: Callable[[Run], str]) -> None:
+def label_runs(ax: Axes, describe: Callable[[DrawnRun], str]) -> None:
     """A run with no label is called by what sets it apart from the others or, if it is alone, by `describe`."""
     lines = [line for line in ax.lines if line in _RUN_OF_LINE]
     runs = drawn_runs(ax)
@@ -122,7 +122,7 @@ def backdrop(ax: Axes) -> Iterator[None]:
     _BACKDROPS.update(set(ax.get_children()) - before)
 
 
-class Settings(NamedTuple):
+class Description(NamedTuple):
     """How a model was made, in words. A default that goes without saying is empty."""
 
     rate: str = ""
@@ -137,7 +137,7 @@ class Settings(NamedTuple):
     errors: str = ""
 
     @classmethod
-    def of(cls, outcome: Outcome) -> "Settings":
+    def of(cls, outcome: Outcome) -> "Description":
         settings = cls(rate=f"rate {outcome.lr:.4g}" if outcome.lr else "")
         if model := model_of(outcome):
             objective = model.objective
@@ -160,7 +160,7 @@ class Settings(NamedTuple):
 
 def differences(outcomes: Sequence[Outcome]) -> list[str]:
     """Labels from the settings that vary. Where those do not tell all apart, the steps or a number does."""
-    settings = [Settings.of(outcome) for outcome in outcomes]
+    settings = [Description.of(outcome) for outcome in outcomes]
     varying = [kind for kind in zip(*settings, strict=True) if len(set(kind)) > 1]
     lengths = tuple(steps(each.iterations) if isinstance(each, Model) and each.lr else "" for each in outcomes)
     numbers = tuple(f"model {place + 1}" for place in range(len(outcomes)))

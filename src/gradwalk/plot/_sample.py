@@ -10,6 +10,7 @@ import numpy as np
 from .._columns.new_rows import NO_TARGET, encode
 from .._columns.recipe import Factor, Input, Recipe
 from .._model.model import Model
+from .._model.prediction import require_width
 from .._model.predictor import Predictor
 from .._rows.arrays import as_column
 from .._rows.blocks import Block
@@ -17,30 +18,32 @@ from .._rows.line import Line
 from .._runtime.numbers import Floats
 from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
+from .._runtime.text import unnamed_features
 from .._sources.data import is_dask, is_table, open_data
 from ._reservoir import ReservoirSample, Sample
 from ._row_names import RowNames
 
 
-class Training(NamedTuple):
+class TrainingSample(NamedTuple):
     sample: Sample
     recipe: Recipe
     fit_bias: bool  # as it was asked for, unless a formula has no intercept
 
 
-def as_trained(X: Any, y: Any, options: Mapping[str, Any], fit_bias: bool = True) -> Training:
+def as_trained(X: Any, y: Any, options: Mapping[str, Any], fit_bias: bool = True) -> TrainingSample:
     """The rows as a trainer would read them, and what their columns are."""
     with open_data(X, y, options, fit_bias=fit_bias) as data:
         recipe = data.table.recipe if data.table else None
-        names = (f"x{j + 1}" for j in range(data.source.columns))
-        return Training(data.source.reduce(ReservoirSample()), recipe or Recipe.plain(names, "y"), data.fit_bias)
+        names = unnamed_features(data.source.columns)
+        return TrainingSample(data.source.reduce(ReservoirSample()), recipe or Recipe.plain(names, "y"), data.fit_bias)
 
 
 def as_seen_by(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Sample:
     """The rows as this model reads them. Those of a table that it cannot score are left out."""
     if not isinstance(model, Model):
         raise TypeError(f"this plot takes one Model, not a {type(model).__name__}")
-    if not is_table(X := X if is_dask(X) else model.as_table(X)):
+    X = X if is_dask(X) else model.as_table(X)
+    if not is_table(X):
         sample = _of_arrays(model, X, y, sample_weight)
     elif is_dask(X):
         from .._sources.dask import gather
@@ -78,8 +81,7 @@ def _of_arrays(model: Model, X: Any, y: Any, sample_weight: Any) -> Sample:
     if model.table_recipe and model.recipe.target_transforms and not (y is None or is_label(y)):
         y = model.recipe.on_fitted_scale(as_column(y, "y", np.size(y)))
     with open_data(X, y, {"sample_weight": sample_weight}) as data:
-        if (columns := data.source.columns) != len(model.weights):
-            raise ValueError(f"X has {columns} feature(s), but there are {len(model.weights)} weight(s)")
+        require_width(data.source.columns, len(model.weights))
         return data.source.reduce(_reservoir(model))
 
 

@@ -12,7 +12,7 @@ from .._model.coefficients import BIAS
 from .._model.model import Model
 from .._runtime.numbers import as_count
 from .._runtime.text import listed
-from ._runs import Labels, Models, differences, labelled
+from ._runs import Labels, OneOrMoreModels, differences, labelled
 from ._style import BLUE, GREY, PALETTE, PLAIN, axes, finish, name, number
 
 MOST_LINES = 20  # by default: more do not fit a page
@@ -23,7 +23,7 @@ SPREAD = 0.7  # the share of a line's height over which several models' marks ar
 
 
 def coefficients(
-    model: Models,
+    model: OneOrMoreModels,
     *,
     features: str | Sequence[str] | None = None,
     most: int = MOST_LINES,

@@ -10,7 +10,7 @@ from ..._plain.plan import Plan
 from ..._rows.blocks import Block
 from ..._runtime.progress import Progress
 from ..._sources.chunks import chunks_of
-from .problem import Problem
+from .problem import DescentProblem
 from .run import WORK_A_CALL, Run
 from .validation import Validation
 
@@ -19,7 +19,7 @@ LAZY_COST = 4  # of an entry in a lazy update, where a feature in an ordinary up
 LAZY_SHIFT = 32  # a mean over its deviation. Lazy centring loses the digits of its square, so no more than three
 
 
-def _is_lazy(problem: Problem, plan: Plan, gatherer: native.Gatherer) -> bool:
+def _is_lazy(problem: DescentProblem, plan: Plan, gatherer: native.Gatherer) -> bool:
     """Whether an update of sparse rows is to touch only their entries."""
     if gatherer.dense or plan.optimizer or problem.objective.l1 or gatherer.largest_shift > LAZY_SHIFT:
         return False
@@ -30,7 +30,7 @@ def _is_lazy(problem: Problem, plan: Plan, gatherer: native.Gatherer) -> bool:
 class _Chunk:
     """Rows that are in memory together, and the order in which they were last visited."""
 
-    def __init__(self, block: Block, problem: Problem, shuffle: bool) -> None:
+    def __init__(self, block: Block, problem: DescentProblem, shuffle: bool) -> None:
         rows = block.open(block.y, block.s)
         self.rows = rows.n
         self.gatherer = native.Gatherer(rows, problem.kernel_scaling, problem.mean_weight)

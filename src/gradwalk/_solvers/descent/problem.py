@@ -37,7 +37,7 @@ def gram_repays(source: Source, passes: int) -> bool:
     return small and source.stored >= d * d and FEATURES_A_PASS * passes >= d
 
 
-class Problem:
+class DescentProblem:
     """`found` is the moments of the rows as they are, and `moments` those of the features that the descent sees."""
 
     def __init__(self, source: Source, found: Moments, objective: Objective, fit_bias: bool, standardize: bool) -> None:

@@ -9,7 +9,7 @@ from ..._plain.terms import Adam, Momentum, Optimizer
 from ..._rows.line import Line
 from ..._rows.questions import ValueAndGradient, mean_loss
 from ..solution import Solution, path_length
-from .problem import Problem
+from .problem import DescentProblem
 
 WORK_A_CALL = 10_000_000  # multiplications between looks at Ctrl-C and the progress bar
 THINNING = 48  # the path's points are the updates so far over this apart: more gives a smoother, longer path
@@ -34,7 +34,7 @@ def _thinning(iterations: int, points: int) -> int:
 class Run:
     def __init__(
         self,
-        problem: Problem,
+        problem: DescentProblem,
         start: Line,
         iterations: int,
         rate: float,

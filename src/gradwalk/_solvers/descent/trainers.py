@@ -20,7 +20,7 @@ from ..._runtime.progress import Progress
 from ..minimise import own_threads
 from ..solution import Solution
 from . import full_batch, mini_batch, verdict
-from .problem import LANCZOS_PASSES, Problem, gram_repays
+from .problem import LANCZOS_PASSES, DescentProblem, gram_repays
 from .run import Run
 from .validation import Validation
 
@@ -28,7 +28,7 @@ FEW_NUMBERS = 1 << 22  # in X: their d×d moments cost no time that shows, and g
 HOPELESS = 2  # times its start: an end above this needs no test of convergence
 
 
-class Outcome(NamedTuple):
+class DescentResult(NamedTuple):
     solution: Solution  # of a divergent run, as far as it was finite
     plan: Plan
     validation: Validation | None
@@ -44,7 +44,7 @@ def descend(
     start: Line,
     request: Request,
     lr: float | None,
-) -> Outcome:
+) -> DescentResult:
     with own_threads(source):
         found = moments(source, full=_wants_gram(request, source, lr))
         plan = request.for_rows(found.rows)
@@ -52,7 +52,7 @@ def descend(
             raise ValueError(
                 f"{request.epochs:,} epochs are {plan.iterations:,} iterations, and the limit is {MOST_ITERATIONS:,}"
             )
-        problem = Problem(source, found, objective, fit_bias, plan.standardize)
+        problem = DescentProblem(source, found, objective, fit_bias, plan.standardize)
         validation = Validation(held_back, problem.loss, found.full) if held_back else None
         lr = lr or rates.automatic_rate(plan, problem)
         run = Run(problem, start, plan.iterations, lr, plan.decay, plan.optimizer)
@@ -63,10 +63,10 @@ def descend(
                 full_batch.advance(run, progress, validation)
         solution = run.solution("mini-batch gradient descent" if plan.stochastic else "gradient descent")
         solution.lr = lr
-        return _judge(run, Outcome(solution, plan, validation, verdict.minimum_finder(problem)), start, lr)
+        return _judge(run, DescentResult(solution, plan, validation, verdict.minimum_finder(problem)), start, lr)
 
 
-def _judge(run: Run, outcome: Outcome, start: Line, lr: float) -> Outcome:
+def _judge(run: Run, outcome: DescentResult, start: Line, lr: float) -> DescentResult:
     problem, solution, plan = run.problem, outcome.solution, outcome.plan
     if plan.textbook:
         baseline = float(solution.history[0]) if len(solution.history) else solution.value
@@ -111,7 +111,7 @@ def _finite_part(solution: Solution) -> Solution:
 def climb(source: Source, fit_bias: bool, iterations: int, step: float) -> Solution:
     with own_threads(source):
         found = moments(source, full=gram_repays(source, iterations + LANCZOS_PASSES))
-        problem = Problem(source, found, LEAST_SQUARES, fit_bias, standardize=False)
+        problem = DescentProblem(source, found, LEAST_SQUARES, fit_bias, standardize=False)
         run = Run(problem, Line.zero(source.columns), iterations, step)
         run.descent.climb(Line.of(found.x.mean_square, 1).vector)
         with Progress("climb", iterations, " steps") as progress:

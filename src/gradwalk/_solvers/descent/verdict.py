@@ -12,11 +12,12 @@ from ..minimise import minimise
 from ..select import WIDEST
 from ..solution import CONVERGED, Solution
 from ..whitening import GRAM_CONDITION, by_cholesky, gram
-from .problem import Problem
+from .problem import DescentProblem
 from .run import Run
 
 NEAR_EXACT = 1e-12  # of the targets' mean square: the gradient at a lower loss is mostly rounding
 FIRST_TRY = 2  # steps of `fit`, which mostly show that there is better to be had
+FIT_TOLERANCE = CONVERGED / 100  # of that fit, so that its own gap cannot sway the verdict
 KEPT_FEATURES = 100  # a model keeps the moments of up to so many, which take 80 kB
 SETTLED = 5  # e-foldings of the error along the flattest axis, after which what is left is not for want of time
 
@@ -38,7 +39,7 @@ def is_minimum(run: Run, solution: Solution) -> bool:
     return _fit_does_no_better(problem, solution)
 
 
-def _fit_does_no_better(problem: Problem, solution: Solution) -> bool:
+def _fit_does_no_better(problem: DescentProblem, solution: Solution) -> bool:
     """Going on from where the descent ended."""
     needs_gram = not problem.smooth
     if needs_gram and problem.features > WIDEST:
@@ -50,7 +51,7 @@ def _fit_does_no_better(problem: Problem, solution: Solution) -> bool:
             solution.objective,
             problem.fit_bias,
             start=solution.point,
-            tol=CONVERGED / 100,
+            tol=FIT_TOLERANCE,
             max_iterations=limit,
             known=known,
         )
@@ -61,7 +62,7 @@ def _fit_does_no_better(problem: Problem, solution: Solution) -> bool:
     return False
 
 
-def minimum_finder(problem: Problem) -> Callable[[], float] | None:
+def minimum_finder(problem: DescentProblem) -> Callable[[], float] | None:
     """Only plots want the least value of the objective, so it is found when they ask. This holds no rows."""
     known = problem.quadratic and not problem.objective.l1 and problem.moments.full
     if not known or problem.features > KEPT_FEATURES:
@@ -76,11 +77,11 @@ def _least_value(moments: Moments, fit_bias: bool, curvature: float, l2: float) 
     with_target = moments.covariance[:-1, -1] + (0 if fit_bias else x.mean * y.mean)
     scale = np.sqrt(np.where(hessian.diagonal() > 0, hessian.diagonal(), 1))
     weights = np.linalg.lstsq(hessian / np.outer(scale, scale), with_target / scale, rcond=None)[0] / scale
-    unexplained = (y.variance if fit_bias else y.mean_square) - with_target @ weights
+    unexplained = y.about_centre(fit_bias) - with_target @ weights
     return curvature / 2 * max(float(unexplained), 0.0)
 
 
-def stop_reason(problem: Problem, plan: Plan, lr: float, converged: bool) -> str:
+def stop_reason(problem: DescentProblem, plan: Plan, lr: float, converged: bool) -> str:
     manner = []
     if plan.stochastic:
         epochs = plan.iterations / plan.updates_per_epoch
@@ -97,7 +98,7 @@ def stop_reason(problem: Problem, plan: Plan, lr: float, converged: bool) -> str
     return f"ran {plan.iterations:,} iterations{aside} at rate {lr:g}, and ended {ending}"
 
 
-def _remedy(problem: Problem, plan: Plan, lr: float) -> str:
+def _remedy(problem: DescentProblem, plan: Plan, lr: float) -> str:
     axes = problem.axes()
     adam = isinstance(plan.optimizer, Adam)
     had_time = not adam and lr * plan.duration * axes.flattest / (1 - plan.beta) > SETTLED
