@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._runtime.numbers import Floats, Indices, Mask
-from .covariance import critical_t
+from .student import critical_t, two_sided_p
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
@@ -44,12 +44,10 @@ def columns(model: "Model", rows: Indices | slice = slice(None)) -> dict[str, Fl
     covariance = model.coefficient_covariance
     if not covariance:
         return {"estimate": estimate}
-    from scipy.special import stdtr
-
     error = np.where(estimable(model), covariance.standard_errors(), np.nan)[listed][rows]
     with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has errors of zero
         t = np.where(estimate == 0, 0 * error, estimate / error)
-    p = 2 * stdtr(covariance.df, -np.abs(t))
+    p = two_sided_p(t, covariance.df)
     margin = critical_t(LEVEL, covariance.df) * error
     bounds = {"low": estimate - margin, "high": estimate + margin}
     return {"estimate": estimate, "std_error": error, "t": t, "p": p} | bounds

@@ -9,8 +9,9 @@ from .._rows.arrays import Matrix
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats, Mask
 from .._runtime.text import listed, printable
-from .covariance import CoefficientCovariance, critical_t
+from .covariance import CoefficientCovariance
 from .prediction import predict
+from .student import critical_t
 
 if TYPE_CHECKING:
     from .model import Model

@@ -1,0 +1,19 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from gradwalk._model.student import NEARLY_NORMAL, critical_t, two_sided_p
+
+DEGREES = [1, 30, NEARLY_NORMAL - 1, NEARLY_NORMAL, 10**5, 10**7, 10**10]
+
+
+@pytest.mark.parametrize("df", DEGREES)
+def test_p_values_are_scipys(df):
+    t = np.array([*np.linspace(-45, 45, 361), 1e-3, 99, 1e5, np.inf, -np.inf, np.nan])
+    np.testing.assert_allclose(two_sided_p(t, df), 2 * stats.t.sf(np.abs(t), df), rtol=1e-10, atol=1e-300)
+
+
+@pytest.mark.parametrize("df", DEGREES)
+@pytest.mark.parametrize("level", [0.01, 0.5, 0.95, 0.999, 1 - 1e-15])
+def test_critical_values_are_scipys(df, level):
+    assert critical_t(level, df) == pytest.approx(stats.t.isf((1 - level) / 2, df), rel=1e-11)
