@@ -4,12 +4,12 @@ import csv
 import gzip
 import io
 import sys
+from functools import partial
+from random import Random
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from gradwalk import fit, read
 
@@ -92,7 +92,12 @@ def assert_holds(frame, columns):
         ("a,b\n0,0\n1,0\n0,1\n0,0\n1,1\n", {"a": [0, 1, 0, 0, 1], "b": [0, 0, 1, 0, 1]}),
         ("a\n1\n2.5\n", {"a": [1, 2.5]}),
         ("north,\nsouth,1\n", {"x1": ["north", "south"], "x2": [NAN, 1]}),
+        ("2,5 1,5 6\n1,5 3,5 100\n7,5 6,5 436\n", {"x1": [2.5, 1.5, 7.5], "x2": [1.5, 3.5, 6.5], "x3": [6, 100, 436]}),
         ("a,b\n2019,2020\n5,6\n", {"a": [2019, 5], "b": [2020, 6]}),
+        ("1.5\ta, b\n-79.5\tx\n0.5\tx\n", {"x1": [1.5, -79.5, 0.5], "x2": ["a, b", "x", "x"]}),
+        ("Results of a survey\n\n1.25 5\n1.5 570\n-212.75 6\n", {"x1": [1.25, 1.5, -212.75], "x2": [5, 570, 6]}),
+        ("Results of a survey\n1.25 5\n1.5 570\n-212.75 6\n", {"x1": [1.25, 1.5, -212.75], "x2": [5, 570, 6]}),
+        ('Results\n\n"1,75",100\n"2,75",100\n"-376,75",6\n', {"x1": [1.75, 2.75, -376.75], "x2": [100, 100, 6]}),
     ],
 )
 def test_layout(save, content, columns):
@@ -253,55 +258,51 @@ def test_workbook(tmp_path, save):
         read(save("a,b\n", "text.xlsx"))
 
 
-@st.composite
-def saved_tables(draw):
-    """A table, and its text in some layout."""
-    rows, width = draw(st.integers(3, 8)), draw(st.integers(2, 4))
-    quarters = st.integers(-4000, 4000).filter(lambda n: n % 4).map(lambda n: n / 4)
-    words = st.sampled_from(["north", "New York", "a, b", 'say "x"', "é; è"])
-    kinds = [
-        quarters,
-        *(draw(st.sampled_from([quarters, st.integers(5, 999), words])) for _ in range(width - 1)),
-    ]
-    header = draw(st.booleans())
+def saved_table(random):
+    """A table, and its text in some layout. Hypothesis's draws would depend on which modules are imported."""
+
+    def fraction():
+        return random.randint(-(bound := random.choice([2, 25, 1000])), bound) + random.choice([0.25, 0.5, 0.75])
+
+    def word():
+        return random.choice(["north", "New York", "a, b", 'say "x"', "é; è"])
+
+    rows, header = random.choice([3, 3, 4, 8]), random.choice([True, False])
+    kinds = [fraction, *random.choices([fraction, word, partial(random.randint, 5, 999)], k=random.randint(1, 3))]
     names = ["area", "unit price", "n", "kind"] if header else ["x1", "x2", "x3", "x4"]
-    table = {n: draw(st.lists(kind, min_size=rows, max_size=rows)) for n, kind in zip(names, kinds, strict=False)}
-    sep, end = draw(st.sampled_from(",;\t| ")), draw(st.sampled_from(["\n", "\r\n", "\r"]))
-    mark = draw(st.sampled_from(".,"))
+    table = {name: [kind() for _ in range(rows)] for name, kind in zip(names, kinds, strict=False)}
+    sep, mark, end = random.choice(",;\t| "), random.choice(".,"), random.choice(["\n", "\r\n", "\r"])
     out = io.StringIO(newline="")
-    out.write(draw(st.sampled_from(["", "\ufeff", end, f"Results of the second survey so far{end}{end}"])))
-    quoting = draw(st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
-    writer = csv.writer(out, delimiter=sep, lineterminator=end, quoting=quoting)
+    out.write(random.choice(["", "\ufeff", end, f"Results of the second survey so far{end}{end}"]))
+    writer = csv.writer(
+        out, delimiter=sep, lineterminator=end, quoting=random.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+    )
     if header:
         writer.writerow(table)
     for row in zip(*table.values(), strict=True):
         writer.writerow(str(cell).replace(".", mark) for cell in row)
-        out.write(draw(st.sampled_from(["", "", end])))
+        out.write(random.choice(["", "", end]))
     return table, out.getvalue()
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
-@given(saved_tables())
-def test_any_layout_is_read_back(tmp_path_factory, saved):
-    path = tmp_path_factory.getbasetemp() / "drawn.txt"
-    path.write_bytes(saved[1].encode())
-    assert_holds(read(path), saved[0])
+def test_any_layout_is_read_back(save):
+    for seed in range(200):
+        table, content = saved_table(Random(seed))
+        assert read(save(content)).to_dict("list") == table, content
 
 
 PIECES = [*',;\t| "\n\n\r#.-\0', "  ", "1", "23", "4.5", "a", "NA", "é", "2020", "1/2/2020", "true", "1e999"]
 
 
 @pytest.mark.filterwarnings("ignore::gradwalk.DataWarning")
-@settings(max_examples=300, derandomize=True, deadline=None)
-@given(st.lists(st.sampled_from(PIECES), max_size=40), st.sampled_from([None, True, False]))
-def test_any_text_gives_a_table_or_our_own_error(tmp_path_factory, pieces, header):
-    path = tmp_path_factory.getbasetemp() / "noise.txt"
-    path.write_bytes("".join(pieces).encode())
-    try:
-        assert np.isfinite(fit(read(path, header=header)).weights).all()
-    except ValueError as error:
-        if type(error) is not ValueError:
-            raise
+def test_any_text_gives_a_table_or_our_own_error(save):
+    for random in map(Random, range(300)):
+        content = "".join(random.choices(PIECES, k=random.randint(0, 40)))
+        try:
+            assert np.isfinite(fit(read(save(content), header=random.choice([None, True, False]))).weights).all()
+        except ValueError as error:
+            if type(error) is not ValueError:
+                raise
 
 
 @pytest.mark.parametrize("rows", [*range(40, 50)])

@@ -18,6 +18,7 @@ LONG_CODE = 19  # digits that an integer may not hold, and that a float would ro
 
 _PLAIN_NAME = re.compile(r"[A-Za-z]\w*(?:[ .-]\w+)*", re.ASCII).fullmatch
 _LIBSVM = re.compile(r"[-+.,\deE]+(?:[ \t]+(?:\d+|qid):[-+.\deE]+)+[ \t]*(?:#.*)?").fullmatch
+_DELIMITED_QUOTES = re.compile(r'^"[^"\n]*"[,;\t|]', re.MULTILINE).search
 _CLOCKS = re.compile(r"\S+(?:\s+\d\d?:[0-5]\d(?:\.\d+)?)+\s*").fullmatch
 
 
@@ -115,7 +116,9 @@ def _candidates(text: str, options: ReadingOptions) -> list[Separator]:
     asked = None if sep is None else separators.named(sep)
     if asked and not asked.spaced:
         return [asked]
-    found = [] if asked else [*(each for each in DELIMITERS if each.mark in text), ONE_COLUMN]
+    found = [] if asked else [each for each in DELIMITERS if each.mark in text]
+    if not (asked or _DELIMITED_QUOTES(text)):
+        found.append(ONE_COLUMN)
     if asked or " " in text or "\t" in text:
         lines = [line for line in text.split("\n") if line.strip()]
         first = next((i for i, line in enumerate(lines) if any(map(is_number, line.split()))), 0)

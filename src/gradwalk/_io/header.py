@@ -74,9 +74,9 @@ class Sample:
         explained = sum(len(cell) + 1 - 0.1 * cell.count(" ") for cell in numbers) - 0.01 * strays
         if header and (known := self._known(header)):
             return known, True, explained + 0.001 * (len(header.cells) == self.width)  # breaks a tie
-        if header and not (self.width == 1 and "," in header.text):  # a header that lines up is strong support
+        if header and not self._is_doubtful(header):  # a header that lines up is strong support
             named = header in self.rows and self._filled - {0} <= _filled(header)
-            explained *= 4 if named else 1.5
+            explained *= 4 if named and 2 * strays < len(numbers) else 1.5
         return 0, self.width in self.expected.widths, explained
 
     @cached_property
@@ -135,6 +135,14 @@ class Sample:
     def _header(self) -> Row | None:
         found = self._likeliest_header() if self.rows and self.header is not False else None
         return None if found and not self.header and self._is_scrap(found) else found
+
+    def _is_doubtful(self, header: Row) -> bool:
+        """It may be numbers cut in the wrong places, or a title: any sentence divides at its spaces."""
+        if not any(map(str.isalpha, "".join(header.cells))):
+            return True
+        if self.spaced:
+            return not any(row.line == header.line + 1 for row in self.rows)
+        return self.width == 1 and "," in header.text
 
     def _is_scrap(self, row: Row) -> bool:
         """A comment whose names do not fit the columns. A lone # names a column only outside a block of comments."""
@@ -197,6 +205,8 @@ class Sample:
         if self.spaced and not self.width - 1 <= len(row.cells) <= self.width:
             return False
         named = _filled(row)
+        if self.spaced and len(named - self._filled) > 1:  # a title, cut up where it overhangs the table
+            return False
         return 2 * len(named) > len(self._filled) or named == self._filled - {0}
 
     def _is_heading(self, row: Row) -> bool:
@@ -214,7 +224,10 @@ class Sample:
         if (self._fits(row) and not self.spaced) or _NOTE.match(row.text):
             return None
         for separator in (TAB, SEMICOLON, COMMA, WIDE_SPACES, SPACES):
-            cells = [tidy(cell) for cell in separator.split(_COMMENT_MARK.sub("", row.text))]
+            split = separator.split(_COMMENT_MARK.sub("", row.text))
+            if any("\t" in cell.strip() for cell in split):  # a tab ends a cell, and is no part of a name
+                continue
+            cells = list(map(tidy, split))
             if len(cells) == self.width and all(cells) and not any(is_number(c) or c.endswith(",") for c in cells):
                 return Row(row.line, cells, row.text)
         return None
