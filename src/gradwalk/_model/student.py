@@ -1,6 +1,6 @@
-"""Student's t distribution.
+"""Student's t distribution, and Fisher's F.
 
-With many degrees of freedom it is a short series around the normal distribution. That spares a command the import of
+With many degrees of freedom each is a short series around the normal distribution. That spares a command the import of
 SciPy, which takes as long as reading 50 MB.
 """
 
@@ -47,3 +47,23 @@ def critical_t(level: float, df: int) -> float:
         (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
     )
     return math.fsum(term / float(df) ** power for power, term in enumerate(cornish_fisher))
+
+
+def f_test_p(F: float, count: int, df: int) -> float:
+    """The share of the F distribution, on `count` and `df` degrees of freedom, that lies above F."""
+    if df < NEARLY_NORMAL or not 0 < F < math.inf:
+        from scipy.special import fdtrc
+
+        return float(fdtrc(count, df, F))
+    # It is the incomplete beta function I(x; a, count / 2), built up from b = 0 or from Student's b = 1/2 by
+    # I(x; a, b + 1) = I(x; a, b) + x^a (1 − x)^b Γ(a + b) / (Γ(a) Γ(b + 1)).
+    a, odds = df / 2, count * F / df
+    log_x, log_rest = -math.log1p(odds), -math.log1p(1 / odds)
+    start, log_first = 0.0, a * log_x
+    if count % 2:
+        start = float(two_sided_p(np.sqrt([count * F]), df)[0])
+        log_gamma_ratio = math.log(a) / 2 - 1 / (8 * a) + 1 / (192 * a**3)  # of Γ(a + 1/2) to Γ(a)
+        log_first += log_rest / 2 + log_gamma_ratio - math.lgamma(1.5)
+    b = count % 2 / 2 + np.arange(count // 2)
+    log_terms = np.cumsum([log_first, *(log_rest + np.log((a + b) / (b + 1)))])[:-1]
+    return min(start + float(np.exp(log_terms).sum()), 1.0)
