@@ -1,6 +1,5 @@
 """From a file to a model or to predictions, mostly as whole processes: time and peak memory. The data are generated."""
 
-import compileall
 import json
 import os
 import shutil
@@ -9,6 +8,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import openpyxl
@@ -131,6 +131,8 @@ def wide(job, path, read):
 
 
 def cost(job, path, megabytes, seconds=None):
+    if seconds:
+        output("-m", "gradwalk", "fit", path)  # untimed, as in a race
     began = time.perf_counter()
     peak = int(output("-c", PEAK, sys.executable, "-m", "gradwalk", "fit", path))
     taken = time.perf_counter() - began
@@ -161,8 +163,8 @@ def with_stray_cell(path):
 
 
 def run():
-    compileall.compile_dir(Path(gw.__file__).parent, quiet=1)  # as installing does, and did for the peers
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, PYTHONPYCACHEPREFIX=folder):
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # each contender runs from bytecode, however it was installed
         csv, parquet = Path(folder, "table.csv"), Path(folder, "table.parquet")
         yield fitting("30-row CSV", saved(numbers(30, 10), csv), "pandas and scikit-learn", SCIKIT_LEARN, 2)
         csv.write_text(csv.read_text() + "\n" * 10_000_000 + csv.read_text().partition("\n")[2])

@@ -55,3 +55,17 @@ def test_loss_reads_a_frame_of_numbers_as_fit_does(first):
     assert gw.loss(frame.rename(columns={2: "Unnamed: 0"}), y, [1, 1]) == pytest.approx(5 / 3)
     with pytest.raises(ValueError, match="missing values, in 'a'"):
         gw.loss(frame.assign(a=[1, np.nan, 2]), y, [1, 1, 1, 1])
+
+
+@pytest.mark.parametrize("rows", [5, 3000])
+def test_a_frame_of_numbers_is_predicted_by_name_however_its_columns_stand(rng, rows):
+    frame = pd.DataFrame(rng.normal(size=(rows, 4)), columns=[*"abcy"])
+    model = gw.fit(frame, drop="a")
+    expected = frame[["b", "c"]].to_numpy() @ model.weights + model.bias
+    for names in ("bc", "abcy", "cb", "bac"):
+        np.testing.assert_allclose(model.predict(frame[[*names]]), expected)
+    np.testing.assert_allclose(model.predict(frame.assign(a="text", c=frame.c.astype(str))), expected)
+    with pytest.warns(gw.DataWarning, match="missing value in 'c'"):
+        assert np.isnan(model.predict(frame.assign(c=frame.c.shift()))).tolist() == [True] + [False] * (rows - 1)
+    with pytest.raises(ValueError, match="both named 'b'"):
+        model.predict(frame[[*"bcb"]])

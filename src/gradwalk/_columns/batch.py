@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._io import arrow
+from .._io.arrow import pc
 from .._io.cells import Kind, interpret
 from .._io.dates import to_days
-from .._io.frames import PandasChunk
+from .._io.frames import PandasChunk, in_one_array
 from .._io.names import show
 from .._io.table import Chunk, Places
 from .._runtime.parallel import tree_reduce
@@ -127,7 +127,6 @@ def load(
     as_text: Collection[str] = (),
     apart: Iterable[str] = (),
     threaded: bool = False,
-    trusting: bool = False,
 ) -> Batch:
     """The columns at these positions. Those `apart`, like those wanted `as_text`, stay out of the matrix."""
     numeric = set(chunk.numeric()).difference(positions[key] for key in (*as_text, *apart) if key in positions)
@@ -138,7 +137,7 @@ def load(
     if plain and _is_worth_a_matrix(chunk, chosen := [positions[key] for key in plain]):
         matrix = chunk.matrix(chosen)
         batch = replace(batch, matrix=matrix, slots=dict(zip(plain, range(len(plain)), strict=True)))
-        for slot in [] if trusting and not rules.missing_numbers else _flawed(matrix, rules, threaded):
+        for slot in _flawed(matrix, rules, threaded):
             raw[plain[slot]] = matrix[:, batch.slots.pop(plain[slot])]
     keys = sorted(positions.keys() - batch.slots.keys(), key=positions.__getitem__)
     if isinstance(chunk, PandasChunk):  # pandas does not promise that threads can share a frame
@@ -155,10 +154,7 @@ def _is_worth_a_matrix(chunk: Chunk, positions: list[int]) -> bool:
     """Not where that would copy a tall table that is in the user's memory."""
     if len(chunk) < TALL or len(chunk) * len(positions) <= PART_CELLS or type(chunk) is Chunk:
         return True
-    if not isinstance(chunk, PandasChunk):
-        return False
-    head = replace(chunk, cells=chunk.cells.iloc[:2])
-    return np.may_share_memory(head.matrix(positions), head.matrix(positions))
+    return isinstance(chunk, PandasChunk) and in_one_array(chunk.cells, positions)
 
 
 def _flawed(matrix: NDArray[Any], rules: Rules, threaded: bool) -> list[int]:

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple, overload
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .._io.arrow import from_numpy, from_texts, to_numpy
+from .._io.arrow import from_numpy, from_texts, pc, to_numpy
 from .._io.cells import Kind, interpret, pandas_reads_as_missing, spell
 from .._io.names import key, show, tidy
 from .._runtime.cached import cached_property

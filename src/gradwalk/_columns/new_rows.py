@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from .._io.cells import Kind, interpret
+from .._io.frames import HEADLESS, SMALL_CELLS, in_one_array
 from .._io.names import Names, key, numbered, show, show_all
 from .._io.sources import is_files, open_table
 from .._io.table import Chunk, Expected, Table, Wanted
+from .._rows.arrays import frame_numbers
 from .._runtime.numbers import Floats
-from .batch import TALL, Rules, each, load
+from .batch import PART_CELLS, TALL, Rules, each, load
 from .design import Rows, as_view, build, part_rows
 from .encoder import Encoding, any_of, numbers, transformed_rows
 from .functions import TRANSFORMS
@@ -34,13 +36,8 @@ class Encoded:
     kept: dict[str, Any]  # the columns to keep, as they were written
 
 
-def encode(
-    recipe: Recipe, table: Any, *, y: Hashable = None, keep: Iterable[Hashable] = (), trusting: bool = False
-) -> Iterator[Encoded]:
-    """Yields at least once. `y` names the target's column: by default the recipe's, if it is there.
-
-    If it is `trusting`, columns of numbers are not searched for missing values, and the caller must notice any.
-    """
+def encode(recipe: Recipe, table: Any, *, y: Hashable = None, keep: Iterable[Hashable] = ()) -> Iterator[Encoded]:
+    """Yields at least once. `y` names the target's column: by default the recipe's, if it is there."""
     with open_table(table, expected_of(recipe) if is_files(table) else None) as opened:
         names, own = _model_names(recipe, opened)
 
@@ -61,7 +58,7 @@ def encode(
 
         def work(chunk: Chunk) -> Iterable[Encoded]:
             threaded = opened.in_memory and len(chunk) >= TALL
-            encoding = Encoding(load(chunk, positions, recipe.rules, categories, threaded=threaded, trusting=trusting))
+            encoding = Encoding(load(chunk, positions, recipe.rules, categories, threaded=threaded))
             add = partial(encoding.add, rules=recipe.rules, predicting=True)
             each(add, encoding.outside_matrix(recipe.inputs), threaded)
             targets = None if target is None else _targets(recipe, chunk, names.all[target], target, y is not None)
@@ -72,6 +69,21 @@ def encode(
 
         for results in opened.map(work, Wanted(texts, unread, empty_rows=True)):
             yield from results
+
+
+def features_in_place(recipe: Recipe, frame: Any) -> Any:
+    """A pandas frame's features, if they are columns of numbers side by side, and else None. They may hold NaN."""
+    names, labels = recipe.plain_names, list(map(str, frame.columns.tolist()))
+    if not names or names[0] not in labels or recipe.rules.missing_numbers or HEADLESS in frame.attrs:
+        return None
+    run = range(first := labels.index(names[0]), first + len(names))
+    if tuple(labels[run.start : run.stop]) != names or len(set(labels)) < len(labels):
+        return None
+    if len(frame) * len(labels) <= SMALL_CELLS and (whole := frame_numbers(frame)) is not None:
+        return whole[:, run.start : run.stop]
+    if len(frame) * len(names) > PART_CELLS and not in_one_array(frame, run):
+        return None
+    return frame_numbers(frame if len(names) == len(labels) else frame.iloc[:, run.start : run.stop])
 
 
 def expected_of(recipe: Recipe) -> Expected:

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
-from .._io.arrow import to_numpy
+from .._io.arrow import pc, to_numpy
 from .._io.cells import Kind, interpret
 from .._io.dates import DateClues, number_days, number_style, parse_days, says_date
 from .._runtime.cached import cached_property
@@ -142,7 +141,7 @@ class Contents:
         keys = TextIndex(level_keys(pick(sketch.values, filled), self.decimal, self.rules))
         return np.bincount(keys.codes, sketch.counts[filled]).astype(np.float64)
 
-    @property
+    @cached_property
     def mostly_once(self) -> bool:
         """Whether most rows hold a value that no other row does."""
         if self.counts.text:

@@ -6,9 +6,9 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from .._io import arrow
+from .._io.arrow import pc
 from .._io.cells import Kind
 from .._io.frames import HEADLESS
 from .._io.options import ReadingOptions

@@ -15,6 +15,7 @@ from .batch import Text
 from .texts import hashes, pick
 
 SIZE = 4096  # distinct values: shares are known to about 2%, and a merge takes under a millisecond
+_MARGIN = 256  # four standard deviations of the count of distinct values below a cutoff
 _HASHES = 2**64
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -60,7 +61,7 @@ class Sketch(NamedTuple):
 
 def _lowest(hashed: NDArray[np.uint64], values: pa.Array, counts: NDArray[np.int64] | None) -> Sketch:
     """Only rows below a cutoff are sorted. It is raised until enough distinct values lie below it."""
-    cutoff = 2 * SIZE * _HASHES // max(len(hashed), 1)
+    cutoff = (SIZE + _MARGIN) * _HASHES // max(len(hashed), 1)
     while True:
         rows = np.flatnonzero(hashed <= np.uint64(min(cutoff, _HASHES - 1)))
         distinct, codes = np.unique(hashed[rows], return_inverse=True)

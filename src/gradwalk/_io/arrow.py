@@ -5,6 +5,7 @@ than reading 100 MB. These functions do not.
 """
 
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +15,16 @@ from numpy.typing import NDArray
 # A NumPy vector of numbers, with NaN for a missing value, or an Arrow array of: integers, floats, booleans, text,
 # dates, timestamps, durations, nulls, or a dictionary. A dictionary is always a declared category, in its order.
 Column: TypeAlias = Any
+
+
+class _Compute:
+    """`pyarrow.compute`, imported when it is first used. That takes longer than Arrow itself, and numbers need none."""
+
+    def __getattr__(self, name: str) -> Any:
+        return vars(self).setdefault(name, getattr(import_module("pyarrow.compute"), name))
+
+
+pc = _Compute()
 
 
 def is_numeric(kind: pa.DataType) -> bool:

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .arrow import from_numpy, from_texts, to_numpy
+from .arrow import from_numpy, from_texts, pc, to_numpy
 from .dates import DATE_OR_TIME
 from .names import show, tidy
 
@@ -163,15 +162,15 @@ def interpret(distinct: Any, decimal: str | None = None, whole_percent: bool = F
     if count > FEW_CELLS:
         cells = distinct if isinstance(distinct, pa.Array) else from_texts(distinct)
         rows = np.flatnonzero(_matches(cells, _NO_PLAIN_WORD, ignore_case=True) | to_numpy(cells.is_null()))
-        dates = _matches(_take(cells, rows), DATE_OR_TIME.pattern, ignore_case=True)
-        found.kinds[rows[dates]] = Kind.DATE
-        rows = rows[~dates]
-        decimal = decimal or decimal_mark(_each(_take(cells, rows), "[.,]"))
-        rows = _read_in_bulk(cells, rows, found, decimal, whole_percent)
+        if len(rows) > FEW_CELLS:
+            dates = _matches(_take(cells, rows), DATE_OR_TIME.pattern, ignore_case=True)
+            found.kinds[rows[dates]] = Kind.DATE
+            rows = rows[~dates]
+            decimal = decimal or decimal_mark(_each(_take(cells, rows), "[.,]"))
+            rows = _read_in_bulk(cells, rows, found, decimal, whole_percent)
         distinct = _take(cells, rows)
     texts: Sequence[str | None] = distinct.to_pylist() if isinstance(distinct, pa.Array) else distinct
-    if count <= FEW_CELLS:
-        decimal = decimal or decimal_mark(filter(None, texts))
+    decimal = decimal or decimal_mark(filter(None, texts))
     if meanings := [understand(cell or "", decimal, whole_percent) for cell in texts]:
         found.kinds[rows], found.values[rows], found.units[rows] = zip(*meanings, strict=True)
     return found

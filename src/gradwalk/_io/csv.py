@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from .arrow import Column, to_numpy
+from .arrow import Column, pc, to_numpy
 from .cells import MISSING_WORDS
 from .dialect import FEWEST_LINES, Dialect, find_dialect, with_decimal
 from .limits import MAX_LINE

@@ -3,7 +3,6 @@
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -31,30 +30,19 @@ def parquet_table(file: BinaryIO, advance: Callable[[], None]) -> Table:
         parquet = ParquetFile(file, buffer_size=COLUMN_BUFFER, pre_buffer=False)
         schema = parquet.schema_arrow
     names, positions = schema.names, data_positions(schema)
-    size = chunk_rows(len(positions))
     by_name = len(set(names)) == len(names) == parquet.metadata.num_columns
 
-    def read(groups: range, wanted: Wanted) -> Iterator[pa.RecordBatch]:
-        unread = {positions[i] for i in wanted.unread.copy()} if by_name else set()
-        columns = [name for i, name in enumerate(names) if i not in unread]
-        # Arrow's own threads would each keep tens of megabytes, and ours are busy with the batches before.
-        for batch in parquet.iter_batches(size, groups, columns if unread else None, use_threads=False):
-            if unread:
-                arrays = iter(batch.columns)
-                nulls = pa.nulls(len(batch))
-                batch = pa.record_batch([nulls if i in unread else next(arrays) for i in range(len(names))], names)
-            yield batch
-            advance()
-
     def batches(wanted: Wanted) -> Iterator[pa.RecordBatch]:
-        """Each run of row groups leaves out the columns that have become unread before it."""
+        unread = {positions[i] for i in wanted.unread} if by_name else set()
+        columns = [name for i, name in enumerate(names) if i not in unread] if unread else None
         with _reading("a Parquet file"):
-            first, rows = 0, 0
-            for group in range(parquet.num_row_groups):
-                rows += parquet.metadata.row_group(group).num_rows
-                if rows >= size or group + 1 == parquet.num_row_groups:
-                    yield from read(range(first, group + 1), wanted)
-                    first, rows = group + 1, 0
+            # Arrow's own threads would each keep tens of megabytes, and ours are busy with the batches before.
+            for batch in parquet.iter_batches(chunk_rows(len(positions)), columns=columns, use_threads=False):
+                if unread:
+                    arrays, nulls = iter(batch.columns), pa.nulls(len(batch))
+                    batch = pa.record_batch([nulls if i in unread else next(arrays) for i in range(len(names))], names)
+                yield batch
+                advance()
 
     return stream_table(schema, batches)
 
@@ -89,4 +77,4 @@ def stata_table(file: BinaryIO, advance: Callable[[], None]) -> Table:
         if column.cat.categories.inferred_type != "string":  # numbers, of which a few have a label like "refused"
             frame[name] = column.astype(object)
     frame.index += 1
-    return replace(frame_table(frame), frame=None)
+    return frame_table(frame)

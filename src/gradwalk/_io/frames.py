@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from .._runtime.cached import cached_property
 from .arrow import Column, from_texts, is_numeric, simplified, to_numpy
 from .cells import decimal_mark, spell
 from .names import numbered, show
@@ -31,10 +32,14 @@ class PandasChunk(Chunk):
     """A column is converted only when it is asked for, and NumPy's numbers never are."""
 
     def column(self, position: int) -> Column:
-        name = self.cells.columns[position]
+        name = self._labels[position]
         return to_column(self.cells[name] if self._by_name else self.cells.iloc[:, position], name)
 
-    @property
+    @cached_property
+    def _labels(self) -> list[Any]:
+        return [*self.cells.columns.tolist()]
+
+    @cached_property
     def _by_name(self) -> bool:
         """Whether a name picks one column, which takes half as long as a position."""
         return bool(self.cells.columns.is_unique and self.cells.columns.inferred_type == "string")
@@ -45,12 +50,25 @@ class PandasChunk(Chunk):
 
     def matrix(self, positions: Sequence[int]) -> NDArray[Any]:
         """No copy is made of neighbours that pandas keeps in one array."""
-        run = range(positions[0], positions[-1] + 1)
-        chosen = slice(run.start, run.stop) if list(positions) == list(run) else list(positions)
         if self.cells.size <= SMALL_CELLS and (whole := self.cells.to_numpy()).dtype == np.float64:
-            return np.asarray(whole[:, chosen])
-        values: NDArray[Any] = self.cells.iloc[:, chosen].to_numpy()
+            return np.asarray(whole[:, _as_slice(positions) or positions])
+        values: NDArray[Any] = _picked(self.cells, positions).to_numpy()
         return values if values.dtype in (np.float64, np.float32) else values.astype(np.float64)
+
+
+def _as_slice(positions: Sequence[int]) -> slice | None:
+    run = range(positions[0], positions[-1] + 1)
+    return slice(run.start, run.stop) if list(positions) == list(run) else None
+
+
+def _picked(frame: Any, positions: Sequence[int]) -> Any:
+    return frame.iloc[:, run] if (run := _as_slice(positions)) else frame.take(positions, axis=1)
+
+
+def in_one_array(frame: Any, positions: Sequence[int]) -> bool:
+    """Whether pandas can give these columns as a matrix with no copy."""
+    head = _picked(frame.iloc[:2], positions)
+    return np.may_share_memory(head.to_numpy(), head.to_numpy())
 
 
 @dataclass(frozen=True)
@@ -108,8 +126,8 @@ def is_records(data: Any) -> bool:
     return isinstance(data, list | tuple) and bool(data) and all(isinstance(row, Mapping) for row in data)
 
 
-def _whole(names: Sequence[str], chunk: Chunk, headless: bool = False, frame: Any = None) -> Table:
-    return Table(names, lambda _: [lambda: chunk], headless, in_memory=True, frame=frame)
+def _whole(names: Sequence[str], chunk: Chunk, headless: bool = False) -> Table:
+    return Table(names, lambda _: [lambda: chunk], headless, in_memory=True)
 
 
 def _pandas_table(frame: Any) -> Table:
@@ -119,7 +137,7 @@ def _pandas_table(frame: Any) -> Table:
         frame.attrs[HEADLESS] = unnamed
     names = list(map(str, frame.columns.tolist()))
     headless = bool(frame.attrs.get(HEADLESS)) and names == numbered(len(names))
-    return _whole(names, PandasChunk(frame, Places(frame.index)), headless, frame)
+    return _whole(names, PandasChunk(frame, Places(frame.index)), headless)
 
 
 def _dict_table(data: Mapping[Any, Any]) -> Table:
@@ -211,6 +229,9 @@ def _from_objects(values: Any, decimal: str | None = None) -> Column:
     dtype = str(getattr(values, "dtype", "object"))
     if dtype.startswith("Sparse"):
         return to_column(np.asarray(values), "")
+    if dtype == "object" and isinstance(next(iter(values), None), str):  # text is likely, and saves a pass to find out
+        with suppress(pa.ArrowException, UnicodeError):
+            return simplified(pa.array(values, pa.large_string(), from_pandas=True))
     # Left to itself, Arrow would take a number among dates for a date, and keep only the codes of periods.
     mixed = dtype == "object" and pd.api.types.infer_dtype(values).startswith(("mixed", "date"))
     if not (mixed or dtype.startswith(("period", "interval"))):

@@ -66,7 +66,7 @@ def open_several(paths: list[str], root: str, options: ReadingOptions, expected:
                             " add it, or leave it out with drop= / --drop"
                         )
                 as_text, unread = (
-                    {source for i in positions.copy() if (source := sources[i]) is not None and source >= 0}
+                    {source for i in positions if (source := sources[i]) is not None and source >= 0}
                     for positions in (wanted.as_text, wanted.unread)
                 )
                 for piece in table.pieces(Wanted(as_text, unread, wanted.empty_rows)):

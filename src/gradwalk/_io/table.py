@@ -29,7 +29,7 @@ class Wanted:
     """What to do with the columns at these positions, where a format leaves a choice."""
 
     as_text: set[int] = field(default_factory=set)  # as written, so that 007 is not 7
-    unread: set[int] = field(default_factory=set)  # may grow while a file is being read
+    unread: set[int] = field(default_factory=set)
     empty_rows: bool = False  # keep rows of bare separators, so that predictions line up with them
 
 
@@ -94,7 +94,6 @@ class Table:
     pieces: Callable[[Wanted], Iterable[Callable[[], Chunk]]]  # at least one; a file's can be had only once
     headless: bool = False
     in_memory: bool = False  # one chunk, which is the user's own memory
-    frame: Any = None  # the user's pandas frame, if they gave one
     brief: bool = False  # one small piece, which a hand-off to another thread would only slow
 
     def map(self, work: Callable[[Chunk], Result], wanted: Wanted) -> Iterator[Result]:

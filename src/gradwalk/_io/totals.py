@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from .arrow import Column, from_texts, is_text, to_numpy
+from .arrow import Column, from_texts, is_text, pc, to_numpy
 from .cells import Kind, interpret, is_missing, is_number, understand
 from .header import Heading
 from .names import key, show, tidy

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .arrow import Column, from_numpy, from_texts, to_numpy
+from .arrow import Column, from_numpy, from_texts, pc, to_numpy
 from .cells import MISSING_WORDS
 from .lines import NEWLINE, QUOTE
 from .table import Chunk, Places

@@ -7,11 +7,10 @@ from math import isnan
 import numpy as np
 import orjson
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._runtime.text import printable
-from .arrow import Column, from_numpy, from_texts, is_text
+from .arrow import Column, from_numpy, from_texts, is_text, pc
 
 # What a spreadsheet would run as a formula. A signed number is only a number.
 _FORMULA = re.compile(r"\s*(?![+-]?[\d.,]*(?:[eE][+-]?\d+)?\s*$)[=+\-@]")

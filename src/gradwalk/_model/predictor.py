@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._columns.design import joined
-from .._columns.new_rows import NO_TARGET, Encoded, encode
+from .._columns.new_rows import NO_TARGET, Encoded, encode, features_in_place
 from .._columns.recipe import Recipe
 from .._rows.categorical import BASELINE, CategoricalMatrix, Category
 from .._rows.moments import Moments
@@ -49,8 +49,8 @@ class Predictor:
     weights: Floats
     bias: float
 
-    def quietly(self, table: Any, y: Any = None, keep: Sequence[str] = (), trusting: bool = False) -> Iterator[Batch]:
-        for rows in encode(self.recipe, table, y=y, keep=keep, trusting=trusting):
+    def quietly(self, table: Any, y: Any = None, keep: Sequence[str] = ()) -> Iterator[Batch]:
+        for rows in encode(self.recipe, table, y=y, keep=keep):
             fitted = predict(rows.X, self.weights, self.bias)
             if rows.problems:
                 fitted[~rows.usable] = np.nan
@@ -69,12 +69,9 @@ class Predictor:
 
     def whole(self, table: Any) -> Floats:
         """Searching a frame of numbers for missing values takes longer than the product, which refuses any."""
-        if self.recipe.plain_names and hasattr(table, "iloc"):
+        if hasattr(table, "iloc") and (X := features_in_place(self.recipe, table)) is not None:
             with suppress(ValueError):
-                batches = self.quietly(table, NO_TARGET, trusting=True)
-                parts = [None if batch.rows.problems else batch.predicted for batch in batches]
-                if all(part is not None for part in parts):
-                    return np.asarray(joined(parts))
+                return np.asarray(self.recipe.restore(predict(X, self.weights, self.bias)))
         return np.asarray(joined([batch.predicted for batch in self.batches(table, NO_TARGET)]))
 
     def one(self, example: dict[Any, Any]) -> float | None:
