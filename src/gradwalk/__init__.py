@@ -7,7 +7,7 @@ from ._plain.terms import Adam, ConvergenceWarning, DivergenceError, Huber, Mome
 from ._runtime import threads as _threads  # noqa: F401  (settles the build and the thread limit now, not later)
 from ._runtime.errors import DataWarning
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each of these loads on first use, so that importing the package costs next to nothing.
 _HOMES = {

@@ -32,8 +32,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
     except MemoryError:
         return _fail("out of memory")
-    except (ValueError, DivergenceError, ImportError) as error:
+    except ImportError as error:
         return _fail(str(error))
+    except (ValueError, DivergenceError) as error:
+        from .spelling import with_flags
+
+        return _fail(with_flags(str(error)))
     if argv is None:
         gc.freeze()  # the process is about to end: spare it a tenth of a second of collecting pandas
     return 0
@@ -48,11 +52,12 @@ def _prepare_process() -> None:
 def _run(argv: Sequence[str]) -> None:
     from . import commands
     from .arguments import parse
+    from .spelling import with_flags
 
     try:
         arguments = parse(argv)
         with warnings.catch_warnings(action="always", category=UserWarning):
-            warnings.showwarning = lambda message, *_, **__: commands.remark(f"warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: commands.remark(f"warning: {with_flags(str(message))}")
             getattr(commands, arguments.command)(arguments)
     finally:
         sys.stdout.flush()  # here, where a failure can be reported

@@ -27,7 +27,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def _reading(parser: Parser) -> None:
-    parser.add_argument("file", metavar="FILE", help="a table: text, .gz, .xlsx or .parquet; - is standard input")
+    parser.add_argument("file", metavar="FILE", help="CSV, Excel, Parquet or another table, or a folder; - is stdin")
     add = parser.add_argument_group("reading (worked out unless given)").add_argument
     for option in options_of(ReadingOptions):
         add_flag(add, option)

@@ -5,7 +5,7 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, TextIO
 
 import gradwalk as gw
@@ -15,9 +15,12 @@ from .._runtime.output import IMAGE_FILE, STDOUT, check_destination, descriptor_
 from .._runtime.text import printable
 from .arguments import OPTIONS
 from .flags import given_options, split_at_commas
+from .spelling import with_flags
 
 if TYPE_CHECKING:
     from .._io.sources import File
+
+OTHER_ROLES = ["features", "drop", "sample_weight", "groups", "cluster", "by"]  # their columns are no default target
 
 
 def remark(message: str) -> None:
@@ -41,7 +44,13 @@ def _options(arguments: Namespace) -> dict[str, Any]:
 def _name_default_target(arguments: Namespace, target: str) -> None:
     in_formula = getattr(arguments, "formula", "").rpartition("~")[0].strip()
     if "target" not in arguments and not in_formula:
-        remark(f"The target is {target}, the last column. Choose another with --target.")
+        which = "the last column that is left" if _given(arguments, OTHER_ROLES) else "the last column"
+        remark(f"The target is {target}, {which}. Choose another with --target.")
+
+
+def _summary(model: "gw.Model") -> str:
+    why_no_errors = model.why_no_errors and with_flags(model.why_no_errors)
+    return replace(model, stop_reason=with_flags(model.stop_reason), why_no_errors=why_no_errors).summary()
 
 
 def train(arguments: Namespace) -> None:
@@ -131,7 +140,7 @@ def _present(arguments: Namespace, model: "gw.Model", table: Any) -> None:
             result["predictions"] = [value for _, value in examples]
         print(json.dumps(result), file=stream)
     else:
-        print(model.summary(), end="\n\n" if examples else "\n", file=stream)
+        print(_summary(model), end="\n\n" if examples else "\n", file=stream)
         for text, value in examples:
             shown = f"{value:.4f}" if 1 <= abs(value) < 1e12 else f"{value:.6g}"
             print(printable(f"{model.target} for {text}: {shown}"), file=stream)
@@ -157,7 +166,7 @@ def show(arguments: Namespace) -> None:
 
     refuse_to_overwrite(STDOUT, arguments.model)
     model = gw.load(arguments.model)
-    print(json.dumps(as_json(model)) if "json" in arguments else model.summary())
+    print(json.dumps(as_json(model)) if "json" in arguments else _summary(model))
 
 
 def compare(arguments: Namespace) -> None:

@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 
 from .._runtime.text import listed, printable
 
+DIGITS = {"estimate": 8, "t": 4}  # other columns have 6
+LEAST_P = 1e-300  # a little below this, a float is 0
+
 
 class Text(str):
     """A string that a REPL shows as it would print."""
@@ -16,9 +19,18 @@ class Text(str):
 
 
 def unpredicted(rows: int, causes: Mapping[str, int]) -> str:
-    return printable(
-        f"no prediction for {rows:,} row(s): {listed([f'{cause} ({n:,})' for cause, n in causes.items()])}"
-    )
+    counted = listed([f"{cause} ({n:,})" for cause, n in causes.items()])
+    return printable(f"no prediction for {rows:,} row(s): {counted}; a model trained with impute=True predicts them")
+
+
+def p_value(p: float) -> str:
+    return f"<{LEAST_P:g}" if p < LEAST_P else f"{p:.3g}"
+
+
+def _cell(column: str, value: float) -> str:
+    if math.isnan(value):
+        return "-"
+    return p_value(value) if column == "p" else f"{value:.{DIGITS.get(column, 6)}g}"
 
 
 class Report(NamedTuple):
@@ -31,11 +43,9 @@ class Report(NamedTuple):
     unlisted: Sequence[str] = ()  # a line under the table for each thing that it leaves out
 
     def _grid(self) -> list[list[str]]:
-        digits = {"estimate": 8, "t": 4, "p": 3}
         grid = [["", *self.columns]] if self.names else []
         for i, name in enumerate(self.names):
-            cells = ((values[i], digits.get(column, 6)) for column, values in self.columns.items())
-            grid.append([printable(name), *("-" if math.isnan(x) else f"{x:.{shown}g}" for x, shown in cells)])
+            grid.append([printable(name), *(_cell(column, values[i]) for column, values in self.columns.items())])
         return grid
 
     def text(self) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from .._runtime.text import listed
 from . import coefficients, wald
 from .covariance import CoefficientCovariance
-from .report import Report
+from .report import Report, p_value
 from .terms import by_level, categories
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ def _inference(model: "Model", covariance: CoefficientCovariance) -> dict[str, s
     test = wald.overall(model, covariance)
     if not math.isnan(test.F):
         name = "F test" if test.df >= covariance.design.parameters - model.fit_bias else "F test, in part"
-        facts[name] = f"{test.F:.6g} on {test.df:,} and {covariance.df:,} degrees of freedom, p {test.p:.3g}"
+        facts[name] = f"{test.F:.6g} on {test.df:,} and {covariance.df:,} degrees of freedom, p {p_value(test.p)}"
     return facts
 
 

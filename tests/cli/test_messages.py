@@ -1,0 +1,95 @@
+"""The shell's messages speak of flags, and leave users' own text alone."""
+
+import shlex
+
+import pytest
+
+from gradwalk._cli import main
+from gradwalk._cli.spelling import with_flags
+
+ROWS = "area,rooms,shuffle,price,w\n" + "".join(
+    f"{'' if i == 3 else 1000 + 97 * i},{1 + i % 4},{i % 3 == 0},{50 + 9 * i + i % 5},{1 + i % 2}\n" for i in range(30)
+)
+
+
+@pytest.fixture
+def said(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rows.csv").write_text(ROWS)
+
+    def said(*commands):
+        for command in commands:
+            capsys.readouterr()
+            main(shlex.split(command))
+        return "".join(capsys.readouterr())
+
+    return said
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("fit", "; --impute keeps rows"),
+        ("train --target price", "so pass --standardize, or use fit"),
+        ("train --target price --lr 1", "so pass --standardize. Or"),
+        ("train --loss quantile:0.5", "give --lr, or --optimizer adam"),
+        ("train --loss huber", "huber:DELTA, quantile:Q"),
+        ("train --batch-size 0", "error: --batch-size must be"),
+        ("train --iterations 1 --epochs 1", "give --iterations or --epochs, not both"),
+        ("fit --loss huber --target price", "only with --errors HC1"),
+        ("fit --max-iterations 0", "Raise --max-iterations"),
+        ("fit --groups rooms", "give --cv, or --l1 auto"),
+        ("fit --formula price~. --target w", "but --target names 'w'"),
+        ("fit --formula price~C(shuffle)", "Baselines: shuffle=False."),
+    ],
+)
+def test_options_are_spelt_as_flags(said, command, expected):
+    assert expected in said(f"{command} rows.csv")
+
+
+def test_a_saved_model_speaks_of_flags_only_in_the_shell(said, tmp_path):
+    assert "pass --standardize" in said("train rows.csv --target price --save m.json", "show m.json")
+    assert "pass standardize=True" in (tmp_path / "m.json").read_text()
+
+
+def test_rows_with_no_prediction_are_told_of_imputing(said):
+    assert "trained with --impute" in said("fit rows.csv --save m.json", "predict m.json rows.csv")
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("say which with header=True or False / --header yes or no", "say which with --header yes or no"),
+        ("give sep= / --sep, or skip it with header=False / --no-header", "give --sep, or skip it with --no-header"),
+        ('with decimal="." or decimal="," / --decimal', 'with --decimal "." or --decimal ","'),
+        ("give missing='-' / --missing", "give --missing '-'"),
+        ("date_format='%Q' is not a format", "--date-format '%Q' is not a format"),
+        ("it met tol=1e-05 first. Lower tol", "it met --tol 1e-05 first. Lower --tol"),
+        ("the columns' names lack 'impute=True'; see drop=", "the columns' names lack 'impute=True'; see --drop"),
+        ('no column "it\'s l1= / --l1"', 'no column "it\'s l1= / --l1"'),
+        ("loss=high, seed=3, lr and cv never varied", "loss=high, seed=3, lr and cv never varied"),
+    ],
+)
+def test_each_form_of_an_option(message, expected):
+    assert with_flags(message) == expected
+
+
+@pytest.mark.parametrize(
+    ("flags", "remark"),
+    [
+        ("", "The target is w, the last column."),
+        ("--formula ~area", "The target is w, the last column."),
+        ("--sample-weight w", "The target is price, the last column that is left."),
+        ("--target price", None),
+        ("--formula log(price)~.", None),
+        ("--formula price~area --by rooms", None),
+    ],
+)
+def test_only_a_target_that_nobody_named_is_remarked_on(said, flags, remark):
+    output = said(f"fit rows.csv {flags}")
+    assert remark in output if remark else "last column" not in output
+
+
+def test_a_p_too_small_for_a_float_is_not_shown_as_zero(said, tmp_path):
+    (tmp_path / "close.csv").write_text("x,y\n" + "".join(f"{i},{i + i % 2}\n" for i in range(999)))
+    assert said("fit close.csv").count("<1e-300") == 2  # the F test, and the slope
