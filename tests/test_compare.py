@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from oracles import noisy
 
@@ -39,3 +40,8 @@ def test_both_sides_take_the_same_batches(optimizer, root):
     result = gw.compare(root / "data/pizzeria.txt", optimizer=optimizer, **options)
     assert result.iterations == 80
     assert result.max_difference < 1e-12
+
+
+def test_a_start_in_any_shape_that_train_takes(rng):
+    start = np.ones((2, 1)), np.array([2.0])
+    assert gw.compare(*noisy(rng, 20, 2), iterations=5, start=start).max_difference < 1e-12

@@ -10,6 +10,7 @@ import numpy as np
 from . import reference
 from ._api.functions import loss_and_gradient
 from ._api.options import DescentOptions
+from ._api.start import as_start
 from ._api.train import as_request, train
 from ._kernels import ISA
 from ._model.model import Model
@@ -84,6 +85,7 @@ def compare(
     request = as_request(iterations, options)
     with open_data(X, y, options, fit_bias=fit_bias) as data:
         total = moments(data.source, full=False).rows
+        point = as_start(start, data.source.columns, data.fit_bias)
         row_cost = data.source.columns + ROW_COST
         head = data.source.reduce(Head(max(PASS_BUDGET // row_cost, 2)))
     plan = request.for_rows(len(head.y))
@@ -105,7 +107,7 @@ def compare(
         ours["sample_weight"], theirs["sample_weight"] = head.s.copy(), head.s.tolist()
 
     shared = request._replace(iterations=iterations, epochs=None)._asdict()
-    shared |= {"fit_bias": data.fit_bias, "start": start}
+    shared |= {"fit_bias": data.fit_bias, "start": (point.weights, point.bias) if point else None}
     model = train(X, y, lr=lr, **shared, **ours)
     began = perf_counter()
     twin = reference.train(rows, targets, lr=model.lr, **shared, **theirs)

@@ -211,3 +211,11 @@ def test_ames_holds_as_well_as_scikit_learns_pipeline(datasets):
         prices = model.predict(datasets / "tables/ames-test.csv")
     assert len(prices) == 1459
     assert ((prices > 20_000) & (prices < 2_000_000)).all()
+
+
+@pytest.mark.parametrize("unit", [2.0**300, 2.0**-300])
+def test_the_paths_standard_errors_follow_the_targets_unit(unit, rng):
+    X = rng.normal(size=(60, 2))
+    y = X @ [1, 2] + rng.normal(size=60)
+    plain, scaled = (gw.fit(X, targets, l1="auto").penalty_path.std_error[:50] for targets in (y, y * unit))
+    np.testing.assert_allclose(scaled / unit**2, plain, rtol=1e-6)

@@ -420,6 +420,7 @@ def test_the_steepest_decay_leaves_one_update(train, rng):
 
 @pytest.mark.filterwarnings("ignore::gradwalk.ConvergenceWarning")
 @pytest.mark.parametrize("loss", [gw.Huber(1), gw.Quantile(0.3)])
-def test_bounded_gradients_at_an_overflowing_rate_give_no_model(loss, rng):
+@pytest.mark.parametrize("rows", [1, 20])
+def test_bounded_gradients_at_an_overflowing_rate_give_no_model(loss, rows, rng):
     with pytest.raises(ValueError, match="overflow: lower lr"):
-        gw.train(*noisy(rng, 20, 2), loss=loss, lr=1e200, iterations=3)
+        gw.train(*noisy(rng, rows, 2), loss=loss, lr=1e200, iterations=3)

@@ -74,7 +74,7 @@ def train(
     if error := outcome.divergence:
         error.model = model
         raise error
-    if not math.isfinite(model.r2):  # a loss with a bounded gradient stays finite far beyond this
+    if not math.isfinite(model.r2 + model.rmse):  # a loss with a bounded gradient stays finite far beyond this
         raise ValueError("the descent ended so far from the rows that its squared errors overflow: lower lr")
     return model
 

@@ -127,7 +127,9 @@ def _choose(whole: Problem, by_fold: FoldMoments, request: CrossValidation, prog
     trials.nonzero[best] = np.count_nonzero(solution.point.weights)  # dependent features can share a weight, or not
 
     losses, folds = search.pooled(trials), len(search.splits)
-    std_error = np.sqrt(search.shares @ (trials.loss - losses) ** 2 / (folds - 1))
+    _, exponents = np.frexp(losses)  # a loss is a square already, so square it only in its own unit
+    deviations = np.ldexp(trials.loss - losses, -exponents)
+    std_error = np.ldexp(np.sqrt(search.shares @ deviations**2 / (folds - 1)), exponents)
     if whole.loss.needs_scale:  # the search had a delta of its own
         held_out = _held_out(splits(chosen, by_fold), solution, request, progress)
     else:
