@@ -10,6 +10,7 @@ from gradwalk._objective.objective import LEAST_SQUARES
 from gradwalk._rows.blocks import Block
 from gradwalk._rows.categorical import CategoricalMatrix, Category
 from gradwalk._solvers import select
+from gradwalk._solvers.levels import crossed
 from gradwalk._solvers.minimise import minimise
 from gradwalk._sources.memory import InMemory
 
@@ -124,6 +125,19 @@ def test_poorly_connected_categories():
     y = X @ rng.normal(size=X.shape[1]) + rng.normal(size=60_000)
     residuals = gw.fit(X, y).predict(X) - y
     assert np.abs(X.tocsr().T @ residuals).max() < 1e-7  # the normal equations
+
+
+@pytest.mark.parametrize("options", [{}, {"fit_bias": False}, {"l2": 1e-9}], ids=str)
+def test_a_spanning_forest_solves_very_uneven_weights_in_few_steps(monkeypatch, options):
+    X, y, s = generated((400, 300), n=1500)
+    s *= 10 ** np.random.default_rng(6).uniform(-6, 6, len(y))
+    expected = gw.fit(X.toarray(), y, sample_weight=s, **options)
+    monkeypatch.setattr(select, "ALL_ERRORS", 0)
+    monkeypatch.setattr(crossed, "MOST_ENTRIES", 0)  # so that there is no factor to turn to
+    monkeypatch.setattr(crossed, "MOST_STEPS", 100)
+    model = gw.fit(X, y, sample_weight=s, **options)
+    assert model.converged
+    assert_allclose([model.loss, model.weights[0]], [expected.loss, expected.weights[0]], 1e-6)
 
 
 def test_year_and_its_square_do_not_warn():

@@ -135,12 +135,9 @@ class InteriorPoint:
             stiffness[each.features] += each.barrier.share * each.barrier.linearise()
         weights = self.of_rows.linearise()
         if loss.quadratic:
-            model = self.plain.of_rows(self.state.source, loss.curvature, stiffness)
-        else:
-            s = weights if self.rows.s is None else weights * self.rows.s
-            model = self.plain.of_rows(InMemory(Block.of(self.rows.X, self.rows.y, s)), 1.0, stiffness)
-        self.plain.hard = model.hard
-        return model
+            return self.plain.of_rows(self.state.source, loss.curvature, stiffness)
+        s = weights if self.rows.s is None else weights * self.rows.s
+        return self.plain.of_rows(InMemory(Block.of(self.rows.X, self.rows.y, s)), 1.0, stiffness)
 
     def _gradient(self, duals: Sequence[Floats]) -> Line:
         """Σ share·u·∂r: what the terms' gradient would be, were these their u. It is centred as the state's are."""

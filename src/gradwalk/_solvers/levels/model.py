@@ -35,7 +35,7 @@ from ..whitening import (
     by_cholesky,
 )
 from . import kept
-from .absorbed import AbsorbedBlock
+from .absorbed import AbsorbedBlock, Preconditioning
 from .sums import LevelSums, Partition, level_sums
 
 NULL_ROUNDING = 1e-7  # of a null vector's product with a row, in units of the features' spreads
@@ -51,7 +51,7 @@ class EliminatedModel(QuadraticModel):
         stiffness: Floats,
         *,
         rows: Source | None = None,
-        hard: bool = False,
+        needed: Preconditioning | None = None,
     ) -> None:
         """`stiffness` is each weight's own second derivative. An infinite one holds it still.
 
@@ -62,8 +62,7 @@ class EliminatedModel(QuadraticModel):
         self.partition, self.sums, self.rows, self.stiffness = partition, sums, rows or state.source, stiffness
         ridge, weight = stiffness / self.curvature, moments.weight
         self.slot_ridge, self.kept_ridge = partition.by_slot(ridge * weight, np.inf), ridge[partition.kept]
-        self.block = AbsorbedBlock(partition, sums, self.slot_ridge, state.fit_bias, hard)
-        self.hard = self.block.hard  # whether models of other weights should factorise at once
+        self.block = AbsorbedBlock(partition, sums, self.slot_ridge, state.fit_bias, needed or Preconditioning())
 
         self.origin = sums.kept.mean * state.fit_bias  # from here on, the target follows the kept features
         table = sums.about(self.origin)[:, :-1]
@@ -181,7 +180,8 @@ class EliminatedModel(QuadraticModel):
         stiffness = np.where(self.stiffness < np.inf, stiffness, np.inf)
         stiffness[self.absorbed_features()] = np.inf
         sums = self.sums if rows is self.state.source else level_sums(rows, self.partition)
-        return EliminatedModel(self.state, self.partition, sums, curvature, stiffness, rows=rows, hard=self.hard)
+        needed = self.block.needed
+        return EliminatedModel(self.state, self.partition, sums, curvature, stiffness, rows=rows, needed=needed)
 
     def absorbed_features(self) -> Indices:
         """Those that vary, but add nothing to the categories. Their weights stay at zero."""
