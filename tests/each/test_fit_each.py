@@ -13,6 +13,7 @@ from sklearn.linear_model import LinearRegression
 
 import gradwalk as gw
 from gradwalk._cli import main
+from gradwalk._columns import design
 from gradwalk.sklearn import GradientDescentRegressor
 
 OPTIONS = [
@@ -107,6 +108,15 @@ def test_dask_arrays(rng):
     for options in {}, {"l1": 0.1}:
         models = gw.fit_each(da.from_array(X, 70), da.from_array(y, 50), by=by, **options)
         assert_allclose(line(models[1]), line(gw.fit(X[by == 1], y[by == 1], **options)))
+
+
+def test_many_groups_in_a_table_of_many_parts(monkeypatch, rng):
+    monkeypatch.setattr(design, "PART_CELLS", 600)
+    table = pd.DataFrame(rng.normal(size=(2000, 2)), columns=["price", "units"])
+    table = table.assign(store=rng.permutation(2000) % 200, staff=rng.integers(1, 9, 2000))
+    models = gw.fit_each(table, "units", by="store", sample_weight="staff")
+    for label in (0, 77, 199):
+        assert_same(models[label], separately(table, label, sample_weight="staff"))
 
 
 def test_groups_with_awkward_columns(sales):

@@ -7,9 +7,11 @@ import numpy as np
 
 from .._model.covariance import CLASSICAL
 from .._model.model import Model
+from .._rows.batches import AllRows, joined
 from .._rows.blocks import Block
 from .._rows.labels import MomentsByLabel, SumsByLabel
 from .._rows.moments import moments
+from .._rows.question import Source
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats, Indices
 from .._runtime.options import is_label
@@ -18,6 +20,7 @@ from .._runtime.text import listed, printable
 from .._solvers import stacked
 from .._sources.data import Data, is_dask, is_table, open_data
 from .._sources.memory import InMemory
+from .._sources.table import InParts
 from .by_group import ByGroup, Shared, rows_by_code
 from .request import NAMED_IN_WARNINGS, Request, dropping, hold
 
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     from .._io.held import HeldTable
 
 BY = "by"
+MOMENTS_COPIES = 3  # making and merging a part's moments costs as much as so many copies of them
 Group: TypeAlias = tuple[Hashable, Any, Mapping[str, Any]]  # its label, its X, and its part of what was given beside X
 
 
@@ -69,6 +73,7 @@ def _share(data: Data, request: Request) -> Shared | None:
     if not (together and source.columns <= stacked.MOST_FEATURES and _has_one_recipe(data)):
         moments(source, full=False)
         return None
+    source = _in_few_parts(source, count)
     stack = stacked.Stack.solve(source.reduce(MomentsByLabel(BY, count)), objective, data.fit_bias)
     table, losses = data.table, None
     if table and table.rows_dropped:
@@ -81,6 +86,15 @@ def _share(data: Data, request: Request) -> Shared | None:
     weighted = request.options.get("sample_weight") is not None
     log_weights = source.reduce(SumsByLabel(BY, count, _log_weights)).total if weighted else np.zeros(count)
     return Shared(stack, log_weights, table.recipe if table else None, losses)
+
+
+def _in_few_parts(source: Source, groups: int) -> Source:
+    """Each part of a table has moments for every group. With many groups, one copy of the rows costs less."""
+    if isinstance(source, InParts):
+        numbers = len(source.parts) * groups * (source.columns + 2) ** 2
+        if MOMENTS_COPIES * numbers > source.stored:
+            return InMemory(joined(source.reduce(AllRows())))
+    return source
 
 
 def _log_weights(block: Block) -> Floats:

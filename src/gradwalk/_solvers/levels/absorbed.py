@@ -28,7 +28,7 @@ class AbsorbedBlock:
     ) -> None:
         """`ridge` is added to the diagonal of Σ s·x·xᵀ."""
         self.split = partition.slots.spans[0].stop  # where the further categories' slots begin
-        self.needed = needed
+        self.ridge, self.needed = ridge, needed
         weights = sums.weights
         self.first = Diagonal.of(weights[: self.split], ridge[: self.split], fit_bias)
         self.free = self.first.inverse > 0  # the slots that have weights of their own
@@ -47,3 +47,9 @@ class AbsorbedBlock:
         table, of_first = self.crossed.table, sums[: self.split]
         further = self.crossed.solve(sums[self.split :] - table.T @ self.first.solve(of_first), sums)
         return np.concatenate([self.first.solve(of_first - table @ further), further])
+
+    def less_bias(self, effects: Floats) -> Floats:
+        """The slots' weights: the first category's effects include the bias, which is its baseline's effect."""
+        weights = effects.copy()
+        weights[: self.split] -= effects[0]
+        return weights

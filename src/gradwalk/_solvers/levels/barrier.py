@@ -1,7 +1,10 @@
-"""The state of an interior-point method for many terms of the form  max over low ≤ u ≤ high of  u·r − give·u²/2.
+"""The state of an interior-point method, for many terms of the form
 
-Each finite end of the range is a *side*, with a sign, the *room* that u has left there, and the *excess* of r that
-it takes up. At the minimum r − give·u = Σ sign·excess and room·excess = 0. The method follows room·excess = μ there.
+    max over low ≤ u ≤ high of  u·r − compliance·u²/2.
+
+Each finite end of the range is a *side*, with a sign, the *room* that u has left there (its slack), and the *excess*
+of r that it takes up (its multiplier). At the minimum r − compliance·u = Σ sign·excess, and room·excess = 0. The
+method follows the central path room·excess = μ there.
 """
 
 import math
@@ -34,23 +37,23 @@ class Barrier:
     u: Floats
     sides: list[Side]
     share: Any  # of each term in the objective
-    give: float = 0.0
+    compliance: float = 0.0  # 1 / the term's curvature, which is zero for a corner
     # The step in progress:
     ratios: list[Floats] = field(init=False)  # excess / room, for each side
     weight: Any = field(init=False)  # du/dr
-    pull: Floats = field(init=False)  # the change in u, were r to stay
+    u_change: Floats = field(init=False)  # the change in u, were r to stay
 
     @classmethod
-    def within(cls, low: Any, high: Any, r: Floats, mu: float, share: Any, give: float = 0.0) -> Self:
+    def within(cls, low: Any, high: Any, r: Floats, mu: float, share: Any, compliance: float = 0.0) -> Self:
         """Start from u = 0, which must lie inside the range. Both ends are finite, or neither is."""
         if np.isinf(high).any():
-            return cls(np.zeros(len(r)), [], share, give)
+            return cls(np.zeros(len(r)), [], share, compliance)
         spare = mu / (high - low)
         sides = [
             Side(sign, np.full(len(r), sign * end), np.maximum(sign * r, 0) + spare)
             for sign, end in ((1, high), (-1, low))
         ]
-        return cls(np.zeros(len(r)), sides, share, give)
+        return cls(np.zeros(len(r)), sides, share, compliance)
 
     @classmethod
     def beyond(cls, sign: int, distance: Floats, mu: float, share: float) -> Self:
@@ -78,28 +81,28 @@ class Barrier:
     def linearise(self) -> Any:
         """du/dr, which is each term's weight in the step's regression."""
         self.ratios = [side.excess / side.room for side in self.sides]
-        self.weight = 1 / sum(self.ratios, self.give)
+        self.weight = 1 / sum(self.ratios, self.compliance)
         return self.weight
 
     def aim(self, r: Floats, mu: float, predicted: Direction | None) -> Floats:
         """The u that a step towards μ would give, were r to stay. A predicted direction gives the second-order term."""
-        pull = r - self.give * self.u if self.give else r.copy()
+        u_change = r - self.compliance * self.u if self.compliance else r.copy()
         for k, side in enumerate(self.sides):
             side.aim = 0.0
             if predicted:
                 side.aim = predicted.u * predicted.excesses[k]
                 side.aim += side.sign * mu
                 side.aim /= side.room
-                pull -= side.aim
+                u_change -= side.aim
                 side.aim *= side.sign
-        pull *= self.weight
-        self.pull = pull
-        return self.u + pull
+        u_change *= self.weight
+        self.u_change = u_change
+        return self.u + u_change
 
     def direction(self, change: Floats) -> Direction:
         """Complete the step that `aim` began, given its change in r."""
         u = self.weight * change
-        u += self.pull
+        u += self.u_change
         excesses, primal, dual = [], 0.0, 0.0  # the fastest relative falls
         for side, ratio in zip(self.sides, self.ratios, strict=True):
             excess = ratio * u

@@ -2,7 +2,7 @@
 
 Thousands of levels bring thousands of corners, too many to find one at a time. Here every row, l1 term and bound is
 
-    max over low ≤ u ≤ high of  u·r − give·u²/2,
+    max over low ≤ u ≤ high of  u·r − compliance·u²/2,
 
 for an r that is linear in the weights. A barrier keeps each u inside its range, so each step is a weighted ridge
 regression, and a few dozen steps do whatever the size. See Mehrotra (1992), and Portnoy and Koenker (1997).
@@ -27,9 +27,11 @@ from .model import EliminatedModel
 
 GAP, SMOOTH_GAP = 1e-10, 1e-14  # relative, at which to stop: with corners in the loss, and without. Less costs steps
 NEAR_THE_END = 1e-6  # a relative gap below which each step is checked, as rounding may soon take over
-SAMPLED_ROWS = 10_000  # tell what a typical row's loss is
+SAMPLED_ROWS, MOST_ROWS = 10_000, 0.9  # a typical row's loss is this quantile of so many
+EXACT_MARGIN = 100  # how far under the loss of an exact fit to go, so that moving to corners stays within it
 TO_THE_EDGE = 0.9995  # of the way that a step may go
 MOST_STEPS = 300  # 15 to 60 are usual
+CAUTIONS = (1, 1e3, 1e6, 1e9, math.inf)  # in turn: how much more room than its weight a dual needs, to hold it
 LEAST_STEP = 1e-3  # one this short, near the end, shows that rounding has taken over
 
 
@@ -61,7 +63,7 @@ class InteriorPoint:
         self.without_targets.threads = rows.threads
         self.d, moments = plain.partition.features, plain.state.moments
         self.shares: Any = (1 if rows.s is None else rows.s) / moments.weight
-        self.stiffness = np.where(plain.stiffness < np.inf, 2 * self.state.penalty.l2_strength, np.inf)
+        self.own_curvature = np.where(plain.own_curvature < np.inf, 2 * self.state.penalty.l2_strength, np.inf)
         self.spread = np.sqrt(np.where(self.state.varying, self.state.variance, 1))
 
     def minimise(self, loss: RowLoss, enough: float, *, reported: RowLoss | None = None, share: float = 0) -> None:
@@ -85,7 +87,7 @@ class InteriorPoint:
                 floor = max(floor, value - gap - hidden)
                 if gap <= goal * self._typical(loss, value) or hidden > max(CONVERGED * value, gap):
                     break
-            if value <= state.exact_fit_value() / 100 or state.out_of_iterations:
+            if value <= state.exact_fit_value() / EXACT_MARGIN or state.out_of_iterations:
                 break
             separately = not (loss.smooth or state.penalty.l2)
             if not (length := self._step(self._model(loss), separately, LEAST_STEP if floor else 0)):
@@ -103,16 +105,16 @@ class InteriorPoint:
 
     def _typical(self, loss: RowLoss, value: float) -> float:
         """What to judge the gap by: a few wild rows can dominate the objective."""
-        most_rows = float(np.quantile(loss.value(self.r[:: len(self.r) // SAMPLED_ROWS + 1]), 0.9))
+        most_rows = float(np.quantile(loss.value(self.r[:: len(self.r) // SAMPLED_ROWS + 1]), MOST_ROWS))
         return min(value, max(most_rows + self.state.penalty.value(self.point.weights), CONVERGED * value))
 
     def _start(self, loss: RowLoss, value: float) -> None:
         scale = self._scale() or math.sqrt(self.state.moments.y.mean_square)
         penalty, w, share = self.state.penalty, self.point.weights, 1 / self.state.moments.counted
-        give = 1 / loss.curvature if loss.smooth else 0.0
-        self.of_rows = Barrier.within(loss.kernel.low, loss.kernel.high, self.r, value, self.shares, give)
+        compliance = 1 / loss.curvature if loss.smooth else 0.0
+        self.of_rows = Barrier.within(loss.kernel.low, loss.kernel.high, self.r, value, self.shares, compliance)
         self.corners = []
-        movable = self.stiffness < np.inf
+        movable = self.own_curvature < np.inf
         l1 = np.broadcast_to(penalty.l1_strength, self.d)
         if len(features := np.flatnonzero(movable & (l1 > 0))):
             barrier = Barrier.within(-l1[features] / share, l1[features] / share, w[features], value, share)
@@ -130,14 +132,14 @@ class InteriorPoint:
         return sum(barrier.gap() for barrier in self._barriers())
 
     def _model(self, loss: RowLoss) -> EliminatedModel:
-        stiffness = self.stiffness.copy()
+        own_curvature = self.own_curvature.copy()
         for each in self.corners:
-            stiffness[each.features] += each.barrier.share * each.barrier.linearise()
+            own_curvature[each.features] += each.barrier.share * each.barrier.linearise()
         weights = self.of_rows.linearise()
         if loss.quadratic:
-            return self.plain.of_rows(self.state.source, loss.curvature, stiffness)
+            return self.plain.of_rows(self.state.source, loss.curvature, own_curvature)
         s = weights if self.rows.s is None else weights * self.rows.s
-        return self.plain.of_rows(InMemory(Block.of(self.rows.X, self.rows.y, s)), 1.0, stiffness)
+        return self.plain.of_rows(InMemory(Block.of(self.rows.X, self.rows.y, s)), 1.0, own_curvature)
 
     def _gradient(self, duals: Sequence[Floats]) -> Line:
         """Σ share·u·∂r: what the terms' gradient would be, were these their u. It is centred as the state's are."""
@@ -197,7 +199,7 @@ class InteriorPoint:
         state, scale = self.state, self._scale()
         before = state.measure(loss, self.point).value
         allowed = before + max(self._gap(), state.value_rounding(loss, before)) + state.exact_fit_value() / 2
-        for caution in (1, 1e3, 1e6, 1e9, math.inf):
+        for caution in CAUTIONS:
             w = self.point.weights.copy()
             for each in self.corners:
                 spread, barrier = self.spread[each.features], each.barrier

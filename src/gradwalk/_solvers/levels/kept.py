@@ -1,23 +1,30 @@
-"""The dense problem that the kept features pose once the absorbed categories are partialled out of them.
+"""The directions that the data determine among the kept features, once the absorbed categories are partialled out.
 
-Its matrix is a difference of sums, so it loses digits where the categories explain much of a column. Then the
-numbers are measured again from the rows. Counts lose none that matter, so dummies never need that.
+The Schur complement is a difference of sums, so it loses digits where the categories explain much of a column. Then
+the numbers are measured again from the rows. Counts lose none that matter, so dummies never need that.
 """
 
-from dataclasses import dataclass
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._rows.blocks import Block
-from ..._rows.categorical import CategoricalMatrix
-from ..._rows.categorical_block import slots_of
+from ..._kernels import native
 from ..._rows.factor import triangle
-from ..._rows.question import Answer
-from ..._rows.views import OfChanged
+from ..._rows.question import Source
 from ..._runtime.numbers import Floats, Mask
 from ..._runtime.parallel import interruptibly
-from .sums import Partition
+from ..whitening import (
+    CLEAR_INFLATION,
+    FRACTION_ROUNDING,
+    QR_ROUNDING,
+    SVD_ROUNDING,
+    WHOLE_ROUNDING,
+    Scales,
+    by_cholesky,
+)
+from .complement import SchurComplement
+from .remainder import Remainder
 
 NO_VARIANCE = 1e-10  # the share of a dummy's variance that rounding in the sums could leave
 TAKES_PART = 1e-8  # a feature's squared share of the null space, from which it counts as dependent
@@ -39,7 +46,32 @@ class Directions(NamedTuple):
         return cls(basis, ~left, dependent)
 
 
-def of_dummies(matrix: Floats, variance: Floats, movable: Mask) -> Directions:
+def directions(complement: SchurComplement, rows: Source, ridge: Floats, movable: Mask, limit: float) -> Directions:
+    """A Cholesky factor serves, unless it inflates some feature's variance by more than `limit`."""
+    none = np.zeros(len(movable), bool)
+    basis = np.zeros((len(movable), movable.sum()))
+    if not movable.any():
+        return Directions(basis, none, none)
+    ridge = np.where(movable, ridge, 0)
+    matrix, variance = complement.within[:-1, :-1] + np.diag(ridge), complement.variance[:-1] + ridge
+    if found := by_cholesky(matrix[np.ix_(movable, movable)]):
+        basis[movable] = found.basis
+        above_rounding = native.inflation(basis, complement.kept.x.mean_square) < CLEAR_INFLATION
+        if above_rounding and native.inflation(basis, variance) < limit:
+            return Directions(basis, none, none)
+
+    # The dummies come first, so that it is a number which gives way to them.
+    is_dummy = complement.partition.is_dummy(rows.categories)
+    basis, absorbed, dependent = _of_dummies(matrix, variance, movable & is_dummy)
+    if not is_dummy.all():
+        remainder = Remainder(complement, rows, matrix, ridge, basis)
+        of_numbers = _of_numbers(remainder, variance[~is_dummy], movable[~is_dummy])
+        basis = np.hstack([basis, remainder.combinations @ of_numbers.basis])
+        absorbed[~is_dummy], dependent[~is_dummy] = of_numbers.absorbed, of_numbers.dependent
+    return Directions(basis, absorbed & movable, dependent & movable)
+
+
+def _of_dummies(matrix: Floats, variance: Floats, movable: Mask) -> Directions:
     left = movable & (matrix.diagonal() > NO_VARIANCE * variance)
     unit = np.sqrt(variance)
     values, vectors = interruptibly(np.linalg.eigh, matrix[np.ix_(left, left)] / unit[left] / unit[left, None])
@@ -47,50 +79,26 @@ def of_dummies(matrix: Floats, variance: Floats, movable: Mask) -> Directions:
     return Directions.of(vectors[:, real], np.sqrt(values[real]), unit, left)
 
 
-def of_numbers(root: Floats, rounding: Floats, movable: Mask) -> Directions:
+def _of_numbers(remainder: Remainder, variance: Floats, movable: Mask) -> Directions:
+    """Whole numbers are rounded less than others, which is worth a pass to find out only if some look dependent."""
+    x, numbers, spread = remainder.complement.kept.x, remainder.numbers, np.sqrt(variance)
+    of_qr = QR_ROUNDING * np.sqrt(x.variance[numbers])
+    of_svd = SVD_ROUNDING * math.sqrt(len(x.variance)) * spread
+    size = np.where(remainder.ridge[numbers] > 0, spread, np.sqrt(x.mean_square[numbers]))
+    scales = Scales(spread, size, np.maximum(of_qr, of_svd))
+
+    remainder.refine()
+    root = remainder.root()
+    found = _above_rounding(root, scales.rounding(), movable)
+    if not ((found.dependent & movable).any() and (scales.rounding(WHOLE_ROUNDING) < scales.rounding()).any()):
+        return found
+    relative = np.where(remainder.are_whole(), WHOLE_ROUNDING, FRACTION_ROUNDING)
+    return _above_rounding(root, scales.rounding(relative), movable)
+
+
+def _above_rounding(root: Floats, rounding: Floats, movable: Mask) -> Directions:
     """In units of each column's rounding, a singular value below 1 is no direction at all."""
     left = movable & (np.linalg.norm(root, axis=0) > rounding)
     scaled = triangle(root[:, left] / rounding[left])
     _, values, vectors = interruptibly(lambda square: np.linalg.svd(square, full_matrices=False), scaled)
     return Directions.of(vectors[values > 1].T, values[values > 1], rounding, left)
-
-
-@dataclass
-class Partialled:
-    """A change to blocks: each number loses its centre, and its effects in every category."""
-
-    partition: Partition
-    centre: Floats
-    of_absorbed: Floats  # shape (slots, numbers)
-    of_kept: Floats  # the same for the slots of the kept categories
-
-    def __call__(self, block: Block) -> Block:
-        X, numbers = block.X, dict(zip(block.X.numbers, self._numbers(block).T, strict=True))
-        columns = [numbers.get(start, column) for start, column in zip(X.starts, X.columns, strict=True)]
-        return Block.of(CategoricalMatrix(columns, len(X)), block.y, block.s)
-
-    def numbers_alone(self, block: Block) -> Block:
-        return Block.of(self._numbers(block), block.y, block.s)
-
-    def _numbers(self, block: Block) -> Floats:
-        kept, absorbed = self.partition.split(block)
-        x: Floats = np.stack(list(kept.X.numbers.values()), axis=1)
-        x -= self.centre
-        for effects, categories in ((self.of_absorbed, absorbed), (self.of_kept, list(kept.X.coded.values()))):
-            for category, span in zip(categories, slots_of(categories).spans, strict=True):
-                x -= effects[span].take(category.codes + 1, axis=0)
-        return x
-
-
-@dataclass
-class OfNumbers(OfChanged[Answer]):
-    """A question for blocks that the change leaves with this many numbers, and no categories."""
-
-    count: int
-
-    def blocks(self, whole: Block) -> list[Block]:
-        return whole.split(8 * self.count)
-
-
-def unchanged_numbers(block: Block) -> Block:
-    return Block.of(CategoricalMatrix(list(block.X.numbers.values()), len(block.X)), block.y, block.s)

@@ -24,6 +24,7 @@ from .sums import Grouping
 
 STALE_FALL = 30  # a Hessian is kept, as it costs several passes, while each gain falls by this much
 MOST_STEPS = 30  # about what the interior-point method would cost. Under ten are usual
+SUFFICIENT_FALL = 0.25  # of the predicted gain: a step that gains so much is taken, whatever its derivative
 SHORTENING = 3  # of a step that does not help
 
 
@@ -32,19 +33,18 @@ class ProfiledNewton:
         self.plain, self.state, self.rows = plain, plain.state, rows
         self.model: EliminatedModel | None = None
         self.damping = FIRST_DAMPING
-        self.patient = True  # until the interior-point method takes over
+        self.handed_over = False  # to the interior-point method
         largest = plain.partition.absorbed[0]
         self.order, self.ends = Grouping.of(rows.X.coded[largest.start])
         self.s = None if rows.s is None else rows.s[self.order]
         self.levels = slice(largest.start, largest.stop)
-        self.ridge = np.append(0.0, plain.stiffness[self.levels] * self.state.moments.weight)
+        self.ridge = np.append(0.0, plain.own_curvature[self.levels] * self.state.moments.weight)
         self.free = plain.block.free[: plain.block.split]
 
     def minimise(self, loss: RowLoss, enough: float, *, reported: RowLoss | None = None, share: float = 0) -> None:
         """As `Newton.minimise`."""
-        if self.patient and not self._descend(loss, enough, reported, share):
-            self.patient = False
-        if not self.patient:
+        if self.handed_over or not self._descend(loss, enough, reported, share):
+            self.handed_over = True
             InteriorPoint(self.plain, self.rows).minimise(loss, enough, reported=reported)
 
     def _descend(self, loss: RowLoss, enough: float, reported: RowLoss | None, share: float) -> bool:
@@ -94,7 +94,7 @@ class ProfiledNewton:
             if (
                 derivative <= 0
                 or (no_higher and derivative <= 2 * FLAT_SHARE * gain)
-                or there.value < here.value - gain / 4
+                or there.value < here.value - SUFFICIENT_FALL * gain
             ):
                 return not trial, point, there
         return False, state.point, here

@@ -28,6 +28,7 @@ from .sums import Partition, level_sums
 
 START_RIDGE = 1e-3  # beside its variance: what stands in for a weight's l1 or bounds, to find a start
 EXACT_CONDITION = 1e12  # beyond it a plain gradient has too few digits along the weakest direction
+TOL_MARGIN = 100  # how far within a given tol the sums alone must be
 ACCURACY = 1e-12  # the relative error that the sums may leave in the line. Less costs a pass
 
 
@@ -43,7 +44,7 @@ class Elimination:
         loss, penalty = state.loss, state.penalty
         # With this curvature, squared loss weighs about as much against the penalty as the real loss does.
         curvature = loss.curvature if loss.smooth else 1 / (math.sqrt(state.moments.y.variance) or 1)
-        plain = EliminatedModel(state, self.partition, self.sums, curvature, _stiffness(state, curvature))
+        plain = EliminatedModel(state, self.partition, self.sums, curvature, _own_curvature(state, curvature))
         if loss.quadratic and penalty.smooth:
             _least_squares(state, plain)
         else:
@@ -70,15 +71,15 @@ def _gather(state: SolverState) -> Block:
     return rows
 
 
-def _stiffness(state: SolverState, curvature: float) -> Floats:
+def _own_curvature(state: SolverState, curvature: float) -> Floats:
     penalty, d = state.penalty, state.source.columns
-    stiffness: Floats = np.full(d, 2.0) * penalty.l2_strength
+    own_curvature: Floats = np.full(d, 2.0) * penalty.l2_strength
     if penalty.smooth:
-        return stiffness
+        return own_curvature
     lower, upper = penalty.bounds or (-np.inf, np.inf)
     cornered = (penalty.l1_strength > 0) | np.isfinite(lower) | np.isfinite(upper)
-    stiffness += cornered * (START_RIDGE * curvature * state.variance)
-    return np.where((lower == upper) | ~state.varying, np.inf, stiffness)
+    own_curvature += cornered * (START_RIDGE * curvature * state.variance)
+    return np.where((lower == upper) | ~state.varying, np.inf, own_curvature)
 
 
 def _start(state: SolverState, plain: EliminatedModel) -> None:
@@ -103,8 +104,10 @@ def _least_squares(state: SolverState, plain: EliminatedModel) -> None:
     if not state.out_of_iterations:
         line, error = plain.least_squares()
         state.advance(_first_value(state), line)
-        size = plain.variance @ np.append(line.weights[plain.partition.kept], 1) ** 2  # of the terms that cancel
-        allowed = max(ACCURACY, state.tol / 100)
+        size = (
+            plain.complement.variance @ np.append(line.weights[plain.partition.kept], 1) ** 2
+        )  # of the terms that cancel
+        allowed = max(ACCURACY, state.tol / TOL_MARGIN)
         rounding = max(EPSILON * plain.condition, state.gradient_rounding)
         if not state.source.small and rounding < allowed and EPSILON * size < allowed * error:
             state.value, state.gap = plain.curvature / 2 * error, 0.0

@@ -1,5 +1,6 @@
 """All that a quadratic needs of rows with large categories, from one pass. It grows only as the levels do."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from ..._rows.categorical import INT32, CategoricalMatrix, Category
 from ..._rows.categorical_block import CategoricalBlock, Slots
 from ..._rows.moments import FirstLook, Moments, MomentsOf
 from ..._rows.question import Question, Source
-from ..._runtime.numbers import Floats, Indices, packed
+from ..._runtime.numbers import Floats, Indices, Mask, packed
 from ..._sources.memory import InMemory
 
 
@@ -42,6 +43,13 @@ class Partition:
         for each, span in zip(self.absorbed, self.slots.spans, strict=True):
             values[each.start : each.stop] = of_slots[span][1:]
         return values
+
+    def is_dummy(self, categories: Sequence[range]) -> Mask:
+        """Which of the kept features are levels of these."""
+        in_category = np.zeros(self.features, bool)
+        for each in categories:
+            in_category[each.start : each.stop] = True
+        return in_category[self.kept]
 
     def split(self, block: Block) -> tuple[CategoricalBlock, list[Category]]:
         """The kept features, and the absorbed categories."""
