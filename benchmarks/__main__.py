@@ -6,6 +6,7 @@ from importlib import import_module
 
 for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # they would hold the peers' BLAS back
     os.environ.pop(name, None)
+os.environ["OMP_PROC_BIND"] = "FALSE"  # or importing adelie would hold the process, and every contender, to one core
 
 SUITES = [
     "gradients",

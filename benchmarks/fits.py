@@ -40,7 +40,7 @@ def contest(job, X, y, peers, slack=1e-9, **options):
         return gw.loss(X, y, *theirs, **judged) <= gw.loss(X, y, *mine, **judged) * (1 + slack)
 
     judged = options | {"loss": gw.fit(X, y, **options).objective.loss}
-    return race(job, ours, peers, agree)
+    return race(job, ours, peers, agree, only_fastest=True)
 
 
 def squared(rows, columns):

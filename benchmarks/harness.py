@@ -11,6 +11,7 @@ import numpy as np
 
 CAP = 20  # seconds for one call of a peer
 PAUSE = 0.25  # seconds between contenders, for idle BLAS and OpenMP threads to stop spinning
+FAR_BEHIND, WORTH_SAVING = 2, 0.1  # times the fastest peer's time, and seconds
 
 
 class TooSlowError(Exception):
@@ -32,6 +33,12 @@ def capped(call, cap=CAP):
         return None
     finally:
         signal.alarm(0)
+
+
+def once(call):
+    began = time.perf_counter()
+    capped(call)
+    return time.perf_counter() - began
 
 
 def seconds(call, budget=0.4):
@@ -62,17 +69,23 @@ class Race:
         return self.peers[self.fastest(among)] / self.ours
 
 
-def race(job, ours, peers, agree):
+def race(job, ours, peers, agree, only_fastest=False):
     """A first, untimed call warms each contender up, and `agree(ours, theirs)` checks its result.
 
-    A peer may be a list of calls from loose to tight tolerance: the first that agrees is timed.
+    A peer may be a list of calls from loose to tight tolerance: the first that agrees is timed. Where
+    `only_fastest` counts, a peer that is far behind another, even when warm, is left there.
     """
     expected = ours()
     result = Race(job, seconds(ours))
     for name, calls in peers.items():
         for call in calls if isinstance(calls, list) else [calls]:
+            began = time.perf_counter()
             if (found := capped(call)) is None:
                 result.peers[f"{name}, stopped unfinished"] = CAP
+                break
+            far = max(FAR_BEHIND * min(result.peers.values(), default=CAP), WORTH_SAVING) if only_fastest else CAP
+            if time.perf_counter() - began > far and (again := once(call)) > far:
+                result.remarks[name] = f"{duration(again)} or more, one run"
                 break
             if agree(expected, found):
                 result.peers[name] = seconds(call)

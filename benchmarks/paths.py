@@ -1,7 +1,6 @@
 """Penalties chosen by cross-validation, and bounds. A peer counts if it predicts new rows as well as we do."""
 
 import logging
-import time
 
 import adelie
 import glum
@@ -10,13 +9,12 @@ from sklearn import linear_model
 
 import gradwalk as gw
 
-from .harness import Race, Target, capped, close, duration, geometric_mean, linear_data, race, seconds, shape, show
+from .harness import Race, Target, close, geometric_mean, linear_data, race, seconds, shape, show
 
 TALL = (200_000, 50)
 SHAPES = [(1500, 250), TALL, (10_000, 500), (200, 10_000)]
 NEW_ROWS = 2000
 EQUAL_ERROR = 1.03  # folds differ from one library to the next, and so the chosen penalty does a little
-CAP, FAR_BEHIND = 5, 3  # seconds for a peer's first call; and how many times slower it must be to get no more
 PATH = 100  # penalties
 
 logging.getLogger("adelie").setLevel(logging.ERROR)
@@ -80,17 +78,8 @@ def chosen(penalty, rows, columns):
         assert error(our_line) <= EQUAL_ERROR * error(theirs), "a peer predicts better"
         return error(theirs) <= EQUAL_ERROR * error(our_line)
 
-    once = {name: time_once(call) for name, call in peers.items()}
-    near = {name: call for name, call in peers.items() if once[name] < FAR_BEHIND * min(once.values())}
-    result = race(f'{penalty}="auto" {shape(rows, columns)}', ours(X, y, **{penalty: "auto"}), near, agree)
-    result.remarks |= {name: f"{duration(once[name])} or more, one run" for name in peers if name not in near}
-    return result
-
-
-def time_once(call):
-    began = time.perf_counter()
-    capped(call, CAP)
-    return time.perf_counter() - began
+    job = f'{penalty}="auto" {shape(rows, columns)}'
+    return race(job, ours(X, y, **{penalty: "auto"}), peers, agree, only_fastest=True)
 
 
 def cost_of_folds(rows, columns):

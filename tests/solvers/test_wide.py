@@ -62,3 +62,20 @@ def test_penalised_quantile_on_few_rows_has_no_limit_on_features(rng):
     options = {"loss": gw.Quantile(0.5), "l1": 0.1}
     best = gw.loss(X, y, *quantile_line(X, y, 0.5, l1=0.1), **options)
     assert gw.fit(X, y, **options).loss == pytest.approx(best, rel=1e-8)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("fit_bias", [True, False])
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize(("penalty", "solver"), [("l2", "dual conjugate gradients"), ("l1", "working set")])
+def test_wide_arrays_in_fortran_order(penalty, solver, standardize, fit_bias, dtype, rng):
+    X, y = correlated(rng, 160, 1500, 0)
+    X = np.asfortranarray(X, dtype)
+    X[:, 7] = 3
+    y = X[:, :5] @ np.arange(5) + y / y.std()
+    weights = rng.exponential(size=160) * (np.arange(160) > 2)
+    options = {penalty: 0.3, "fit_bias": fit_bias, "standardize": standardize, "sample_weight": weights}
+    found, expected = gw.fit(X, y, **options), by_matrix(X, y, **options)
+    assert found.solver == solver or not fit_bias
+    assert found.loss == pytest.approx(expected.loss, rel=1e-10)
+    assert_allclose(line(found), line(expected), atol=1e-4)

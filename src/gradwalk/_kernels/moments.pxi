@@ -89,24 +89,28 @@ cdef class Squares(Pass):
     """The last row of ZᵀZ, and then its diagonal."""
 
     cdef const double* origin
-    cdef bint short_rows  # contiguous doubles, a few registers long: they need no transposing
+    cdef bint by_rows  # whether rows are contiguous doubles that fill a register: they need no transposing
 
     cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* z) noexcept nogil:
-        cdef double[SHORT] spare
+        cdef double[TILE] spare
         cdef const double* s
         cdef double* x
         cdef Py_ssize_t j, d = self.rows.d
         cdef Tile tile
         while first < stop:
-            tile = self.rows.tile_at(first, self.height, stop)
+            tile = self.rows.tile_at(first, min(self.height, <Py_ssize_t> TILE), stop)
             copy_any(&self.rows.y, tile, self.origin[d], z)
             s = column(&self.rows.s, tile, spare) if self.rows.s.buf else ONES
             add_powers(z, s, tile.count, sums + d, sums + 2 * d + 2)
             sums[d + 1] += dot(s, ONES, tile.count)
-            if self.short_rows:
+            if self.by_rows:
                 add_row_powers(<DenseRows> self.rows, tile, self.origin, s, sums, sums + d + 2)
-            for j in range(0 if self.short_rows else d):
-                x = self.rows.in_turn(tile, j, self.origin, z)
+            for j in range(0 if self.by_rows else d):
+                if self.height > SHORT:  # there is room for one column at a time
+                    x = z
+                    self.rows.features(tile, j, 1, self.origin + j, x, 0)
+                else:
+                    x = self.rows.in_turn(tile, j, self.origin, z)
                 add_powers(x, s, tile.count, sums + j, sums + d + 2 + j)
             first += tile.count
 
@@ -143,9 +147,13 @@ cdef void add_row_powers(
             centred = load(x + i * step + start) - load(origin + start)
             sums += centred * s[i]
             squares += centred * s[i] * centred
-        for j in range(done, start + LANES):
-            first[j] += (<double*> &sums)[j - start]
-            second[j] += (<double*> &squares)[j - start]
+        if start == done:
+            store(first + start, load(first + start) + sums)
+            store(second + start, load(second + start) + squares)
+        else:
+            for j in range(done, start + LANES):
+                first[j] += (<double*> &sums)[j - start]
+                second[j] += (<double*> &squares)[j - start]
         done += LANES
 
 
@@ -153,9 +161,12 @@ def squares(Rows rows, const double[::1] origin, double[:, ::1] out):
     """out = the last row of ZᵀZ, above its diagonal"""
     cdef Squares job = Squares.__new__(Squares)
     job.origin = &origin[0]
-    if isinstance(rows, DenseRows) and LANES <= rows.d <= 4 * LANES:
-        job.short_rows = (<DenseRows> rows).at.column_step == 1 and not (<DenseRows> rows).single
-    job.plan(rows, SHORT if rows.tallest == TILE or rows.d <= 32 else PACKED, 2 * rows.d + 4, GROUP * SHORT, 3)
+    if isinstance(rows, DenseRows) and LANES <= rows.d:
+        job.by_rows = (<DenseRows> rows).at.column_step == 1 and not (<DenseRows> rows).single
+    cdef Py_ssize_t height = SHORT if rows.tallest == TILE or rows.d <= 32 else GROUP if job.by_rows else PACKED
+    if isinstance(rows, DenseRows) and rows.tallest == TILE and rows.d > SHORT:
+        height = min(rows.n, 2 * TILE)  # pieces of half this height, as memory serves many short runs slowly
+    job.plan(rows, height, 2 * rows.d + 4, GROUP * SHORT, 3)
     with nogil:
         memcpy(&out[0, 0], job.run(), (2 * rows.d + 4) * sizeof(double))
 

@@ -124,7 +124,7 @@ cdef class Residuals(Pass):
     cdef bint write(Rows rows, const double* w, double b, double* out) except -1:
         cdef Residuals job = Residuals.__new__(Residuals)
         job.w, job.b, job.out = w, b, out
-        job.plan(rows, rows.height, 1, 0, 1)
+        job.plan(rows, rows.tallest, 1, 0, 1)
         with nogil:
             return job.run()[0] == 0
 

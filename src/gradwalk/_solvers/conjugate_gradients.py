@@ -161,15 +161,16 @@ class ConjugateGradients:
                     self.least_curvature = min(self.least_curvature, max(met, LEAST_CURVATURE))
                 if ended and has_ended():
                     return Run(gain, is_complete())
-            if self.hurried and self._is_too_slow(falls):
+            steps_left = state.max_iterations - len(state.history)
+            if self.hurried and is_too_slow(falls, steps_left, CERTAIN_GAP * state.value):
                 return Run(gain, too_slow=True)
             beside.append(math.sqrt(squared / previous) / length)
             carried = squared / previous / length
 
-    def _is_too_slow(self, falls: list[float]) -> bool:
-        """Whether, at the pace of the last few steps, the limit would come before the end."""
-        state = self.state
-        if len(falls) <= PACE_STEPS:
-            return False
-        pace = min(falls[-1] / falls[-1 - PACE_STEPS], 1) ** (1 / PACE_STEPS)
-        return bool(falls[-1] * pace ** (state.max_iterations - len(state.history)) > CERTAIN_GAP * state.value)
+
+def is_too_slow(errors: list[float], steps_left: float, goal: float) -> bool:
+    """Whether, at the pace of the last few steps, the limit would come before the error is down to the goal."""
+    if len(errors) <= PACE_STEPS:
+        return False
+    pace = min(errors[-1] / errors[-1 - PACE_STEPS], 1) ** (1 / PACE_STEPS)
+    return bool(errors[-1] * pace**steps_left > goal)

@@ -21,11 +21,14 @@ SAMPLE_PARTS = 2  # the fewest that are shared among threads
 
 
 def diagonal(state: SolverState) -> Preconditioner:
-    """Jacobi's. But with few dense rows most directions share the ridge's curvature, which scaling would spread."""
+    """Jacobi's. But with few dense rows most directions share the ridge's curvature, which scaling would spread.
+
+    The n others then share the Hessian's trace.
+    """
     ridge = state.penalty.ridge(state.loss.curvature)
     source, curvature = state.source, state.variance
     if ridge is not None and source.rows < source.columns and source.stored == source.rows * source.columns:
-        curvature = np.full(source.columns, np.mean(state.variance / ridge)) * ridge
+        curvature = np.full(source.columns, np.sum(state.variance / ridge) / source.rows) * ridge
     inverse = state.varying / np.where(state.varying, curvature if ridge is None else curvature + ridge, 1)
     return lambda gradient: inverse * gradient
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from .._objective.objective import Objective
 from .._objective.penalties import Penalty
 from .._rows.question import Source
+from .by_columns import lies_by_columns
 
 WIDEST = 4096  # features for which a d×d matrix is made: 134 MB, and seconds to factorise
 TRIAL_FEATURES = 500  # above this, a method with no d×d matrix may be done before one could be factorised
@@ -34,6 +35,7 @@ class Method(StrEnum):
     FISTA = "FISTA"
     SAMPLED_CONJUGATE_GRADIENTS = "conjugate gradients, sampled preconditioner"
     DUAL = "dual"
+    DUAL_CONJUGATE_GRADIENTS = "dual conjugate gradients"
     ELIMINATION = "block elimination"
     INTERIOR_POINT = "interior point"
 
@@ -43,10 +45,11 @@ class Size(NamedTuple):
     features: int
     stored: float  # numbers in X
     categories: tuple[range, ...] = ()  # the features of each that X holds as codes
+    by_columns: bool = False  # whether X is one wide array in Fortran order
 
     @classmethod
     def of(cls, source: Source) -> "Size":
-        return cls(source.rows, source.columns, source.stored, source.categories)
+        return cls(source.rows, source.columns, source.stored, source.categories, lies_by_columns(source))
 
     @property
     def dense(self) -> bool:
@@ -111,10 +114,15 @@ def _for_squared_loss(penalty: Penalty, wide: bool) -> Method:
     return Method.WORKING_SET if wide else Method.COORDINATE_DESCENT
 
 
+def dual_steps(rows: float, stored: float) -> int:
+    """How many passes cost as much as making and factorising the n×n matrix."""
+    return int(DUAL_PASSES + rows / GRAM_PER_PASS + rows**3 / stored / FACTOR_PER_PASS)
+
+
 def _squared_trials(penalty: Penalty, size: Size, wide: bool) -> tuple[Trial, ...]:
     if penalty.smooth and penalty and size.few_rows:
-        steps = int(DUAL_PASSES + size.rows / GRAM_PER_PASS + size.rows**3 / size.stored / FACTOR_PER_PASS)
-        first = [Trial(Method.CONJUGATE_GRADIENTS, steps)] if size.rows > DUAL_ROWS else []
+        iterative = Method.DUAL_CONJUGATE_GRADIENTS if size.by_columns else Method.CONJUGATE_GRADIENTS
+        first = [Trial(iterative, dual_steps(size.rows, size.stored))] if size.rows > DUAL_ROWS else []
         return *first, Trial(Method.DUAL)
     if wide or size.features <= TRIAL_FEATURES:
         return ()
