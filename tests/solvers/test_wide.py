@@ -79,3 +79,15 @@ def test_wide_arrays_in_fortran_order(penalty, solver, standardize, fit_bias, dt
     assert found.solver == solver or not fit_bias
     assert found.loss == pytest.approx(expected.loss, rel=1e-10)
     assert_allclose(line(found), line(expected), atol=1e-4)
+
+
+@pytest.mark.parametrize("start", [None, "zero"])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("correlation", [0, 0.9])
+def test_a_target_far_from_zero_only_moves_the_bias(correlation, order, start, rng):
+    X, y = correlated(rng, 160, 900, correlation)
+    X, y = np.asarray(X * rng.lognormal(size=900), order=order), np.round(y / y.std(), 3)
+    start = start and (np.zeros(900), 0)
+    far, near = gw.fit(X, y + 1e9, l2=1e-5, start=start), gw.fit(X, y, l2=1e-5)
+    assert_allclose(far.predict(X) - 1e9, near.predict(X), atol=1e-5)
+    assert far.loss == pytest.approx(near.loss, rel=1e-4)

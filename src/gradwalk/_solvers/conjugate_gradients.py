@@ -63,6 +63,8 @@ class ConjugateGradients:
 
     def run(self) -> None:
         state = self.state
+        if state.fit_bias and not state.warm:  # a far target's mean would swamp the digits of every sum
+            state.point = Line.of(state.point.weights, state.moments.y.mean)
         last = Run(math.inf)
         gradient = self._measure()
         while not (state.out_of_iterations or self._is_done(gradient)):
@@ -71,6 +73,7 @@ class ConjugateGradients:
                 gradient = self._measure()
             run = self._iterate(gradient)
             if run.too_slow:
+                state.trouble = "another method looks the quicker"  # and the value is only the recurrences' guess
                 return
             gradient = self._measure()
             if run.complete and state.exact:
