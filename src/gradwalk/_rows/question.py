@@ -27,7 +27,11 @@ class Question(Generic[Answer]):
         return False
 
     def blocks(self, whole: Block) -> list[Block]:
-        return whole.split(SQUARE_ROWS * whole.X.shape[1] if self.square else 1)
+        if not self.square:
+            return whole.split()
+        n, d = whole.X.shape
+        half = max(n // 2, d)  # shorter blocks will do, where they keep a second thread busy
+        return whole.split(min(SQUARE_ROWS * d, half))
 
     def answer_serially(self, whole: Block) -> Answer:
         """For callers that are already one of many running at once."""
