@@ -1,4 +1,4 @@
-"""Large categories, from a pandas frame to coefficients and their standard errors. All the data is generated."""
+"""Large categories, from a pandas frame to a fitted model. All the data is generated."""
 
 import subprocess
 import sys
@@ -66,10 +66,18 @@ def against_peers(job, frame, *, alternating=True, glum=False):
     return show(race(job, lambda: ours(frame), peers, close(1e-6))).ratio()
 
 
+def is_huber_minimum(frame, model):
+    """No peer fits this, so check the gradient: for each number, and within each level."""
+    delta = model.objective.loss.delta
+    gradient = (model.predict(frame) - frame.y).clip(-delta, delta) / delta
+    by_number, by_level = gradient @ frame[NUMBERS] / len(frame), gradient.groupby(frame.c0, observed=True).mean()
+    return max(by_number.abs().max(), by_level.abs().max()) < 1e-8
+
+
 def huber_against_squared(levels):
     frame = mixed(200_000, [levels])
     squared, huber = (seconds(lambda loss=loss: ours(frame, loss=loss)) for loss in ("squared", "huber"))
-    assert close(0.02)(ours(frame), ours(frame, loss="huber"))  # the noise is symmetric, so both find the same slopes
+    assert is_huber_minimum(frame, gw.fit(frame, "y", loss="huber"))
     print(f"  {levels:,} levels: Huber {huber * 1000:.0f} ms, squared {squared * 1000:.1f} ms", flush=True)
     return huber / squared
 

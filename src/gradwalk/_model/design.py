@@ -134,9 +134,10 @@ class Design:
             if not isinstance(part, np.ndarray) and part.size * SPARSE_GAIN > part.shape[0] * part.shape[1]:
                 part = part.toarray()
             centre = self._centre(of_rows)
-            # Centring first saves digits, but would fill a sparse matrix.
-            dense = isinstance(part, np.ndarray)
-            u = (part - centre) @ self.basis if dense else part @ self.basis - centre @ self.basis
+            if isinstance(part, np.ndarray):
+                u = (self.basis.T @ (part - centre).T).T  # BLAS is faster with the long side of its result contiguous
+            else:  # centring first saves digits, but would fill a sparse matrix
+                u = part @ self.basis - centre @ self.basis
             yield WhitenedRows(rows, u, of_rows[0] if of_rows else 0)
 
     def _centre(self, levels: list[Indices]) -> Floats:

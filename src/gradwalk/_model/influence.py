@@ -27,13 +27,26 @@ class Influence(NamedTuple):
 
 
 def _measured(covariance: CoefficientCovariance, X: Matrix, residual: Floats, s: Floats | float) -> Influence:
+    """With h the leverage and e² = s·r² / (σ²·(1 − h)): t² = e²·(df − 1) / (df − e²), and D = e²·h / (k·(1 − h))."""
     design, df = covariance.design, covariance.residual_df
-    leverage = s * design.for_each_row(design.leverage, X)
+    leverage = design.for_each_row(design.leverage, X)
+    leverage *= s
     with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no scale to measure against
-        remainder = np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
-        square = s * residual * residual / (covariance.residual_variance * remainder)  # studentized by the whole fit
-        studentized = np.copysign(np.sqrt(square * (df - 1) / np.maximum(df - square, 0)), residual)
-        return Influence(residual, leverage, studentized, square * leverage / (design.parameters * remainder))
+        remainder = 1 - leverage
+        remainder[leverage >= FULL_LEVERAGE] = np.nan
+        square = residual * residual
+        square *= s
+        square /= covariance.residual_variance * remainder
+
+        studentized = np.maximum(df - square, 0)  # in place from here: new arrays would cost more than the arithmetic
+        np.divide(square, studentized, out=studentized)
+        studentized *= df - 1
+        np.copysign(np.sqrt(studentized, out=studentized), residual, out=studentized)
+
+        distance = np.divide(square, remainder, out=square)
+        distance *= leverage
+        distance /= design.parameters
+    return Influence(residual, leverage, studentized, distance)
 
 
 def influence_batches(model: "Model", X: Any, y: Any = None, sample_weight: Any = None) -> Iterator[Influence]:
