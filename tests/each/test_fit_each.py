@@ -193,6 +193,16 @@ def test_each_target_equals_its_own_fit(rows, storage, options, rng):
     assert_allclose(models.predict(X)[:, 2], models[2].predict(X))
 
 
+@pytest.mark.parametrize("columns", [1, 9, 330])
+@pytest.mark.parametrize(("targets", "layout"), [(2, "C"), (7, "F"), (20, "C")])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64])
+def test_targets_in_any_layout(columns, targets, layout, dtype, rng):
+    X = rng.standard_normal((701, columns))
+    Y = np.asarray(1e4 + 100 * (X[:, :1] + rng.standard_normal((701, targets))), dtype, order=layout)
+    found = np.array([line(model) for model in gw.fit_each(X, Y).values()])
+    assert_allclose(found.T, np.linalg.lstsq(np.column_stack([X, np.ones(701)]), Y.astype(float))[0], atol=1e-8)
+
+
 @pytest.mark.filterwarnings("ignore::gradwalk.DataWarning")
 @pytest.mark.parametrize("missing", [None, "price", "returns"])
 def test_targets_by_name(missing, sales, rng, tmp_path):

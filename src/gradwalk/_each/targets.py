@@ -11,7 +11,7 @@ from .._api.assemble import assemble
 from .._api.fit import warn_if_short
 from .._model.model import Model
 from .._rows.arrays import as_array
-from .._rows.moments import checked
+from .._rows.moments import Moments, checked
 from .._rows.targets import JointMoments, Targets, of_target
 from .._runtime.numbers import as_number
 from .._runtime.options import is_label
@@ -92,19 +92,21 @@ def _share(X: Any, held: "HeldTable | None", targets: TargetColumns, request: Re
             return {}
         if data.table and data.table.rows_dropped:
             Y = Y[data.source.reduce(Targets()).astype(np.intp)]
-        with own_threads(data.source), suppress(NotFiniteError):
-            return _solve(data, keys, Y, request)
-    return {}
+        with own_threads(data.source):
+            joint = _joint_moments(data, Y)
+            return _solve(data, joint, keys, Y, request) if joint else {}
 
 
-class NotFiniteError(ValueError):
-    """Some target is not finite."""
+def _joint_moments(data: Data, Y: Any) -> Moments | None:
+    """None if some value is not finite."""
+    try:
+        joint = with_targets(data.source, Y[:, 0]).reduce(JointMoments(Y))
+    except ValueError:
+        return None
+    return joint if np.isfinite(joint.scatter).all() else None
 
 
-def _solve(data: Data, keys: list[Hashable], Y: Any, request: Request) -> dict[Hashable, Model]:
-    joint = with_targets(data.source, Y[:, 0]).reduce(JointMoments(Y))
-    if not np.isfinite(joint.scatter).all():
-        raise NotFiniteError
+def _solve(data: Data, joint: Moments, keys: list[Hashable], Y: Any, request: Request) -> dict[Hashable, Model]:
     tol = as_number(request.arguments["tol"] or 0.0, "tol", least=0)
     models = {}
     whitening = None

@@ -19,6 +19,9 @@ class Rows:
 class DenseRows(Rows):
     def __init__(self, X: _Array, y: _Array | None, s: _Array | None) -> None: ...
 
+class SideBySideRows(Rows):
+    def __init__(self, left: DenseRows, right: DenseRows, y: _Array | None, s: _Array | None) -> None: ...
+
 class Columns:
     def __init__(self, arrays: Sequence[_Array], places: Iterable[int]) -> None: ...
 

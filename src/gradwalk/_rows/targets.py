@@ -1,16 +1,18 @@
 """Questions about several targets beside the same features."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._kernels import native
 from .._runtime.numbers import Floats
-from .blocks import Block
+from .blocks import Block, DenseBlock
 from .moments import FirstLook, Moments
 from .question import Question
 
 NEAR_ZERO = 1e4  # a mean square under this many variances cancels too little for centring a copy to repay its time
+FEW_TARGETS = 16  # up to so many, or as many as the features, their products with each other cost next to nothing
 CACHED_TARGETS = 1 << 15  # numbers centred at a time: they stay in the cache until they are used
 
 
@@ -24,17 +26,50 @@ class Targets(Question[Floats]):
         return np.concatenate([left, right])
 
 
+class _TwoArrays(NamedTuple):
+    left: Any
+    right: Any
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.left), self.left.shape[1] + self.right.shape[1]
+
+
+class _SideBySide(DenseBlock):
+    """A block whose features are the columns of two arrays. Only its moments may be asked for."""
+
+    __slots__ = ()
+    X: _TwoArrays
+
+    def _view(self, y: Any, s: Any) -> native.Rows:
+        left, right = (native.DenseRows(each, None, None) for each in self.X)
+        return native.SideBySideRows(left, right, y, s)
+
+    def _bad_cell(self) -> None:
+        """Not looked for: each target's own fit can name it."""
+
+
 @dataclass
 class JointMoments(Question[Moments]):
-    """The moments of [x, Y], but for the products of one target with another. Y has shape (n, k)."""
+    """The moments of [x, Y], for Y of shape (n, k ≥ 2). Those of one target with another may be left out."""
 
     Y: Any
     square = True
 
     def answer(self, block: Block) -> Moments:
+        n, d = block.X.shape
+        Y = self.Y[block.first : block.first + n]
+        if isinstance(block.X, np.ndarray) and Y.shape[1] <= max(d, FEW_TARGETS):
+            wide = _SideBySide(_TwoArrays(block.X, Y[:, :-1]), Y[:, -1], block.s)
+            if wide.in_place:
+                return FirstLook().answer(wide)
+        return self._by_products(block, Y)
+
+    def _by_products(self, block: Block, Y: Any) -> Moments:
+        """The features' own moments, and then their matrix product with the targets."""
         alone = FirstLook().answer(block)
-        (n, d), k = block.X.shape, self.Y.shape[1]
-        Y, s = self.Y[block.first : block.first + n], np.ones(n) if block.s is None else block.s
+        (n, d), k = block.X.shape, Y.shape[1]
+        s = np.ones(n) if block.s is None else block.s
         X = block.X if isinstance(block.X, np.ndarray) else block.X.tocsr()
         far = isinstance(X, np.ndarray) and (alone.x.mean_square > NEAR_ZERO * alone.x.variance).any()
         x_origin = alone.origin[:d] * far
@@ -64,5 +99,5 @@ class JointMoments(Question[Moments]):
 
 def of_target(joint: Moments, features: int, target: int) -> Moments:
     kept = np.append(np.arange(features), features + target)
-    origin, offset, scatter = joint.origin[kept], joint.offset[kept], joint.scatter[np.ix_(kept, kept)]
+    origin, offset, scatter = joint.origin[kept], joint.offset[kept], joint.scatter[kept].take(kept, axis=1)
     return Moments(joint.rows, joint.counted, joint.weight, origin, offset, scatter, joint.log_weight)
