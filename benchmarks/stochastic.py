@@ -118,8 +118,7 @@ def sparse_rows():
         options = {"batch_size": 1, "lr": lr, "loss": "half_squared", "shuffle": shuffle, "l2": l2}
         peers = {"SGDRegressor": partial(sklearn_epoch, X, y, lr, shuffle, l2)}
         result = show(race(f"sparse 500k×50k, {name}", partial(epoch, X, y, **options), peers, equally_good))
-        if shuffle:  # in order, gradwalk's passes to check the rows and find the final loss outlast the epoch itself
-            yield Target(f"a sparse epoch, 500k×50k, {name}", "SGDRegressor", result.ratio(), 2)
+        yield Target(f"a sparse epoch, 500k×50k, {name}", "SGDRegressor", result.ratio(), 2)
 
 
 def run():
