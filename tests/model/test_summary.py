@@ -65,3 +65,10 @@ def test_a_lasso_lists_the_weights_that_it_kept(rng):
 
 def test_with_no_bias_it_says_which_r2(rng):
     assert "centred" in gw.fit(*noisy(rng, 30, 2), fit_bias=False).summary()
+
+
+def test_a_constant_that_bounds_keep_from_zero_is_not_said_to_be_zero(rng):
+    X = rng.normal(size=(20, 2)) * [1, 0] + 1
+    model = gw.fit(X, rng.normal(size=20), bounds=(1, 2))
+    assert model.weights[1] == 1
+    assert "Constant, so given the weight nearest 0 that the bounds allow: x2." in model.summary()

@@ -119,7 +119,9 @@ def _notes(model: "Model") -> list[str]:
 
     notes = list(model.table_recipe.notes) if model.table_recipe else []
     if model.constant:
-        notes.append(f"Constant, so given weight 0: {named(model.constant)}.")
+        held = model.objective.bounds and model.weights[list(model.constant)].any()
+        weight = "the weight nearest 0 that the bounds allow" if held else "weight 0"
+        notes.append(f"Constant, so given {weight}: {named(model.constant)}.")
     if model.absorbed:
         notes.append(f"Absorbed by the categories, which leave nothing to estimate: {named(model.absorbed)}.")
     if dependent := tuple(sorted({*model.dependent} - {*model.absorbed})):
