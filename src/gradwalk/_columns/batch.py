@@ -195,7 +195,7 @@ def to_column(raw: arrow.Column, key: str, batch: Batch, rules: Rules, as_text: 
 def to_text(raw: arrow.Column) -> Text:
     if not isinstance(raw, np.ndarray) and arrow.is_text(raw.type):
         cells = as_texts(raw)
-        index = TextIndex(cells, MOST_CODED)
+        index = TextIndex(cells, min(MOST_CODED, max(len(cells), TALL) // 2))  # nor do codes pay if few cells repeat
         return Text(cells) if index.overflowed else Text(index.distinct(), index.codes)
     codes, distinct = arrow.factorize(raw)
     cells = _spelt(distinct)

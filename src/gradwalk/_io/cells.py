@@ -86,6 +86,7 @@ _AMOUNT = {
 }
 _PLAIN = {".": str.maketrans("．", ".", ", '’"), ",": str.maketrans(",", ".", ". '’")}
 _USUAL = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]?\d\d?)?").fullmatch  # a quick yes for most numbers
+_DIGIT = re.compile(r"\d").search  # and a quick no for most words
 
 
 @lru_cache(maxsize=256)
@@ -113,7 +114,9 @@ def amount(cell: str, mark: str, whole_percent: bool = False) -> Meaning | None:
 
 def is_number(cell: str) -> bool:
     """Under either decimal mark, and with no unit but a symbol."""
-    return bool(_USUAL(cell)) or (amount(cell, ".") or amount(cell, ",") or _WORD).kind == Kind.NUMBER
+    if _USUAL(cell):
+        return True
+    return bool(_DIGIT(cell)) and (amount(cell, ".") or amount(cell, ",") or _WORD).kind == Kind.NUMBER
 
 
 def is_missing(cell: str) -> bool:

@@ -70,12 +70,17 @@ def find_dialect(start: str, line: int, options: ReadingOptions, expected: Expec
     return Dialect(separator, heading, decimal, textual, numeric, sample.width)
 
 
+def _plain_names(text: str) -> list[str]:
+    """Those in the first line, if it is nothing but plain names between commas."""
+    names = text.partition("\n")[0].split(",")
+    return names if 1 < len(names) <= MAX_COLUMNS and all(_PLAIN_NAME(n) and not is_missing(n) for n in names) else []
+
+
 def _plain(text: str, line: int) -> Dialect | None:
-    """The commonest file, names above plain numbers between commas, needs no contest between separators."""
-    header, _, body = text.partition("\n")
-    names, width = header.split(","), header.count(",") + 1
-    if not (1 < width <= MAX_COLUMNS and all(_PLAIN_NAME(name) and not is_missing(name) for name in names)):
+    """The commonest file, names above plain numbers between commas, needs no look at each cell."""
+    if not (names := _plain_names(text)):
         return None
+    body, width = text.partition("\n")[2], len(names)
     number = rf"-?+[0-9]{{1,{LONG_CODE - 1}}}+(?:\.[0-9]++)?+(?:e[-+]?+[0-9]++)?+"
     if not re.fullmatch(rf"(?:{number}(?:,{number}){{{width - 1}}}\n)++", body):
         return None
@@ -116,6 +121,12 @@ def _candidates(text: str, options: ReadingOptions) -> list[Separator]:
     asked = None if sep is None else separators.named(sep)
     if asked and not asked.spaced:
         return [asked]
+    if (
+        not asked
+        and (commas := len(_plain_names(text)) - 1) > 1
+        and all(n.count(",") == commas for n in text.splitlines())
+    ):
+        return [COMMA]  # no other could explain that
     found = [] if asked else [each for each in DELIMITERS if each.mark in text]
     if not (asked or _DELIMITED_QUOTES(text)):
         found.append(ONE_COLUMN)

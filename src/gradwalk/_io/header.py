@@ -107,7 +107,8 @@ class Sample:
             if short > 1 or not self._counts_rows(header):
                 raise ValueError(
                     f"line {header.line} has {len(cells)} names, but the rows below have {len(cells) + short}"
-                    " cells; mend it, give sep= / --sep, or skip it with header=False / --no-header"
+                    " cells; mend it, give sep= / --sep, or pass over it with header=False / --no-header or"
+                    " skip= / --skip"
                 )
             cells.insert(0, "")
         row_names = not cells[0] and 0 in filled and (short > 0 or self._labels_rows(cells))
