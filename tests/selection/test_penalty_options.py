@@ -176,3 +176,19 @@ def test_json_gives_the_choice_and_its_score(shops, tmp_path, capsys):
     assert (printed["l2"], printed["held_out"]["rmse"]) == pytest.approx(
         (expected.objective.l2, expected.held_out.rmse)
     )
+
+
+def test_a_start_outside_the_bounds_is_never_the_result():
+    rng = np.random.default_rng(0)
+    X, y, start = rng.normal(size=(30, 2)) * [1e5, 1], rng.normal(size=30), ([0.1, 0.1], 0)
+    cold, warm = gw.fit(X, y, bounds=(1, 2)), gw.fit(X, y, bounds=(1, 2), start=start)
+    assert warm.converged
+    np.testing.assert_allclose(warm.weights, cold.weights)
+
+
+def test_momentum_past_the_bounds_is_never_the_result():
+    X = sparse.random(300, 4200, 0.01, format="csr", random_state=1)
+    y = np.random.default_rng(1).normal(size=300)
+    model = gw.fit(X, y, bounds=(0, 0.05), loss=gw.Huber(1), l2=0.01)
+    assert (model.solver, model.converged) == ("FISTA", True)
+    assert (model.weights.min(), model.weights.max()) == (0, 0.05)

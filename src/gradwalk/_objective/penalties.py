@@ -88,6 +88,9 @@ class Penalty:
     def within_bounds(self, w: Floats) -> Floats:
         return np.clip(w, *self.bounds) if self.bounds else w
 
+    def allows(self, w: Floats) -> bool:
+        return not self.bounds or bool((self.within_bounds(w) == w).all())
+
     def to_json(self) -> dict[str, Any]:
         return {"l1": self.l1, "l2": self.l2} | ({"bounds": self.bounds.to_json()} if self.bounds else {})
 

@@ -128,7 +128,8 @@ class SolverState:
             value, gradient = mean_loss(self.source, loss, point)
             gradient = gradient.centred(self.centre)
         value += self.penalty.value(point.weights)
-        if loss is self.loss and (self.best is None or self.best.loss is not loss or value < self.best.value):
+        lowest = self.best is None or self.best.loss is not loss or value < self.best.value
+        if loss is self.loss and lowest and self.penalty.allows(point.weights):
             self.best = Visit(loss, point, value)
         return ValueAndGradient(value, gradient)
 
