@@ -17,7 +17,6 @@ from .._runtime.numbers import Indices
 from .._solvers import select
 from .._solvers.minimise import minimise
 from .._solvers.solution import Solution
-from .._solvers.state import CONSTANT
 from .._sources.data import Data
 
 if TYPE_CHECKING:
@@ -114,7 +113,7 @@ def _levels(data: Data) -> list[Indices]:
 def _standardized(levels: list[Indices], penalty: Penalty, found: Moments) -> Penalty:
     """Levels stay as they are: scaled, the rarest would be penalised least. So do constants, which have no spread."""
     x = found.x
-    scale = np.sqrt(np.where(x.variance > CONSTANT * x.mean_square, x.variance, 1))
+    scale = np.sqrt(np.where(x.varying(), x.variance, 1))
     for features in levels:
         scale[features] = 1
     return ScaledPenalty(penalty.l1, penalty.l2, penalty.bounds, scale=scale)

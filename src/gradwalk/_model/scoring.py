@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from .._rows.blocks import Block
-from .._rows.moments import Moments, MomentsOf
+from .._rows.moments import CONSTANT, Moments, MomentsOf
 from .._runtime.numbers import Floats, require_finite
-from .._solvers.state import CONSTANT
 from .._sources.memory import InMemory
 
 MET = 100  # times a constant target's rounding, in squares: a smaller error meets it

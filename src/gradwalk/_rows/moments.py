@@ -9,12 +9,13 @@ import numpy as np
 from .._kernels import native
 from .._objective.losses import RowLoss
 from .._runtime.cached import cached_property
-from .._runtime.numbers import Floats
+from .._runtime.numbers import EPSILON, Floats
 from .blocks import Block
 from .line import Line
 from .question import Question, Source
 from .questions import NO_WEIGHT, TOO_LARGE, residuals
 
+CONSTANT = (4 * EPSILON) ** 2  # a variance this small beside the mean square is all rounding
 RECENTRINGS = 4  # passes over a block to bring its origin near its mean. One is usual, and each gains 15 digits
 LEAST_WEIGHT = 1e-100  # in all: below it, products with the weights underflow
 LEAST_SQUARE = 1e-280  # the same for a column's mean square
@@ -47,6 +48,10 @@ class ColumnMoments(NamedTuple):
     def about_centre(self, fit_bias: bool) -> Any:
         """The variance; or the mean square, if there is no bias to take up the mean."""
         return self.variance if fit_bias else self.mean_square
+
+    def varying(self, fit_bias: bool = True) -> Any:
+        """Which differ from that centre by more than rounding."""
+        return self.about_centre(fit_bias) > CONSTANT * self.mean_square
 
 
 @dataclass

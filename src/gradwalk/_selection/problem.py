@@ -15,7 +15,6 @@ from .._rows.question import Source
 from .._runtime.numbers import Floats, Indices, Mask
 from .._solvers.minimise import minimise
 from .._solvers.solution import Solution
-from .._solvers.state import CONSTANT
 
 Searched: TypeAlias = Literal["l1", "l2"]
 
@@ -52,7 +51,7 @@ class Problem:
 
     @property
     def varying(self) -> Mask:
-        return np.asarray(self.variance > CONSTANT * self.moments.x.mean_square)
+        return np.asarray(self.moments.x.varying(self.fit_bias))
 
     @property
     def scale(self) -> Floats:

@@ -147,7 +147,7 @@ def _review(state: SolverState) -> None:
 def _flat_bound(state: SolverState) -> float:
     """The most that the objective can be with every weight at zero, known with no pass over the rows."""
     y, kernel = state.moments.y, state.loss.kernel
-    square: float = y.variance if state.fit_bias else y.mean_square
+    square: float = y.about_centre(state.fit_bias)
     return square and min(kernel.curvature / 2 * square, max(-kernel.low, kernel.high) * math.sqrt(square))
 
 

@@ -12,11 +12,10 @@ import numpy as np
 from .._objective.objective import Objective
 from .._rows.labels import LabelMoments
 from .._rows.line import Line
-from .._rows.moments import LEAST_SQUARE, LEAST_WEIGHT, Moments
+from .._rows.moments import CONSTANT, LEAST_SQUARE, LEAST_WEIGHT, Moments
 from .._runtime.numbers import EPSILON, Floats, Mask
 from .select import Method
 from .solution import Solution
-from .state import CONSTANT
 from .whitening import CLEAR_INFLATION, GRAM_CONDITION, Whitening, by_cholesky, gram
 
 MOST_FEATURES = 64  # with more, each problem's own work outweighs its Python, and BLAS does that work faster

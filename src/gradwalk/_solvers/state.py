@@ -21,10 +21,11 @@ from .solution import CONVERGED, path_length
 if TYPE_CHECKING:
     from .whitening import Whitening
 
-CONSTANT = (4 * EPSILON) ** 2  # a variance this small beside the mean square is all rounding
 VALUE_ROUNDING = 1e-14  # a relative change in the objective that its own rounding could explain
 EXACT_FIT = 1e-9  # residuals this small beside the target's spread count as zero
 EXCUSED_ROUNDING = 0.03  # and up to this, if rounding explains them. Runaway weights round coarsely too
+TARGET_ROUNDING = 100 * EPSILON  # or up to this beside the target's size, which may have no spread at all
+ROUNDING_MARGIN = 8  # times a typical residual's rounding: the most that it explains
 
 
 class Visit(NamedTuple):
@@ -66,7 +67,7 @@ class SolverState:
     @property
     def variance(self) -> Floats:
         """Of each feature, about its centre."""
-        variance: Floats = self.moments.x.variance if self.fit_bias else self.moments.x.mean_square
+        variance: Floats = self.moments.x.about_centre(self.fit_bias)
         return variance
 
     @cached_property
@@ -82,7 +83,7 @@ class SolverState:
     @cached_property
     def varying(self) -> Mask:
         """Which features differ from their centres by more than rounding."""
-        varying: Mask = self.variance > CONSTANT * self.moments.x.mean_square
+        varying: Mask = self.moments.x.varying(self.fit_bias)
         return varying
 
     @cached_property
@@ -94,7 +95,7 @@ class SolverState:
     def gradient_rounding(self) -> float:
         """The relative rounding error of a gradient, which grows with the features' offsets."""
         x = self.moments.x
-        varying = x.variance > CONSTANT * x.mean_square
+        varying = x.varying()
         return EPSILON * math.sqrt((x.mean_square[varying] / x.variance[varying]).max(initial=1))
 
     def residual_rounding(self) -> float:
@@ -106,8 +107,8 @@ class SolverState:
         """An objective this small is an exact fit."""
         y, kernel = self.moments.y, self.loss.kernel
         spread = math.sqrt(y.variance or y.mean_square)
-        excused = EXCUSED_ROUNDING * spread + 100 * EPSILON * math.sqrt(y.mean_square)
-        r = EXACT_FIT * spread + min(8 * self.residual_rounding(), excused)
+        excused = EXCUSED_ROUNDING * spread + TARGET_ROUNDING * math.sqrt(y.mean_square)
+        r = EXACT_FIT * spread + min(ROUNDING_MARGIN * self.residual_rounding(), excused)
         return r * min(kernel.curvature * r, max(-kernel.low, kernel.high))
 
     @property
