@@ -12,7 +12,7 @@ from .._runtime.numbers import Floats
 from ._style import INK, PLAIN
 
 DIRECTIONS = ((0, -1), (0, 1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1))  # the preferred first
-NEAR, FAR = 8, 26  # points from a label to what it names. A far one gets a leader line.
+NEAR, FAR, FARTHEST = 8, 26, 48  # points from a label to what it names. All but a near one get a leader line.
 LETTER_WIDTH, LINE_HEIGHT = 0.62, 1.5  # in ems, with some air
 HORIZONTAL = {1: "left", 0: "center", -1: "right"}  # the alignment of text that lies in each direction
 VERTICAL = {1: "bottom", 0: "center", -1: "top"}
@@ -61,7 +61,7 @@ def place_labels(ax: Axes, labels: Iterable[Label], ink: Floats) -> None:
 def _places(text: str, anchor: Floats) -> Iterator[Place]:
     em = FontProperties(size="small").get_size_in_points()
     half = np.array([LETTER_WIDTH * len(text), LINE_HEIGHT]) * em / 2
-    for distance in (NEAR, FAR):
+    for distance in (NEAR, FAR, FARTHEST):
         for right, up in DIRECTIONS:
             along_each = distance / np.hypot(right, up)
             centre = anchor + np.array([right, up]) * (along_each + half)
@@ -78,11 +78,11 @@ def _write(ax: Axes, label: Label, place: Place) -> None:
         textcoords="offset points",
         horizontalalignment=HORIZONTAL[place.right],
         verticalalignment=VERTICAL[place.up],
-        arrowprops=leader if place.distance == FAR else None,
+        arrowprops=leader if place.distance > NEAR else None,
         fontsize="small",
         color=INK,
         bbox={"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.8, "linewidth": 0},
         in_layout=False,
-        zorder=6,
+        zorder=6 + NEAR / place.distance,  # over the leader lines of farther labels
         **PLAIN,
     )
