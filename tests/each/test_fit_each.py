@@ -119,6 +119,15 @@ def test_many_groups_in_a_table_of_many_parts(monkeypatch, rng):
         assert_same(models[label], separately(table, label, sample_weight="staff"))
 
 
+@pytest.mark.parametrize("options", [{}, {"fit_bias": False}, {"sample_weight": "staff"}, {"l2": 0.1}], ids=str)
+@pytest.mark.parametrize("statistic", ["std_error", "t", "p", "low", "high"])
+def test_a_table_of_any_statistic(statistic, options, sales):
+    sales.loc[sales.store == "ely", "year"] = 2020  # constant
+    table = gw.fit_each(sales, "units", by="store", **options).coefficients(statistic)
+    for label, row in table.iterrows():
+        assert_allclose(row, separately(sales, label, **options).coefficients().get(statistic, np.nan), rtol=1e-6)
+
+
 def test_groups_with_awkward_columns(sales):
     sales.loc[sales.store == "ely", "staff"] = 3  # constant
     sales.loc[sales.store == "york", "staff"] = sales.year - 2000  # dependent

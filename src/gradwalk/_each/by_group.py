@@ -3,67 +3,29 @@
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._api.assemble import assemble
-from .._api.errors import ErrorKind
-from .._model.coefficients import BIAS
 from .._model.model import Model
 from .._model.prediction import as_examples
 from .._rows.blocks import Block
+from .._rows.labels import rows_by_code
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats, Indices
 from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
 from .._runtime.text import listed, printable
-from .._solvers.stacked import Stack
-from .._sources.data import Data, is_dask, is_table
+from .._sources.data import is_dask, is_table
 from .._sources.labels import as_labels, coded
-from .._sources.memory import InMemory
-from .models import Models, TableFacts, gathered
+from .models import Models, gathered
+from .shared import Shared
 
 if TYPE_CHECKING:
     from .._columns.levels import Levels
     from .._columns.recipe import Recipe
     from .._io.held import HeldTable
-    from .labels import Losses
-
-
-@dataclass(frozen=True)
-class Shared:
-    """The groups that were solved together. Each becomes a Model only when it is asked for."""
-
-    stack: Stack
-    log_weights: Floats
-    recipe: "Recipe | None"
-    losses: "Losses | None"
-
-    def model(self, problem: int) -> Model:
-        rows_dropped = int(self.losses.rows[problem]) if self.losses else 0
-        table = TableFacts(self.recipe, rows_dropped, self.losses.of_label(problem) if self.losses else {})
-        no_rows = InMemory(Block.of(np.empty((0, self.stack.weights.shape[1]))))  # the moments say all that is needed
-        solution = self.stack.solution(problem, float(self.log_weights[problem]))
-        return assemble(Data(no_rows, table), solution, ErrorKind())
-
-    def names(self) -> list[str]:
-        features = self.recipe.features if self.recipe else [f"x{j + 1}" for j in range(self.stack.weights.shape[1])]
-        return [BIAS, *features] if self.stack.fit_bias else list(features)
-
-    def estimates(self, problems: Indices) -> Floats:
-        weights = self.stack.weights[problems]
-        return np.column_stack([self.stack.bias[problems], weights]) if self.stack.fit_bias else weights
-
-
-def rows_by_code(codes: Indices, wanted: Any) -> Iterator[tuple[int, Indices]]:
-    """For each of these codes, its rows in rising order."""
-    rows = np.flatnonzero(np.isin(codes, wanted))
-    rows = rows[np.argsort(codes[rows], kind="stable")]
-    starts = np.flatnonzero(np.diff(codes[rows], prepend=-1))
-    return zip(codes[rows[starts]].tolist(), np.split(rows, starts[1:]), strict=False)
 
 
 class ByGroup(Models):
@@ -105,13 +67,15 @@ class ByGroup(Models):
         return [entry for entry in self._entries.values() if isinstance(entry, Model)]
 
     def table(self, statistic: str = "estimate") -> tuple[list[str], Floats]:
-        if not self._shared or statistic != "estimate":
+        if not self._shared:
             return super().table(statistic)
         problems, first = self._problems(), self._shared.names()
-        names, alone = gathered(self._alone(), statistic, first)
+        known = (problems >= 0) & self._shared.knows(statistic, problems)
+        labels = list(self)
+        names, alone = gathered([self[labels[at]] for at in np.flatnonzero(~known)], statistic, first)
         values = np.full((len(self), len(names)), np.nan)
-        values[problems < 0] = alone
-        values[problems >= 0, : len(first)] = self._shared.estimates(problems[problems >= 0])
+        values[~known] = alone
+        values[known, : len(first)] = self._shared.statistic(statistic, problems[known])
         return names, values
 
     def predict(self, X: Any, by: Any = None) -> Any:

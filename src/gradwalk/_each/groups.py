@@ -9,7 +9,7 @@ from .._model.covariance import CLASSICAL
 from .._model.model import Model
 from .._rows.batches import AllRows, joined
 from .._rows.blocks import Block
-from .._rows.labels import MomentsByLabel, SumsByLabel
+from .._rows.labels import MomentsByLabel, SumsByLabel, rows_by_code
 from .._rows.moments import moments
 from .._rows.question import Source
 from .._runtime.errors import DataWarning, warn
@@ -21,8 +21,9 @@ from .._solvers import stacked
 from .._sources.data import Data, is_dask, is_table, open_data
 from .._sources.memory import InMemory
 from .._sources.table import InParts
-from .by_group import ByGroup, Shared, rows_by_code
+from .by_group import ByGroup
 from .request import NAMED_IN_WARNINGS, Request, dropping, hold
+from .shared import Shared
 
 if TYPE_CHECKING:
     from .._io.held import HeldTable

@@ -49,9 +49,10 @@ class Request:
             self._warned.setdefault(each.category, {})[key] = str(each.message)
         return model
 
-    def warn(self, kept: Mapping[Hashable, Any], *, but_for: str = "\0") -> None:
+    def warn(self, kept: Mapping[Hashable, Any], *, but_for: str | None = None) -> None:
+        """One warning of each kind, for the models that were `kept`. Messages that hold `but_for` are left out."""
         for category, messages in self._warned.items():
-            if keys := [key for key, message in messages.items() if key in kept and but_for not in message]:
+            if keys := [key for key in messages if key in kept and not (but_for and but_for in messages[key])]:
                 others = listed([*map(str, keys[1:])], NAMED_IN_WARNINGS)
                 also = f" ({len(keys) - 1:,} more warned: {others})" if others else ""
                 warn(printable(f"for {keys[0]}: {messages[keys[0]]}{also}"), category)

@@ -37,7 +37,7 @@ class ClusterSums(NamedTuple):
     levels: tuple[Any, ...]  # within each level: for each large category, a sparse matrix of clusters by levels
 
     def merge(self, other: "ClusterSums") -> "ClusterSums":
-        keys, places = Grouping.of(np.concatenate([self.keys, other.keys]))
+        keys, places = Numbering.of(np.concatenate([self.keys, other.keys]))
         mine, theirs = np.split(places, [len(self.keys)])
         totals, features = np.zeros(len(keys)), np.zeros((len(keys), self.features.shape[1]))
         totals[mine], features[mine] = self.totals, self.features
@@ -61,23 +61,25 @@ def _table(values: Any, rows: Indices, columns: Indices, shape: tuple[int, int])
     return csr_array((values, (rows, columns)), shape)
 
 
-class Grouping(NamedTuple):
+class Numbering(NamedTuple):
+    """Of a block's rows, by the clusters that occur in it."""
+
     keys: Indices  # the distinct labels, in order
     places: Indices  # each row's place among them
 
     @classmethod
-    def of(cls, labels: Indices) -> "Grouping":
+    def of(cls, labels: Indices) -> "Numbering":
         if not len(labels) or labels.max() > TABLE_PER_ROW * len(labels):
             return cls(*np.unique(labels, return_inverse=True))
         present = np.zeros(labels.max() + 1, bool)
         present[labels] = True
         return cls(np.flatnonzero(present), labels if present.all() else (np.cumsum(present) - 1)[labels])
 
-    def paired_with(self, other: "Grouping", labels: int) -> "Grouping":
+    def paired_with(self, other: "Numbering", labels: int) -> "Numbering":
         """A pair's key is first·labels + second, where the second way has this many labels in all."""
-        pairs = Grouping.of(self.places.astype(np.int64) * len(other.keys) + other.places)
+        pairs = Numbering.of(self.places.astype(np.int64) * len(other.keys) + other.places)
         first, second = np.divmod(pairs.keys, max(len(other.keys), 1))
-        return Grouping(self.keys[first].astype(np.int64) * labels + other.keys[second], pairs.places)
+        return Numbering(self.keys[first].astype(np.int64) * labels + other.keys[second], pairs.places)
 
 
 # For each category whose every level lies within one cluster: that cluster's key, or UNSEEN, for each level.
@@ -118,29 +120,29 @@ class ClusteringsOf(Question[list[Clustering]]):
         kept = Block.of(X)
         kept.threads = block.threads
 
-        def summed(grouping: Grouping, homes: Homes) -> Clustering:
-            features, totals = label_sums(kept, grouping.places, len(grouping.keys), scores, self.design.mean)
+        def summed(numbering: Numbering, homes: Homes) -> Clustering:
+            features, totals = label_sums(kept, numbering.places, len(numbering.keys), scores, self.design.mean)
             tables = tuple(
-                _by_level(scores, grouping, of_rows, len(category) + 1, homes.get(category))
+                _by_level(scores, numbering, of_rows, len(category) + 1, homes.get(category))
                 for category, of_rows in zip(self.design.absorbed, levels, strict=True)
             )
-            return Clustering(ClusterSums(grouping.keys, totals, features, tables), homes)
+            return Clustering(ClusterSums(numbering.keys, totals, features, tables), homes)
 
-        groupings = [Grouping.of(block.labels[role]) for role in ROLES[: len(self.labels)]]
-        found = [summed(grouping, self._homes(block, grouping)) for grouping in groupings]
-        if len(groupings) == 2:
-            found.append(summed(groupings[0].paired_with(groupings[1], self.labels[1]), {}))
+        numberings = [Numbering.of(block.labels[role]) for role in ROLES[: len(self.labels)]]
+        found = [summed(numbering, self._homes(block, numbering)) for numbering in numberings]
+        if len(numberings) == 2:
+            found.append(summed(numberings[0].paired_with(numberings[1], self.labels[1]), {}))
         return found
 
-    def _homes(self, block: Block, grouping: Grouping) -> Homes:
+    def _homes(self, block: Block, numbering: Numbering) -> Homes:
         homes = {}
         for category in self.categories:
-            if len(grouping.keys) > len(category) + 1:  # some cluster would have no level of its own
+            if len(numbering.keys) > len(category) + 1:  # some cluster would have no level of its own
                 continue
-            levels, places = levels_of(block.X, category), np.full(len(category) + 1, UNSEEN, grouping.places.dtype)
-            places[levels] = grouping.places
-            if np.array_equal(places[levels], grouping.places):
-                homes[category] = np.append(grouping.keys, UNSEEN)[places]  # UNSEEN counts from the end
+            levels, places = levels_of(block.X, category), np.full(len(category) + 1, UNSEEN, numbering.places.dtype)
+            places[levels] = numbering.places
+            if np.array_equal(places[levels], numbering.places):
+                homes[category] = np.append(numbering.keys, UNSEEN)[places]  # UNSEEN counts from the end
         return homes
 
     def merge(self, left: list[Clustering], right: list[Clustering]) -> list[Clustering]:
@@ -148,13 +150,13 @@ class ClusteringsOf(Question[list[Clustering]]):
         return [Clustering(a.sums.merge(b.sums), _merged_homes(a.homes, b.homes)) for a, b in pairs]
 
 
-def _by_level(scores: Floats, grouping: Grouping, levels: Indices, count: int, homes: Indices | None) -> Any:
+def _by_level(scores: Floats, numbering: Numbering, levels: Indices, count: int, homes: Indices | None) -> Any:
     """The scores' sums, as a sparse matrix of clusters by levels. Given homes, no row need be sorted."""
-    shape = len(grouping.keys), count
+    shape = len(numbering.keys), count
     if homes is None:
-        return _table(scores, grouping.places, levels, shape)
+        return _table(scores, numbering.places, levels, shape)
     seen = np.flatnonzero(homes != UNSEEN)
-    return _table(np.bincount(levels, scores, count)[seen], np.searchsorted(grouping.keys, homes[seen]), seen, shape)
+    return _table(np.bincount(levels, scores, count)[seen], np.searchsorted(numbering.keys, homes[seen]), seen, shape)
 
 
 def _covariance(sums: ClusterSums, design: Design, unit: float) -> ParameterCovariance:

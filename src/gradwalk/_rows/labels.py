@@ -3,7 +3,7 @@
 Labels are int32 codes from 0 to below a count, and mean the same in every block. A row labelled −1 is left out.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -21,14 +21,23 @@ from .questions import TOO_LARGE
 Labelling: TypeAlias = str | Callable[[Block], Indices]  # a role in `Block.labels`, or what works them out
 
 ROWS_PER_LABEL = 32  # in a block, at least: with fewer, merging the answers costs more than making them
+ROWS_PER_MOMENTS = 64  # the same, where each label has its moments
 FAR_ORIGIN = 256  # a mean square this many times the variance has cancelled too much. Less costs a second pass
 NARROW = 14  # features: up to here, adding each row to its label's products beats gathering each label's rows
 GATHERED = 1 << 18  # products in a label's rows, from which gathering them repays its Python
-TILE_ROOM = 72  # numbers for each column of a tile in the kernels
+TILE_ROOM, ALIGNMENT = 72, 8  # numbers that the kernels need for each column of a tile, and to reach a cache line
 
 
 def labels_of(block: Block, labelling: Labelling) -> Indices:
     return packed(block.labels[labelling] if isinstance(labelling, str) else labelling(block), INT32)
+
+
+def rows_by_code(codes: Indices, wanted: Any) -> Iterator[tuple[int, Indices]]:
+    """For each of these codes, its rows in rising order."""
+    rows = np.flatnonzero(np.isin(codes, wanted))
+    rows = rows[np.argsort(codes[rows], kind="stable")]
+    starts = np.flatnonzero(np.diff(codes[rows], prepend=-1))
+    return zip(codes[rows[starts]].tolist(), np.split(rows, starts[1:]), strict=False)
 
 
 class LabelSums(NamedTuple):
@@ -117,7 +126,7 @@ class MomentsByLabel(Question[LabelMoments]):
     square = True
 
     def blocks(self, whole: Block) -> list[Block]:
-        return whole.split(self.count * max(16 * ROWS_PER_LABEL, 8 * whole.X.shape[1]) // 8)
+        return whole.split(self.count * max(ROWS_PER_MOMENTS, whole.X.shape[1]))
 
     def answer(self, block: Block) -> LabelMoments:
         n, d = block.X.shape
@@ -141,7 +150,7 @@ class MomentsByLabel(Question[LabelMoments]):
         if native.counted(rows) < 0:
             block.refuse_bad_values()
         size, width = rows.d + 1, native.padded(rows.d + 2)
-        origins, work = np.zeros((self.count, width)), np.zeros(2 * width * TILE_ROOM + 8)
+        origins, work = np.zeros((self.count, width)), np.zeros(2 * width * TILE_ROOM + ALIGNMENT)
         for attempt in range(RECENTRINGS):
             counts, products = np.zeros((2, self.count), np.int64), np.zeros((self.count, size + 1, width))
             native.label_products(rows, labels, np.zeros(size), not attempt, origins, counts, products, work)

@@ -104,9 +104,8 @@ def _least_squares(state: SolverState, plain: EliminatedModel) -> None:
     if not state.out_of_iterations:
         line, error = plain.least_squares()
         state.advance(_first_value(state), line)
-        size = (
-            plain.complement.variance @ np.append(line.weights[plain.partition.kept], 1) ** 2
-        )  # of the terms that cancel
+        slopes = np.append(line.weights[plain.partition.kept], 1)
+        size = plain.complement.variance @ slopes**2  # of the terms that cancel
         allowed = max(ACCURACY, state.tol / TOL_MARGIN)
         rounding = max(EPSILON * plain.condition, state.gradient_rounding)
         if not state.source.small and rounding < allowed and EPSILON * size < allowed * error:
