@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._runtime.numbers import Floats, Indices, Mask
-from .student import critical_t, two_sided_p
+from .t_tests import t_tests
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
@@ -45,12 +45,7 @@ def columns(model: "Model", rows: Indices | slice = slice(None)) -> dict[str, Fl
     if not covariance:
         return {"estimate": estimate}
     error = np.where(estimable(model), covariance.standard_errors(), np.nan)[listed][rows]
-    with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has errors of zero
-        t = np.where(estimate == 0, 0 * error, estimate / error)
-    p = two_sided_p(t, covariance.df)
-    margin = critical_t(LEVEL, covariance.df) * error
-    bounds = {"low": estimate - margin, "high": estimate + margin}
-    return {"estimate": estimate, "std_error": error, "t": t, "p": p} | bounds
+    return t_tests(estimate, error, covariance.df, LEVEL)
 
 
 def covariance_table(model: "Model") -> "DataFrame":
