@@ -108,16 +108,16 @@ cdef class ActiveSet:
     cdef bint enter_violators(self, double l1, const double* gradient) noexcept nogil:
         """Activate each weight that the objective falls by moving. Returns whether there were any."""
         cdef Py_ssize_t j, before = self.count
-        cdef double w, pull, margin, sign_above, sign_below
+        cdef double w, threshold, margin, sign_above, sign_below
         for j in range(self.d):
             if self.is_active[j]:
                 continue
-            w, pull = self.w[j], l1 * self.factor[j]
-            margin = KKT_MARGIN * pull + self.noise
+            w, threshold = self.w[j], l1 * self.factor[j]
+            margin = KKT_MARGIN * threshold + self.noise
             sign_above, sign_below = (1 if w >= 0 else -1), (1 if w > 0 else -1)
-            if w < self.upper[j] and gradient[j] + sign_above * pull < -margin:
+            if w < self.upper[j] and gradient[j] + sign_above * threshold < -margin:
                 self.enter(j, sign_above)
-            elif w > self.lower[j] and gradient[j] + sign_below * pull > margin:
+            elif w > self.lower[j] and gradient[j] + sign_below * threshold > margin:
                 self.enter(j, sign_below)
         return self.count > before
 

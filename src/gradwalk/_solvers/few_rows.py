@@ -17,7 +17,7 @@ SHARED_WORK = 1e8  # multiplications in a kernel matrix from which threads repay
 MOST_PARTS = 4  # of the features, each with an n×n answer
 
 
-class AllRows(Head):
+class HeadInPlace(Head):
     def is_shared(self, block: Block) -> bool:
         return True  # a view of an array needs no threads
 
@@ -32,7 +32,7 @@ class FewRows(NamedTuple):
 
     @classmethod
     def of(cls, state: SolverState) -> Self:
-        X, y, s = state.source.reduce(AllRows(state.moments.rows))
+        X, y, s = state.source.reduce(HeadInPlace(state.moments.rows))
         if state.moments.counted < len(y):
             X, y, s = X[s > 0], y[s > 0], s[s > 0]
         X = X - state.centre
