@@ -170,6 +170,8 @@ def test_the_log_of_zero_is_an_error_with_its_place(tmp_path):
         ("y ~ poly(n, 4)", "more than 4 distinct"),
         ("y ~ log(g)", "'g' is a category"),
         ("y ~ 1", "no column"),
+        ("y ~ a^2", "use poly"),
+        ("y ~ n + log(a) ** 2", "use poly"),
         ("y ~ a + y", "cannot be a feature"),
         ("y + a ~ n", "left of the ~"),
         ("y ~ a ~ n", "more than one ~"),

@@ -27,7 +27,7 @@ FILES = [
 def test_known_model(datasets, name, options, rows, dropped, weights, rmse):
     path = datasets / "tables" / name
     training = prepare(path, **options)
-    assert (training.census.rows, training.rows_dropped, len(training.recipe.features)) == (rows, dropped, weights)
+    assert (training.row_counts.rows, training.rows_dropped, len(training.recipe.features)) == (rows, dropped, weights)
     X, y = gather(training)[:2]
     design = np.column_stack([X, np.ones(rows)])
     residuals = design @ np.linalg.lstsq(design, y, rcond=None)[0] - y

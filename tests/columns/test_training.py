@@ -106,7 +106,7 @@ def test_gaps_cost_rows_only_in_used_columns(make):
     table = make({"a": [1.0, None, 3.0, -200.0], "b": [None, 1.0, 1.0, 1.0], "y": [1.0, None, 3.0, 4.0]})
     with pytest.warns(DataWarning):
         training = prepare(table, drop="b", missing=-200)
-    assert (training.census.rows, training.rows_dropped, training.missing_counts) == (2, 2, {"a": 2, "y": 1})
+    assert (training.row_counts.rows, training.rows_dropped, training.missing_counts) == (2, 2, {"a": 2, "y": 1})
     assert_array_equal(gather(training)[1], [1, 3])
 
 

@@ -93,6 +93,8 @@ class _Reader:
                 tokens.append(self.left.pop()[1].replace("^", "**"))
             else:
                 tokens.append(self._call(0))
+                if self._take(("sign", "^")) or self._take(("sign", "**")):  # R would drop the power in silence
+                    raise _refusal(self.text, "^ crosses the terms in brackets; for a column's square, use poly(x, 2)")
         return tokens
 
     def _take(self, *expected: tuple[str, str]) -> bool:

@@ -10,19 +10,19 @@ from numpy.typing import NDArray
 
 from .._io.cells import Kind
 from .batch import Batch, name_of
-from .census import Census
 from .encoder import transformed_rows
 from .functions import Distribution
 from .levels import Naming, Spellings, name_levels
 from .plan import Plan, complete_rows
 from .profile import Contents
 from .recipe import Input
+from .row_counts import RowCounts
 from .texts import Mask
 
 Namings = Mapping[str, Naming]  # by key, for each category and label
 
 
-def take_census(plan: Plan, namings: Namings, batch: Batch) -> Census:
+def count_rows(plan: Plan, namings: Namings, batch: Batch) -> RowCounts:
     """Features learn only from rows of positive weight. Labels are found in every row that is used."""
     roles, encoding = plan.roles, plan.read_numbers(batch)
     texts = {key: batch.text(key).distinct() for key in namings}
@@ -32,10 +32,10 @@ def take_census(plan: Plan, namings: Namings, batch: Batch) -> Census:
         for key, text in texts.items():
             if (cells := namings[key].missing(text.cells)).any() and (rows := text.by_row(cells)).any():
                 encoding.missing[key] = rows
-    (_, chosen), census = complete_rows(encoding)
+    (_, chosen), row_counts = complete_rows(encoding)
 
     used = weights = None
-    if census.rows_dropped:
+    if row_counts.rows_dropped:
         used = weights = np.zeros(len(batch), np.bool_)
         used[chosen] = True
     if (given := encoding.by_role.get("sample_weight")) is not None:
@@ -55,7 +55,7 @@ def take_census(plan: Plan, namings: Namings, batch: Batch) -> Census:
                 values = transformed_rows(batch, name, encoding[source][counted], transforms, counted)
                 distributions[name, transforms] = Distribution.of(values[~np.isnan(values)])
     return replace(
-        census,
+        row_counts,
         filled=+Counter({key: int(np.count_nonzero(rows[counted])) for key, rows in holes.items()}),
         spellings=spellings,
         labels=labels,
@@ -73,7 +73,7 @@ def _sums(values: NDArray[Any], weights: NDArray[Any] | None, missing: Mask | No
     return np.array([np.multiply(values, weights, dtype=np.float64).sum(), weights.sum()])
 
 
-def census_from_profile(plan: Plan, namings: Namings, contents: Mapping[str, Contents]) -> Census | None:
+def counts_from_profile(plan: Plan, namings: Namings, contents: Mapping[str, Contents]) -> RowCounts | None:
     """If the profile shows that every row is used, and lists every level, there is nothing more to read."""
     roles = plan.roles
     if roles.impute or roles.bases or (namings and "sample_weight" in roles.keys):
@@ -90,20 +90,20 @@ def census_from_profile(plan: Plan, namings: Namings, contents: Mapping[str, Con
         if found.tally[Kind.BLANK] or (naming.numeric and found.tally[Kind.MISSING]):
             return None
         spellings[key] = Spellings((sketch.values,), (sketch.counts,))
-    return Census((), spellings=spellings, labels=spellings)
+    return RowCounts((), spellings=spellings, labels=spellings)
 
 
-def learn(plan: Plan, namings: Namings, census: Census) -> Plan:
+def learn(plan: Plan, namings: Namings, row_counts: RowCounts) -> Plan:
     """With the levels of its categories and labels, and any values to impute."""
     roles = plan.roles
 
     def learnt(source: Input) -> Input:
         name = source.name
         if source.kind != "category":
-            total, weight = census.sums[name]
+            total, weight = row_counts.sums[name]
             return source._replace(fill=float(total / weight) if weight else 0.0)
         baseline = roles.baselines.get(name)
-        if levels := name_levels(name, census.spellings[name], namings[name], roles.rules, roles.impute, baseline):
+        if levels := name_levels(name, row_counts.spellings[name], namings[name], roles.rules, roles.impute, baseline):
             return source._replace(levels=levels)
         raise ValueError("no row has a positive sample weight")
 
@@ -116,5 +116,5 @@ def learn(plan: Plan, namings: Namings, census: Census) -> Plan:
             labels[role] = known[key]
         else:
             naming = namings[key]._replace(order=None)
-            labels[role] = name_levels(name_of(key), census.labels[key], naming, roles.rules, roles.impute)
+            labels[role] = name_levels(name_of(key), row_counts.labels[key], naming, roles.rules, roles.impute)
     return replace(plan, inputs=inputs, labels=labels)

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .batch import Batch, each
-from .census import Census
 from .design import Rows, build, joined
 from .encoder import Encoding, any_of, numbers, sample_weights, transformed_rows
 from .levels import MISSING, Levels
 from .recipe import Input
 from .roles import Roles
+from .row_counts import RowCounts
 
 
 class Examples(NamedTuple):
@@ -35,7 +35,7 @@ class Coding(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """Until the census is in, its categories have no levels, and it has neither labels nor a recipe."""
+    """Until the rows are counted, its categories have no levels, and it has neither labels nor a recipe."""
 
     roles: Roles
     inputs: tuple[Input, ...]
@@ -59,7 +59,7 @@ class Plan:
                 encoding.missing[roles.keys[role]] = np.isnan(column.values)
         return encoding
 
-    def encode(self, batch: Batch, threaded: bool = False) -> tuple[Rows, Census]:
+    def encode(self, batch: Batch, threaded: bool = False) -> tuple[Rows, RowCounts]:
         """The rows that are used. One of no weight may have a level that is unseen, which then gives it no feature."""
         rules, encoding = self.roles.rules, self.read_numbers(batch)
         categories = [source for source in self.inputs if source.kind == "category"]
@@ -89,13 +89,13 @@ class Plan:
     def label_values(self) -> dict[str, Any]:
         return {role: levels.values() for role, levels in self.labels.items()}
 
-    def report(self, census: Census, complete: bool) -> None:
-        census.report(complete, imputable=not census.missing.keys() <= set(self.roles.keys.values()))
+    def report(self, row_counts: RowCounts, complete: bool) -> None:
+        row_counts.report(complete, imputable=not row_counts.missing.keys() <= set(self.roles.keys.values()))
 
 
-def complete_rows(encoding: Encoding) -> tuple[Rows, Census]:
+def complete_rows(encoding: Encoding) -> tuple[Rows, RowCounts]:
     if (lost := any_of(encoding.missing.values())) is None:
-        return Rows(encoding, slice(None)), Census((len(encoding.batch),))
+        return Rows(encoding, slice(None)), RowCounts((len(encoding.batch),))
     chosen = np.flatnonzero(~lost)
     missing = Counter({key: int(np.count_nonzero(rows)) for key, rows in encoding.missing.items()})
-    return Rows(encoding, chosen), Census((len(chosen),), len(lost) - len(chosen), missing)
+    return Rows(encoding, chosen), RowCounts((len(chosen),), len(lost) - len(chosen), missing)

@@ -7,36 +7,36 @@ from typing import Any, TypeAlias
 
 from .._io.names import show, show_all
 from .batch import Batch, name_of
-from .census import Census
-from .learning import census_from_profile, learn, take_census
+from .learning import count_rows, counts_from_profile, learn
 from .plan import Coding, Plan
 from .profile import Contents, Profile
 from .recipe import Input, Recipe
 from .roles import Roles
+from .row_counts import RowCounts
 from .terms import code_terms
 
 Sweep: TypeAlias = Callable[[Callable[[Batch], Any], Callable[[Any, Any], Any]], Any]  # merges work over all batches
 
 
-def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> tuple[Plan, Census | None]:
-    """The census is None if none had to be taken, as nothing in the profile could cost a row."""
+def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> tuple[Plan, RowCounts | None]:
+    """The counts are None if no pass was needed for them, as nothing in the profile could cost a row."""
     contents = _contents(roles, profile, sweep)
     target = _target(roles, contents)
     inputs, left_out = _inputs(roles, contents)
     plan = Plan(roles, inputs, target)
     texts = [*(source.name for source in inputs if source.kind == "category"), *roles.labels.values()]
     namings = {key: contents[key].naming(key in roles.as_text) for key in texts}
-    known = census_from_profile(plan, namings, contents)
-    census = known or sweep(partial(take_census, plan, namings), Census.merge)
-    if not (known or census.rows):
-        plan.report(census, complete=False)
-    plan = learn(plan, namings, census)
+    known = counts_from_profile(plan, namings, contents)
+    row_counts = known or sweep(partial(count_rows, plan, namings), RowCounts.merge)
+    if not (known or row_counts.rows):
+        plan.report(row_counts, complete=False)
+    plan = learn(plan, namings, row_counts)
 
     formula, weight = roles.formula, roles.keys.get("sample_weight")
     fit_bias = coding.fit_bias and (formula is None or formula.has_bias)
     recipe = Recipe(
         plan.inputs,
-        code_terms(roles, plan.inputs, census, fit_bias, coding.penalised),
+        code_terms(roles, plan.inputs, row_counts, fit_bias, coding.penalised),
         name_of(target.name),
         roles.names,
         weight if weight in roles.positions else None,
@@ -49,8 +49,10 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
         raise ValueError("no feature is left: each has a column that is left out, or a category of only one level")
     for wider in (Coding(fit_bias=False), Coding(penalised=True)):
         if recipe.width < coding.features:
-            recipe = replace(recipe, products=code_terms(roles, plan.inputs, census, wider.fit_bias, wider.penalised))
-    return replace(plan, recipe=recipe, fit_bias=fit_bias), None if known else census
+            recipe = replace(
+                recipe, products=code_terms(roles, plan.inputs, row_counts, wider.fit_bias, wider.penalised)
+            )
+    return replace(plan, recipe=recipe, fit_bias=fit_bias), None if known else row_counts
 
 
 def _contents(roles: Roles, profile: Profile, sweep: Sweep) -> dict[str, Contents]:

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from math import prod
 
 from .._io.names import show
-from .census import Census
 from .formula import Call
 from .functions import BASES, applied
 from .levels import MAX_LEVELS
 from .recipe import Factor, Input
 from .roles import Roles
+from .row_counts import RowCounts
 
 
 def code_terms(
-    roles: Roles, inputs: Sequence[Input], census: Census, fit_bias: bool, penalised: bool
+    roles: Roles, inputs: Sequence[Input], row_counts: RowCounts, fit_bias: bool, penalised: bool
 ) -> tuple[tuple[Factor, ...], ...]:
     """Indicators of missing values come last. A term with a column that was left out goes too."""
     if roles.formula:
         by_kind = {(each.name, each.kind == "category"): each for each in inputs}
-        terms = [[_factor(call, by_kind, census) for call in calls] for calls in roles.formula.products]
+        terms = [[_factor(call, by_kind, row_counts) for call in calls] for calls in roles.formula.products]
         complete = (tuple(dict.fromkeys(filter(None, factors))) for factors in terms if all(factors))
         products = list({frozenset(factors): factors for factors in complete}.values())
     else:
@@ -26,12 +26,12 @@ def code_terms(
     if any(each.levels for each in inputs):
         products = _with_baselines(products, fit_bias, penalised)
     indicators = [
-        (Factor(each, indicator=True),) for each in inputs if each.fill is not None and census.filled[each.name]
+        (Factor(each, indicator=True),) for each in inputs if each.fill is not None and row_counts.filled[each.name]
     ]
     return (*products, *indicators)
 
 
-def _factor(call: Call, inputs: dict[tuple[str, bool], Input], census: Census) -> Factor | None:
+def _factor(call: Call, inputs: dict[tuple[str, bool], Input], row_counts: RowCounts) -> Factor | None:
     source = inputs.get((call.column, call.categorical)) or inputs.get((call.column, True))
     if source is None:
         return None
@@ -40,7 +40,7 @@ def _factor(call: Call, inputs: dict[tuple[str, bool], Input], census: Census) -
         raise ValueError(f"{function} takes numbers, but column {show(call.column)} is a category")
     if not call.basis:
         return Factor(source, call.transforms)
-    found = census.distributions[call.column, call.transforms]
+    found = row_counts.distributions[call.column, call.transforms]
     if len(found.lows) <= call.degree:
         raise ValueError(
             f"{call.basis}({applied(call.transforms, call.column)}, {call.degree}) needs more than {call.degree}"

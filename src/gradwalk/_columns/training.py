@@ -15,13 +15,13 @@ from .._io.totals import map_without_totals
 from .._runtime.options import is_label
 from .._runtime.parallel import tree_reduce
 from .batch import TALL, Batch, Column, name_of, to_column
-from .census import Census
 from .design import Rows, as_view, part_rows
 from .plan import Coding, Examples, Plan
 from .planning import Sweep, make_plan
 from .profile import Profile
 from .recipe import Recipe
 from .roles import Roles, rules_of
+from .row_counts import RowCounts
 from .spill import Spill
 
 
@@ -33,7 +33,7 @@ class Part(NamedTuple):
 @dataclass(frozen=True)
 class Training:
     plan: Plan
-    census: Census
+    row_counts: RowCounts
     parts: Sequence[Part]
     sweep: Sweep  # over all the batches, with the rows that were dropped
     close: Callable[[], None]  # frees the temporary file, if there is one
@@ -45,11 +45,11 @@ class Training:
 
     @property
     def rows_dropped(self) -> int:
-        return self.census.rows_dropped
+        return self.row_counts.rows_dropped
 
     @property
     def missing_counts(self) -> dict[str, int]:
-        return self.census.missing_counts
+        return self.row_counts.missing_counts
 
 
 def prepare(
@@ -63,16 +63,16 @@ def prepare(
             outside = {role: values for role, values in given.items() if not is_label(values)}
             profile, batches, sizes = _read(opened, roles, columns_beside(roles, outside), spill)
         if not profile.rows:
-            Census(()).report()
+            RowCounts(()).report()
 
         def sweep(work: Callable[[Batch], Any], merge: Callable[[Any, Any], Any]) -> Any:
             return tree_reduce(lambda batch: work(batch()), batches, merge)
 
-        plan, census = make_plan(roles, profile, sweep, coding)
+        plan, row_counts = make_plan(roles, profile, sweep, coding)
         spill.unwanted.update(plan.recipe.left_out.keys() - roles.labels.values() - {each.name for each in plan.inputs})
-        census = census or Census(tuple(sizes))
-        plan.report(census, complete)
-        return Training(plan, census, list(_parts(plan, batches, census.sizes)), sweep, spill.close)
+        row_counts = row_counts or RowCounts(tuple(sizes))
+        plan.report(row_counts, complete)
+        return Training(plan, row_counts, list(_parts(plan, batches, row_counts.sizes)), sweep, spill.close)
     except BaseException:
         spill.close()
         raise

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from .._kernels import native
+from .._rows.batches import AllRows
 from .._rows.blocks import Block
 from .._rows.question import Answer, Question, Source
 from .memory import InMemory
@@ -24,12 +25,8 @@ def gathered(source: Source, *, whatever_its_size: bool, by_rows: bool) -> Sourc
     """A table's parts as one block, if they fit in memory."""
     size = source.itemsize * (source.stored + source.rows)
     if isinstance(source, InParts) and (whatever_its_size or size <= FITS_IN_MEMORY):
-        return InMemory(Block.joined(blocks_of(source), by_rows=by_rows))
+        return InMemory(Block.joined(source.reduce(AllRows()), by_rows=by_rows))
     return source
-
-
-def blocks_of(source: Source) -> list[Block]:
-    return source.reduce(_Blocks())
 
 
 def chunks_of(source: Source) -> Sequence[Chunk]:
@@ -82,7 +79,7 @@ class SomeRows:
     def __init__(self, source: Source, side: Side) -> None:
         self.source, self.side = source, side
         self.columns, self.itemsize = source.columns, source.itemsize
-        self.categories = getattr(source, "categories", ())
+        self.categories = source.categories
         share = side.share if side.held else 1 - side.share
         self.rows, self.stored = share * source.rows, share * source.stored
 
@@ -103,14 +100,3 @@ class _OnSide(Question[Answer]):
 
     def merge(self, left: Answer, right: Answer) -> Answer:
         return self.question.merge(left, right)
-
-
-class _Blocks(Question[list[Block]]):
-    def blocks(self, whole: Block) -> list[Block]:
-        return [whole]
-
-    def answer(self, block: Block) -> list[Block]:
-        return [block]
-
-    def merge(self, left: list[Block], right: list[Block]) -> list[Block]:
-        return left + right

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from .._columns.batch import Batch
-from .._columns.census import Census
 from .._columns.design import coded_ranges
 from .._columns.plan import Coding, Plan
 from .._columns.planning import make_plan
 from .._columns.profile import Profile
 from .._columns.recipe import Recipe
 from .._columns.roles import Roles
+from .._columns.row_counts import RowCounts
 from .._columns.training import columns_beside, load_beside
 from .._io.frames import PandasChunk
 from .._io.table import Places
@@ -28,7 +28,7 @@ from .partitions import Numbering, Partitions, is_array, whole_rows
 from .table import as_block
 
 Result = TypeVar("Result")
-MakeBlock: TypeAlias = Callable[..., tuple[Block, Census]]  # of a partition: (where, X, **beside)
+MakeBlock: TypeAlias = Callable[..., tuple[Block, RowCounts]]  # of a partition: (where, X, **beside)
 
 
 class OnCluster:
@@ -43,7 +43,7 @@ class OnCluster:
         self, X: Any, given: Mapping[str, Any], options: Mapping[str, Any], coding: Coding, complete: bool
     ) -> None:
         self.plan: Plan | None = None
-        self.census: Census | None = None
+        self.row_counts: RowCounts | None = None
         self.numbered = False  # whether blocks know their first row's number, as folds need
         self.complete, self.fit_bias = complete, coding.fit_bias
         self.categories: tuple[range, ...] = ()
@@ -83,24 +83,24 @@ class OnCluster:
         settled = numeric and not (roles.as_text or roles.sketched)
         profile = Profile() if settled else sweep(partial(Profile.of, sketched=roles.sketched), Profile.merge)
         if not (settled or profile.rows):
-            Census(()).report()
-        plan, self.census = make_plan(roles, profile, sweep, coding)
-        if self.census:
-            plan.report(self.census, self.complete)
+            RowCounts(()).report()
+        plan, self.row_counts = make_plan(roles, profile, sweep, coding)
+        if self.row_counts:
+            plan.report(self.row_counts, self.complete)
         return plan
 
     def reduce(self, question: Question[Answer]) -> Answer:
         answer: Answer
         self.numbered = self.numbered or question.numbered
         if self.numbered:
-            known = self.census.sizes if self.census else None if self.plan else self.partitions.lengths
+            known = self.row_counts.sizes if self.row_counts else None if self.plan else self.partitions.lengths
             numbering = Numbering(_rows_used, partial(_ask_numbered, question), known)
-            answer, census = self.partitions.gather(self._block, partial(_merge, question), numbering)
+            answer, row_counts = self.partitions.gather(self._block, partial(_merge, question), numbering)
         else:
-            answer, census = self.partitions.gather(partial(_ask, question, self._block), partial(_merge, question))
-        if not self.census:
-            self.census = census
-            (self.plan.report if self.plan else Census.report)(census, self.complete)
+            answer, row_counts = self.partitions.gather(partial(_ask, question, self._block), partial(_merge, question))
+        if not self.row_counts:
+            self.row_counts = row_counts
+            (self.plan.report if self.plan else RowCounts.report)(row_counts, self.complete)
         return answer
 
     @property
@@ -109,11 +109,11 @@ class OnCluster:
 
     @property
     def rows_dropped(self) -> int:
-        return self.census.rows_dropped if self.census else 0
+        return self.row_counts.rows_dropped if self.row_counts else 0
 
     @property
     def missing_counts(self) -> Mapping[str, int]:
-        return self.census.missing_counts if self.census else {}
+        return self.row_counts.missing_counts if self.row_counts else {}
 
     def close(self) -> None:
         """Nothing is held."""
@@ -125,9 +125,9 @@ def _on_batch(roles: Roles, work: Callable[[Batch], Result], where: str, X: Any,
     return work(batch.plus(load_beside(roles, columns_beside(roles, beside), places).columns))
 
 
-def _frame_block(plan: Plan, where: str, X: Any, **beside: Any) -> tuple[Block, Census]:
-    rows, census = _on_batch(plan.roles, plan.encode, where, X, **beside)
-    return as_block(plan.examples([rows]), where=f" of {where}"), census
+def _frame_block(plan: Plan, where: str, X: Any, **beside: Any) -> tuple[Block, RowCounts]:
+    rows, row_counts = _on_batch(plan.roles, plan.encode, where, X, **beside)
+    return as_block(plan.examples([rows]), where=f" of {where}"), row_counts
 
 
 def _distinct_labels(roles: list[str], where: str, X: Any, **beside: Any) -> dict[str, Any]:
@@ -138,7 +138,7 @@ def _united(left: dict[str, Any], right: dict[str, Any]) -> dict[str, Any]:
     return {role: np.union1d(labels, right[role]) for role, labels in left.items()} if left and right else left or right
 
 
-def _array_block(labels: Mapping[str, Any], where: str, X: Any, **beside: Any) -> tuple[Block, Census]:
+def _array_block(labels: Mapping[str, Any], where: str, X: Any, **beside: Any) -> tuple[Block, RowCounts]:
     X = as_matrix(X)
     rows = X.shape[0]
     y, s = (as_column(beside[role], role, rows) if role in beside else None for role in ("y", "sample_weight"))
@@ -147,32 +147,34 @@ def _array_block(labels: Mapping[str, Any], where: str, X: Any, **beside: Any) -
         role: distinct.searchsorted(as_labels(beside[role], role, rows).astype(distinct.dtype)).astype(np.int32)
         for role, distinct in labels.items()
     }
-    return block, Census((rows,))
+    return block, RowCounts((rows,))
 
 
-def _ask(question: Question[Answer], make: MakeBlock, where: str, X: Any, **beside: Any) -> tuple[Answer, Census]:
+def _ask(question: Question[Answer], make: MakeBlock, where: str, X: Any, **beside: Any) -> tuple[Answer, RowCounts]:
     return _answer(question, *make(where, X, **beside))
 
 
-def _rows_used(made: tuple[Block, Census]) -> int:
+def _rows_used(made: tuple[Block, RowCounts]) -> int:
     return made[1].rows
 
 
-def _ask_numbered(question: Question[Answer], made: tuple[Block, Census], first_row: int) -> tuple[Answer, Census]:
-    block, census = made
+def _ask_numbered(
+    question: Question[Answer], made: tuple[Block, RowCounts], first_row: int
+) -> tuple[Answer, RowCounts]:
+    block, row_counts = made
     block = copy(block)
     block.first, block.where = first_row, ""  # an error then gives the row's number among all
-    return _answer(question, block, census)
+    return _answer(question, block, row_counts)
 
 
-def _answer(question: Question[Answer], block: Block, census: Census) -> tuple[Answer, Census]:
+def _answer(question: Question[Answer], block: Block, row_counts: RowCounts) -> tuple[Answer, RowCounts]:
     question = deepcopy(question)  # arrays that came off the network may not be aligned
-    return question.answer_serially(block), census  # the worker's other threads have partitions of their own
+    return question.answer_serially(block), row_counts  # the worker's other threads have partitions of their own
 
 
 def _merge(
-    question: Question[Answer], left: tuple[Answer, Census], right: tuple[Answer, Census]
-) -> tuple[Answer, Census]:
+    question: Question[Answer], left: tuple[Answer, RowCounts], right: tuple[Answer, RowCounts]
+) -> tuple[Answer, RowCounts]:
     return question.merge(left[0], right[0]), left[1].merge(right[1])
 
 

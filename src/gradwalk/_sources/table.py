@@ -28,7 +28,7 @@ def _block(part: "Part") -> Block:
 
 def table_source(training: "Training") -> Source:
     parts = [partial(_block, part) for part in training.parts]
-    return InMemory(parts[0]()) if len(parts) == 1 else InParts(parts, training.census.rows)
+    return InMemory(parts[0]()) if len(parts) == 1 else InParts(parts, training.row_counts.rows)
 
 
 class InParts:

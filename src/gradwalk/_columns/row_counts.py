@@ -19,7 +19,7 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
-class Census:
+class RowCounts:
     sizes: tuple[int, ...]  # the rows used of each batch
     rows_dropped: int = 0
     missing: Counter[str] = field(default_factory=Counter)  # key → rows lost for a missing value in it
@@ -37,8 +37,8 @@ class Census:
     def missing_counts(self) -> dict[str, int]:
         return {name_of(key): count for key, count in self.missing.items()}
 
-    def merge(self, other: "Census") -> "Census":
-        return Census(
+    def merge(self, other: "RowCounts") -> "RowCounts":
+        return RowCounts(
             self.sizes + other.sizes,
             self.rows_dropped + other.rows_dropped,
             self.missing + other.missing,
