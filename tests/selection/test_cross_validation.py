@@ -109,3 +109,14 @@ def test_too_few_rows_and_bad_values_are_named():
     X[13, 1] = np.nan
     with pytest.raises(ValueError, match="NaN at row 13, column 1"):
         gw.fit(X, y, cv=5)
+
+
+@pytest.mark.parametrize("loss", [gw.Huber(0.3), gw.Quantile(0.5)], ids=str)
+@pytest.mark.parametrize("levels", [30, 600])
+def test_held_out_rows_do_not_choose_among_equally_good_lines(levels, loss, rng):
+    store, fold = np.divmod(np.arange(3 * levels), 3)  # two training rows leave a store a range of best effects
+    table = pd.DataFrame({"x": rng.normal(size=len(store)), "store": pd.Categorical(store)})
+    table["y"] = table.x + rng.normal(size=len(store))
+    errors = [gw.fit(table[fold != k], loss=loss).predict(table[fold == k]) - table.y[fold == k] for k in range(3)]
+    held_out = gw.fit(table, loss=loss, cv=3, groups=fold).held_out
+    assert held_out.rmse == pytest.approx(np.sqrt(np.mean(np.square(errors))), rel=1e-4)
