@@ -12,7 +12,7 @@ import numpy as np
 
 from .._rows.arrays import Matrix
 from .._runtime.cached import cached_property
-from .._runtime.numbers import Floats, Indices, as_number
+from .._runtime.numbers import Floats, Indices
 from . import saved
 from .design import MOST_FEATURES, Design, WhitenedRows
 from .saved import Saved
@@ -211,12 +211,3 @@ def _symmetric(matrix: Floats) -> Floats:
 def _row_products(left: Floats, right: Floats) -> Floats:
     products: Floats = np.einsum("...j,...j->...", left, right)
     return products
-
-
-def critical_t(level: float, df: int) -> float:
-    """The t within which a share `level` of Student's distribution lies."""
-    from scipy.special import stdtrit
-
-    if not 0 < as_number(level, "level") < 1:
-        raise ValueError(f"level must lie strictly between 0 and 1, such as 0.95; not {level!r}")
-    return -float(stdtrit(df, (1 - level) / 2))

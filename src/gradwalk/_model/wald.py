@@ -14,6 +14,7 @@ from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
 from . import coefficients
 from .covariance import CoefficientCovariance
+from .student import f_test_p
 from .terms import terms
 
 if TYPE_CHECKING:
@@ -30,10 +31,8 @@ class FTest(NamedTuple):
 
 
 def _test(statistic: float, count: int, covariance: CoefficientCovariance) -> FTest:
-    from scipy.special import fdtrc
-
     F = statistic / count if count else math.nan
-    return FTest(F, count, float(fdtrc(count, covariance.df, F)))
+    return FTest(F, count, f_test_p(F, count, covariance.df))
 
 
 class _Tester:
