@@ -87,7 +87,7 @@ def counts_from_profile(plan: Plan, namings: Namings, contents: Mapping[str, Con
         found = contents[key]
         if not ((sketch := found.counts.text) and sketch.whole):
             return None
-        if found.tally[Kind.BLANK] or (naming.numeric and found.tally[Kind.MISSING]):
+        if found.by_kind[Kind.BLANK] or (naming.numeric and found.by_kind[Kind.MISSING]):
             return None
         spellings[key] = Spellings((sketch.values,), (sketch.counts,))
     return RowCounts((), spellings=spellings, labels=spellings)

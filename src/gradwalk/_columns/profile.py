@@ -104,18 +104,18 @@ class Contents:
         self.name, self.counts, self.rules = name, counts, rules
         self.rows, self.decimal = profile.rows, profile.decimal
         self.plain = profile.rows - counts.missing - counts.dates - counts.texts  # rows that came as numbers
-        self.tally = np.zeros(len(Kind))  # rows of each kind
+        self.by_kind = np.zeros(len(Kind))  # rows of each kind
         if sketch := counts.text:
             judged = slice(None if sketch.whole else JUDGED)
             self.meanings = interpret(sketch.values[judged], self.decimal, rules.whole_percent)
             self.uses = sketch.counts[judged]
-            self.tally += np.bincount(self.meanings.kinds, self.uses, len(Kind))
-        self.tally[[Kind.BLANK, Kind.NUMBER, Kind.DATE]] += counts.missing, self.plain, counts.dates
-        self.filled = self.tally[Kind.NUMBER :].sum()
+            self.by_kind += np.bincount(self.meanings.kinds, self.uses, len(Kind))
+        self.by_kind[[Kind.BLANK, Kind.NUMBER, Kind.DATE]] += counts.missing, self.plain, counts.dates
+        self.filled = self.by_kind[Kind.NUMBER :].sum()
 
     @property
     def numeric(self) -> bool:
-        return self.filled in (self.tally[Kind.NUMBER], self.tally[Kind.TRUTH])
+        return self.filled in (self.by_kind[Kind.NUMBER], self.by_kind[Kind.TRUTH])
 
     @property
     def mixed(self) -> bool:
@@ -146,7 +146,7 @@ class Contents:
         """Whether most rows hold a value that no other row does."""
         if self.counts.text:
             sketch, counts = self.counts.text, self.level_counts
-            rows = self.rows - self.tally[Kind.BLANK] - (self.tally[Kind.MISSING] if self.numeric else 0)
+            rows = self.rows - self.by_kind[Kind.BLANK] - (self.by_kind[Kind.MISSING] if self.numeric else 0)
         else:
             assert self.counts.numbers
             sketch, counts, rows = self.counts.numbers, self.counts.numbers.counts.astype(np.float64), self.plain
@@ -159,8 +159,8 @@ class Contents:
             return True
         if not self.counts.text or self.counts.declared:
             return False
-        numbers = self.tally[Kind.NUMBER] + self.tally[Kind.MISMARKED]
-        quantities, words = self.tally[Kind.QUANTITY], self.tally[Kind.WORD]
+        numbers = self.by_kind[Kind.NUMBER] + self.by_kind[Kind.MISMARKED]
+        quantities, words = self.by_kind[Kind.QUANTITY], self.by_kind[Kind.WORD]
         kinds = self.meanings.kinds
         numerals = np.count_nonzero((kinds == Kind.NUMBER) | (kinds == Kind.MISMARKED))
         others = np.count_nonzero(kinds != Kind.BLANK) - numerals
@@ -184,7 +184,7 @@ class Contents:
 
     def decide(self, named: bool, categorical: bool, impute: bool, date_format: str | None) -> Input | str:
         """What the column becomes, or the reason to leave it out. A `named` one is neither an id nor unwanted."""
-        if self.rows and not self.filled and not (self.counts.declared and self.tally[Kind.MISSING]):
+        if self.rows and not self.filled and not (self.counts.declared and self.by_kind[Kind.MISSING]):
             return "empty"
         if not (categorical or self.counts.declared):
             if dates := self._dates(named, date_format):
@@ -228,7 +228,7 @@ class Contents:
             return bool(style) and (not named or Input(self.name, "date", style=style))
         cells = self.counts.text.values.to_pylist() if self.counts.text and (named or date_format) else []
         formatted = bool(date_format) and np.isnan(parse_days(cells[:JUDGED] or [""], date_format)).mean() <= 0.5
-        if not (formatted or 2 * self.tally[Kind.DATE] > self.filled):
+        if not (formatted or 2 * self.by_kind[Kind.DATE] > self.filled):
             return False
         if not named:
             return True

@@ -68,9 +68,9 @@ def _as_typed(pieces: list[Any]) -> Any:
 
 
 def _from_text(key: str, contents: Contents, batches: list[Batch]) -> Any:
-    words = contents.tally[Kind.WORD] + contents.tally[Kind.QUANTITY]
-    truths = contents.filled and contents.tally[Kind.TRUTH] == contents.filled
-    has_unit = contents.tally[Kind.QUANTITY] == contents.filled > 0  # it stays text, which keeps the unit
+    words = contents.by_kind[Kind.WORD] + contents.by_kind[Kind.QUANTITY]
+    truths = contents.filled and contents.by_kind[Kind.TRUTH] == contents.filled
+    has_unit = contents.by_kind[Kind.QUANTITY] == contents.filled > 0  # it stays text, which keeps the unit
     if contents.amounts and not has_unit and words <= max(1, RARE * contents.filled):
         source = Input(key, unit="" if words else contents.unit)
         values = np.concatenate([numbers(batch, source, Rules()).values for batch in batches])
