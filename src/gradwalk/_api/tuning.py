@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._model.terms import categories
+from .._model.terms import by_level, categories
 from .._model.validation import HeldOut, PenaltySearch
 from .._objective.objective import Objective
 from .._objective.penalties import Penalty, ScaledPenalty
@@ -73,14 +73,16 @@ class Tuning(NamedTuple):
             bounds = as_bounds(self.bounds, source.columns, data.table.recipe if data.table else None, self.names)
             objective = replace(objective, penalty=replace(objective.penalty, bounds=bounds))
         if self.folds:
+            from .._selection.average_effects import TermArray
             from .._selection.choose import CrossValidation, fit_and_validate
             from .._selection.folds import GROUPS, Folds
 
             folds = Folds.of_groups(self.folds, len(data.labels[GROUPS])) if self.grouped else Folds(self.folds)
-            levels = _levels(data)
+            levels, recipe = _levels(data), data.table.recipe if data.table else None
+            terms = list(map(TermArray.of, recipe.terms)) if recipe and by_level(recipe) else []
             scaled = partial(_standardized, levels) if self.standardize else None
             request = CrossValidation(
-                objective, fit_bias, folds, self.searched, levels, scaled, start, tol, max_iterations
+                objective, fit_bias, folds, self.searched, levels, terms, scaled, start, tol, max_iterations
             )
             return Fitted(*fit_and_validate(source, request))
         if self.standardize:

@@ -22,6 +22,7 @@ from .._solvers import select
 from .._solvers.minimise import own_threads
 from .._solvers.solution import Solution
 from .._sources.memory import InMemory
+from .average_effects import TermArray
 from .fold_moments import FoldMoments, fold_moments
 from .folds import Folds
 from .gather import for_many_passes
@@ -49,6 +50,7 @@ class CrossValidation(NamedTuple):
     folds: Folds
     searched: tuple[Searched, ...]
     categories: Sequence[Indices]
+    terms: Sequence[TermArray]
     scaled: Callable[[Penalty, Moments], Penalty] | None  # standardises the penalty, if that is wanted
     start: Line | None
     tol: float
@@ -66,7 +68,7 @@ def fit_and_validate(source: Source, request: CrossValidation) -> ValidatedFit:
         total = by_fold.total
         loss, penalty = request.objective.row_loss, request.objective.penalty
         penalty = request.scaled(penalty, total) if request.scaled else penalty
-        whole = Problem(source, total, loss, penalty, request.fit_bias, request.categories)
+        whole = Problem(source, total, loss, penalty, request.fit_bias, request.categories, request.terms)
         if not (loss.quadratic and total.full):
             whole = replace(whole, source=for_many_passes(source, total))
         if request.searched:
@@ -163,7 +165,7 @@ def _rotation(whole: Problem, folds: Folds) -> Rotation | None:
         return None
     rows = source.rows
     worthwhile = rows < source.columns and rows <= select.WIDEST and folds.count * rows * rows <= MOMENTS_NUMBERS
-    return Rotation.of(whole, source.whole) if worthwhile and whole.penalty.smooth and not whole.categories else None
+    return Rotation.of(whole, source.whole) if worthwhile and whole.penalty.smooth and not whole.terms else None
 
 
 def _rotated_search(rotation: Rotation, search: Search, folds: Folds) -> Search:

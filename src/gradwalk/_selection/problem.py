@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from .._runtime.numbers import Floats, Indices, Mask
 from .._solvers.minimise import minimise
 from .._solvers.solution import Solution
 
+if TYPE_CHECKING:
+    from .average_effects import TermArray
+
 Searched: TypeAlias = Literal["l1", "l2"]
 
 
@@ -27,6 +30,7 @@ class Problem:
     penalty: Penalty
     fit_bias: bool
     categories: Sequence[Indices] = ()  # for each, the features that are its levels
+    terms: Sequence["TermArray"] = ()  # all the model's, if a category is in any
 
     def penalised(self, searched: Searched, strength: float) -> Self:
         penalty = replace(self.penalty, l1=strength) if searched == "l1" else replace(self.penalty, l2=strength)

@@ -11,13 +11,12 @@ from .._rows.blocks import Block
 from .._rows.moments import Moments
 from .._rows.question import Question
 from .._runtime.cached import cached_property
-from .._runtime.numbers import Floats, Indices
+from .._runtime.numbers import Floats
 from .._solvers.direct import CANCELLATION
+from .average_effects import AverageEffects
 from .fold_moments import FoldMoments
 from .folds import FoldSide, OneSide
 from .problem import Lines, Problem
-
-ABSENT = 1e-13  # a level with less than this share of the weight has none, but for rounding
 
 
 class HeldOutScores(NamedTuple):
@@ -42,7 +41,7 @@ class Split:
 
     def scores(self, lines: Lines, loss: RowLoss, *, precise: bool = False) -> HeldOutScores:
         """From the moments where they serve. Those of a nearly exact fit cancel, which matters only if `precise`."""
-        lines = self._with_average_effects(lines)
+        lines = self._average_effects.given_to(lines) if self.whole.terms else lines
         moments = self.held_out
         if loss.quadratic and moments.full and lines.features is None:
             combinations = np.column_stack([lines.weights, np.full(len(lines.bias), -1.0)])  # r = z·combination + b
@@ -53,31 +52,8 @@ class Split:
         return HeldOutScores(*self.whole.source.reduce(_ScoreSums(self.side, lines, loss)) / moments.weight)
 
     @cached_property
-    def _lacking(self) -> list[tuple[Indices, Floats]]:
-        """The categories of which training lacks a level, or the baseline: their features, and each one's share."""
-        found = []
-        for levels in self.whole.categories:
-            shares, held_out = self.training.moments.x.mean[levels], self.held_out.x.mean[levels]
-            lacks_baseline = 1 - shares.sum() < ABSENT * len(levels) < 1 - held_out.sum()
-            if lacks_baseline or (held_out[shares < ABSENT] > ABSENT).any():
-                found.append((levels, shares))
-        return found
-
-    def _with_average_effects(self, lines: Lines) -> Lines:
-        """A level that training lacks gets the average effect of those that it has."""
-        if not self._lacking:
-            return lines
-        weights, bias, _ = lines.widened(self.whole.source.columns)
-        weights = weights.copy()
-        for levels, shares in self._lacking:
-            effects = weights[:, levels]
-            average = effects @ shares
-            effects[:, shares < ABSENT] = average[:, None]
-            if 1 - shares.sum() < ABSENT * len(levels):  # the baseline has no weight to set: move the bias to it
-                effects -= average[:, None]
-                bias = bias + average
-            weights[:, levels] = effects
-        return Lines(weights, bias)
+    def _average_effects(self) -> AverageEffects:
+        return AverageEffects(self.whole.terms, self.training.moments)
 
 
 def splits(whole: Problem, by_fold: FoldMoments) -> list[Split]:

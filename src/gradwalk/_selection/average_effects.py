@@ -1,0 +1,112 @@
+"""A level that the training rows lack gets the average effect of those that they have, in every term that it is in.
+
+The weights of a term are taken as an array with an axis for each factor, in which a baseline has zeros.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from .._rows.moments import Moments
+from .._runtime.numbers import Floats
+from .problem import Lines
+
+if TYPE_CHECKING:
+    from .._columns.recipe import Term
+
+ABSENT = 1e-13  # a level with less than this share of the weight has none, but for rounding
+
+
+class Axis(NamedTuple):
+    name: str
+    is_category: bool
+
+
+class TermArray(NamedTuple):
+    features: slice
+    axes: tuple[Axis, ...]  # the slowest first
+    widths: tuple[int, ...]
+    baselines: tuple[int, ...]  # for each axis, 1 if it has one
+
+    @classmethod
+    def of(cls, term: "Term") -> "TermArray":
+        factors = term.factors[::-1]
+        return cls(
+            slice(term.features.start, term.features.stop),
+            tuple(Axis(factor.name, factor.input.kind == "category") for factor in factors),
+            tuple(factor.width for factor in factors),
+            tuple(int(factor.input.kind == "category" and not factor.full) for factor in factors),
+        )
+
+    @property
+    def numbers(self) -> set[Axis]:
+        return {axis for axis in self.axes if not axis.is_category}
+
+    @property
+    def own_cells(self) -> tuple[slice, ...]:
+        """Those that have a feature, for each line."""
+        return slice(None), *(slice(first, None) for first in self.baselines)
+
+    def cells(self, weights: Floats) -> Floats:
+        """Shape (lines, *axes)."""
+        cells = np.zeros((len(weights), *np.add(self.widths, self.baselines)))
+        cells[self.own_cells] = weights[:, self.features].reshape(len(weights), *self.widths)
+        return cells
+
+
+class AverageEffects:
+    def __init__(self, terms: Sequence[TermArray], training: Moments) -> None:
+        self.terms, self.columns = terms, len(training.x.mean)
+        squares = training.x.variance + training.x.mean**2
+        firsts: dict[Axis, TermArray] = {}  # for each category, a term that covers all the levels of any others in it
+        for term in sorted(terms, key=lambda term: bool(term.numbers)):
+            firsts = dict.fromkeys(set(term.axes) - term.numbers, term) | firsts
+        shares = {category: self._shares(category, firsts[category], squares) for category in sorted(firsts)}
+        self.lacking = {category: of_levels for category, of_levels in shares.items() if of_levels.min() < ABSENT}
+
+    def _shares(self, category: Axis, term: TermArray, squares: Floats) -> Floats:
+        """Of the weight, for each level. Where only its products with a number are known, of that number's square."""
+        at = term.axes.index(category)
+        total = squares[self._spanning(tuple(term.numbers)).features].sum() if term.numbers else 1.0
+        cells = squares[term.features].reshape(term.widths).swapaxes(0, at)
+        shares = cells.sum(axis=tuple(range(1, cells.ndim))) / (total or 1)
+        if not term.baselines[at]:
+            return np.asarray(shares)
+        rest = 1 - shares.sum()
+        return np.append(rest if rest >= ABSENT * len(shares) else 0, shares)
+
+    def _spanning(self, axes: tuple[Axis, ...]) -> TermArray:
+        """The first term that has these factors, and besides them only categories."""
+        return next(term for term in self.terms if term.numbers <= set(axes) <= set(term.axes))
+
+    def given_to(self, lines: Lines) -> Lines:
+        if not self.lacking:
+            return lines
+        weights, bias, _ = lines.widened(self.columns)
+        lines = Lines(weights.copy(), bias.copy())
+        for term in self.terms:
+            for at, category in enumerate(term.axes, 1):
+                if (shares := self.lacking.get(category)) is not None:
+                    effects = term.cells(lines.weights).swapaxes(at, -1)
+                    change = ((effects @ shares)[..., None] - effects) * (shares < ABSENT)
+                    self._add(change.swapaxes(at, -1), term, lines)
+        return lines
+
+    def _add(self, cells: Floats, term: TermArray, lines: Lines) -> None:
+        """A baseline has no weight to take its part, which goes to the term without that category."""
+        for at in np.flatnonzero(term.baselines):
+            of_baseline = np.asarray(cells.take(0, at + 1))
+            cells = cells - np.expand_dims(of_baseline, at + 1)
+            self._add_by_axes(of_baseline, term.axes[:at] + term.axes[at + 1 :], lines)
+        lines.weights[:, term.features] += cells[term.own_cells].reshape(len(cells), -1)
+
+    def _add_by_axes(self, cells: Floats, axes: tuple[Axis, ...], lines: Lines) -> None:
+        if not axes:
+            lines.bias[:] += cells
+        elif cells.any():
+            term = self._spanning(axes)
+            order = [1 + axes.index(axis) for axis in term.axes if axis in axes]
+            others = [at for at, axis in enumerate(term.axes, 1) if axis not in axes]
+            aligned = np.expand_dims(cells.transpose(0, *order), others)
+            self._add(np.broadcast_to(aligned, term.cells(lines.weights).shape), term, lines)
