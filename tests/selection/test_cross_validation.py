@@ -120,3 +120,13 @@ def test_held_out_rows_do_not_choose_among_equally_good_lines(levels, loss, rng)
     errors = [gw.fit(table[fold != k], loss=loss).predict(table[fold == k]) - table.y[fold == k] for k in range(3)]
     held_out = gw.fit(table, loss=loss, cv=3, groups=fold).held_out
     assert held_out.rmse == pytest.approx(np.sqrt(np.mean(np.square(errors))), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "options", [{"loss": gw.Huber(1), "l2": 1e-3, "max_iterations": 1}, {"loss": gw.Quantile(0.5), "l2": 1000}], ids=str
+)
+@pytest.mark.filterwarnings("ignore::gradwalk.ConvergenceWarning")
+def test_a_ridge_fold_that_stops_early_or_has_a_range_of_biases_has_not_seen_its_rows(options):
+    X, y = make(90, 6)
+    residuals = refitted_residuals(X, y, Folds(3).dealt(0, len(y)), **options)
+    assert gw.fit(X, y, cv=3, **options).held_out.rmse == pytest.approx(np.sqrt(np.mean(residuals**2)), rel=1e-6)

@@ -89,12 +89,11 @@ def _wants_gram(source: Source, request: CrossValidation, plan: select.Plan) -> 
 def _held_out(each: list[Split], solution: Solution, request: CrossValidation, progress: Progress) -> HeldOut:
     """Each fold's fit is the one that `fit` would make of those rows. All are scored by the whole's loss."""
     loss, whole = solution.objective.row_loss, each[0].whole
-    # Only l2 makes the minimum unique. Without it a fit would stay near its start, which has seen the held-out rows.
-    start = solution.point if whole.penalty.l2 and not (loss.quadratic and whole.moments.full) else None
     tol = request.tol or (FOLD_TOLERANCE if loss.quadratic else 0)
     sums = np.zeros(2)
     for split in each:
-        line = split.training.solve(start, tol, request.max_iterations).point
+        # Not from the whole's line, which has seen the held-out rows: a tie or an early stop would stay near it.
+        line = split.training.solve(None, tol, request.max_iterations).point
         sums += split.held_out.weight * np.ravel(split.scores(Lines.of(line), loss, precise=True))
         del split.training  # with its moments
         progress.advance()
