@@ -219,3 +219,14 @@ def test_the_paths_standard_errors_follow_the_targets_unit(unit, rng):
     y = X @ [1, 2] + rng.normal(size=60)
     plain, scaled = (gw.fit(X, targets, l1="auto").penalty_path.std_error[:50] for targets in (y, y * unit))
     np.testing.assert_allclose(scaled / unit**2, plain, rtol=1e-6)
+
+
+def test_a_sparse_column_far_from_zero_leaves_a_crowded_path_as_it_was():
+    X, y = make(40, 1500)
+    X = np.where(X > 3, X, 0)
+    X[:, 0] = np.round(y)
+    near = gw.fit(sparse.csr_array(X), y, l1="auto", l2=30, cv=3).penalty_path
+    X[:, 0] += 1e9
+    far = gw.fit(sparse.csr_array(X), y, l1="auto", l2=30, cv=3).penalty_path
+    assert near.nonzero.iloc[-1] > LARGEST_GRAM
+    assert far.loss[:100].to_numpy() == pytest.approx(near.loss[:100], rel=1e-3)

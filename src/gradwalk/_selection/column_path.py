@@ -12,6 +12,18 @@ from .paths import PenaltyPath
 from .problem import Lines, Problem
 
 LEAST_GAIN = 1e-10  # of one move, beside the target's variance: held-out losses then have about four digits
+FAR = 100  # standard deviations from zero. A column with such a mean has few zeros to lose by being centred
+
+
+def far_columns_centred(X: Any, problem: Problem) -> tuple[Any, Floats]:
+    """A sparse X less those of the centres that would cancel its digits, and what is left of each centre."""
+    from scipy.sparse import csr_array
+
+    centre = problem.centre
+    shift = np.where(np.abs(centre) > FAR * np.sqrt(problem.variance), centre, 0)
+    if shift.any():
+        X = X - csr_array(np.ones((X.shape[0], 1))) @ csr_array(shift[None])
+    return X, centre - shift
 
 
 class ColumnPath(PenaltyPath):
@@ -27,9 +39,9 @@ class ColumnPath(PenaltyPath):
             self.columns *= root[:, None]
             ends, rows, values, mean = n * np.arange(d + 1), None, self.columns.T.ravel(), np.zeros(d)
         else:
+            X, mean = far_columns_centred(X, problem)
             self.columns = X.multiply(root[:, None]).tocsc()
             ends, rows, values = self.columns.indptr, packed(self.columns.indices, np.int64), self.columns.data
-            mean = problem.centre
         lower, upper = penalty.bounds or (-math.inf, math.inf)
         ridge = 2 * penalty.l2_strength / curvature
         features = np.broadcast_arrays(

@@ -10,7 +10,7 @@ from .._rows.moments import moments
 from .._runtime.numbers import Floats
 from .._solvers.solution import Solution
 from .._sources.memory import InMemory
-from .column_path import ColumnPath
+from .column_path import ColumnPath, far_columns_centred
 from .folds import FoldSide
 from .paths import PATH_TOLERANCE, LassoPath, PenaltyPath
 from .problem import Lines, Problem
@@ -28,7 +28,7 @@ class Screen(NamedTuple):
 
     block: Block
     by_column: Any  # X, in a form whose columns can be taken
-    scaled: Any  # (X − centre) / (scale·unit): in single precision if dense, and not centred if sparse
+    scaled: Any  # (X − centre) / (scale·unit): in single precision if dense. If sparse, few columns are centred
     unit: float
 
     @classmethod
@@ -38,7 +38,8 @@ class Screen(NamedTuple):
         factor = problem.varying / (scale * unit)
         if not isinstance(X, np.ndarray):
             by_column = X.tocsr().tocsc().astype(np.float64)
-            return cls(block, by_column, by_column.multiply(factor).tocsc(), unit)
+            centred, _ = far_columns_centred(by_column, problem)
+            return cls(block, by_column, centred.multiply(factor).tocsc(), unit)
         scaled, centre = np.empty(X.shape, np.float32), problem.centre
         height = max(1, BAND_NUMBERS // X.shape[1])
         for first in range(0, len(X), height):
