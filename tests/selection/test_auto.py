@@ -230,3 +230,13 @@ def test_a_sparse_column_far_from_zero_leaves_a_crowded_path_as_it_was():
     far = gw.fit(sparse.csr_array(X), y, l1="auto", l2=30, cv=3).penalty_path
     assert near.nonzero.iloc[-1] > LARGEST_GRAM
     assert far.loss[:100].to_numpy() == pytest.approx(near.loss[:100], rel=1e-3)
+
+
+def test_rows_of_no_weight_do_not_move_a_wide_ridge_path():
+    X, y = make(40, 300)
+    s = np.arange(40) % 3
+    clean = gw.fit(X, y, l2="auto", sample_weight=s)
+    X[s == 0] = 1e12
+    model = gw.fit(X, y, l2="auto", sample_weight=s)
+    assert model.penalty_path.loss.to_numpy() == pytest.approx(clean.penalty_path.loss, rel=1e-9)
+    assert model.weights == pytest.approx(clean.weights)

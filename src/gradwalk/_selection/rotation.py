@@ -13,7 +13,7 @@ from .._objective.penalties import NO_PENALTY
 from .._rows.blocks import Block
 from .._rows.line import Line
 from .._rows.moments import Moments
-from .._runtime.numbers import EPSILON, Floats
+from .._runtime.numbers import EPSILON, Floats, Indices
 from .._runtime.parallel import tree_reduce
 from .._sources.memory import InMemory
 from .problem import Problem
@@ -36,6 +36,7 @@ class Rotation(NamedTuple):
             band = slice(first, first + width)
             z = X[:, band] - centre[band]
             z *= per_scale[band]
+            z[_weightless(block)] = 0
             return np.asarray(z @ z.T)
 
         kernel = tree_reduce(products, range(0, X.shape[1], width), operator.iadd)
@@ -54,5 +55,11 @@ class Rotation(NamedTuple):
         """The line on the features that predicts the same."""
         problem = self.problem
         by_row = np.linalg.solve(self.root.T, line.weights)
+        by_row[_weightless(self.block)] = 0
         weights = (by_row @ self.block.X - by_row.sum() * problem.centre) * problem.varying / problem.scale**2
         return Line.of(weights, line.bias - problem.centre @ weights)
+
+
+def _weightless(block: Block) -> Indices:
+    """The rows that may hold anything, and so must not set the size of the jitter."""
+    return np.empty(0, np.intp) if block.s is None else np.flatnonzero(block.s == 0)
