@@ -240,3 +240,12 @@ def test_rows_of_no_weight_do_not_move_a_wide_ridge_path():
     model = gw.fit(X, y, l2="auto", sample_weight=s)
     assert model.penalty_path.loss.to_numpy() == pytest.approx(clean.penalty_path.loss, rel=1e-9)
     assert model.weights == pytest.approx(clean.weights)
+
+
+def test_a_quantile_path_on_few_rows_ends_in_the_method_that_fit_takes():
+    X, y = make(24, 150)
+    options = {"loss": gw.Quantile(0.8), "standardize": True}
+    model = gw.fit(X, y, l1="auto", cv=2, **options)
+    alone = gw.fit(X, y, l1=model.objective.l1, **options)
+    assert model.solver == alone.solver == "interior point"
+    assert model.weights == pytest.approx(alone.weights, abs=1e-6)

@@ -13,6 +13,7 @@ from .._rows.line import Line
 from .._rows.moments import Moments
 from .._rows.question import Source
 from .._runtime.numbers import Floats, Indices, Mask
+from .._solvers import select
 from .._solvers.minimise import minimise
 from .._solvers.solution import Solution
 
@@ -38,7 +39,9 @@ class Problem:
 
     def solve(self, start: Line | None = None, tol: float = 0.0, max_iterations: int | None = None) -> Solution:
         objective, source = Objective(self.loss, self.penalty), self.source
-        known = self.moments if self.moments.full else None  # a known diagonal would rule out some methods
+        # A known diagonal would rule out some methods. So would a known Gram matrix the quickest for quantile loss.
+        few_rows = not self.loss.smooth and select.select(objective, select.Size.of(source)).trials
+        known = self.moments if self.moments.full and not few_rows else None
         return minimise(
             source, objective, self.fit_bias, start=start, tol=tol, max_iterations=max_iterations, known=known
         )
