@@ -91,7 +91,7 @@ cdef class LossSums(Pass):
         cdef double* r = aligned(r_space)
         cdef const double* y
         cdef const double* s
-        cdef Py_ssize_t part, i, count, d = self.rows.d
+        cdef Py_ssize_t part, i, count, ahead, d = self.rows.d
         cdef Tile tile
         cdef LossQuery query = self.query
         first = self.rows.fused_sums(first, stop, query, sums)
@@ -104,10 +104,12 @@ cdef class LossSums(Pass):
             pad(r, tile.count)
             y = column(&self.rows.y, tile, y_spare) if self.rows.y.buf else NOUGHTS
             s = column(&self.rows.s, tile, s_spare)
+            # Nothing follows a copy, and to prefetch beyond the stack is very slow.
+            ahead = 0 if y == y_spare or s == s_spare else tile.next * sizeof(double)
             for part in range((tile.count + self.height - 1) // self.height):  # the same sums, however tall the tile
                 i = part * self.height
                 count = min(self.height, tile.count - i)
-                apply_loss(query.loss, y + i, s + i if s else NULL, count, tile.next * sizeof(double), r + i, sums + d)
+                apply_loss(query.loss, y + i, s + i if s else NULL, count, ahead, r + i, sums + d)
             if query.gradient:
                 self.rows.add_transposed(tile, r, sums)
             first += tile.count
