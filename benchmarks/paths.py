@@ -15,7 +15,7 @@ TALL = (200_000, 50)
 SHAPES = [(1500, 250), TALL, (10_000, 500), (200, 10_000)]
 NEW_ROWS = 2000
 EQUAL_ERROR = 1.03  # folds differ from one library to the next, and so the chosen penalty does a little
-PATH = 100  # penalties
+GRIDS = (4, 10, 100)  # penalties for RidgeCV: the coarsest that predicts as well is timed
 
 logging.getLogger("adelie").setLevel(logging.ERROR)
 
@@ -60,7 +60,8 @@ def by_adelie(X, y, depth):
 def chosen(penalty, rows, columns):
     X, y, new_X, new_y = sparse_truth(rows, columns)
     if penalty == "l2":
-        peers = {"RidgeCV": fitted(linear_model.RidgeCV(np.geomspace(1e-2, 1e7, PATH)), X, y)}
+        grids = [np.geomspace(1e-2, 1e7, count) for count in GRIDS]
+        peers = {"RidgeCV": [fitted(linear_model.RidgeCV(grid), X, y) for grid in grids]}
     else:
         depth = 1e-3 if rows > columns else 1e-2
         peers = {
