@@ -6,6 +6,7 @@ from typing import Generic, Protocol, TypeVar
 from .blocks import Block
 
 SQUARE_ROWS = 8  # the fewest in a block, for each feature, that repay a d×d answer
+SLOW_SQUARE = 300  # features past which shorter blocks will do, to keep a second thread busy
 
 Answer = TypeVar("Answer")
 
@@ -30,8 +31,9 @@ class Question(Generic[Answer]):
         if not self.square:
             return whole.split()
         n, d = whole.X.shape
-        half = max(n // 2, d)  # shorter blocks will do, where they keep a second thread busy
-        return whole.split(min(SQUARE_ROWS * d, half))
+        if d > SLOW_SQUARE and n < 2 * SQUARE_ROWS * d:
+            return whole.split(max(n // 2, d))
+        return whole.split(SQUARE_ROWS * d)
 
     def answer_serially(self, whole: Block) -> Answer:
         """For callers that are already one of many running at once."""
