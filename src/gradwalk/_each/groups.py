@@ -7,7 +7,6 @@ import numpy as np
 
 from .._model.covariance import CLASSICAL
 from .._model.model import Model
-from .._rows.batches import AllRows, joined
 from .._rows.blocks import Block
 from .._rows.labels import MomentsByLabel, SumsByLabel, rows_by_code
 from .._rows.moments import moments
@@ -18,6 +17,7 @@ from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
 from .._runtime.text import listed, printable
 from .._solvers import stacked
+from .._sources.chunks import gathered
 from .._sources.data import Data, is_dask, is_table, open_data
 from .._sources.memory import InMemory
 from .._sources.table import InParts
@@ -94,7 +94,7 @@ def _in_few_parts(source: Source, groups: int) -> Source:
     if isinstance(source, InParts):
         numbers = len(source.parts) * groups * (source.columns + 2) ** 2
         if MOMENTS_COPIES * numbers > source.stored:
-            return InMemory(joined(source.reduce(AllRows())))
+            return gathered(source, whatever_its_size=True, by_rows=False)
     return source
 
 

@@ -13,6 +13,7 @@ from .._model.t_tests import t_tests
 from .._rows.blocks import Block
 from .._rows.labels import rows_by_code
 from .._runtime.numbers import Floats, Indices, Mask
+from .._runtime.text import unnamed_features
 from .._solvers.stacked import Stack
 from .._sources.data import Data
 from .._sources.memory import InMemory
@@ -40,7 +41,7 @@ class Shared:
         return assemble(Data(no_rows, table), solution, ErrorKind())
 
     def names(self) -> list[str]:
-        features = self.recipe.features if self.recipe else [f"x{j + 1}" for j in range(self.stack.weights.shape[1])]
+        features = self.recipe.features if self.recipe else unnamed_features(self.stack.weights.shape[1])
         return [BIAS, *features] if self.stack.fit_bias else list(features)
 
     def knows(self, statistic: str, problems: Indices) -> Mask:

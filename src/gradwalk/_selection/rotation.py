@@ -31,12 +31,13 @@ class Rotation(NamedTuple):
     def of(cls, problem: Problem, block: Block) -> "Rotation":
         X, centre, per_scale = block.X, problem.centre, problem.varying / problem.scale
         width = max(len(X), BAND_NUMBERS // len(X))
+        weightless = _weightless(block)
 
         def products(first: int) -> Floats:
             band = slice(first, first + width)
             z = X[:, band] - centre[band]
             z *= per_scale[band]
-            z[_weightless(block)] = 0
+            z[weightless] = 0
             return np.asarray(z @ z.T)
 
         kernel = tree_reduce(products, range(0, X.shape[1], width), operator.iadd)

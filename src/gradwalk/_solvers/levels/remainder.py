@@ -9,13 +9,11 @@ from ..._rows.blocks import Block
 from ..._rows.categorical import CategoricalMatrix
 from ..._rows.categorical_block import Slots, slots_of
 from ..._rows.factor import TSQR, WholeColumns
-from ..._rows.question import Answer, Source
+from ..._rows.question import SQUARE_ROWS, Answer, Source
 from ..._rows.views import Changed, OfChanged
 from ..._runtime.numbers import Floats, Mask
 from .complement import SchurComplement
 from .sums import Partition, level_sums
-
-ROWS_PER_NUMBER = 8  # in a block, at least: its answer is the numbers' square
 
 
 class Remainder:
@@ -101,7 +99,7 @@ class _OfNumbers(OfChanged[Answer]):
     count: int
 
     def blocks(self, whole: Block) -> list[Block]:
-        return whole.split(ROWS_PER_NUMBER * self.count)
+        return whole.split(SQUARE_ROWS * self.count)
 
 
 def _unchanged_numbers(block: Block) -> Block:
