@@ -12,7 +12,6 @@ from scipy import sparse
 
 import gradwalk as gw
 from gradwalk._cli import main
-from gradwalk._sources import chunks
 
 BATCHES = {"batch_size": 50, "epochs": 2, "lr": 0.01, "optimizer": gw.Momentum(0.5), "standardize": True}
 
@@ -40,7 +39,7 @@ def test_a_table_that_fits_in_memory_gives_what_its_array_does(options, sales):
 
 def test_a_larger_file_goes_chunk_by_chunk(sales, monkeypatch):
     path, _, X, y = sales
-    monkeypatch.setattr(chunks, "FITS_IN_MEMORY", 0)
+    monkeypatch.setattr("gradwalk._api.train.FITS_IN_MEMORY", 0)
     in_order = gw.train(path, shuffle=False, **BATCHES)
     assert_allclose(in_order.history, gw.train(X, y, shuffle=False, **BATCHES).history, rtol=1e-9)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gradwalk._model.student import NEARLY_NORMAL, critical_t, f_test_p, two_sided_p
+from gradwalk._inference.student import NEARLY_NORMAL, critical_t, f_test_p, two_sided_p
 
 DEGREES = [1, 30, NEARLY_NORMAL - 1, NEARLY_NORMAL, 10**5, 10**7, 10**10]
 

@@ -11,12 +11,12 @@ from oracles import LOSSES, line, noisy
 from scipy import sparse
 
 import gradwalk as gw
+from gradwalk._descent import trainers
 from gradwalk._kernels import native
 from gradwalk._plain import shuffling
 from gradwalk._rows.blocks import Block
 from gradwalk._rows.categorical import CategoricalMatrix, Category
 from gradwalk._rows.moments import moments
-from gradwalk._solvers.descent import trainers
 from gradwalk._sources.memory import InMemory
 
 OPTIMIZERS = [None, gw.Momentum(0.8), gw.Momentum(0.7, nesterov=True), gw.Adam(), gw.Adam(0.5, 0.9, 1e-3)]

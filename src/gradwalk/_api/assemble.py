@@ -3,20 +3,20 @@
 import math
 from typing import Any
 
-from .._model.design import Design
+from .._inference.design import Design
+from .._inference.inflation import Inflation
+from .._inference.kinds import ErrorKind, has_no_rows_to_spare, standard_errors
+from .._inference.quantile_fit import QuantileFit
+from .._inference.span import Span
 from .._model.importance import Importance
-from .._model.inflation import Inflation
 from .._model.model import Model
-from .._model.quantile_fit import QuantileFit
 from .._model.scoring import r_squared
-from .._model.span import Span
 from .._objective.losses import QuantileLoss
-from .._rows.question import Source
+from .._rows.source import Source
 from .._runtime.errors import DataWarning, warn
 from .._solvers.direct import mean_squared_error
 from .._solvers.solution import Solution
 from .._sources.data import Data
-from .errors import ErrorKind, has_no_rows_to_spare, standard_errors
 
 LEAST_LOSS_SHARE = 1e-4  # of the objective: with less, taking the penalty off would leave too few digits
 NO_ROWS_TO_SPARE = (

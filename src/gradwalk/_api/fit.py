@@ -2,6 +2,7 @@
 
 from typing import Any, Unpack
 
+from .._inference.kinds import ErrorKind
 from .._model.model import Model
 from .._plain.plan import MOST_ITERATIONS
 from .._runtime.errors import warn
@@ -11,7 +12,6 @@ from .._solvers.solution import Solution
 from .._sources.data import open_data
 from ..reference import ConvergenceWarning
 from .assemble import assemble
-from .errors import ErrorKind
 from .options import FitOptions
 from .start import as_start
 from .tuning import Tuning

@@ -10,8 +10,8 @@ from .._objective.losses import SQUARED, RowLoss
 from .._objective.objective import LEAST_SQUARES, Objective
 from .._rows.arrays import as_weights, frame_numbers, is_csr
 from .._rows.line import Line
-from .._rows.question import Source
 from .._rows.questions import NO_WEIGHT, TOO_LARGE, LossAt
+from .._rows.source import Source
 from .._runtime.numbers import Floats, packed, require_finite
 from .._runtime.options import check_names, is_label
 from .._runtime.pairing import check_row_order

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from .. import _descent as descent
 from .._columns.options import ColumnOptions
 from .._model.model import Model
 from .._model.schedule import Schedule, ValidationCurve
@@ -16,12 +17,15 @@ from .._plain.shuffling import WORD
 from .._rows.line import Line
 from .._runtime.numbers import as_count, as_number
 from .._runtime.options import check_names
-from .._solvers import descent
-from .._sources.chunks import gathered
 from .._sources.data import Data, is_dask, is_file, open_data
+from .._sources.memory import InMemory
 from .assemble import assemble
 from .options import TrainOptions
 from .start import as_start
+
+# Bytes of numbers. A smaller file is shuffled whole, as an array is. It is fixed, so that a seed means the same on
+# every machine.
+FITS_IN_MEMORY = 256 << 20
 
 
 def train(
@@ -60,8 +64,10 @@ def train(
         )
     with open_data(X, y, options, fit_bias=fit_bias) as data:
         if request.batch_size or validation is not None:
-            shuffled = bool(request.batch_size) and request.shuffle
-            data.source = gathered(data.source, whatever_its_size=not is_file(X), by_rows=shuffled)
+            source, shuffled = data.source, bool(request.batch_size) and request.shuffle
+            fits = source.itemsize * (source.stored + source.rows) <= FITS_IN_MEMORY
+            if fits or not (is_file(X) or is_dask(X)):
+                data.source = InMemory(source.collect(by_rows=shuffled))
         held_back = None
         if validation is not None:
             from .validation import split

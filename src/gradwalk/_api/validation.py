@@ -9,13 +9,13 @@ from .._model.predictor import Predictor
 from .._rows.arrays import as_column
 from .._rows.blocks import Block
 from .._rows.categorical import AVERAGE, CategoricalMatrix
-from .._rows.question import Source
+from .._rows.source import Source
 from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
 from .._runtime.text import unnamed_features
-from .._sources.chunks import hold_back
 from .._sources.data import Data, is_dask, is_table, open_data
 from .._sources.memory import InMemory
+from .._sources.split import hold_back
 
 
 def split(data: Data, validation: Any, seed: int) -> tuple[Source, Source]:

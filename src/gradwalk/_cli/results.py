@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from .._model import coefficients
+from .._inference import coefficients
 from .._model.model import Model
 
 PLAIN = ("bias", "loss", "r2", "iterations", "converged", "rows", "rows_dropped", "left_out", "errors")

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Unpack
 
-from .._api.errors import ErrorKind
 from .._api.options import FitOptions
 from .._api.tuning import Tuning
+from .._inference.kinds import ErrorKind
 from .._runtime.options import check_names
 from .._sources.data import is_table
 from .groups import fit_groups

@@ -5,22 +5,20 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from .._model.covariance import CLASSICAL
+from .._inference.covariance import CLASSICAL
 from .._model.model import Model
 from .._rows.blocks import Block
 from .._rows.labels import MomentsByLabel, SumsByLabel, rows_by_code
 from .._rows.moments import moments
-from .._rows.question import Source
+from .._rows.source import Source
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats, Indices
 from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
 from .._runtime.text import listed, printable
 from .._solvers import stacked
-from .._sources.chunks import gathered
 from .._sources.data import Data, is_dask, is_table, open_data
 from .._sources.memory import InMemory
-from .._sources.table import InParts
 from .by_group import ByGroup
 from .request import NAMED_IN_WARNINGS, Request, dropping, hold
 from .shared import Shared
@@ -91,10 +89,10 @@ def _share(data: Data, request: Request) -> Shared | None:
 
 def _in_few_parts(source: Source, groups: int) -> Source:
     """Each part of a table has moments for every group. With many groups, one copy of the rows costs less."""
-    if isinstance(source, InParts):
-        numbers = len(source.parts) * groups * (source.columns + 2) ** 2
+    if not source.collected and source.rows < np.inf:
+        numbers = len(source.chunks()) * groups * (source.columns + 2) ** 2
         if MOMENTS_COPIES * numbers > source.stored:
-            return gathered(source, whatever_its_size=True, by_rows=False)
+            return InMemory(source.collect())
     return source
 
 
@@ -153,9 +151,8 @@ def _beside(given: Mapping[str, Any]) -> Callable[[Indices], dict[str, Any]]:
 
 
 def _of_array(data: Data, given: Mapping[str, Any], labels: list[Hashable], unsolved: Any) -> Iterator[Group]:
-    assert isinstance(data.source, InMemory)
     if unsolved.any():
-        whole, beside = data.source.whole, _beside(given)
+        whole, beside = data.source.collect(), _beside(given)
         for code, rows in rows_by_code(whole.labels[BY], np.flatnonzero(unsolved)):
             yield labels[code], whole.take(rows).X, beside(rows)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._model import coefficients
+from .._inference import coefficients
 from .._model.model import Model
 from .._runtime.numbers import Floats
 from .._runtime.text import listed, printable

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from .._api.errors import ErrorKind
 from .._api.fit import fit
 from .._api.tuning import Tuning
+from .._inference.kinds import ErrorKind
 from .._model.model import Model
 from .._runtime.errors import warn
 from .._runtime.options import is_label

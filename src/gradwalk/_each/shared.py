@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._api.assemble import assemble
-from .._api.errors import ErrorKind
-from .._model.coefficients import BIAS, LEVEL
+from .._inference.coefficients import BIAS, LEVEL
+from .._inference.kinds import ErrorKind
+from .._inference.t_tests import t_tests
 from .._model.model import Model
-from .._model.t_tests import t_tests
 from .._rows.blocks import Block
 from .._rows.labels import rows_by_code
 from .._runtime.numbers import Floats, Indices, Mask

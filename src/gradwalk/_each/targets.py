@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from .._api.assemble import assemble
 from .._api.fit import warn_if_short
 from .._model.model import Model
 from .._rows.arrays import as_array
+from .._rows.blocks import Block
 from .._rows.moments import Moments, checked
 from .._rows.targets import JointMoments, Targets, of_target
 from .._runtime.numbers import as_number
@@ -19,7 +21,6 @@ from .._runtime.pairing import check_row_order
 from .._solvers import select
 from .._solvers.minimise import minimise, own_threads
 from .._sources.data import Data, is_dask, is_table, open_data
-from .._sources.retarget import with_targets
 from .models import ByTarget, Models, TableFacts
 from .request import Request, dropping, hold
 
@@ -97,10 +98,14 @@ def _share(X: Any, held: "HeldTable | None", targets: TargetColumns, request: Re
             return _solve(data, joint, keys, Y, request) if joint else {}
 
 
+def _with_targets(y: Any, block: Block) -> Block:
+    return block.with_targets(y[block.first : block.first + block.X.shape[0]])
+
+
 def _joint_moments(data: Data, Y: Any) -> Moments | None:
     """None if some value is not finite."""
     try:
-        joint = with_targets(data.source, Y[:, 0]).reduce(JointMoments(Y))
+        joint = data.source.map_once(partial(_with_targets, Y[:, 0])).reduce(JointMoments(Y))
     except ValueError:
         return None
     return joint if np.isfinite(joint.scatter).all() else None
@@ -111,7 +116,7 @@ def _solve(data: Data, joint: Moments, keys: list[Hashable], Y: Any, request: Re
     models = {}
     whitening = None
     for at, key in enumerate(keys):
-        source = with_targets(data.source, Y[:, at])
+        source = data.source.map_once(partial(_with_targets, Y[:, at]))
         known = checked(of_target(joint, source.columns, at))
         solution = minimise(source, request.tuning.objective, data.fit_bias, tol=tol, known=known, whitening=whitening)
         whitening = solution.whitening

@@ -8,17 +8,17 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from .._inference.covariance import CoefficientCovariance
+from .._inference.inflation import Inflation
+from .._inference.quantile_fit import QuantileFit
+from .._inference.span import Span
 from .._objective.objective import Objective
 from .._runtime.output import TELLING_BYTES, FileKind, Path, writing
 from . import saved
-from .covariance import CoefficientCovariance
 from .importance import Importance
-from .inflation import Inflation
 from .migration import MIGRATIONS
-from .quantile_fit import QuantileFit
 from .saved import Saved
 from .schedule import Schedule, ValidationCurve
-from .span import Span
 from .validation import HeldOut, PenaltySearch
 
 FORMAT, VERSION = "gradwalk model", 2

@@ -8,8 +8,8 @@ import numpy as np
 from .._objective.losses import SQUARED
 from .._rows.line import Line
 from .._rows.moments import Moments
-from .._rows.question import Source
 from .._rows.questions import mean_loss
+from .._rows.source import Source
 from .._runtime.numbers import Floats
 from . import saved
 from .terms import categories, terms

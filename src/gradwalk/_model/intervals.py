@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from .._inference.covariance import CoefficientCovariance
+from .._inference.student import critical_t
 from .._rows.arrays import Matrix
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats, Mask
 from .._runtime.text import listed, printable
-from .covariance import CoefficientCovariance
 from .prediction import predict
-from .student import critical_t
 
 if TYPE_CHECKING:
     from .model import Model

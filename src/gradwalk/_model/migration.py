@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from .._inference.inflation import Inflation
 from . import saved
-from .inflation import Inflation
 from .saved import Saved
 
 

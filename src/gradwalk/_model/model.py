@@ -8,6 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._inference import coefficients, influence, wald
+from .._inference.covariance import CoefficientCovariance
+from .._inference.inflation import Inflation
+from .._inference.quantile_fit import QuantileFit
+from .._inference.span import Span
 from .._objective.objective import Objective
 from .._rows.arrays import as_column
 from .._rows.moments import Moments
@@ -17,15 +22,11 @@ from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
 from .._runtime.text import unnamed_features
 from .._sources.data import is_dask, is_table
-from . import coefficients, file, influence, intervals, report, wald
-from .covariance import CoefficientCovariance
+from . import file, intervals, report
 from .importance import Importance
-from .inflation import Inflation
 from .prediction import as_examples, predict
-from .quantile_fit import QuantileFit
 from .schedule import Schedule, ValidationCurve
 from .scoring import residual_moments, scorable_moments, scores
-from .span import Span
 from .summary import summarise
 from .validation import HeldOut, PenaltySearch
 

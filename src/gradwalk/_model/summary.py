@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._inference import coefficients, wald
+from .._inference.covariance import CoefficientCovariance
 from .._runtime.text import listed
-from . import coefficients, wald
-from .covariance import CoefficientCovariance
 from .report import Report, p_value
 from .terms import by_level, categories
 

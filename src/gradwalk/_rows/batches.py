@@ -1,4 +1,4 @@
-"""Rows brought together from a source's blocks: all of them, or enough at a time to be worth a large answer."""
+"""A pass in which blocks wait until there are enough rows to be worth a large answer."""
 
 import math
 from dataclasses import dataclass
@@ -7,27 +7,10 @@ from typing import Generic, NamedTuple
 
 from .._runtime.threads import thread_count
 from .blocks import Block
-from .question import Answer, Question, Source
+from .question import Answer, Question
+from .source import Source
 
 USUAL_ROW = 8  # numbers, where a source does not know its size
-
-
-class AllRows(Question[list[Block]]):
-    def is_shared(self, block: Block) -> bool:
-        return True
-
-    def blocks(self, whole: Block) -> list[Block]:
-        return [whole]
-
-    def answer(self, block: Block) -> list[Block]:
-        return [block]
-
-    def merge(self, left: list[Block], right: list[Block]) -> list[Block]:
-        return left + right
-
-
-def joined(blocks: list[Block]) -> Block:
-    return blocks[0] if len(blocks) == 1 else Block.joined(blocks)
 
 
 class _Backlog(NamedTuple, Generic[Answer]):
@@ -49,7 +32,7 @@ class _InBatches(Question[_Backlog[Answer]]):
     def merge(self, left: _Backlog[Answer], right: _Backlog[Answer]) -> _Backlog[Answer]:
         answers, waiting = left.answers + right.answers, left.waiting + right.waiting
         if sum(block.X.shape[0] for block in waiting) >= self.least_rows:
-            answers.append(self.question.answer(joined(waiting)))
+            answers.append(self.question.answer(Block.joined(waiting)))
             waiting = []
         return _Backlog(answers and [reduce(self.question.merge, answers)], waiting)
 
@@ -59,7 +42,7 @@ def reduce_in_batches(source: Source, question: Question[Answer], answer_size: i
     row_size = source.stored / source.rows if source.stored < math.inf else USUAL_ROW
     answers, waiting = source.reduce(_InBatches(question, 2 * answer_size / (row_size + 1)))
     if waiting:
-        rest = joined(waiting)
+        rest = Block.joined(waiting)
         waiting.clear()
         rest = Block.of(rest.X, rest.y, rest.s)
         rest.threads = thread_count()

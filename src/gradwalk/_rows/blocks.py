@@ -53,6 +53,8 @@ class Block(ABC):
     def joined(blocks: Sequence["Block"], *, by_rows: bool = False) -> "Block":
         """The rows of blocks of one kind, end to end. `by_rows` keeps each dense row together, to be read at random."""
         first, matrices = blocks[0], [block.X for block in blocks]
+        if len(blocks) == 1 and not by_rows:
+            return first
         if by_rows and isinstance(first.X, np.ndarray):
             X = np.concatenate(matrices, out=np.empty((sum(map(len, matrices)), first.X.shape[1])))
         else:
@@ -107,6 +109,23 @@ class Block(ABC):
         taken = Block.of(self._take(rows), y, s, self.where)
         taken.labels = {role: codes[rows] for role, codes in self.labels.items()}
         return taken
+
+    def with_targets(self, y: Any) -> "Block":
+        """These rows with other targets."""
+        return self._with(self.X, y, self.s)
+
+    def with_weights(self, s: Any) -> "Block":
+        """These rows with other sample weights."""
+        return self._with(self.X, self.y, s)
+
+    def of_features(self, chosen: Any) -> "Block":
+        """These rows with only the chosen features, which are in rising order."""
+        return self._with(self.X[:, chosen], self.y, self.s)
+
+    def _with(self, X: Matrix, y: Any, s: Any) -> "Block":
+        block = Block.of(X, y, s, self.where)
+        block.first, block.labels = self.first, self.labels
+        return block
 
     def _take(self, rows: Indices) -> Matrix:
         X = self.X

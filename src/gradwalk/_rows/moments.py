@@ -12,8 +12,9 @@ from .._runtime.cached import cached_property
 from .._runtime.numbers import EPSILON, Floats
 from .blocks import Block
 from .line import Line
-from .question import Question, Source
+from .question import Question
 from .questions import NO_WEIGHT, TOO_LARGE, residuals
+from .source import Source
 
 CONSTANT = (4 * EPSILON) ** 2  # a variance this small beside the mean square is all rounding
 RECENTRINGS = 4  # passes over a block to bring its origin near its mean. One is usual, and each gains 15 digits

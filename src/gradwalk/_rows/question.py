@@ -1,7 +1,7 @@
-"""A question adds up over blocks of rows. A source asks each of its blocks, and merges the answers in a fixed order."""
+"""A question is something that adds up over blocks of rows: it answers for one block, and merges two answers."""
 
 from functools import reduce
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
 from .blocks import Block
 
@@ -38,15 +38,3 @@ class Question(Generic[Answer]):
     def answer_serially(self, whole: Block) -> Answer:
         """For callers that are already one of many running at once."""
         return reduce(self.merge, map(self.answer, self.blocks(whole)))
-
-
-class Source(Protocol):
-    rows: float  # infinite where it is not known in advance
-    columns: int
-    stored: float  # how many numbers X holds
-    itemsize: int  # and the bytes of each
-    categories: tuple[range, ...]  # the features of each category that it holds as codes
-    small: bool  # whether the rows are so few that another pass costs next to nothing
-    resident: Block | None  # all the rows, if one call of a kernel can take them
-
-    def reduce(self, question: Question[Answer]) -> Answer: ...

@@ -11,7 +11,8 @@ from .._objective.losses import HALF_SQUARED, RowLoss
 from .._runtime.numbers import Floats, packed
 from .blocks import Block
 from .line import Line
-from .question import Question, Source
+from .question import Question
+from .source import Source
 
 NO_WEIGHT = "sample_weight is zero for every row, so there is nothing to fit"
 TOO_LARGE = "the numbers are too large: the arithmetic overflows. Rescale the data or the weights"

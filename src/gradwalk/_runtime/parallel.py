@@ -10,6 +10,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from contextvars import copy_context
 from functools import cache, partial, reduce
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -30,7 +31,8 @@ class _Task(Generic[Result]):
     """A call that is made once, by the first thread to claim it. So it is made even if the pool has no thread."""
 
     def __init__(self, call: Callable[[], Result]) -> None:
-        self._unclaimed = [call]
+        context = copy_context()  # so that warnings are held, and options spelt, as the caller has them
+        self._unclaimed = [lambda: context.run(call)]
         self._finished = threading.Event()
         self._results: list[Result] = []
         self._error: BaseException | None = None

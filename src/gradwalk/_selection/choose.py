@@ -15,13 +15,12 @@ from .._objective.objective import Objective
 from .._objective.penalties import Penalty
 from .._rows.line import Line
 from .._rows.moments import Moments
-from .._rows.question import Source
+from .._rows.source import Source
 from .._runtime.numbers import Indices
 from .._runtime.progress import Progress
 from .._solvers import select
 from .._solvers.minimise import own_threads
 from .._solvers.solution import Solution
-from .._sources.memory import InMemory
 from .average_effects import TermArray
 from .fold_moments import FoldMoments, fold_moments
 from .folds import Folds
@@ -79,7 +78,7 @@ def fit_and_validate(source: Source, request: CrossValidation) -> ValidatedFit:
 
 def _wants_gram(source: Source, request: CrossValidation, plan: select.Plan) -> bool:
     widest = min(select.WIDEST, max(source.rows, FEW_FEATURES))
-    if request.searched and isinstance(source, InMemory):
+    if request.searched and source.collected:
         widest = min(widest, MOST_IN_MEMORY)
     if plan.absorbed:
         widest = min(widest, LASSO_WITH_LEVELS if "l1" in request.searched else MOST_WITH_LEVELS)
@@ -160,11 +159,11 @@ def _is_well_scaled(whole: Problem) -> bool:
 def _rotation(whole: Problem, folds: Folds) -> Rotation | None:
     """It would mix the features that l1, bounds and the average effect of a level must tell apart."""
     source = whole.source
-    if not isinstance(source, InMemory) or not isinstance(source.whole.X, np.ndarray) or whole.moments.full:
+    if not source.collected or not isinstance(source.collect().X, np.ndarray) or whole.moments.full:
         return None
     rows = source.rows
     worthwhile = rows < source.columns and rows <= select.WIDEST and folds.count * rows * rows <= MOMENTS_NUMBERS
-    return Rotation.of(whole, source.whole) if worthwhile and whole.penalty.smooth and not whole.terms else None
+    return Rotation.of(whole, source.collect()) if worthwhile and whole.penalty.smooth and not whole.terms else None
 
 
 def _rotated_search(rotation: Rotation, search: Search, folds: Folds) -> Search:

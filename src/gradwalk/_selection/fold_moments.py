@@ -11,7 +11,8 @@ from .._kernels import native
 from .._rows.blocks import Block, SparseBlock
 from .._rows.labels import MomentsByLabel
 from .._rows.moments import Moments, MomentsOf, checked, log_weight, typical_row
-from .._rows.question import Question, Source
+from .._rows.question import Question
+from .._rows.source import Source
 from .folds import Folds
 
 FEW_DUMMIES = 32  # features: up to here, multiplying a category's zeros beats gathering each fold's rows

@@ -8,11 +8,7 @@ import numpy as np
 
 from .._kernels import native
 from .._rows.blocks import Block
-from .._rows.question import Answer, Question, Source
-from .._rows.views import Changed
-from .._runtime.cached import cached_property
 from .._runtime.numbers import Indices
-from .._sources.memory import InMemory
 
 GROUPS = "groups"  # the role of the labels that keep rows together
 
@@ -58,18 +54,3 @@ class FoldSide:
         block, rows = copy(block), self.rows(block)
         block.s = rows.astype(np.float64) if block.s is None else np.multiply(block.s, rows, dtype=np.float64)
         return block
-
-
-class OneSide(Changed):
-    """A source, of which only one side counts. It costs nothing until it is asked a question."""
-
-    def __init__(self, source: Source, side: FoldSide) -> None:
-        super().__init__(source, side.weighted)
-
-    @cached_property
-    def _in_memory(self) -> InMemory | None:
-        """Which finds the weights once, and not on every pass."""
-        return InMemory(self.change(self.source.whole)) if isinstance(self.source, InMemory) else None
-
-    def reduce(self, question: Question[Answer]) -> Answer:
-        return self._in_memory.reduce(question) if self._in_memory else super().reduce(question)

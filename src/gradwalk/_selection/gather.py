@@ -1,9 +1,8 @@
 """Rows from a file or a cluster, brought into memory for the thousands of passes that some paths take."""
 
-from .._rows.batches import AllRows
 from .._rows.blocks import Block
 from .._rows.moments import Moments
-from .._rows.question import Source
+from .._rows.source import Source
 from .._sources.memory import InMemory
 
 MOST_NUMBERS = 1 << 26  # in X: 512 MB
@@ -14,9 +13,9 @@ def for_many_passes(source: Source, moments: Moments) -> Source:
     """The source itself, if it is in memory already or is too large to be."""
     cells = moments.rows * source.columns
     spell_out = source.categories and moments.full and cells <= FEW_CELLS
-    if (isinstance(source, InMemory) and not spell_out) or min(source.stored, cells) > MOST_NUMBERS:
+    if (source.collected and not spell_out) or min(source.stored, cells) > MOST_NUMBERS:
         return source
-    whole = Block.joined(source.reduce(AllRows()))
+    whole = source.collect()
     if spell_out:
         labels, whole = whole.labels, Block.of(whole.X.toarray(), whole.y, whole.s)
         whole.labels = labels

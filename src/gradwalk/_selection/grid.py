@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,6 @@ from .._rows.questions import mean_loss
 from .._runtime.numbers import Floats
 from .._solvers.minimise import minimise
 from .._solvers.solution import Solution
-from .._sources.subset import SomeColumns
 from .problem import Problem, Searched
 
 LENGTH, EXTENSION = 100, 25  # penalties on a path, and added each time that the best is at its end
@@ -82,4 +82,6 @@ def _strongest_l1(problem: Problem, loss: RowLoss) -> float:
 def flat_fit(problem: Problem) -> Solution:
     """Of the bias alone: a fit on one feature, whose weight is held at zero."""
     held = Penalty(bounds=Bounds(np.zeros(1), np.zeros(1)))
-    return minimise(SomeColumns(problem.source, [0]), Objective(problem.loss, held), problem.fit_bias)
+    return minimise(
+        problem.source.map(methodcaller("of_features", [0]), columns=1), Objective(problem.loss, held), problem.fit_bias
+    )

@@ -11,7 +11,7 @@ from .._objective.objective import Objective
 from .._objective.penalties import Penalty
 from .._rows.line import Line
 from .._rows.moments import Moments
-from .._rows.question import Source
+from .._rows.source import Source
 from .._runtime.numbers import Floats, Indices, Mask
 from .._solvers import select
 from .._solvers.minimise import minimise

@@ -99,7 +99,7 @@ class Search:
     @cached_property
     def screen(self) -> Screen | None:
         source = self.whole.source
-        return Screen.of(self.whole, source.whole) if isinstance(source, InMemory) else None
+        return Screen.of(self.whole, source.collect()) if source.collected else None
 
 
 def _falls(before: float, after: float, share: float) -> bool:

@@ -15,7 +15,7 @@ from .._runtime.numbers import Floats
 from .._solvers.direct import CANCELLATION
 from .average_effects import AverageEffects
 from .fold_moments import FoldMoments
-from .folds import FoldSide, OneSide
+from .folds import FoldSide
 from .problem import Lines, Problem
 
 
@@ -35,7 +35,7 @@ class Split:
 
     @cached_property
     def training(self) -> Problem:
-        source = OneSide(self.whole.source, replace(self.side, held_out=False))
+        source = self.whole.source.map_once(replace(self.side, held_out=False).weighted)
         first, *rest = self.others
         return replace(self.whole, source=source, moments=first.merge(*rest) if rest else first)
 

@@ -7,25 +7,24 @@ import numpy as np
 
 from .._rows.blocks import Block
 from .._rows.line import Line
-from .._rows.question import Source
 from .._rows.questions import Predictions, hessian_product
+from .._rows.source import Source
 from .._runtime.numbers import Floats
 from .._sources.memory import InMemory
 
 
 def lies_by_columns(source: Source) -> bool:
-    if not isinstance(source, InMemory) or source.rows >= source.columns:
+    if not source.collected or source.rows >= source.columns:
         return False
-    X = source.whole.X
-    return isinstance(X, np.ndarray) and X.strides[0] == X.itemsize and source.whole.in_place
+    X = source.collect().X
+    return isinstance(X, np.ndarray) and X.strides[0] == X.itemsize and source.collect().in_place
 
 
 class ByColumns:
     """Each product is one pass. `scale` has a number for each feature, and is 1 if left out."""
 
     def __init__(self, source: Source, scale: Floats | None = None) -> None:
-        assert isinstance(source, InMemory)
-        whole = source.whole
+        whole = source.collect()
         self.X, self.y = whole.X, np.asarray(whole.y, np.float64)
         s = np.ones(len(self.y)) if whole.s is None else np.asarray(whole.s, np.float64)
         self.shares: Floats = s / s.sum()  # of the total weight

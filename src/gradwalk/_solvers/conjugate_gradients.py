@@ -9,10 +9,10 @@ restarts before believing them. See Hestenes and Stiefel (1952).
 import math
 from typing import NamedTuple
 
+from .._linalg.lanczos import tridiagonal_eigenvalues
 from .._rows.line import Line
 from .._rows.questions import hessian_product
 from .._runtime.numbers import Floats
-from .lanczos import tridiagonal_eigenvalues
 from .preconditioners import Preconditioner, diagonal, sampled
 from .state import SolverState
 

@@ -5,12 +5,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._linalg.cholesky import inverse_root
 from .._rows.blocks import Block
 from .._rows.line import Line
 from .._rows.questions import Head
 from .._runtime.numbers import Floats
 from .._runtime.parallel import tree_reduce
-from .cholesky import inverse_root
 from .state import SolverState
 
 SHARED_WORK = 1e8  # multiplications in a kernel matrix from which threads repay their hand-over

@@ -8,12 +8,12 @@ import math
 
 import numpy as np
 
+from .._linalg.lanczos import largest_eigenvalue
 from .._objective.losses import RowLoss
 from .._rows.line import Line
 from .._rows.questions import ValueAndGradient
 from .._runtime.numbers import EPSILON
 from .jacobi import Jacobi
-from .lanczos import largest_eigenvalue
 from .solution import CONVERGED
 from .state import VALUE_ROUNDING, SolverState
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from .._rows.line import Line
-from .._rows.question import Source
 from .._rows.questions import Bins, Histogram
+from .._rows.source import Source
 from .state import SolverState
 
 TIE = 1e-13  # sums of weights this near each other are equal, but for rounding

@@ -10,8 +10,8 @@ import numpy as np
 from .._objective.objective import Objective
 from .._rows.line import Line
 from .._rows.moments import Moments, moments
-from .._rows.question import Source
 from .._rows.questions import TOO_LARGE
+from .._rows.source import Source
 from .._runtime.blas import serial_blas
 from .._runtime.text import steps
 from . import conjugate_gradients, direct, dual, dual_iteration, huber, interior_point, quantile, select, working_set

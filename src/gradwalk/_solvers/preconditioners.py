@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._linalg.cholesky import inverse_root_by_halves
 from .._rows.blocks import Block
 from .._rows.question import Question
 from .._runtime.numbers import Floats
-from .cholesky import inverse_root_by_halves
 from .state import SolverState
 
 Preconditioner: TypeAlias = Callable[[Floats], Floats]  # on the weights, shape (d,)

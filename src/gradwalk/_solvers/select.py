@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .._objective.objective import Objective
 from .._objective.penalties import Penalty
-from .._rows.question import Source
+from .._rows.source import Source
 from .by_columns import lies_by_columns
 
 WIDEST = 4096  # features for which a d×d matrix is made: 134 MB, and seconds to factorise

@@ -11,8 +11,8 @@ from .._objective.losses import RowLoss
 from .._objective.penalties import Penalty
 from .._rows.line import Line
 from .._rows.moments import Moments
-from .._rows.question import Source
 from .._rows.questions import ExactLossAt, LossSums, ValueAndGradient, mean_loss
+from .._rows.source import Source
 from .._runtime.cached import cached_property
 from .._runtime.numbers import EPSILON, Floats, Mask, packed
 from .._runtime.progress import Progress

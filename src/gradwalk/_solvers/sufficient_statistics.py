@@ -8,7 +8,7 @@ import numpy as np
 from .._rows.blocks import Block
 from .._rows.factor import TSQR, triangle
 from .._rows.moments import Moments
-from .._rows.question import Source
+from .._rows.source import Source
 from .._runtime.numbers import Floats
 from .._sources.memory import InMemory
 from .solution import Solution

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels import native
+from .._linalg.cholesky import inverse_root, invert_upper
 from .._objective.losses import SQUARED
 from .._objective.penalties import Strength
 from .._rows.factor import TSQR, WholeColumns, triangle
@@ -19,7 +20,6 @@ from .._rows.moments import Moments, Reweighting
 from .._rows.questions import mean_loss
 from .._runtime.numbers import EPSILON, Floats, Indices
 from .._runtime.parallel import interruptibly
-from .cholesky import inverse_root, invert_upper
 from .state import SolverState
 
 # A's own rounding grows by its condition. Standard errors need eight digits of what is left; a penalised fit

@@ -6,6 +6,7 @@ Salmon (2018).
 """
 
 import math
+from operator import methodcaller
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from .._rows.line import Line
 from .._rows.moments import moments
 from .._rows.questions import ValueAndGradient
 from .._runtime.numbers import Floats, Indices
-from .._sources.subset import SomeColumns
 from . import direct, select
 from .by_columns import ByColumns, lies_by_columns
 from .fista import Fista
@@ -95,7 +95,7 @@ def _measure_by_columns(state: SolverState) -> ValueAndGradient:
 
 
 def _solve_on(state: SolverState, chosen: Indices) -> SolverState:
-    source = SomeColumns(state.source, chosen)
+    source = state.source.map(methodcaller("of_features", chosen), columns=len(chosen))
     start = Line.of(state.point.weights[chosen], state.point.bias)
     penalty = state.penalty.of_features(chosen)
     part = SolverState(source, state.loss, penalty, state.fit_bias, moments(source), start, True, tol=state.tol)

@@ -22,6 +22,7 @@ from .._io.table import Places
 from .._rows.arrays import as_column, as_matrix
 from .._rows.blocks import Block
 from .._rows.question import Answer, Question
+from .._rows.source import Source
 from .._runtime.options import is_label
 from .labels import as_labels, coded
 from .partitions import Numbering, Partitions, is_array, whole_rows
@@ -31,12 +32,9 @@ Result = TypeVar("Result")
 MakeBlock: TypeAlias = Callable[..., tuple[Block, RowCounts]]  # of a partition: (where, X, **beside)
 
 
-class OnCluster:
+class OnCluster(Source):
     """The source. Unless the recipe took a pass to count the rows that have missing values, the first pass does."""
 
-    itemsize = 8
-    small = False
-    resident: Block | None = None
     rows = stored = float("inf")
 
     def __init__(
@@ -46,7 +44,6 @@ class OnCluster:
         self.row_counts: RowCounts | None = None
         self.numbered = False  # whether blocks know their first row's number, as folds need
         self.complete, self.fit_bias = complete, coding.fit_bias
-        self.categories: tuple[range, ...] = ()
         self.partitions = Partitions(X, {role: values for role, values in given.items() if not is_label(values)})
         if is_array(X) or X.ndim == 1:
             self.labels = self._check_array(X, given)

@@ -10,7 +10,7 @@ import numpy as np
 from .._columns.options import ColumnOptions
 from .._rows.arrays import as_column, as_matrix
 from .._rows.blocks import Block
-from .._rows.question import Source
+from .._rows.source import Source
 from .._runtime.pairing import check_row_order
 from .labels import as_labels, coded, label_options
 from .memory import InMemory

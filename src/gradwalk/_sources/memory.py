@@ -4,6 +4,7 @@ from functools import reduce
 
 from .._rows.blocks import Block
 from .._rows.question import Answer, Question
+from .._rows.source import Change, Source
 from .._runtime.parallel import tree_reduce
 from .._runtime.threads import thread_count
 
@@ -11,15 +12,16 @@ SMALL = 1 << 15  # numbers: a pass over fewer takes less time than the Python ar
 SLAB = 1 << 24  # numbers for one call of a kernel: Ctrl-C is seen only between calls
 
 
-class InMemory:
+class InMemory(Source):
     """One array, shared among threads."""
+
+    collected = True
 
     def __init__(self, whole: Block) -> None:
         self.whole = whole
-        self.rows: float
         self.rows, self.columns = whole.X.shape
-        self.stored: float = whole.X.size
-        self.itemsize: int = whole.X.dtype.itemsize
+        self.stored = whole.X.size
+        self.itemsize = whole.X.dtype.itemsize
         self.categories = whole.categories
         self.small = self.stored + self.rows <= SMALL
         self._slabs = [whole]  # for the kernels' own threads
@@ -35,3 +37,9 @@ class InMemory:
         if self._slabs and question.is_shared(self.whole):
             return reduce(question.merge, map(question.answer, self._slabs))
         return tree_reduce(question.answer, question.blocks(self.whole), question.merge)
+
+    def map_once(self, change: Change) -> Source:
+        return InMemory(change(self.whole))
+
+    def collect(self, *, by_rows: bool = False) -> Block:
+        return self.whole

@@ -1,11 +1,12 @@
 """Rows in a table, which is read a part at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from .._rows.blocks import Block
-from .._rows.question import Answer, Question, Source
+from .._rows.question import Answer, Question
+from .._rows.source import Chunk, Source
 from .._runtime.parallel import tree_reduce
 from .memory import InMemory
 
@@ -31,17 +32,13 @@ def table_source(training: "Training") -> Source:
     return InMemory(parts[0]()) if len(parts) == 1 else InParts(parts, training.row_counts.rows)
 
 
-class InParts:
+class InParts(Source):
     """A table, whose parts become numbers only while a thread works on them."""
 
-    itemsize = 8
-    small = False
-    resident: Block | None = None
-
-    def __init__(self, parts: Sequence[Callable[[], Block]], rows: float) -> None:
+    def __init__(self, parts: Sequence[Chunk], rows: float) -> None:
         sample = parts[0]()
         self.rows, self.columns, self.categories = rows, sample.X.shape[1], sample.categories
-        self.stored: float = rows * sample.X.size / max(sample.X.shape[0], 1)
+        self.stored = rows * sample.X.size / max(sample.X.shape[0], 1)
         self.parts = [lambda: sample, *parts[1:]]
         self._passes = 0
 
@@ -57,3 +54,6 @@ class InParts:
             return question.answer_serially(block)
 
         return tree_reduce(answer, range(len(self.parts)), question.merge)
+
+    def chunks(self) -> Sequence[Chunk]:
+        return self.parts

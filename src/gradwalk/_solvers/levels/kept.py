@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._kernels import native
 from ..._rows.factor import triangle
-from ..._rows.question import Source
+from ..._rows.source import Source
 from ..._runtime.numbers import Floats, Mask
 from ..._runtime.parallel import interruptibly
 from ..whitening import (

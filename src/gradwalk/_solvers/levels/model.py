@@ -8,8 +8,8 @@ from ..._kernels import native
 from ..._rows.blocks import Block
 from ..._rows.line import Line
 from ..._rows.moments import Reweighting, row_weights
-from ..._rows.question import Source
 from ..._rows.questions import hessian_product
+from ..._rows.source import Source
 from ..._runtime.numbers import Floats, Indices
 from ..._sources.memory import InMemory
 from ..quadratic import QuadraticModel

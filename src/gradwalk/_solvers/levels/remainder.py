@@ -9,8 +9,7 @@ from ..._rows.blocks import Block
 from ..._rows.categorical import CategoricalMatrix
 from ..._rows.categorical_block import Slots, slots_of
 from ..._rows.factor import TSQR, WholeColumns
-from ..._rows.question import SQUARE_ROWS, Answer, Source
-from ..._rows.views import Changed, OfChanged
+from ..._rows.source import Source
 from ..._runtime.numbers import Floats, Mask
 from .complement import SchurComplement
 from .sums import Partition, level_sums
@@ -32,7 +31,7 @@ class Remainder:
         """Explain what is left once more, so that only rounding remains. It corrects the complement's means too."""
         complement, numbers, block = self.complement, self.numbers, self.complement.block
         partialled = self._partialled()
-        left = level_sums(Changed(self.rows, partialled), complement.partition)
+        left = level_sums(self.rows.map(partialled), complement.partition)
         by_slot = left.table[:, numbers] + np.outer(left.weights, left.origin[numbers])
         of_ridge = np.where(block.free, block.ridge, 0)[:, None] * block.less_bias(partialled.of_absorbed)
         by_slot -= of_ridge
@@ -46,7 +45,7 @@ class Remainder:
     def root(self) -> Floats:
         """R, with RᵀR the Schur complement of the combinations. A ridge adds a row for each weight that it holds."""
         block, count, partialled = self.complement.block, len(self.numbers), self._partialled()
-        of_rows = self.rows.reduce(_OfNumbers(TSQR(np.zeros(count + 1)), partialled.numbers_alone, count))
+        of_rows = self.rows.map(partialled.numbers_alone, columns=count).reduce(TSQR(np.zeros(count + 1)))
         penalised = block.free & (block.ridge > 0)
         of_levels = np.sqrt(block.ridge[penalised, None]) * block.less_bias(partialled.of_absorbed)[penalised]
         root = np.vstack([of_rows.matrix[:, :count], of_levels]) / math.sqrt(self.complement.kept.weight)
@@ -54,7 +53,7 @@ class Remainder:
 
     def are_whole(self) -> Mask:
         """Which of the numbers themselves are."""
-        return self.rows.reduce(_OfNumbers(WholeColumns(), _unchanged_numbers, len(self.numbers)))
+        return self.rows.map(_unchanged_numbers, columns=len(self.numbers)).reduce(WholeColumns())
 
     def _partialled(self) -> "_Partialled":
         complement, combinations = self.complement, self.combinations
@@ -90,16 +89,6 @@ class _Partialled:
             for category, span in zip(categories, slots_of(categories).spans, strict=True):
                 x -= effects[span].take(category.codes + 1, axis=0)
         return x
-
-
-@dataclass
-class _OfNumbers(OfChanged[Answer]):
-    """A question for blocks that the change leaves with this many numbers, and no categories."""
-
-    count: int
-
-    def blocks(self, whole: Block) -> list[Block]:
-        return whole.split(SQUARE_ROWS * self.count)
 
 
 def _unchanged_numbers(block: Block) -> Block:

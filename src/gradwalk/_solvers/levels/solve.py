@@ -8,11 +8,10 @@ import math
 
 import numpy as np
 
-from ..._rows.batches import AllRows, joined
 from ..._rows.blocks import Block
 from ..._rows.line import Line
 from ..._rows.moments import Moments, checked
-from ..._rows.question import Source
+from ..._rows.source import Source
 from ..._runtime.numbers import EPSILON, Floats, packed
 from ..._runtime.threads import thread_count
 from ..._sources.memory import InMemory
@@ -64,7 +63,7 @@ class Elimination:
 
 def _gather(state: SolverState) -> Block:
     """All the rows, which become the state's source."""
-    whole = joined(state.source.reduce(AllRows()))
+    whole = state.source.collect()
     rows = Block.of(whole.X, packed(whole.y), None if whole.s is None else packed(whole.s))
     state.source = InMemory(rows)
     rows.threads = thread_count()

@@ -12,9 +12,9 @@ from ..._rows.blocks import Block
 from ..._rows.categorical import INT32, CategoricalMatrix, Category
 from ..._rows.categorical_block import CategoricalBlock, Slots
 from ..._rows.moments import FirstLook, Moments, MomentsOf
-from ..._rows.question import Question, Source
+from ..._rows.question import Question
+from ..._rows.source import Source
 from ..._runtime.numbers import Floats, Indices, Mask, packed
-from ..._sources.memory import InMemory
 
 
 class Partition:
@@ -154,6 +154,6 @@ class SumsByLevel(Question[LevelSums]):
 
 def level_sums(source: Source, partition: Partition, *, first_look: bool = False) -> LevelSums:
     question = SumsByLevel(partition, first_look)
-    if isinstance(source, InMemory):
+    if source.collected:
         return source.reduce(question)
     return reduce_in_batches(source, question, partition.slots.count * (len(partition.kept) + 2))

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from .._model.terms import terms
 from .._runtime.blas import serial_blas
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
 from . import coefficients
 from .covariance import CoefficientCovariance
 from .student import f_test_p
-from .terms import terms
 
 if TYPE_CHECKING:
-    from .model import Model
+    from .._model.model import Model
 
 SINGULAR = 1e-10  # a variance this small beside the largest is zero, as when there are fewer clusters than weights
 WITHIN_SPAN = 1 - 1e-10  # the cosine above which a combination of weights lies in the span of the rows

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from .._model.prediction import as_examples, predict
 from .._rows.arrays import Matrix, as_column
 from .._runtime.numbers import Floats, require_finite
 from .._runtime.options import is_label
@@ -13,10 +14,9 @@ from .._runtime.pairing import check_row_order
 from .._sources.data import is_dask, is_table
 from .covariance import CoefficientCovariance
 from .design import FULL_LEVERAGE
-from .prediction import as_examples, predict
 
 if TYPE_CHECKING:
-    from .model import Model
+    from .._model.model import Model
 
 
 class Influence(NamedTuple):

@@ -4,11 +4,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._model import saved
+from .._model.saved import Saved
 from .._rows.moments import Moments
 from .._runtime.numbers import Floats
-from . import saved
 from .design import Design
-from .saved import Saved
 
 
 class Inflation(NamedTuple):

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from ..._kernels import native
-from ..._plain.terms import Adam, Momentum, Optimizer
-from ..._rows.line import Line
-from ..._rows.questions import ValueAndGradient, mean_loss
-from ..solution import Solution, path_length
+from .._kernels import native
+from .._plain.terms import Adam, Momentum, Optimizer
+from .._rows.line import Line
+from .._rows.questions import ValueAndGradient, mean_loss
+from .._solvers.solution import Solution, path_length
 from .problem import DescentProblem
 
 WORK_A_CALL = 10_000_000  # multiplications between looks at Ctrl-C and the progress bar

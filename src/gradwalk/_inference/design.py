@@ -14,6 +14,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._model import saved
+from .._model.saved import Saved
 from .._rows.arrays import Matrix
 from .._rows.categorical import AVERAGE, BASELINE, CategoricalMatrix
 from .._rows.moments import Moments
@@ -22,8 +24,6 @@ from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices, Mask
 from .._runtime.parallel import tree_reduce
 from .._solvers.whitening import Whitening
-from . import saved
-from .saved import Saved
 
 CACHED_NUMBERS = 1 << 16  # whitened at a time: more would leave the cache, and fewer would cost more Python
 SHARED_NUMBERS = 4 * CACHED_NUMBERS  # handed to a thread at a time

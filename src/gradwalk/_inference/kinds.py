@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
-from .._model.covariance import CLASSICAL, CoefficientCovariance, ParameterCovariance, Sandwich
-from .._model.design import MOST_FEATURES, Design
 from .._objective.losses import RowLoss
 from .._runtime.options import is_label
 from .._solvers.minimise import own_threads
 from .._solvers.solution import Solution
 from .._sources.data import Data
 from .._sources.labels import label_options
+from .covariance import CLASSICAL, CoefficientCovariance, ParameterCovariance, Sandwich
+from .design import MOST_FEATURES, Design
 
 KINDS = {"classical": CLASSICAL, "hc1": "HC1", "hc3": "HC3"}
 
@@ -89,7 +89,7 @@ def standard_errors(
     if kind.name == CLASSICAL:
         return Errors(covariance, None)
 
-    from .._model import clusters, sandwich
+    from . import clusters, sandwich
 
     if kind.name == "HC3" and not design.has_intercepts:
         raise ValueError('errors="HC3" takes one large category at most: use "HC1" or cluster')

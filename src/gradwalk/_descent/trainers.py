@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._objective.objective import LEAST_SQUARES, Objective
-from ..._plain import rates
-from ..._plain.plan import MOST_ITERATIONS, Plan, Request
-from ..._plain.terms import ConvergenceWarning, DivergenceError
-from ..._rows.line import Line
-from ..._rows.moments import moments
-from ..._rows.question import Source
-from ..._rows.questions import TOO_LARGE
-from ..._runtime.errors import warn
-from ..._runtime.progress import Progress
-from ..minimise import own_threads
-from ..solution import Solution
+from .._objective.objective import LEAST_SQUARES, Objective
+from .._plain import rates
+from .._plain.plan import MOST_ITERATIONS, Plan, Request
+from .._plain.terms import ConvergenceWarning, DivergenceError
+from .._rows.line import Line
+from .._rows.moments import moments
+from .._rows.questions import TOO_LARGE
+from .._rows.source import Source
+from .._runtime.errors import warn
+from .._runtime.progress import Progress
+from .._solvers.minimise import own_threads
+from .._solvers.solution import Solution
 from . import full_batch, mini_batch, verdict
 from .problem import LANCZOS_PASSES, DescentProblem, gram_repays
 from .run import Run

@@ -19,9 +19,9 @@ from .._rows.blocks import Block
 from .._rows.labels import label_sums
 from .._rows.line import Line
 from .._rows.moments import Moments, MomentsOf
-from .._rows.question import Question, Source
+from .._rows.question import Question
 from .._rows.questions import residuals
-from .._rows.views import Changed, OfChanged
+from .._rows.source import Source
 from .._runtime.numbers import Floats
 from .._solvers.minimise import minimise
 from .._solvers.solution import Solution
@@ -73,7 +73,7 @@ def ingredients(source: Source, solution: Solution, design: Design, rms: float) 
         curvature, scores = partial(_density, kernel), scores._replace(corner=ON_THE_LINE * kernel.bandwidth)
     else:
         curvature = partial(_within, loss.kernel.high)
-    rows = Changed(source, partial(_reweighted, point, curvature))
+    rows = source.map(partial(_reweighted, point, curvature))
     reweighted = minimise(rows, LEAST_SQUARES, solution.fit_bias, tol=1)  # so loose that it only factorises
     curved = Design.of(reweighted.moments, reweighted.whitening, solution.fit_bias) if reweighted.whitening else None
     return Ingredients(curved, scores) if curved and curved.parameters == design.parameters else None
@@ -182,7 +182,7 @@ def heteroskedastic(
     assert solution.whitening
     rows = solution.moments.counted
     if kind == "HC1" and not design.absorbed and solution.whitening.condition < MOMENTS_CONDITION:
-        meat = _meat_from(source.reduce(OfChanged(MomentsOf(), partial(_weighted_by_squares, scores))), design)
+        meat = _meat_from(source.map(partial(_weighted_by_squares, scores)).reduce(MomentsOf()), design)
     else:
         meat = source.reduce(MeatOf(scores, design, kind == "HC3"))
     unit = scores.unit * math.sqrt(rows / (rows - design.parameters) if kind == "HC1" else 1)

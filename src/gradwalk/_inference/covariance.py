@@ -10,12 +10,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._model import saved
+from .._model.saved import Saved
 from .._rows.arrays import Matrix
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
-from . import saved
 from .design import MOST_FEATURES, Design, WhitenedRows
-from .saved import Saved
 
 CLASSICAL = "classical"
 

@@ -7,15 +7,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._model import saved
+from .._model.saved import Saved
 from .._objective.losses import RowLoss
 from .._rows.blocks import Block
 from .._rows.line import Line
-from .._rows.question import Question, Source
+from .._rows.question import Question
 from .._rows.questions import Histogram, LossAt, residuals
-from .._rows.views import OfChanged
+from .._rows.source import Source
 from .._solvers.solution import Solution
-from . import saved
-from .saved import Saved
 
 QUANTILE_PRECISION = 1e-3  # the share of the shorter tail that may be misplaced. Less can cost another pass
 ON_THE_LINE = 1e-7  # a residual this small beside the mean loss is zero, but for the solver's tolerance
@@ -76,7 +76,7 @@ def residual_quantile(source: Source, point: Line, q: float, rms: float) -> floa
     floor, identity = -2 * reach, Line.of(np.ones(1), 0)
     low, high = reach, 3 * reach
     while low < high:
-        bins = source.reduce(OfChanged(Histogram(identity, low, high), partial(_heights, point, floor)))
+        bins = source.map(partial(_heights, point, floor)).reduce(Histogram(identity, low, high))
         below = np.cumsum(bins.weight)
         k = np.searchsorted(below, q * below[-1])
         low, high = float(bins.smallest[k]), float(bins.largest[k])

@@ -5,11 +5,10 @@ Rows in memory are one chunk. A larger file has many: their order is shuffled, a
 
 import numpy as np
 
-from ..._kernels import native
-from ..._plain.plan import Plan
-from ..._rows.blocks import Block
-from ..._runtime.progress import Progress
-from ..._sources.chunks import chunks_of
+from .._kernels import native
+from .._plain.plan import Plan
+from .._rows.blocks import Block
+from .._runtime.progress import Progress
 from .problem import DescentProblem
 from .run import WORK_A_CALL, Run
 from .validation import Validation
@@ -41,7 +40,7 @@ class _Epochs:
     def __init__(self, run: Run, plan: Plan) -> None:
         self.problem, self.descent, self.shuffle = run.problem, run.descent, plan.shuffle
         self.shuffler = native.Shuffler(plan.seed)
-        self.loaders = chunks_of(self.problem.source)
+        self.loaders = self.problem.source.chunks()
         self.chunk_order = np.arange(len(self.loaders), dtype=np.int64)
         self.loaded = 0
         self.chunk = _Chunk(self.loaders[0](), self.problem, self.shuffle)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..._kernels import native
-from ..._plain.rates import CONSTANT_COLUMN
-from ..._rows.line import Line
-from ..._rows.moments import Moments
+from .._kernels import native
+from .._plain.rates import CONSTANT_COLUMN
+from .._rows.line import Line
+from .._rows.moments import Moments
 
 
 class Standardization:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._runtime.progress import Progress
+from .._runtime.progress import Progress
 from .run import WORK_A_CALL, Run
 from .validation import Validation
 

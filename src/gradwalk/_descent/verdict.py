@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from ..._plain.plan import Plan
-from ..._plain.terms import Adam
-from ..._rows.moments import Moments
-from ..minimise import minimise
-from ..select import WIDEST
-from ..solution import CONVERGED, Solution
-from ..whitening import GRAM_CONDITION, by_cholesky, gram
+from .._plain.plan import Plan
+from .._plain.terms import Adam
+from .._rows.moments import Moments
+from .._solvers.minimise import minimise
+from .._solvers.select import WIDEST
+from .._solvers.solution import CONVERGED, Solution
+from .._solvers.whitening import GRAM_CONDITION, by_cholesky, gram
 from .problem import DescentProblem
 from .run import Run
 

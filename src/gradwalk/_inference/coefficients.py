@@ -10,7 +10,7 @@ from .t_tests import t_tests
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
 
-    from .model import Model
+    from .._model.model import Model
 
 BIAS = "(bias)"
 LEVEL = 0.95  # of the table's intervals

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._model import terms
 from .._rows.blocks import Block
 from .._rows.labels import label_sums
 from .._rows.question import Question
@@ -17,7 +18,6 @@ from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats, Indices
 from .._runtime.text import printable
 from .._sources.data import Data
-from . import terms
 from .covariance import ParameterCovariance, Sandwich
 from .design import Design, levels_of
 from .sandwich import Scores

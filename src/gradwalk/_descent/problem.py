@@ -5,18 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._kernels import native
-from ..._objective.objective import Objective
-from ..._objective.penalties import ScaledPenalty
-from ..._plain.rates import CONSTANT_COLUMN, Axes
-from ..._rows.blocks import OWN_PRODUCTS, Block
-from ..._rows.line import Line
-from ..._rows.moments import Moments, moments
-from ..._rows.question import Question, Source
-from ..._rows.questions import LossAt, hessian_product
-from ..._runtime.numbers import Floats
-from ..lanczos import largest_eigenvalue
-from ..select import WIDEST
+from .._kernels import native
+from .._linalg.lanczos import largest_eigenvalue
+from .._objective.objective import Objective
+from .._objective.penalties import ScaledPenalty
+from .._plain.rates import CONSTANT_COLUMN, Axes
+from .._rows.blocks import OWN_PRODUCTS, Block
+from .._rows.line import Line
+from .._rows.moments import Moments, moments
+from .._rows.question import Question
+from .._rows.questions import LossAt, hessian_product
+from .._rows.source import Source
+from .._runtime.numbers import Floats
+from .._solvers.select import WIDEST
 from .standardization import Standardization
 
 FREE_GRAM = 48  # features: up to here the d×d moments take hardly longer than reading the rows

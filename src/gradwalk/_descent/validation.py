@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..._objective.losses import RowLoss
-from ..._rows.line import Line
-from ..._rows.moments import moments
-from ..._rows.question import Source
-from ..._rows.questions import LossAt
-from ..._runtime.numbers import Floats, Indices
+from .._objective.losses import RowLoss
+from .._rows.line import Line
+from .._rows.moments import moments
+from .._rows.questions import LossAt
+from .._rows.source import Source
+from .._runtime.numbers import Floats, Indices
 
 CANCELLED = 1e-5  # a loss from moments that is below this share of its terms is measured on the rows instead
 

@@ -1,0 +1,37 @@
+"""Options as a message names them: `date_format="%d/%m/%y"` in Python, and `--date-format %d/%m/%y` in the shell."""
+
+import json
+import shlex
+from collections.abc import Callable
+from contextvars import ContextVar
+
+ANY_VALUE = object()  # the message leaves the value to the user
+FLAGS = {"y": "target", "fit_bias": "bias"}  # those that are not the option's own name
+
+
+def option(name: str, value: object = ANY_VALUE) -> str:
+    """The option, with this value, as the user would type it. A value is never cut short."""
+    return speller.get()(name, value)
+
+
+def as_keyword(name: str, value: object) -> str:
+    """The option as Python spells it."""
+    if value is ANY_VALUE:
+        return name
+    return f"{name}={json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)}"
+
+
+def as_flag(name: str, value: object) -> str:
+    """The option as the shell spells it."""
+    flag = FLAGS.get(name, name).replace("_", "-")
+    if value is ANY_VALUE or value is True:
+        return f"--{flag}"
+    if value is False:
+        return f"--no-{flag}"
+    if isinstance(value, list | tuple):
+        return " ".join(as_flag(name, each) for each in value)
+    text = str(value)
+    return f"--{flag}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"
+
+
+speller: ContextVar[Callable[[str, object], str]] = ContextVar("speller", default=as_keyword)
