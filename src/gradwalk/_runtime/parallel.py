@@ -32,7 +32,7 @@ class _Task(Generic[Result]):
 
     def __init__(self, call: Callable[[], Result]) -> None:
         context = copy_context()  # so that warnings are held, and options spelt, as the caller has them
-        self._unclaimed = [lambda: context.run(call)]
+        self._unclaimed: list[Callable[[], Result]] = [lambda: context.run(call)]
         self._finished = threading.Event()
         self._results: list[Result] = []
         self._error: BaseException | None = None
