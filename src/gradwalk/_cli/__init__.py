@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from .._runtime.spelling import as_flag, speller
 from .._runtime.text import printable
 from ..reference import DivergenceError
 
@@ -54,12 +55,14 @@ def _run(argv: Sequence[str]) -> None:
     from .arguments import parse
     from .spelling import with_flags
 
+    python_spelling = speller.set(as_flag)
     try:
         arguments = parse(argv)
         with warnings.catch_warnings(action="always", category=UserWarning):
             warnings.showwarning = lambda message, *_, **__: commands.remark(f"warning: {with_flags(str(message))}")
             getattr(commands, arguments.command)(arguments)
     finally:
+        speller.reset(python_spelling)
         sys.stdout.flush()  # here, where a failure can be reported
 
 

@@ -18,7 +18,7 @@ FLAGS = {option.name: f"--{option.spelling}" for option in _OPTIONS} | {
     "max_iterations": "--max-iterations",
 }
 
-_NAME = rf"\b(?:{'|'.join(FLAGS)})\b"
+_NAME = rf"(?<!-)\b(?:{'|'.join(FLAGS)})\b"
 _QUOTED = r"""(?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""
 _NUMBER = r"(?:(?<=tol=)|(?<=validation=))[\d.e-]*\d"
 _VALUE = rf"True or False|True|False|gw\.\w+\(\)|{_NUMBER}|{_QUOTED}|(?![^\s,;])"
