@@ -12,10 +12,8 @@ import numpy as np
 
 from .._rows.line import Line
 from .._rows.moments import moments
-from .._rows.questions import ValueAndGradient
 from .._runtime.numbers import Floats, Indices
 from . import direct, select
-from .by_columns import ByColumns, lies_by_columns
 from .fista import Fista
 from .lasso import KKT_MARGIN
 from .state import VALUE_ROUNDING, SolverState
@@ -70,8 +68,7 @@ def _grow(state: SolverState) -> bool:
 
 def _violations(state: SolverState) -> Floats:
     """How far each feature would break the KKT conditions at zero, for its spread. It also measures the objective."""
-    by_columns = lies_by_columns(state.source)
-    state.value, gradient = _measure_by_columns(state) if by_columns else state.measure(state.loss, state.point)
+    state.value, gradient = state.measure(state.loss, state.point)
     if state.gradient_rounding > VISIBLE_ROUNDING or state.residual_rounding() > VISIBLE_ROUNDING * state.value**0.5:
         state.value, gradient = state.measure(state.loss, state.point, exact=True)
     steepness = np.abs(gradient.weights)
@@ -81,17 +78,6 @@ def _violations(state: SolverState) -> Floats:
     violations = np.full(len(excess), -math.inf)
     np.divide(excess, np.sqrt(state.variance), out=violations, where=state.varying)
     return violations
-
-
-def _measure_by_columns(state: SolverState) -> ValueAndGradient:
-    """The residuals need only the few columns that have weights, so the whole array is read once."""
-    columns, w = ByColumns(state.source), state.point.weights
-    nonzero = np.flatnonzero(w)
-    residuals = columns.X[:, nonzero] @ w[nonzero] + state.point.bias - columns.y
-    derivatives = state.loss.curvature * columns.shares * residuals
-    value = float(derivatives @ residuals) / 2 + state.penalty.value(w)
-    gradient = Line.of(columns.dots(derivatives), derivatives.sum())
-    return ValueAndGradient(value, gradient.centred(state.centre))
 
 
 def _solve_on(state: SolverState, chosen: Indices) -> SolverState:
