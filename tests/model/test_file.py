@@ -30,11 +30,11 @@ def test_version_1_opens_whole(version_1):
     assert "Constant, so given weight 0: flat" in model.summary()
 
 
-def test_version_1_is_saved_again_as_version_2(version_1, tmp_path):
+def test_version_1_is_saved_again_as_version_3(version_1, tmp_path):
     old = gw.load(version_1)
     old.save(tmp_path / "new.json")
     new = gw.load(tmp_path / "new.json")
-    assert json.loads((tmp_path / "new.json").read_text())["version"] == 2
+    assert json.loads((tmp_path / "new.json").read_text())["version"] == 3
     assert (new.summary(), new.solver) == (old.summary(), None)
     assert np.array_equal(new.predict_interval(NEW), old.predict_interval(NEW))
 
@@ -91,9 +91,9 @@ def test_save_never_overwrites_the_training_file(tmp_path):
         (lambda text: "", "cut short"),
         (lambda text: "[" * 100_000, "not a gradwalk model"),
         (lambda text: "{}", "not a gradwalk model"),
-        (lambda text: text.replace('"version": 1', '"version": 3'), "newer gradwalk"),
+        (lambda text: text.replace('"version": 1', '"version": 4'), "newer gradwalk"),
         (lambda text: text.replace('"version": 1', '"version": 0'), "version is unknown"),
-        (lambda text: text.replace('"weights": [', '"weights": [1, '), "'weights' must hold 5"),
+        (lambda text: text.replace('"weights": [', '"weights": [1, '), "'weights' is missing, or is not a list of 5"),
         (lambda text: text.replace('"bias": ', '"bias": NaN, "was": '), "'bias'"),
     ],
 )
@@ -156,7 +156,7 @@ def version_2(request, tmp_path_factory):
 @pytest.mark.parametrize("junk", [None, 0, -1, 1e300, "x", [], [[1, 2]], [[0, 1], [1, 2]], {}])
 def test_damage_to_any_part_of_the_errors_is_survived_or_named(junk, version_2, tmp_path):
     text, rows = version_2
-    parts = {key: json.loads(text)[key] for key in ("uncertainty", "span", "inflation", "absorbed")}
+    parts = {key: json.loads(text)[key] for key in ("coefficient_covariance", "span", "inflation", "absorbed")}
     for node, key in [place for place in places(parts) if isinstance(place[1], str)]:
         node[key], original = junk, node[key]
         (tmp_path / "fuzzed.json").write_text(json.dumps(json.loads(text) | parts))

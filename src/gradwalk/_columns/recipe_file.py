@@ -55,21 +55,6 @@ def _factor_to_json(factor: Factor, numbers: dict[tuple[str, str], int]) -> dict
     return {"input": numbers[factor.input.name, factor.input.kind], **saved}
 
 
-def from_version_1(saved: Any) -> dict[str, Any]:
-    """Version 1 had a term for each column, merged the spellings of every category, and read 30% as 30."""
-    _check(isinstance(saved, dict) and _is_list(saved.get("inputs"), dict), "inputs")
-    inputs = [{"style" if name == "order" else name: value for name, value in each.items()} for each in saved["inputs"]]
-    return {
-        **saved,
-        "inputs": inputs,
-        "terms": [[{"input": number}] for number in range(len(inputs))],
-        "target_transforms": [],
-        "target_unit": "",
-        "whole_percent": True,
-        "blank_matches_na": False,
-    }
-
-
 def from_json(saved: Any) -> Recipe:
     _check(isinstance(saved, dict) and saved.keys() == _FIELDS, "set of fields")
     _check(_is_list(saved["inputs"], dict) and saved["inputs"], "inputs")

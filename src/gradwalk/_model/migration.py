@@ -1,29 +1,96 @@
-"""Older model files, brought up to date one version at a time. What comes out is checked like any other file."""
+"""Older model files, brought up to date one version at a time. What comes out is checked like any other file.
+
+A step lists the parts that changed, each with a function that makes the new part from the old document. Such a function
+checks nothing: whatever it trips over is reported as damage to its part.
+"""
 
 from collections.abc import Callable
+from typing import Annotated, Any, TypeAlias
 
 from .._inference.inflation import Inflation
-from . import saved
-from .saved import Saved
+from .._runtime.codec import Shape, decode
+from .._runtime.numbers import Floats
+
+Document: TypeAlias = dict[str, Any]
+Step: TypeAlias = dict[str, Callable[[Document], object]]
+
+VERSION = 3
 
 
-def from_version_1(document: Saved) -> Saved:
-    """Version 1 knew only classical errors, and recorded neither the solver nor why a model had no errors.
+def up_to_date(document: Document) -> Document:
+    """The document as the current version would have written it."""
+    version = document.get("version")
+    if type(version) is not int or not 1 <= version <= VERSION:
+        raise ValueError("its version is unknown")
+    for step in (FROM_VERSION_1, FROM_VERSION_2)[version - 1 :]:
+        document = document | {key: _converted(key, convert, document) for key, convert in step.items()}
+    return document
 
-    Its intervals were for a new row of weight 1, and stay so.
-    """
-    from .._columns import recipe_file
 
-    recipe = recipe_file.from_version_1(saved.value(document, "recipe", dict))
-    document = document | {"version": 2, "solver": None, "absorbed": [], "recipe": recipe}
-    if document.get("uncertainty", ...) is None:
-        return document | {"why_no_errors": "its file, of format version 1, holds none"}
-    uncertainty = saved.value(document, "uncertainty", dict)
-    basis = saved.matrix(uncertainty, "basis", len(saved.value(uncertainty, "mean", list)))
-    return document | {
-        "uncertainty": uncertainty | {"unit_weight_intervals": True},
-        "inflation": {"factors": Inflation.of_basis(basis).factors.tolist()},
+def _converted(key: str, convert: Callable[[Document], object], document: Document) -> object:
+    try:
+        return convert(document)
+    except (LookupError, TypeError, AttributeError) as error:
+        raise ValueError(f"{key!r} is missing, or is malformed") from error
+
+
+# Version 1 knew only classical errors, and recorded neither the solver nor why a model had no errors.
+
+
+def _recipe_of_version_1(old: Document) -> Document:
+    """It had a term for each column, merged the spellings of every category, and read 30% as 30."""
+    inputs = old["recipe"]["inputs"]
+    changes = {
+        "inputs": [{"style" if name == "order" else name: value for name, value in each.items()} for each in inputs],
+        "terms": [[{"input": number}] for number in range(len(inputs))],
+        "target_transforms": [],
+        "target_unit": "",
+        "whole_percent": True,
+        "blank_matches_na": False,
     }
+    return {**old["recipe"], **changes}
 
 
-MIGRATIONS: dict[int, Callable[[Saved], Saved]] = {1: from_version_1}
+def _inflation_of_version_1(old: Document) -> Document | None:
+    if old["uncertainty"] is None:
+        return None
+    basis = decode(Annotated[Floats, Shape(None, None)], old["uncertainty"]["basis"], {}, "basis")
+    return {"factors": Inflation.of_basis(basis).factors.tolist()}
+
+
+FROM_VERSION_1: Step = {
+    "recipe": _recipe_of_version_1,
+    "inflation": _inflation_of_version_1,
+    "absorbed": lambda _: [],
+    "why_no_errors": lambda old: None if old["uncertainty"] else "its file, of format version 1, holds none",
+    # Its intervals were for a new row of weight 1, and stay so.
+    "uncertainty": lambda old: old["uncertainty"] and old["uncertainty"] | {"unit_weight_intervals": True},
+}
+
+
+# Version 2 laid out each part by hand, where version 3 names the fields of its record.
+
+
+def _objective(old: Document) -> object:
+    return old["objective"]
+
+
+def _covariance(old: Document) -> object:
+    return old.get("uncertainty")
+
+
+def _penalty_search(old: Document) -> object:
+    return old.get("penalty_path")
+
+
+def _importance(old: Document) -> object:
+    return old.get("importance")
+
+
+FROM_VERSION_2: Step = {
+    "objective": _objective,
+    "missing_counts": lambda old: list(map(list, old["gaps"].items())),
+    "coefficient_covariance": _covariance,
+    "penalty_search": _penalty_search,
+    "term_importance": _importance,
+}

@@ -10,10 +10,6 @@ import numpy as np
 
 from .._inference import coefficients, influence, wald
 from .._inference.covariance import CoefficientCovariance
-from .._inference.inflation import Inflation
-from .._inference.quantile_fit import QuantileFit
-from .._inference.span import Span
-from .._objective.objective import Objective
 from .._rows.arrays import as_column
 from .._rows.moments import Moments
 from .._runtime.cached import cached_property
@@ -23,12 +19,10 @@ from .._runtime.pairing import check_row_order
 from .._runtime.text import unnamed_features
 from .._sources.data import is_dask, is_table
 from . import file, intervals, report
-from .importance import Importance
 from .prediction import as_examples, predict
-from .schedule import Schedule, ValidationCurve
+from .record import FitRecord
 from .scoring import residual_moments, scorable_moments, scores
 from .summary import summarise
-from .validation import HeldOut, PenaltySearch
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
@@ -38,46 +32,16 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Model:
+class Model(FitRecord):
     """What `fit`, `train`, `hill_climb` and `load` return. It is immutable.
 
     docs/api.md lists what is public. The package's front ends may also use the other names with no underscore.
     """
 
-    weights: Floats  # one a feature, in the data's own units
-    bias: float
-    objective: Objective
-    solver: str | None = None  # the method that ran
-    loss: float  # the objective after the last update
     history: Floats  # the objective before each update
     path: Floats  # some of the points walked, first to last: each row is the weights, then the bias
     path_steps: Indices  # how many updates led to each of them
-    iterations: int
-    converged: bool  # whether the objective is within 1e-6 of its minimum, relatively
-    stop_reason: str
-    rows: int
-    rows_dropped: int
-    fit_bias: bool
-    r2: float  # on the training rows, weighted as they were
-    rmse: float
-    lr: float | None = None  # the learning rate, if `train` made it
-    held_out: HeldOut | None = None  # if `fit` cross-validated
-
-    # For front ends
-    schedule: Schedule | None = None  # these two if `train` made it
-    validation: ValidationCurve | None = None
     table_recipe: "Recipe | None" = None  # None for bare arrays, which then never load the table machinery
-    missing_counts: tuple[tuple[str, int], ...] = ()  # columns, and the rows that their missing values cost
-    constant: tuple[int, ...] = ()  # features that do not vary
-    dependent: tuple[int, ...] = ()  # features that are combinations of each other
-    absorbed: tuple[int, ...] = ()  # those of them that large categories wholly explain, whose weight is held at 0
-    coefficient_covariance: CoefficientCovariance | None = None
-    why_no_errors: str | None = None
-    span: Span | None = None  # of the training rows, if it leaves out some direction
-    inflation: Inflation | None = None
-    quantile_fit: QuantileFit | None = None
-    penalty_search: PenaltySearch | None = None
-    term_importance: Importance | None = None
 
     def __post_init__(self) -> None:
         for array in (self.weights, self.history, self.path, self.path_steps):
@@ -219,7 +183,7 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, atomically, over nothing but another model. Its history and path are not kept."""
-        file.write(path, self.__getstate__() | {"table_recipe": self.recipe})
+        file.write(path, self, self.recipe)
 
     def __repr__(self) -> str:
         return self.summary()
@@ -287,7 +251,10 @@ class Model:
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` wrote."""
-    return Model(**file.read(path))
+    record, recipe = file.read(path)
+    end = np.append(record.weights, record.bias)
+    steps = np.array([record.iterations])
+    return Model(**vars(record), history=np.empty(0), path=end[None], path_steps=steps, table_recipe=recipe)
 
 
 def _is_one_example(X: Any) -> bool:

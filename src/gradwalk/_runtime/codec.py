@@ -5,6 +5,7 @@ other records, or unions of those. A float must be finite, and an int is a count
 
 - An array names its dimensions, as in `Annotated[Floats, Shape("features", "rank")]`. A name has one size in a file.
 - Records in a union each have a class attribute `tag`, which is saved as "kind".
+- A dataclass's field with `metadata=UNSAVED` is left out, and comes back as its default.
 - A record with a method `check(sizes)` raises a ValueError there if its fields disagree.
 - A class that is saved as something else has `to_saved()`, and a class method `from_saved(saved)`, whose annotation
   says what that is.
@@ -14,6 +15,7 @@ import math
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import cache
+from itertools import chain
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, Union, get_args, get_origin, get_type_hints
 
@@ -21,13 +23,14 @@ import numpy as np
 
 Sizes: TypeAlias = dict[str, int]  # of the named dimensions that have been met
 LARGEST_COUNT = (1 << 63) - 1
+UNSAVED = {"saved": False}
 
 
 class Shape:
-    """The dimensions of an array of floats. None allows any size. `null` is the value that JSON's null stands for."""
+    """The dimensions of an array of floats, or of `counts`. None allows any size. JSON's null stands for `null`."""
 
-    def __init__(self, *dimensions: str | None, null: float | None = None) -> None:
-        self.dimensions, self.null = dimensions, null
+    def __init__(self, *dimensions: str | None, null: float | None = None, counts: bool = False) -> None:
+        self.dimensions, self.null, self.counts = dimensions, null, counts
 
 
 class Within(NamedTuple):
@@ -39,6 +42,8 @@ class Within(NamedTuple):
 
 def encode(value: Any) -> Any:
     """The value as lists, dicts, numbers and text."""
+    if hasattr(value, "to_json"):
+        return encode(value.to_json())
     if hasattr(value, "to_saved"):
         return encode(value.to_saved())
     if isinstance(value, np.ndarray | np.generic):
@@ -50,7 +55,9 @@ def encode(value: Any) -> Any:
         return tag | {name: encode(getattr(value, name)) for name in _fields(type(value))}
     if isinstance(value, dict):
         return {key: encode(each) for key, each in value.items()}
-    return list(map(encode, value)) if isinstance(value, tuple | list) else value
+    if isinstance(value, tuple | list):
+        return list(value) if _are_texts(value) else list(map(encode, value))
+    return value
 
 
 def decode(kind: Any, saved: Any, sizes: Sizes, place: str = "") -> Any:
@@ -65,6 +72,8 @@ def decode(kind: Any, saved: Any, sizes: Sizes, place: str = "") -> Any:
         return saved
     if origin is tuple:
         _require(type(saved) is list, place, "a list")
+        if arguments == (str, ...) and _are_texts(saved):
+            return tuple(saved)
         kinds = arguments[:1] * len(saved) if arguments[-1] is ... else arguments
         _require(len(saved) == len(kinds), place, f"a list of {len(kinds)}")
         return tuple(decode(each, item, sizes, place) for each, item in zip(kinds, saved, strict=True))
@@ -77,6 +86,12 @@ def decode(kind: Any, saved: Any, sizes: Sizes, place: str = "") -> Any:
         return range(start, stop)
     if kind in (bool, int, float, str, list, NoneType):
         return _scalar(kind, saved, place)
+    if hasattr(kind, "from_json"):
+        from .._model.saved import Shape as LineShape
+
+        _require(type(saved) is dict, place, "an object")
+        shape = LineShape(sizes["features"], bool(sizes["fit_bias"]))
+        return kind.from_json(saved, shape.features if kind.__name__ == "Objective" else shape)
     if hasattr(kind, "from_saved"):
         return kind.from_saved(decode(_hints(kind.from_saved)["saved"], saved, sizes, place))
     return _record(kind, saved, sizes, place)
@@ -87,8 +102,16 @@ def _hints(annotated: Any) -> dict[str, Any]:
     return get_type_hints(annotated, include_extras=True)
 
 
+@cache
 def _fields(kind: Any) -> tuple[str, ...]:
-    return tuple(field.name for field in fields(kind)) if is_dataclass(kind) else kind._fields
+    if is_dataclass(kind):
+        return tuple(field.name for field in fields(kind) if field.metadata != UNSAVED)
+    return tuple(kind._fields)
+
+
+def _are_texts(items: tuple[Any, ...] | list[Any]) -> bool:
+    """Whether all are strings. A category's millions of levels are checked at once, and not one by one."""
+    return set(map(type, items)) <= {str}
 
 
 def _require(holds: object, place: str, expected: str) -> None:
@@ -141,7 +164,10 @@ def _array(shape: Shape, saved: Any, sizes: Sizes, place: str) -> Any:
         length = len(items[0]) if items else sizes.get(name or "", 0)
         length = sizes.setdefault(name, length) if name and items else length
         _require(all(len(item) == length for item in items), place, f"a list of {length} number(s) or rows")
-        items, lengths = [each for item in items for each in item], [*lengths, length]
+        items, lengths = list(chain.from_iterable(items)), [*lengths, length]
+    if shape.counts:
+        _require(all(type(item) is int and 0 <= item <= LARGEST_COUNT for item in items), place, "an array of counts")
+        return np.array(items, np.int64).reshape(lengths)
     allowed = {int, float} if shape.null is None else {int, float, NoneType}
     _require(set(map(type, items)) <= allowed, place, "an array of numbers")
     array = np.array(items, np.float64)  # null becomes NaN
