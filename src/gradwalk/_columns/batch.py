@@ -174,7 +174,7 @@ def _flawed(matrix: NDArray[Any], rules: Rules, threaded: bool) -> list[int]:
     return [int(slot) for slot in np.flatnonzero(np.any(found, axis=0))]
 
 
-def to_column(raw: arrow.Column, key: str, batch: Batch, rules: Rules, as_text: bool = False) -> Column:
+def to_column(raw: arrow.RawColumn, key: str, batch: Batch, rules: Rules, as_text: bool = False) -> Column:
     kind = None if isinstance(raw, np.ndarray) else raw.type
     if as_text or (kind and (arrow.is_text(kind) or pa.types.is_dictionary(kind))):
         return _blank_missing(to_text(raw), batch.decimal, rules)
@@ -192,7 +192,7 @@ def to_column(raw: arrow.Column, key: str, batch: Batch, rules: Rules, as_text: 
     return Numbers(values, int(np.count_nonzero(np.isnan(values))))
 
 
-def to_text(raw: arrow.Column) -> Text:
+def to_text(raw: arrow.RawColumn) -> Text:
     if not isinstance(raw, np.ndarray) and arrow.is_text(raw.type):
         cells = as_texts(raw)
         index = TextIndex(cells, min(MOST_CODED, max(len(cells), TALL) // 2))  # nor do codes pay if few cells repeat

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 # A NumPy vector of numbers, with NaN for a missing value, or an Arrow array of: integers, floats, booleans, text,
 # dates, timestamps, durations, nulls, or a dictionary. A dictionary is always a declared category, in its order.
-Column: TypeAlias = Any
+RawColumn: TypeAlias = Any
 
 
 class _Compute:
@@ -35,7 +35,7 @@ def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
-def simplified(array: Any) -> Column:
+def simplified(array: Any) -> RawColumn:
     """One Arrow array, of one of the types that a column may have."""
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
@@ -53,7 +53,7 @@ def simplified(array: Any) -> Column:
     return from_texts([None if cell is None else str(cell) for cell in array.to_pylist()])  # lists, say
 
 
-def to_numpy(column: Column) -> NDArray[Any]:
+def to_numpy(column: RawColumn) -> NDArray[Any]:
     """Numbers or booleans, with no copy where possible. With any missing value they are floats, and it is NaN."""
     if isinstance(column, np.ndarray):
         return column
@@ -87,7 +87,7 @@ def from_texts(cells: Sequence[str | None]) -> pa.Array:
     return pa.Array.from_buffers(pa.large_string(), len(cells), buffers)
 
 
-def factorize(column: Column) -> tuple[NDArray[np.int32], pa.Array]:
+def factorize(column: RawColumn) -> tuple[NDArray[np.int32], pa.Array]:
     """A code for each row, -1 for a null, and the distinct values. A declared category keeps its own, in order."""
     if isinstance(column, np.ndarray):
         column = from_numpy(column, np.isnan(column) if column.dtype.kind == "f" else None)

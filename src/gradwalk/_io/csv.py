@@ -12,14 +12,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from .arrow import Column, pc, to_numpy
+from .arrow import RawColumn, pc, to_numpy
 from .cells import MISSING_WORDS
 from .dialect import FEWEST_LINES, Dialect, find_dialect, with_decimal
 from .limits import MAX_LINE
-from .lines import Block, Filled, ReadLines, blocks, normalized, padded, pass_over, without_blank_lines
+from .lines import Filled, ReadLines, TextBlock, blocks, normalized, padded, pass_over, without_blank_lines
 from .names import show
 from .options import ReadingOptions
-from .separators import ONE_COLUMN, SPACES, WIDE_SPACES, Row
+from .separators import ONE_COLUMN, SPACES, WIDE_SPACES, Record
 from .table import Chunk, Expected, Places, Table, Wanted
 from .totals import refuse_second_table
 from .wide import matrix_chunk, split_cells
@@ -55,7 +55,7 @@ def csv_table(read: ReadLines, options: ReadingOptions, expected: Expected, adva
     return Table(heading.names, pieces, heading.headless, brief=len(start) < FIRST_READ // 2)
 
 
-def _chunk(dialect: Dialect, block: Block, wanted: Wanted) -> Chunk:
+def _chunk(dialect: Dialect, block: TextBlock, wanted: Wanted) -> Chunk:
     dialect = with_decimal(dialect, block.data, block.lines.start)
     unread = wanted.unread - ({0} if block.last else set())  # the first column may label a row of totals
     chunk, lines = _rows(dialect, block, replace(wanted, unread=unread))
@@ -64,7 +64,7 @@ def _chunk(dialect: Dialect, block: Block, wanted: Wanted) -> Chunk:
     return chunk
 
 
-def _rows(dialect: Dialect, block: Block, wanted: Wanted) -> tuple[Chunk, Any]:
+def _rows(dialect: Dialect, block: TextBlock, wanted: Wanted) -> tuple[Chunk, Any]:
     """The rows that are not blank, and their lines. Each attempt is slower than the last, and allows more."""
     separator = dialect.separator
     parse = partial(_parse, dialect, wanted, separator.mark, dialect.usual_width)
@@ -141,7 +141,7 @@ def _read_csv(
     return pa.RecordBatch.from_arrays([column.chunk(0) for column in table.combine_chunks().columns], names)
 
 
-def _is_blank(column: Column) -> Any:
+def _is_blank(column: RawColumn) -> Any:
     if isinstance(column, np.ndarray):
         return np.isnan(column)
     if column.type == pa.string():
@@ -158,14 +158,14 @@ def _has_no_blank_row(chunk: Chunk, dialect: Dialect) -> bool:
     return False
 
 
-def _mended_rows(dialect: Dialect, filled: Filled, empty_rows: bool) -> Iterator[Row]:
+def _mended_rows(dialect: Dialect, filled: Filled, empty_rows: bool) -> Iterator[Record]:
     """The rows that are not blank, each with exactly one cell a column."""
     separator, heading = dialect.separator, dialect.heading
     width, unnamed, lines = heading.width, heading.unnamed, filled.lines.tolist()
     for index, cells, text in separator.rows(filled.data.decode(), 0) if filled.data else ():
         if not any(map(str.strip, cells)):
             if empty_rows and (text.strip(" ") or separator == ONE_COLUMN):
-                yield Row(lines[index], [""] * width)
+                yield Record(lines[index], [""] * width)
             continue
         if separator.spaced and len(cells) != width:
             splits = (other.split(text) for other in (WIDE_SPACES, SPACES))
@@ -178,4 +178,4 @@ def _mended_rows(dialect: Dialect, filled: Filled, empty_rows: bool) -> Iterator
                 f" {len(heading.names) + heading.row_names} columns; mend the line, or give the right separator with"
                 f" sep= / --sep{'. If a second table starts here, give it a file of its own' * after_blank}"
             )
-        yield Row(lines[index], (cells + [""] * width)[:width])
+        yield Record(lines[index], (cells + [""] * width)[:width])

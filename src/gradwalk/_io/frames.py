@@ -16,7 +16,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._runtime.cached import cached_property
-from .arrow import Column, from_texts, is_numeric, simplified, to_numpy
+from .arrow import RawColumn, from_texts, is_numeric, simplified, to_numpy
 from .cells import decimal_mark, spell
 from .names import numbered, show
 from .table import Chunk, Places, Table, Wanted
@@ -31,7 +31,7 @@ SMALL_CELLS = 2000  # in a frame that pandas converts whole sooner than it picks
 class PandasChunk(Chunk):
     """A column is converted only when it is asked for, and NumPy's numbers never are."""
 
-    def column(self, position: int) -> Column:
+    def column(self, position: int) -> RawColumn:
         name = self._labels[position]
         return to_column(self.cells[name] if self._by_name else self.cells.iloc[:, position], name)
 
@@ -75,7 +75,7 @@ def in_one_array(frame: Any, positions: Sequence[int]) -> bool:
 class ListChunk(Chunk):
     """Its cells are a list of columns."""
 
-    def column(self, position: int) -> Column:
+    def column(self, position: int) -> RawColumn:
         return self.cells[position]
 
     def numeric(self) -> list[int]:
@@ -191,7 +191,7 @@ def stream_table(schema: pa.Schema, batches: Callable[[Wanted], Iterable[Any]], 
     return Table(names, pieces)
 
 
-def to_column(values: Any, name: object, decimal: str | None = None) -> Column:
+def to_column(values: Any, name: object, decimal: str | None = None) -> RawColumn:
     """A column from a list, an array or a series of any library."""
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype):
@@ -223,7 +223,7 @@ def to_column(values: Any, name: object, decimal: str | None = None) -> Column:
     return _from_objects(values, decimal)
 
 
-def _from_objects(values: Any, decimal: str | None = None) -> Column:
+def _from_objects(values: Any, decimal: str | None = None) -> RawColumn:
     import pandas as pd
 
     dtype = str(getattr(values, "dtype", "object"))

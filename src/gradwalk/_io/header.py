@@ -12,7 +12,7 @@ from itertools import pairwise
 from .._runtime.cached import cached_property
 from .cells import is_missing, is_number
 from .names import key, show, tidy
-from .separators import COMMA, SEMICOLON, SPACES, TAB, WIDE_SPACES, Row
+from .separators import COMMA, SEMICOLON, SPACES, TAB, WIDE_SPACES, Record
 from .table import Expected
 
 _RULE = re.compile(r"[-=+|:_ \t]*[-=_]{3}[-=+|:_ \t]*")
@@ -49,8 +49,8 @@ class Heading:
 class Sample:
     """The first rows of a file, divided into cells in one of the possible ways."""
 
-    def __init__(self, rows: Iterable[Row], header: bool | None, expected: Expected, spaced: bool = False):
-        tidied = (Row(row.line, [tidy(cell) for cell in row.cells], row.text) for row in rows)
+    def __init__(self, rows: Iterable[Record], header: bool | None, expected: Expected, spaced: bool = False):
+        tidied = (Record(row.line, [tidy(cell) for cell in row.cells], row.text) for row in rows)
         self.rows = [row for row in tidied if any(row.cells)]
         self.header, self.expected, self.spaced = header, expected, spaced
         self.numbers = {row.line: {i for i, c in enumerate(row.cells) if is_number(c)} for row in self.rows}
@@ -80,7 +80,7 @@ class Sample:
         return 0, self.width in self.expected.widths, explained
 
     @cached_property
-    def body(self) -> list[Row]:
+    def body(self) -> list[Record]:
         if self._header:
             rows = [row for row in self.rows if row.line > self._header.line]
             return rows[1:] if rows and _RULE.fullmatch(rows[0].text) else rows
@@ -133,11 +133,11 @@ class Sample:
         return max(counts, key=counts.__getitem__, default=0)
 
     @cached_property
-    def _header(self) -> Row | None:
+    def _header(self) -> Record | None:
         found = self._likeliest_header() if self.rows and self.header is not False else None
         return None if found and not self.header and self._is_scrap(found) else found
 
-    def _is_doubtful(self, header: Row) -> bool:
+    def _is_doubtful(self, header: Record) -> bool:
         """It may be numbers cut in the wrong places, or a title: any sentence divides at its spaces."""
         if not any(map(str.isalpha, "".join(header.cells))):
             return True
@@ -145,7 +145,7 @@ class Sample:
             return not any(row.line == header.line + 1 for row in self.rows)
         return self.width == 1 and "," in header.text
 
-    def _is_scrap(self, row: Row) -> bool:
+    def _is_scrap(self, row: Record) -> bool:
         """A comment whose names do not fit the columns. A lone # names a column only outside a block of comments."""
         if not self._is_comment(row) or self._known(row):
             return False
@@ -154,7 +154,7 @@ class Sample:
             return in_block or _filled(row) != self._filled
         return not (self._filled <= _filled(row) and len(row.cells) <= self.width + 1)
 
-    def _likeliest_header(self) -> Row | None:
+    def _likeliest_header(self) -> Record | None:
         first = self.rows[self._first_data]
         above = [row for row in self.rows[: self._first_data] if not _RULE.fullmatch(row.text)]
         if self.expected.names:
@@ -185,23 +185,23 @@ class Sample:
         names = not (self.spaced or self.numbers[last.line] or self._is_comment(last)) and all(last.cells)
         return last if names and 1 < len(last.cells) < self.width and last.line + 1 == first.line else None
 
-    def _fits(self, row: Row) -> bool:
+    def _fits(self, row: Record) -> bool:
         return len(row.cells) >= self.width and not any(row.cells[self.width :])
 
-    def _is_comment(self, row: Row) -> bool:
+    def _is_comment(self, row: Record) -> bool:
         """It starts with #, but is no missing value or id. Ids like #A7 go on to the last row, as comments do not."""
         first = row.cells[0]
         tagged = _TAG.match(first) and _TAG.match(self.rows[-1].cells[0]) and self.numbers[self.rows[-1].line]
         return first.startswith("#") and not (is_missing(first) or first[1:2].isdecimal() or tagged)
 
-    def _words(self, row: Row, columns: Iterable[int]) -> list[int]:
+    def _words(self, row: Record, columns: Iterable[int]) -> list[int]:
         cells, numbers = row.cells, self.numbers[row.line]
         return [i for i in columns if i < len(cells) and i not in numbers and not is_missing(cells[i])]
 
-    def _known(self, row: Row) -> int:
+    def _known(self, row: Record) -> int:
         return len(self.expected.names.intersection(map(key, row.cells))) if self.expected.names else 0
 
-    def _spans(self, row: Row) -> bool:
+    def _spans(self, row: Record) -> bool:
         """Whether the row has a cell for most columns, as a title does not."""
         if self.spaced and not self.width - 1 <= len(row.cells) <= self.width:
             return False
@@ -210,17 +210,17 @@ class Sample:
             return False
         return 2 * len(named) > len(self._filled) or named == self._filled - {0}
 
-    def _is_heading(self, row: Row) -> bool:
+    def _is_heading(self, row: Record) -> bool:
         columns = self.numeric if len(row.cells) >= self.width else {max(i - 1, 0) for i in self.numeric}
         return not _is_note(row) and self._spans(row) and len(self._words(row, columns)) > len(self.numbers[row.line])
 
-    def _outranks(self, upper: Row, lower: Row) -> bool:
+    def _outranks(self, upper: Record, lower: Record) -> bool:
         if self._fits(upper) and not self._is_comment(upper) and _are_units(lower):
             return len(_filled(upper) | {0}) >= len(_filled(lower))
         as_full = len(_filled(upper)) >= len(_filled(lower))
         return as_full and len(upper.cells) == len(lower.cells) and not self._is_comment(upper)
 
-    def _respaced(self, row: Row) -> Row | None:
+    def _respaced(self, row: Record) -> Record | None:
         """A header that is divided differently from its rows."""
         if (self._fits(row) and not self.spaced) or _NOTE.match(row.text):
             return None
@@ -230,10 +230,10 @@ class Sample:
                 continue
             cells = list(map(tidy, split))
             if len(cells) == self.width and all(cells) and not any(is_number(c) or c.endswith(",") for c in cells):
-                return Row(row.line, cells, row.text)
+                return Record(row.line, cells, row.text)
         return None
 
-    def _may_be_data(self, row: Row) -> bool:
+    def _may_be_data(self, row: Record) -> bool:
         numbers = self.numbers[row.line]
         if self._fits(row):
             padded_title = _filled(row) == {0} and bool(self._words(row, self.numeric & {0}))
@@ -242,7 +242,7 @@ class Sample:
             )
         return bool(numbers) and (2 * len(numbers) > len(row.cells) or bool(numbers & self.numeric))
 
-    def _has_numbers_for_names(self, row: Row) -> bool:
+    def _has_numbers_for_names(self, row: Record) -> bool:
         """Years above other numbers, or pandas' default labels beside its blank corner or a real name."""
         columns = sorted(self.numbers[row.line])
         corner = not row.cells[0] and len(columns) == len(row.cells) - 1
@@ -263,7 +263,7 @@ class Sample:
         rising = all(step > 0 for step in steps)
         return bool(words) and self._spans(row) and unlike and rising and not (recur or self.expected.names)
 
-    def _counts_from(self, row: Row, start: int) -> bool:
+    def _counts_from(self, row: Record, start: int) -> bool:
         labels = [row.cells[i] for i in sorted(self.numbers[row.line])]
         return len(labels) > 1 + start and labels == [str(start + i) for i in range(len(labels))]
 
@@ -299,12 +299,12 @@ class Sample:
         labels = [row.cells[0] for row in self.body]
         if 0 not in self.numeric:
             return _distinct(labels)
-        if "x1" in self.expected.names.difference(names) and self._known(Row(0, names)):
+        if "x1" in self.expected.names.difference(names) and self._known(Record(0, names)):
             return False  # the model has it as a column
         labels = [row.cells[0] for row in self.body if len(row.cells) > 1]  # and not a note below
         return all(label.removesuffix(".0").isdecimal() for label in labels)
 
-    def _counts_rows(self, header: Row) -> bool:
+    def _counts_rows(self, header: Record) -> bool:
         """Whether the first column is R's row names, for which its header has no cell."""
         labels = [row.cells[0] for row in self.body]
         quoted = all(row.text.lstrip().startswith('"') for row in self.body)
@@ -314,17 +314,17 @@ class Sample:
         return _distinct(labels) and (quoted or rising or words)
 
 
-def _filled(row: Row) -> set[int]:
+def _filled(row: Record) -> set[int]:
     return {i for i, cell in enumerate(row.cells) if cell}
 
 
-def _are_units(row: Row) -> bool:
+def _are_units(row: Record) -> bool:
     """Single letters alone are more likely names."""
     cells = [cell for cell in row.cells if cell]
     return all(map(_UNIT.fullmatch, cells)) and not all(len(cell) == 1 and cell.isalpha() for cell in cells)
 
 
-def _is_note(row: Row) -> bool:
+def _is_note(row: Record) -> bool:
     """Like "Source:" and its value."""
     return row.cells[0].endswith(":") and not row.cells[-1].endswith(":")
 

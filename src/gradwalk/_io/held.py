@@ -8,7 +8,7 @@ import numpy as np
 
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Indices
-from .arrow import Column, from_numpy
+from .arrow import RawColumn, from_numpy
 from .frames import ListChunk
 from .table import Chunk, Places, Table, Wanted
 from .totals import map_without_totals
@@ -44,7 +44,7 @@ class HeldTable:
 
     @cached_property
     def _listed(self) -> list[Chunk]:
-        def column(chunk: Chunk, position: int) -> Column:
+        def column(chunk: Chunk, position: int) -> RawColumn:
             return np.broadcast_to(np.int8(0), len(chunk)) if position in self._unread else chunk.column(position)
 
         positions = range(len(self.names))

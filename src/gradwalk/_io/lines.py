@@ -23,7 +23,7 @@ _PADDING = b" \t\r\n,;"
 ReadLines: TypeAlias = Callable[[int], bytes]  # about so many bytes of UTF-8, up to the end of a line
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     data: bytes  # whole lines
     lines: range  # their numbers
     last: bool
@@ -87,7 +87,7 @@ def pass_over(read: Callable[[], bytes], skip: int) -> tuple[bytes, int]:
     raise ValueError("the file is empty" + f" after the {skip:,} lines that skip= / --skip passes over" * bool(skip))
 
 
-def blocks(read: Callable[[], bytes], data: bytes, line: int, separator: Separator) -> Iterator[Block]:
+def blocks(read: Callable[[], bytes], data: bytes, line: int, separator: Separator) -> Iterator[TextBlock]:
     """`data` has been read already, and starts at `line`."""
     while more := read():
         # Latin-1 gives each byte a character, so that positions agree.
@@ -99,13 +99,13 @@ def blocks(read: Callable[[], bytes], data: bytes, line: int, separator: Separat
             )
         if end:
             count = _count(data[:end], NEWLINE)
-            yield Block(data[:end], range(line, line + count), False)
+            yield TextBlock(data[:end], range(line, line + count), False)
             line += count
         data = data[end:] + more
     # Bare separators at the bottom are padding, and so are DOS's end mark and a Markdown fence.
     end = len(data.rstrip(f" \t\r\n\0\x1a`{separator.mark}".encode()))
     data = data[:end] + data[end:].partition(b"\n")[0].rstrip(b"\x1a") + b"\n" if end else b""
-    yield Block(data, range(line, line + _count(data, NEWLINE)), True)
+    yield TextBlock(data, range(line, line + _count(data, NEWLINE)), True)
 
 
 def _count(data: bytes, byte: int) -> int:

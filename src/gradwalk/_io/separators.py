@@ -11,7 +11,7 @@ import numpy as np
 _QUOTED = r'"((?:[^"]|"")*+)"'
 
 
-class Row(NamedTuple):
+class Record(NamedTuple):
     line: int
     cells: list[str]
     text: str = ""
@@ -28,13 +28,13 @@ class Separator:
     def spaced(self) -> bool:
         return self.mark in (" ", "  ")
 
-    def rows(self, text: str, line: int = 1) -> Iterator[Row]:
+    def rows(self, text: str, line: int = 1) -> Iterator[Record]:
         """Every row of the text, blank ones too, with the line it starts on."""
         if not self.spaced and '"' in text:
             yield from self._quoted_rows(text, line)
             return
         for number, each in enumerate(text.removesuffix("\n").split("\n"), line):
-            yield Row(number, self.split(each), each)
+            yield Record(number, self.split(each), each)
 
     def split(self, line: str) -> list[str]:
         if self.cuts:
@@ -56,7 +56,7 @@ class Separator:
         whole_rows = re.match(rf"(?:{cell}(?:{re.escape(self.mark)}{cell})*+\n)*+", text)
         return whole_rows.end() if whole_rows else 0
 
-    def _quoted_rows(self, text: str, line: int) -> Iterator[Row]:
+    def _quoted_rows(self, text: str, line: int) -> Iterator[Record]:
         mark = re.escape(self.mark)
         cells, start = [], 0
         # Quotes span lines only if they close at the end of a cell. A stray one must not swallow rows.
@@ -68,7 +68,7 @@ class Separator:
             cells.append(quoted.replace('""', '"') + plain)
             if end == "\n":
                 whole = text[start : found.end() - 1]
-                yield Row(line, cells, whole)
+                yield Record(line, cells, whole)
                 cells, start, line = [], found.end(), line + 1 + whole.count("\n")
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._runtime.parallel import ordered_map
-from .arrow import Column, is_numeric, simplified
+from .arrow import RawColumn, is_numeric, simplified
 from .names import show
 
 Result = TypeVar("Result")
@@ -22,6 +22,20 @@ class Expected(NamedTuple):
     widths: tuple[int, ...] = ()
     missing: frozenset[str] = frozenset()  # texts that the user says are missing values
     marks_by_column: bool = False  # in a sheet, no column of text shows the decimal mark of another
+    decimal: str | None = None  # the decimal mark, unless the file's own numbers show one
+
+
+@dataclass
+class Findings:
+    """What reading a table has shown. It is complete once every chunk has been read."""
+
+    marks: set[str] = field(default_factory=set)  # the decimal mark of each file that has one
+    notes: list[str] = field(default_factory=list)  # sentences on the rows that were passed over
+
+    @property
+    def decimal(self) -> str | None:
+        """The table's decimal mark, unless it has none or its files differ."""
+        return min(self.marks) if len(self.marks) == 1 else None
 
 
 @dataclass
@@ -68,7 +82,7 @@ class Chunk:
     def __len__(self) -> int:
         return len(self.places)
 
-    def column(self, position: int) -> Column:
+    def column(self, position: int) -> RawColumn:
         """A column that is unread may hold anything."""
         return simplified(self.cells.column(position))
 
@@ -95,6 +109,8 @@ class Table:
     headless: bool = False
     in_memory: bool = False  # one chunk, which is the user's own memory
     brief: bool = False  # one small piece, which a hand-off to another thread would only slow
+    index: Sequence[str] = ()  # the columns that pandas saved from a named index, which are used only if named
+    findings: Findings = field(default_factory=Findings)
 
     def map(self, work: Callable[[Chunk], Result], wanted: Wanted) -> Iterator[Result]:
         """Parse and work on every chunk, on all threads, and yield the results in order."""

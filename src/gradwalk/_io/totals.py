@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from .arrow import Column, from_texts, is_text, pc, to_numpy
+from .arrow import RawColumn, from_texts, is_text, pc, to_numpy
 from .cells import Kind, interpret, is_missing, is_number, understand
 from .header import Heading
 from .names import key, show, tidy
@@ -80,11 +80,11 @@ def _row(chunk: Chunk, row: int, width: int) -> list[Any]:
     return [cell.as_py() if isinstance(cell, pa.Scalar) else None if np.isnan(cell) else cell.item() for cell in cells]
 
 
-def _holds_text(column: Column) -> bool:
+def _holds_text(column: RawColumn) -> bool:
     return isinstance(column, pa.Array) and is_text(column.type)
 
 
-def _rows_of(cell: str, column: Column) -> list[int]:
+def _rows_of(cell: str, column: RawColumn) -> list[int]:
     if not _holds_text(column):
         return []
     return [*np.flatnonzero(to_numpy(pc.is_in(column, from_texts([cell]).cast(column.type)))).tolist()]

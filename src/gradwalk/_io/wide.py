@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .arrow import Column, from_numpy, from_texts, pc, to_numpy
+from .arrow import RawColumn, from_numpy, from_texts, pc, to_numpy
 from .cells import MISSING_WORDS
 from .lines import NEWLINE, QUOTE
 from .table import Chunk, Places
@@ -22,7 +22,7 @@ class MatrixChunk(Chunk):
 
     texts: dict[int, pa.Array] = field(default_factory=dict)
 
-    def column(self, position: int) -> Column:
+    def column(self, position: int) -> RawColumn:
         return self.texts[position] if position in self.texts else self.cells[:, position]
 
     def numeric(self) -> list[int]:

@@ -16,7 +16,7 @@ from .header import SAMPLE_LINES, Sample
 from .limits import MAX_EMPTY_CELLS
 from .names import show, show_all
 from .options import ReadingOptions
-from .separators import Row
+from .separators import Record
 from .table import Expected, Places, Table
 from .totals import refuse_second_table
 
@@ -105,7 +105,7 @@ def _fill_across(body: Rows, merged: Merged, margin: int) -> None:
 
 def _sample(rows: Rows, header: bool | None, expected: Expected) -> Sample:
     margin = _margin(rows)
-    first = (Row(line, [as_text(cell) for cell in row[margin:]]) for line, row in _top(rows).items())
+    first = (Record(line, [as_text(cell) for cell in row[margin:]]) for line, row in _top(rows).items())
     return Sample(first, header, expected)
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._runtime.text import printable
-from .arrow import Column, from_numpy, from_texts, is_text, pc
+from .arrow import RawColumn, from_numpy, from_texts, is_text, pc
 
 # What a spreadsheet would run as a formula. A signed number is only a number.
 _FORMULA = re.compile(r"\s*(?![+-]?[\d.,]*(?:[eE][+-]?\d+)?\s*$)[=+\-@]")
@@ -28,7 +28,7 @@ def csv_cell(cell: object) -> str:
     return '"' + text.replace('"', '""') + '"' if re.search('[,"\n]', text) else text
 
 
-def csv_lines(copied: Sequence[Column], numbers: Sequence[NDArray[np.float64]]) -> str:
+def csv_lines(copied: Sequence[RawColumn], numbers: Sequence[NDArray[np.float64]]) -> str:
     """Each number has the fewest digits that read back exactly, and NaN is an empty cell."""
     values = np.column_stack(numbers).ravel()
     if not len(values):
@@ -56,7 +56,7 @@ def _spelt(values: NDArray[np.float64], blank: bytes) -> bytes:
     return listed.replace(b"null", b"%b") % tuple(blank if isnan(value) else b"%f" % value for value in nulls)
 
 
-def _cells(column: Column) -> pa.Array:
+def _cells(column: RawColumn) -> pa.Array:
     column = from_numpy(column) if isinstance(column, np.ndarray) else column
     if pa.types.is_integer(column.type):
         return column.cast(pa.large_string())
