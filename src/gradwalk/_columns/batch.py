@@ -27,13 +27,13 @@ MOST_CODED = 1 << 17  # distinct cells: coding more would leave the cache, and t
 TALL = 1 << 14  # rows: from here, a column's numbers take longer than the Python around them
 
 
-class Numbers(NamedTuple):
+class NumberColumn(NamedTuple):
     values: NDArray[Any]  # in the table's own memory where possible; NaN for a missing value
     missing: int = 0  # how many
     dated: bool = False  # days that were dates
 
 
-class Text(NamedTuple):
+class TextColumn(NamedTuple):
     cells: Texts  # a blank stands for a missing value
     codes: Codes | None = None  # each row's cell; None if there is one cell a row
     declared: bool = False  # a category by its type, with the cells in their declared order
@@ -48,14 +48,14 @@ class Text(NamedTuple):
             return np.ones(len(self.cells), np.int64) if weights is None else weights.astype(np.float64)
         return np.bincount(self.codes, weights, len(self.cells))
 
-    def distinct(self) -> "Text":
+    def distinct(self) -> "TextColumn":
         if self.codes is not None:
             return self
         index = TextIndex(self.cells)
         return self._replace(cells=index.distinct(), codes=index.codes)
 
 
-Column: TypeAlias = Numbers | Text
+ParsedColumn: TypeAlias = NumberColumn | TextColumn
 
 
 class Rules(NamedTuple):
@@ -64,7 +64,10 @@ class Rules(NamedTuple):
     missing_numbers: tuple[float, ...] = ()
     missing_texts: tuple[str, ...] = ()
     whole_percent: bool = False  # 30% is 30
-    blank_matches_na: bool = True  # in predicting, as pandas reads a level such as NA as a missing value
+    blank_matches_na: bool = True  # in new rows, any missing cell matches a level such as NA
+    null_matches_na: bool = True  # a null in a pandas frame does, as pandas reads that level as one
+    codes_by_meaning: bool = True  # a new cell 1 matches the level True, and CO does not match Co
+    decimal: str | None = None  # the training table's mark, for new rows that do not show theirs
 
 
 @dataclass(frozen=True)
@@ -76,24 +79,24 @@ class Batch:
 
     places: Places
     decimal: str | None = None
-    columns: dict[str, Column] = field(default_factory=dict)
+    columns: dict[str, ParsedColumn] = field(default_factory=dict)
     matrix: Any = None  # (rows, columns)
     slots: dict[str, int] = field(default_factory=dict)  # key → position in the matrix
 
     def __len__(self) -> int:
         return len(self.places)
 
-    def __getitem__(self, key: str) -> Column:
-        return self.columns.get(key) or Numbers(self.matrix[:, self.slots[key]])
+    def __getitem__(self, key: str) -> ParsedColumn:
+        return self.columns.get(key) or NumberColumn(self.matrix[:, self.slots[key]])
 
-    def text(self, key: str) -> Text:
+    def text(self, key: str) -> TextColumn:
         column = self[key]
-        return column if isinstance(column, Text) else to_text(column.values)
+        return column if isinstance(column, TextColumn) else to_text(column.values)
 
     def place(self, key: str, row: int) -> str:
         return self.places.cell(row, name_of(key))
 
-    def first(self, key: str, text: Text, among: Mask) -> tuple[str, int] | None:
+    def first(self, key: str, text: TextColumn, among: Mask) -> tuple[str, int] | None:
         """Where the first of these cells occurs and what it says, and which of the cells it is."""
         if not (among.any() and (rows := text.by_row(among)).any()):
             return None
@@ -101,7 +104,7 @@ class Batch:
         cell = row if text.codes is None else int(text.codes[row])
         return f"{self.place(key, row)}: {show(text.cells[cell].as_py().strip())}", cell
 
-    def plus(self, columns: Mapping[str, Column]) -> "Batch":
+    def plus(self, columns: Mapping[str, ParsedColumn]) -> "Batch":
         return replace(self, columns={**self.columns, **columns})
 
 
@@ -143,7 +146,7 @@ def load(
     if isinstance(chunk, PandasChunk):  # pandas does not promise that threads can share a frame
         raw |= {key: chunk.column(positions[key]) for key in keys if key not in raw}
 
-    def work(key: str) -> Column:
+    def work(key: str) -> ParsedColumn:
         return to_column(raw[key] if key in raw else chunk.column(positions[key]), key, batch, rules, key in as_text)
 
     batch.columns.update(zip(keys, each(work, keys, threaded), strict=True))
@@ -174,35 +177,35 @@ def _flawed(matrix: NDArray[Any], rules: Rules, threaded: bool) -> list[int]:
     return [int(slot) for slot in np.flatnonzero(np.any(found, axis=0))]
 
 
-def to_column(raw: arrow.RawColumn, key: str, batch: Batch, rules: Rules, as_text: bool = False) -> Column:
+def to_column(raw: arrow.RawColumn, key: str, batch: Batch, rules: Rules, as_text: bool = False) -> ParsedColumn:
     kind = None if isinstance(raw, np.ndarray) else raw.type
     if as_text or (kind and (arrow.is_text(kind) or pa.types.is_dictionary(kind))):
         return _blank_missing(to_text(raw), batch.decimal, rules)
     if kind and pa.types.is_temporal(kind):
-        return Numbers(to_days(raw), raw.null_count, dated=True)
+        return NumberColumn(to_days(raw), raw.null_count, dated=True)
     values = arrow.to_numpy(raw)
     for code in rules.missing_numbers:
         if (coded := values == code).any():
             values = np.where(coded, nan, values)
     with np.errstate(all="ignore"):
         if values.dtype.kind != "f" or isfinite(values.sum()):
-            return Numbers(values)
+            return NumberColumn(values)
     if (infinite := np.isinf(values)).any():
         raise ValueError(f"{batch.place(key, int(infinite.argmax()))}: infinity is not allowed")
-    return Numbers(values, int(np.count_nonzero(np.isnan(values))))
+    return NumberColumn(values, int(np.count_nonzero(np.isnan(values))))
 
 
-def to_text(raw: arrow.RawColumn) -> Text:
+def to_text(raw: arrow.RawColumn) -> TextColumn:
     if not isinstance(raw, np.ndarray) and arrow.is_text(raw.type):
         cells = as_texts(raw)
         index = TextIndex(cells, min(MOST_CODED, max(len(cells), TALL) // 2))  # nor do codes pay if few cells repeat
-        return Text(cells) if index.overflowed else Text(index.distinct(), index.codes)
+        return TextColumn(cells) if index.overflowed else TextColumn(index.distinct(), index.codes)
     codes, distinct = arrow.factorize(raw)
     cells = _spelt(distinct)
     if len(codes) and codes.min() < 0:
         codes, cells = np.where(codes < 0, np.int32(len(cells)), codes), pa.concat_arrays([cells, BLANK])
     declared = not isinstance(raw, np.ndarray) and pa.types.is_dictionary(raw.type)
-    return Text(cells, codes, declared, typed=not arrow.is_text(distinct.type))
+    return TextColumn(cells, codes, declared, typed=not arrow.is_text(distinct.type))
 
 
 def _spelt(values: pa.Array) -> Texts:
@@ -219,7 +222,7 @@ def _spelt(values: pa.Array) -> Texts:
     return cells
 
 
-def _blank_missing(text: Text, decimal: str | None, rules: Rules) -> Text:
+def _blank_missing(text: TextColumn, decimal: str | None, rules: Rules) -> TextColumn:
     """With the cells that the user calls missing made blank."""
     if not (rules.missing_numbers or rules.missing_texts):
         return text

@@ -17,7 +17,7 @@ ROWS_A_FEATURE = 8  # in a part: an answer about it grows with the features, and
 LARGEST_PART = 1 << 23  # cells, whatever the features ask for
 
 
-class Rows(NamedTuple):
+class ChosenRows(NamedTuple):
     """Some rows of one batch."""
 
     encoding: Encoding
@@ -63,7 +63,7 @@ def _slots(recipe: Recipe, encoding: Encoding) -> list[int] | None:
     return slots if slots and None not in slots else None
 
 
-def build(recipe: Recipe, pieces: Sequence[Rows], zero_for_missing: bool = False) -> Any:
+def build(recipe: Recipe, pieces: Sequence[ChosenRows], zero_for_missing: bool = False) -> Any:
     """A dense matrix if every feature is a number, and otherwise one that keeps the categories as codes."""
     if recipe.plain_names:
         matrix = joined([_plain(recipe, rows) for rows in pieces])
@@ -93,7 +93,7 @@ def _zeroed(values: Any) -> Any:
     return values
 
 
-def _plain(recipe: Recipe, rows: Rows) -> NDArray[Any]:
+def _plain(recipe: Recipe, rows: ChosenRows) -> NDArray[Any]:
     encoding, chosen = rows
     if (view := as_view(recipe, encoding)) is not None:
         return np.asarray(view[chosen])
@@ -117,7 +117,7 @@ def _matrix(columns: list[Any]) -> Any:
     return sparse.hstack(list(map(_sparse, columns)), format="csr")
 
 
-def _term(term: Term, rows: Rows) -> list[Any]:
+def _term(term: Term, rows: ChosenRows) -> list[Any]:
     """Its features, as vectors, one Category or one sparse matrix."""
     factors = [_factor(factor, rows) for factor in term.factors]
     if len(factors) == 1:
@@ -133,7 +133,7 @@ def _term(term: Term, rows: Rows) -> list[Any]:
     return reduce(lambda fast, slow: [np.multiply(a, b, dtype=np.float64) for b in slow for a in fast], vectors)
 
 
-def _factor(factor: Factor, rows: Rows) -> list[Any]:
+def _factor(factor: Factor, rows: ChosenRows) -> list[Any]:
     (encoding, chosen), source = rows, factor.input
     values = encoding[source][chosen]
     if source.kind == "category":

@@ -11,7 +11,7 @@ from .._io.cells import CURRENCIES, Kind, check_units, interpret, not_a_number
 from .._io.dates import DateClues, number_days, parse_days
 from .._io.names import show
 from .._runtime.numbers import Floats
-from .batch import Batch, Numbers, Rules, name_of
+from .batch import Batch, NumberColumn, Rules, name_of
 from .functions import transformed
 from .levels import MISSING, UNSEEN
 from .recipe import Input
@@ -69,10 +69,12 @@ def any_of(masks: Iterable[Mask]) -> Mask | None:
     return rows
 
 
-def numbers(batch: Batch, each: Input, rules: Rules, predicting: bool = False, remedies: str | None = None) -> Numbers:
+def numbers(
+    batch: Batch, each: Input, rules: Rules, predicting: bool = False, remedies: str | None = None
+) -> NumberColumn:
     """In predicting, a number may go without its column's unit, and may have a symbol where the column had none."""
     key, column = each.name, batch[each.name]
-    if isinstance(column, Numbers):
+    if isinstance(column, NumberColumn):
         if column.dated and column.missing < len(batch):
             raise ValueError(f"column {show(name_of(key))} holds dates or times, where numbers are expected")
         if not predicting and each.unit not in ("", *CURRENCIES) and column.missing < len(batch):
@@ -89,7 +91,7 @@ def numbers(batch: Batch, each: Input, rules: Rules, predicting: bool = False, r
         firsts = {unit: batch.first(key, column, filled & (units == unit)) for unit in sorted(found)}
         _check_units(each, {unit: first[0] for unit, first in firsts.items() if first}, predicting)
     values = column.by_row(values)
-    return Numbers(values, 0 if filled.all() else int(np.count_nonzero(np.isnan(values))))
+    return NumberColumn(values, 0 if filled.all() else int(np.count_nonzero(np.isnan(values))))
 
 
 def _check_units(each: Input, places: dict[str, str], predicting: bool = False) -> None:
@@ -97,14 +99,14 @@ def _check_units(each: Input, places: dict[str, str], predicting: bool = False) 
     check_units({each.unit: usual} | places if each.unit or not predicting else places)
 
 
-def days(batch: Batch, each: Input, rules: Rules, predicting: bool = False) -> Numbers:
+def days(batch: Batch, each: Input, rules: Rules, predicting: bool = False) -> NumberColumn:
     column, style = batch[each.name], each.style
-    if isinstance(column, Numbers) and (column.dated or column.missing == len(batch)):
+    if isinstance(column, NumberColumn) and (column.dated or column.missing == len(batch)):
         return column
-    if isinstance(column, Numbers) and style and not style.endswith("-first"):
+    if isinstance(column, NumberColumn) and style and not style.endswith("-first"):
         values = number_days(column.values, style)
         if np.count_nonzero(np.isnan(values)) == column.missing:
-            return Numbers(values, column.missing)
+            return NumberColumn(values, column.missing)
     text = batch.text(each.name).distinct()
     cells = [cell.strip() for cell in text.cells.to_pylist()]
     if style is None:  # the training dates did not depend on the order of day and month, but these may
@@ -121,10 +123,10 @@ def days(batch: Batch, each: Input, rules: Rules, predicting: bool = False) -> N
         form = f"date like {show(style.partition(' since ')[0])}" if style and "%" in style else f"{style or ''} date"
         raise ValueError(f"{stray[0]} is not a {form.strip()}; write it like 2024-01-31, or give date_format=")
     values = text.by_row(values)
-    return Numbers(values, int(np.count_nonzero(np.isnan(values))))
+    return NumberColumn(values, int(np.count_nonzero(np.isnan(values))))
 
 
-def sample_weights(batch: Batch, key: str, rules: Rules) -> Numbers:
+def sample_weights(batch: Batch, key: str, rules: Rules) -> NumberColumn:
     weights = numbers(batch, Input(key), rules, predicting=True)
     if (negative := weights.values < 0).any():
         row = int(negative.argmax())

@@ -13,7 +13,7 @@ from .batch import Batch, name_of
 from .encoder import transformed_rows
 from .functions import Distribution
 from .levels import Naming, Spellings, name_levels
-from .plan import Plan, complete_rows
+from .plan import TablePlan, complete_rows
 from .profile import Contents
 from .recipe import Input
 from .row_counts import RowCounts
@@ -22,7 +22,7 @@ from .texts import Mask
 Namings = Mapping[str, Naming]  # by key, for each category and label
 
 
-def count_rows(plan: Plan, namings: Namings, batch: Batch) -> RowCounts:
+def count_rows(plan: TablePlan, namings: Namings, batch: Batch) -> RowCounts:
     """Features learn only from rows of positive weight. Labels are found in every row that is used."""
     roles, encoding = plan.roles, plan.read_numbers(batch)
     texts = {key: batch.text(key).distinct() for key in namings}
@@ -73,7 +73,7 @@ def _sums(values: NDArray[Any], weights: NDArray[Any] | None, missing: Mask | No
     return np.array([np.multiply(values, weights, dtype=np.float64).sum(), weights.sum()])
 
 
-def counts_from_profile(plan: Plan, namings: Namings, contents: Mapping[str, Contents]) -> RowCounts | None:
+def counts_from_profile(plan: TablePlan, namings: Namings, contents: Mapping[str, Contents]) -> RowCounts | None:
     """If the profile shows that every row is used, and lists every level, there is nothing more to read."""
     roles = plan.roles
     if roles.impute or roles.bases or (namings and "sample_weight" in roles.keys):
@@ -93,7 +93,7 @@ def counts_from_profile(plan: Plan, namings: Namings, contents: Mapping[str, Con
     return RowCounts((), spellings=spellings, labels=spellings)
 
 
-def learn(plan: Plan, namings: Namings, row_counts: RowCounts) -> Plan:
+def learn(plan: TablePlan, namings: Namings, row_counts: RowCounts) -> TablePlan:
     """With the levels of its categories and labels, and any values to impute."""
     roles = plan.roles
 

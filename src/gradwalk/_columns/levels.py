@@ -13,7 +13,7 @@ from .._io.cells import Kind, interpret, pandas_reads_as_missing, spell
 from .._io.names import key, show, tidy
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats
-from .batch import Rules, Text
+from .batch import Rules, TextColumn
 from .texts import BLANK, Codes, Mask, TextIndex, Texts, are_blank, pick
 
 MAX_LEVELS = 5_000_000
@@ -79,11 +79,11 @@ class Levels(Sequence[str]):
         found = [level for level in short.tolist() if pandas_reads_as_missing(self[level])]
         return found[0] if len(found) == 1 else MISSING
 
-    def codes(self, text: Text, decimal: str | None, rules: Rules, predicting: bool = False) -> Codes:
+    def codes(self, text: TextColumn, decimal: str | None, rules: Rules, predicting: bool = False) -> Codes:
         """Each row's level, or MISSING, or UNSEEN."""
         codes = self.by_name.find(text.cells)
         if (unknown := codes < 0).any():
-            others = Text(pick(text.cells, unknown)).distinct()
+            others = TextColumn(pick(text.cells, unknown)).distinct()
             codes[unknown] = others.by_row(self._respelt(others.cells, text.typed, decimal, rules, predicting))
         return text.by_row(codes)
 
@@ -115,6 +115,9 @@ class Levels(Sequence[str]):
         return levels[index.find(keys)]
 
 
+NO_LEVELS = Levels(from_texts([]))
+
+
 def level_keys(cells: Texts, decimal: str | None, rules: Rules) -> Texts:
     """Equal for cells that differ only in spaces, case, Unicode form, a final full stop or how a number is written."""
     keys = pc.replace_substring(pc.ascii_lower(cells), " ", "")
@@ -144,7 +147,7 @@ class Spellings(NamedTuple):
     weights: tuple[NDArray[Any], ...]
 
     @classmethod
-    def of(cls, text: Text, weights: NDArray[Any] | None = None) -> "Spellings":
+    def of(cls, text: TextColumn, weights: NDArray[Any] | None = None) -> "Spellings":
         """Rows of no weight are passed over."""
         text = text.distinct()
         totals = text.totals(weights)
@@ -157,7 +160,7 @@ class Spellings(NamedTuple):
         return both.compacted() if sum(sizes) > 3 * max(sizes) else both
 
     def compacted(self) -> "Spellings":
-        return Spellings.of(Text(pa.concat_arrays(self.cells)), np.concatenate(self.weights))
+        return Spellings.of(TextColumn(pa.concat_arrays(self.cells)), np.concatenate(self.weights))
 
 
 class Naming(NamedTuple):
@@ -185,7 +188,7 @@ def name_levels(
     cells = pick(cells, ~missing)
     if naming.order is None and not naming.typed:
         cells = pc.utf8_trim_whitespace(cells)
-    (cells,), (weights,) = Spellings.of(Text(cells), weights[~missing])
+    (cells,), (weights,) = Spellings.of(TextColumn(cells), weights[~missing])
     if len(cells) > MAX_LEVELS:
         raise ValueError(
             f"column {show(column)} has more than {MAX_LEVELS:,} categories, which is the limit;"
@@ -260,7 +263,7 @@ def _sorted(cells: Texts, keys: Texts | None) -> NDArray[Any]:
 
 
 def _baseline(column: str, levels: Levels, level: Any, rules: Rules) -> int:
-    code = int(levels.codes(Text(from_texts([str(level)]), typed=not isinstance(level, str)), None, rules)[0])
+    code = int(levels.codes(TextColumn(from_texts([str(level)]), typed=not isinstance(level, str)), None, rules)[0])
     if code < 0:
         raise ValueError(
             f"baseline: no row that is used has the level {show(level)} in column {show(column)};"

@@ -17,7 +17,7 @@ from .._io.table import Chunk, Expected, Table, Wanted
 from .._rows.arrays import frame_numbers
 from .._runtime.numbers import Floats
 from .batch import PART_CELLS, TALL, Rules, each, load
-from .design import Rows, as_view, build, part_rows
+from .design import ChosenRows, as_view, build, part_rows
 from .encoder import Encoding, any_of, numbers, transformed_rows
 from .functions import TRANSFORMS
 from .recipe import Input, Recipe
@@ -160,7 +160,7 @@ def _in_parts(
     for start in range(0, max(len(batch), 1), max(size, 1)):
         rows = slice(start, min(start + size, len(batch)))
         yield Encoded(
-            build(recipe, [Rows(encoding, rows)], zero_for_missing=bool(encoding.missing)),
+            build(recipe, [ChosenRows(encoding, rows)], zero_for_missing=bool(encoding.missing)),
             np.ones(rows.stop - start, np.bool_) if unusable is None else ~unusable[rows],
             +Counter({cause: int(np.count_nonzero(mask[rows])) for cause, mask in causes.items()}),
             None if y is None else y[rows],

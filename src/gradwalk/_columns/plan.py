@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .batch import Batch, each
-from .design import Rows, build, joined
+from .design import ChosenRows, build, joined
 from .encoder import Encoding, any_of, numbers, sample_weights, transformed_rows
 from .levels import MISSING, Levels
 from .recipe import Input
@@ -34,7 +34,7 @@ class Coding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class TablePlan:
     """Until the rows are counted, its categories have no levels, and it has neither labels nor a recipe."""
 
     roles: Roles
@@ -59,7 +59,7 @@ class Plan:
                 encoding.missing[roles.keys[role]] = np.isnan(column.values)
         return encoding
 
-    def encode(self, batch: Batch, threaded: bool = False) -> tuple[Rows, RowCounts]:
+    def encode(self, batch: Batch, threaded: bool = False) -> tuple[ChosenRows, RowCounts]:
         """The rows that are used. One of no weight may have a level that is unseen, which then gives it no feature."""
         rules, encoding = self.roles.rules, self.read_numbers(batch)
         categories = [source for source in self.inputs if source.kind == "category"]
@@ -73,7 +73,7 @@ class Plan:
                 encoding.missing[key] = missing
         return complete_rows(encoding)
 
-    def examples(self, pieces: list[Rows]) -> Examples:
+    def examples(self, pieces: list[ChosenRows]) -> Examples:
         def column(role: str) -> NDArray[Any]:
             return np.asarray(joined([encoding.by_role[role][chosen] for encoding, chosen in pieces]))
 
@@ -93,9 +93,9 @@ class Plan:
         row_counts.report(complete, imputable=not row_counts.missing.keys() <= set(self.roles.keys.values()))
 
 
-def complete_rows(encoding: Encoding) -> tuple[Rows, RowCounts]:
+def complete_rows(encoding: Encoding) -> tuple[ChosenRows, RowCounts]:
     if (lost := any_of(encoding.missing.values())) is None:
-        return Rows(encoding, slice(None)), RowCounts((len(encoding.batch),))
+        return ChosenRows(encoding, slice(None)), RowCounts((len(encoding.batch),))
     chosen = np.flatnonzero(~lost)
     missing = Counter({key: int(np.count_nonzero(rows)) for key, rows in encoding.missing.items()})
-    return Rows(encoding, chosen), RowCounts((len(chosen),), len(lost) - len(chosen), missing)
+    return ChosenRows(encoding, chosen), RowCounts((len(chosen),), len(lost) - len(chosen), missing)

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from .._io.names import show, show_all
 from .batch import Batch, name_of
 from .learning import count_rows, counts_from_profile, learn
-from .plan import Coding, Plan
+from .plan import Coding, TablePlan
 from .profile import Contents, Profile
 from .recipe import Input, Recipe
 from .roles import Roles
@@ -18,12 +18,12 @@ from .terms import code_terms
 Sweep: TypeAlias = Callable[[Callable[[Batch], Any], Callable[[Any, Any], Any]], Any]  # merges work over all batches
 
 
-def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> tuple[Plan, RowCounts | None]:
+def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> tuple[TablePlan, RowCounts | None]:
     """The counts are None if no pass was needed for them, as nothing in the profile could cost a row."""
     contents = _contents(roles, profile, sweep)
     target = _target(roles, contents)
     inputs, left_out = _inputs(roles, contents)
-    plan = Plan(roles, inputs, target)
+    plan = TablePlan(roles, inputs, target)
     texts = [*(source.name for source in inputs if source.kind == "category"), *roles.labels.values()]
     namings = {key: contents[key].naming(key in roles.as_text) for key in texts}
     known = counts_from_profile(plan, namings, contents)

@@ -11,7 +11,7 @@ from .._io.cells import Kind, interpret
 from .._io.dates import DateClues, number_days, number_style, parse_days, says_date
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats
-from .batch import Batch, Numbers, Rules, each
+from .batch import Batch, NumberColumn, Rules, each
 from .levels import Naming, level_keys
 from .recipe import Input
 from .sketch import Sketch
@@ -78,7 +78,7 @@ class Profile:
     def of(cls, batch: Batch, sketched: frozenset[str], threaded: bool = False) -> "Profile":
         def count(key: str) -> Counts:
             column = batch.columns[key]
-            if not isinstance(column, Numbers):
+            if not isinstance(column, NumberColumn):
                 order = column.cells if column.declared else None
                 order = order if order is None else pick(order, ~are_blank(order))
                 return Counts(0, 0, len(batch), Sketch.of_text(column), None, column.typed, column.declared, order)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise, product
 from math import prod
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from .._runtime.cached import cached_property
 from .._runtime.text import listed
 from .batch import Rules
 from .functions import TRANSFORMS, Polynomial, Spline, applied, transformed
+from .levels import NO_LEVELS, Levels
 
 BLANK_LEVEL = "(missing)"  # how a feature's name shows the level of missing values
 
@@ -20,11 +21,12 @@ class Input(NamedTuple):
     """One column that the model uses, read in one way."""
 
     name: str
-    kind: str = "number"  # or "category" or "date"
-    levels: Any = ()  # a category's `Levels`
+    kind: Literal["number", "category", "date"] = "number"
+    levels: Levels = NO_LEVELS
     style: str | None = None  # how its dates are written
     unit: str = ""  # that its numbers are written with
     fill: float | None = None  # what a missing number or date becomes
+    decimal: str | None = None  # the mark that its own text showed, where the table had none
 
 
 class Factor(NamedTuple):
@@ -105,6 +107,7 @@ class Recipe:
     by_position: bool = False  # the names are ours, so a table may use others
     target_transforms: tuple[str, ...] = ()
     target_unit: str = ""
+    table_notes: tuple[str, ...] = ()  # sentences about rows that were passed over in reading
 
     @classmethod
     def plain(cls, features: Iterable[str], target: str) -> Self:
@@ -160,7 +163,7 @@ class Recipe:
     @property
     def notes(self) -> list[str]:
         """What a reader of the model should know of its columns."""
-        notes = [f"Left out {column}: {reason}." for column, reason in self.left_out.items()]
+        notes = [*self.table_notes, *(f"Left out {column}: {reason}." for column, reason in self.left_out.items())]
         if self.plain_names and not self.target_transforms:
             factors = []
         else:

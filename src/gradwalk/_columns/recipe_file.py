@@ -104,7 +104,7 @@ def _input_from_json(saved: dict[str, Any]) -> Input:
     style, unit, fill = saved.get("style"), saved.get("unit", ""), saved.get("fill")
     _check(style in _DATE_STYLES or (isinstance(style, str) and "%" in style), "inputs")
     _check(isinstance(unit, str) and (fill is None or _is_finite(fill)), "inputs")
-    return Input(name, kind, (), style, unit, None if fill is None else float(fill))
+    return Input(name, kind, style=style, unit=unit, fill=None if fill is None else float(fill))
 
 
 def _levels_from_json(saved: dict[str, Any], part: str) -> Levels:

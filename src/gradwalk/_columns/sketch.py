@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._io.arrow import from_numpy
-from .batch import Text
+from .batch import TextColumn
 from .texts import hashes, pick
 
 SIZE = 4096  # distinct values: shares are known to about 2%, and a merge takes under a millisecond
@@ -26,7 +26,7 @@ class Sketch(NamedTuple):
     counts: NDArray[np.int64]
 
     @classmethod
-    def of_text(cls, text: Text) -> "Sketch":
+    def of_text(cls, text: TextColumn) -> "Sketch":
         if text.codes is None:
             return _lowest(hashes(text.cells), text.cells, None)
         counts = text.totals()

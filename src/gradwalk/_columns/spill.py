@@ -13,7 +13,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from .batch import Batch, Column, Numbers, Text
+from .batch import Batch, NumberColumn, ParsedColumn, TextColumn
 
 BUDGET = 32 << 20  # bytes: more saves a copy to the system's cache and back, and adds to the peak memory
 
@@ -41,8 +41,8 @@ class Spill:
             self._held += _size(batch)
             if self._held <= BUDGET:
                 return lambda: batch
-        texts = {key: column for key, column in batch.columns.items() if isinstance(column, Text)}
-        numbers = {key: column for key, column in batch.columns.items() if isinstance(column, Numbers)}
+        texts = {key: column for key, column in batch.columns.items() if isinstance(column, TextColumn)}
+        numbers = {key: column for key, column in batch.columns.items() if isinstance(column, NumberColumn)}
         # Only a contiguous array stays out of the pickle, which is held in memory.
         rest = replace(
             batch,
@@ -63,7 +63,7 @@ class Spill:
             if self._file is not None:
                 _discard(self._file)
 
-    def _write(self, value: Batch | Column) -> Record:
+    def _write(self, value: Batch | ParsedColumn) -> Record:
         buffers: list[pickle.PickleBuffer] = []
         pickled = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
         with self._lock:
@@ -89,7 +89,7 @@ class Spill:
         return batch.plus({key: self._read(record) for key, record in texts.items() if key not in self.unwanted})
 
 
-def _trimmed(text: Text) -> Text:
+def _trimmed(text: TextColumn) -> TextColumn:
     """A slice of an Arrow array would be written with all that it was cut from."""
     return text._replace(cells=pa.concat_arrays([text.cells]))
 
@@ -102,5 +102,5 @@ def _discard(file: IO[bytes]) -> None:
 def _size(batch: Batch) -> int:
     arrays = [batch.matrix]
     for column in batch.columns.values():
-        arrays += [column.values] if isinstance(column, Numbers) else [column.cells, column.codes]
+        arrays += [column.values] if isinstance(column, NumberColumn) else [column.cells, column.codes]
     return sum(array.nbytes for array in arrays if array is not None)

@@ -14,9 +14,9 @@ from .._io.table import Chunk, Expected, Places, Table, Wanted
 from .._io.totals import map_without_totals
 from .._runtime.options import is_label
 from .._runtime.parallel import tree_reduce
-from .batch import TALL, Batch, Column, name_of, to_column
-from .design import Rows, as_view, part_rows
-from .plan import Coding, Examples, Plan
+from .batch import TALL, Batch, ParsedColumn, name_of, to_column
+from .design import ChosenRows, as_view, part_rows
+from .plan import Coding, Examples, TablePlan
 from .planning import Sweep, make_plan
 from .profile import Profile
 from .recipe import Recipe
@@ -32,7 +32,7 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Training:
-    plan: Plan
+    plan: TablePlan
     row_counts: RowCounts
     parts: Sequence[Part]
     sweep: Sweep  # over all the batches, with the rows that were dropped
@@ -141,11 +141,11 @@ def _read(
     return whole, batches, sizes
 
 
-def _with_columns(batch: Callable[[], Batch], columns: dict[str, Column]) -> Batch:
+def _with_columns(batch: Callable[[], Batch], columns: dict[str, ParsedColumn]) -> Batch:
     return batch().plus(columns)
 
 
-def _parts(plan: Plan, batches: list[Callable[[], Batch]], sizes: Sequence[int]) -> Iterator[Part]:
+def _parts(plan: TablePlan, batches: list[Callable[[], Batch]], sizes: Sequence[int]) -> Iterator[Part]:
     """A lone batch is encoded once and cut into parts. Several are encoded as needed, and small ones are joined."""
     size = part_rows(plan.recipe)
     if len(batches) == 1:
@@ -154,7 +154,7 @@ def _parts(plan: Plan, batches: list[Callable[[], Batch]], sizes: Sequence[int])
             size = sizes[0]  # it takes no memory
         for first in range(0, sizes[0], size):
             rows = slice(first, first + size)
-            piece = Rows(encoding, rows if isinstance(chosen, slice) else chosen[rows])
+            piece = ChosenRows(encoding, rows if isinstance(chosen, slice) else chosen[rows])
             yield Part(first, partial(plan.examples, [piece]))
         return
     first, count, group = 0, 0, []
@@ -166,5 +166,5 @@ def _parts(plan: Plan, batches: list[Callable[[], Batch]], sizes: Sequence[int])
             first, count, group = first + count, 0, []
 
 
-def _examples(plan: Plan, batches: list[Callable[[], Batch]]) -> Examples:
+def _examples(plan: TablePlan, batches: list[Callable[[], Batch]]) -> Examples:
     return plan.examples([plan.encode(batch())[0] for batch in batches])

@@ -136,7 +136,7 @@ def _numbers(held: "HeldTable | None", targets: TargetColumns, request: Request)
             if request.options.get("missing") is None:
                 return targets.keys, as_array(targets.whole, "y")
         return [], None
-    from .._columns.batch import Numbers, load
+    from .._columns.batch import NumberColumn, load
     from .._columns.roles import rules_of
     from .._io.names import Names
 
@@ -146,7 +146,7 @@ def _numbers(held: "HeldTable | None", targets: TargetColumns, request: Request)
     batches = [load(chunk, positions, rules) for chunk in held.chunks]
     plain: dict[Hashable, Any] = {}
     for key in positions:
-        columns = [each for batch in batches if isinstance(each := batch[key], Numbers)]
+        columns = [each for batch in batches if isinstance(each := batch[key], NumberColumn)]
         if len(columns) == len(batches) and not any(each.missing or each.dated for each in columns):
             plain[key] = np.concatenate([each.values for each in columns])
     return list(plain), np.array(list(plain.values()), np.float64).T

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._columns.batch import Batch
 from .._columns.design import coded_ranges
-from .._columns.plan import Coding, Plan
+from .._columns.plan import Coding, TablePlan
 from .._columns.planning import make_plan
 from .._columns.profile import Profile
 from .._columns.recipe import Recipe
@@ -40,7 +40,7 @@ class OnCluster(Source):
     def __init__(
         self, X: Any, given: Mapping[str, Any], options: Mapping[str, Any], coding: Coding, complete: bool
     ) -> None:
-        self.plan: Plan | None = None
+        self.plan: TablePlan | None = None
         self.row_counts: RowCounts | None = None
         self.numbered = False  # whether blocks know their first row's number, as folds need
         self.complete, self.fit_bias = complete, coding.fit_bias
@@ -68,7 +68,7 @@ class OnCluster(Source):
             as_labels(given[role], role, 0)  # refuses a name
         return self.partitions.gather(partial(_distinct_labels, roles), _united) if roles else {}
 
-    def _plan(self, X: Any, given: Mapping[str, Any], options: Mapping[str, Any], coding: Coding) -> Plan:
+    def _plan(self, X: Any, given: Mapping[str, Any], options: Mapping[str, Any], coding: Coding) -> TablePlan:
         """Numeric types settle what the columns are. Text, or a name that says id or date, takes a pass."""
         roles = Roles.of(list(map(str, X.columns)), given, options)
 
@@ -122,7 +122,7 @@ def _on_batch(roles: Roles, work: Callable[[Batch], Result], where: str, X: Any,
     return work(batch.plus(load_beside(roles, columns_beside(roles, beside), places).columns))
 
 
-def _frame_block(plan: Plan, where: str, X: Any, **beside: Any) -> tuple[Block, RowCounts]:
+def _frame_block(plan: TablePlan, where: str, X: Any, **beside: Any) -> tuple[Block, RowCounts]:
     rows, row_counts = _on_batch(plan.roles, plan.encode, where, X, **beside)
     return as_block(plan.examples([rows]), where=f" of {where}"), row_counts
 
