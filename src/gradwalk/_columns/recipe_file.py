@@ -21,7 +21,7 @@ _FIELDS = {
 
 
 def to_json(recipe: Recipe) -> dict[str, Any]:
-    numbers = {(each.name, each.kind): number for number, each in enumerate(recipe.inputs)}
+    numbers: dict[tuple[str, str], int] = {(each.name, each.kind): number for number, each in enumerate(recipe.inputs)}
     return {
         "inputs": list(map(_input_to_json, recipe.inputs)),
         "terms": [[_factor_to_json(factor, numbers) for factor in factors] for factors in recipe.products],
