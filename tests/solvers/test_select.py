@@ -18,7 +18,7 @@ def dense(rows, features):
         ({"l2": 1}, dense(1000, 20), ["direct"]),
         ({"l2": 1}, Size(math.inf, 1000, math.inf), ["direct"]),
         ({"l2": 1}, dense(60, 1000), ["dual", "direct"]),
-        ({"l2": 1}, dense(300, 1000)._replace(by_columns=True), ["dual conjugate gradients", "dual", "direct"]),
+        ({"l2": 1}, dense(300, 1000), ["conjugate gradients", "dual", "direct"]),
         ({"l2": 1}, dense(2000, 10_000), ["conjugate gradients", "dual", "conjugate gradients"]),
         ({"l1": 1}, dense(1000, 20), ["coordinate descent"]),
         ({"l1": 1}, dense(100, 2000), ["working set", "coordinate descent"]),

@@ -23,15 +23,19 @@ def by_matrix(X, y, **options):
         return gw.fit(X, y, **options)
 
 
-@pytest.mark.parametrize("fit_bias", [True, False])
 @pytest.mark.parametrize(
-    ("rows", "columns", "correlation", "solver"),
+    ("rows", "columns", "correlation", "fit_bias", "solver"),
     [
-        (40, 300, 0.5, "dual"),
-        (160, 900, 0, "conjugate gradients"),
-        (160, 300, 0.99, "dual"),
-        (8000, 510, 0, "conjugate gradients"),
-        (4000, 510, 0.9, "conjugate gradients, sampled preconditioner"),
+        (40, 300, 0.5, True, "dual"),
+        (40, 300, 0.5, False, "dual"),
+        (160, 900, 0, True, "conjugate gradients"),
+        (160, 900, 0, False, "dual"),  # with no bias, the columns' mean is one more steep direction
+        (160, 300, 0.99, True, "dual"),
+        (160, 300, 0.99, False, "dual"),
+        (8000, 510, 0, True, "conjugate gradients"),
+        (8000, 510, 0, False, "direct"),
+        (4000, 510, 0.9, True, "direct"),
+        (4000, 510, 0.9, False, "direct"),
     ],
 )
 def test_ridge(rows, columns, correlation, solver, fit_bias, rng):
@@ -39,7 +43,7 @@ def test_ridge(rows, columns, correlation, solver, fit_bias, rng):
     X[:, 7] = 3
     options = {"l2": 0.01, "fit_bias": fit_bias, "sample_weight": rng.uniform(0.8, 1.2, rows) * (np.arange(rows) > 2)}
     model, expected = gw.fit(X, y, **options), by_matrix(X, y, **options)
-    assert model.solver == solver or not fit_bias  # with none, the columns' mean is one more steep direction
+    assert model.solver == solver
     assert expected.solver == "direct"
     assert model.loss == pytest.approx(expected.loss, rel=1e-10)
     assert_allclose(line(model), line(expected), atol=1e-4 * np.abs(line(expected)).max())
@@ -67,7 +71,7 @@ def test_penalised_quantile_on_few_rows_has_no_limit_on_features(rng):
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("fit_bias", [True, False])
 @pytest.mark.parametrize("standardize", [True, False])
-@pytest.mark.parametrize(("penalty", "solver"), [("l2", "dual conjugate gradients"), ("l1", "working set")])
+@pytest.mark.parametrize(("penalty", "solver"), [("l2", "dual"), ("l1", "working set")])
 def test_wide_arrays_in_fortran_order(penalty, solver, standardize, fit_bias, dtype, rng):
     X, y = correlated(rng, 160, 1500, 0)
     X = np.asfortranarray(X, dtype)
@@ -76,7 +80,7 @@ def test_wide_arrays_in_fortran_order(penalty, solver, standardize, fit_bias, dt
     weights = rng.exponential(size=160) * (np.arange(160) > 2)
     options = {penalty: 0.3, "fit_bias": fit_bias, "standardize": standardize, "sample_weight": weights}
     found, expected = gw.fit(X, y, **options), by_matrix(X, y, **options)
-    assert found.solver == solver or not fit_bias
+    assert found.solver == solver
     assert found.loss == pytest.approx(expected.loss, rel=1e-10)
     assert_allclose(line(found), line(expected), atol=1e-4)
 

@@ -5,13 +5,14 @@ from functools import partial
 
 import numpy as np
 
+from .._linalg.rank import GRAM_CONDITION
 from .._plain.plan import Plan
 from .._plain.terms import Adam
 from .._rows.moments import Moments
 from .._solvers.minimise import minimise
 from .._solvers.select import WIDEST
 from .._solvers.solution import CONVERGED, Solution
-from .._solvers.whitening import GRAM_CONDITION, by_cholesky, gram
+from .._solvers.whitening import by_cholesky, gram
 from .problem import DescentProblem
 from .run import Run
 

@@ -1,40 +1,96 @@
-"""Extreme eigenvalues of a symmetric operator, from its products with vectors alone."""
+"""Lanczos iteration: what a symmetric operator A is like, from its products with vectors alone.
+
+It builds orthonormal rows Q for which T = QAQᵀ is tridiagonal. T's extreme eigenvalues soon approach A's. And adding a
+shift to A's diagonal adds it to T's, so one run solves (A + shift)·x = b for every shift.
+"""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._runtime.numbers import Floats
 
-MOST_STEPS = 300  # a few dozen are usual
+Operator: TypeAlias = Callable[[Floats], Floats]  # v ↦ A·v
+
+MOST_STEPS = 299  # for an eigenvalue. A few dozen are usual
 CAUTION = 100  # in the bound for an early stop. More takes further steps, and is wrong less often
 SETTLED = 1e-10  # the relative change at which an estimate is final: rates are quoted to five digits
 
 
-def tridiagonal_eigenvalues(diagonal: list[float], beside: list[float]) -> Floats:
-    """In rising order."""
-    return np.linalg.eigvalsh(np.diag(diagonal) + np.diag(beside, -1))
+class Tridiagonal(NamedTuple):
+    """A symmetric matrix T. A last number in `beside` that lies outside it is the length of what Q leaves out."""
+
+    diagonal: list[float]
+    beside: list[float]
+
+    def eigenvalues(self) -> Floats:
+        """T's eigenvalues, in rising order."""
+        return np.linalg.eigvalsh(np.diag(self.diagonal) + np.diag(self.beside[: len(self.diagonal) - 1], -1))
 
 
-def largest_eigenvalue(times: Callable[[Floats], Floats], size: int, *, harmless: float = 0) -> float:
-    """Lanczos iteration. It stops early once the answer is clearly below `harmless`."""
-    v = np.random.default_rng(0).standard_normal(size)
-    v = v / math.sqrt(v @ v)
-    before = np.zeros(size)
-    length = estimate = 0.0
-    diagonal: list[float] = []
-    beside: list[float] = []
-    for count in range(1, MOST_STEPS):
+def lanczos(times: Operator, start: Floats, basis: Floats | None = None) -> Iterator[Tridiagonal]:
+    """Yield T after each step from a unit vector, until nothing is left out.
+
+    Given a `basis` to fill with the rows of Q, it keeps them orthogonal, which rounding would undo.
+    """
+    matrix = Tridiagonal([], [])
+    v, before, length = start, np.zeros(len(start)), 0.0
+    while True:
         image = times(v) - length * before
-        diagonal.append(float(image @ v))
-        previous, estimate = estimate, float(tridiagonal_eigenvalues(diagonal, beside).max())
-        image -= diagonal[-1] * v
+        matrix.diagonal.append(float(image @ v))
+        image -= matrix.diagonal[-1] * v
+        if basis is not None:
+            earlier = basis[: len(matrix.diagonal)]
+            earlier[-1] = v
+            image -= earlier @ image @ earlier
         length = float(np.hypot.reduce(image))  # its square may overflow
+        matrix.beside.append(length)
+        yield matrix
+        if not length:
+            return
+        before, v = v, image / length
+
+
+def largest_eigenvalue(times: Operator, size: int, *, harmless: float = 0) -> float:
+    """An estimate of A's largest eigenvalue, from below. It stops early once that is clearly under `harmless`."""
+    start = np.random.default_rng(0).standard_normal(size)
+    estimate = 0.0
+    for count, matrix in enumerate(islice(lanczos(times, start / math.sqrt(start @ start)), MOST_STEPS), 1):
+        previous, estimate = estimate, float(matrix.eigenvalues().max())
         # Kuczyński and Woźniakowski: from a random start, the estimate falls short by about (log size / count)².
         clear = estimate < harmless * (1 - (math.log(CAUTION * size) / count) ** 2 / 2)
-        if clear or min(length, estimate - previous) <= SETTLED * estimate:
+        if clear or min(matrix.beside[-1], estimate - previous) <= SETTLED * estimate:
             break
-        beside.append(length)
-        before, v = v, image / length
     return estimate
+
+
+class ShiftedSystems:
+    """The systems (A + shift)·x = b for positive shifts, solved as x = ‖b‖·Qᵀ(T + shift)⁻¹e₁."""
+
+    def __init__(self, times: Operator, right: Floats, most_steps: int) -> None:
+        self._length = float(np.hypot.reduce(right))
+        self._basis = np.empty((min(most_steps, len(right)), len(right)))
+        self._steps = islice(lanczos(times, right / (self._length or 1), self._basis), len(self._basis))
+        self._matrix = next(self._steps)
+
+    def solve(self, shifts: Floats, tolerance: float) -> Floats:
+        """A row x for each of the falling shifts, up to the first whose relative residual stays over `tolerance`."""
+        while self._residual(float(shifts[-1])) > tolerance and next(self._steps, None):
+            continue
+        diagonal, beside = self._matrix
+        values, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(beside[:-1], -1))
+        coordinates = vectors[0] / (np.maximum(values, 0) + shifts[:, None]) @ vectors.T
+        if len(diagonal) < self._basis.shape[1]:
+            coordinates = coordinates[[self._residual(shift) <= tolerance for shift in shifts.tolist()]]
+        return np.asarray(self._length * coordinates @ self._basis[: len(diagonal)])
+
+    def _residual(self, shift: float) -> float:
+        """‖(A + shift)·x − b‖ / ‖b‖ so far, by elimination on T."""
+        residual, eliminated = 1.0, 0.0
+        for on_diagonal, beside in zip(*self._matrix, strict=True):
+            ratio = beside / (on_diagonal + shift - eliminated or shift)
+            residual, eliminated = residual * ratio, beside * ratio
+        return abs(residual)

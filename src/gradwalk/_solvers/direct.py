@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from .._linalg.rank import GRAM_CONDITION
 from .._objective.losses import SQUARED
 from .._rows.line import Line
 from .._rows.moments import Moments
@@ -17,7 +18,7 @@ from .._rows.source import Source
 from .._runtime.numbers import EPSILON
 from .quadratic import QuadraticModel, plain_model
 from .state import VALUE_ROUNDING, SolverState
-from .whitening import GRAM_CONDITION, Whitening
+from .whitening import Whitening
 
 # Each of these trades digits for a pass over the rows.
 CANCELLATION = 1e-5  # the least share of its terms at which an error from the moments is believed

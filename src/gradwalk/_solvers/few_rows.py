@@ -64,9 +64,8 @@ def bordered_solver(matrix: Floats, fit_bias: bool) -> Callable[[Floats, float],
     Centring leaves the matrix all but singular along the ones, where the bias acts, so that direction is lifted first.
     """
     lift = float(matrix.diagonal().min()) / len(matrix) * fit_bias
-    if not (found := inverse_root(matrix + lift)):
+    if (basis := inverse_root(matrix + lift)) is None:
         raise np.linalg.LinAlgError("the rows' kernel matrix is singular")
-    basis, _ = found
     ones = basis @ basis.sum(axis=0)
 
     def solve(right: Floats, total: float) -> tuple[Floats, float]:

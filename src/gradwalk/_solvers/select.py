@@ -7,7 +7,6 @@ from typing import NamedTuple
 from .._objective.objective import Objective
 from .._objective.penalties import Penalty
 from .._rows.source import Source
-from .by_columns import lies_by_columns
 
 WIDEST = 4096  # features for which a d×d matrix is made: 134 MB, and seconds to factorise
 TRIAL_FEATURES = 500  # above this, a method with no d×d matrix may be done before one could be factorised
@@ -19,7 +18,6 @@ TRIAL_STEPS = 300  # about what making and factorising the matrix would then cos
 GRAM_PER_PASS, FACTOR_PER_PASS = 16, 8
 DUAL_PASSES = 24  # what the dual form costs beyond those two: a centred copy, and products with it
 DUAL_ROWS = 150  # up to this many, it is quicker than the few steps that an easy problem needs
-STEPS_BEFORE_SAMPLING = 24  # about what a sampled preconditioner and the steps with it cost
 LARGE_LEVELS = 100  # from which a category is absorbed. With fewer, its dense matrix costs next to nothing
 ALL_ERRORS = 2048  # features up to which only the largest is, so that every level has a standard error
 MEDIUM_LEVELS, MOST_MEANS = 256, 1 << 25  # nor is one this small, while its means by the others' levels are so few
@@ -33,9 +31,7 @@ class Method(StrEnum):
     CONJUGATE_GRADIENTS = "conjugate gradients"
     WORKING_SET = "working set"
     FISTA = "FISTA"
-    SAMPLED_CONJUGATE_GRADIENTS = "conjugate gradients, sampled preconditioner"
     DUAL = "dual"
-    DUAL_CONJUGATE_GRADIENTS = "dual conjugate gradients"
     ELIMINATION = "block elimination"
     INTERIOR_POINT = "interior point"
 
@@ -45,11 +41,10 @@ class Size(NamedTuple):
     features: int
     stored: float  # numbers in X
     categories: tuple[range, ...] = ()  # the features of each that X holds as codes
-    by_columns: bool = False  # whether X is one wide array in Fortran order
 
     @classmethod
     def of(cls, source: Source) -> "Size":
-        return cls(source.rows, source.columns, source.stored, source.categories, lies_by_columns(source))
+        return cls(source.rows, source.columns, source.stored, source.categories)
 
     @property
     def dense(self) -> bool:
@@ -114,23 +109,22 @@ def _for_squared_loss(penalty: Penalty, wide: bool) -> Method:
     return Method.WORKING_SET if wide else Method.COORDINATE_DESCENT
 
 
-def dual_steps(rows: float, stored: float) -> int:
-    """How many passes cost as much as making and factorising the n×n matrix."""
-    return int(DUAL_PASSES + rows / GRAM_PER_PASS + rows**3 / stored / FACTOR_PER_PASS)
+def _matrix_passes(side: float, stored: float) -> int:
+    """How many passes over dense rows cost as much as making and factorising a square matrix with this side."""
+    return int(side / GRAM_PER_PASS + side**3 / stored / FACTOR_PER_PASS)
 
 
 def _squared_trials(penalty: Penalty, size: Size, wide: bool) -> tuple[Trial, ...]:
     if penalty.smooth and penalty and size.few_rows:
-        iterative = Method.DUAL_CONJUGATE_GRADIENTS if size.by_columns else Method.CONJUGATE_GRADIENTS
-        first = [Trial(iterative, dual_steps(size.rows, size.stored))] if size.rows > DUAL_ROWS else []
+        steps = DUAL_PASSES + _matrix_passes(size.rows, size.stored)
+        first = [Trial(Method.CONJUGATE_GRADIENTS, steps)] if size.rows > DUAL_ROWS else []
         return *first, Trial(Method.DUAL)
     if wide or size.features <= TRIAL_FEATURES:
         return ()
     if not penalty.smooth:
         return (Trial(Method.WORKING_SET),)
     if penalty and size.dense:
-        sampled = Trial(Method.SAMPLED_CONJUGATE_GRADIENTS, size.features // GRAM_PER_PASS)
-        return Trial(Method.CONJUGATE_GRADIENTS, STEPS_BEFORE_SAMPLING), sampled
+        return (Trial(Method.CONJUGATE_GRADIENTS, _matrix_passes(size.features, size.stored)),)
     # Conjugate gradients give no standard errors, so try them only where there would be none.
     no_errors = bool(penalty) or size.rows <= size.features
     slow_factor = size.features**3 > FACTORISATION_PASSES * size.stored

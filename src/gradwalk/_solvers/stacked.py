@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from .._linalg.rank import GRAM_CONDITION, has_full_rank
 from .._objective.objective import Objective
 from .._rows.labels import LabelMoments
 from .._rows.line import Line
@@ -16,7 +17,7 @@ from .._rows.moments import CONSTANT, LEAST_SQUARE, LEAST_WEIGHT, Moments
 from .._runtime.numbers import EPSILON, Floats, Mask
 from .select import Method
 from .solution import Solution
-from .whitening import CLEAR_INFLATION, GRAM_CONDITION, Whitening, by_cholesky, gram
+from .whitening import Whitening, by_cholesky, gram
 
 MOST_FEATURES = 64  # with more, each problem's own work outweighs its Python, and BLAS does that work faster
 VALUE_ACCURACY = 1e-9  # the relative error allowed in an objective. Less sends more problems the slow way
@@ -58,8 +59,9 @@ class Stack:
             bias = (mean[d] - (mean[:d] * weights).sum(axis=0)) * fit_bias
             terms = (scaled * scaled).sum(axis=0) + variance[d]
             solved = definite & (moments.counted > d + fit_bias) & (moments.weight > LEAST_WEIGHT)
-            solved &= (inflation < GRAM_CONDITION).all(axis=0) & (EPSILON * terms < VALUE_ACCURACY * error)
-            solved &= (inflation * unit[:d] ** 2 * mean_square[:d] < CLEAR_INFLATION).all(axis=0)
+            solved &= EPSILON * terms < VALUE_ACCURACY * error
+            about_zero = inflation * unit[:d] ** 2 * mean_square[:d]
+            solved &= np.all(has_full_rank(inflation, about_zero, GRAM_CONDITION), axis=0)
             solved &= ((mean_square > LEAST_SQUARE) | (mean == 0)).all(axis=0) & varying.any(axis=0)
         return cls(objective, fit_bias, moments, weights.T, bias, error * (curvature / 2), varying.T, solved)
 

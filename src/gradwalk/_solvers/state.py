@@ -8,10 +8,10 @@ import numpy as np
 
 from .._kernels import native
 from .._objective.losses import RowLoss
-from .._objective.penalties import Penalty
+from .._objective.penalties import Penalty, Strength
 from .._rows.line import Line
 from .._rows.moments import Moments
-from .._rows.questions import ExactLossAt, LossSums, ValueAndGradient, mean_loss
+from .._rows.questions import ExactLossAt, LossSums, ValueAndGradient, hessian_product, mean_loss
 from .._rows.source import Source
 from .._runtime.cached import cached_property
 from .._runtime.numbers import EPSILON, Floats, Mask, packed
@@ -112,6 +112,10 @@ class SolverState:
         return r * min(kernel.curvature * r, max(-kernel.low, kernel.high))
 
     @property
+    def steps_left(self) -> float:
+        return self.max_iterations - len(self.history)
+
+    @property
     def out_of_iterations(self) -> bool:
         return len(self.history) >= self.max_iterations
 
@@ -133,6 +137,17 @@ class SolverState:
         if loss is self.loss and lowest and self.penalty.allows(point.weights):
             self.best = Visit(loss, point, value)
         return ValueAndGradient(value, gradient)
+
+    def uncentred(self, centred: Line) -> Line:
+        """The line on the features that predicts as this one does on the centred features."""
+        return Line.of(centred.weights, centred.bias - self.centre @ centred.weights)
+
+    def hessian_product(self, centred: Line, ridge: Strength | None) -> Line:
+        """(A + ridge)·move, for the Gram matrix A of the centred features and a column of ones, from one pass."""
+        product = hessian_product(self.source, self.uncentred(centred)).centred(self.centre)
+        if ridge is not None:
+            product.weights += ridge * centred.weights
+        return product
 
     def use_exact_passes(self) -> None:
         if not self.exact:

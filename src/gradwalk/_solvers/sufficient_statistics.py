@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._linalg.rank import GRAM_CONDITION
 from .._rows.blocks import Block
 from .._rows.factor import TSQR, triangle
 from .._rows.moments import Moments
@@ -12,7 +13,6 @@ from .._rows.source import Source
 from .._runtime.numbers import Floats
 from .._sources.memory import InMemory
 from .solution import Solution
-from .whitening import GRAM_CONDITION
 
 REAL_EIGENVALUE = 1e-14  # beside the largest. Less is rounding, which a square root would magnify
 

@@ -12,27 +12,27 @@ import numpy as np
 
 from .._kernels import native
 from .._linalg.cholesky import inverse_root, invert_upper
+from .._linalg.rank import (
+    CLEARLY,
+    GRAM_CONDITION,
+    PENALISED_CONDITION,
+    ColumnRounding,
+    gram_spectrum,
+    has_full_rank,
+    root_spectrum,
+)
 from .._objective.losses import SQUARED
 from .._objective.penalties import Strength
 from .._rows.factor import TSQR, WholeColumns, triangle
 from .._rows.line import Line
 from .._rows.moments import Moments, Reweighting
 from .._rows.questions import mean_loss
-from .._runtime.numbers import EPSILON, Floats, Indices
+from .._runtime.numbers import Floats, Indices
 from .._runtime.parallel import interruptibly
 from .state import SolverState
 
-# A's own rounding grows by its condition. Standard errors need eight digits of what is left; a penalised fit
-# has none, and needs only enough for its steps to converge.
-GRAM_CONDITION, PENALISED_CONDITION, REWEIGHTED_CONDITION = 1e6, 1e11, 1e13
-# A column's rounding, beside its size. Fractions may have been computed, or written with 15 digits.
-FRACTION_ROUNDING, WHOLE_ROUNDING = 16 * EPSILON, EPSILON
-QR_ROUNDING = 1e-13  # beside its spread: what the factorisation adds, over millions of rows
-SVD_ROUNDING = 4 * EPSILON  # the same for the singular values, times √d
-MOST_ROUNDING = 0.01  # beside its spread: this keeps a feature that varies only in its last digits
+REWEIGHTED_CONDITION = 1e13  # up to it, a Gram matrix has the digits that Newton's steps need
 SPAN_TOLERANCE = 1e-8  # beside its spread: how far a new row may stray from the span, as typed rows do
-CLEARLY = 10  # times the rounding: more than it can explain
-CLEAR_INFLATION = (CLEARLY * FRACTION_ROUNDING) ** -2  # below it, Cholesky's factor shows that no rank is lost
 NULL_FEATURES = 2048  # the most for which the null space is made: it can be as large as A
 NONE = np.empty(0, np.intp)
 
@@ -94,91 +94,57 @@ def whiten(state: SolverState, ridge: Strength | None) -> Whitening:
 
 def _whiten_varying(state: SolverState, matrix: Floats, mean_square: Floats, ridge: Strength | None) -> Whitening:
     found = by_cholesky(matrix)
-    sound = found and found.condition < (PENALISED_CONDITION if state.penalty else GRAM_CONDITION)
     # With l2 even a direction that is all rounding has one best weight.
-    if found and sound and (ridge is not None or native.inflation(found.basis, mean_square) < CLEAR_INFLATION):
+    about_zero = native.inflation(found.basis, mean_square) if found and ridge is None else 1.0
+    if found and has_full_rank(found.condition, about_zero, PENALISED_CONDITION if state.penalty else GRAM_CONDITION):
         return found
-    scales = Scales.of(state, matrix, mean_square, ridge)
-    if ridge is None and state.moments.counted > len(matrix) and (found := _by_eigenvectors(state, matrix, scales)):
+    variance = state.moments.x.variance[state.varying]
+    rounding = ColumnRounding.of(matrix.diagonal(), variance, mean_square, ridge is not None)
+    if ridge is None and state.moments.counted > len(matrix) and (found := _by_eigenvectors(state, matrix, rounding)):
         return found
-    return _by_singular_vectors(state, _root(state, state.moments, ridge, None)[:, state.varying], scales)
+    return _by_singular_vectors(state, _root(state, state.moments, ridge, None)[:, state.varying], rounding)
 
 
 def by_cholesky(matrix: Floats) -> Whitening | None:
     """W = L⁻ᵀ for A = LLᵀ, if there is such an L."""
-    found = inverse_root(matrix)
-    return found and Whitening(*found)
+    basis = inverse_root(matrix)
+    return None if basis is None else Whitening(basis, native.inflation(basis, matrix.diagonal()))
 
 
-class Scales(NamedTuple):
-    """Of each varying feature."""
-
-    spread: Floats  # the root of A's diagonal
-    size: Floats  # what its own rounding follows
-    noise: Floats  # what the factorisations add
-
-    @classmethod
-    def of(cls, state: SolverState, matrix: Floats, mean_square: Floats, ridge: Strength | None) -> "Scales":
-        spread = np.sqrt(matrix.diagonal())
-        deviation = np.sqrt(state.moments.x.variance[state.varying])
-        noise = np.maximum(QR_ROUNDING * deviation, SVD_ROUNDING * math.sqrt(len(spread)) * spread)
-        return cls(spread, np.sqrt(mean_square) if ridge is None else spread, noise)
-
-    def rounding(self, relative: Strength = FRACTION_ROUNDING) -> Floats:
-        return np.clip(relative * self.size, self.noise, MOST_ROUNDING * self.spread)
-
-
-def _by_eigenvectors(state: SolverState, matrix: Floats, scales: Scales) -> Whitening | None:
+def _by_eigenvectors(state: SolverState, matrix: Floats, rounding: ColumnRounding) -> Whitening | None:
     """Dummies and duplicates make A singular but otherwise sound. One pass over the rows can confirm that."""
-    spread = scales.spread
-    values, vectors = interruptibly(np.linalg.eigh, matrix / spread / spread[:, None])
-    weak = values < 1 / GRAM_CONDITION
-    if not weak.any():
+    spectrum = gram_spectrum(matrix, rounding.spread, 1 / GRAM_CONDITION)
+    null = spectrum.null
+    if not null.size:
         return None
-    null = vectors[:, weak] / spread[:, None]
     direction = np.zeros(state.source.columns)
-    direction[state.varying] = null @ np.random.default_rng(0).uniform(1, 2, weak.sum())
-    mixture = Line.of(direction, -(state.centre @ direction))
-    if mean_loss(state.source, SQUARED, mixture, targets=False).value > np.sum((null.T * scales.noise) ** 2):
+    direction[state.varying] = null @ np.random.default_rng(0).uniform(1, 2, null.shape[1])
+    mixture = state.uncentred(Line.of(direction, 0))
+    if mean_loss(state.source, SQUARED, mixture, targets=False).value > np.sum((null.T * rounding.noise) ** 2):
         return None
-    roots, kept = np.sqrt(values[~weak]), vectors[:, ~weak]
-    basis = np.ascontiguousarray(kept / roots / spread[:, None])
-    rounding = scales.rounding()
-    null /= np.linalg.norm(null * rounding[:, None], axis=0)
-    return _with_null_space(basis, null, (kept * roots).T * spread, spread, rounding)
+    error = rounding.error()
+    null /= np.linalg.norm(null * error[:, None], axis=0)
+    return _with_null_space(spectrum.basis, null, spectrum.root, rounding.spread, error)
 
 
-def _by_singular_vectors(state: SolverState, root: Floats, scales: Scales) -> Whitening:
-    """The slow and sure route. In units of each column's rounding, a singular value below 1 is no direction at all."""
-    spread, d = scales.spread, len(scales.spread)
-
-    def decomposed(rounding: Floats) -> tuple[Floats, ...]:
-        complete = len(root) < d <= NULL_FEATURES
-        left, values, vectors = interruptibly(lambda a: np.linalg.svd(a, full_matrices=complete), root / rounding)
-        return left, values, vectors.T
-
-    rounding = scales.rounding()
-    left, values, vectors = decomposed(rounding)
-    if values.min() <= 1 and (scales.rounding(WHOLE_ROUNDING) < rounding).any():
-        whole = state.source.reduce(WholeColumns())[state.varying]
-        rounding = scales.rounding(np.where(whole, WHOLE_ROUNDING, FRACTION_ROUNDING))
-        left, values, vectors = decomposed(rounding)
-    rank = int((values > max(1, EPSILON * math.sqrt(4 * d) * values.max())).sum())  # the SVD's own rounding too
-    if rank == d:  # a triangular inverse keeps each column's own digits
+def _by_singular_vectors(state: SolverState, root: Floats, rounding: ColumnRounding) -> Whitening:
+    """The slow and sure route, from a root of A."""
+    spread, d = rounding.spread, len(rounding.spread)
+    spectrum = root_spectrum(
+        root, rounding, lambda: state.source.reduce(WholeColumns())[state.varying], complete=d <= NULL_FEATURES
+    )
+    if len(spectrum.values) == d:  # a triangular inverse keeps each column's own digits
         root = triangle(root)
         basis = np.ascontiguousarray(invert_upper(root))
         return Whitening(basis, native.inflation(basis, spread**2), root=root)
 
-    kept, values = vectors[:, :rank], values[:rank]
-    basis = kept / values / rounding[:, None]
-    root = left[:, :rank].T @ root
     # Of all the equally good lines, take that of smallest standardised weights.
+    basis, root = spectrum.basis, spectrum.root
     span = interruptibly(np.linalg.qr, (root / spread).T)[0]
     smallest = span @ (span.T @ (basis * spread[:, None])) / spread[:, None]
-    if vectors.shape[1] < d:
+    if len(spectrum.values) + spectrum.null_vectors.shape[1] < d:
         return Whitening(smallest, native.inflation(smallest, spread**2), np.arange(d), root=root)
-    found = _with_null_space(np.ascontiguousarray(basis), vectors[:, rank:] / rounding[:, None], root, spread, rounding)
-    return found._replace(basis=smallest)
+    return _with_null_space(basis, spectrum.null, root, spread, spectrum.unit)._replace(basis=smallest)
 
 
 def _with_null_space(basis: Floats, null: Floats, root: Floats, spread: Floats, rounding: Floats) -> Whitening:

@@ -4,25 +4,15 @@ The Schur complement is a difference of sums, so it loses digits where the categ
 the numbers are measured again from the rows. Counts lose none that matter, so dummies never need that.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._kernels import native
+from ..._linalg.rank import ColumnRounding, full_rank_basis
 from ..._rows.factor import triangle
 from ..._rows.source import Source
 from ..._runtime.numbers import Floats, Mask
 from ..._runtime.parallel import interruptibly
-from ..whitening import (
-    CLEAR_INFLATION,
-    FRACTION_ROUNDING,
-    QR_ROUNDING,
-    SVD_ROUNDING,
-    WHOLE_ROUNDING,
-    Scales,
-    by_cholesky,
-)
 from .complement import SchurComplement
 from .remainder import Remainder
 
@@ -54,11 +44,11 @@ def directions(complement: SchurComplement, rows: Source, ridge: Floats, movable
         return Directions(basis, none, none)
     ridge = np.where(movable, ridge, 0)
     matrix, variance = complement.within[:-1, :-1] + np.diag(ridge), complement.variance[:-1] + ridge
-    if found := by_cholesky(matrix[np.ix_(movable, movable)]):
-        basis[movable] = found.basis
-        above_rounding = native.inflation(basis, complement.kept.x.mean_square) < CLEAR_INFLATION
-        if above_rounding and native.inflation(basis, variance) < limit:
-            return Directions(basis, none, none)
+    mean_square = complement.kept.x.mean_square[movable]
+    found = full_rank_basis(matrix[np.ix_(movable, movable)], variance[movable], mean_square, limit)
+    if found is not None:
+        basis[movable] = found
+        return Directions(basis, none, none)
 
     # The dummies come first, so that it is a number which gives way to them.
     is_dummy = complement.partition.is_dummy(rows.categories)
@@ -81,19 +71,15 @@ def _of_dummies(matrix: Floats, variance: Floats, movable: Mask) -> Directions:
 
 def _of_numbers(remainder: Remainder, variance: Floats, movable: Mask) -> Directions:
     """Whole numbers are rounded less than others, which is worth a pass to find out only if some look dependent."""
-    x, numbers, spread = remainder.complement.kept.x, remainder.numbers, np.sqrt(variance)
-    of_qr = QR_ROUNDING * np.sqrt(x.variance[numbers])
-    of_svd = SVD_ROUNDING * math.sqrt(len(x.variance)) * spread
-    size = np.where(remainder.ridge[numbers] > 0, spread, np.sqrt(x.mean_square[numbers]))
-    scales = Scales(spread, size, np.maximum(of_qr, of_svd))
+    x, numbers = remainder.complement.kept.x, remainder.numbers
+    rounding = ColumnRounding.of(variance, x.variance[numbers], x.mean_square[numbers], remainder.ridge[numbers] > 0)
 
     remainder.refine()
     root = remainder.root()
-    found = _above_rounding(root, scales.rounding(), movable)
-    if not ((found.dependent & movable).any() and (scales.rounding(WHOLE_ROUNDING) < scales.rounding()).any()):
+    found = _above_rounding(root, rounding.error(), movable)
+    if not ((found.dependent & movable).any() and (rounding.error(whole=True) < rounding.error()).any()):
         return found
-    relative = np.where(remainder.are_whole(), WHOLE_ROUNDING, FRACTION_ROUNDING)
-    return _above_rounding(root, scales.rounding(relative), movable)
+    return _above_rounding(root, rounding.error(remainder.are_whole()), movable)
 
 
 def _above_rounding(root: Floats, rounding: Floats, movable: Mask) -> Directions:

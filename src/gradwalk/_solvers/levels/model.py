@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..._kernels import native
+from ..._linalg.rank import GRAM_CONDITION, PENALISED_CONDITION
 from ..._rows.blocks import Block
 from ..._rows.line import Line
 from ..._rows.moments import Reweighting, row_weights
@@ -14,7 +15,7 @@ from ..._runtime.numbers import Floats, Indices
 from ..._sources.memory import InMemory
 from ..quadratic import QuadraticModel
 from ..state import SolverState
-from ..whitening import GRAM_CONDITION, PENALISED_CONDITION, Absorbed, Whitening
+from ..whitening import Absorbed, Whitening
 from . import kept
 from .absorbed import AbsorbedBlock, Preconditioning
 from .complement import SchurComplement
