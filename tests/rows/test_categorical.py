@@ -11,7 +11,7 @@ import gradwalk as gw
 from gradwalk._objective.losses import SQUARED
 from gradwalk._rows.blocks import Block
 from gradwalk._rows.categorical import AVERAGE, BASELINE, CategoricalMatrix, Category
-from gradwalk._rows.labels import MomentsByLabel, SumsByLabel
+from gradwalk._rows.labels import MomentsByLabel, label_sums
 from gradwalk._rows.line import Line
 from gradwalk._rows.moments import moments
 from gradwalk._rows.questions import ExactLossAt, LossAt
@@ -93,7 +93,7 @@ def test_sums_by_label(storage, n, numbers, count):
     block.labels = {"group": labels}
     source, z = InMemory(block), np.column_stack([X.toarray(), y])
     origin = z[0, :-1].copy()
-    sums = source.reduce(SumsByLabel("group", count, lambda part: part.y, origin))
+    sums = label_sums(block, labels, count, y, origin)
     found = source.reduce(MomentsByLabel("group", count))
     for label in range(count):
         rows = labels == label

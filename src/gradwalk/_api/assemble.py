@@ -27,7 +27,7 @@ NO_ROWS_TO_SPARE = (
 
 def _mean_squared_residual(source: Source, solution: Solution) -> float:
     loss, penalty = solution.objective.row_loss, solution.objective.penalty
-    if loss.quadratic and not (penalty and solution.moments.full):
+    if loss.quadratic:
         of_loss = solution.value - penalty.value(solution.point.weights)
         if not penalty or of_loss > LEAST_LOSS_SHARE * solution.value:
             return 2 * of_loss / loss.curvature

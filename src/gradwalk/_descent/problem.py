@@ -56,7 +56,7 @@ class DescentProblem:
 
     @property
     def mean_weight(self) -> float:
-        return self.found.weight / self.found.rows
+        return float(self.found.weight / self.found.rows)
 
     @property
     def in_users_units(self) -> Objective:

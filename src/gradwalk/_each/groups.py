@@ -7,12 +7,11 @@ import numpy as np
 
 from .._inference.covariance import CLASSICAL
 from .._model.model import Model
-from .._rows.blocks import Block
-from .._rows.labels import MomentsByLabel, SumsByLabel, rows_by_code
+from .._rows.labels import MomentsByLabel, rows_by_code
 from .._rows.moments import moments
 from .._rows.source import Source
 from .._runtime.errors import DataWarning, warn
-from .._runtime.numbers import Floats, Indices
+from .._runtime.numbers import Indices
 from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
 from .._runtime.text import listed, printable
@@ -82,9 +81,7 @@ def _share(data: Data, request: Request) -> Shared | None:
         if not isinstance(table, Training):
             return None
         losses = losses_by_label(table, BY)
-    weighted = request.options.get("sample_weight") is not None
-    log_weights = source.reduce(SumsByLabel(BY, count, _log_weights)).total if weighted else np.zeros(count)
-    return Shared(stack, log_weights, table.recipe if table else None, losses)
+    return Shared(stack, table.recipe if table else None, losses)
 
 
 def _in_few_parts(source: Source, groups: int) -> Source:
@@ -94,10 +91,6 @@ def _in_few_parts(source: Source, groups: int) -> Source:
         if MOMENTS_COPIES * numbers > source.stored:
             return InMemory(source.collect())
     return source
-
-
-def _log_weights(block: Block) -> Floats:
-    return np.asarray(np.log(np.where(block.s > 0, block.s, 1), dtype=np.float64))
 
 
 def _has_one_recipe(data: Data) -> bool:

@@ -29,7 +29,6 @@ class Shared:
     """Each group is a problem of the stack, and becomes a Model only when it is asked for."""
 
     stack: Stack
-    log_weights: Floats
     recipe: "Recipe | None"
     losses: "Losses | None"
 
@@ -37,7 +36,7 @@ class Shared:
         rows_dropped = int(self.losses.rows[problem]) if self.losses else 0
         table = TableFacts(self.recipe, rows_dropped, self.losses.of_label(problem) if self.losses else {})
         no_rows = InMemory(Block.of(np.empty((0, self.stack.weights.shape[1]))))  # the moments say all that is needed
-        solution = self.stack.solution(problem, float(self.log_weights[problem]))
+        solution = self.stack.solution(problem)
         return assemble(Data(no_rows, table), solution, ErrorKind())
 
     def names(self) -> list[str]:

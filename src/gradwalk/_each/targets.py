@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,15 +11,12 @@ from .._api.assemble import assemble
 from .._api.fit import warn_if_short
 from .._model.model import Model
 from .._rows.arrays import as_array
-from .._rows.blocks import Block
-from .._rows.moments import Moments, checked
-from .._rows.targets import JointMoments, Targets, of_target
+from .._rows.targets import with_target
 from .._runtime.numbers import as_number
 from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
-from .._solvers import select
-from .._solvers.minimise import minimise, own_threads
-from .._sources.data import Data, is_dask, is_table, open_data
+from .._solvers.targets import minimise_targets
+from .._sources.data import is_dask, is_table, open_data
 from .models import ByTarget, Models, TableFacts
 from .request import Request, dropping, hold
 
@@ -87,46 +83,21 @@ def _share(X: Any, held: "HeldTable | None", targets: TargetColumns, request: Re
     options = {**request.options, **_others(request, [name for name in targets.columns if is_label(name)])}
     first = Y[:, 0] if held is None else np.arange(float(len(Y)))  # a table's then tell which rows were kept
     with open_data(X, first, options, fit_bias=request.arguments["fit_bias"]) as data:
-        size = select.Size.of(data.source)
-        plan = select.select(request.tuning.objective, size)
-        if not plan.gram or plan.absorbed or size.few_rows:
-            return {}
         if data.table and data.table.rows_dropped:
-            Y = Y[data.source.reduce(Targets()).astype(np.intp)]
-        with own_threads(data.source):
-            joint = _joint_moments(data, Y)
-            return _solve(data, joint, keys, Y, request) if joint else {}
-
-
-def _with_targets(y: Any, block: Block) -> Block:
-    return block.with_targets(y[block.first : block.first + block.X.shape[0]])
-
-
-def _joint_moments(data: Data, Y: Any) -> Moments | None:
-    """None if some value is not finite."""
-    try:
-        joint = data.source.map_once(partial(_with_targets, Y[:, 0])).reduce(JointMoments(Y))
-    except ValueError:
-        return None
-    return joint if np.isfinite(joint.scatter).all() else None
-
-
-def _solve(data: Data, joint: Moments, keys: list[Hashable], Y: Any, request: Request) -> dict[Hashable, Model]:
-    tol = as_number(request.arguments["tol"] or 0.0, "tol", least=0)
-    models = {}
-    whitening = None
-    for at, key in enumerate(keys):
-        source = data.source.map_once(partial(_with_targets, Y[:, at]))
-        known = checked(of_target(joint, source.columns, at))
-        solution = minimise(source, request.tuning.objective, data.fit_bias, tol=tol, known=known, whitening=whitening)
-        whitening = solution.whitening
-        warn_if_short(solution)
-        table = data.table
-        if table and table.recipe:
-            name = key if isinstance(key, str) else "y"
-            table = TableFacts(replace(table.recipe, target=name), table.rows_dropped, table.missing_counts)
-        models[key] = assemble(replace(data, source=source, table=table), solution, request.errors)
-    return models
+            Y = Y[data.source.collect().y.astype(np.intp)]
+        tol = as_number(request.arguments["tol"] or 0.0, "tol", least=0)
+        models = {}
+        solutions = minimise_targets(data.source, Y, request.tuning.objective, data.fit_bias, tol)
+        for key, y, solution in zip(keys, Y.T, solutions, strict=False):
+            warn_if_short(solution)
+            table = data.table
+            if table and table.recipe:
+                name = key if isinstance(key, str) else "y"
+                table = TableFacts(replace(table.recipe, target=name), table.rows_dropped, table.missing_counts)
+            models[key] = assemble(
+                replace(data, source=with_target(data.source, y), table=table), solution, request.errors
+            )
+        return models
 
 
 def _numbers(held: "HeldTable | None", targets: TargetColumns, request: Request) -> tuple[list[Hashable], Any]:

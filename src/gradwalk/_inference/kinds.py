@@ -55,7 +55,7 @@ class Errors(NamedTuple):
 
 def has_no_rows_to_spare(solution: Solution, design: Design | None) -> bool:
     varying = len(solution.point.weights) - len(solution.constant)
-    return solution.moments.counted <= (design.parameters if design else varying + solution.fit_bias)
+    return int(solution.moments.counted) <= (design.parameters if design else varying + solution.fit_bias)
 
 
 def _why_not(solution: Solution, design: Design | None, kind: ErrorKind | None) -> str | None:

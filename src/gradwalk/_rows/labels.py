@@ -14,15 +14,13 @@ from .._runtime.numbers import Floats, Indices, packed
 from .blocks import Block, SparseBlock
 from .categorical import INT32, Category
 from .categorical_block import CategoricalBlock, slot_sums
-from .moments import RECENTRINGS, Moments, MomentsOf
+from .moments import FAR_ORIGIN, RECENTRINGS, FirstLook, Moments, log_weights
 from .question import Question
 from .questions import TOO_LARGE
 
 Labelling: TypeAlias = str | Callable[[Block], Indices]  # a role in `Block.labels`, or what works them out
 
-ROWS_PER_LABEL = 32  # in a block, at least: with fewer, merging the answers costs more than making them
-ROWS_PER_MOMENTS = 64  # the same, where each label has its moments
-FAR_ORIGIN = 256  # a mean square this many times the variance has cancelled too much. Less costs a second pass
+ROWS_PER_LABEL = 64  # in a block, at least: with fewer, merging the answers costs more than making them
 NARROW = 14  # features: up to here, adding each row to its label's products beats gathering each label's rows
 GATHERED = 1 << 18  # products in a label's rows, from which gathering them repays its Python
 TILE_ROOM, ALIGNMENT = 72, 8  # numbers that the kernels need for each column of a tile, and to reach a cache line
@@ -41,17 +39,14 @@ def rows_by_code(codes: Indices, wanted: Any) -> Iterator[tuple[int, Indices]]:
 
 
 class LabelSums(NamedTuple):
-    """For each label, with a factor f for each row."""
+    """The sums over each label's rows, with a factor f for each row."""
 
     x: Floats  # Σ f·(x − origin), shape (labels, d)
     total: Floats  # Σ f, shape (labels,)
 
-    def merge(self, other: "LabelSums") -> "LabelSums":
-        return LabelSums(self.x + other.x, self.total + other.total)
-
 
 def label_sums(block: Block, labels: Indices, count: int, factor: Any = None, origin: Any = None) -> LabelSums:
-    """The factor may have either sign, and is 1 by default. The origin has shape (d,), and is zero by default."""
+    """Each label's sums. The factor may have either sign, and is 1 by default. The origin is zero by default."""
     n, d = block.X.shape
     origin = np.zeros(d) if origin is None else origin
     if isinstance(block, SparseBlock):
@@ -70,82 +65,36 @@ def label_sums(block: Block, labels: Indices, count: int, factor: Any = None, or
 
 
 @dataclass
-class SumsByLabel(Question[LabelSums]):
+class MomentsByLabel(Question[Moments]):
+    """A first look at each label's rows."""
+
     labelling: Labelling
     count: int
-    factor: Callable[[Block], Floats] | None = None  # by default, the sample weights
-    origin: Floats | None = None
+    square: bool = True
+    numbered: bool = False
 
     def blocks(self, whole: Block) -> list[Block]:
-        return whole.split(ROWS_PER_LABEL * self.count)
+        d = whole.X.shape[1]
+        return whole.split(self.count * max(ROWS_PER_LABEL, d) if self.square else d // 8 or 1)
 
-    def answer(self, block: Block) -> LabelSums:
-        factor = self.factor(block) if self.factor else block.s
-        return label_sums(block, labels_of(block, self.labelling), self.count, factor, self.origin)
-
-    def merge(self, left: LabelSums, right: LabelSums) -> LabelSums:
-        return left.merge(right)
-
-
-@dataclass
-class LabelMoments:
-    """The fields of `Moments`, stacked along a first axis of labels. Indexing gives one label's."""
-
-    rows: Indices
-    counted: Indices
-    weight: Floats
-    origin: Floats
-    offset: Floats
-    scatter: Floats
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, label: int) -> Moments:
-        counts = self.rows.item(label), self.counted.item(label), self.weight.item(label)
-        return Moments(*counts, self.origin[label], self.offset[label], self.scatter[label])
-
-    def merge(self, other: "LabelMoments") -> "LabelMoments":
-        """`Moments.merge`, for every label at once."""
-        weight, mine = self.weight + other.weight, (self.weight >= other.weight)[:, None]
-        share = np.divide(other.weight, weight, out=np.zeros(len(self)), where=weight > 0)[:, None]
-        own_share = np.divide(self.weight, weight, out=np.zeros(len(self)), where=weight > 0)[:, None]
-        distance = (other.origin - self.origin) + (other.offset - self.offset)
-        offset = np.where(mine, self.offset + distance * share, other.offset - distance * own_share)
-        scatter = (distance * (share * self.weight[:, None]))[:, :, None] * distance[:, None, :]
-        scatter += self.scatter
-        scatter += other.scatter
-        origin = np.where(mine, self.origin, other.origin)
-        return LabelMoments(self.rows + other.rows, self.counted + other.counted, weight, origin, offset, scatter)
-
-
-@dataclass
-class MomentsByLabel(Question[LabelMoments]):
-    labelling: Labelling
-    count: int
-    square = True
-
-    def blocks(self, whole: Block) -> list[Block]:
-        return whole.split(self.count * max(ROWS_PER_MOMENTS, whole.X.shape[1]))
-
-    def answer(self, block: Block) -> LabelMoments:
+    def answer(self, block: Block) -> Moments:
         n, d = block.X.shape
         labels = labels_of(block, self.labelling)
-        gather = d > NARROW and n * d * d > GATHERED * self.count
+        gather = not self.square or (d > NARROW and n * d * d > GATHERED * self.count)
         return self._gathered(block, labels) if gather else self._row_by_row(block, labels)
 
-    def merge(self, left: LabelMoments, right: LabelMoments) -> LabelMoments:
+    def merge(self, left: Moments, right: Moments) -> Moments:
         return left.merge(right)
 
-    def _gathered(self, block: Block, labels: Indices) -> LabelMoments:
+    def _gathered(self, block: Block, labels: Indices) -> Moments:
+        each = (block.take(np.flatnonzero(labels == label)) for label in range(self.count))
         try:
-            each = [MomentsOf().answer(block.take(np.flatnonzero(labels == label))) for label in range(self.count)]
+            return Moments.stack(list(map(FirstLook(self.square).answer, each)))
         except ValueError:
             block.refuse_bad_values()  # with the row's own number
             raise
-        return LabelMoments(*(np.array([getattr(one, name) for one in each]) for name in LabelMoments.__match_args__))
 
-    def _row_by_row(self, block: Block, labels: Indices) -> LabelMoments:
+    def _row_by_row(self, block: Block, labels: Indices) -> Moments:
         rows = block.open(block.y, block.s)
         if native.counted(rows) < 0:
             block.refuse_bad_values()
@@ -165,4 +114,7 @@ class MomentsByLabel(Question[LabelMoments]):
                 break
             origins[:, :size] += offset * far
         scatter = products[:, :size, :size] - sums[:, :, None] * offset[:, None, :]
-        return LabelMoments(counts[0], counts[1], weight.copy(), origin, offset, scatter)
+        logs = np.zeros(self.count + 1)
+        if block.s is not None:
+            logs += np.bincount(labels + 1, log_weights(block.s), self.count + 1)
+        return Moments(counts[0], counts[1], weight.copy(), origin, offset, scatter, logs[1:])

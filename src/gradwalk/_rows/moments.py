@@ -1,8 +1,9 @@
 """The moments of z = [x, y]: means and cross-products."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,8 +19,12 @@ from .source import Source
 
 CONSTANT = (4 * EPSILON) ** 2  # a variance this small beside the mean square is all rounding
 RECENTRINGS = 4  # passes over a block to bring its origin near its mean. One is usual, and each gains 15 digits
+FAR_ORIGIN = 256  # a mean square this many times the variance has cancelled too much. Less costs a second pass
+CANCELLATION = 1e-5  # the least share of its terms at which a mean square from the moments keeps enough digits
 LEAST_WEIGHT = 1e-100  # in all: below it, products with the weights underflow
 LEAST_SQUARE = 1e-280  # the same for a column's mean square
+
+PerLabel: TypeAlias = Any  # a number; or an array of them, where moments have an axis of labels
 
 
 class Reweighting(NamedTuple):
@@ -40,7 +45,7 @@ def row_weights(block: Block, reweighting: Reweighting | None) -> Any:
 
 
 class ColumnMoments(NamedTuple):
-    """Of the features, each of shape (d,); or of the target, each a float."""
+    """The moments of each feature, with shape (d,), or those of the target, as floats."""
 
     mean: Any
     variance: Any
@@ -51,7 +56,7 @@ class ColumnMoments(NamedTuple):
         return self.variance if fit_bias else self.mean_square
 
     def varying(self, fit_bias: bool = True) -> Any:
-        """Which differ from that centre by more than rounding."""
+        """Which columns differ from that centre by more than rounding."""
         return self.about_centre(fit_bias) > CONSTANT * self.mean_square
 
 
@@ -60,19 +65,31 @@ class Moments:
     """Weighted means and centred cross-products of z, which is the d features and then the target.
 
     Raw moments cancel, so the mean is kept as a nearby origin plus a small offset.
+    Every field may have a first axis of labels, such as folds or groups. Indexing then gives one label's moments.
     """
 
-    rows: int
-    counted: int  # rows of positive weight
-    weight: float
+    rows: PerLabel
+    counted: PerLabel  # rows of positive weight
+    weight: PerLabel
     origin: Floats  # shape (d + 1,)
     offset: Floats
     scatter: Floats  # Σ s·(z − mean)(z − mean)ᵀ, or just its diagonal
-    log_weight: float | None = None  # Σ log s over the counted rows, for the likelihood; only from the first look
+    log_weight: PerLabel = 0.0  # Σ log s over the counted rows, for the likelihood. Only a first look measures it
+
+    @classmethod
+    def stack(cls, each: Sequence["Moments"]) -> "Moments":
+        """The moments of several labels, along a new first axis."""
+        return cls(*(np.array([getattr(one, name) for one in each]) for name in cls.__match_args__))
+
+    def __getitem__(self, label: int) -> "Moments":
+        counts = self.rows.item(label), self.counted.item(label), self.weight.item(label)
+        return Moments(
+            *counts, self.origin[label], self.offset[label], self.scatter[label], self.log_weight.item(label)
+        )
 
     @property
     def full(self) -> bool:
-        return self.scatter.ndim == 2
+        return self.scatter.ndim > self.origin.ndim
 
     @cached_property
     def mean(self) -> Floats:
@@ -80,11 +97,11 @@ class Moments:
 
     @cached_property
     def covariance(self) -> Floats:
-        return self.scatter / self.weight
+        return self.scatter / float(self.weight)
 
     @cached_property
     def variance(self) -> Floats:
-        return np.maximum(self.scatter.diagonal() if self.full else self.scatter, 0.0) / self.weight
+        return np.maximum(self.scatter.diagonal() if self.full else self.scatter, 0.0) / float(self.weight)
 
     @cached_property
     def mean_square(self) -> Floats:
@@ -103,49 +120,59 @@ class Moments:
         covariance = self.covariance[:-1, :-1]
         return covariance if fit_bias else covariance + np.outer(self.x.mean, self.x.mean)
 
-    def residual(self, point: Line) -> "ResidualMoments":
-        combination = Line.of(point.weights, -1).vector  # r = z·combination + b
-        return ResidualMoments(self, combination, float(self.mean.dot(combination)) + point.bias)
+    def residual(self, lines: Floats, *, targets: bool = True) -> "ResidualMoments":
+        """The moments of the residuals of a line, shape (d + 1,), or of each of k lines, shape (k, d + 1).
 
-    def prediction_mean_square(self, point: Line) -> float:
-        w = point.weights
-        mean = float(self.x.mean.dot(w)) + point.bias
-        return max(float(w @ self.covariance[:-1, :-1] @ w), 0) + mean * mean
+        Without `targets` they are the moments of its predictions.
+        """
+        combination = lines.copy()  # r = z·combination + b
+        combination[..., -1] = -targets
+        return ResidualMoments(self, combination, combination.dot(self.mean) + lines[..., -1])
 
     def distance_to(self, other: "Moments") -> Floats:
         """The other's mean less this one's, to the precision of the offsets."""
         return (other.origin - self.origin) + (other.offset - self.offset)
 
     def merge(self, other: "Moments") -> "Moments":
-        """The pairwise update of Chan, Golub and LeVeque."""
-        rows = self.rows + other.rows
-        counted = self.counted + other.counted
-        weight = self.weight + other.weight
-        log_weight = None if self.log_weight is None or other.log_weight is None else self.log_weight + other.log_weight
-        heavy, light = (self, other) if self.weight >= other.weight else (other, self)
-        if not light.weight:
-            return Moments(rows, counted, weight, heavy.origin, heavy.offset, heavy.scatter, log_weight)
-        distance = heavy.distance_to(light)
-        shift = distance * (light.weight / weight)
-        scatter = (distance[:, None] if self.full else distance) * (heavy.weight * shift)
+        """The moments of both sets of rows, about the heavier's origin, by Chan, Golub and LeVeque's update."""
+        weight, mine = self.weight + other.weight, np.asarray(self.weight >= other.weight)[..., None]
+        heavy, light = np.maximum(self.weight, other.weight), np.minimum(self.weight, other.weight)
+        distance = self.distance_to(other) * np.where(mine, 1, -1)  # from the heavier to the lighter
+        shift = distance * (light / np.where(weight > 0, weight, 1))[..., None]
+        pull = heavy[..., None] * shift
+        scatter = distance[..., :, None] * pull[..., None, :] if self.full else distance * pull
         scatter += self.scatter
         scatter += other.scatter
-        return Moments(rows, counted, weight, heavy.origin, heavy.offset + shift, scatter, log_weight)
+        origin, offset = np.where(mine, self.origin, other.origin), np.where(mine, self.offset, other.offset) + shift
+        rows, counted = self.rows + other.rows, self.counted + other.counted
+        return Moments(rows, counted, weight, origin, offset, scatter, self.log_weight + other.log_weight)
+
+    def with_target(self, origin: float, offset: float, scatter: Floats) -> "Moments":
+        """The moments of these features beside another target. Its `scatter` is with each feature and then itself."""
+        other = replace(self, origin=self.origin.copy(), offset=self.offset.copy(), scatter=self.scatter.copy())
+        other.origin[-1], other.offset[-1] = origin, offset
+        other.scatter[-1] = other.scatter[:, -1] = scatter
+        return other
 
 
 class ResidualMoments(NamedTuple):
-    """Of a line's residuals, from full moments and with no pass over the rows."""
+    """The moments of one line's residuals, or of several lines', from full moments and with no pass over the rows."""
 
     of: Moments
     combination: Floats
-    mean: float
+    mean: Any  # a float for one line, and an array for several. So are the mean squares
 
-    def mean_square(self) -> float:
-        variance = float(self.combination.dot(self.of.covariance).dot(self.combination))
-        return max(variance, 0) + self.mean * self.mean
+    def mean_square(self) -> Any:
+        variance = (self.combination.dot(self.of.covariance) * self.combination).sum(axis=-1)
+        return np.maximum(variance, 0) + self.mean * self.mean
+
+    def trusted_mean_square(self) -> Any:
+        """The mean square; or NaN where so many of its digits cancel that it must be measured on the rows."""
+        square = self.mean_square()
+        return np.where(square > CANCELLATION * (self.combination**2).dot(self.of.variance), square, np.nan)
 
     def covariance(self) -> Floats:
-        """With each feature."""
+        """The covariance of one line's residuals with each feature."""
         return np.asarray(self.of.covariance[:-1].dot(self.combination))
 
 
@@ -165,7 +192,7 @@ class MomentsOf(Question[Moments]):
         rows = block.open(block.y, row_weights(block, self.reweighting))
         if (counted := native.counted(rows)) < 0:
             block.refuse_bad_values()
-        origin, offset = typical_row(rows), np.empty(d + 1)
+        origin, offset = _typical_row(rows), np.empty(d + 1)
         for _ in range(RECENTRINGS):
             products = block.products(rows, origin, self.square)
             scatter = np.empty((d + 1 if self.square else 1, d + 1))
@@ -181,7 +208,7 @@ class MomentsOf(Question[Moments]):
         return left.merge(right)
 
 
-def typical_row(rows: native.Rows) -> Floats:
+def _typical_row(rows: native.Rows) -> Floats:
     """A first origin, shape (d + 1,): the median of three rows of [x, y]."""
     median_and_rows = np.zeros((1 + 3, rows.d + 1))
     native.typical(rows, median_and_rows)
@@ -190,26 +217,26 @@ def typical_row(rows: native.Rows) -> Floats:
 
 
 class FirstLook(MomentsOf):
+    """The moments, with the logarithms of the sample weights."""
+
     def answer(self, block: Block) -> Moments:
         found = super().answer(block)
-        found.log_weight = log_weight(block)
+        found.log_weight = 0.0 if block.s is None else float(log_weights(block.s).sum())
         return found
 
 
-def log_weight(block: Block) -> float:
-    """Σ log s over the rows of positive weight."""
-    if block.s is None:
-        return 0.0
-    return float(np.log(block.s if block.s.all() else block.s[block.s > 0], dtype=np.float64).sum())
+def log_weights(s: Floats) -> Floats:
+    """The logarithm of each sample weight, or zero for a row of no weight."""
+    return np.asarray(np.log(s if s.all() else np.where(s > 0, s, 1), dtype=np.float64))
 
 
 def moments(source: Source, *, full: bool = True) -> Moments:
-    """The first look at the data, which also finds any bad value."""
+    """The moments of all the rows, from a first look that also finds any bad value."""
     return checked(source.reduce(FirstLook(full)))
 
 
 def checked(found: Moments) -> Moments:
-    """Refuse rows that cannot be fitted."""
+    """The same moments, unless their rows cannot be fitted."""
     if not found.weight:
         raise ValueError(NO_WEIGHT if found.rows else "there are no rows")
     if found.weight < LEAST_WEIGHT:

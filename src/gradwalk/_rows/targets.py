@@ -1,103 +1,87 @@
-"""Questions about several targets beside the same features."""
+"""Several targets beside the same features. Time and memory grow with the targets times the features."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from .._kernels import native
-from .._runtime.numbers import Floats
-from .blocks import Block, DenseBlock
-from .moments import FirstLook, Moments
+from .._runtime.numbers import Floats, packed
+from .blocks import Block
+from .moments import FAR_ORIGIN, RECENTRINGS, Moments, checked
 from .question import Question
+from .source import Source
 
-NEAR_ZERO = 1e4  # a mean square under this many variances cancels too little for centring a copy to repay its time
-FEW_TARGETS = 16  # up to so many, or as many as the features, their products with each other cost next to nothing
-CACHED_TARGETS = 1 << 15  # numbers centred at a time: they stay in the cache until they are used
-
-
-class Targets(Question[Floats]):
-    """Each row's own."""
-
-    def answer(self, block: Block) -> Floats:
-        return np.asarray(block.y, np.float64)
-
-    def merge(self, left: Floats, right: Floats) -> Floats:
-        return np.concatenate([left, right])
+SPARE_LINES = 3  # the kernel works on up to four targets at once
 
 
-class _TwoArrays(NamedTuple):
-    left: Any
-    right: Any
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.left), self.left.shape[1] + self.right.shape[1]
+def with_target(source: Source, y: Floats) -> Source:
+    """The same rows with another target, which has a value for each of them."""
+    return source.map_once(partial(_with_target, y))
 
 
-class _SideBySide(DenseBlock):
-    """A block whose features are the columns of two arrays. Only its moments may be asked for."""
+def _with_target(y: Floats, block: Block) -> Block:
+    return block.with_targets(y[block.first : block.first + block.X.shape[0]])
 
-    __slots__ = ()
-    X: _TwoArrays
 
-    def _view(self, y: Any, s: Any) -> native.Rows:
-        left, right = (native.DenseRows(each, None, None) for each in self.X)
-        return native.SideBySideRows(left, right, y, s)
+class TargetSums(NamedTuple):
+    """Sums over the rows for each of k columns t, beside the centred features x."""
 
-    def _bad_cell(self) -> None:
-        """Not looked for: each target's own fit can name it."""
+    with_features: Floats  # Σ s·t·x, shape (k, d)
+    totals: Floats  # Σ s·t
+    squares: Floats  # Σ s·t²
 
 
 @dataclass
-class JointMoments(Question[Moments]):
-    """The moments of [x, Y], for Y of shape (n, k ≥ 2). Those of one target with another may be left out."""
+class _TargetProducts(Question[Floats]):
+    Y: Floats
+    origin: Floats  # of the features and the block's own target, and then of Y
+    lines: Floats | None
 
-    Y: Any
-    square = True
+    def is_shared(self, block: Block) -> bool:
+        return True
 
-    def answer(self, block: Block) -> Moments:
-        n, d = block.X.shape
-        Y = self.Y[block.first : block.first + n]
-        if isinstance(block.X, np.ndarray) and Y.shape[1] <= max(d, FEW_TARGETS):
-            wide = _SideBySide(_TwoArrays(block.X, Y[:, :-1]), Y[:, -1], block.s)
-            if wide.in_place:
-                return FirstLook().answer(wide)
-        return self._by_products(block, Y)
+    def answer(self, block: Block) -> Floats:
+        Y = self.Y[block.first : block.first + block.X.shape[0]]
+        targets = native.DenseRows(Y, None, None)
+        targets = targets if targets.readable else native.DenseRows(packed(Y), None, None)
+        out = np.empty((Y.shape[1], block.X.shape[1] + 3))
+        native.target_products(block.open(block.y, block.s), targets, self.origin, self.lines, out)
+        return out
 
-    def _by_products(self, block: Block, Y: Any) -> Moments:
-        """The features' own moments, and then their matrix product with the targets."""
-        alone = FirstLook().answer(block)
-        (n, d), k = block.X.shape, Y.shape[1]
-        s = np.ones(n) if block.s is None else block.s
-        X = block.X if isinstance(block.X, np.ndarray) else block.X.tocsr()
-        far = isinstance(X, np.ndarray) and (alone.x.mean_square > NEAR_ZERO * alone.x.variance).any()
-        x_origin = alone.origin[:d] * far
-        origin = s @ Y / (alone.weight or 1)
-        sums, squares, products = np.zeros(k), np.zeros(k), np.zeros((d, k))
-        height = max(CACHED_TARGETS // k, d)
-        with np.errstate(all="ignore"):
-            for rows in (slice(first, first + height) for first in range(0, n, height)):
-                centred = Y[rows] - origin
-                weighted = centred if block.s is None else centred * s[rows, None]
-                sums += s[rows] @ centred
-                squares += np.einsum("ij,ij->j", weighted, centred)
-                products += (X[rows] - x_origin if far else X[rows]).T @ weighted
-            offset = sums / (alone.weight or 1)
-            scatter = np.zeros((d + k, d + k))
-            scatter[:d, :d] = alone.scatter[:d, :d]
-            scatter[:d, d:] = products - np.outer(alone.origin[:d] - x_origin + alone.offset[:d], sums)
-            scatter[d:, :d] = scatter[:d, d:].T
-            scatter[d:, d:] = np.diag(squares - sums * offset)
-        origin, offset = np.append(alone.origin[:d], origin), np.append(alone.offset[:d], offset)
-        return Moments(n, alone.counted, alone.weight, origin, offset, scatter, alone.log_weight)
-
-    def merge(self, left: Moments, right: Moments) -> Moments:
-        with np.errstate(all="ignore"):
-            return left.merge(right)
+    def merge(self, left: Floats, right: Floats) -> Floats:
+        return left + right
 
 
-def of_target(joint: Moments, features: int, target: int) -> Moments:
-    kept = np.append(np.arange(features), features + target)
-    origin, offset, scatter = joint.origin[kept], joint.offset[kept], joint.scatter[kept].take(kept, axis=1)
-    return Moments(joint.rows, joint.counted, joint.weight, origin, offset, scatter, joint.log_weight)
+def target_sums(source: Source, known: Moments, Y: Floats, origin: Floats, weights: Floats | None = None) -> TargetSums:
+    """The sums for t = Y − origin − (x − known.origin)·weights, from one pass. By default the weights are zero."""
+    lines = None if weights is None else np.pad(-weights, [(0, SPARE_LINES), (0, 2)])
+    sums = source.reduce(_TargetProducts(Y, np.append(known.origin, origin), lines))
+    totals = sums[:, -2]
+    return TargetSums(sums[:, :-3] - np.outer(totals, known.offset[:-1]), totals, sums[:, -1])
+
+
+class TargetMoments(NamedTuple):
+    """The moments of the features, and of each target beside them."""
+
+    features: Moments
+    origin: Floats
+    sums: TargetSums
+
+    @classmethod
+    def of(cls, source: Source, features: Moments, Y: Floats) -> "TargetMoments":
+        origin = np.median(Y[[0, len(Y) // 2, -1]], axis=0)
+        for _ in range(RECENTRINGS):
+            found = cls(features, origin, target_sums(source, features, Y, origin))
+            offset = found.sums.totals / features.weight
+            if not (far := found.sums.squares > FAR_ORIGIN * (found.sums.squares - found.sums.totals * offset)).any():
+                break
+            origin = origin + offset * far
+        return found
+
+    def of_target(self, target: int) -> Moments:
+        with_features, total, square = (each[target] for each in self.sums)
+        offset = total / self.features.weight
+        scatter = np.append(with_features, square - total * offset)
+        return checked(self.features.with_target(self.origin[target], offset, scatter))

@@ -12,7 +12,6 @@ from .._rows.moments import Moments
 from .._rows.question import Question
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats
-from .._solvers.direct import CANCELLATION
 from .average_effects import AverageEffects
 from .fold_moments import FoldMoments
 from .folds import FoldSide
@@ -44,10 +43,9 @@ class Split:
         lines = self._average_effects.given_to(lines) if self.whole.terms else lines
         moments = self.held_out
         if loss.quadratic and moments.full and lines.features is None:
-            combinations = np.column_stack([lines.weights, np.full(len(lines.bias), -1.0)])  # r = z·combination + b
-            scatter = np.einsum("ij,ij->i", combinations @ moments.scatter, combinations)
-            error = np.maximum(scatter, 0) / moments.weight + (combinations @ moments.mean + lines.bias) ** 2
-            if not precise or (error > CANCELLATION * (combinations**2 @ moments.variance)).all():
+            residual = moments.residual(np.column_stack([lines.weights, lines.bias]))
+            error = residual.trusted_mean_square() if precise else residual.mean_square()
+            if not np.isnan(error).any():
                 return HeldOutScores(loss.curvature / 2 * error, error)
         return HeldOutScores(*self.whole.source.reduce(_ScoreSums(self.side, lines, loss)) / moments.weight)
 

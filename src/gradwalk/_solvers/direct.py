@@ -21,7 +21,6 @@ from .state import VALUE_ROUNDING, SolverState
 from .whitening import Whitening
 
 # Each of these trades digits for a pass over the rows.
-CANCELLATION = 1e-5  # the least share of its terms at which an error from the moments is believed
 VALUE_ACCURACY = 1e-11  # the relative error allowed in the objective
 WEIGHT_ACCURACY, BIAS_ACCURACY = 1e-13, 1e-12  # and in the line
 TOL_MARGIN = 100  # with a tol, that error must be this many times less
@@ -38,17 +37,22 @@ def solve(state: SolverState) -> Whitening | None:
 
 
 def least_squares(state: SolverState, model: QuadraticModel) -> None:
+    if state.out_of_iterations or not lands(state, model):
+        refine(state, model)
+
+
+def lands(state: SolverState, model: QuadraticModel) -> bool:
+    """Take the direct step, and return whether it needs no refinement. On few rows, refining is cheaper than asking."""
+
     def value() -> float:
-        loss = model.curvature / 2 * state.moments.residual(state.point).mean_square()
+        loss: float = model.curvature / 2 * state.moments.residual(state.point.vector).mean_square()
         return loss + state.penalty.value(state.point.weights)
 
-    if not state.out_of_iterations:
-        direct_step(state, model, value())
-        if state.tol or not state.source.small:
-            state.value, state.gap = value(), 0.0
-            if _is_accurate(state, model):
-                return
-    refine(state, model)
+    direct_step(state, model, value())
+    if state.source.small and not state.tol:
+        return False
+    state.value, state.gap = value(), 0.0
+    return _is_accurate(state, model)
 
 
 def direct_step(state: SolverState, model: QuadraticModel, value_before: float) -> None:
@@ -62,10 +66,8 @@ def direct_step(state: SolverState, model: QuadraticModel, value_before: float) 
 
 def mean_squared_error(source: Source, moments: Moments, point: Line) -> float:
     """From the moments, unless too many of its digits would cancel."""
-    if moments.full:
-        error = moments.residual(point).mean_square()
-        if error > CANCELLATION * (moments.x.variance @ point.weights**2 + moments.y.variance):
-            return error
+    if moments.full and (error := float(moments.residual(point.vector).trusted_mean_square())) >= 0:
+        return error
     return mean_loss(source, SQUARED, point).value
 
 

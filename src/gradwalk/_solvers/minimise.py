@@ -88,7 +88,8 @@ def minimise(
             from .levels.solve import Elimination
 
             elimination = Elimination(source, plan.absorbed)
-            return _solution(run(elimination.solve, elimination.moments, max_iterations), plan.method)
+            last = run(elimination.solve, elimination.moments, max_iterations)
+            return conclude(last.state, plan.method, last.whitening)
         diagonal = moments(source, full=False) if plan.trials or not (known or plan.gram) else None
         for method, limit in plan.trials:  # their limits are their own, so that the user's never changes the method
             assert diagonal
@@ -96,9 +97,10 @@ def minimise(
             if trial.state.converged and not trial.state.out_of_iterations:
                 if len(trial.state.history) > max_iterations:
                     trial = run(SOLVERS[method], diagonal, max_iterations)
-                return _solution(trial, method)
+                return conclude(trial.state, method, trial.whitening)
         found = known or (diagonal if diagonal and not plan.gram else moments(source))
-        return _solution(run(SOLVERS[plan.method], found, max_iterations), plan.method)
+        last = run(SOLVERS[plan.method], found, max_iterations)
+        return conclude(last.state, plan.method, last.whitening)
 
 
 def _start(state: SolverState, start: Line | None) -> None:
@@ -149,9 +151,8 @@ def _flat_bound(state: SolverState) -> float:
     return square and min(kernel.curvature / 2 * square, max(-kernel.low, kernel.high) * math.sqrt(square))
 
 
-def _solution(outcome: Outcome, method: Method) -> Solution:
+def conclude(state: SolverState, method: Method, whitening: Whitening | None) -> Solution:
     """The one place that decides whether `fit` converged."""
-    state = outcome.state
     taken, converged = len(state.history), state.converged
     if not math.isfinite(state.value):
         raise ValueError(TOO_LARGE)
@@ -170,7 +171,7 @@ def _solution(outcome: Outcome, method: Method) -> Solution:
         stop_reason=ending or f"reached the minimum in {steps(taken)}",
         exact_fit_value=state.exact_fit_value() if state.warm else 0.0,
         constant=state.constant,
-        whitening=outcome.whitening,
+        whitening=whitening,
     )
 
 

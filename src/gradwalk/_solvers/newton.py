@@ -91,9 +91,9 @@ class Newton:
         moments = self.state.moments
         if not (moments.full and self.model.moments.full):
             return False
-        at_most = loss.curvature / 2 * moments.prediction_mean_square(move)
-        expected = self.model.curvature / 2 * self.model.moments.prediction_mean_square(move)
-        return at_most - expected < gain
+        at_most = loss.curvature / 2 * moments.residual(move.vector, targets=False).mean_square()
+        expected = self.model.curvature / 2 * self.model.moments.residual(move.vector, targets=False).mean_square()
+        return bool(at_most - expected < gain)
 
     def _needs_exact_passes(self, loss: RowLoss, value: float) -> bool:
         """Whether a plain pass would lose the objective's digits, or the gradient's along a weak direction."""

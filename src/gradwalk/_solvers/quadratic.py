@@ -70,7 +70,7 @@ class QuadraticModel(ABC):
 
     def step_by_moments(self, point: Line) -> Step:
         """The same for squared loss, whose gradient follows from the moments."""
-        residual = self.moments.residual(point)
+        residual = self.moments.residual(point.vector)
         gradient = residual.covariance()
         if not self.state.fit_bias:
             gradient += self.moments.x.mean * residual.mean

@@ -11,7 +11,6 @@ import numpy as np
 
 from .._linalg.rank import GRAM_CONDITION, has_full_rank
 from .._objective.objective import Objective
-from .._rows.labels import LabelMoments
 from .._rows.line import Line
 from .._rows.moments import CONSTANT, LEAST_SQUARE, LEAST_WEIGHT, Moments
 from .._runtime.numbers import EPSILON, Floats, Mask
@@ -29,7 +28,7 @@ class Stack:
 
     objective: Objective
     fit_bias: bool
-    moments: LabelMoments
+    moments: Moments
     weights: Floats  # shape (k, d)
     bias: Floats
     value: Floats
@@ -37,7 +36,7 @@ class Stack:
     solved: Mask
 
     @classmethod
-    def solve(cls, moments: LabelMoments, objective: Objective, fit_bias: bool) -> Self:
+    def solve(cls, moments: Moments, objective: Objective, fit_bias: bool) -> Self:
         d, curvature = moments.origin.shape[1] - 1, objective.row_loss.curvature
         with np.errstate(all="ignore"):
             mean = np.ascontiguousarray((moments.origin + moments.offset).T)
@@ -48,7 +47,7 @@ class Stack:
             variance = matrix.diagonal().T.copy()
             varying = variance[:d] > CONSTANT * mean_square[:d]
             total = variance[:d] + (objective.penalty.ridge(curvature) or 0)
-            unit = np.vstack([np.where(varying, total**-0.5, 0), np.ones(len(moments))])
+            unit = np.vstack([np.where(varying, total**-0.5, 0), np.ones(len(moments.rows))])
             matrix *= unit
             matrix *= unit[:, None]
             matrix[range(d), range(d)] = 1
@@ -65,9 +64,8 @@ class Stack:
             solved &= ((mean_square > LEAST_SQUARE) | (mean == 0)).all(axis=0) & varying.any(axis=0)
         return cls(objective, fit_bias, moments, weights.T, bias, error * (curvature / 2), varying.T, solved)
 
-    def solution(self, problem: int, log_weight: float) -> Solution:
+    def solution(self, problem: int) -> Solution:
         moments, varying = self.moments[problem], self.varying[problem]
-        moments.log_weight = log_weight
         point = Line.of(self.weights[problem], self.bias[problem])
         return Solution(
             solver=Method.DIRECT.value,
