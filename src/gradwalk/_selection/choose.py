@@ -12,7 +12,7 @@ from .._model.scoring import r_squared
 from .._model.validation import HeldOut, PenaltySearch
 from .._objective.losses import RowLoss
 from .._objective.objective import Objective
-from .._objective.penalties import Penalty
+from .._objective.penalties import NO_PENALTY, Penalty
 from .._rows.line import Line
 from .._rows.moments import Moments
 from .._rows.source import Source
@@ -20,6 +20,7 @@ from .._runtime.numbers import Indices
 from .._runtime.progress import Progress
 from .._solvers import select
 from .._solvers.minimise import own_threads
+from .._solvers.row_space import Rotation, RowSpace
 from .._solvers.solution import Solution
 from .average_effects import TermArray
 from .fold_moments import FoldMoments, fold_moments
@@ -27,7 +28,6 @@ from .folds import Folds
 from .gather import for_many_passes
 from .grid import flat_fit, grid
 from .problem import Lines, Problem, Searched
-from .rotation import Rotation
 from .search import Search, Trials
 from .splits import Split, splits
 
@@ -157,17 +157,16 @@ def _is_well_scaled(whole: Problem) -> bool:
 
 
 def _rotation(whole: Problem, folds: Folds) -> Rotation | None:
-    """It would mix the features that l1, bounds and the average effect of a level must tell apart."""
-    source = whole.source
-    if not source.collected or not isinstance(source.collect().X, np.ndarray) or whole.moments.full:
+    """The rotation for a ridge on few rows. It would mix features that l1, bounds or a level's effect tell apart."""
+    size = select.Size.of(whole.source)
+    worthwhile = size.few_rows and not whole.moments.full and folds.count * size.rows**2 <= MOMENTS_NUMBERS
+    if not (worthwhile and whole.penalty.smooth and not whole.terms):
         return None
-    rows = source.rows
-    worthwhile = rows < source.columns and rows <= select.WIDEST and folds.count * rows * rows <= MOMENTS_NUMBERS
-    return Rotation.of(whole, source.collect()) if worthwhile and whole.penalty.smooth and not whole.terms else None
+    return Rotation.of(RowSpace(whole.source, whole.centre), whole.varying / whole.scale**2)
 
 
 def _rotated_search(rotation: Rotation, search: Search, folds: Folds) -> Search:
     source = rotation.source()
     by_fold = fold_moments(source, folds, True)
-    rotated = rotation.rotated(source, by_fold.total)
+    rotated = replace(search.whole, source=source, moments=by_fold.total, penalty=NO_PENALTY)
     return replace(search, whole=rotated, splits=splits(rotated, by_fold))

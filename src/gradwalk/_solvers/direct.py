@@ -17,6 +17,7 @@ from .._rows.questions import mean_loss
 from .._rows.source import Source
 from .._runtime.numbers import EPSILON
 from .quadratic import QuadraticModel, plain_model
+from .row_space import RowSpaceModel
 from .state import VALUE_ROUNDING, SolverState
 from .whitening import Whitening
 
@@ -34,6 +35,10 @@ def solve(state: SolverState) -> Whitening | None:
     model = plain_model(state, state.loss.curvature)
     least_squares(state, model)
     return model.whitening
+
+
+def solve_in_row_space(state: SolverState) -> None:
+    refine(state, RowSpaceModel.plain(state, state.loss.curvature))
 
 
 def least_squares(state: SolverState, model: QuadraticModel) -> None:

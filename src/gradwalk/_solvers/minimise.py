@@ -14,7 +14,7 @@ from .._rows.questions import TOO_LARGE
 from .._rows.source import Source
 from .._runtime.blas import serial_blas
 from .._runtime.text import steps
-from . import conjugate_gradients, direct, dual, huber, interior_point, quantile, select, working_set
+from . import conjugate_gradients, direct, huber, interior_point, quantile, select, working_set
 from .select import Method
 from .solution import CONVERGED, Solution
 from .state import VALUE_ROUNDING, SolverState
@@ -35,7 +35,7 @@ SOLVERS: dict[Method, Solver] = {
     Method.CONJUGATE_GRADIENTS: conjugate_gradients.solve,
     Method.WORKING_SET: working_set.solve,
     Method.FISTA: huber.solve_by_fista,
-    Method.DUAL: dual.solve,
+    Method.DUAL: direct.solve_in_row_space,
     Method.INTERIOR_POINT: interior_point.solve,
 }
 # As trials, these two leave off as soon as the next method looks the quicker.

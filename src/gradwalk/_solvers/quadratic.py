@@ -6,6 +6,7 @@ curvature·A, for the Gram matrix A of the centred features, shape (d, d). Model
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,9 @@ import numpy as np
 from .._objective.penalties import Bounds
 from .._rows.line import Line
 from .._rows.moments import Moments, MomentsOf, Reweighting
+from .._rows.source import Source
 from .._runtime.numbers import Floats, Mask
+from .._sources.memory import InMemory
 from .lasso import Corners, GramQuadratic, RootQuadratic, lasso
 from .state import SolverState
 from .whitening import Whitening, gram, rewhiten, whiten
@@ -77,7 +80,25 @@ class QuadraticModel(ABC):
         return self.step(point, Line.of(self.curvature * gradient, self.curvature * residual.mean))
 
 
-class WhitenedModel(QuadraticModel):
+class SmoothModel(QuadraticModel):
+    """A model with no corners, whose step is one linear solve. It knows nothing of l1 or bounds."""
+
+    @abstractmethod
+    def with_curvatures(self, of_rows: Floats | float, of_weights: Floats) -> "SmoothModel":
+        """The model whose Hessian is Σ share·of_rows·xxᵀ + diag(of_weights), for rows that are collected.
+
+        `of_weights` includes the l2 term's curvature. An infinite one holds its weight still.
+        """
+
+    def weighted_rows(self, of_rows: Floats | float, *, full: bool) -> tuple[Source, Moments, float]:
+        """The rows with their weights multiplied by `of_rows`, their moments, and the curvature that goes with them."""
+        block = self.state.source.collect()
+        source = InMemory(block.with_weights(of_rows * (np.ones(len(block.y)) if block.s is None else block.s)))
+        moments = source.reduce(MomentsOf(full))
+        return source, moments, moments.weight / self.state.moments.weight
+
+
+class WhitenedModel(SmoothModel):
     """For a smooth penalty: Newton's step, −WWᵀ·gradient."""
 
     whitening: Whitening
@@ -95,6 +116,13 @@ class WhitenedModel(QuadraticModel):
         moments, curvature = self.reweighted_moments(reweighting)
         whitening = rewhiten(self.state, self.whitening, moments, self.state.penalty.ridge(curvature), reweighting)
         return WhitenedModel(self.state, moments, curvature, whitening)
+
+    def with_curvatures(self, of_rows: Floats | float, of_weights: Floats) -> SmoothModel:
+        source, moments, curvature = self.weighted_rows(of_rows, full=True)
+        weighted = replace(self.state, source=source, moments=moments)
+        weighted.varying = self.state.varying & (of_weights < np.inf)
+        ridge = np.where(weighted.varying, of_weights / curvature, 0)
+        return WhitenedModel(self.state, moments, curvature, whiten(weighted, ridge if ridge.any() else None))
 
 
 class LassoModel(QuadraticModel):

@@ -1,0 +1,148 @@
+"""Dense data with fewer rows than features, as n×n systems.
+
+A ridge sees the centred rows X only through their kernel matrix, K = X·diag(1 / ridge)·Xᵀ, whatever the loss: the
+weights are a combination of the rows. See Saunders, Gammerman and Vovk (1998).
+"""
+
+import operator
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._linalg.cholesky import inverse_root
+from .._rows.blocks import Block
+from .._rows.line import Line
+from .._rows.moments import Moments, Reweighting, row_weights
+from .._rows.source import Source
+from .._runtime.cached import cached_property
+from .._runtime.numbers import EPSILON, Floats, Indices
+from .._runtime.parallel import tree_reduce
+from .._sources.memory import InMemory
+from .quadratic import SmoothModel
+from .state import SolverState
+
+BAND_NUMBERS = 1 << 17  # of X, scaled at a time: they stay in the second cache
+JITTER = 8 * EPSILON  # of the trace, added to the diagonal of a K that is factorised alone: centring makes it singular
+SOLVES = 2  # for a step. The first leaves a rounding error that a small ridge magnifies, and the second removes it
+
+
+class RowSpace:
+    """All the rows, less a centre. A row of no weight may hold anything, so it counts as zero."""
+
+    def __init__(self, source: Source, centre: Floats) -> None:
+        self.block, self.centre = source.collect(), centre
+        self.uncentred = self.block.head(len(self.block.y))
+        self.weightless: Indices = np.flatnonzero([] if self.block.s is None else self.block.s == 0)
+
+    @cached_property
+    def X(self) -> Floats:
+        """The centred rows, shape (n, d)."""
+        return self._centred(slice(None))
+
+    def kernel(self, scale: Floats) -> Floats:
+        """X·diag(scale)·Xᵀ, shape (n, n). It makes no copy of all the rows."""
+        n, d = self.uncentred.shape
+        width, root = max(n, BAND_NUMBERS // n), np.sqrt(scale)
+
+        def of_band(first: int) -> Floats:
+            z = self._centred(slice(first, first + width))
+            z *= root[first : first + width]
+            return z @ z.T
+
+        return tree_reduce(of_band, range(0, d, width), operator.iadd)
+
+    def _centred(self, columns: slice) -> Floats:
+        z = self.uncentred[:, columns] - self.centre[columns]
+        z[self.weightless] = 0
+        return z
+
+
+class RowSpaceModel(SmoothModel):
+    """Solves (XᵀSX + ridge)·move = −gradient by an n×n system, for rows with shares S of the weight.
+
+    The move is −(gradient + Xᵀ√S·z) / ridge, where (I + √S·K·√S)·z = −√S·X·gradient / ridge. With a bias, z is also
+    held orthogonal to √S, which centres X exactly. The gain is the duality gap of that z, so rounding only raises it.
+    """
+
+    def __init__(
+        self, state: SolverState, rows: RowSpace, s: Floats | None, moments: Moments, curvature: float, own: Floats
+    ) -> None:
+        """`s` are the rows' weights, and `own` is each weight's own curvature, which must be positive."""
+        super().__init__(state, moments, curvature)
+        self.rows, self.own_curvature = rows, own
+        self.inverse_ridge = np.where(state.varying, curvature / own, 0)
+        self.root_shares = np.sqrt((np.ones(len(rows.uncentred)) if s is None else s.astype(float)) / moments.weight)
+
+        matrix = rows.kernel(self.inverse_ridge)
+        matrix *= self.root_shares
+        matrix *= self.root_shares[:, None]
+        matrix.flat[:: len(matrix) + 1] += 1
+        if state.fit_bias:  # centring leaves K singular along the ones, where the bias acts, so lift that direction
+            weighted = self.root_shares > 0
+            lift = (matrix.diagonal()[weighted] / self.root_shares[weighted] ** 2).min() / len(matrix)
+            matrix += np.outer(lift * self.root_shares, self.root_shares)
+        if (basis := inverse_root(matrix)) is None:
+            raise np.linalg.LinAlgError("the rows' kernel matrix is singular")
+        self._basis = basis
+        self._of_bias = basis @ (self.root_shares @ basis)
+
+    @classmethod
+    def plain(cls, state: SolverState, curvature: float, own: Floats | None = None) -> Self:
+        """The model of squared loss on the rows as they are. Each weight's `own` curvature is by default its l2's."""
+        rows = RowSpace(state.source, state.centre)
+        own = np.full(state.source.columns, 2.0) * state.penalty.l2_strength if own is None else own
+        return cls(state, rows, rows.block.s, state.moments, curvature, own)
+
+    def weights_step(self, w: Floats, gradient: Floats) -> tuple[Floats, float]:
+        X, root_shares = self.rows.X, self.root_shares
+        z, left = np.zeros(len(X)), gradient
+        for _ in range(SOLVES):
+            change = self.solve_rows(-z - root_shares * (X @ (left * self.inverse_ridge)))
+            z += change
+            left = left + (change * root_shares) @ X
+        move = left * self.inverse_ridge / -self.curvature
+        return move, float(z @ z / self.curvature - left @ move) / 2
+
+    def solve_rows(self, right: Floats) -> Floats:
+        """The z with (I + √S·K·√S)·z + b·√S = right, for the bias b that leaves z orthogonal to √S, or for b = 0."""
+        z = self._basis @ (right @ self._basis)
+        if self.state.fit_bias:
+            z -= self._of_bias * (self.root_shares @ z / (self.root_shares @ self._of_bias))
+        return z
+
+    def with_curvatures(self, of_rows: Floats | float, of_weights: Floats) -> "RowSpaceModel":
+        source, moments, curvature = self.weighted_rows(of_rows, full=False)
+        return RowSpaceModel(self.state, self.rows, source.collect().s, moments, curvature, of_weights)
+
+    def reweighted(self, reweighting: Reweighting) -> "RowSpaceModel":
+        of_rows = row_weights(self.rows.block.with_weights(None), reweighting) * reweighting.loss.curvature
+        return self.with_curvatures(of_rows, self.own_curvature)
+
+
+class Rotation(NamedTuple):
+    """The rows as a square L with LLᵀ = K. A plain ridge on L predicts as the ridge on the features does."""
+
+    rows: RowSpace
+    scale: Floats  # 1 / ridge, for each feature
+    root: Floats  # L
+
+    @classmethod
+    def of(cls, rows: RowSpace, scale: Floats) -> Self:
+        kernel = rows.kernel(scale)
+        kernel.flat[:: len(kernel) + 1] += JITTER * kernel.trace() or 1
+        return cls(rows, scale, np.asarray(np.linalg.cholesky(kernel)))
+
+    def source(self) -> Source:
+        """The rows of L, with the targets, weights and labels of those that they stand for."""
+        block = self.rows.block
+        rotated = Block.of(self.root, block.y, block.s)
+        rotated.labels = block.labels
+        return InMemory(rotated)
+
+    def unrotated(self, line: Line) -> Line:
+        """The line on the features that predicts as this line on L does."""
+        rows = self.rows
+        by_row = np.linalg.solve(self.root.T, line.weights)
+        by_row[rows.weightless] = 0
+        weights = (by_row @ rows.uncentred - by_row.sum() * rows.centre) * self.scale
+        return Line.of(weights, line.bias - rows.centre @ weights)
