@@ -61,7 +61,7 @@ def run():
     )
 
     example = frame.iloc[0].to_dict()
-    row = next(model.predictor.batches([example])).rows.X.toarray()[0]
+    row = next(iter(model.new_rows([example]))).X.toarray()[0]
     assert np.isclose(model.predict(example), model.predict(row))
     slowdown = seconds(lambda: model.predict(example)) / seconds(lambda: model.predict(row))
     return [

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from ._explore import explore
     from ._io.sources import scan
     from ._model.model import Model, load
-    from ._model.prediction import predict
+    from ._sources.prediction import predict
 else:
 
     def __getattr__(name: str) -> object:

@@ -12,7 +12,6 @@ from ._columns.options import ColumnOptions
 from ._each.fit_each import fit_each
 from ._each.models import Models
 from ._model.model import Model
-from ._model.prediction import predict
 from ._model.validation import HeldOut, PenaltySearch
 from ._objective.objective import LEAST_SQUARES, Objective
 from ._rows.arrays import as_plain_matrix
@@ -27,6 +26,7 @@ from ._solvers.sufficient_statistics import SufficientStatistics
 from ._sources.data import Data, array_source, open_data
 from ._sources.labels import label_options
 from ._sources.memory import InMemory
+from ._sources.prediction import predict
 from .reference import Loss
 
 if TYPE_CHECKING:

@@ -42,7 +42,7 @@ def test_each_kind_matches_statsmodels(kind, weighted, fit_bias, storage, rng):
     assert_allclose(model.coefficients(), as_table(peer), rtol=1e-8)
     assert_allclose(model.covariance(), peer.cov_params(), rtol=1e-8)
     bounds = peer.get_prediction(design, weights=np.ones(len(y))).conf_int(obs=True)
-    assert_allclose(model.predict_interval(storage(X)), bounds.T, rtol=0, atol=1e-8)
+    assert_allclose(model.predict_interval(storage(X), sample_weight=1), bounds.T, rtol=0, atol=1e-8)
     assert model.errors == kind
     for fact in (kind, f"{peer.aic:.2f}", f"{peer.bic:.2f}", f"{float(peer.fvalue):.6g} on 3 and {peer.df_resid:.0f}"):
         assert fact in model.summary()

@@ -23,8 +23,8 @@ def test_errors_and_intervals_match_statsmodels(loss, weighted, fit_bias, storag
     assert list(table) == ["estimate", "std_error", "t", "p", "low", "high"]
     assert_allclose(table, np.column_stack([peer.params, peer.bse, peer.tvalues, peer.pvalues, peer.conf_int()]), 1e-9)
     bounds = peer.get_prediction(design, weights=np.ones(40)).conf_int(obs=True, alpha=0.2)
-    assert_allclose(model.predict_interval(storage(X), 0.8), bounds.T, rtol=0, atol=1e-8)
-    assert model.predict_interval(X[0], 0.8) == pytest.approx(tuple(bounds[0]), abs=1e-8)
+    assert_allclose(model.predict_interval(storage(X), 0.8, sample_weight=1), bounds.T, rtol=0, atol=1e-8)
+    assert model.predict_interval(X[0], 0.8, sample_weight=1) == pytest.approx(tuple(bounds[0]), abs=1e-8)
 
 
 def test_t_does_not_change_with_a_columns_unit(rng):
@@ -58,10 +58,8 @@ def test_an_interval_uses_the_new_rows_weight(rng):
     X, y = noisy(rng, 40, 1)
     s, design = rng.uniform(1, 9, 40), sm.add_constant(X)
     model, peer = gw.fit({"x": X[:, 0], "w": s, "y": y}, sample_weight="w"), sm.WLS(y, design, s).fit()
-    for table, weights in (({"x": X[:, 0], "w": s}, s), ({"x": X[:, 0]}, np.ones(40))):
-        assert_allclose(
-            model.predict_interval(table), peer.get_prediction(design, weights=weights).conf_int(obs=True).T
-        )
+    expected = peer.get_prediction(design, weights=s).conf_int(obs=True).T
+    assert_allclose(model.predict_interval({"x": X[:, 0], "w": s}), expected)
     with pytest.warns(gw.DataWarning, match="no interval for 1 row"):
         assert np.isnan(model.predict_interval({"x": [1, 2], "w": [3, np.nan]})[0]).tolist() == [False, True]
 

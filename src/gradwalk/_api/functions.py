@@ -5,7 +5,6 @@ from typing import Any, Unpack
 import numpy as np
 
 from .._kernels import native
-from .._model.prediction import as_line, require_width
 from .._objective.losses import SQUARED, RowLoss
 from .._objective.objective import LEAST_SQUARES, Objective
 from .._rows.arrays import as_weights, frame_numbers, is_csr
@@ -17,6 +16,7 @@ from .._runtime.options import check_names, is_label
 from .._runtime.pairing import check_row_order
 from .._runtime.threads import thread_count
 from .._sources.data import array_source, is_dask, is_table, open_data
+from .._sources.prediction import as_line, require_width
 from ..reference import ObjectiveOptions
 
 

@@ -88,6 +88,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     predict.add_argument("model", metavar="MODEL", help="a file written by --save")
     _reading(predict)
     predict.add_argument("--interval", action="store_true", help="add the bounds of a 95%% prediction interval")
+    predict.add_argument("--sample-weight", metavar="COLUMN", help="the new rows' weights, on which intervals depend")
     predict.add_argument("--keep", action="append", metavar="COLUMN", help="copy this column to the output")
 
     show = add_command("show", "print a saved model's summary")

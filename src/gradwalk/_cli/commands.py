@@ -149,16 +149,12 @@ def _present(arguments: Namespace, model: "gw.Model", table: Any) -> None:
 
 
 def _predict_one(model: "gw.Model", text: str) -> float:
-    from .._model.intervals import warn_if_outside
+    from .._model.predictions import of_example
 
     names, values = list(dict.fromkeys(column.name for column in model.recipe.inputs)), split_at_commas([text])
     if len(values) != len(names):
         raise ValueError(f"--predict needs {len(names)} value(s), for {', '.join(names)}; {text!r} has {len(values)}")
-    (batch,) = model.predictor.quietly(dict(zip(names, values, strict=True)))
-    if batch.rows.problems:
-        raise ValueError(f"--predict {text!r} has {' and '.join(batch.rows.problems)}")
-    warn_if_outside(model, batch.rows.X)
-    return float(batch.predicted[0])
+    return float(of_example(model, dict(zip(names, values, strict=True)), f"--predict {text!r} has").values[0])
 
 
 def show(arguments: Namespace) -> None:
@@ -181,5 +177,6 @@ def predict(arguments: Namespace) -> None:
     for source in (arguments.model, arguments.file):  # as in `gradwalk predict m.json a.csv >> a.csv`
         refuse_to_overwrite(STDOUT, source)
     model, keep = gw.load(arguments.model), split_at_commas(getattr(arguments, "keep", []))
-    if summary := write_predictions(model, _file(arguments), keep, "interval" in arguments):
+    weight = getattr(arguments, "sample_weight", None)
+    if summary := write_predictions(model, _file(arguments), keep, "interval" in arguments, weight):
         remark(summary)

@@ -9,12 +9,12 @@ import numpy as np
 
 from .._io.frames import to_column
 from .._io.writing import csv_cell, csv_lines
-from .._model import intervals
 from .._model.model import Model
-from .._model.predictor import Batch
-from .._model.scoring import residual_moments, scores
+from .._model.predictions import Predicted, in_blocks
+from .._model.scoring import residual_moments, scorable_moments, scores
 from .._rows.moments import Moments
 from .._runtime.parallel import ordered_map
+from .._sources.new_rows import Targets
 
 if TYPE_CHECKING:
     from .._each.models import Models
@@ -33,18 +33,18 @@ def write_coefficients(models: "Models") -> None:
     sys.stdout.write(csv_lines([to_column([*map(str, models)], models.key_name)], [*values.T.copy()]))
 
 
-def write_predictions(model: Model, file: Any, keep: Sequence[str], interval: bool) -> str:
+def write_predictions(model: Model, file: Any, keep: Sequence[str], interval: bool, weight: str | None) -> str:
     """Returns the scores, if the file holds the target."""
     if interval:
-        intervals.covariance_for_intervals(model)
+        model.least_squares_covariance("intervals")
     _prepare_stdout()
     scored = residual_moments(np.empty(0), np.empty(0))
     rows = predicted = 0
-    batches = intervals.of_table(model, file, 0.95 if interval else None, keep)
+    batches = in_blocks(model, model.new_rows(file, Targets.IF_PRESENT, weight, keep), 0.95 if interval else None)
     for batch, text, moments in ordered_map(_written, enumerate(batches)):
         sys.stdout.write(text)
-        rows += len(batch.predicted)
-        predicted += int(np.count_nonzero(~np.isnan(batch.predicted)))
+        rows += len(batch.values)
+        predicted += int(np.count_nonzero(~np.isnan(batch.values)))
         scored = scored.merge(moments) if moments else scored
     if not predicted:
         raise ValueError(f"none of the {rows:,} row(s) could be predicted")
@@ -55,11 +55,12 @@ def write_predictions(model: Model, file: Any, keep: Sequence[str], interval: bo
     return f"R² {r2:.6f}, RMSE {rmse:.10g}, on the {scored.rows:,} rows that hold {model.target}{scale}"
 
 
-def _written(numbered: tuple[int, tuple[Batch, intervals.Interval | None]]) -> tuple[Batch, str, Moments | None]:
+def _written(numbered: tuple[int, Predicted]) -> tuple[Predicted, str, Moments | None]:
     """A batch, its lines, and the moments that score it. The first batch starts with the header."""
-    index, (batch, bounds) = numbered
-    numbers = {"prediction": batch.predicted} | ({"low": bounds.low, "high": bounds.high} if bounds else {})
+    index, batch = numbered
+    numbers = dict(zip(("prediction", "low", "high"), (batch.values, *batch.bounds), strict=False))
     kept = {f"{name}_input" if name in numbers else name: column for name, column in batch.rows.kept.items()}
     text = csv_lines([*(to_column(column, name) for name, column in kept.items())], [*numbers.values()])
     header = "" if index else ",".join(map(csv_cell, [*kept, *numbers])) + "\n"
-    return batch, header + text, None if batch.rows.y is None else batch.moments()
+    y = batch.rows.y
+    return batch, header + text, None if y is None else scorable_moments(batch.fitted - y, y)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,6 +14,7 @@ from .._io.names import Names, key, numbered, show, show_all
 from .._io.sources import is_files, open_table
 from .._io.table import Chunk, Expected, Table, Wanted
 from .._rows.arrays import frame_numbers
+from .._rows.new_block import NewBlock
 from .._runtime.numbers import Floats
 from .batch import PART_CELLS, TALL, Rules, each, load
 from .design import ChosenRows, as_view, build, part_rows
@@ -23,21 +23,17 @@ from .functions import TRANSFORMS
 from .recipe import Input, Recipe
 from .texts import Mask
 
-NO_TARGET = object()  # as `y`: the target is not wanted, even if the table has it
 
-
-@dataclass(frozen=True)
-class Encoded:
-    X: Any  # an unusable row holds finite values that mean nothing
-    usable: Mask
-    problems: Counter[str]  # cause → rows
-    y: Floats | None  # on the fitted scale, with NaN for a missing value
-    s: Floats | None  # the sample weights, if the table has the column that held them in training
-    kept: dict[str, Any]  # the columns to keep, as they were written
-
-
-def encode(recipe: Recipe, table: Any, *, y: Hashable = None, keep: Iterable[Hashable] = ()) -> Iterator[Encoded]:
-    """Yields at least once. `y` names the target's column: by default the recipe's, if it is there."""
+def encode(
+    recipe: Recipe,
+    table: Any,
+    *,
+    y: Hashable = None,
+    sample_weight: Hashable = None,
+    keep: Iterable[Hashable] = (),
+    features_only: bool = False,
+) -> Iterator[NewBlock]:
+    """The table's blocks, at least one. `y` and `sample_weight` name columns: by default the recipe's, if present."""
     with open_table(table, expected_of(recipe) if is_files(table) else None) as opened:
         names, own = _model_names(recipe, opened)
 
@@ -45,18 +41,19 @@ def encode(recipe: Recipe, table: Any, *, y: Hashable = None, keep: Iterable[Has
             return (names if names.matches(label) else own).position(label)
 
         def optional(label: str | None) -> int | None:
-            found = [] if label is None or y is NO_TARGET else names.matches(label)
-            return found[0] if len(found) == 1 and found[0] not in positions.values() else None
+            found = [] if label is None or features_only else names.matches(label)
+            return found[0] if len(found) == 1 else None
 
         positions = {source.name: names.position(source.name) for source in recipe.inputs}
-        target = optional(recipe.target) if y is None or y is NO_TARGET else position(y)
-        weight = optional(recipe.weight)
+        own_target = None if recipe.target in positions else recipe.target
+        target = optional(own_target) if y is None else position(y)
+        weight = optional(recipe.weight) if sample_weight is None else position(sample_weight)
         kept = {str(label): position(label) for label in ([keep] if isinstance(keep, str) else keep)}
         categories = {source.name for source in recipe.inputs if source.kind == "category"}
         texts = {positions[source.name] for source in recipe.inputs if source.kind != "number"} | {*kept.values()}
         unread = set(range(len(names.all))).difference(positions.values(), kept.values(), [target, weight])
 
-        def work(chunk: Chunk) -> Iterable[Encoded]:
+        def work(chunk: Chunk) -> Iterable[NewBlock]:
             threaded = opened.in_memory and len(chunk) >= TALL
             encoding = Encoding(load(chunk, positions, recipe.rules, categories, threaded=threaded))
             add = partial(encoding.add, rules=recipe.rules, predicting=True)
@@ -151,19 +148,32 @@ def _readable(chunk: Chunk, source: Input, position: int, rules: Rules) -> Float
 
 def _in_parts(
     recipe: Recipe, encoding: Encoding, y: Floats | None, s: Floats | None, kept: dict[str, Any]
-) -> Iterator[Encoded]:
+) -> Iterator[NewBlock]:
     batch = encoding.batch
     causes = {f"a missing value in {show(name)}": rows for name, rows in encoding.missing.items()}
     causes |= {f"an unseen category in {show(name)}": rows for name, rows in encoding.unseen.items()}
-    unusable = any_of(causes.values())
+    unusable, imputed = any_of(causes.values()), encoding.filled | _averaged(recipe, encoding)
     size = len(batch) if as_view(recipe, encoding) is not None else part_rows(recipe)
     for start in range(0, max(len(batch), 1), max(size, 1)):
         rows = slice(start, min(start + size, len(batch)))
-        yield Encoded(
+        yield NewBlock(
             build(recipe, [ChosenRows(encoding, rows)], zero_for_missing=bool(encoding.missing)),
             np.ones(rows.stop - start, np.bool_) if unusable is None else ~unusable[rows],
-            +Counter({cause: int(np.count_nonzero(mask[rows])) for cause, mask in causes.items()}),
             None if y is None else y[rows],
             None if s is None else s[rows],
+            +Counter({cause: int(np.count_nonzero(mask[rows])) for cause, mask in causes.items()}),
+            {name: mask[rows] for name, mask in imputed.items()},
+            partial(_as_read, recipe, encoding, rows),
             {name: column[rows] for name, column in kept.items()},
         )
+
+
+def _averaged(recipe: Recipe, encoding: Encoding) -> dict[str, Mask]:
+    """By column, the rows that get a category's average effect, as training did not see their level."""
+    categories = (source for source in recipe.inputs if source.kind == "category" and source.levels.shares is not None)
+    return {source.name: unseen for source in categories if (unseen := encoding[source] < 0).any()}
+
+
+def _as_read(recipe: Recipe, encoding: Encoding, rows: slice, name: str) -> Floats:
+    source = next(source for source in recipe.inputs if source.name == name and source.kind != "category")
+    return np.where(encoding.filled[name][rows] if name in encoding.filled else False, np.nan, encoding[source][rows])

@@ -145,6 +145,11 @@ class Recipe:
         return self.plain_names or tuple(name for term in self.terms for name in term.feature_names())
 
     @property
+    def imputes(self) -> bool:
+        """Whether missing values and unseen levels are filled in."""
+        return any(each.levels.shares is not None if each.levels else each.fill is not None for each in self.inputs)
+
+    @property
     def response(self) -> str:
         """What was fitted, such as log(price)."""
         return applied(self.target_transforms, self.target)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._model.model import Model
-from .._model.prediction import as_examples
 from .._rows.blocks import Block
 from .._rows.labels import rows_by_code
 from .._runtime.errors import DataWarning, warn
@@ -19,6 +18,7 @@ from .._runtime.pairing import check_row_order
 from .._runtime.text import listed, printable
 from .._sources.data import is_dask, is_table
 from .._sources.labels import as_labels, coded
+from .._sources.prediction import as_examples
 from .models import Models, gathered
 from .shared import Shared
 
@@ -126,7 +126,7 @@ class ByGroup(Models):
         return predicted, codes
 
     def _for_table(self, X: Any, by: Any) -> tuple[Floats, Indices]:
-        from .._columns.new_rows import NO_TARGET, encode
+        from .._columns.new_rows import encode
         from .labels import hold_for
 
         recipe = None if self._shared is None else self._shared.recipe or self[next(iter(self))].recipe
@@ -136,7 +136,7 @@ class ByGroup(Models):
         predicted = np.full(len(held), np.nan)
         first = 0
         problems: Counter[str] = Counter()
-        for rows in encode(recipe, held.whole(), y=NO_TARGET) if recipe else ():
+        for rows in encode(recipe, held.whole(), features_only=True) if recipe else ():
             problems += rows.problems
             part = slice(first, first + len(rows.usable))
             first = part.stop

@@ -12,13 +12,16 @@ from .._api.fit import fit
 from .._api.train import train
 from .._columns.recipe import Factor, Input
 from .._model.model import Model
-from .._model.prediction import predict
+from .._model.predictions import of_example
 from .._plain.terms import DivergenceError, Optimizer
+from .._runtime.errors import holding_warnings
 from .._sources.data import is_dask
+from .._sources.new_rows import NewRows
+from .._sources.prediction import predict
 from ..plot._panels import Panel, walk_panels
 from ..plot._predictions import Query, draw_predictions
 from ..plot._reservoir import Sample
-from ..plot._sample import TrainingSample, as_seen_by, as_trained, bent_input, raw_values
+from ..plot._sample import TrainingSample, as_seen_by, as_trained, bent_input
 
 MOST_CELLS = 5e9  # that a mini-batch run may read: a few seconds' work
 HEAD_ROWS = 10_000  # of a Dask frame, to find typical values in
@@ -151,7 +154,8 @@ class Experiment:
         """Of one that a formula uses only inside a function or a product."""
         table = self._X.head(HEAD_ROWS, npartitions=-1) if is_dask(self._X) else self._X
         table = table.to_frame() if hasattr(type(table), "to_frame") else table
-        batches = raw_values(self._first.recipe, [column], table)
+        blocks = NewRows(table, self._first.recipe.width, self._first.recipe).quietly()
+        batches = (block.as_read(column.name) for block in blocks if block.as_read)
         return next(float(np.nanmean(values)) for values in batches if not np.isnan(values).all())
 
 
@@ -162,7 +166,5 @@ def _advice(error: DivergenceError) -> str:
 
 def _prediction(model: Model, example: dict[str, Any]) -> float:
     """Raises ValueError for a value that cannot be used, such as a date that is not one."""
-    (batch,) = model.predictor.quietly(example)
-    if batch.rows.problems:
-        raise ValueError(f"there is {' and '.join(batch.rows.problems)}")
-    return float(batch.predicted[0])
+    with holding_warnings():
+        return float(of_example(model, example).values[0])

@@ -11,11 +11,11 @@ from typing import Self
 import numpy as np
 
 from .._model import saved
-from .._model.prediction import predict
 from .._model.saved import Saved
 from .._rows.arrays import Matrix
 from .._runtime.numbers import EPSILON, Floats, Mask
 from .._solvers.solution import Solution
+from .._sources.prediction import predict
 
 STRAY = 100  # times the rounding of the training columns: a row further from the span is outside it
 CONSTANT_ROUNDING = 16 * EPSILON  # beside a constant's size

@@ -3,16 +3,13 @@
 import codecs
 import json
 import os
-from dataclasses import fields
-from typing import TYPE_CHECKING, BinaryIO
+from dataclasses import fields, replace
+from typing import BinaryIO
 
 from .._runtime.codec import decode, encode
 from .._runtime.output import TELLING_BYTES, FileKind, Path, writing
 from .migration import VERSION, Document, up_to_date
 from .record import FitRecord
-
-if TYPE_CHECKING:
-    from .._columns.recipe import Recipe
 
 FORMAT = "gradwalk model"
 LARGEST = 1 << 30  # bytes: 200 for each of 5,000,000 levels, of which a level and its name take 40 to 100
@@ -33,12 +30,12 @@ def _is_model(stream: BinaryIO) -> bool:
 MODEL_FILE = FileKind("a gradwalk model", _is_model)
 
 
-def write(path: Path, record: FitRecord, recipe: "Recipe") -> None:
+def write(path: Path, record: FitRecord) -> None:
     """Save a model, a line for each part. Python writes each float with the digits that bring back every bit."""
     from .._columns.recipe_file import to_json
 
-    document = {"format": FORMAT, "version": VERSION, "recipe": to_json(recipe)}
-    document |= {field.name: encode(getattr(record, field.name)) for field in fields(FitRecord)}
+    document = {"format": FORMAT, "version": VERSION, "recipe": to_json(record.recipe)}
+    document |= encode(FitRecord(**{field.name: getattr(record, field.name) for field in fields(FitRecord)}))
     lines = (f' "{key}": {json.dumps(value, allow_nan=False)}' for key, value in document.items())
     content = ("{\n" + ",\n".join(lines) + "\n}\n").encode()
     if len(content) > LARGEST:
@@ -47,8 +44,8 @@ def write(path: Path, record: FitRecord, recipe: "Recipe") -> None:
         stream.write(content)
 
 
-def read(path: Path) -> tuple[FitRecord, "Recipe"]:
-    """The record and the recipe in a file of any version, with every value checked."""
+def read(path: Path) -> FitRecord:
+    """The record in a file of any version, with every value checked."""
     name = repr(os.fspath(path))
     with open(path, "rb") as stream:
         size = os.fstat(stream.fileno()).st_size if os.path.isfile(path) else LARGEST  # `read` sets this much aside
@@ -69,8 +66,10 @@ def read(path: Path) -> tuple[FitRecord, "Recipe"]:
         raise ValueError(f"{name} is a damaged model: {error}") from error
 
 
-def _decoded(document: Document) -> tuple[FitRecord, "Recipe"]:
+def _decoded(document: Document) -> FitRecord:
     from .._columns.recipe_file import from_json
 
     recipe = from_json(document.get("recipe"))
-    return decode(FitRecord, document, {"features": recipe.width, "fit_bias": bool(document.get("fit_bias"))}), recipe
+    sizes = {"features": recipe.width, "fit_bias": bool(document.get("fit_bias"))}
+    record: FitRecord = decode(FitRecord, document, sizes)
+    return replace(record, table_recipe=recipe)

@@ -63,8 +63,6 @@ FROM_VERSION_1: Step = {
     "inflation": _inflation_of_version_1,
     "absorbed": lambda _: [],
     "why_no_errors": lambda old: None if old["uncertainty"] else "its file, of format version 1, holds none",
-    # Its intervals were for a new row of weight 1, and stay so.
-    "uncertainty": lambda old: old["uncertainty"] and old["uncertainty"] | {"unit_weight_intervals": True},
 }
 
 
@@ -88,6 +86,7 @@ def _importance(old: Document) -> object:
 
 
 FROM_VERSION_2: Step = {
+    "interval_rules": lambda old: old["version"],
     "objective": _objective,
     "missing_counts": lambda old: list(map(list, old["gaps"].items())),
     "coefficient_covariance": _covariance,

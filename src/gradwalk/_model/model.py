@@ -1,34 +1,27 @@
 """A fitted line, with what is needed to use it, explain it and save it. It holds no training rows."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from functools import reduce
+from functools import partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._inference import coefficients, influence, wald
-from .._inference.covariance import CoefficientCovariance
-from .._rows.arrays import as_column
 from .._rows.moments import Moments
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
-from .._runtime.options import is_label
-from .._runtime.pairing import check_row_order
-from .._runtime.text import unnamed_features
 from .._sources.data import is_dask, is_table
-from . import file, intervals, report
-from .prediction import as_examples, predict
+from .._sources.new_rows import Targets
+from . import file, predictions, report
+from .one_row import OneRow
 from .record import FitRecord
-from .scoring import residual_moments, scorable_moments, scores
+from .scoring import scores
 from .summary import summarise
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
-
-    from .._columns.recipe import Recipe
-    from .predictor import Predictor
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -41,7 +34,6 @@ class Model(FitRecord):
     history: Floats  # the objective before each update
     path: Floats  # some of the points walked, first to last: each row is the weights, then the bias
     path_steps: Indices  # how many updates led to each of them
-    table_recipe: "Recipe | None" = None  # None for bare arrays, which then never load the table machinery
 
     def __post_init__(self) -> None:
         for array in (self.weights, self.history, self.path, self.path_steps):
@@ -53,15 +45,6 @@ class Model(FitRecord):
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         self.__post_init__()  # pickling forgets that an array is read-only
-
-    @cached_property
-    def features(self) -> tuple[str, ...]:
-        """The name of each weight, such as `price` or `region=north`."""
-        return self.table_recipe.features if self.table_recipe else unnamed_features(len(self.weights))
-
-    @property
-    def target(self) -> str:
-        return self.table_recipe.target if self.table_recipe else "y"
 
     @property
     def left_out(self) -> dict[str, str]:
@@ -100,48 +83,27 @@ class Model(FitRecord):
 
         A table's columns are matched by name. Its unusable rows give NaN, with a `DataWarning`.
         """
-        if type(X) is dict and not self.span and (one := self.predictor.one(X)) is not None:
+        if type(X) is dict and not self.span and (one := self._one_row.predict(X)) is not None:
             return one
-        if is_dask(X):
-            from .._sources.dask import lazily
+        if type(X) is np.ndarray or not (hasattr(X, "to_frame") or is_dask(X) or is_table(X)):
+            return predictions.of_array(self, X)
+        return self.new_rows(X).per_row(partial(predictions.of_rows, self), 1)[0]
 
-            return lazily(X, self.predict, len(self.weights))
-        if not is_table(X := self.as_table(X)):
-            if self.span:
-                intervals.warn_if_outside(self, as_examples(X, len(self.weights))[0])
-            fitted = predict(X, self.weights, self.bias)
-            return self.table_recipe.restore(fitted) if self.table_recipe else fitted
-        if self.span:
-            predicted = np.concatenate([batch.predicted for batch, _ in intervals.of_table(self, X, None)])
-        else:
-            predicted = self.predictor.whole(X)
-        return float(predicted[0]) if _is_one_example(X) else predicted
+    def predict_interval(self, X: Any, level: float = 0.95, *, sample_weight: Any = None) -> tuple[Any, Any]:
+        """(low, high), between which a new observation falls with probability `level`.
 
-    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Any, Any]:
-        """(low, high), between which a new observation falls with probability `level`."""
-        intervals.covariance_for_intervals(self)
-        if is_dask(X):
-            from .._sources.dask import lazily
-
-            return (
-                lazily(X, lambda rows: self.predict_interval(rows, level)[0], len(self.weights)),
-                lazily(X, lambda rows: self.predict_interval(rows, level)[1], len(self.weights)),
-            )
-        if is_table(X := self.as_table(X)):
-            low, high = np.hstack([interval for _, interval in intervals.of_table(self, X, level) if interval])
-            single = _is_one_example(X)
-        else:
-            rows, single = as_examples(X, len(self.weights))
-            low, high = intervals.of_rows(self, rows, level)
-        return (float(low[0]), float(high[0])) if single else (low, high)
+        A model that was fitted with sample weights needs those of the new rows: in the column that held them, or in
+        `sample_weight`, as a column's name, one number a row or one number for all.
+        """
+        self.least_squares_covariance("intervals")
+        sample_weight = float(sample_weight) if isinstance(sample_weight, Real) else sample_weight
+        rows = self.new_rows(X, Targets.IF_PRESENT, sample_weight)
+        low, high = rows.per_row(partial(predictions.intervals, self, level), 2)
+        return low, high
 
     def score(self, X: Any, y: Any = None) -> float:
         """R² on these rows. For a table, `y` may name a column, and defaults to the model's target."""
-        if is_dask(X):
-            from .._sources.dask import gather
-
-            return scores(gather(X, y, self._residual_moments, Moments.merge))[0]
-        return scores(self._residual_moments(X, y))[0]
+        return scores(self.new_rows(X, y).reduce(partial(predictions.residual_moments_of, self), Moments.merge))[0]
 
     def coefficients(self) -> "DataFrame":
         """The estimates; where there are standard errors, also std_error, t, p and a 95% low and high."""
@@ -183,7 +145,7 @@ class Model(FitRecord):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, atomically, over nothing but another model. Its history and path are not kept."""
-        file.write(path, self, self.recipe)
+        file.write(path, self)
 
     def __repr__(self) -> str:
         return self.summary()
@@ -191,71 +153,14 @@ class Model(FitRecord):
     def _repr_html_(self) -> str:
         return summarise(self).html()
 
-    # For front ends
-
     @cached_property
-    def recipe(self) -> "Recipe":
-        """How a table's columns become its features. A model of bare arrays takes them by position."""
-        from .._columns.recipe import Recipe
-
-        return self.table_recipe or Recipe.plain(self.features, self.target)
-
-    @cached_property
-    def predictor(self) -> "Predictor":
-        """Predicts for a table, a batch of rows at a time."""
-        from .predictor import Predictor
-
-        return Predictor(self.recipe, self.weights, self.bias)
-
-    def covariance_for(self, purpose: str) -> CoefficientCovariance:
-        if not self.coefficient_covariance:
-            raise ValueError(f"{purpose} need standard errors, and this model has none: {self.why_no_errors}")
-        return self.coefficient_covariance
-
-    def least_squares_covariance(self, purpose: str) -> CoefficientCovariance:
-        """One that also tells the noise and the leverage of any row."""
-        if not self.objective.row_loss.quadratic:
-            raise ValueError(f"{purpose} need squared loss, and this model's is {self.objective.row_loss}")
-        if not (covariance := self.covariance_for(purpose)).design.has_intercepts:
-            raise ValueError(f"{purpose} need errors for every level, and this model has too many levels")
-        return covariance
-
-    def as_table(self, X: Any) -> Any:
-        """A pandas Series as a table: a named column, or one row if its labels are text. All else is left as it is."""
-        if not hasattr(X, "to_frame") or not self.table_recipe:
-            return X
-        if any(X.name == column.name for column in self.table_recipe.inputs):
-            return X.to_frame()
-        is_row = getattr(getattr(X, "index", None), "inferred_type", "") == "string"
-        return X.to_dict() if is_row and (len(self.weights) > 1 or self.features[0] in X.index) else X
-
-    def _residual_moments(self, X: Any, y: Any) -> Moments:
-        table = is_table(X := self.as_table(X))
-        if table and (y is None or is_label(y)):
-            batches = self.predictor.batches(X, self.target if y is None else y)
-            return reduce(Moments.merge, (batch.moments() for batch in batches))
-        if y is None:
-            raise ValueError("give y, the targets to score against")
-        check_row_order(X, y=y)
-        if not (self.table_recipe and self.table_recipe.target_transforms):
-            residuals = np.atleast_1d(self.predict(X))
-        elif table:
-            residuals = np.hstack([batch.fitted for batch in self.predictor.batches(X)])
-        else:
-            residuals = np.atleast_1d(predict(X, self.weights, self.bias))
-        y = as_column(np.atleast_1d(y) if np.isscalar(y) else y, "y", len(residuals))
-        y = self.table_recipe.on_fitted_scale(y) if self.table_recipe else y
-        residuals -= y
-        return scorable_moments(residuals, y) if table else residual_moments(residuals, y)
+    def _one_row(self) -> OneRow:
+        return OneRow(self.recipe, self.weights, self.bias)
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` wrote."""
-    record, recipe = file.read(path)
+    record = file.read(path)
     end = np.append(record.weights, record.bias)
     steps = np.array([record.iterations])
-    return Model(**vars(record), history=np.empty(0), path=end[None], path_steps=steps, table_recipe=recipe)
-
-
-def _is_one_example(X: Any) -> bool:
-    return isinstance(X, Mapping) and all(np.ndim(value) == 0 for value in X.values())
+    return Model(**vars(record), history=np.empty(0), path=end[None], path_steps=steps)

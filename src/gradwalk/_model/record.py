@@ -1,18 +1,25 @@
 """What a fit found, as the model file holds it. To save something new, give it a typed field here."""
 
-from dataclasses import dataclass
-from typing import Annotated, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from .._inference.covariance import CoefficientCovariance
 from .._inference.inflation import Inflation
 from .._inference.quantile_fit import QuantileFit
 from .._inference.span import Span
 from .._objective.objective import Objective
-from .._runtime.codec import Shape, Within
+from .._runtime.cached import cached_property
+from .._runtime.codec import UNSAVED, Shape, Within
 from .._runtime.numbers import Floats
+from .._runtime.text import unnamed_features
+from .._sources.new_rows import NewRows, Targets
 from .importance import Importance
 from .schedule import Schedule, ValidationCurve
 from .validation import HeldOut, PenaltySearch
+
+if TYPE_CHECKING:
+    from .._columns.recipe import Recipe
 
 FeaturePositions: TypeAlias = tuple[Annotated[int, Within(below="features")], ...]
 
@@ -38,6 +45,9 @@ class FitRecord:
     held_out: HeldOut | None = None  # if `fit` cross-validated
 
     # For front ends
+    # None for bare arrays, which then never load the table machinery. The file holds it beside the record
+    table_recipe: "Recipe | None" = field(default=None, metadata=UNSAVED)
+    interval_rules: Literal[1, 2, 3] = 3  # the version of the file that first held the model, whose intervals it keeps
     schedule: Schedule | None = None  # these two if `train` made it
     validation: ValidationCurve | None = None
     missing_counts: tuple[tuple[str, int], ...] = ()  # columns, and the rows that their missing values cost
@@ -51,3 +61,41 @@ class FitRecord:
     quantile_fit: QuantileFit | None = None
     penalty_search: PenaltySearch | None = None
     term_importance: Importance | None = None
+
+    @cached_property
+    def features(self) -> tuple[str, ...]:
+        """The name of each weight, such as `price` or `region=north`."""
+        return self.table_recipe.features if self.table_recipe else unnamed_features(len(self.weights))
+
+    @property
+    def target(self) -> str:
+        """The name of the column that is predicted."""
+        return self.table_recipe.target if self.table_recipe else "y"
+
+    @cached_property
+    def recipe(self) -> "Recipe":
+        """How a table's columns become its features. A model of bare arrays takes them by position."""
+        from .._columns.recipe import Recipe
+
+        return self.table_recipe or Recipe.plain(self.features, self.target)
+
+    def new_rows(self, X: Any, y: Any = Targets.UNREAD, sample_weight: Any = None, keep: Sequence[str] = ()) -> NewRows:
+        """Any data, to be read as this model's features."""
+        return NewRows(X, len(self.weights), self.table_recipe, y, sample_weight, keep)
+
+    def restore(self, fitted: Any) -> Any:
+        """Values on the fitted scale, in the target's own unit."""
+        return self.table_recipe.restore(fitted) if self.table_recipe else fitted
+
+    def covariance_for(self, purpose: str) -> CoefficientCovariance:
+        if not self.coefficient_covariance:
+            raise ValueError(f"{purpose} need standard errors, and this model has none: {self.why_no_errors}")
+        return self.coefficient_covariance
+
+    def least_squares_covariance(self, purpose: str) -> CoefficientCovariance:
+        """One that also tells the noise and the leverage of any row."""
+        if not self.objective.row_loss.quadratic:
+            raise ValueError(f"{purpose} need squared loss, and this model's is {self.objective.row_loss}")
+        if not (covariance := self.covariance_for(purpose)).design.has_intercepts:
+            raise ValueError(f"{purpose} need errors for every level, and this model has too many levels")
+        return covariance

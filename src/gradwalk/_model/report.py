@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any, NamedTuple
 
-from .._runtime.text import listed, printable
+from .._runtime.text import printable
 
 DIGITS = {"estimate": 8, "t": 4}  # other columns have 6
 LEAST_P = 1e-300  # a little below this, a float is 0
@@ -16,11 +16,6 @@ class Text(str):
 
     def __repr__(self) -> str:
         return str(self)
-
-
-def unpredicted(rows: int, causes: Mapping[str, int]) -> str:
-    counted = listed([f"{cause} ({n:,})" for cause, n in causes.items()])
-    return printable(f"no prediction for {rows:,} row(s): {counted}; a model trained with impute=True predicts them")
 
 
 def p_value(p: float) -> str:

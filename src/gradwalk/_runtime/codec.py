@@ -14,10 +14,9 @@ other records, or unions of those. A float must be finite, and an int is a count
 import math
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from functools import cache
 from itertools import chain
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, Union, get_args, get_origin
 
 import numpy as np
 
@@ -93,19 +92,15 @@ def decode(kind: Any, saved: Any, sizes: Sizes, place: str = "") -> Any:
         shape = LineShape(sizes["features"], bool(sizes["fit_bias"]))
         return kind.from_json(saved, shape.features if kind.__name__ == "Objective" else shape)
     if hasattr(kind, "from_saved"):
-        return kind.from_saved(decode(_hints(kind.from_saved)["saved"], saved, sizes, place))
+        return kind.from_saved(decode(kind.from_saved.__annotations__["saved"], saved, sizes, place))
     return _record(kind, saved, sizes, place)
 
 
-@cache
-def _hints(annotated: Any) -> dict[str, Any]:
-    return get_type_hints(annotated, include_extras=True)
-
-
-def _fields(kind: Any) -> tuple[str, ...]:
+def _fields(kind: Any) -> dict[str, Any]:
+    """The type of each field that a record saves."""
     if is_dataclass(kind):
-        return tuple(field.name for field in fields(kind) if field.metadata != UNSAVED)
-    return tuple(kind._fields)
+        return {field.name: field.type for field in fields(kind) if field.metadata != UNSAVED}
+    return dict(kind.__annotations__)
 
 
 def _are_texts(items: tuple[Any, ...] | list[Any]) -> bool:
@@ -140,8 +135,8 @@ def _one_of(kinds: tuple[Any, ...], saved: Any, sizes: Sizes, place: str) -> Any
 
 def _record(kind: Any, saved: Any, sizes: Sizes, place: str) -> Any:
     _require(type(saved) is dict, place, "an object")
-    hints, prefix = _hints(kind), f"{place}." if place else ""
-    record = kind(**{name: decode(hints[name], saved.get(name), sizes, prefix + name) for name in _fields(kind)})
+    prefix = f"{place}." if place else ""
+    record = kind(**{name: decode(each, saved.get(name), sizes, prefix + name) for name, each in _fields(kind).items()})
     if hasattr(record, "check"):
         record.check(sizes)
     return record

@@ -1,6 +1,5 @@
 """A model's predictions beside the rows: as a line through them where one column varies, else against the actual."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -11,10 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from .._model.model import Model
-from .._runtime.errors import DataWarning
+from .._model.predictions import of_example
+from .._runtime.errors import holding_warnings
 from .._runtime.numbers import Floats
 from ._reservoir import Sample
-from ._sample import as_seen_by, raw_values
+from ._sample import as_seen_by
 from ._style import INK, MOST_POINTS, ORANGE, PLAIN, VERMILION, axes, finish, name, number, scatter
 from ._ticks import label_logarithmic
 from ._wording import line_name, prediction_name, quantile_of, rows
@@ -58,7 +58,7 @@ def draw_predictions(model: Model, sample: Sample, ax: Axes | None, query: Query
     abscissa = _abscissa(model, shown)
     if abscissa is None:
         return _against_actual(ax, model, shown)
-    with warnings.catch_warnings(action="ignore", category=DataWarning):  # of points on the curve, not of the rows
+    with holding_warnings():  # of points on the curve, not of the rows
         return _through_rows(ax, model, shown, abscissa, query)
 
 
@@ -108,9 +108,7 @@ def _through_rows(ax: Axes, model: Model, sample: Sample, abscissa: Abscissa, qu
     shape = "line" if straight else "curve"
     text = f"the {shape}" + (f": {quantile_of(model)}" if quantile_of(model) else "")
     ax.plot(grid, model.predict(along), color=VERMILION, linewidth=2, label=text)
-    with suppress(ValueError):  # only least squares has intervals
-        band = model.predict_interval(along)
-        ax.fill_between(grid, *band, color=VERMILION, alpha=0.13, linewidth=0, label="95% prediction band")
+    _draw_band(ax, model, sample, grid, along)
     if query:
         ax.plot(grid, query.best.predict(along), color=INK, linewidth=1, linestyle="--", label=f"fit's {shape}")
     if asked:
@@ -123,12 +121,21 @@ def _through_rows(ax: Axes, model: Model, sample: Sample, abscissa: Abscissa, qu
     return finish(ax, title, name(column.name), name(model.target), sample.note, unplaced)
 
 
+def _draw_band(ax: Axes, model: Model, sample: Sample, grid: Floats, along: Any) -> None:
+    """Shade the prediction intervals, if the model has them. Among weighted rows they are for a typical weight."""
+    typical = None if sample.weights is None else float(np.median(sample.s[sample.s > 0]))
+    label = "95% prediction band" + (f", at weight {number(typical)}" if typical else "")
+    with suppress(ValueError):
+        band = model.predict_interval(along, sample_weight=typical)
+        ax.fill_between(grid, *band, color=VERMILION, alpha=0.13, linewidth=0, label=label)
+
+
 def _point(model: Model, abscissa: Abscissa, example: dict[str, Any]) -> Point:
-    if abscissa.feature is None:
-        (values,) = raw_values(model.recipe, [abscissa.column], example)
-        return Point(values[0, 0], model.predict(example))
-    (batch,) = model.predictor.quietly(example)
-    return Point((batch.rows.X @ np.eye(len(model.weights))[abscissa.feature])[0], batch.predicted[0])
+    predicted = of_example(model, example)
+    row = predicted.rows
+    if abscissa.feature is None and row.as_read:
+        return Point(row.as_read(abscissa.column.name)[0], predicted.values[0])
+    return Point((row.X @ np.eye(len(model.weights))[abscissa.feature])[0], predicted.values[0])
 
 
 def _equation(model: Model, sample: Sample, feature: int) -> str:

@@ -12,8 +12,8 @@ from .._rows.categorical import CategoricalMatrix
 from .._rows.questions import TOO_LARGE, Predictions
 from .._runtime.numbers import FLOAT64, Floats, as_number, require_finite
 from .._runtime.threads import thread_count
-from .._sources.data import is_dask
-from .._sources.memory import InMemory
+from .data import is_dask
+from .memory import InMemory
 
 
 def predict(X: Any, weights: Any, bias: float = 0.0) -> Any:
@@ -31,7 +31,7 @@ def predict(X: Any, weights: Any, bias: float = 0.0) -> Any:
     w = as_weights(w, None)
     require_finite(w, "weights")
     if is_dask(X):
-        from .._sources.dask import lazily
+        from .dask import lazily
 
         return lazily(X, lambda rows: predict(rows, w, b), len(w))
     rows, single = as_examples(X, len(w))

@@ -1,0 +1,123 @@
+"""A model applied to new rows: its predictions, their intervals, and a warning where the data cannot decide them."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._inference.student import critical_t
+from .._rows.moments import Moments
+from .._rows.new_block import NewBlock
+from .._runtime.errors import DataWarning, warn
+from .._runtime.numbers import Floats
+from .._runtime.spelling import option
+from .._runtime.text import listed, printable
+from .._sources.new_rows import NewRows
+from .._sources.prediction import as_examples, predict
+from .record import FitRecord
+from .scoring import scorable_moments
+
+
+class Predicted(NamedTuple):
+    """A block of new rows, and what the model makes of them: NaN where a row is unusable."""
+
+    rows: NewBlock
+    fitted: Floats  # on the scale that was fitted, as `rows.y` is
+    values: Floats  # in the target's own unit
+    bounds: tuple[Floats, ...] = ()  # the low and the high end of each interval, if they were asked for
+
+
+def fitted_values(fit: FitRecord, block: NewBlock) -> Floats:
+    """x·w + b for each row, or NaN for one that is unusable."""
+    fitted: Floats = predict(block.X, fit.weights, fit.bias)
+    if block.problems:
+        fitted[~block.usable] = np.nan
+    return fitted
+
+
+def residual_moments_of(fit: FitRecord, block: NewBlock) -> Moments:
+    """The moments that score a block which has targets."""
+    assert block.y is not None
+    residuals = fitted_values(fit, block)
+    residuals -= block.y
+    return scorable_moments(residuals, block.y)
+
+
+def of_array(fit: FitRecord, X: Any) -> Any:
+    """The predictions for rows that are features already. One call of a kernel makes them."""
+    if fit.span:
+        _warn_of_undecided(fit, int(np.count_nonzero(fit.span.outside(as_examples(X, len(fit.weights))[0]))))
+    fitted = predict(X, fit.weights, fit.bias)
+    return fit.table_recipe.restore(fitted) if fit.table_recipe else fitted
+
+
+def of_rows(fit: FitRecord, rows: NewRows) -> list[Floats]:
+    """The one array of all the rows' predictions."""
+    if hasattr(rows.X, "iloc") and rows.X.ndim == 2:
+        from .._columns.new_rows import features_in_place
+
+        # Searching a frame of numbers for missing values takes longer than the product, which refuses any.
+        if (X := features_in_place(fit.recipe, rows.X)) is not None:
+            with suppress(ValueError):
+                return [of_array(fit, X)]
+    return [_joined([predicted.values for predicted in in_blocks(fit, rows)])]
+
+
+def of_example(fit: FitRecord, example: dict[str, Any], complaint: str = "there is") -> Predicted:
+    """The prediction for one row of a table. If it is unusable, a ValueError has the `complaint` and the causes."""
+    rows = fit.new_rows(example)
+    if problems := next(rows.quietly()).problems:
+        raise ValueError(f"{complaint} {' and '.join(problems)}")
+    (predicted,) = in_blocks(fit, rows)
+    return predicted
+
+
+def intervals(fit: FitRecord, level: float, rows: NewRows) -> list[Floats]:
+    """The low ends of all the rows' intervals, and the high ends."""
+    bounds = [predicted.bounds for predicted in in_blocks(fit, rows, level)]
+    return [_joined(list(ends)) for ends in zip(*bounds, strict=True)]
+
+
+def in_blocks(fit: FitRecord, rows: NewRows, level: float | None = None) -> Iterator[Predicted]:
+    """Each block's predictions and, if there is a `level`, its intervals. Then one warning of each kind for all."""
+    undecided = unbounded = 0
+    for block in rows:
+        fitted, decided = fitted_values(fit, block), block.usable
+        if fit.span:
+            decided = decided & ~fit.span.outside(block.X)
+            undecided += int(np.count_nonzero(block.usable & ~decided))
+        bounds: tuple[Floats, ...] = ()
+        if level is not None:
+            margin = np.where(decided, _margin(fit, block, level, rows.sample_weight is not None), np.nan)
+            unbounded += int(np.count_nonzero(np.isnan(margin) & decided))
+            bounds = fit.restore(fitted - margin), fit.restore(fitted + margin)
+        yield Predicted(block, fitted, fit.restore(fitted), bounds)
+    _warn_of_undecided(fit, undecided)
+    if unbounded:
+        causes = "its sample weight is missing or invalid, or its level of a large category is unseen"
+        warn(f"no interval for {unbounded:,} row(s): for each, {causes}", DataWarning)
+
+
+def _margin(fit: FitRecord, block: NewBlock, level: float, weights_given: bool) -> Floats:
+    """Half the width of each interval: t·√(σ²/s + the line's own variance at the row + that of imputed terms)."""
+    covariance = fit.least_squares_covariance("intervals")
+    s = block.s if weights_given or fit.interval_rules > 1 else None
+    if s is None and covariance.weighted and fit.interval_rules > 2:
+        column = fit.table_recipe and fit.table_recipe.weight
+        ways = f"the column {column!r}, or {option('sample_weight')}" if column else option("sample_weight")
+        raise ValueError(f"the fit had sample weights, so an interval needs each new row's weight: give {ways}")
+    with np.errstate(divide="ignore", invalid="ignore"):  # a weight of zero allows anything
+        variance = covariance.residual_variance / (1.0 if s is None else s) + covariance.prediction_variance(block.X)
+    return critical_t(level, covariance.residual_df) * np.sqrt(variance)
+
+
+def _warn_of_undecided(fit: FitRecord, rows: int) -> None:
+    if rows:
+        features = listed([fit.features[j] for j in sorted({*fit.constant, *fit.dependent})], most=6)
+        cause = f"{features} never varied, or only together, in training and {rows:,} row(s) depart from that"
+        warn(printable(f"{cause}: the data cannot decide their predictions, which have no interval"), DataWarning)
+
+
+def _joined(arrays: list[Floats]) -> Floats:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

@@ -1,0 +1,39 @@
+"""A block of rows that a model is applied to. Unlike a training block, it keeps the rows that it cannot use."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._runtime.numbers import Floats, Mask
+from .arrays import Matrix
+from .blocks import Block
+
+
+@dataclass(frozen=True)
+class NewBlock:
+    """Some new rows as a model's features: a row of X for every row of the input, in order."""
+
+    X: Matrix  # an unusable row holds finite values that mean nothing
+    usable: Mask
+    y: Floats | None = None  # on the fitted scale, with NaN for a missing value
+    s: Floats | None = None  # the sample weights, with NaN for one that is missing or invalid
+    problems: Counter[str] = field(default_factory=Counter)  # how many rows are unusable, by cause
+    imputed: Mapping[str, Mask] = field(default_factory=dict)  # by column: the rows whose value was filled in
+    as_read: Callable[[str], Floats] | None = None  # gives a table's column of numbers or days, with NaN if missing
+    kept: Mapping[str, Any] = field(default_factory=dict)  # the columns to keep, as they were written
+
+    def complete(self) -> Mask:
+        """Which rows are usable, and lack neither a target nor a weight."""
+        complete = self.usable.copy()
+        for values in (self.y, self.s):
+            if values is not None:
+                complete &= ~np.isnan(values)
+        return complete
+
+    def training_block(self) -> Block:
+        """The complete rows alone."""
+        block, complete = Block.of(self.X, self.y, self.s), self.complete()
+        return block if complete.all() else block.take(np.flatnonzero(complete))

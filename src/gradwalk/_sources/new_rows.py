@@ -1,0 +1,186 @@
+"""Rows that a model is applied to, from any kind of data, as a stream of blocks of its features."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import reduce
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from .._rows.arrays import as_column
+from .._rows.new_block import NewBlock
+from .._rows.question import Answer
+from .._runtime.errors import DataWarning, warn
+from .._runtime.numbers import Floats, require_finite
+from .._runtime.options import is_label
+from .._runtime.pairing import check_row_order
+from .._runtime.spelling import option
+from .._runtime.text import listed, printable, unnamed_features
+from .data import is_dask, is_table
+from .prediction import as_examples
+
+if TYPE_CHECKING:
+    from .._columns.recipe import Recipe
+
+
+class Targets(Enum):
+    """As `y`, where targets are not required."""
+
+    UNREAD = auto()  # nor are the sample weights read
+    IF_PRESENT = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class NewRows:
+    """An array, a sparse matrix, a table, files or a Dask collection, to be read as a model's features.
+
+    `y` and `sample_weight` each name a column, or hold one number a row. None stands for the column that training
+    used, which for the weights need not be there. A float is the weight of every row.
+    """
+
+    X: Any
+    features: int
+    recipe: "Recipe | None" = None  # None for a model of bare arrays
+    y: Any = Targets.UNREAD
+    sample_weight: Any = None
+    keep: Sequence[str] = ()  # a table's columns, to be copied as they are written
+
+    def __iter__(self) -> Iterator[NewBlock]:
+        """The blocks, of which there is at least one, and then one warning for all the unusable rows. Not for Dask."""
+        problems: Counter[str] = Counter()
+        unusable = 0
+        for block in self.quietly():
+            if block.problems:
+                problems += block.problems
+                unusable += int(np.count_nonzero(~block.usable))
+            yield block
+        if unusable:
+            causes = listed([f"{cause} ({count:,})" for cause, count in problems.items()])
+            warn(printable(f"no prediction for {unusable:,} row(s): {causes}{self._remedy()}"), DataWarning)
+
+    def quietly(self) -> Iterator[NewBlock]:
+        """The same blocks, with no warning."""
+        check_row_order(self.X, **(beside := self._beside()))
+        X = as_table(self.X, self.recipe)
+        blocks = self._of_table(X) if is_table(X) else iter([self._of_array(X)])
+        return self._with_columns(blocks, beside) if beside else blocks
+
+    def reduce(self, answer: Callable[[NewBlock], Answer], merge: Callable[[Answer, Answer], Answer]) -> Answer:
+        """The blocks' answers, merged in order. Those of a Dask collection are made where its partitions are."""
+        if not is_dask(self.X):
+            return reduce(merge, map(answer, self))
+        from .partitions import Partitions
+
+        beside = {name: values for name, values in self._beside().items() if type(values) is not float}
+        partition = self._without_rows(beside)
+        return Partitions(self.X, beside).gather(
+            lambda _, X, **given: replace(partition, X=X, **given).reduce(answer, merge), merge
+        )
+
+    def per_row(self, measure: Callable[[Self], Sequence[Floats]], count: int) -> list[Any]:
+        """The `count` arrays that `measure` makes of the rows: floats for one example, and lazy columns for Dask."""
+        if not is_dask(self.X):
+            columns = list(measure(self))
+            is_one_example = len(columns[0]) == 1 and self._is_one_example()
+            return [float(column[0]) for column in columns] if is_one_example else columns
+        from .dask import lazily
+
+        if any(type(values) is not float for values in self._beside().values()):
+            raise ValueError("for Dask, give one frame that holds any targets and weights as columns, and name them")
+        partition = self._without_rows({})
+        return [
+            lazily(self.X, lambda X, at=at: measure(replace(partition, X=X))[at], self.features)  # type: ignore[misc]
+            for at in range(count)
+        ]
+
+    def _without_rows(self, beside: Mapping[str, Any]) -> Self:
+        """A copy that is small enough to send to a cluster's workers."""
+        emptied: dict[str, Any] = dict.fromkeys(["X", *beside])
+        return replace(self, **emptied)
+
+    def _is_one_example(self) -> bool:
+        X = as_table(self.X, self.recipe)
+        if is_table(X):
+            return isinstance(X, Mapping) and all(np.ndim(value) == 0 for value in X.values())
+        return as_examples(X, self.features)[1]
+
+    def _beside(self) -> dict[str, Any]:
+        """Whichever of y and sample_weight are given as numbers."""
+        given = {"y": self.y, "sample_weight": self.sample_weight}
+        return {
+            name: values
+            for name, values in given.items()
+            if not (values is None or isinstance(values, Targets) or self._is_column(values))
+        }
+
+    def _is_column(self, given: object) -> bool:
+        """Whether it names a column. Beside a table, a whole number does."""
+        if isinstance(given, Targets | float) or not is_label(given):
+            return False
+        return isinstance(given, str) or is_table(self.X)
+
+    def _of_array(self, X: Any) -> NewBlock:
+        if self.y is None or self._is_column(self.y):
+            raise ValueError("give y, one target a row: X is not a table, so it has no column to take it from")
+        if self._is_column(self.sample_weight):
+            raise ValueError("sample_weight names a column, but X is not a table: give one number a row")
+        rows, _ = as_examples(X, self.features)
+        return NewBlock(rows, np.ones(rows.shape[0], bool))
+
+    def _of_table(self, table: Any) -> Iterator[NewBlock]:
+        from .._columns.new_rows import encode
+        from .._columns.recipe import Recipe
+
+        recipe = self.recipe or Recipe.plain(unnamed_features(self.features), "y")
+        target = recipe.target if self.y is None else self.y if self._is_column(self.y) else None
+        weight = self.sample_weight if self._is_column(self.sample_weight) else None
+        features_only = self.y is Targets.UNREAD
+        return encode(recipe, table, y=target, sample_weight=weight, keep=self.keep, features_only=features_only)
+
+    def _with_columns(self, blocks: Iterator[NewBlock], beside: Mapping[str, Any]) -> Iterator[NewBlock]:
+        """The blocks, each with its share of the numbers that were given beside X."""
+        columns = {name: self._checked(name, values) for name, values in beside.items()}
+        lengths = {name: len(values) for name, values in columns.items() if type(beside[name]) is not float}
+        stop = 0
+        for block in blocks:
+            count = len(block.usable)
+            start, stop = stop, stop + count
+            if any(length < stop for length in lengths.values()):
+                continue  # only to count the rows, for the error below
+            share = {
+                name: values[start:stop] if name in lengths else values.repeat(count)
+                for name, values in columns.items()
+            }
+            yield replace(block, y=share.get("y", block.y), s=share.get("sample_weight", block.s))
+        for name in lengths:
+            as_column(columns[name], name, stop)  # refuses a length that differs
+
+    def _checked(self, name: str, values: Any) -> Floats:
+        """Targets on the fitted scale, or sample weights. Only beside a table may one be missing."""
+        values = np.atleast_1d(values) if np.isscalar(values) else values
+        column = as_column(values, name, np.size(values))
+        if not is_table(as_table(self.X, self.recipe)):
+            require_finite(column, name)
+        if name == "y":
+            return self.recipe.on_fitted_scale(column) if self.recipe else column
+        if (negative := column < 0).any():
+            raise ValueError(f"sample_weight has a negative value at row {negative.argmax()}")
+        return column
+
+    def _remedy(self) -> str:
+        """Advice to impute, unless that was done already, or cannot be because the model is of bare arrays."""
+        if not self.recipe or self.recipe.imputes:
+            return ""
+        return f"; a model trained with {option('impute', True)} predicts them"
+
+
+def as_table(X: Any, recipe: "Recipe | None") -> Any:
+    """A pandas Series as a table: a named column, or one row if its labels are text. All else is left as it is."""
+    if not hasattr(X, "to_frame") or not recipe:
+        return X
+    if any(X.name == column.name for column in recipe.inputs):
+        return X.to_frame()
+    is_row = getattr(getattr(X, "index", None), "inferred_type", "") == "string"
+    return X.to_dict() if is_row and (recipe.width > 1 or recipe.features[0] in X.index) else X
