@@ -10,7 +10,7 @@ import numpy as np
 from .._model.terms import by_level, categories
 from .._model.validation import HeldOut, PenaltySearch
 from .._objective.objective import Objective
-from .._objective.penalties import Penalty, ScaledPenalty
+from .._objective.penalties import Penalty
 from .._rows.line import Line
 from .._rows.moments import Moments, moments
 from .._runtime.numbers import Indices
@@ -118,4 +118,4 @@ def _standardized(levels: list[Indices], penalty: Penalty, found: Moments) -> Pe
     scale = np.sqrt(np.where(x.varying(), x.variance, 1))
     for features in levels:
         scale[features] = 1
-    return ScaledPenalty(penalty.l1, penalty.l2, penalty.bounds, scale=scale)
+    return replace(penalty, scale=scale)

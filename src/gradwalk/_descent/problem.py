@@ -8,7 +8,7 @@ import numpy as np
 from .._kernels import native
 from .._linalg.lanczos import largest_eigenvalue
 from .._objective.objective import Objective
-from .._objective.penalties import ScaledPenalty
+from .._objective.penalties import Penalty
 from .._plain.rates import CONSTANT_COLUMN, Axes
 from .._rows.blocks import OWN_PRODUCTS, Block
 from .._rows.line import Line
@@ -63,7 +63,7 @@ class DescentProblem:
         """The objective. Its penalty is on the weights that the descent moves, which may be standardized ones."""
         if not (self.scaling and self.objective.penalty):
             return self.objective
-        return Objective(self.loss, ScaledPenalty(self.objective.l1, self.l2, scale=np.abs(self.scaling.deviation)))
+        return Objective(self.loss, Penalty(self.objective.l1, self.l2, scale=np.abs(self.scaling.deviation)))
 
     def point(self, line: Line) -> Line:
         return self.scaling.point(line) if self.scaling else line

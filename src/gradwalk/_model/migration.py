@@ -69,8 +69,14 @@ FROM_VERSION_1: Step = {
 # Version 2 laid out each part by hand, where version 3 names the fields of its record.
 
 
-def _objective(old: Document) -> object:
-    return old["objective"]
+def _objective(old: Document) -> Document:
+    """The loss and the penalty shared one object."""
+    saved = old["objective"]
+    halved = saved["loss"] == "half_squared"
+    return {
+        "row_loss": saved | {"kind": "squared" if halved else saved["loss"], "halved": halved},
+        "penalty": {"scale": 1.0} | saved | {"kind": "elastic net"},
+    }
 
 
 def _covariance(old: Document) -> object:

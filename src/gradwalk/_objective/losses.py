@@ -8,12 +8,13 @@ Every loss has a gradient that is a straight line through zero, clipped, which i
 import math
 import sys
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from .._runtime.cached import cached_property
+from .._runtime.codec import UNSAVED, Sizes
 from .._runtime.numbers import Floats
 from ..reference import Huber, Loss, Quantile
 
@@ -25,6 +26,7 @@ class KernelLoss(NamedTuple):
 
 
 class RowLoss(ABC):
+    tag: ClassVar[str] = "loss"  # its name in a model file
     quadratic: ClassVar[bool] = False  # whether the moments of the rows determine its mean
     smooth: ClassVar[bool] = True  # whether its gradient is continuous
 
@@ -35,10 +37,11 @@ class RowLoss(ABC):
     @property
     @abstractmethod
     def option(self) -> Loss:
-        """As users write it, in `loss=`."""
+        """The loss as users write it, in `loss=`."""
 
-    @abstractmethod
-    def to_json(self) -> dict[str, Any]: ...
+    def check(self, sizes: Sizes) -> None:
+        """Refuse a saved loss that no user could have asked for."""
+        as_loss(self.option)
 
     @property
     def curvature(self) -> float:
@@ -64,6 +67,7 @@ class SquaredLoss(RowLoss):
     """r², or half of it."""
 
     halved: bool = False
+    tag = "squared"
     quadratic = True
 
     @cached_property
@@ -74,9 +78,6 @@ class SquaredLoss(RowLoss):
     def option(self) -> str:
         return "half_squared" if self.halved else "squared"
 
-    def to_json(self) -> dict[str, Any]:
-        return {"loss": self.option}
-
     def __str__(self) -> str:
         return self.option.replace("_", " ")
 
@@ -86,6 +87,7 @@ class HuberLoss(RowLoss):
     """r²/2 within delta of zero, and linear outside. An infinite delta is one that `fit` has yet to choose."""
 
     delta: float = math.inf
+    tag = "huber"
 
     @cached_property
     def kernel(self) -> KernelLoss:
@@ -99,9 +101,6 @@ class HuberLoss(RowLoss):
     def option(self) -> Loss:
         return "huber" if self.needs_scale else Huber(self.delta)
 
-    def to_json(self) -> dict[str, Any]:
-        return {"loss": "huber", "delta": self.delta}
-
     def __str__(self) -> str:
         return f"Huber (delta {self.delta:.6g})"
 
@@ -111,7 +110,8 @@ class QuantileLoss(RowLoss):
     """The pinball loss. Solvers round its corner over a band of residuals `band` wide."""
 
     q: float
-    band: float = 0.0
+    band: float = field(default=0.0, metadata=UNSAVED)
+    tag = "quantile"
     smooth = False
 
     @cached_property
@@ -122,9 +122,6 @@ class QuantileLoss(RowLoss):
     def option(self) -> Loss:
         return Quantile(self.q)
 
-    def to_json(self) -> dict[str, Any]:
-        return {"loss": "quantile", "q": self.q}
-
     def __str__(self) -> str:
         return f"quantile {self.q:g}"
 
@@ -133,6 +130,7 @@ SQUARED, HALF_SQUARED = SquaredLoss(), SquaredLoss(halved=True)
 
 
 def as_loss(option: Loss, *, in_fit: bool = False) -> RowLoss:
+    """The loss that a user's option names."""
     match option:
         case Huber(delta):
             return HuberLoss(delta)
@@ -147,14 +145,3 @@ def as_loss(option: Loss, *, in_fit: bool = False) -> RowLoss:
     raise ValueError(
         f'loss must be "squared", "half_squared", Huber(delta), Quantile(q) or, in fit alone, "huber"; not {option!r}'
     )
-
-
-def loss_from_json(saved: dict[str, Any]) -> RowLoss:
-    match saved:
-        case {"loss": "huber", "delta": int(delta) | float(delta)}:
-            return as_loss(Huber(delta))
-        case {"loss": "quantile", "q": float(q)}:
-            return as_loss(Quantile(q))
-        case {"loss": "squared" | "half_squared" as name}:
-            return as_loss(name)
-    raise ValueError("its loss is unknown")

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from .._runtime.numbers import as_number
 from ..reference import Huber, Loss
-from .losses import SQUARED, RowLoss, as_loss, loss_from_json
-from .penalties import NO_PENALTY, Bounds, Penalty, ScaledPenalty, penalty_from_json
+from .losses import SQUARED, RowLoss, as_loss
+from .penalties import NO_PENALTY, Bounds, Penalty
 
 
 @dataclass(frozen=True, repr=False)
@@ -18,7 +18,7 @@ class Objective:
     def checked(
         cls, loss: Loss = "squared", l1: float = 0.0, l2: float = 0.0, *, in_fit: bool = False, **_: object
     ) -> Self:
-        """From users' options."""
+        """The objective that these options of a user ask for."""
         row_loss = as_loss(loss, in_fit=in_fit)
         l1, l2 = as_number(l1, "l1", least=0), as_number(l2, "l2", least=0)
         return cls(row_loss, Penalty(l1, l2) if l1 or l2 else NO_PENALTY)
@@ -38,7 +38,7 @@ class Objective:
     @property
     def standardize(self) -> bool:
         """Whether l1 and l2 act on features scaled to unit variance."""
-        return isinstance(self.penalty, ScaledPenalty)
+        return self.penalty.standardized
 
     @property
     def bounds(self) -> Bounds | None:
@@ -54,13 +54,6 @@ class Objective:
         """The keyword options that ask for it. Only `fit` takes the last two, so they are left out unless needed."""
         for_fit = {"standardize": self.standardize, "bounds": self.bounds}
         return {"loss": self.loss, "l1": self.l1, "l2": self.l2} | {name: on for name, on in for_fit.items() if on}
-
-    def to_json(self) -> dict[str, Any]:
-        return self.row_loss.to_json() | self.penalty.to_json()
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any], features: int) -> Self:
-        return cls(loss_from_json(saved), penalty_from_json(saved, features))
 
     def __str__(self) -> str:
         return f"{self.row_loss}, {self.penalty}" if self.penalty else str(self.row_loss)

@@ -1,67 +1,78 @@
-"""The penalty on the weights w, shape (d,): Σ l1ⱼ·|wⱼ| + l2ⱼ·wⱼ². The bias is never penalised.
+"""The penalty on the weights w, shape (d,): Σ l1·|scaleⱼ·wⱼ| + l2·(scaleⱼ·wⱼ)². The bias is never penalised.
 
-Solvers read `l1_strength` and `l2_strength`, each one number or one for each feature. A penalty that treats
-features differently is a subclass that overrides those two and `of_features`. The plain numbers `l1` and `l2` must
-stay factors of them: a term counts as absent if its number is zero, and a path of penalties varies that number.
+Another penalty is a subclass: see "Adding a penalty" in docs/how-it-works.md.
 """
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Annotated, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from .._runtime.numbers import Floats, Indices, as_number
+from .._runtime.codec import Shape, Within
+from .._runtime.numbers import Floats, Indices
 
-Strength: TypeAlias = float | Floats
+Strength: TypeAlias = float | Floats  # one number, or one for each feature
 
 
 class Bounds(NamedTuple):
-    """The range that each weight must keep to. Both have shape (d,), and may hold infinities."""
+    """The range that each weight must keep to. A free side is infinite."""
 
-    lower: Floats
-    upper: Floats
-
-    def to_json(self) -> dict[str, list[float | None]]:
-        """JSON has no infinity, so a free side is null."""
-        return {name: [x if math.isfinite(x) else None for x in side.tolist()] for name, side in self._asdict().items()}
-
-    @classmethod
-    def from_json(cls, saved: Any, features: int) -> "Bounds":
-        if not isinstance(saved, dict):
-            raise ValueError("'bounds' must have a lower side and an upper")
-        return cls(_floats(saved, "lower", features, -math.inf), _floats(saved, "upper", features, math.inf))
+    lower: Annotated[Floats, Shape("features", null=-math.inf)]
+    upper: Annotated[Floats, Shape("features", null=math.inf)]
 
 
 @dataclass(frozen=True)
 class Penalty:
-    """The elastic net: the lasso's l1 term, and ridge regression's l2 term. Outside any bounds it is infinite."""
+    """The elastic net: the lasso's l1 term, and ridge regression's l2 term. Outside any bounds it is infinite.
 
-    l1: float = 0.0
-    l2: float = 0.0
+    Both terms act on scale·w, which are the weights that the features would have if each were divided by its scale.
+    """
+
+    l1: Annotated[float, Within(least=0)] = 0.0
+    l2: Annotated[float, Within(least=0)] = 0.0
     bounds: Bounds | None = field(default=None, compare=False)
+    scale: float | Annotated[Floats, Shape("features")] = field(default=1.0, compare=False)
+
+    tag: ClassVar[str] = "elastic net"  # its name in a model file
+    elastic_net: ClassVar[bool] = True  # whether its strengths and bounds describe it, as all methods but FISTA need
+
+    def __init_subclass__(cls) -> None:
+        cls.tag = vars(cls).get("tag", cls.__name__)
+        cls.elastic_net = cls.proximal_step is Penalty.proximal_step
+        if cls.elastic_net and cls.value is not Penalty.value:
+            raise TypeError(f"{cls.__name__} has its own value, so solvers need its own proximal_step too")
+
+    @property
+    def standardized(self) -> bool:
+        """Whether each feature has a scale of its own."""
+        return isinstance(self.scale, np.ndarray)
 
     @property
     def l1_strength(self) -> Strength:
-        return self.l1
+        """What each |wⱼ| costs. `l1` is always a factor of it."""
+        return self.l1 * self.scale
 
     @property
     def l2_strength(self) -> Strength:
-        return self.l2
+        """What each wⱼ² costs. `l2` is always a factor of it."""
+        return self.l2 * self.scale * self.scale
 
     def of_features(self, chosen: Indices) -> Self:
         """The same penalty, on these features alone."""
-        return replace(self, bounds=self.bounds and Bounds(*(side[chosen] for side in self.bounds)))
+        scale = self.scale[chosen] if isinstance(self.scale, np.ndarray) else self.scale
+        return replace(self, scale=scale, bounds=self.bounds and Bounds(*(side[chosen] for side in self.bounds)))
 
     def __bool__(self) -> bool:
-        return bool(self.l1 or self.l2 or self.bounds)
+        return bool(self.l2) or not self.smooth
 
     @property
     def smooth(self) -> bool:
         """Whether it has no corners, at which weights would come to rest."""
-        return not (self.l1 or self.bounds)
+        return self.elastic_net and not (self.l1 or self.bounds)
 
     def value(self, w: Floats) -> float:
+        """The sum of both terms."""
         if not (self.l1 or self.l2):
             return 0.0
         size = abs(w)
@@ -72,11 +83,11 @@ class Penalty:
         return 2 * self.l2_strength / loss_curvature if self.l2 else None
 
     def smooth_gradient(self, w: Floats) -> Floats:
-        """Of the l2 term."""
+        """The gradient of the l2 term."""
         return 2 * self.l2_strength * w
 
     def gradient(self, w: Floats, side: Strength = 0.0) -> Floats:
-        """At a corner it is taken just off it, on the side with the sign of `side`; by default, as zero."""
+        """The gradient of both terms. At a corner, l1's is taken on the side with the sign of `side`, or is zero."""
         signs = np.where(w == 0, np.sign(side), np.sign(w))
         return self.l1_strength * signs + self.smooth_gradient(w)
 
@@ -86,58 +97,20 @@ class Penalty:
         return self.within_bounds(w - np.clip(w, -threshold, threshold))
 
     def within_bounds(self, w: Floats) -> Floats:
+        """The nearest weights that the bounds allow."""
         return np.clip(w, *self.bounds) if self.bounds else w
 
     def allows(self, w: Floats) -> bool:
         return not self.bounds or bool((self.within_bounds(w) == w).all())
 
-    def to_json(self) -> dict[str, Any]:
-        return {"l1": self.l1, "l2": self.l2} | ({"bounds": self.bounds.to_json()} if self.bounds else {})
-
     def __str__(self) -> str:
-        return ", ".join(filter(None, [self._strengths(), "bounded weights" if self.bounds else ""]))
-
-    def _strengths(self) -> str:
-        return ", ".join(f"{name} {value:g}" for name, value in (("l1", self.l1), ("l2", self.l2)) if value)
-
-
-@dataclass(frozen=True)
-class ScaledPenalty(Penalty):
-    """The same on scale·w, which are the weights that the features would have if each were divided by its scale."""
-
-    scale: Floats = field(compare=False, kw_only=True)
-
-    @property
-    def l1_strength(self) -> Strength:
-        return self.l1 * self.scale
-
-    @property
-    def l2_strength(self) -> Strength:
-        return self.l2 * self.scale * self.scale
-
-    def of_features(self, chosen: Indices) -> Self:
-        return replace(super().of_features(chosen), scale=self.scale[chosen])
-
-    def to_json(self) -> dict[str, Any]:
-        return super().to_json() | {"scale": self.scale.tolist()}
-
-    def _strengths(self) -> str:
-        return f"{super()._strengths()} on standardized features"
-
-
-def penalty_from_json(saved: dict[str, Any], features: int) -> Penalty:
-    l1, l2 = (as_number(saved.get(name), repr(name), least=0) for name in ("l1", "l2"))
-    bounds = Bounds.from_json(saved["bounds"], features) if "bounds" in saved else None
-    if "scale" in saved:
-        return ScaledPenalty(l1, l2, bounds, scale=_floats(saved, "scale", features))
-    return Penalty(l1, l2, bounds)
-
-
-def _floats(saved: dict[str, Any], key: str, count: int, for_null: float | None = None) -> Floats:
-    values = saved.get(key)
-    if not isinstance(values, list) or len(values) != count:
-        raise ValueError(f"{key!r} must hold {count} number(s)")
-    return np.array([for_null if x is None and for_null else as_number(x, f"each of {key!r}") for x in values])
+        strengths = ", ".join(f"{name} {value:g}" for name, value in (("l1", self.l1), ("l2", self.l2)) if value)
+        parts = [
+            "" if type(self) is Penalty else self.tag,
+            f"{strengths} on standardized features" if self.standardized else strengths,
+            "bounded weights" if self.bounds else "",
+        ]
+        return ", ".join(filter(None, parts))
 
 
 NO_PENALTY = Penalty()

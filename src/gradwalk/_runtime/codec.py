@@ -4,7 +4,8 @@ A record is a dataclass or a named tuple. Its fields may be numbers, text, liter
 other records, or unions of those. A float must be finite, and an int is a count.
 
 - An array names its dimensions, as in `Annotated[Floats, Shape("features", "rank")]`. A name has one size in a file.
-- Records in a union each have a class attribute `tag`, which is saved as "kind".
+- Records in a union each have a class attribute `tag`, which is saved as "kind". Such a class also stands for all
+  its subclasses.
 - A dataclass's field with `metadata=UNSAVED` is left out, and comes back as its default.
 - A record with a method `check(sizes)` raises a ValueError there if its fields disagree.
 - A class that is saved as something else has `to_saved()`, and a class method `from_saved(saved)`, whose annotation
@@ -14,6 +15,7 @@ other records, or unions of those. A float must be finite, and an int is a count
 import math
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
+from inspect import isabstract
 from itertools import chain
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, Union, get_args, get_origin
@@ -93,7 +95,19 @@ def decode(kind: Any, saved: Any, sizes: Sizes, place: str = "") -> Any:
         return kind.from_json(saved, shape.features if kind.__name__ == "Objective" else shape)
     if hasattr(kind, "from_saved"):
         return kind.from_saved(decode(kind.from_saved.__annotations__["saved"], saved, sizes, place))
-    return _record(kind, saved, sizes, place)
+    return _record(_tagged(kind, saved, place) if hasattr(kind, "tag") else kind, saved, sizes, place)
+
+
+def _tagged(base: Any, saved: Any, place: str) -> Any:
+    """The record, of this class and those that derive from it, whose tag was saved."""
+    tag = saved.get("kind") if type(saved) is dict else None
+    found = [kind for kind in _family(base) if kind.tag == tag and not isabstract(kind)]
+    _require(found, place, "of a known kind")
+    return found[-1]
+
+
+def _family(base: type) -> list[Any]:
+    return [base, *chain.from_iterable(map(_family, base.__subclasses__()))]
 
 
 def _fields(kind: Any) -> dict[str, Any]:

@@ -158,6 +158,8 @@ class _Run:
 
 def _kind_of_path(problem: Problem, searched: Searched, decomposable: bool) -> type[PenaltyPath]:
     quadratic = problem.loss.quadratic
+    if not problem.penalty.elastic_net:
+        return SolverPath
     if searched == "l2":
         smooth = problem.penalised("l2", 0).penalty.smooth
         return RidgePath if quadratic and smooth and decomposable else SolverPath

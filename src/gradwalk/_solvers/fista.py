@@ -1,10 +1,13 @@
-"""Restarted FISTA: proximal gradient steps with momentum, for l1 or Huber loss without a d×d matrix.
+"""Restarted FISTA: proximal gradient steps with momentum, for any smooth loss and any convex penalty.
+
+It needs no matrix, and knows a penalty only by its value and its proximal step.
 
 It stops on the duality gap or, where the penalty is too weak to give one, once the gradient is all rounding.
 See Beck and Teboulle (2009), and for the restarts O'Donoghue and Candès (2015).
 """
 
 import math
+from bisect import bisect_left
 
 import numpy as np
 
@@ -12,8 +15,7 @@ from .._linalg.lanczos import largest_eigenvalue
 from .._objective.losses import RowLoss
 from .._rows.line import Line
 from .._rows.questions import ValueAndGradient
-from .._runtime.numbers import EPSILON
-from .jacobi import Jacobi
+from .._runtime.numbers import EPSILON, Floats
 from .solution import CONVERGED
 from .state import VALUE_ROUNDING, SolverState
 
@@ -23,17 +25,32 @@ MOST_STALLS = 10  # checks with no progress, after which the rest of a small gap
 LIPSCHITZ_MARGIN = 1.01  # as Lanczos iteration estimates from below
 GRADIENT_ROUNDING = 30 * EPSILON  # beside the terms of a residual
 BIAS_FLATNESS = 1e6  # the dual point is feasible only where the bias's gradient is zero: what its square may cost
+LEAST_UNIT = 1e-3  # beside a feature's natural one: with less, its steps round away before its gradient does
+SHORTFALLS = [0.0, *np.geomspace(EPSILON, 1, 255).tolist()]  # by which a dual point may be scaled down
 
 
 class Fista:
+    """It steps along centred features, each in a `unit` that evens out their curvatures."""
+
     def __init__(self, state: SolverState, curvature: float) -> None:
-        self.state, self.jacobi = state, Jacobi(state, curvature)
-        lipschitz = largest_eigenvalue(self.jacobi.hessian_product, len(state.point.vector)) or 1
-        self.curvature = curvature
-        self.rate = 1 / (LIPSCHITZ_MARGIN * curvature * lipschitz)
+        self.state, self.curvature = state, curvature
+        ridge = state.penalty.ridge(curvature)
+        self.spread = np.sqrt(state.variance if ridge is None else state.variance + ridge) * state.varying
+        self.unit = Line.of(_units(state, self.spread), state.fit_bias).vector
+        self.free = Line.of(state.varying.astype(float), state.fit_bias).vector
+        moving = self.unit * self.free
+
+        def times(v: Floats) -> Floats:
+            return state.hessian_product(Line(v * moving), ridge).vector * moving
+
+        lipschitz = LIPSCHITZ_MARGIN * curvature * (largest_eigenvalue(times, len(moving)) or 1)
+        self.steps = Line(self.unit**2 / lipschitz)  # what multiplies each gradient
 
     def minimise(self, loss: RowLoss, enough: float, *, reported: RowLoss | None = None, share: float = 0) -> None:
-        """As for Newton, but by the gap."""
+        """Descend until the duality gap is under `enough`, or under `share` of the first.
+
+        The history records the `reported` loss, where `loss` is only a stand-in for it.
+        """
         state = self.state
         speed = 1.0
         momentum = Line.zero(state.source.columns)
@@ -61,7 +78,7 @@ class Fista:
                 point = self._proximal_step(ahead, there.gradient)
                 moved = point - state.point
                 state.advance(state.measure(reported, ahead).value if reported else there.value, point)
-                if self.jacobi.coordinates(point - ahead) @ self.jacobi.coordinates(moved) < 0:  # uphill: restart
+                if self._coordinates(point - ahead) @ self._coordinates(moved) < 0:  # uphill: restart
                     previous = speed = 1.0
                 else:
                     previous, speed = speed, (1 + math.sqrt(1 + 4 * speed**2)) / 2
@@ -69,11 +86,17 @@ class Fista:
                 if state.out_of_iterations:
                     break
 
+    def _coordinates(self, move: Line) -> Floats:
+        """A move for the centred features, in their units."""
+        centred = Line.of(move.weights, move.bias + self.state.centre @ move.weights).vector
+        return np.divide(centred, self.unit, out=np.zeros(len(centred)), where=self.unit > 0)
+
     def _proximal_step(self, point: Line, of_loss: Line) -> Line:
-        penalty, unit = self.state.penalty, self.jacobi.unit
-        gradient = self.jacobi.gradient(of_loss, penalty.smooth_gradient(point.weights))
-        move = Line(-self.rate * unit.vector * gradient)
-        w = penalty.proximal_step(point.weights + move.weights, self.rate * unit.weights**2)
+        penalty = self.state.penalty
+        gradient = Line(of_loss.vector * self.free)
+        gradient.weights += penalty.smooth_gradient(point.weights)
+        move = Line(-self.steps.vector * gradient.vector)
+        w = penalty.proximal_step(point.weights + move.weights, self.steps.weights)
         return Line.of(w, point.bias + move.bias - self.state.centre @ (w - point.weights))
 
     def _gap(self, here: ValueAndGradient) -> float:
@@ -86,16 +109,39 @@ class Fista:
         if penalty.l2:
             best = penalty.proximal_step(-gradient / (2 * penalty.l2_strength), 1 / (2 * penalty.l2_strength))
             gaps.append(primal + float(gradient @ (w - best)) - penalty.value(best))
-        if penalty.l1 and not penalty.bounds:  # scale the dual point down until it is feasible
-            scale = 1 / max(float((np.abs(gradient) / penalty.l1_strength).max()), 1)
+        if not penalty.smooth and (shortfall := self._shortfall(gradient)) < 1:
             loss = here.value - penalty.value(w)
-            gaps.append(primal + float(scale * (w @ gradient) + (1 - scale) * loss))
+            gaps.append(primal + float((1 - shortfall) * (w @ gradient) + shortfall * loss))
         return max(min(gaps), 0)
 
+    def _shortfall(self, gradient: Floats) -> float:
+        """The share by which the dual point must shrink to be feasible, or 1 if no less will do.
+
+        It is feasible once its gradient cannot move the weights off zero, as the penalty's conjugate is then zero.
+        """
+        steps = self.steps.weights
+
+        def is_feasible(shortfall: float) -> bool:
+            return not self.state.penalty.proximal_step((shortfall - 1) * steps * gradient, steps).any()
+
+        return SHORTFALLS[bisect_left(SHORTFALLS, True, hi=len(SHORTFALLS) - 1, key=is_feasible)]
+
     def _is_stationary(self, here: ValueAndGradient) -> bool:
+        """Whether what is left of the gradient is no more than its rounding, on every feature."""
         state = self.state
+        spread = self.spread[state.varying]
+        if (spread * self.unit[:-1][state.varying] < LEAST_UNIT).any():
+            return False
         move = self._proximal_step(state.point, here.gradient) - state.point
-        gradient = Line(self.jacobi.coordinates(move)).weights / self.rate
+        gradient = move.weights[state.varying] / self.steps.weights[state.varying] / spread
         of_targets = min(math.sqrt(state.moments.y.variance), state.loss.kernel.high)
         terms = math.sqrt(state.moments.x.variance @ state.point.weights**2) + of_targets
         return float(np.linalg.norm(gradient)) <= GRADIENT_ROUNDING * self.curvature * terms
+
+
+def _units(state: SolverState, spread: Floats) -> Floats:
+    """The inverse of each feature's spread. But a penalty that ties weights together needs one unit for all scale·w."""
+    if state.penalty.elastic_net:
+        return state.varying / np.where(state.varying, spread, 1)
+    scale = np.ones(len(spread)) * state.penalty.scale
+    return 1 / scale / (float((spread / scale).max()) or 1)

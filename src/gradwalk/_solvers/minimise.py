@@ -15,6 +15,7 @@ from .._rows.source import Source
 from .._runtime.blas import serial_blas
 from .._runtime.text import steps
 from . import conjugate_gradients, direct, huber, interior_point, quantile, select, working_set
+from .fista import Fista
 from .select import Method
 from .solution import CONVERGED, Solution
 from .state import VALUE_ROUNDING, SolverState
@@ -25,6 +26,14 @@ GRAM_ITERATIONS, WIDE_ITERATIONS = 2000, 20_000  # the default limits. Steps wit
 LARGEST_ROUNDING = 1e130  # of a residual at the start: beyond it, the residual's square overflows
 FAR_START = 100  # times the targets' size: a start with larger terms is worth a pass, to see if it is any good
 
+
+def _solve_by_fista(state: SolverState) -> None:
+    if state.loss.quadratic:
+        Fista(state, state.loss.curvature).minimise(state.loss, 0)
+    else:
+        huber.solve_by_fista(state)
+
+
 # It moves the state to the minimum, and returns any whitening of the unweighted Hessian that it made.
 Solver = Callable[[SolverState], Whitening | None]
 SOLVERS: dict[Method, Solver] = {
@@ -34,7 +43,7 @@ SOLVERS: dict[Method, Solver] = {
     Method.SMOOTHED_NEWTON: quantile.solve,
     Method.CONJUGATE_GRADIENTS: conjugate_gradients.solve,
     Method.WORKING_SET: working_set.solve,
-    Method.FISTA: huber.solve_by_fista,
+    Method.FISTA: _solve_by_fista,
     Method.DUAL: direct.solve_in_row_space,
     Method.INTERIOR_POINT: interior_point.solve,
 }

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from .._objective.objective import Objective
 from .._objective.penalties import Penalty
 from .._rows.source import Source
+from .._runtime.spelling import option
 
 WIDEST = 4096  # features for which a d×d matrix is made: 134 MB, and seconds to factorise
 TRIAL_FEATURES = 500  # above this, a method with no d×d matrix may be done before one could be factorised
@@ -72,6 +73,8 @@ class Plan(NamedTuple):
 def select(objective: Objective, size: Size, gram: bool | None = None) -> Plan:
     """`gram` says whether there is a Gram matrix, where the caller has the moments already."""
     loss, penalty = objective.row_loss, objective.penalty
+    if not penalty.elastic_net:
+        return _for_own_proximal_step(objective)
     wide = size.features > WIDEST if gram is None else not gram
     absorbed = () if gram else _large_categories(size)
     # Quantile loss needs a factorisation of all that lies outside the largest.
@@ -92,6 +95,16 @@ def select(objective: Objective, size: Size, gram: bool | None = None) -> Plan:
         return Plan(Method.INTERIOR_POINT, False)
     besides = " outside the largest category" if absorbed else ""
     raise ValueError(f"quantile loss takes at most {WIDEST:,} features{besides}, and there are {counted:,}")
+
+
+def _for_own_proximal_step(objective: Objective) -> Plan:
+    """FISTA alone knows a penalty by its proximal step."""
+    name = objective.penalty.tag
+    if not objective.row_loss.smooth:
+        raise ValueError(f"the {name} penalty needs squared or Huber loss, not {objective.row_loss}")
+    if objective.bounds:
+        raise ValueError(f"the {name} penalty cannot be combined with {option('bounds')}")
+    return Plan(Method.FISTA, False)
 
 
 def _large_categories(size: Size) -> tuple[range, ...]:
