@@ -1,16 +1,18 @@
-# The lasso along a path of penalties, by an active-set method. See Osborne, Presnell and Turlach (2000).
+# The lasso, at one penalty or along a path, by an active-set method. See Osborne, Presnell and Turlach (2000).
 #
 # With the active weights' signs fixed the penalty is linear, so one solve gives their optimum, however correlated
-# the features are. From one penalty to the next few weights enter or leave, so the Cholesky factor is only updated.
+# the features are. From one solve to the next few weights enter or leave, so the Cholesky factor is only updated.
 
 from libc.math cimport hypot
 
-cdef double JITTER = 1e-10  # on the factor's diagonal: dependent features stay solvable, and steps lose ten digits
-cdef double KKT_MARGIN = 1e-9  # by which a gradient may pass l1, relatively, before its weight enters
-cdef double GRADIENT_ROUNDING = 1e-13  # and as a share of the largest gradient
+cdef double JITTER = 1e-11  # on the factor's diagonal, so that dependent features stay solvable. More takes more solves
+cdef double KKT_MARGIN = 1e-10  # by which a gradient may pass l1, relatively, before its weight enters
 
 cdef enum:
-    MOST_ENTRIES = 200  # rounds of entering weights, for one penalty. One or two are usual
+    MOST_SOLVES = 200  # for one penalty. One or two are usual
+    LEAST_SWEEPS = 40  # so many sweeps, and one more for every
+    FEATURES_A_SWEEP = 8  # so many features, cost about as much as the factor
+    MOST_SLOW_SWEEPS = 4  # in a row, that change no sign and gain little
 
 
 cdef struct Active:  # a weight that is free to move, until it reaches zero or a bound
@@ -21,63 +23,92 @@ cdef struct Active:  # a weight that is free to move, until it reaches zero or a
 
 
 cdef class ActiveSet:
-    """Minimises at_zero·w + wᵀHw/2 + l1·Σ factor·|w| within the bounds. H has a unit diagonal. It moves w in place."""
+    """Minimises gradient·Δ + ΔᵀHΔ/2 + l1·Σ factor·|w + Δ| within the bounds. It moves w and the gradient in place.
 
-    cdef const double[:, ::1] hessian
-    cdef const double[::1] at_zero, factor, lower, upper
-    cdef double[::1] w
+    `matrix` is H, which has a unit diagonal. `terms` is (factor, lower, upper). A gradient below `noise` is zero.
+    """
+
+    cdef const double[:, ::1] matrix
+    cdef const double[::1] factor, lower, upper
+    cdef double[::1] w, gradient
     cdef Py_ssize_t d, count, stride
     cdef double noise
     cdef Active* active
     cdef char* is_active
     cdef double* cholesky  # L, by rows, with LLᵀ = H on the active weights
-    cdef double* gradient
+    cdef double* moved  # how far each weight has gone since the gradient was measured
     cdef double* earlier  # the gradient at the penalty before
     cdef double* step
     cdef double* cosines
     cdef double* sines
     cdef void* memory
 
-    def __cinit__(self, hessian, at_zero, factor, lower, upper, w):
-        cdef Py_ssize_t j, d = len(w)
-        self.hessian, self.at_zero, self.factor = hessian, at_zero, factor
-        self.lower, self.upper, self.w = lower, upper, w
+    def __cinit__(self, matrix, terms, w, gradient, noise, *_):
+        cdef Py_ssize_t d = len(w)
+        self.matrix, self.w, self.gradient, self.noise = matrix, w, gradient, noise
+        self.factor, self.lower, self.upper = terms
         self.d, self.stride = d, round_up(d, 8) | 8  # an odd number of cache lines: rows share no cache set
         self.memory = PyMem_Malloc(sizeof(double) * ((d + 5) * self.stride + 8) + d * (sizeof(Active) + 1))
         if not self.memory:
             raise MemoryError
-        self.gradient = aligned(self.memory)
-        self.earlier = self.gradient + self.stride
+        self.moved = aligned(self.memory)
+        self.earlier = self.moved + self.stride
         self.step = self.earlier + self.stride
         self.cosines = self.step + self.stride
         self.sines = self.cosines + self.stride
         self.cholesky = self.sines + self.stride
         self.active = <Active*> (self.cholesky + d * self.stride)
         self.is_active = <char*> (self.active + d)
-        with nogil:
-            memset(self.is_active, 0, d)
-            self.measure()
-            memcpy(self.earlier, self.gradient, d * sizeof(double))
-            for j in range(d):
-                self.noise = max(self.noise, GRADIENT_ROUNDING * max(fabs(self.at_zero[j]), fabs(self.gradient[j])))
-                if self.w[j] and self.lower[j] < self.w[j] < self.upper[j]:
-                    self.enter(j, copysign(1, self.w[j]))
+        memset(self.is_active, 0, d)
+        memset(self.moved, 0, d * sizeof(double))
+        memcpy(self.earlier, &self.gradient[0], d * sizeof(double))
 
     def __dealloc__(self):
         PyMem_Free(self.memory)
+
+    def sweep(self, double l1, double enough):
+        """Coordinate descent, to find most of the signs before `trace` makes a factor.
+
+        Returns True if that alone brought every violation of the KKT conditions below `enough`.
+        """
+        cdef Py_ssize_t j, slow = 0, left = LEAST_SWEEPS + self.d // FEATURES_A_SWEEP
+        cdef double w, best, before, largest = INFINITY
+        with nogil:
+            while left and not largest < enough and slow < MOST_SLOW_SWEEPS:
+                before, largest, left = largest, 0, left - 1
+                for j in range(self.d):
+                    w = self.w[j]
+                    largest = max(largest, fabs(self.slope(j, l1, self.gradient[j])))
+                    best = soft_threshold(w - self.gradient[j], l1 * self.factor[j])
+                    self.w[j] = min(max(best, self.lower[j]), self.upper[j])
+                    if self.w[j] != w:
+                        slow = slow if self.w[j] * w > 0 else -1
+                        add_multiple(&self.matrix[j, 0], self.w[j] - w, self.d, &self.gradient[0])
+                slow = 0 if largest < 0.8 * before else slow + 1
+            memcpy(self.earlier, &self.gradient[0], self.d * sizeof(double))
+        return largest < enough
 
     def trace(self, const double[::1] penalties, double[:, ::1] out):
         """Go to the minimum for each l1 in turn, and write it to a row of `out`."""
         cdef Py_ssize_t k
         with nogil:
-            for k in range(penalties.shape[0] if self.d else 0):
-                self.enter_violators(penalties[k], self.forecast())
-                for _ in range(MOST_ENTRIES):
-                    self.descend(penalties[k])
-                    self.measure()
-                    if not self.enter_violators(penalties[k], self.gradient):
-                        break
+            for k in range(penalties.shape[0]):
+                self.minimise(penalties[k])
                 memcpy(&out[k, 0], &self.w[0], self.d * sizeof(double))
+
+    cdef void minimise(self, double l1) noexcept nogil:
+        """Solve until no weight enters, and what the jitter leaves of the gradient is noise or stops shrinking."""
+        cdef double gain, previous_gain = INFINITY
+        self.enter_violators(l1, self.forecast())
+        for _ in range(MOST_SOLVES):
+            gain = self.descend(l1)
+            self.measure()
+            if self.enter_violators(l1, &self.gradient[0]):
+                previous_gain = INFINITY
+            elif self.aim(l1) > self.noise and gain < previous_gain / 2:
+                previous_gain = gain
+            else:
+                return
 
     cdef const double* forecast(self) noexcept nogil:
         """The gradient, were it to change as it last did. A good guess at who will enter saves a solve."""
@@ -88,54 +119,45 @@ cdef class ActiveSet:
         return self.step
 
     cdef void measure(self) noexcept nogil:
-        """gradient = at_zero + H·w, afresh, so that rounding does not build up."""
-        cdef Py_ssize_t j, k, held = 0
-        cdef (const double*)[4] rows
-        cdef double[4] by
-        cdef double* gradient = self.gradient
-        for j in range(self.d):
-            gradient[j] = self.at_zero[j]
-        for j in range(self.d):
-            if self.w[j]:
-                rows[held], by[held] = &self.hessian[j, 0], self.w[j]
-                held += 1
-            if held == 4:
-                add_four(rows, by, self.d, gradient)
-                held = 0
-        for k in range(held):
-            add_multiple(rows[k], by[k], self.d, gradient)
+        """gradient += H·moved"""
+        add_and_clear(self.matrix, self.moved, &self.gradient[0])
+
+    cdef inline double slope(self, Py_ssize_t j, double l1, double gradient) noexcept nogil:
+        """The objective's derivative by one weight, on its downhill side. It is zero where the KKT conditions hold."""
+        cdef double w = self.w[j], threshold = l1 * self.factor[j]
+        cdef double net = gradient + copysign(threshold, w) if w else soft_threshold(gradient, threshold)
+        return 0 if (w <= self.lower[j] and net > 0) or (w >= self.upper[j] and net < 0) else net
 
     cdef bint enter_violators(self, double l1, const double* gradient) noexcept nogil:
-        """Activate each weight that the objective falls by moving. Returns whether there were any."""
+        """Activate each weight that is free, or that the objective falls by moving. Returns whether there were any."""
         cdef Py_ssize_t j, before = self.count
-        cdef double w, threshold, margin, sign_above, sign_below
+        cdef double w, slope, threshold
         for j in range(self.d):
             if self.is_active[j]:
                 continue
-            w, threshold = self.w[j], l1 * self.factor[j]
-            margin = KKT_MARGIN * threshold + self.noise
-            sign_above, sign_below = (1 if w >= 0 else -1), (1 if w > 0 else -1)
-            if w < self.upper[j] and gradient[j] + sign_above * threshold < -margin:
-                self.enter(j, sign_above)
-            elif w > self.lower[j] and gradient[j] + sign_below * threshold > margin:
-                self.enter(j, sign_below)
+            w, slope, threshold = self.w[j], self.slope(j, l1, gradient[j]), l1 * self.factor[j]
+            if (w and self.lower[j] < w < self.upper[j]) or fabs(slope) > KKT_MARGIN * threshold + self.noise:
+                self.enter(j, copysign(1, w if w else -slope), threshold)
         return self.count > before
 
-    cdef void enter(self, Py_ssize_t j, double sign) noexcept nogil:
-        """The factor's new row r solves L·r = H[active, j]."""
-        cdef Py_ssize_t i, last = self.count
-        cdef double* row = self.cholesky + last * self.stride
-        for i in range(last):
-            row[i] = self.hessian[j, self.active[i].feature]
+    cdef void enter(self, Py_ssize_t j, double sign, double threshold) noexcept nogil:
+        """Activate a weight, on the side of zero that has this sign."""
+        cdef double* row = self.cholesky + self.count * self.stride
+        cdef double low = max(self.lower[j], 0) if threshold and sign > 0 else self.lower[j]
+        cdef double high = min(self.upper[j], 0) if threshold and sign < 0 else self.upper[j]
+        if self.extend_factor(j, threshold, row):
+            self.active[self.count] = Active(j, sign, low, high, 0, 1 / row[self.count])
+            self.is_active[j] = True
+            self.count += 1
+
+    cdef bint extend_factor(self, Py_ssize_t j, double threshold, double* row) noexcept nogil:
+        """Write L's new row, which solves L·row = H[active, j]. Returns whether the feature may enter."""
+        cdef Py_ssize_t i
+        for i in range(self.count):
+            row[i] = self.matrix[j, self.active[i].feature]
         self.solve_forward(row)
-        row[last] = sqrt(max(1 + JITTER - dot(row, row, last), JITTER))
-        self.active[last] = Active(j, sign, self.lower[j], self.upper[j], 0, 1 / row[last])
-        if sign > 0:
-            self.active[last].low = max(self.lower[j], 0)
-        else:
-            self.active[last].high = min(self.upper[j], 0)
-        self.is_active[j] = True
-        self.count += 1
+        row[self.count] = sqrt(max(1 + JITTER - dot(row, row, self.count), JITTER))
+        return True
 
     cdef void leave(self, Py_ssize_t place) noexcept nogil:
         """The factor's later rows move up, and Givens rotations clear what then lies above its diagonal."""
@@ -188,14 +210,25 @@ cdef class ActiveSet:
             add_multiples(rows, Lines(size, first, self.stride, size), nothing(), by, x)
             first -= GROUP
 
-    cdef void descend(self, double l1) noexcept nogil:
-        """Head for the active weights' optimum. Any that reaches zero or a bound stays there, and the rest go on."""
+    cdef double aim(self, double l1) noexcept nogil:
+        """Set each active weight's descent. Returns the steepest."""
         cdef Py_ssize_t i
         cdef Active* each
-        cdef double share = 0
+        cdef double steepest = 0
         for i in range(self.count):
             each = self.active + i
             each.descent = -self.gradient[each.feature] - each.sign * l1 * self.factor[each.feature]
+            steepest = max(steepest, fabs(each.descent))
+        return steepest
+
+    cdef double descend(self, double l1) noexcept nogil:
+        """Head for the active weights' optimum. Any that reaches zero or a bound stays there, and the rest go on.
+
+        Returns about how far the objective fell.
+        """
+        cdef Py_ssize_t i, j
+        cdef double share = 0, gain = 0
+        self.aim(l1)
         while share < 1:
             for i in range(self.count):
                 self.step[i] = self.active[i].descent
@@ -205,19 +238,88 @@ cdef class ActiveSet:
             for i in range(self.count):
                 share = min(share, self.reach(i))
             for i in range(self.count - 1, -1, -1):
-                each = self.active + i
+                j = self.active[i].feature
+                self.moved[j] += share * self.step[i]
+                gain += share * (1 - share / 2) * self.step[i] * self.active[i].descent
                 if self.reach(i) <= share:
-                    self.w[each.feature] = each.high if self.step[i] > 0 else each.low
+                    self.w[j] = self.active[i].high if self.step[i] > 0 else self.active[i].low
                     self.leave(i)
                 else:
-                    self.w[each.feature] += share * self.step[i]
-                    each.descent *= 1 - share
+                    self.w[j] += share * self.step[i]
+                    self.active[i].descent *= 1 - share
+        return gain
 
     cdef inline double reach(self, Py_ssize_t i) noexcept nogil:
         """The share of its step that an active weight has room for."""
         cdef const Active* each = self.active + i
         cdef double step = self.step[i], room = (each.high if step > 0 else each.low) - self.w[each.feature]
         return max(room / step, 0) if step else INFINITY
+
+
+cdef class RootActiveSet(ActiveSet):
+    """The same for ‖Zᵀ·Δ + residual‖²/2, where H = ZZᵀ has too few digits. L then comes from a QR factorisation.
+
+    `matrix` is Z. Its last d columns are the identity times a singular value that is all rounding, which keeps its rows
+    independent. `basis` has Z's shape, and holds the orthonormal rows Q with Z[active] = L·Q.
+    """
+
+    cdef double[::1] residual
+    cdef double[:, ::1] basis
+
+    def __cinit__(self, matrix, terms, w, gradient, noise, residual, basis):
+        self.residual, self.basis = residual, basis
+
+    cdef void measure(self) noexcept nogil:
+        """residual += Zᵀ·moved, and gradient = Z·residual"""
+        cdef Py_ssize_t j
+        add_and_clear(self.matrix, self.moved, &self.residual[0])
+        for j in range(self.d):
+            self.gradient[j] = dot(&self.matrix[j, 0], &self.residual[0], self.matrix.shape[1] - self.d)
+
+    cdef bint extend_factor(self, Py_ssize_t j, double threshold, double* row) noexcept nogil:
+        """By Gram–Schmidt, twice. A combination of the active features enters only if it can lower the l1 term."""
+        cdef Py_ssize_t i, length = self.matrix.shape[1], rank = length - self.d
+        cdef double* rest = &self.basis[self.count, 0]
+        cdef double overlap, own, rounding
+        memcpy(rest, &self.matrix[j, 0], length * sizeof(double))
+        memset(row, 0, self.count * sizeof(double))
+        for _ in range(2):
+            for i in range(self.count):
+                overlap = dot(&self.basis[i, 0], rest, length)
+                add_multiple(&self.basis[i, 0], -overlap, length, rest)
+                row[i] += overlap
+        own, rounding = dot(rest, rest, rank), dot(rest + rank, rest + rank, self.d)
+        row[self.count] = sqrt(own + rounding)
+        for i in range(length):
+            rest[i] /= row[self.count]
+        return own > rounding or threshold > self.noise
+
+    cdef void leave(self, Py_ssize_t place) noexcept nogil:
+        """Q's rows turn by the same rotations as L's columns."""
+        cdef Py_ssize_t i, k
+        cdef double cosine, sine, above, below
+        ActiveSet.leave(self, place)
+        for i in range(place, self.count):
+            cosine, sine = self.cosines[i], self.sines[i]
+            for k in range(self.basis.shape[1]):
+                above, below = self.basis[i, k], self.basis[i + 1, k]
+                self.basis[i, k], self.basis[i + 1, k] = cosine * above + sine * below, cosine * below - sine * above
+
+
+cdef void add_and_clear(const double[:, ::1] matrix, double* by, double* out) noexcept nogil:
+    """out += Σ by[j]·matrix[j], for the few j that are not zero. It then sets `by` to zero."""
+    cdef Py_ssize_t j, held = 0, length = matrix.shape[1]
+    cdef (const double*)[4] rows
+    cdef double[4] multiples
+    for j in range(matrix.shape[0]):
+        if by[j]:
+            rows[held], multiples[held], by[j] = &matrix[j, 0], by[j], 0
+            held += 1
+        if held == 4:
+            add_four(rows, multiples, length, out)
+            held = 0
+    for j in range(held):
+        add_multiple(rows[j], multiples[j], length, out)
 
 
 cdef inline void add_four(const double** rows, const double* by, Py_ssize_t length, double* out) noexcept nogil:

@@ -1,16 +1,17 @@
 """Paths: the fits of one problem at a falling series of penalties, each begun from the last."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
 
 from .._kernels import native
+from .._linalg.lanczos import ShiftedSystems
 from .._objective.losses import HALF_SQUARED
 from .._rows.line import Line
 from .._rows.questions import hessian_product, mean_loss
 from .._runtime.numbers import Floats
+from .._solvers.lasso import UnitLasso
 from .problem import Lines, Problem, Searched
 
 PATH_TOLERANCE = 1e-6  # of a general solver's objective. Held-out losses differ by far more from step to step
@@ -20,7 +21,8 @@ STRETCH_NUMBERS = 1 << 21  # the most weights in a stretch of lines
 MATRIX_RESIDUAL, ROWS_RESIDUAL = 1e-12, 1e-6
 MOST_PASSES = 400  # in a decomposition: the cost of keeping its basis orthogonal grows with their square
 BASIS_NUMBERS = 1 << 25  # and the most numbers in that basis
-BASIS_SLACK = 9  # rows: one for the next product, and those that the kernel may read past it
+EIGH_FEATURES = 300  # up to so many, all of a Gram matrix's eigenvectors cost less than Lanczos iteration
+GRADIENT_NOISE = 1e-12  # beside the largest: a lasso's path leaves a gradient this small, to save a second solve
 
 
 class PenaltyPath(ABC):
@@ -58,25 +60,14 @@ class LassoPath(PenaltyPath):
 
     def __init__(self, problem: Problem, searched: Searched, start: Line | None = None) -> None:
         super().__init__(problem, searched, start)
-        penalty, curvature, varying = problem.penalty, problem.loss.curvature, problem.varying
-        hessian = problem.moments.gram(problem.fit_bias)
-        diagonal = hessian.diagonal() + 2 * penalty.l2_strength / curvature
-        # The kernel works in units that give the Hessian a unit diagonal. Constant features are held at zero there.
-        self.unit = np.sqrt(np.where(varying, diagonal, 1))
-        per_unit = varying / self.unit
-        hessian = hessian * per_unit
-        hessian *= per_unit[:, None]
-        np.fill_diagonal(hessian, 1)
-        lower, upper = (side * self.unit for side in penalty.bounds or (-math.inf, math.inf))
-        weights = penalty.within_bounds(start.weights * varying) if start else problem.resting_weights
-        self.active_set = native.ActiveSet(
-            hessian,
-            -problem.target_covariance() * per_unit,
-            problem.scale / self.unit / curvature,
-            lower,
-            upper,
-            weights * self.unit,
-        )
+        penalty, varying = problem.penalised("l1", 1).penalty, problem.varying
+        lasso = UnitLasso.of(problem.moments, problem.fit_bias, varying, penalty, problem.loss.curvature)
+        self.unit = lasso.unit
+        v = self.unit * (penalty.within_bounds(start.weights * varying) if start else problem.resting_weights)
+        covariance = problem.target_covariance() * lasso.per_unit
+        gradient = lasso.hessian @ v - covariance
+        noise = GRADIENT_NOISE * max(abs(covariance).max(), abs(gradient).max())
+        self.active_set = native.ActiveSet(lasso.hessian, lasso.terms, v, gradient, noise)
 
     def _stretch(self, strengths: Floats) -> Lines:
         strengths = strengths[: max(1, STRETCH_WORK // len(self.unit) ** 2)]
@@ -87,51 +78,41 @@ class LassoPath(PenaltyPath):
 
 
 class RidgePath(PenaltyPath):
-    """For l2 alone under squared loss: one Lanczos decomposition, of the Gram matrix or by passes over the rows.
+    """For l2 alone under squared loss: one decomposition serves every strength.
 
     For the scaled weights v, it solves (A + shift)·v = c, with A and c the scaled features' covariances.
     """
 
     def __init__(self, problem: Problem, searched: Searched, start: Line | None = None) -> None:
         super().__init__(problem, searched, start)
-        d, full = problem.source.columns, problem.moments.full
+        d = problem.source.columns
         self.per_scale = problem.varying / problem.scale
-        self.matrix: Floats | None = None
-        if full:
-            self.matrix = problem.moments.gram(problem.fit_bias) * self.per_scale
-            self.matrix *= self.per_scale[:, None]
-            covariance = problem.target_covariance()
-        else:
+        self.systems: ShiftedSystems | None = None
+        if not problem.moments.full:
             flat = Line.of(np.zeros(d), problem.moments.y.mean * problem.fit_bias)
             covariance = -mean_loss(problem.source, HALF_SQUARED, flat).gradient.centred(problem.centre).weights
-        self.most_steps = d if full else min(d, MOST_PASSES, BASIS_NUMBERS // d)
-        self.basis = np.empty((self.most_steps + BASIS_SLACK, d))
-        self.basis[0] = covariance * self.per_scale
-        self.length = float(np.hypot.reduce(self.basis[0]))
-        self.basis[0] /= self.length or 1
-        self.lanczos = native.Lanczos(self.basis, np.zeros((3, len(self.basis))))
+            most_steps = min(MOST_PASSES, BASIS_NUMBERS // d)
+            self.systems = ShiftedSystems(self._product_by_rows, covariance * self.per_scale, most_steps)
+            return
+        matrix = problem.moments.gram(problem.fit_bias) * self.per_scale
+        matrix *= self.per_scale[:, None]
+        covariance = problem.target_covariance() * self.per_scale
+        if d > EIGH_FEATURES:
+            self.systems = ShiftedSystems(matrix.dot, covariance, d)
+        else:
+            values, self.vectors = np.linalg.eigh(matrix)
+            self.values, self.coordinates = np.maximum(values, 0), covariance @ self.vectors
 
     def _stretch(self, strengths: Floats) -> Lines | None:
-        problem, lanczos, d = self.problem, self.lanczos, self.problem.source.columns
-        shifts = 2 / problem.loss.curvature * strengths[: max(1, STRETCH_NUMBERS // d)]
-        if self.matrix is not None:
-            while lanczos.steps < d and lanczos.residual(shifts[-1]) > MATRIX_RESIDUAL:
-                stop = min(d, lanczos.steps + STRETCH_WORK // d**2)
-                lanczos.extend(self.matrix, shifts[-1], MATRIX_RESIDUAL, stop)
+        problem = self.problem
+        shifts = 2 / problem.loss.curvature * strengths[: max(1, STRETCH_NUMBERS // problem.source.columns)]
+        if self.systems:
+            scaled = self.systems.solve(shifts, MATRIX_RESIDUAL if problem.moments.full else ROWS_RESIDUAL)
         else:
-            while lanczos.steps < self.most_steps and lanczos.residual(shifts[-1]) > ROWS_RESIDUAL:
-                self.basis[lanczos.steps + 1] = self._times(self.basis[lanczos.steps])
-                lanczos.accept()
-            shifts = shifts[[lanczos.steps == d or lanczos.residual(shift) <= ROWS_RESIDUAL for shift in shifts]]
-            if not len(shifts):
-                return None
-        coordinates = np.empty((len(shifts), lanczos.steps))
-        lanczos.solve(shifts, coordinates)
-        weights = coordinates @ self.basis[: lanczos.steps]
-        weights *= self.length * self.per_scale
-        return problem.least_squares_lines(weights)
+            scaled = self.coordinates / (self.values + shifts[:, None]) @ self.vectors.T
+        return problem.least_squares_lines(scaled * self.per_scale) if len(scaled) else None
 
-    def _times(self, v: Floats) -> Floats:
+    def _product_by_rows(self, v: Floats) -> Floats:
         """A·v, from a pass."""
         weights, centre = v * self.per_scale, self.problem.centre
         image = hessian_product(self.problem.source, Line.of(weights, -centre @ weights))

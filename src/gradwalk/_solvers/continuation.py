@@ -4,10 +4,9 @@ import math
 
 from .._runtime.cached import cached_property
 from .._runtime.numbers import EPSILON
-from .direct import direct_step, mean_squared_error
+from .direct import direct_step, mean_squared_error, plain_model
 from .median import typical_target
 from .newton import Newton
-from .quadratic import plain_model
 from .state import SolverState
 
 NARROWING = 5  # of the band, a stage. More means fewer stages, but more steps in each

@@ -16,10 +16,11 @@ from .._rows.moments import Moments
 from .._rows.questions import mean_loss
 from .._rows.source import Source
 from .._runtime.numbers import EPSILON
-from .quadratic import QuadraticModel, plain_model
+from .lasso import LassoModel
+from .quadratic import QuadraticModel, WhitenedModel
 from .row_space import RowSpaceModel
 from .state import VALUE_ROUNDING, SolverState
-from .whitening import Whitening
+from .whitening import Whitening, whiten
 
 # Each of these trades digits for a pass over the rows.
 VALUE_ACCURACY = 1e-11  # the relative error allowed in the objective
@@ -39,6 +40,16 @@ def solve(state: SolverState) -> Whitening | None:
 
 def solve_in_row_space(state: SolverState) -> None:
     refine(state, RowSpaceModel.plain(state, state.loss.curvature))
+
+
+def plain_model(state: SolverState, curvature: float) -> QuadraticModel:
+    """Of squared loss with this curvature, on the rows as they are."""
+    if state.penalty.smooth:
+        whitening = state.whitening or whiten(state, state.penalty.ridge(curvature))
+        return WhitenedModel(state, state.moments, curvature, whitening)
+    model = LassoModel(state, state.moments, curvature)
+    model.factorise_if_needed()
+    return model
 
 
 def least_squares(state: SolverState, model: QuadraticModel) -> None:

@@ -1,8 +1,7 @@
-"""The minimum of a quadratic plus an l1 penalty, within bounds, with exact zeros: an active-set method.
+"""The minimum of a quadratic plus an l1 penalty, within bounds, with exact zeros.
 
-Coordinate sweeps find which weights are free, and their signs. With signs fixed the penalty is linear, so one
-solve finishes what, on correlated features, sweeps alone would approach only slowly. It stops on the KKT
-conditions. See Osborne, Presnell and Turlach (2000). Features are scaled so that the Hessian H has a unit diagonal.
+The method is the kernels' active set, which also follows paths of penalties: a fit is a path of length one. The
+penalty's corners lie along the axes, which whitening would mix, so features are only scaled.
 """
 
 import math
@@ -11,195 +10,115 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels import native
-from .._runtime.numbers import EPSILON, Floats, Indices
+from .._objective.penalties import Penalty
+from .._rows.moments import Moments, Reweighting
+from .._runtime.numbers import EPSILON, Floats, Mask
 from .._runtime.parallel import interruptibly
-from .whitening import by_cholesky
+from .quadratic import QuadraticModel
+from .state import SolverState
+from .whitening import Whitening, rewhiten, whiten
 
-KKT_MARGIN = 1e-10  # by which a gradient may pass l1, relatively, before it counts as a violation
-ROUNDS = 100  # two or three are usual; callers measure again and go on from wherever this ends
-GUESSED_FEATURES = range(16, 1500)  # with fewer the sweeps leave little to guess, and more would keep Ctrl-C waiting
-LEAST_SWEEPS, FEATURES_A_SWEEP = 40, 8  # so many sweeps, and one more for so many features, cost about one solve
-FIRST_JITTER = 4 * EPSILON  # for each free weight: what is added to the diagonal of their block of H
-JITTER_GROWTH = 100  # of that, until a singular block has a Cholesky factor
+# Along the flattest direction that floats can hold, a gradient this small hides 1e-10 of a squared loss.
+NEGLIGIBLE_GRADIENT = 1e-13
+# Of l1 on a scaled feature, beside the target's spread. Above the first, no direction that H rounds away can matter;
+# below the second, H's rounding would drown the slope of l1 along a null direction.
+FIRM_L1, FAINT_L1 = 1e-5, 1e-9
+LASSO_CONDITION = 1e7  # leaves H the digits for an active-set method, even once rows are reweighted
 GRADIENT_ROUNDING = 8 * EPSILON  # beside its largest entry: a violation below this is none
-GRAM_ROUNDING = 1e-11  # of H's entries, generously: more would only slow the search for the free weights
 NULL_VALUE = 3e-14  # a singular value of unit columns that is all rounding
-CLEAR_CONDITION = 1e10  # of a block of H: below it, a step by its Cholesky factor, refined once by R, has ten digits
 
 
-class Corners(NamedTuple):
-    """The part of the objective that is not smooth. Each has shape (k,)."""
+class UnitLasso(NamedTuple):
+    """A lasso for the weights v = unit·w, whose Hessian H has a unit diagonal."""
 
-    l1: Floats
-    lower: Floats
-    upper: Floats
+    hessian: Floats
+    unit: Floats
+    per_unit: Floats  # 1 / unit; or zero for a constant feature, which so has no gradient
+    terms: tuple[Floats, Floats, Floats]  # for each of v: its l1, its lower bound and its upper bound
 
-
-class GramQuadratic:
-    """gradient·Δ + ΔᵀHΔ/2, followed as Δ grows. It never changes an array in place."""
-
-    def __init__(self, hessian: Floats, gradient: Floats) -> None:
-        self.hessian, self.gradient = hessian, gradient
-
-    def sweep(self, corners: Corners, w: Floats, enough: float) -> bool:
-        most = LEAST_SWEEPS + len(w) // FEATURES_A_SWEEP
-        self.gradient = self.gradient.copy()
-        return native.sweep(self.hessian, *corners, w, self.gradient, enough, most)
-
-    def guess_free_weights(self, corners: Corners, w: Floats) -> None:
-        """By the paths' compiled method. It has fewer digits, but saves a factorisation for each weight it drops."""
-        at_zero = self.gradient - self.hessian @ w
-        guess = np.empty((1, len(w)))
-        native.ActiveSet(self.hessian, at_zero, *corners, w.copy()).trace(np.ones(1), guess)
-        step = guess[0] - w
-        if self.rise(step) + corners.l1 @ (np.abs(guess[0]) - np.abs(w)) + self.rounding(step) < 0:
-            self.move(step)
-            w[:] = guess[0]
-
-    def newton_step(self, free: Indices, linear: Floats) -> Floats:
-        """To the minimum over the free weights, with a linear term added.
-
-        Rounding can leave a singular block indefinite, and a plain solve would then climb. Once it is definite,
-        the step along a null direction lowers the l1 term, and so ends at a corner.
-        """
-        block = self.hessian[np.ix_(free, free)]
-        jitter = FIRST_JITTER * len(free)
-        while True:
-            block.flat[:: len(free) + 1] += jitter
-            if whitening := by_cholesky(block):
-                return -whitening.basis @ ((self.gradient[free] + linear) @ whitening.basis)
-            if jitter > 1:
-                raise np.linalg.LinAlgError("the Hessian is not finite")
-            jitter *= JITTER_GROWTH
-
-    def rise(self, step: Floats) -> float:
-        return float(step @ (self.gradient + self.hessian @ step / 2))
-
-    def rounding(self, step: Floats) -> float:
-        """Of the rise: a long step's terms cancel."""
-        return GRAM_ROUNDING * float(np.abs(step).sum()) ** 2
-
-    def move(self, step: Floats) -> None:
-        self.gradient = self.gradient + self.hessian @ step
+    @classmethod
+    def of(cls, moments: Moments, fit_bias: bool, varying: Mask, penalty: Penalty, curvature: float) -> "UnitLasso":
+        gram = moments.gram(fit_bias)
+        diagonal = gram.diagonal() + 2 * penalty.l2_strength / curvature
+        varying = varying & (diagonal > 0)
+        unit = np.sqrt(np.where(varying, diagonal, 1))
+        per_unit = varying / unit
+        hessian = np.multiply(gram, per_unit, order="C")
+        hessian *= per_unit[:, None]
+        np.fill_diagonal(hessian, 1)
+        lower, upper = penalty.bounds or (-math.inf, math.inf)
+        return cls(hessian, unit, per_unit, (penalty.l1_strength / curvature / unit, lower * unit, upper * unit))
 
 
-class RootQuadratic(GramQuadratic):
-    """The same as ‖R·Δ + residual‖²/2, for H = RᵀR. R holds the directions that are too weak for H's digits."""
+class LassoModel(QuadraticModel):
+    """The quadratic model for a penalty with corners.
 
-    def __init__(self, hessian: Floats, root: Floats, residual: Floats) -> None:
-        super().__init__(hessian, residual @ root)
-        self.root, self.residual = root, residual
-        self.null = np.empty((0, len(hessian)))  # orthonormal rows v with R·v = 0, from the last SVD
-
-    def sweep(self, corners: Corners, w: Floats, enough: float) -> bool:
-        """Only to free the weights that violate the KKT conditions."""
-        before = w.copy()
-        native.sweep(self.hessian, *corners, w, self.gradient.copy(), 0, 1)
-        self.move(w - before)
-        return False
-
-    def guess_free_weights(self, corners: Corners, w: Floats) -> None:
-        """H has too few digits for that."""
-
-    def newton_step(self, free: Indices, linear: Floats) -> Floats:
-        """An SVD costs twenty Cholesky factors, so it is made only where neither the last one nor H will do."""
-        self.null = _confined(self.null, free)
-        null = self.null[:, free]
-        if (slide := _slide(null, linear)) is not None:
-            return slide
-        # The objective is flat along those directions, so to give them curvature changes no step.
-        whitening = by_cholesky(self.hessian[np.ix_(free, free)] + null.T @ null)
-        if whitening and whitening.condition < CLEAR_CONDITION:
-            basis, root = whitening.basis, self.root[:, free]
-            rough = -basis @ ((self.gradient[free] + linear) @ basis)
-            return np.asarray(rough - basis @ (((self.residual + root @ rough) @ root + linear) @ basis))
-
-        left, values, right = interruptibly(np.linalg.svd, self.root[:, free])
-        rank = int((values > NULL_VALUE).sum())
-        self.null = np.zeros((len(free) - rank, len(self.hessian)))
-        self.null[:, free] = right[rank:]
-        if (slide := _slide(right[rank:], linear)) is not None:
-            return slide
-        left, values, right = left[:, :rank], values[:rank], right[:rank]
-        step: Floats = -((self.residual @ left + right @ linear / values) / values) @ right
-        return step
-
-    def rise(self, step: Floats) -> float:
-        change = self.root @ step
-        return float(change @ (self.residual + change / 2))
-
-    def rounding(self, step: Floats) -> float:
-        error = NULL_VALUE * float(np.abs(step).sum())
-        return error * (error + float(np.linalg.norm(self.residual)))
-
-    def move(self, step: Floats) -> None:
-        self.residual = self.residual + self.root @ step
-        self.gradient = self.residual @ self.root
-
-
-def _slide(null: Floats, linear: Floats) -> Floats | None:
-    """A step down the linear term that changes no prediction, and is long enough to reach a corner."""
-    along_null = null @ linear @ null
-    if np.linalg.norm(along_null) <= NULL_VALUE * np.linalg.norm(linear):
-        return None
-    return np.asarray(-along_null / np.abs(along_null).max() / NULL_VALUE)
-
-
-def _confined(null: Floats, free: Indices) -> Floats:
-    """Orthonormal combinations of these rows that move only the free weights. Each other weight may cost one."""
-    for held in np.setdiff1d(np.flatnonzero(null.any(axis=0)), free):
-        if (length := np.linalg.norm(null[:, held])) > NULL_VALUE:
-            mirror = null[:, held] / length  # Householder's, which gathers this column into the first row
-            mirror[0] += math.copysign(1, mirror[0])
-            null = null[1:] - np.outer(mirror[1:], mirror @ null / abs(mirror[0]))
-        null[:, held] = 0
-    return null
-
-
-def lasso(quadratic: GramQuadratic, corners: Corners, start: Floats, enough: float) -> Floats:
-    """The w within bounds that minimises quadratic(w − start) + Σ l1·|w|. It moves the quadratic there.
-
-    If sweeps alone bring every KKT violation below `enough`, no solve follows.
+    Where H has too few digits for directions that l1 is too weak to rule out, it works with H's `factors`.
     """
-    w = start.copy()
-    noise = GRADIENT_ROUNDING * np.abs(quadratic.gradient).max(initial=0)
-    for rounds in range(ROUNDS):
-        if quadratic.sweep(corners, w, enough):
-            break
-        if not rounds and len(w) in GUESSED_FEATURES:
-            quadratic.guess_free_weights(corners, w)
-        while not _solve_keeping_signs(quadratic, corners, w):
-            pass
-        if native.is_held(*corners, w, quadratic.gradient, KKT_MARGIN, noise):
-            break
-    return w
+
+    def __init__(self, state: SolverState, moments: Moments, curvature: float) -> None:
+        super().__init__(state, moments, curvature)
+        self.factors: Whitening | None = None
+        self.lasso = UnitLasso.of(moments, state.fit_bias, state.varying, state.penalty, curvature)
+
+    def factorise_if_needed(self) -> None:
+        """A direction of singular value σ has a gradient of at most σ·rms(y), so l1 holds the weaker ones at zero."""
+        state, (l1, _, _) = self.state, self.lasso.terms
+        spread = math.sqrt(self.moments.y.about_centre(state.fit_bias))
+        weakest_l1 = l1[state.varying].min(initial=math.inf)
+        if weakest_l1 >= FIRM_L1 * spread:
+            return
+        factors = whiten(state, state.penalty.ridge(self.curvature))
+        self.condition = factors.condition
+        singular = len(factors.dependent) > 0
+        if factors.condition > LASSO_CONDITION or (singular and 0 < weakest_l1 < FAINT_L1 * spread):
+            self.factors = factors._replace(root=factors.square_root())
+
+    def weights_step(self, w: Floats, gradient: Floats) -> tuple[Floats, float]:
+        penalty, (_, unit, per_unit, (l1, lower, upper)) = self.state.penalty, self.lasso
+        start = np.where(per_unit > 0, w, penalty.within_bounds(np.zeros(len(w))))  # a constant's weight is at rest
+        now = start * unit
+        best = now.copy()
+        if self.factors is None:
+            rise = self._minimise_by_hessian(best, gradient * per_unit / self.curvature)
+        else:
+            rise = self._minimise_by_root(best, gradient / self.curvature, self.factors)
+
+        move = np.where(best == 0, -w, start - w + (best - now) / unit)
+        if penalty.bounds:  # exactly to them, as to zero
+            move = np.where(best == lower, penalty.bounds.lower - w, move)
+            move = np.where(best == upper, penalty.bounds.upper - w, move)
+        return move, abs(rise + float(l1.dot(abs(best) - abs(now)))) * self.curvature
+
+    def _minimise_by_hessian(self, v: Floats, gradient: Floats) -> float:
+        """Move v to the minimum, and return the rise of the quadratic. Sweeps alone may get there."""
+        state, hessian, start = self.state, self.lasso.hessian, v.copy()
+        value = min(state.value / self.curvature, self.moments.y.variance) if state.loss.quadratic else 0
+        noise = GRADIENT_ROUNDING * abs(gradient).max()
+        active_set = native.ActiveSet(hessian, self.lasso.terms, v, gradient.copy(), noise)
+        if not interruptibly(lambda _: active_set.sweep(1, NEGLIGIBLE_GRADIENT * math.sqrt(value)), hessian):
+            _trace_once(active_set, hessian)
+        change = v - start
+        return float(change.dot(gradient + hessian.dot(change) / 2))
+
+    def _minimise_by_root(self, v: Floats, gradient: Floats, factors: Whitening) -> float:
+        """The same for the quadratic written as ‖R·Δ + residual‖²/2, with H = RᵀR."""
+        root, residual, start = factors.square_root() * self.lasso.per_unit, gradient @ factors.basis, v.copy()
+        columns = np.ascontiguousarray(np.hstack([root.T, NULL_VALUE * np.eye(len(v))]))
+        noise = GRADIENT_ROUNDING * float(np.hypot.reduce(residual, initial=0))
+        padded, basis = np.append(residual, np.zeros(len(v))), np.empty(columns.shape)
+        _trace_once(native.RootActiveSet(columns, self.lasso.terms, v, residual @ root, noise, padded, basis), columns)
+        change = root @ (v - start)
+        return float(change @ (residual + change / 2))
+
+    def reweighted(self, reweighting: Reweighting) -> QuadraticModel:
+        model = LassoModel(self.state, *self.reweighted_moments(reweighting))
+        if self.factors:
+            ridge = self.state.penalty.ridge(model.curvature)
+            model.factors = rewhiten(self.state, self.factors, model.moments, ridge, reweighting)
+        return model
 
 
-def _solve_keeping_signs(quadratic: GramQuadratic, corners: Corners, w: Floats) -> bool:
-    """Move the free weights to their optimum. False if some reached a corner on the way, and stay there."""
-    l1, lower, upper = corners
-    free = np.flatnonzero((lower < w) & (w < upper) & ((w != 0) | (l1 == 0)))
-    linear = l1 * np.sign(w)
-    step = np.zeros(len(w))
-    step[free] = quadratic.newton_step(free, linear[free]) if len(free) else 0
-    lowest = np.where(linear > 0, np.maximum(lower, 0), lower)
-    highest = np.where(linear < 0, np.minimum(upper, 0), upper)
-    projected = np.clip(w + step, lowest, highest)
-    crossing = projected != w + step
-    if not crossing.any():
-        w += step
-        quadratic.move(step)
-        return True
-
-    reach = np.full(len(w), np.inf)
-    reach[crossing] = (projected - w)[crossing] / step[crossing]
-    stopped = np.where(reach == reach.min(), projected, np.clip(w + reach.min() * step, lowest, highest))
-
-    def rise(point: Floats) -> float:
-        return quadratic.rise(point - w) + float(linear @ (point - w))
-
-    # Stopping at the first corner is sure to help. Stopping each weight at its own often helps more.
-    best = projected if rise(projected) + quadratic.rounding(projected - w) < rise(stopped) else stopped
-    quadratic.move(best - w)
-    w[:] = best
-    return False
+def _trace_once(active_set: native.ActiveSet, matrix: Floats) -> None:
+    """Follow a path of one penalty, on another thread if the matrix is large enough to keep Ctrl-C waiting."""
+    interruptibly(lambda _: active_set.trace(np.ones(1), np.empty((1, len(matrix)))), matrix)

@@ -4,29 +4,19 @@ In terms of the weights and the mean prediction, the bias drops out of the Hessi
 curvature·A, for the Gram matrix A of the centred features, shape (d, d). Models differ in how they solve with A.
 """
 
-import math
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from .._objective.penalties import Bounds
 from .._rows.line import Line
 from .._rows.moments import Moments, MomentsOf, Reweighting
 from .._rows.source import Source
-from .._runtime.numbers import Floats, Mask
+from .._runtime.numbers import Floats
 from .._sources.memory import InMemory
-from .lasso import Corners, GramQuadratic, RootQuadratic, lasso
 from .state import SolverState
-from .whitening import Whitening, gram, rewhiten, whiten
-
-# Along the flattest direction that floats can hold, a gradient this small hides 1e-10 of a squared loss.
-NEGLIGIBLE_GRADIENT = 1e-13
-# Of l1 on a scaled feature, beside the target's spread. Above the first, no direction that A rounds away can matter;
-# below the second, A's rounding would drown the slope of l1 along a null direction.
-FIRM_L1, FAINT_L1 = 1e-5, 1e-9
-LASSO_CONDITION = 1e7  # leaves A the digits for an active-set method, even once rows are reweighted
+from .whitening import Whitening, rewhiten, whiten
 
 
 class Step(NamedTuple):
@@ -123,76 +113,3 @@ class WhitenedModel(SmoothModel):
         weighted.varying = self.state.varying & (of_weights < np.inf)
         ridge = np.where(weighted.varying, of_weights / curvature, 0)
         return WhitenedModel(self.state, moments, curvature, whiten(weighted, ridge if ridge.any() else None))
-
-
-class LassoModel(QuadraticModel):
-    """For a penalty with corners, which lie along the axes that whitening would mix: features are only scaled.
-
-    Where A has too few digits for directions that l1 is too weak to rule out, it works with A's `factors`.
-    """
-
-    def __init__(self, state: SolverState, moments: Moments, curvature: float) -> None:
-        super().__init__(state, moments, curvature)
-        self.factors: Whitening | None = None
-        matrix = gram(moments, state.fit_bias, state.penalty.ridge(curvature))
-        moving = state.varying & (matrix.diagonal() > 0)
-        self.moving: Mask | slice = slice(None) if moving.all() else moving
-        matrix = matrix[self.moving][:, self.moving]
-        self.scale = np.sqrt(matrix.diagonal())
-        self.unit_hessian = np.ascontiguousarray(matrix / self.scale / self.scale[:, None])
-        d = len(moving)
-        self.bounds = state.penalty.bounds or Bounds(np.full(d, -np.inf), np.full(d, np.inf))
-        l1 = np.full(d, state.penalty.l1_strength)[self.moving] / (curvature * self.scale)
-        self.corners = Corners(l1, *(side[self.moving] * self.scale for side in self.bounds))
-
-    def factorise_if_needed(self) -> None:
-        """A direction of singular value σ has a gradient of at most σ·rms(y), so l1 holds the weaker ones at zero."""
-        state, y = self.state, self.moments.y
-        spread = math.sqrt(y.about_centre(state.fit_bias))
-        weakest_l1 = self.corners.l1.min(initial=math.inf)
-        if weakest_l1 >= FIRM_L1 * spread:
-            return
-        factors = whiten(state, state.penalty.ridge(self.curvature))
-        self.condition = factors.condition
-        singular = len(factors.dependent) > 0
-        if factors.condition > LASSO_CONDITION or (singular and 0 < weakest_l1 < FAINT_L1 * spread):
-            self.factors = factors._replace(root=factors.square_root())
-
-    def weights_step(self, w: Floats, gradient: Floats) -> tuple[Floats, float]:
-        state, moving, corners = self.state, self.moving, self.corners
-        now = w[moving] * self.scale
-        gradient = gradient / self.curvature
-        value = min(state.value / self.curvature, self.moments.y.variance) if state.loss.quadratic else 0
-        best = lasso(self._quadratic(gradient), corners, now, NEGLIGIBLE_GRADIENT * math.sqrt(value))
-        change = best - now
-        rise = self._quadratic(gradient).rise(change) + corners.l1.dot(abs(best) - abs(now))
-
-        move = state.penalty.within_bounds(np.zeros(len(w))) - w  # for the features that do not vary
-        move[moving] = np.where(best == 0, -w[moving], change / self.scale)
-        if state.penalty.bounds:  # exactly to them, as to zero
-            for bound, corner in zip(self.bounds, (corners.lower, corners.upper), strict=True):
-                move[moving] = np.where(best == corner, (bound - w)[moving], move[moving])
-        return move, abs(float(rise)) * self.curvature
-
-    def _quadratic(self, gradient: Floats) -> GramQuadratic:
-        if self.factors is None:
-            return GramQuadratic(self.unit_hessian, gradient[self.moving] / self.scale)
-        root = self.factors.square_root()[:, self.moving] / self.scale
-        return RootQuadratic(self.unit_hessian, root, gradient @ self.factors.basis)
-
-    def reweighted(self, reweighting: Reweighting) -> QuadraticModel:
-        model = LassoModel(self.state, *self.reweighted_moments(reweighting))
-        if self.factors:
-            ridge = self.state.penalty.ridge(model.curvature)
-            model.factors = rewhiten(self.state, self.factors, model.moments, ridge, reweighting)
-        return model
-
-
-def plain_model(state: SolverState, curvature: float) -> QuadraticModel:
-    """Of squared loss with this curvature, on the rows as they are."""
-    if state.penalty.smooth:
-        whitening = state.whitening or whiten(state, state.penalty.ridge(curvature))
-        return WhitenedModel(state, state.moments, curvature, whitening)
-    model = LassoModel(state, state.moments, curvature)
-    model.factorise_if_needed()
-    return model

@@ -16,8 +16,9 @@ from .._rows.source import Source
 from .._rows.targets import TargetMoments, target_sums, with_target
 from .._runtime.numbers import Floats
 from . import direct, select
+from .direct import plain_model
 from .minimise import conclude, own_threads
-from .quadratic import QuadraticModel, plain_model
+from .quadratic import QuadraticModel
 from .solution import Solution
 from .state import SolverState
 

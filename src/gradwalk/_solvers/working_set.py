@@ -15,9 +15,9 @@ from .._rows.moments import moments
 from .._runtime.numbers import Floats, Indices
 from . import direct, select
 from .fista import Fista
-from .lasso import KKT_MARGIN
 from .state import VALUE_ROUNDING, SolverState
 
+KKT_MARGIN = 1e-10
 FEWEST_ADDED = 100  # features a round. More means fewer passes over all the rest, but larger solves
 LARGEST_SHARE = 3  # a set of over a third of the features saves too little
 SOLVE_PASSES = 1000  # and so does one whose cube is over this many passes' work
