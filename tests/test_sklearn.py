@@ -160,7 +160,7 @@ def test_standard_errors_leave_the_line_as_it_is(storage, rng):
     ]:
         model = estimator.model_ or estimator.models_[1]
         assert_allclose(model.coefficients(), gw.fit(X, y, **options).coefficients(), atol=1e-12)
-        assert model.features == tuple(getattr(rows, "columns", ["x1", "x2"])) or estimator.models_
+        assert model.features == tuple(getattr(rows, "columns", ["x1", "x2"]))
         assert_allclose(estimator.predict(rows).reshape(90, -1)[:, 0], Regressor().fit(X, y).predict(X))
         assert not hasattr(estimator, "partial_fit")
 

@@ -1,19 +1,22 @@
 """`fit` as a scikit-learn estimator."""
 
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
-from ._api.fit import fit, warn_if_short
+from ._api.bounds import as_bounds
+from ._api.driver import FitSettings, fit_data
 from ._api.frames import as_table, has_text
-from ._api.tuning import Tuning
 from ._columns.options import ColumnOptions
 from ._each.fit_each import fit_each
-from ._each.models import Models
+from ._each.models import ByTarget, Models
 from ._model.model import Model
-from ._model.validation import HeldOut, PenaltySearch
-from ._objective.objective import LEAST_SQUARES, Objective
+from ._model.validation import HeldOut
+from ._objective.objective import LEAST_SQUARES
 from ._rows.arrays import as_plain_matrix
 from ._rows.moments import moments
 from ._runtime.errors import needs_extra
@@ -21,11 +24,10 @@ from ._runtime.numbers import Floats
 from ._runtime.options import is_label
 from ._solvers.minimise import minimise, own_threads
 from ._solvers.select import WIDEST
-from ._solvers.solution import CONVERGED, Solution
+from ._solvers.solution import CONVERGED
 from ._solvers.sufficient_statistics import SufficientStatistics
 from ._sources.data import Data, array_source, open_data
 from ._sources.labels import label_options
-from ._sources.memory import InMemory
 from ._sources.prediction import predict
 from .reference import Loss
 
@@ -43,6 +45,16 @@ AS_IT_IS: dict[str, Any] = {"accept_sparse": True, "ensure_all_finite": False}
 NOT_FOLDS = (
     "cv must hold each row out once and train on all the others, as KFold does. For other splits, use GridSearchCV"
 )
+NOT_COLUMNS = (
+    "coef_ has a weight for each of model_.features, and those are not the columns of X, so a selector would pick "
+    "the wrong ones. Impute and encode X in earlier steps of a pipeline"
+)
+SELECTORS = "sklearn.feature_selection"
+OPTIONS = (
+    *("loss", "l1", "l2", "standardize", "bounds", "errors"),
+    *("formula", "impute", "categorical", "baseline", "missing", "date_format"),
+)
+FITTED_STATE = ("_models", "_reads_table", "_statistics")
 
 
 class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -118,165 +130,175 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         self.missing = missing
         self.date_format = date_format
 
-    coef_: Floats
-    intercept_: Any
+    model_: Model | None
+    models_: Models | None
     held_out_: HeldOut | None
-    _search: PenaltySearch | None
-    l1_: Any
-    l2_: Any
+    intercept_: float | Floats
+    l1_: float | Floats
+    l2_: float | Floats
+    _models: Sequence[Model] = ()
+    _reads_table = False
+    _statistics: SufficientStatistics | None = None  # of all the rows so far, if `partial_fit` can go on from them
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, cluster: Any = None) -> Self:
         """Find the optimum for these rows, forgetting any earlier ones. Rows of one group share a fold."""
-        self.models_: Models | None = None
-        if cluster is not None and self.cluster is not None:
-            raise ValueError("give cluster to the estimator or to its fit, not both")
-        cluster = self.cluster if cluster is None else cluster
-        self._reads_table = self._has_column_options() or has_text(X) or _names_columns(cluster)
-        if np.asarray(y).ndim == 2:
-            self._reads_table |= isinstance(self.bounds, dict)
-            return self._fit_targets(self._rows(X), y, self._options(X, y, sample_weight, groups, cluster))
-        if self._reads_table or self.errors is not None or cluster is not None:
-            return self._fit_model(self._rows(X), y, self._options(X, y, sample_weight, groups, cluster))
-        data = Data(source := self._source(X, y, sample_weight, reset=True))
-        folds = _fold_options(self.cv, X, y, groups)
-        if folds["groups"] is not None:
-            data = open_data(source.whole.X, source.whole.y, folds | {"sample_weight": source.whole.s})
-        solution = self._solve(data, folds)
-        incremental = solution.objective.row_loss.quadratic and solution.moments.full
-        self._statistics = SufficientStatistics.of(source, solution) if incremental else None
+        with self._from_scratch():
+            if cluster is not None and self.cluster is not None:
+                raise ValueError("give cluster to the estimator or to its fit, not both")
+            ways = label_options({"cluster": self.cluster if cluster is None else cluster}).values()
+            self._reads_table = self._has_column_options() or has_text(X) or any(map(is_label, ways))
+            targets, rows = self._targets(y), self._rows(X, reset=True)
+            options = self._options(X, y, groups)  # as everywhere in scikit-learn, rows are paired by position
+            options["sample_weight"] = None if sample_weight is None else np.asarray(sample_weight)
+            options["cluster"] = [way if is_label(way) else np.asarray(way) for way in ways] or None
+            if targets.ndim == 2:
+                self._keep_targets(fit_each(rows, targets, fit_bias=self.fit_intercept, **options))
+                return self
+            settings = FitSettings.checked(options)
+            with open_data(rows, targets, options, fit_bias=self.fit_intercept) as data:
+                fitted = settings.solve(data)
+                is_plain = not (self._reads_table or ways or self.errors is not None)
+                self._keep(fit_data(data, settings, fitted), exposed=not is_plain)
+                if is_plain and fitted.solution.objective.row_loss.quadratic and fitted.solution.moments.full:
+                    self._statistics = SufficientStatistics.of(data.source, fitted.solution)
         return self
-
-    def _has_column_options(self) -> bool:
-        values = (getattr(self, name, None) for name in ColumnOptions.__annotations__)
-        return any(value is not None and value is not False for value in values)
-
-    def _rows(self, X: Any) -> Any:
-        if not self._reads_table:
-            return self._features(X, reset=True)
-        validate_data(self, X, reset=True, skip_check_array=True)
-        return as_table(X)
-
-    def _options(self, X: Any, y: Any, sample_weight: Any, groups: Any, cluster: Any) -> dict[str, Any]:
-        """For `gradwalk.fit`. As everywhere in scikit-learn, rows are paired by position."""
-        options: dict[str, Any] = self.get_params(deep=False) | _fold_options(self.cv, X, y, groups)
-        options["fit_bias"] = options.pop("fit_intercept")
-        options["sample_weight"] = None if sample_weight is None else np.asarray(sample_weight)
-        ways = label_options({"cluster": cluster}).values()
-        options["cluster"] = [way if is_label(way) else np.asarray(way) for way in ways] or None
-        return options
-
-    def _fit_model(self, rows: Any, y: Any, options: dict[str, Any]) -> Self:
-        names = [] if self._reads_table else list(getattr(self, "feature_names_in_", ()))
-        if names and isinstance(self.bounds, dict):
-            options["bounds"] = {names.index(key) if key in names else key: pair for key, pair in self.bounds.items()}
-        model = fit(rows, self._target(y), **options)
-        if names:
-            from ._columns.recipe import Recipe
-
-            model = replace(model, table_recipe=Recipe.plain(names, model.target))
-        self.model_: Model | None = model
-        self.coef_, self.intercept_, self.n_iter_ = model.weights, model.bias, model.iterations
-        self._record(model.objective, model.held_out, model.penalty_search)
-        self._statistics = None
-        return self
-
-    def _fit_targets(self, rows: Any, Y: Any, options: dict[str, Any]) -> Self:
-        targets = check_array(Y, ensure_all_finite=False, input_name="y")
-        self.models_ = fit_each(rows, targets, **options)
-        models = list(self.models_.values())
-        self.coef_ = np.array([model.weights for model in models])
-        self.intercept_ = np.array([model.bias for model in models])
-        self.n_iter_ = max(model.iterations for model in models)
-        self.l1_, self.l2_ = np.array([(model.objective.l1, model.objective.l2) for model in models]).T
-        self.held_out_ = self._search = self.model_ = self._statistics = None
-        return self
-
-    def _record(self, objective: Objective, held_out: HeldOut | None, search: PenaltySearch | None) -> None:
-        self.l1_, self.l2_, self.held_out_, self._search = objective.l1, objective.l2, held_out, search
-
-    @property
-    def penalty_path_(self) -> "DataFrame | None":
-        return self._search and self._search.frame()
 
     def _can_be_exact(self) -> bool:
+        """Whether `partial_fit` can give what `fit` would on all the rows."""
         needs_all_rows = any(option is not None for option in (self.cv, self.errors, self.cluster))
         if needs_all_rows or isinstance(self.l1, str) or isinstance(self.l2, str):
             return False
-        quadratic = self.loss in ("squared", "half_squared")
-        return quadratic and not self._has_column_options() and getattr(self, "_statistics", True) is not None
+        has_earlier_rows = self._statistics is not None or not self.__sklearn_is_fitted__()
+        return self.loss in ("squared", "half_squared") and not self._has_column_options() and has_earlier_rows
 
     @available_if(_can_be_exact)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add these rows to all earlier ones: the result is that of `fit` on them together."""
         if has_text(X):
             raise ValueError("partial_fit takes only numbers, as a later batch could bring new levels: use fit")
-        earlier: SufficientStatistics | None = getattr(self, "_statistics", None)
-        source = self._source(X, y, sample_weight, reset=earlier is None)
-        if source.columns > WIDEST:
-            raise ValueError(f"partial_fit takes at most {WIDEST:,} features, not {source.columns:,}: use fit")
-        if earlier and sample_weight is not None and not np.any(sample_weight):
-            return self
-        with own_threads(source):
-            alone = minimise(source, LEAST_SQUARES, tol=CONVERGED, known=moments(source))
-            batch = SufficientStatistics.of(source, alone)
-            statistics = earlier.merge(batch) if earlier else batch
-            self._solve(Data(statistics.rows()), {})
-        self._statistics = statistics
+        earlier = self._statistics
+        with nullcontext() if earlier else self._from_scratch():
+            targets = column_or_1d(self._targets(y), warn=True)
+            source = array_source(self._rows(X, reset=earlier is None), targets, sample_weight)
+            if source.columns > WIDEST:
+                raise ValueError(f"partial_fit takes at most {WIDEST:,} features, not {source.columns:,}: use fit")
+            if earlier and sample_weight is not None and not np.any(sample_weight):
+                return self
+            with own_threads(source):
+                alone = minimise(source, LEAST_SQUARES, tol=CONVERGED, known=moments(source))
+                batch = SufficientStatistics.of(source, alone)
+                statistics = earlier.merge(batch) if earlier else batch
+                data = Data(statistics.rows(), fit_bias=bool(self.fit_intercept))
+                self._keep(fit_data(data, FitSettings.checked(self._options(X, y, None))), exposed=False)
+            self._statistics = statistics
         return self
 
     def predict(self, X: Any) -> Floats:
-        check_is_fitted(self, "coef_")
-        models = getattr(self, "models_", None)
-        model = models[0] if models else getattr(self, "model_", None)
-        if model and self._reads_table:
-            table = as_table(X)
-            validate_data(self, X, reset=False, skip_check_array=True)
-            if isinstance(table, dict):  # an array, whose columns are those of the training table
-                table = dict(zip(model.recipe.columns, table.values(), strict=True))
-            return np.asarray((models or model).predict(table))
-        if models:
-            rows = self._features(X, reset=False)
-            return np.column_stack([predict(rows, each.weights, each.bias) for each in models.values()])
-        predicted: Floats = predict(self._features(X, reset=False), self.coef_, self.intercept_)
-        return predicted
+        check_is_fitted(self)
+        rows = self._rows(X, reset=False)
+        if not self._reads_table:
+            columns = [predict(rows, model.weights, model.bias) for model in self._models]
+            return np.column_stack(columns) if self.models_ else columns[0]
+        if isinstance(rows, dict):  # an array, whose columns are those of the training table
+            rows = dict(zip(self._models[0].recipe.columns, rows.values(), strict=True))
+        return np.asarray((self.models_ or self._models[0]).predict(rows))
 
-    def _target(self, y: Any) -> Any:
-        if y is None:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        return y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
+    @property
+    def coef_(self) -> Floats:
+        """The weights. scikit-learn's selectors pair them with X's columns unchecked, so they get them only if true."""
+        check_is_fitted(self)
+        if sys._getframe(1).f_globals.get("__name__", "").startswith(SELECTORS) and not self._has_a_weight_a_column():
+            raise ValueError(NOT_COLUMNS)
+        return np.array([model.weights for model in self._models]) if self.models_ else self._models[0].weights
 
-    def _source(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> InMemory:
-        y = self._target(y)
-        return array_source(self._features(X, reset=reset), y, sample_weight)
+    @property
+    def penalty_path_(self) -> "DataFrame | None":
+        check_is_fitted(self)
+        return None if self.models_ else self._models[0].penalty_path
 
-    def _features(self, X: Any, *, reset: bool) -> Any:
-        """scikit-learn records or checks the columns. It converts only what is not plainly a matrix, as it is slow."""
-        matrix = as_plain_matrix(X)
-        checked = validate_data(self, X, reset=reset, skip_check_array=matrix is not None, **AS_IT_IS)
-        return checked if matrix is None else matrix
-
-    def _solve(self, data: Data, folds: dict[str, Any]) -> Solution:
-        options = {name: getattr(self, name) for name in ("loss", "l1", "l2", "standardize", "bounds")}
-        tuning = Tuning.checked(options | folds)._replace(names=list(getattr(self, "feature_names_in_", ())))
-        solution, held_out, search = tuning.fit(data, bool(self.fit_intercept), None, 0.0, None)
-        self._record(solution.objective, held_out, search)
-        warn_if_short(solution)
-        self.model_ = None
-        self.coef_ = solution.point.weights
-        self.intercept_ = solution.point.bias
-        self.n_iter_ = len(solution.history)
-        return solution
+    def __sklearn_is_fitted__(self) -> bool:
+        return bool(self._models)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
+        tags.input_tags.allow_nan = self._has_column_options()
         tags.input_tags.sparse = not self._has_column_options()
-        tags.input_tags.allow_nan = bool(self.impute)
         return tags
 
+    @contextmanager
+    def _from_scratch(self) -> Iterator[None]:
+        """Forget any earlier fit, and forget this one too if it fails."""
+        self._forget()
+        try:
+            yield
+        except BaseException:
+            self._forget()
+            raise
 
-def _names_columns(cluster: Any) -> bool:
-    return any(map(is_label, label_options({"cluster": cluster}).values()))
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_") or name in FITTED_STATE]:
+            delattr(self, name)
+
+    def _has_column_options(self) -> bool:
+        values = (getattr(self, name, None) for name in ColumnOptions.__annotations__)
+        return any(value is not None and value is not False for value in values)
+
+    def _has_a_weight_a_column(self) -> bool:
+        """Whether each weight belongs to the column of X at its own position."""
+        return not self._reads_table or all(
+            [[factor.input.name for factor in term.factors] for term in recipe.terms for _ in term.features]
+            == [[column] for column in recipe.columns]
+            for recipe in (model.recipe for model in self._models)
+        )
+
+    def _targets(self, y: Any) -> Any:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        if np.asarray(y).ndim == 2:
+            return check_array(y, ensure_all_finite=False, input_name="y")
+        return y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
+
+    def _rows(self, X: Any, *, reset: bool) -> Any:
+        """X as a matrix or a table. scikit-learn records or checks its columns, and converts only what it must."""
+        rows = as_table(X) if self._reads_table else as_plain_matrix(X)
+        checked = validate_data(self, X, reset=reset, skip_check_array=rows is not None, **AS_IT_IS)
+        return checked if rows is None else rows
+
+    def _options(self, X: Any, y: Any, groups: Any) -> dict[str, Any]:
+        """The estimator's parameters as options of `gradwalk.fit`."""
+        options = {name: getattr(self, name) for name in OPTIONS} | _fold_options(self.cv, X, y, groups)
+        if isinstance(self.bounds, Mapping) and not self._reads_table:  # the matrix has lost its columns' names
+            bounds = as_bounds(self.bounds, self.n_features_in_, None, self._names())
+            options["bounds"] = bounds and (bounds.lower, bounds.upper)
+        return options
+
+    def _names(self) -> list[str]:
+        return list(getattr(self, "feature_names_in_", ()))
+
+    def _named(self, model: Model) -> Model:
+        """The model, with the names that its columns had before X became a matrix."""
+        if self._reads_table or not self._names():
+            return model
+        from ._columns.recipe import Recipe
+
+        return replace(model, table_recipe=Recipe.plain(self._names(), model.target))
+
+    def _keep(self, model: Model, *, exposed: bool) -> None:
+        """Set the fitted attributes. Only an `exposed` model becomes `model_`."""
+        self._models = [model]
+        self.model_, self.models_ = self._named(model) if exposed else None, None
+        self.intercept_, self.n_iter_, self.held_out_ = model.bias, model.iterations, model.held_out
+        self.l1_, self.l2_ = model.objective.l1, model.objective.l2
+
+    def _keep_targets(self, models: Models) -> None:
+        """Set the fitted attributes, with a row for each target."""
+        self._models = list(models.values())
+        self.models_ = ByTarget({key: self._named(model) for key, model in models.items()})
+        self.model_ = self.held_out_ = None
+        self.intercept_ = np.array([model.bias for model in self._models])
+        self.n_iter_ = max(model.iterations for model in self._models)
+        self.l1_, self.l2_ = np.array([(model.objective.l1, model.objective.l2) for model in self._models]).T
 
 
 def _fold_options(cv: Any, X: Any, y: Any, groups: Any) -> dict[str, Any]:

@@ -143,8 +143,8 @@ def test_each_group_has_its_own_levels(sales, rng):
     models = gw.fit_each(sales, "units", by="store")
     assert_same(models["ely"], separately(sales, "ely"))
     table = models.coefficients("std_error")
-    assert np.isnan(table.loc["ely", "aisle=b"])
-    assert table.loc["ely", "aisle=c"] == models["ely"].coefficients().std_error["aisle=c"]
+    assert table.loc["ely", ["(bias)", "aisle=b", "aisle=c"]].isna().all()  # it has no row of the baseline, a
+    assert table.loc["ely", "price"] == models["ely"].coefficients().std_error["price"]
 
 
 @pytest.mark.filterwarnings("ignore::gradwalk.DataWarning")

@@ -1,20 +1,11 @@
-"""`fit`: check the input once, find the minimum, and return a Model."""
+"""`fit`: check the options once, open the data, and hand both to the driver."""
 
 from typing import Any, Unpack
 
-from .._inference.kinds import ErrorKind
 from .._model.model import Model
-from .._plain.plan import MOST_ITERATIONS
-from .._runtime.errors import warn
-from .._runtime.numbers import as_count, as_number
-from .._runtime.options import check_names
-from .._solvers.solution import Solution
 from .._sources.data import open_data
-from ..reference import ConvergenceWarning
-from .assemble import assemble
+from .driver import FitSettings, fit_data
 from .options import FitOptions
-from .start import as_start
-from .tuning import Tuning
 
 
 def fit(
@@ -39,19 +30,6 @@ def fit(
     Other options: `loss`, `sample_weight`, `errors`, `cluster`;
     and for a table `features`, `drop`, `categorical`, `missing`, `impute`, `baseline`, `date_format`, `formula`.
     """
-    check_names(options, FitOptions)
-    tuning = Tuning.checked(options)
-    errors = ErrorKind.checked(options, tuning.objective.row_loss)
-    tol = 0.0 if tol is None else as_number(tol, "tol", least=0)
-    if max_iterations is not None:
-        max_iterations = as_count(max_iterations, "max_iterations", MOST_ITERATIONS)
+    settings = FitSettings.checked(options, start, tol, max_iterations)
     with open_data(X, y, options, fit_bias=fit_bias) as data:
-        point = as_start(start, data.source.columns, data.fit_bias)
-        solution, held_out, penalty_search = tuning.fit(data, data.fit_bias, point, tol, max_iterations)
-        warn_if_short(solution)
-        return assemble(data, solution, errors, held_out=held_out, penalty_search=penalty_search)
-
-
-def warn_if_short(solution: Solution) -> None:
-    if not solution.converged:
-        warn(f"fit {solution.stop_reason}", ConvergenceWarning)
+        return fit_data(data, settings)

@@ -29,9 +29,12 @@ def _are_numbers(column: Any, kind: Any) -> bool:
 
 def as_table(X: Any) -> Any:
     """A frame as it is, and an array as the columns x1, x2, …"""
+    from sklearn.utils.validation import check_array
+
     if hasattr(type(X), "columns"):
         return X
-    if hasattr(X, "tocsr") or np.ndim(X) != 2:
-        raise ValueError("the options for columns need X to be a data frame or a dense 2-D array")
-    columns = (X if isinstance(X, np.ndarray) else np.array(X, object)).T
-    return dict(zip(unnamed_features(len(columns)), columns, strict=True))
+    cells = check_array(np.array(X, object) if isinstance(X, list | tuple) else X, dtype=None, ensure_all_finite=False)
+    for cell in cells.flat if cells.dtype == object else ():
+        if isinstance(cell, dict | list | set | tuple):
+            raise TypeError(f"each cell of the X argument must be a string, a number or a date, not {cell!r:.60}")
+    return dict(zip(unnamed_features(cells.shape[1]), cells.T, strict=True))

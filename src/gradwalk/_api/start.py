@@ -1,13 +1,16 @@
 """Where a trainer starts."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 from .._rows.arrays import as_weights
 from .._rows.line import Line
 from .._runtime.numbers import as_number, require_finite
 
+Start: TypeAlias = tuple[Any, float]  # the weights and the bias
 
-def as_start(start: Any, features: int, fit_bias: bool) -> Line | None:
+
+def as_start(start: Start | None, features: int, fit_bias: bool) -> Line | None:
+    """The starting line, checked against the data; None if there is none."""
     if start is None:
         return None
     if not isinstance(start, tuple | list) or len(start) != 2:

@@ -1,6 +1,6 @@
 """The options of `fit` that shape or choose its penalty, and measure it on held-out rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -39,7 +39,6 @@ class Tuning(NamedTuple):
     folds: int | None
     grouped: bool
     bounds: Any
-    names: Sequence[str] | None = None  # of a bare matrix's columns, for bounds to go by
 
     @classmethod
     def checked(cls, options: Mapping[str, Any]) -> "Tuning":
@@ -70,7 +69,7 @@ class Tuning(NamedTuple):
         if self.bounds is not None:
             from .bounds import as_bounds
 
-            bounds = as_bounds(self.bounds, source.columns, data.table.recipe if data.table else None, self.names)
+            bounds = as_bounds(self.bounds, source.columns, data.table.recipe if data.table else None)
             objective = replace(objective, penalty=replace(objective.penalty, bounds=bounds))
         if self.folds:
             from .._selection.average_effects import TermArray

@@ -1,5 +1,4 @@
 """`fit_each`: one model for each group of rows, or for each of several targets.
 
-Each model is what `fit` gives on its own rows, and for most options it is made by that very call. Squared loss also
-has a shared way, from one pass for all the models' moments.
+Each model comes from the driver that `fit` uses. With squared loss, their minima are first found from shared passes.
 """

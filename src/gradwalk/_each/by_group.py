@@ -1,85 +1,91 @@
 """The models of the groups, and sending new rows to them."""
 
-import warnings
-from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._model.model import Model
-from .._rows.blocks import Block
 from .._rows.labels import rows_by_code
-from .._runtime.errors import DataWarning, warn
+from .._runtime.errors import DataWarning, holding_warnings, warn
 from .._runtime.numbers import Floats, Indices
 from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
-from .._runtime.text import listed, printable
 from .._sources.data import is_dask, is_table
-from .._sources.labels import as_labels, coded
+from .._sources.labels import as_labels, as_python, coded
 from .._sources.prediction import as_examples
 from .models import Models, gathered
-from .shared import Shared
+from .stacked import ALONE, StackedGroups
 
-if TYPE_CHECKING:
-    from .._columns.levels import Levels
-    from .._columns.recipe import Recipe
-    from .._io.held import HeldTable
+
+class GroupFits(NamedTuple):
+    """What came of the groups' own fits, by their keys."""
+
+    models: dict[Hashable, Model]
+    failed: dict[Hashable, str]
+    incomparable: dict[Hashable, list[str]]  # the coefficients that rest on another baseline than the whole table's
 
 
 class ByGroup(Models):
     def __init__(
-        self, by: Any, entries: dict[Hashable, Model | int], shared: Shared | None, failed: dict[Hashable, str]
+        self,
+        by: Any,
+        labels: NDArray[Any],
+        problems: Mapping[Hashable, int],
+        stacked: StackedGroups | None,
+        fits: GroupFits,
     ) -> None:
-        """An entry that is a number is a problem of `shared`. `by` is as `fit_each` took it."""
+        """`by` is a column's name or the rows' labels. `labels` has the keys of `problems`, as they were read."""
+        self._column = by if is_label(by) else None
         name = by if is_label(by) else getattr(by, "name", None)
-        column = name if is_label(name) and name != "" and (name is by or hasattr(by, "to_frame")) else None
-        self._column, self._entries, self._shared, self._failed = column, entries, shared, failed
-        self.key_name = "group" if column is None else str(column)
-        self._made: dict[int, Model] = {}
+        self.key_name = "group" if name is None or name == "" else str(name)
+        self._labels = labels[[key not in fits.failed for key in problems]]
+        self._problems = {key: problem for key, problem in problems.items() if key not in fits.failed}
+        self._stacked, self._fits = stacked, fits
+        self._models = dict(fits.models)  # and each of the stack's, once it has been asked for
 
     @property
     def failed(self) -> Mapping[Any, str]:
-        return MappingProxyType(self._failed)
+        return MappingProxyType(self._fits.failed)
 
     def __getitem__(self, key: Hashable) -> Model:
-        entry = self._entries[key]
-        if isinstance(entry, Model):
-            return entry
-        assert self._shared
-        return self._made.get(entry) or self._made.setdefault(entry, self._shared.model(entry))
+        problem = self._problems[key]
+        if self._stacked and key not in self._models:
+            self._models.setdefault(key, self._stacked.model(problem))
+        return self._models[key]
 
     def __contains__(self, key: object) -> bool:
-        return key in self._entries
+        return key in self._problems
 
     def __iter__(self) -> Iterator[Hashable]:
-        return iter(self._entries)
+        return iter(self._problems)
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return len(self._problems)
 
-    def _problems(self) -> Indices:
-        """Of each group in turn; −1 for one that was fitted alone."""
-        return np.array([entry if type(entry) is int else -1 for entry in self._entries.values()], np.intp)
-
-    def _alone(self) -> list[Model]:
-        return [entry for entry in self._entries.values() if isinstance(entry, Model)]
+    def _plain_problems(self) -> Indices:
+        """Each group's problem in the stack, or ALONE where only its Model knows what the data leave open."""
+        problems = np.fromiter(self._problems.values(), np.intp, len(self))
+        if self._stacked:
+            problems[~self._stacked.stack.varying[problems].all(axis=1)] = ALONE
+        return problems
 
     def table(self, statistic: str = "estimate") -> tuple[list[str], Floats]:
-        if not self._shared:
-            return super().table(statistic)
-        problems, first = self._problems(), self._shared.names()
-        known = (problems >= 0) & self._shared.knows(statistic, problems)
-        labels = list(self)
-        names, alone = gathered([self[labels[at]] for at in np.flatnonzero(~known)], statistic, first)
-        values = np.full((len(self), len(names)), np.nan)
-        values[~known] = alone
-        values[known, : len(first)] = self._shared.statistic(statistic, problems[known])
+        keys, problems = list(self), self._plain_problems()
+        first, estimates = self._stacked.estimates() if self._stacked else ([], np.empty((0, 0)))
+        in_stack = (problems != ALONE) & (statistic == "estimate")
+        others = [keys[position] for position in np.flatnonzero(~in_stack)]
+        blanks = [self._fits.incomparable.get(key, ()) for key in others]
+        names, of_others = gathered([self[key] for key in others], statistic, first, blanks)
+        values = np.full((len(keys), len(names)), np.nan)
+        values[~in_stack] = of_others
+        values[in_stack, : len(first)] = estimates[problems[in_stack]]
         return names, values
 
     def predict(self, X: Any, by: Any = None) -> Any:
-        """Each row by its group's model. A row whose group has none gives NaN, with a `DataWarning`.
+        """Each row's prediction by its group's model. A row whose group has none gives NaN, with a `DataWarning`.
 
         `by` is a column's name or one label a row. By default it is the column that grouped the training rows.
         For an array, it may also be one label for all the rows.
@@ -98,85 +104,44 @@ class ByGroup(Models):
                 raise ValueError("to predict for a Dask collection, by must name a column of a frame")
             return lazily(X, lambda frame: self.predict(frame, by), 0)
         check_row_order(X, by=by)
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            predicted, codes = self._for_table(X, by) if is_table(X) else self._for_rows(X, by)
-        causes = [str(each.message) for each in caught[:1]]
-        causes += [f"{lacking:,} belong to no group that has a model"] if (lacking := int((codes < 0).sum())) else []
-        if unpredicted := int(np.isnan(predicted).sum()):
-            causes[:0] = [f"no prediction for {unpredicted:,} row(s)"]
+        with holding_warnings() as remarks:
+            predicted, positions = self._of_table(X, by) if is_table(X) else self._of_array(X, by)
+        causes = [remark.message for remark in remarks[:1]]
+        if lacking := np.count_nonzero(positions < 0):
+            causes.append(f"{lacking:,} belong to no group that has a model")
+        unpredicted = np.count_nonzero(np.isnan(predicted))
+        if unpredicted and not "".join(causes).startswith(total := f"no prediction for {unpredicted:,} row(s)"):
+            causes.insert(0, total)
         if causes:
             warn("; ".join(causes), DataWarning)
         is_one = isinstance(X, Mapping) and all(np.ndim(value) == 0 for value in X.values())
         return float(predicted[0]) if is_one else predicted
 
-    def _codes(self, by: Any, rows: int) -> Indices:
-        """Each row's position in this mapping, or −1."""
-        distinct, codes = coded(as_labels(by, "by", rows))
-        places = {key: at for at, key in enumerate(self)}
-        return np.array([places.get(label, -1) for label in distinct.tolist()], np.intp)[codes]
+    def _of_array(self, X: Any, by: Any) -> tuple[Floats, Indices]:
+        """The predictions, and the position of each row's group in this mapping, or −1."""
+        rows, _ = as_examples(X, len(self[next(iter(self))].weights))
+        distinct, codes = coded(as_labels(by, "by", rows.shape[0]))
+        places = {key: position for position, key in enumerate(self)}
+        positions = np.array([places.get(key, -1) for key in as_python(distinct)], np.intp)[codes]
+        return self._of_groups(rows, positions, rows.__getitem__), positions
 
-    def _for_rows(self, X: Any, by: Any) -> tuple[Floats, Indices]:
-        models = list(self._entries)
-        rows, _ = as_examples(X, len(self[models[0]].weights))
-        codes = self._codes(by, rows.shape[0])
-        predicted = np.full(len(codes), np.nan)
-        self._by_shared(rows, codes, predicted)
-        for code, chosen in rows_by_code(codes, self._needing_models()):
-            predicted[chosen] = self[models[code]].predict(rows[chosen])
-        return predicted, codes
+    def _of_table(self, X: Any, by: Any) -> tuple[Floats, Indices]:
+        """The predictions, and the position of each row's group in this mapping, or −1."""
+        from .tables import LabelColumn, as_levels, hold_for
 
-    def _for_table(self, X: Any, by: Any) -> tuple[Floats, Indices]:
-        from .._columns.new_rows import encode
-        from .labels import hold_for
-
-        recipe = None if self._shared is None else self._shared.recipe or self[next(iter(self))].recipe
-        recipes = [*([recipe] if recipe else []), *(model.recipe for model in self._alone())]
+        recipes = [model.recipe for model in self._fits.models.values()]
+        if self._stacked:
+            recipes.insert(0, self._stacked.recipe or self[next(iter(self))].recipe)
         held = hold_for(recipes, X, [by] if is_label(by) else [])
-        codes = self._column_codes(held, by, recipes[0]) if is_label(by) else self._codes(by, len(held))
-        predicted = np.full(len(held), np.nan)
-        first = 0
-        problems: Counter[str] = Counter()
-        for rows in encode(recipe, held.whole(), features_only=True) if recipe else ():
-            problems += rows.problems
-            part = slice(first, first + len(rows.usable))
-            first = part.stop
-            self._by_shared(rows.X, np.where(rows.usable, codes[part], -1), predicted[part])
-        if problems:
-            warn(printable(listed([f"{cause} ({count:,})" for cause, count in problems.items()])), DataWarning)
-        predicted = recipe.restore(predicted) if recipe else predicted
-        models = list(self._entries)
-        for code, chosen in rows_by_code(codes, self._needing_models()):
-            predicted[chosen] = self[models[code]].predict(held.rows(chosen))
-        return predicted, codes
+        positions = LabelColumn.of(held, by, recipes[0].rules).codes(as_levels(self._labels))
+        return self._of_groups(held.whole(), positions, held.rows), positions
 
-    def _column_codes(self, held: "HeldTable", by: Any, recipe: "Recipe") -> Indices:
-        from .labels import label_codes, labels_as_batches
-
-        batches = labels_as_batches(held, by, recipe.rules)
-        return np.maximum(label_codes(self._levels(), batches, recipe.rules), -1)
-
-    def _levels(self) -> "Levels":
-        from .._columns.levels import Levels
-        from .._io.arrow import from_texts
-
-        return Levels(
-            from_texts([str(key).removesuffix(".0") if type(key) is float else str(key) for key in self]), True
-        )
-
-    def _needing_models(self) -> Indices:
-        """The groups whose own Model must predict. With a constant feature, it warns of a row where that differs."""
-        problems = self._problems()
-        partial = np.any(~self._shared.stack.varying[problems], axis=1) if self._shared else True
-        return np.flatnonzero((problems < 0) | partial)
-
-    def _by_shared(self, X: Any, codes: Indices, out: Floats) -> None:
-        if not self._shared:
-            return
-        stack, problems = self._shared.stack, np.append(self._problems(), -1)[codes]
-        weights = stack.weights[problems]
-        if isinstance(X, np.ndarray):
-            Block.of(X).refuse_bad_values()
-            products = np.einsum("ij,ij->i", X, weights)
-        else:
-            products = np.asarray(X.tocsr().multiply(weights).sum(axis=1)).ravel()
-        np.add(products, stack.bias[problems], out=out, where=problems >= 0)
+    def _of_groups(self, X: Any, positions: Indices, take: Callable[[Indices], Any]) -> Floats:
+        """The predictions for rows whose groups are known. `take` gives some rows of X."""
+        keys, problems = list(self), self._plain_problems()
+        predicted = np.full(len(positions), np.nan)
+        if self._stacked:
+            predicted = self._stacked.predict(X, np.append(problems, ALONE)[positions])
+        for position, rows in rows_by_code(positions, np.flatnonzero(problems == ALONE)):
+            predicted[rows] = self[keys[position]].predict(take(rows))
+        return predicted

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, Unpack
 
+from .._api.driver import FitSettings
 from .._api.options import FitOptions
-from .._api.tuning import Tuning
-from .._inference.kinds import ErrorKind
-from .._runtime.options import check_names
+from .._runtime.spelling import option
 from .._sources.data import is_table
+from .fitter import Fitter
 from .groups import fit_groups
 from .models import Models
-from .request import Request
 from .targets import as_targets, fit_targets
 
 MOST_NAMES = 10  # a longer list for `by` is surely labels
@@ -32,24 +31,23 @@ def fit_each(
     `by` is a column's name, or one label a row. Without it, `y` is a 2-D array, a frame or a list of column names.
     A group that cannot be fitted is left out with a warning, and `failed` says why. The other options are `fit`'s.
     """
-    check_names(options, FitOptions)
-    tuning = Tuning.checked(options)
-    arguments = {"fit_bias": fit_bias, "start": start, "tol": tol, "max_iterations": max_iterations}
-    request = Request(options, arguments, tuning, ErrorKind.checked(options, tuning.objective.row_loss))
+    fitter = Fitter(options, fit_bias, FitSettings.checked(options, start, tol, max_iterations))
     targets = as_targets(X, y)
     if isinstance(by, list | tuple) and is_table(X) and _are_names(by):
         if len(by) > 1:
-            raise ValueError(f"by takes one column, not {len(by)}: join them into one, or give one label a row")
+            raise ValueError(
+                f"{option('by')} takes one column, not {len(by)}: join them into one, or give one label a row"
+            )
         (by,) = by
     if by is not None:
         if targets and len(targets.keys) > 1:
             raise ValueError("fit_each takes several targets or by, not both: call it once for each target")
-        return fit_groups(X, targets.columns[0] if targets else y, by, request)
+        return fit_groups(X, targets.columns[0] if targets else y, by, fitter)
     if targets is None:
         raise ValueError("fit_each needs by, or several targets: a 2-D y or a list of column names. For one, use fit")
-    return fit_targets(X, targets, request)
+    return fit_targets(X, targets, fitter)
 
 
-def _are_names(by: Sequence[Any]) -> bool:
-    """As labels, texts that all differ would leave one row in each group."""
+def _are_names(by: Sequence[object]) -> bool:
+    """Whether these are columns' names. As labels, texts that all differ would leave one row in each group."""
     return 0 < len(by) <= MOST_NAMES and all(isinstance(name, str) for name in by) and len(set(by)) == len(by)

@@ -1,35 +1,23 @@
 """What `fit_each` returns."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from itertools import chain
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._inference import coefficients
 from .._model.model import Model
 from .._runtime.numbers import Floats
-from .._runtime.text import listed, printable
+from .._runtime.text import listed, printable, with_repeats_numbered
 from .._sources.data import is_dask, is_table
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from .._columns.recipe import Recipe
-
 STATISTICS = ("estimate", "std_error", "t", "p", "low", "high")
-
-
-class TableFacts(NamedTuple):
-    """What reading found out, for one model's rows."""
-
-    recipe: "Recipe | None"
-    rows_dropped: int
-    missing_counts: Mapping[str, int]
-
-    def close(self) -> None:
-        """Nothing is held."""
 
 
 class Models(Mapping[Any, Model]):
@@ -43,7 +31,7 @@ class Models(Mapping[Any, Model]):
         return MappingProxyType({})
 
     def coefficients(self, statistic: str = "estimate") -> "DataFrame":
-        """A row for each model, and a column for each coefficient. It is NaN where a model has no such feature.
+        """A row for each model, and a column for each coefficient. It is NaN where a model's rows cannot decide one.
 
         `statistic` is any column of `Model.coefficients`, such as "std_error".
         """
@@ -53,7 +41,7 @@ class Models(Mapping[Any, Model]):
         return DataFrame(values, Index(list(self), name=self.key_name), names, copy=False)
 
     def table(self, statistic: str = "estimate") -> tuple[list[str], Floats]:
-        """The same, as the names and their values."""
+        """The coefficients' names, and a row of their values for each model."""
         return gathered(list(self.values()), statistic)
 
     @abstractmethod
@@ -64,15 +52,24 @@ class Models(Mapping[Any, Model]):
         return printable(f"{len(self):,} models, one for each {self.key_name}: {listed([*map(str, self)])}{failed}")
 
 
-def gathered(models: Sequence[Model], statistic: str, first: Sequence[str] = ()) -> tuple[list[str], Floats]:
+def gathered(
+    models: Sequence[Model], statistic: str, first: Sequence[str] = (), blanks: Sequence[Collection[str]] = ()
+) -> tuple[list[str], Floats]:
+    """The names of all the coefficients, from those that come `first`, and each model's row of one statistic.
+
+    `blanks` lists, for each model, the coefficients to leave as NaN.
+    """
     if statistic not in STATISTICS:
         raise ValueError(f"statistic must be one of {', '.join(STATISTICS)}, not {statistic!r:.60}")
-    each = [coefficients.names(model) for model in models]
-    places = {name: at for at, name in enumerate(dict.fromkeys([*first, *(name for names in each for name in names)]))}
-    values = np.full((len(models), len(places)), np.nan)
-    for row, model, names in zip(values, models, each, strict=True):
-        row[[places[name] for name in names]] = coefficients.columns(model).get(statistic, np.nan)
-    return list(places), values
+    own_names = [with_repeats_numbered(coefficients.names(model)) for model in models]
+    names = list(dict.fromkeys(chain(with_repeats_numbered(first), *own_names)))
+    places = {name: place for place, name in enumerate(names)}
+    values = np.full((len(models), len(names)), np.nan)
+    for row, model, own in zip(values, models, own_names, strict=True):
+        row[[places[name] for name in own]] = coefficients.columns(model).get(statistic, np.nan)
+    for row, blank in zip(values, blanks, strict=False):
+        row[[places[name] for name in blank if name in places]] = np.nan
+    return names, values
 
 
 class ByTarget(Models):
@@ -89,13 +86,13 @@ class ByTarget(Models):
         return len(self._models)
 
     def predict(self, X: Any) -> Any:
-        """A column for each target, in order; for one example, a value for each."""
+        """A column of predictions for each target, in order; for one example, a value for each."""
         if is_dask(X):
             from .._sources.dask import side_by_side
 
             return side_by_side({key: model.predict(X) for key, model in self.items()})
         if is_table(X) and not isinstance(X, Mapping):
-            from .labels import hold_for
+            from .tables import hold_for
 
             X = hold_for([model.recipe for model in self.values()], X).whole()
         return np.stack([model.predict(X) for model in self.values()], axis=-1)

@@ -39,6 +39,11 @@ def is_label(value: object) -> bool:
     return isinstance(value, str) or not (value is None or hasattr(value, "__len__"))
 
 
+def is_frame(value: object) -> bool:
+    """Whether this has named columns. A Dask series has that attribute too."""
+    return hasattr(type(value), "columns") and getattr(value, "ndim", 2) == 2
+
+
 def check_names(options: Mapping[str, object], group: Any) -> None:
     """Refuse a misspelt option, as Python does for an ordinary signature."""
     if options and (unknown := options.keys() - group.__annotations__.keys()):

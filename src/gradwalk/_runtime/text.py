@@ -13,6 +13,18 @@ def listed(names: Sequence[str], most: int = 20) -> str:
     return ", ".join(names[:most]) + more
 
 
+def with_repeats_numbered(names: Sequence[str]) -> list[str]:
+    """Distinct names: a second `g=west`, as a column of that name would make, becomes `g=west (2)`."""
+    distinct: dict[str, None] = {}
+    for name in names:
+        numbered, number = name, 1
+        while numbered in distinct:
+            number += 1
+            numbered = f"{name} ({number})"
+        distinct[numbered] = None
+    return list(distinct)
+
+
 def unnamed_features(count: int) -> tuple[str, ...]:
     """What the columns of a bare matrix are called."""
     return tuple(f"x{j + 1}" for j in range(count))

@@ -100,6 +100,18 @@ class OnCluster(Source):
             (self.plan.report if self.plan else RowCounts.report)(row_counts, self.complete)
         return answer
 
+    def rows_labelled(self, role: str, code: int) -> tuple[Any, dict[str, Any]]:
+        """The rows with one label, as a lazy X and its part of what was given beside X. None is left out."""
+
+        def has_label(where: str, X: Any, **beside: Any) -> Any:
+            if plan:
+                (encoding, _), _ = _on_batch(plan.roles, plan.encode, where, X, **beside)
+                return encoding.by_role[role] == code
+            return make(where, X, **beside)[0].labels[role] == code
+
+        plan, make = self.plan, self._block
+        return self.partitions.rows_where(has_label)
+
     @property
     def recipe(self) -> Recipe | None:
         return self.plan.recipe if self.plan else None
@@ -202,24 +214,3 @@ def side_by_side(columns: Mapping[Any, Any]) -> Any:
         return da.stack(list(columns.values()), axis=-1, allow_unknown_chunksizes=True)  # type: ignore[no-untyped-call]
     (name, first), *others = ((str(name), column) for name, column in columns.items())
     return first.to_frame(name).assign(**dict(others))
-
-
-def rows_labelled(X: Any, given: Mapping[str, Any], role: str, label: Any) -> tuple[Any, dict[str, Any]]:
-    """The rows that have this label in this role, and their part of what else is given."""
-    others = {name: values for name, values in given.items() if name != role}
-    if not is_array(X):
-        if not all(map(is_label, given.values())):
-            raise ValueError("to fit the groups of a Dask frame one by one, give y, by and the like as column names")
-        labels = X[given[role]]
-        plain = labels.dtype.kind in "fiub"
-        return X[labels == label if plain else labels.astype(str).str.strip() == str(label)], others
-
-    import dask.array as da
-
-    def like_x(values: Any) -> Any:
-        if not hasattr(values, "dask"):
-            values = da.from_array(np.asarray(values), chunks=-1)  # type: ignore[no-untyped-call]
-        return da.asarray(values).reshape(-1).rechunk(X.chunks[:1])  # type: ignore[no-untyped-call]
-
-    chosen = like_x(given[role]) == label
-    return whole_rows(X)[chosen], {name: like_x(values)[chosen] for name, values in others.items()}

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -78,6 +78,17 @@ class TableFindings(Protocol):
     @property
     def missing_counts(self) -> Mapping[str, int]: ...
     def close(self) -> None: ...
+
+
+class TableFacts(NamedTuple):
+    """The findings for one model's part of a table that was read for several."""
+
+    recipe: "Recipe | None"
+    rows_dropped: int = 0
+    missing_counts: Mapping[str, int] = {}
+
+    def close(self) -> None:
+        """Nothing is held."""
 
 
 @dataclass

@@ -1,12 +1,13 @@
 """Labels on rows, for `groups`, `cluster` and `by`. A table's are coded with its columns, and an array's here."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from datetime import date
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._runtime.options import is_label
+from .._runtime.options import is_frame, is_label
 
 DENSE_SPAN = 4  # whole numbers that span no more than this many for each row are coded by counting, not sorting
 
@@ -23,7 +24,8 @@ def label_options(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _clusterings(cluster: Any) -> list[Any]:
-    if hasattr(type(cluster), "columns"):
+    """Each way of clustering, as a column's name or one label a row."""
+    if is_frame(cluster):
         return [cluster[name] for name in getattr(cluster, "column_names", cluster.columns)]
     if getattr(cluster, "ndim", 1) == 2:
         return [cluster[:, j] for j in range(cluster.shape[1])]
@@ -50,13 +52,24 @@ def as_labels(values: Any, role: str, rows: int) -> NDArray[Any]:
                 "" if str(cell) in ("None", "nan", "<NA>", "NaT") and type(cell) is not str else cell for cell in cells
             ]
         labels = np.array(cells)
-        labels = labels.astype(str) if labels.dtype.kind == "O" else labels
+        if labels.dtype.kind == "O" and not all(isinstance(cell, date) for cell in cells):
+            labels = labels.astype(str)
     missing = labels == "" if labels.dtype.kind == "U" else labels != labels
     if isinstance(values, np.ma.MaskedArray):
         missing |= np.ma.getmaskarray(values).ravel()
     if missing.any():
         raise ValueError(f"{role} has a missing value at row {missing.argmax()}")
     return labels
+
+
+def as_python(labels: NDArray[Any]) -> list[Hashable]:
+    """Labels as Python's own objects. NumPy would give a time in nanoseconds as a whole number."""
+    objects: list[Hashable] = labels.tolist()
+    if labels.dtype.kind in "mM" and objects and type(objects[0]) is int:
+        import pandas as pd
+
+        return list(pd.Index(labels))
+    return objects
 
 
 def coded(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:

@@ -67,7 +67,7 @@ class Partitions:
     def __init__(self, X: Any, beside: Mapping[str, Any]) -> None:
         if not hasattr(type(X), "to_delayed"):
             raise ValueError(f"X must be a Dask array or data frame, not a {type(X).__name__}")
-        self.beside = beside
+        self.X, self.beside = X, beside
         self._lazy = {name: Pieces(values) for name, values in beside.items() if is_dask_collection(values)}
         self._local = {name: _in_memory(values, name) for name, values in beside.items() if name not in self._lazy}
         check_row_order(None, **self._local)
@@ -109,6 +109,19 @@ class Partitions:
             level = [merge_all(level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
         reply: Reply[Result] = level[0].compute()
         return reply
+
+    def rows_where(self, choose: Callable[..., Any]) -> tuple[Any, dict[str, Any]]:
+        """X and each column beside it, as lazy collections of the rows in the mask `choose(where, X, **beside)`."""
+        masks = [
+            delayed(choose)(f"partition {at}", X, **{name: pieces[at] for name, pieces in self._columns.items()})
+            for at, X in enumerate(self._X.delayed)
+        ]
+
+        def chosen(pieces: list[Any], whole: Any) -> Any:
+            return _collection(list(map(delayed(_take), pieces, masks)), without_rows(whole))
+
+        beside = {name: chosen(pieces, self.beside[name]) for name, pieces in self._columns.items()}
+        return chosen(self._X.delayed, self.X), beside
 
     @property
     def lengths(self) -> Sequence[int] | None:
@@ -203,6 +216,33 @@ def is_array(collection: Any) -> bool:
 
 def whole_rows(collection: Any) -> Any:
     return collection.rechunk({1: -1}) if is_array(collection) and collection.ndim > 1 else collection
+
+
+def without_rows(values: Any) -> Any:
+    """An empty array, series or frame of the same type. Nothing is computed."""
+    if not is_dask_collection(values):
+        return values.iloc[:0] if index_of(values) is not None else np.asarray(values[:1])[:0]
+    if is_array(values):
+        return np.empty((0, *values.shape[1:]), values.dtype)
+    from dask.dataframe.dispatch import make_meta
+
+    return make_meta(values)  # type: ignore[no-untyped-call]
+
+
+def _collection(pieces: list[Any], empty: Any) -> Any:
+    """Delayed runs of rows as one Dask collection, of the same type as `empty`."""
+    if index_of(empty) is not None:
+        import dask.dataframe as dd
+
+        return dd.from_delayed(pieces, empty, verify_meta=False)
+    import dask.array as da
+
+    arrays = [da.from_delayed(piece, (np.nan, *empty.shape[1:]), meta=empty) for piece in pieces]  # type: ignore[no-untyped-call]
+    return da.concatenate(arrays, allow_unknown_chunksizes=True)  # type: ignore[no-untyped-call]
+
+
+def _take(values: Any, chosen: Any) -> Any:
+    return (values if index_of(values) is not None or np.ndim(values) > 1 else np.asarray(values))[chosen]
 
 
 def _in_memory(values: Any, name: str) -> Any:

@@ -1,0 +1,65 @@
+"""The driver of every fit: from opened data and checked options to a Model."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+from .._inference.kinds import ErrorKind
+from .._model.model import Model
+from .._plain.plan import MOST_ITERATIONS
+from .._runtime.errors import warn
+from .._runtime.numbers import as_count, as_number
+from .._runtime.options import check_names
+from .._sources.data import Data
+from ..reference import ConvergenceWarning
+from .assemble import assemble
+from .options import FitOptions
+from .start import Start, as_start
+from .tuning import Fitted, Tuning
+
+
+class FitSettings(NamedTuple):
+    """The options of a fit that do not concern reading its rows."""
+
+    tuning: Tuning
+    errors: ErrorKind
+    start: Start | None
+    tol: float
+    max_iterations: int | None
+
+    @classmethod
+    def checked(
+        cls,
+        options: Mapping[str, Any],
+        start: Start | None = None,
+        tol: float | None = None,
+        max_iterations: int | None = None,
+    ) -> Self:
+        """The settings, after every check that needs no row."""
+        check_names(options, FitOptions)
+        tuning = Tuning.checked(options)
+        errors = ErrorKind.checked(options, tuning.objective.row_loss)
+        tol = 0.0 if tol is None else as_number(tol, "tol", least=0)
+        if max_iterations is not None:
+            max_iterations = as_count(max_iterations, "max_iterations", MOST_ITERATIONS)
+        return cls(tuning, errors, start, tol, max_iterations)
+
+    @property
+    def by_moments(self) -> bool:
+        """Whether the rows' moments decide the minimum, so that several fits can share their passes."""
+        tuning = self.tuning
+        plain = not (tuning.folds or tuning.standardize) and tuning.bounds is None
+        unlimited = self.start is None and self.max_iterations is None
+        return tuning.objective.row_loss.quadratic and plain and unlimited
+
+    def solve(self, data: Data) -> Fitted:
+        """The minimum on these rows, with what any cross-validation measured."""
+        start = as_start(self.start, data.source.columns, data.fit_bias)
+        return self.tuning.fit(data, data.fit_bias, start, self.tol, self.max_iterations)
+
+
+def fit_data(data: Data, settings: FitSettings, fitted: Fitted | None = None) -> Model:
+    """The model of these rows. A caller that has their minimum already gives it as `fitted`."""
+    solution, held_out, penalty_search = fitted or settings.solve(data)
+    if not solution.converged:
+        warn(f"fit {solution.stop_reason}", ConvergenceWarning)
+    return assemble(data, solution, settings.errors, held_out=held_out, penalty_search=penalty_search)

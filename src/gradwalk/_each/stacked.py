@@ -1,0 +1,120 @@
+"""The groups that one pass solves together. Each becomes a Model only when it is asked for."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NoReturn, Self
+
+import numpy as np
+
+from .._api.assemble import LEAST_LOSS_SHARE
+from .._api.driver import FitSettings, fit_data
+from .._api.tuning import Fitted
+from .._inference.coefficients import BIAS
+from .._inference.covariance import CLASSICAL
+from .._model.model import Model
+from .._rows.blocks import Block
+from .._rows.labels import MomentsByLabel
+from .._rows.source import Source
+from .._runtime.numbers import Floats, Indices
+from .._runtime.text import unnamed_features
+from .._solvers.stacked import MOST_FEATURES, Stack
+from .._sources.data import Data, TableFacts
+from .._sources.memory import InMemory
+from .._sources.new_rows import NewRows
+
+if TYPE_CHECKING:
+    from .._columns.recipe import Recipe
+    from .tables import DroppedRows
+
+BY = "by"  # the role of the groups' labels
+ALONE = -1  # in place of a problem's number, for a group that needs a fit of its own
+LOSS_MARGIN = 100  # over LEAST_LOSS_SHARE, as a group has no rows on which to check its scores
+MOMENTS_COPIES = 3  # making and merging a part's moments costs as much as so many copies of them
+
+
+class _NoRows(Source):
+    """Stands for a group's rows, which are not kept. The stack solves only groups whose moments say all."""
+
+    def reduce(self, question: object) -> NoReturn:
+        raise AssertionError("a stacked group's model must come from its moments alone")
+
+
+@dataclass(frozen=True)
+class StackedGroups:
+    """Each group is a problem of the stack, numbered by its label's code."""
+
+    stack: Stack
+    settings: FitSettings
+    recipe: "Recipe | None"
+    dropped: "DroppedRows | None"
+
+    @classmethod
+    def solve(cls, data: Data, settings: FitSettings) -> Self | None:
+        """The groups of these rows, or None if the options or the columns need a fit for each."""
+        objective, table = settings.tuning.objective, data.table
+        recipe = table.recipe if table else None
+        together = settings.by_moments and objective.penalty.smooth and settings.errors.name == CLASSICAL
+        if not together or data.source.columns > MOST_FEATURES or (recipe and _depends_on_rows(recipe)):
+            return None
+        count = len(data.labels[BY])
+        stack = Stack.solve(
+            _in_few_parts(data.source, count).reduce(MomentsByLabel(BY, count)), objective, data.fit_bias
+        )
+        if not (table and table.rows_dropped):
+            return cls(stack, settings, recipe, None)
+        from .._columns.training import Training
+        from .tables import DroppedRows
+
+        return cls(stack, settings, recipe, DroppedRows.of(table, BY)) if isinstance(table, Training) else None
+
+    def problems(self) -> Indices:
+        """Each group's problem, or ALONE where the moments hold too few digits for its line or its scores."""
+        stack = self.stack
+        with np.errstate(all="ignore"):
+            loss = stack.value - stack.objective.l2 * np.einsum("kj,kj->k", stack.weights, stack.weights)
+            solved = stack.solved & (loss > LOSS_MARGIN * LEAST_LOSS_SHARE * stack.value)
+        return np.where(solved, np.arange(len(solved)), ALONE)
+
+    def model(self, problem: int) -> Model:
+        table = TableFacts(self.recipe)
+        if self.dropped:
+            table = TableFacts(self.recipe, int(self.dropped.rows[problem]), self.dropped.of_group(problem))
+        return fit_data(Data(_NoRows(), table), self.settings, Fitted(self.stack.solution(problem)))
+
+    def estimates(self) -> tuple[list[str], Floats]:
+        """The coefficients' names, and a row of their values for each problem."""
+        stack = self.stack
+        features = list(self.recipe.features if self.recipe else unnamed_features(stack.weights.shape[1]))
+        if not stack.fit_bias:
+            return features, stack.weights
+        return [BIAS, *features], np.column_stack([stack.bias, stack.weights])
+
+    def predict(self, X: Any, problems: Indices) -> Floats:
+        """Each row's prediction by the line of its own problem. It is NaN for a row whose problem is ALONE."""
+        fitted, stop = np.full(len(problems), np.nan), 0
+        for block in NewRows(X, self.stack.weights.shape[1], self.recipe):
+            rows = slice(stop, stop := stop + len(block.usable))
+            weights, bias = self.stack.weights[problems[rows]], self.stack.bias[problems[rows]]
+            if isinstance(block.X, np.ndarray):
+                Block.of(block.X).refuse_bad_values()
+                products = np.einsum("ij,ij->i", block.X, weights)
+            else:
+                products = np.asarray(block.X.tocsr().multiply(weights).sum(axis=1)).ravel()
+            np.add(products, bias, out=fitted[rows], where=block.usable & (problems[rows] != ALONE))
+        return self.recipe.restore(fitted) if self.recipe else fitted
+
+
+def _depends_on_rows(recipe: "Recipe") -> bool:
+    """Whether a group's own rows could give other features, as they do for levels, fills, knots and ids."""
+    from .._columns.profile import says_id
+
+    plain = all(term.kind in ("number", "date") for term in recipe.terms)
+    return not plain or any(source.fill is not None or says_id(source.name) for source in recipe.inputs)
+
+
+def _in_few_parts(source: Source, groups: int) -> Source:
+    """The same rows, collected if that costs less than the moments that each part would have for every group."""
+    if not source.collected and source.rows < np.inf:
+        numbers = len(source.chunks()) * groups * (source.columns + 2) ** 2
+        if MOMENTS_COPIES * numbers > source.stored:
+            return InMemory(source.collect())
+    return source

@@ -1,0 +1,155 @@
+"""A table that is read once for several models, and the labels, targets and lost rows that are found in it."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from .._columns.batch import Batch, NumberColumn, Rules, load, name_of, to_text
+from .._columns.levels import Levels, Spellings, name_levels
+from .._columns.new_rows import expected_of
+from .._columns.profile import Contents, Counts, Profile
+from .._columns.recipe import Recipe
+from .._columns.roles import Roles, rules_of
+from .._columns.training import Training
+from .._io.arrow import from_texts
+from .._io.frames import to_column
+from .._io.held import HeldTable
+from .._io.names import Names
+from .._io.sources import open_table
+from .._io.table import Expected, Places, Wanted
+from .._runtime.numbers import Floats, Indices, Mask
+from .._runtime.options import is_label
+
+KEY = "by"  # of the one column in a batch of labels
+
+
+def hold(table: Any, given: Mapping[str, Any], options: Mapping[str, Any], also: Sequence[Hashable] = ()) -> HeldTable:
+    """The training columns that a fit would read, and those `also` named."""
+    with open_table(table, Expected(missing=frozenset(rules_of(options.get("missing")).missing_texts))) as opened:
+        roles, names = Roles.of(opened.names, given, options), Names(tuple(opened.names))
+        read = {*roles.positions.values(), *map(names.position, also)}
+        as_text = {roles.positions[name] for name in roles.as_text if name in roles.positions}
+        return HeldTable(opened, Wanted(as_text, set(range(len(opened.names))) - read))
+
+
+def hold_for(recipes: Sequence[Recipe], table: Any, labels: Sequence[Hashable] = ()) -> HeldTable:
+    """New rows for several models, with a column of labels perhaps. What any of them wants as text is read as text."""
+    with open_table(table, expected_of(recipes[0])) as opened:
+        names = Names(tuple(recipes[0].columns if opened.headless else opened.names))
+        texts = {source.name for recipe in recipes for source in recipe.inputs if source.kind != "number"}
+        as_text = {position for name in (*texts, *labels) for position in names.matches(name)}
+        return HeldTable(opened, Wanted(as_text, empty_rows=True), check_totals=False)
+
+
+def plain_columns(table: HeldTable, names: Sequence[Hashable], rules: Rules) -> dict[Hashable, Floats]:
+    """Those of these columns that hold nothing but numbers, with none missing."""
+    columns = Names(tuple(table.names))
+    positions = {str(name): columns.position(name) for name in names}
+    batches = [load(chunk, positions, rules) for chunk in table.chunks]
+    plain: dict[Hashable, Floats] = {}
+    for name in names:
+        parts = [part for batch in batches if isinstance(part := batch[str(name)], NumberColumn)]
+        if len(parts) == len(batches) and not any(part.missing or part.dated for part in parts):
+            plain[name] = np.concatenate([part.values for part in parts])
+    return plain
+
+
+class LabelColumn(NamedTuple):
+    """One label a row, as text."""
+
+    batches: list[Batch]
+    rules: Rules
+
+    @classmethod
+    def of(cls, table: HeldTable, by: Any, rules: Rules) -> "LabelColumn":
+        """The labels of a table's rows. `by` is a column's name, or the labels themselves."""
+        if not is_label(by):
+            if len(by) != len(table):
+                raise ValueError(f"the table has {len(table):,} rows, but by has {len(by):,} labels")
+            return cls.of_values(by, rules)
+        position = Names(tuple(table.names)).position(by)
+        return cls([load(chunk, {KEY: position}, rules, [KEY]) for chunk in table.chunks], rules)
+
+    @classmethod
+    def of_values(cls, labels: Any, rules: Rules) -> "LabelColumn":
+        return cls([Batch(Places(range(len(labels))), None, {KEY: to_text(to_column(labels, KEY))})], rules)
+
+    def levels(self) -> Levels:
+        """The distinct labels, sorted."""
+        profile = reduce(Profile.merge, (Profile.of(batch, frozenset()) for batch in self.batches))
+        naming = Contents(KEY, profile.columns.get(KEY, Counts()), profile, self.rules).naming(True)
+        spellings = reduce(Spellings.merge, (Spellings.of(batch.text(KEY)) for batch in self.batches))
+        return name_levels(KEY, spellings, naming._replace(order=None), self.rules)
+
+    def codes(self, levels: Levels) -> Indices:
+        """Each row's position among the levels, or −1 where its label is missing or is none of them."""
+        codes = [levels.codes(batch.text(KEY), batch.decimal, self.rules) for batch in self.batches]
+        return np.maximum(np.concatenate(codes), -1)
+
+
+def as_levels(labels: NDArray[Any]) -> Levels:
+    """Distinct labels as levels in the same order, spelt as a table's cells are."""
+    text = to_text(to_column(labels, KEY))
+    return Levels(text.cells if text.codes is None else text.cells.take(text.codes), exact=True)
+
+
+def first_cells(table: HeldTable, name: Hashable) -> Any:
+    """The start of a column, in the type that it was read with."""
+    return table.chunks[0].column(Names(tuple(table.names)).position(name))[:1]
+
+
+def as_keys(labels: NDArray[Any], column: Any) -> list[Hashable]:
+    """The labels of a table's groups as Python objects. Where their column holds dates, they are dates again."""
+    kind = getattr(to_column(column, KEY), "type", pa.null())
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    is_dated = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+    keys: list[Hashable] = from_texts(labels.tolist()).cast(kind).to_pylist() if is_dated else labels.tolist()
+    return keys
+
+
+def used_rows(training: Training) -> Mask:
+    """Which of the table's rows have no missing value, and so are trained on."""
+
+    def of_batch(batch: Batch) -> list[Mask]:
+        (_, chosen), _ = training.plan.encode(batch)
+        used = np.zeros(len(batch), bool)
+        used[chosen] = True
+        return [used]
+
+    return np.concatenate(training.sweep(of_batch, list.__add__))
+
+
+class DroppedRows(NamedTuple):
+    """How many rows each group lost to missing values."""
+
+    rows: Indices
+    by_column: Mapping[str, Indices]
+
+    @classmethod
+    def of(cls, training: Training, role: str) -> "DroppedRows":
+        count = len(training.plan.labels[role])
+
+        def of_batch(batch: Batch) -> DroppedRows:
+            (encoding, used), _ = training.plan.encode(batch)
+            codes = encoding.by_role[role]
+            lost = codes >= 0
+            lost[used] = False
+            by_column = {name_of(key): codes[rows & lost] for key, rows in encoding.missing.items()}
+            counted = {name: np.bincount(each, minlength=count) for name, each in by_column.items()}
+            return cls(np.bincount(codes[lost], minlength=count), counted)
+
+        dropped: DroppedRows = training.sweep(of_batch, cls.merge)
+        return dropped
+
+    def merge(self, other: "DroppedRows") -> "DroppedRows":
+        both = {name: other.by_column.get(name, 0) + counts for name, counts in self.by_column.items()}
+        return DroppedRows(self.rows + other.rows, {**other.by_column, **both})
+
+    def of_group(self, code: int) -> Counter[str]:
+        """The rows that each column cost this group."""
+        return +Counter({name: int(counts[code]) for name, counts in self.by_column.items()})
