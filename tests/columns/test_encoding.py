@@ -14,7 +14,7 @@ from prepared import dense, prepare
 from gradwalk import read
 from gradwalk._columns.new_rows import encode
 from gradwalk._columns.recipe import Recipe
-from gradwalk._columns.recipe_file import from_json, to_json
+from gradwalk._columns.recipe_file import decode_recipe, encode_recipe
 
 TRAINING = {"size": [1, 2, 3, 4], "price": [5, 6, 7, 8], "city": ["Oslo", "New York"] * 2}
 
@@ -145,7 +145,7 @@ def test_a_long_file_streams_in_order(tmp_path):
 
 
 def test_recipe_round_trip(recipe):
-    assert from_json(json.loads(json.dumps(to_json(recipe)))) == recipe
+    assert decode_recipe(json.loads(json.dumps(encode_recipe(recipe)))) == recipe
     assert pickle.loads(pickle.dumps(recipe)) == recipe
 
 
@@ -157,10 +157,10 @@ def test_any_wrong_value_in_a_saved_recipe_is_refused(recipe, wrong):
             for step in node if isinstance(node, dict) else range(len(node)):
                 yield from places(node[step], (*path, step))
 
-    for *steps, last in places(saved := to_json(recipe), (0,)):
+    for *steps, last in places(saved := encode_recipe(recipe), (0,)):
         node = root = [copy.deepcopy(saved)]
         for step in steps:
             node = node[step]
         node[last] = wrong
-        with pytest.raises(ValueError, match="malformed"):
-            from_json(root[0])
+        with pytest.raises(ValueError, match=r"malformed|is missing, or is not"):
+            decode_recipe(root[0])

@@ -224,7 +224,7 @@ def test_any_text_gives_a_design_or_a_clear_error(text):
 def test_a_model_file_can_name_only_the_listed_functions(tmp_path):
     gw.fit(FRAME, formula="log(y) ~ log(a)").save(path := tmp_path / "model.json")
     saved = json.loads(path.read_text())
-    saved["recipe"]["terms"][0][0]["transforms"] = ["exp"]
+    saved["recipe"]["products"][0][0]["transforms"] = ["exp"]
     path.write_text(json.dumps(saved))
     with pytest.raises(ValueError, match="malformed in its transforms"):
         gw.load(path)

@@ -147,7 +147,7 @@ def test_importance_of_arrays(trainer):
 
 def test_a_file_with_no_spreads_says_so(tmp_path):
     gw.fit(*make()).save(path := tmp_path / "m.json")
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"term_importance": None}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"decomposition": None}))
     with pytest.raises(ValueError, match="fit it again"):
         gw.load(path).importance()
 

@@ -8,7 +8,7 @@ from .._inference.inflation import Inflation
 from .._inference.kinds import ErrorKind, has_no_rows_to_spare, standard_errors
 from .._inference.quantile_fit import QuantileFit
 from .._inference.span import Span
-from .._model.importance import Importance
+from .._model.decomposition import Decomposition
 from .._model.model import Model
 from .._model.scoring import r_squared
 from .._objective.losses import QuantileLoss
@@ -47,6 +47,7 @@ def assemble(data: Data, solution: Solution, kind: ErrorKind | None = None, **pa
     if by_data_alone and recipe and has_no_rows_to_spare(solution, design):
         warn(NO_ROWS_TO_SPARE.format(rows=solution.moments.counted), DataWarning)
     errors = standard_errors(data, solution, design, error, kind)
+    absorbed = tuple(map(int, whitening.absorbed.columns)) if whitening and whitening.absorbed else ()
     return Model(
         weights=solution.point.weights,
         bias=solution.point.bias,
@@ -69,12 +70,12 @@ def assemble(data: Data, solution: Solution, kind: ErrorKind | None = None, **pa
         missing_counts=tuple(table.missing_counts.items()) if table else (),
         constant=solution.constant,
         dependent=tuple(map(int, whitening.dependent)) if whitening else (),
-        absorbed=tuple(map(int, whitening.absorbed.columns)) if whitening and whitening.absorbed else (),
+        absorbed=absorbed,
         coefficient_covariance=errors.covariance,
         why_no_errors=errors.why_not,
         span=Span.of(solution) if by_data_alone else None,
         inflation=Inflation.of(design, solution.moments) if design else None,
         quantile_fit=QuantileFit.of(data.source, solution, loss.q) if isinstance(loss, QuantileLoss) else None,
-        term_importance=Importance.of(data.source, solution.moments, solution.point.weights, recipe),
+        decomposition=Decomposition.of(data.source, solution.moments, solution.point.weights, recipe, absorbed),
         **parts,
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, overload
+from typing import Annotated, Any, NamedTuple, overload
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from .._io.arrow import from_numpy, from_texts, pc, to_numpy
 from .._io.cells import Kind, interpret, pandas_reads_as_missing, spell
 from .._io.names import key, show, tidy
 from .._runtime.cached import cached_property
+from .._runtime.codec import Shape
 from .._runtime.numbers import Floats
 from .batch import Rules, TextColumn
 from .texts import BLANK, Codes, Mask, TextIndex, Texts, are_blank, pick
@@ -20,6 +21,13 @@ MAX_LEVELS = 5_000_000
 MISSING, UNSEEN = -1, -2  # in place of a level's number
 MERGES_SHOWN = 3  # examples of merged spellings that a model keeps for its summary
 _WHOLE_FLOAT = r"^(-?\d+)\.0$"  # how pandas writes whole numbers beside a missing value
+
+
+class SavedLevels(NamedTuple):
+    names: tuple[str, ...]
+    exact: bool
+    shares: Annotated[Floats, Shape(None)] | None
+    merged: tuple[str, ...]
 
 
 class Levels(Sequence[str]):
@@ -56,6 +64,19 @@ class Levels(Sequence[str]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Levels, (self.names, self.exact, self.shares, self.merged)
+
+    def to_saved(self) -> SavedLevels | None:
+        return SavedLevels(tuple(self), self.exact, self.shares, self.merged) if self else None
+
+    @classmethod
+    def from_saved(cls, saved: SavedLevels | None) -> "Levels":
+        if saved is None:
+            return NO_LEVELS
+        levels, count = cls(from_texts(saved.names), saved.exact, saved.shares, saved.merged), len(saved.names)
+        has_shares_for_all = saved.shares is None or len(saved.shares) == count
+        if count > MAX_LEVELS or levels.by_name.count != count or not has_shares_for_all:
+            raise ValueError("a category's levels are repeated, are too many, or do not match their shares")
+        return levels
 
     def __repr__(self) -> str:
         return f"Levels({self[:10]}{f' and {len(self) - 10:,} more' if len(self) > 10 else ''})"

@@ -87,7 +87,8 @@ def expected_of(recipe: Recipe) -> Expected:
     """What the model knows of a file that it is to predict from."""
     widths = tuple(map(len, _headless_forms(recipe)))
     names, missing = frozenset(map(key, recipe.columns)), frozenset(recipe.rules.missing_texts)
-    return Expected(names, widths, missing, marks_by_column=recipe.rules.whole_percent)  # both rules are version 1's
+    is_version_1 = recipe.rules.whole_percent
+    return Expected(names, widths, missing, marks_by_column=is_version_1, decimal=recipe.rules.decimal)
 
 
 def _headless_forms(recipe: Recipe) -> list[list[str]]:

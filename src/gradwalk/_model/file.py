@@ -4,9 +4,10 @@ import codecs
 import json
 import os
 from dataclasses import fields, replace
-from typing import BinaryIO
+from typing import Annotated, BinaryIO
 
-from .._runtime.codec import decode, encode
+from .._runtime.codec import Shape, decode, encode
+from .._runtime.numbers import Floats
 from .._runtime.output import TELLING_BYTES, FileKind, Path, writing
 from .migration import VERSION, Document, up_to_date
 from .record import FitRecord
@@ -32,9 +33,11 @@ MODEL_FILE = FileKind("a gradwalk model", _is_model)
 
 def write(path: Path, record: FitRecord) -> None:
     """Save a model, a line for each part. Python writes each float with the digits that bring back every bit."""
-    from .._columns.recipe_file import to_json
+    document: Document = {"format": FORMAT, "version": VERSION, "recipe": None}
+    if record.table_recipe:
+        from .._columns.recipe_file import encode_recipe
 
-    document = {"format": FORMAT, "version": VERSION, "recipe": to_json(record.recipe)}
+        document["recipe"] = encode_recipe(record.table_recipe)
     document |= encode(FitRecord(**{field.name: getattr(record, field.name) for field in fields(FitRecord)}))
     lines = (f' "{key}": {json.dumps(value, allow_nan=False)}' for key, value in document.items())
     content = ("{\n" + ",\n".join(lines) + "\n}\n").encode()
@@ -67,9 +70,14 @@ def read(path: Path) -> FitRecord:
 
 
 def _decoded(document: Document) -> FitRecord:
-    from .._columns.recipe_file import from_json
+    if document.get("recipe", "absent") is None:
+        recipe, features = None, len(decode(Annotated[Floats, Shape(None)], document.get("weights"), {}, "weights"))
+    else:
+        from .._columns.recipe_file import decode_recipe
 
-    recipe = from_json(document.get("recipe"))
-    sizes = {"features": recipe.width, "fit_bias": bool(document.get("fit_bias"))}
+        recipe = decode_recipe(document.get("recipe"))
+        features = recipe.width
+    sizes = {"features": features, "terms": len(recipe.products) if recipe else features}
+    sizes["fit_bias"] = bool(document.get("fit_bias"))
     record: FitRecord = decode(FitRecord, document, sizes)
     return replace(record, table_recipe=recipe)

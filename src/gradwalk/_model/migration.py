@@ -69,6 +69,31 @@ FROM_VERSION_1: Step = {
 # Version 2 laid out each part by hand, where version 3 names the fields of its record.
 
 
+def _recipe(old: Document) -> Document:
+    recipe = old["recipe"]
+    rules = {
+        "missing_numbers": [code for code in recipe["missing"] if not isinstance(code, str)],
+        "missing_texts": [code for code in recipe["missing"] if isinstance(code, str)],
+        "whole_percent": recipe["whole_percent"],
+        "blank_matches_na": recipe["blank_matches_na"],
+        "null_matches_na": recipe["blank_matches_na"],
+        "codes_by_meaning": False,
+    }
+    products = [list(map(_factor, factors)) for factors in recipe["terms"]]
+    inputs = list(map(_input, recipe["inputs"]))
+    return {**recipe, "inputs": inputs, "products": products, "rules": rules, "table_notes": []}
+
+
+def _input(old: Document) -> Document:
+    levels = {"exact": False, "merged": [], **old, "names": old["levels"]} if "levels" in old else None
+    return {"unit": "", **old, "levels": levels}
+
+
+def _factor(old: Document) -> Document:
+    basis = old if old.keys() & {"knots", "centres", "scales"} else None
+    return {"transforms": [], "full": False, "indicator": False, **old, "basis": basis}
+
+
 def _objective(old: Document) -> Document:
     """The loss and the penalty shared one object."""
     saved = old["objective"]
@@ -87,15 +112,18 @@ def _penalty_search(old: Document) -> object:
     return old.get("penalty_path")
 
 
-def _importance(old: Document) -> object:
-    return old.get("importance")
+def _decomposition(old: Document) -> Document | None:
+    """It kept only the spread of each term, in which an interaction had the credit for all that its features add."""
+    importance = old.get("importance")
+    return None if importance is None else {"spreads": importance["spreads"], "means": None, "overlaps": []}
 
 
 FROM_VERSION_2: Step = {
     "interval_rules": lambda old: old["version"],
+    "recipe": _recipe,
     "objective": _objective,
     "missing_counts": lambda old: list(map(list, old["gaps"].items())),
     "coefficient_covariance": _covariance,
     "penalty_search": _penalty_search,
-    "term_importance": _importance,
+    "decomposition": _decomposition,
 }

@@ -132,12 +132,17 @@ class Model(FitRecord):
         return table
 
     def importance(self) -> "Series[float]":
-        """The standard deviation of what each term adds to the predictions, largest first. A category is one term."""
-        if self.term_importance is None:
-            raise ValueError(
-                "this model's file does not hold its features' spreads, which importance needs: fit it again"
-            )
-        return self.term_importance.ranked(self.features)
+        """The standard deviation of each term's part in the predictions, largest first.
+
+        A category is one term. An interaction's part is only what it adds to its lower terms.
+        """
+        from pandas import Index, Series
+
+        if self.decomposition is None:
+            raise ValueError("this model's file does not hold the spreads that importance needs: fit it again")
+        names = [term.name for term in self.table_recipe.terms] if self.table_recipe else self.features
+        spreads = Series(self.decomposition.spreads, Index(names, name="term"), name="importance")
+        return spreads.sort_values(ascending=False, kind="stable")
 
     def summary(self) -> str:
         """The coefficients, the quality of the fit, how the descent ended, and what was left out."""

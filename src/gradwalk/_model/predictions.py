@@ -109,7 +109,31 @@ def _margin(fit: FitRecord, block: NewBlock, level: float, weights_given: bool) 
         raise ValueError(f"the fit had sample weights, so an interval needs each new row's weight: give {ways}")
     with np.errstate(divide="ignore", invalid="ignore"):  # a weight of zero allows anything
         variance = covariance.residual_variance / (1.0 if s is None else s) + covariance.prediction_variance(block.X)
+    if block.imputed and fit.interval_rules > 2:
+        variance += _imputation_variance(fit, block)
     return critical_t(level, covariance.residual_df) * np.sqrt(variance)
+
+
+def _imputation_variance(fit: FitRecord, block: NewBlock) -> Floats:
+    """The mean square by which each row's prediction is off because values in it were filled in.
+
+    The true part of a term that lacks its value is like that of any training row. So it differs from the part that
+    was used by the term's spread, and by the size of that part. The errors of several columns are added as if they
+    all went one way, which covers any correlation between them.
+    """
+    if fit.decomposition is None:
+        return np.where(np.any([*block.imputed.values()], axis=0), np.nan, 0)
+    terms, error = fit.recipe.terms, np.zeros(len(block.usable))
+    for column, rows in block.imputed.items():
+        chosen = [
+            number
+            for number, term in enumerate(terms)
+            if any(factor.input.name == column and not factor.indicator for factor in term.factors)
+        ]
+        spreads = fit.decomposition.spreads[chosen]
+        used = fit.decomposition.parts(block.X[rows], fit.weights, terms, chosen).sum(axis=1)
+        error[rows] += np.sqrt(spreads @ spreads + used**2)
+    return error**2
 
 
 def _warn_of_undecided(fit: FitRecord, rows: int) -> None:

@@ -14,7 +14,7 @@ from .._runtime.codec import UNSAVED, Shape, Within
 from .._runtime.numbers import Floats
 from .._runtime.text import unnamed_features
 from .._sources.new_rows import NewRows, Targets
-from .importance import Importance
+from .decomposition import Decomposition
 from .schedule import Schedule, ValidationCurve
 from .validation import HeldOut, PenaltySearch
 
@@ -60,7 +60,7 @@ class FitRecord:
     inflation: Inflation | None = None
     quantile_fit: QuantileFit | None = None
     penalty_search: PenaltySearch | None = None
-    term_importance: Importance | None = None
+    decomposition: Decomposition | None = None  # None only in a file of version 1
 
     @cached_property
     def features(self) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ other records, or unions of those. A float must be finite, and an int is a count
 """
 
 import math
+import sys
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from inspect import isabstract
@@ -128,7 +129,8 @@ def _require(holds: object, place: str, expected: str) -> None:
 
 
 def _scalar(kind: type, saved: Any, place: str) -> Any:
-    saved = float(saved) if kind is float and type(saved) is int else saved
+    if kind is float and type(saved) is int and abs(saved) <= sys.float_info.max:
+        saved = float(saved)
     _require(type(saved) is kind, place, f"a valid {kind.__name__}")
     _require(kind is not float or math.isfinite(saved), place, "a finite number")
     _require(kind is not int or 0 <= saved <= LARGEST_COUNT, place, "a count")
