@@ -64,7 +64,7 @@ class Penalty:
         return replace(self, scale=scale, bounds=self.bounds and Bounds(*(side[chosen] for side in self.bounds)))
 
     def __bool__(self) -> bool:
-        return bool(self.l2) or not self.smooth
+        return bool(self.l1 or self.l2 or self.bounds or not self.elastic_net)
 
     @property
     def smooth(self) -> bool:

@@ -29,6 +29,7 @@ TOL_MARGIN = 100  # with a tol, that error must be this many times less
 LASSO_ACCURACY = 1e-13  # the relative gain at which a lasso that was cut short goes on
 NEGLIGIBLE_NEXT_STEP, NEGLIGIBLE_GAIN = 1e-3, 1e-9  # below both, a step is not checked by another
 COARSE_LINE = 1e-6  # rounding, beside the target's spread, from which the bias makes up for that of the weights
+ROW_SPACE_GAP = 1e-20  # relative: the weights then have ten digits, and each further step reads the rows five times
 MOST_REFINEMENTS = 50  # two or three are usual
 
 
@@ -39,7 +40,7 @@ def solve(state: SolverState) -> Whitening | None:
 
 
 def solve_in_row_space(state: SolverState) -> None:
-    refine(state, RowSpaceModel.plain(state, state.loss.curvature))
+    refine(state, RowSpaceModel.plain(state, state.loss.curvature), ROW_SPACE_GAP)
 
 
 def plain_model(state: SolverState, curvature: float) -> QuadraticModel:
@@ -112,7 +113,9 @@ def _largest_term(state: SolverState, line: Line) -> float:
     return terms.item(terms.argmax())
 
 
-def refine(state: SolverState, model: QuadraticModel) -> None:
+def refine(state: SolverState, model: QuadraticModel, enough: float = 0.0) -> None:
+    """Take Newton steps on an exact gradient, until they stop shrinking or the relative gap is `enough`."""
+    enough = max(enough, state.tol)
     condition = model.whitening.condition if model.whitening else math.inf
     previous_length = math.inf
     if state.residual_rounding() > COARSE_LINE * math.sqrt(state.moments.y.variance):
@@ -123,7 +126,7 @@ def refine(state: SolverState, model: QuadraticModel) -> None:
         point = state.moved(move)
         length = _largest_term(state, move)
         stalled = length > previous_length / 2 and state.gap <= VALUE_ROUNDING * state.value + state.exact_fit_value()
-        if stalled or state.gap <= state.tol * state.value or not np.count_nonzero(point.vector != state.point.vector):
+        if stalled or state.gap <= enough * state.value or not np.count_nonzero(point.vector != state.point.vector):
             return
         if state.out_of_iterations or not left:
             return
