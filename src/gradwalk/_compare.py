@@ -45,7 +45,7 @@ class Comparison:
 
     @property
     def speedup(self) -> float:
-        """Of the whole descent, which also gains from iterating on moments."""
+        """The speed-up of the whole descent, which also gains from iterating on moments."""
         return self.reference_seconds / self.native_seconds
 
     def _report(self) -> Report:
@@ -128,7 +128,7 @@ def compare(
 
 
 def _largest_difference(model: Model, twin: reference.Result, X: Floats, y: Floats) -> float:
-    """In a coefficient, relative to the largest; or in a loss, relative to itself."""
+    """The largest difference: in a coefficient, relative to the largest; or in a loss, relative to itself."""
     expected = np.array([*twin.weights, twin.bias])
     in_line = np.abs(np.append(model.weights, model.bias) - expected).max() / (np.abs(expected).max() or 1)
     residual_terms = np.abs(X) @ np.abs(model.weights) + abs(model.bias) + np.abs(y)

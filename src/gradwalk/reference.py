@@ -31,9 +31,9 @@ from itertools import islice
 from typing import Any, TypeAlias, Unpack
 
 from ._plain import inputs, rates
-from ._plain.geometry import RowCurvatures, Standardization
-from ._plain.inputs import Objective, ObjectiveOptions, Row, Vector, dot
-from ._plain.plan import Plan, Request
+from ._plain.geometry import PlainStandardization, RowCurvatures
+from ._plain.inputs import ObjectiveOptions, PlainObjective, Row, Vector, dot
+from ._plain.plan import DescentPlan, DescentRequest
 from ._plain.shuffling import batches
 from ._plain.terms import Adam, ConvergenceWarning, DivergenceError, Huber, Loss, Momentum, Optimizer, Quantile
 
@@ -63,7 +63,7 @@ def row_loss(loss: Loss, r: float) -> tuple[float, float]:
     raise ValueError(f"unknown loss {loss!r}")
 
 
-def measure(rows: list[Row], objective: Objective, w: Vector, b: float) -> tuple[float, Vector, float]:
+def measure(rows: list[Row], objective: PlainObjective, w: Vector, b: float) -> tuple[float, Vector, float]:
     """The objective on these rows, and its gradient for w and for b. The gradient leaves out the l1 term."""
     value = objective.l1 * sum(map(abs, w)) + objective.l2 * dot(w, w)
     dw = [2 * objective.l2 * wj for wj in w]
@@ -79,7 +79,7 @@ def measure(rows: list[Row], objective: Objective, w: Vector, b: float) -> tuple
 
 
 def descend(
-    rows: list[Row], objective: Objective, w: Vector, b: float, lr: float, plan: Plan, fit_bias: bool
+    rows: list[Row], objective: PlainObjective, w: Vector, b: float, lr: float, plan: DescentPlan, fit_bias: bool
 ) -> tuple[Vector, float, Vector]:
     """Gradient descent. Returns the weights, the bias, and the loss before each update."""
     weight_rules = [update_rule(plan.optimizer) for _ in w]
@@ -208,13 +208,13 @@ def train(
     **options: Unpack[ObjectiveOptions],
 ) -> Result:
     """Gradient descent with the options of `gw.train`: by default, 1,000 steps of `lr` times the gradient."""
-    request = Request(iterations, epochs, batch_size, shuffle, seed, optimizer, decay, standardize)
+    request = DescentRequest(iterations, epochs, batch_size, shuffle, seed, optimizer, decay, standardize)
     inputs.check_request(request, lr)
     rows, objective = inputs.as_problem(X, y, **options)
     plan = request.for_rows(len(rows))
     zero = [0.0] * len(rows[0].x)
     w0, b0 = (inputs.as_weights(start[0], rows), float(start[1])) if start else (zero, 0.0)
-    scaling = Standardization(rows, objective, fit_bias) if standardize else None
+    scaling = PlainStandardization(rows, objective, fit_bias) if standardize else None
     if scaling:
         rows = scaling.rows(rows)
         w0, b0 = scaling.standardized(w0, b0)

@@ -9,7 +9,7 @@ import pytest
 from distributed import Client
 
 import gradwalk as gw
-from gradwalk._sources.partitions import Numbering, Partitions
+from gradwalk._sources.partitions import Partitions, RowNumbering
 
 ROWS = 1200
 
@@ -100,7 +100,7 @@ def test_any_columns_are_cut_at_the_rows_of_X():
     def numbered(found, first_row):
         return [(number, *row) for number, row in enumerate(found, first_row)]
 
-    gathered = Partitions(X[X >= 0], beside).gather(rows, add, Numbering(len, numbered))
+    gathered = Partitions(X[X >= 0], beside).gather(rows, add, RowNumbering(len, numbered))
     assert gathered == [(number, number, word, word, word) for number, word in enumerate(words)]
 
 
@@ -108,5 +108,5 @@ def test_rows_are_numbered_with_no_pass_of_their_own(frame):
     loads = []
     table = dd.from_map(lambda at: loads.append(at) or frame[at : at + 400], [0, 400, 800], meta=frame[:0])
     with dask.config.set(scheduler="sync"):
-        first_rows = Partitions(table, {}).gather(lambda _, X: X, add, Numbering(len, lambda _, first: [first]))
+        first_rows = Partitions(table, {}).gather(lambda _, X: X, add, RowNumbering(len, lambda _, first: [first]))
     assert (first_rows, len(loads)) == ([0, 400, 800], 3)

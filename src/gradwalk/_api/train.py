@@ -12,7 +12,7 @@ from .._columns.options import ColumnOptions
 from .._model.model import Model
 from .._model.schedule import Schedule, ValidationCurve
 from .._objective.objective import Objective
-from .._plain.plan import MOST_ITERATIONS, Request
+from .._plain.plan import MOST_ITERATIONS, DescentRequest
 from .._plain.shuffling import WORD
 from .._rows.line import Line
 from .._runtime.numbers import as_count, as_number
@@ -85,8 +85,8 @@ def train(
     return model
 
 
-def as_request(iterations: Any, options: Mapping[str, Any]) -> Request:
-    given = {name: options[name] for name in options if name in Request._fields and options[name] is not None}
+def as_request(iterations: Any, options: Mapping[str, Any]) -> DescentRequest:
+    given = {name: options[name] for name in options if name in DescentRequest._fields and options[name] is not None}
     if iterations is not None:
         given["iterations"] = iterations
     for name, value in given.items():
@@ -100,7 +100,7 @@ def as_request(iterations: Any, options: Mapping[str, Any]) -> Request:
             given[name] = as_number(value, name, least=0)
         elif name in ("shuffle", "standardize"):
             given[name] = _as_switch(value, name)
-    request = Request(**given)
+    request = DescentRequest(**given)
     request.refuse_conflicts()
     return request
 

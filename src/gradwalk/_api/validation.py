@@ -3,10 +3,10 @@
 from numbers import Real
 from typing import Any
 
+from .._plain.spelling import option
 from .._rows.blocks import Block
 from .._rows.categorical import AVERAGE, CategoricalMatrix
 from .._rows.source import Source
-from .._runtime.spelling import option
 from .._sources.data import Data, is_dask, is_table, open_data
 from .._sources.memory import InMemory
 from .._sources.new_rows import NewRows

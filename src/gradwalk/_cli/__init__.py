@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from .._runtime.spelling import as_flag, speller
+from .._plain.spelling import as_flag, speller
 from .._runtime.text import printable
 from ..reference import DivergenceError
 

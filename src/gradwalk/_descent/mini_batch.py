@@ -6,11 +6,11 @@ Rows in memory are one chunk. A larger file has many: their order is shuffled, a
 import numpy as np
 
 from .._kernels import native
-from .._plain.plan import Plan
+from .._plain.plan import DescentPlan
 from .._rows.blocks import Block
 from .._runtime.progress import Progress
 from .problem import DescentProblem
-from .run import WORK_A_CALL, Run
+from .run import WORK_A_CALL, DescentRun
 from .validation import Validation
 
 ROW_OVERHEAD = 10  # what a row costs beside its multiplications
@@ -18,7 +18,7 @@ LAZY_COST = 4  # of an entry in a lazy update, where a feature in an ordinary up
 LAZY_SHIFT = 32  # a mean over its deviation. Lazy centring loses the digits of its square, so no more than three
 
 
-def _is_lazy(problem: DescentProblem, plan: Plan, gatherer: native.Gatherer) -> bool:
+def _is_lazy(problem: DescentProblem, plan: DescentPlan, gatherer: native.Gatherer) -> bool:
     """Whether an update of sparse rows is to touch only their entries."""
     if gatherer.dense or plan.optimizer or problem.objective.l1 or gatherer.largest_shift > LAZY_SHIFT:
         return False
@@ -37,7 +37,7 @@ class _Chunk:
 
 
 class _Epochs:
-    def __init__(self, run: Run, plan: Plan) -> None:
+    def __init__(self, run: DescentRun, plan: DescentPlan) -> None:
         self.problem, self.descent, self.shuffle = run.problem, run.descent, plan.shuffle
         self.shuffler = native.Shuffler(plan.seed)
         self.loaders = self.problem.source.chunks()
@@ -54,7 +54,7 @@ class _Epochs:
         self.rows_a_call = 1 + int(WORK_A_CALL / row_cost)
 
     def run_one(self, progress: Progress) -> None:
-        """Or as much of one as there are updates left for."""
+        """Run one epoch, or as much of it as there are updates left for."""
         if self.shuffle:
             self.shuffler.shuffle(self.chunk_order)
         for number in self.chunk_order.tolist():
@@ -72,7 +72,7 @@ class _Epochs:
         self.batches.end_epoch()
 
 
-def advance(run: Run, plan: Plan, progress: Progress, validation: Validation | None) -> None:
+def advance(run: DescentRun, plan: DescentPlan, progress: Progress, validation: Validation | None) -> None:
     descent, epochs = run.descent, _Epochs(run, plan)
     while descent.has_updates_left:
         epochs.run_one(progress)

@@ -39,7 +39,10 @@ def gram_repays(source: Source, passes: int) -> bool:
 
 
 class DescentProblem:
-    """`found` is the moments of the rows as they are, and `moments` those of the features that the descent sees."""
+    """An objective on a source's rows, in the coordinates that the descent moves in.
+
+    `found` is the moments of the rows as they are, and `moments` those of the features that the descent sees.
+    """
 
     def __init__(self, source: Source, found: Moments, objective: Objective, fit_bias: bool, standardize: bool) -> None:
         self.source, self.objective, self.fit_bias = source, objective, fit_bias
@@ -117,7 +120,7 @@ class DescentProblem:
         return Line.of(product.weights + 2 * self.l2 * given.weights, product.bias * self.fit_bias).vector
 
     def row_lipschitz(self) -> float:
-        """The same for the loss of the one row that has the largest."""
+        """The largest curvature of any one row's loss."""
         largest = self.source.reduce(_LargestSquare(self.kernel_scaling, self.fit_bias))
         return self.loss.curvature * largest / self.mean_weight
 

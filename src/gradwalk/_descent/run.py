@@ -25,13 +25,13 @@ def _update_rule(optimizer: Optimizer, features: int) -> native.Optimizer | None
 
 
 def _thinning(iterations: int, points: int) -> int:
-    """Less than `THINNING` where a path of so few points would not otherwise reach the end."""
+    """The thinning of the path: `THINNING`, or less where so few points would not otherwise reach the end."""
     if iterations <= points:
         return THINNING
     return max(1, min(THINNING, int(points / (2 + math.log(iterations)))))
 
 
-class Run:
+class DescentRun:
     def __init__(
         self,
         problem: DescentProblem,

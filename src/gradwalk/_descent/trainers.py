@@ -9,7 +9,8 @@ import numpy as np
 
 from .._objective.objective import LEAST_SQUARES, Objective
 from .._plain import rates
-from .._plain.plan import MOST_ITERATIONS, Plan, Request
+from .._plain.plan import MOST_ITERATIONS, DescentPlan, DescentRequest
+from .._plain.spelling import option
 from .._plain.terms import ConvergenceWarning, DivergenceError
 from .._rows.line import Line
 from .._rows.moments import moments
@@ -21,7 +22,7 @@ from .._solvers.minimise import own_threads
 from .._solvers.solution import Solution
 from . import full_batch, mini_batch, verdict
 from .problem import LANCZOS_PASSES, DescentProblem, gram_repays
-from .run import Run
+from .run import DescentRun
 from .validation import Validation
 
 FEW_NUMBERS = 1 << 22  # in X: their d×d moments cost no time that shows, and give the minimum for plots
@@ -30,7 +31,7 @@ HOPELESS = 2  # times its start: an end above this needs no test of convergence
 
 class DescentResult(NamedTuple):
     solution: Solution  # of a divergent run, as far as it was finite
-    plan: Plan
+    plan: DescentPlan
     validation: Validation | None
     minimum: Callable[[], float] | None  # finds the least that the objective can be, if the moments tell
     divergence: DivergenceError | None = None
@@ -42,7 +43,7 @@ def descend(
     objective: Objective,
     fit_bias: bool,
     start: Line,
-    request: Request,
+    request: DescentRequest,
     lr: float | None,
 ) -> DescentResult:
     with own_threads(source):
@@ -55,7 +56,7 @@ def descend(
         problem = DescentProblem(source, found, objective, fit_bias, plan.standardize)
         validation = Validation(held_back, problem.loss, found.full) if held_back else None
         lr = lr or rates.automatic_rate(plan, problem)
-        run = Run(problem, start, plan.iterations, lr, plan.decay, plan.optimizer)
+        run = DescentRun(problem, start, plan.iterations, lr, plan.decay, plan.optimizer)
         with Progress("descent", plan.iterations, " steps") as progress:
             if plan.stochastic:
                 mini_batch.advance(run, plan, progress, validation)
@@ -66,7 +67,7 @@ def descend(
         return _judge(run, DescentResult(solution, plan, validation, verdict.minimum_finder(problem)), start, lr)
 
 
-def _judge(run: Run, outcome: DescentResult, start: Line, lr: float) -> DescentResult:
+def _judge(run: DescentRun, outcome: DescentResult, start: Line, lr: float) -> DescentResult:
     problem, solution, plan = run.problem, outcome.solution, outcome.plan
     if plan.textbook:
         baseline = float(solution.history[0]) if len(solution.history) else solution.value
@@ -81,9 +82,9 @@ def _judge(run: Run, outcome: DescentResult, start: Line, lr: float) -> DescentR
         raise ValueError(TOO_LARGE)
     rose = rates.has_risen(plan, problem, solution.value, baseline)
     if rose:
-        remedy = "lower lr"
+        remedy = f"lower {option('lr')}"
         if not plan.standardize and problem.axes().uneven:
-            remedy += ", or pass standardize=True, as the columns' scales are uneven"
+            remedy += f", or pass {option('standardize', True)}, as the columns' scales are uneven"
         warn(f"the descent ended above its start, at loss {solution.value:.6g}: {remedy}", ConvergenceWarning)
     hopeless = rose and solution.value > HOPELESS * baseline
     solution.converged = not hopeless and verdict.is_minimum(run, solution)
@@ -92,7 +93,7 @@ def _judge(run: Run, outcome: DescentResult, start: Line, lr: float) -> DescentR
 
 
 def _finite_part(solution: Solution) -> Solution:
-    """Up to the last point of its path whose loss did not overflow."""
+    """The solution, cut back to the last point of its path whose loss did not overflow."""
     if math.isfinite(solution.value) or not len(solution.history):
         return solution
     kept = int(np.searchsorted(solution.path_steps, len(solution.history)))
@@ -112,7 +113,7 @@ def climb(source: Source, fit_bias: bool, iterations: int, step: float) -> Solut
     with own_threads(source):
         found = moments(source, full=gram_repays(source, iterations + LANCZOS_PASSES))
         problem = DescentProblem(source, found, LEAST_SQUARES, fit_bias, standardize=False)
-        run = Run(problem, Line.zero(source.columns), iterations, step)
+        run = DescentRun(problem, Line.zero(source.columns), iterations, step)
         run.descent.climb(Line.of(found.x.mean_square, 1).vector)
         with Progress("climb", iterations, " steps") as progress:
             full_batch.advance(run, progress)
@@ -124,7 +125,7 @@ def climb(source: Source, fit_bias: bool, iterations: int, step: float) -> Solut
         return solution
 
 
-def _wants_gram(request: Request, source: Source, lr: float | None) -> bool:
+def _wants_gram(request: DescentRequest, source: Source, lr: float | None) -> bool:
     if not (request.batch_size and request.batch_size < source.rows):
         return gram_repays(source, request.for_rows(1).iterations + LANCZOS_PASSES)
     # Batches need it only for the Lipschitz constant, and the trace alone mostly clears a rate that suits them.

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
-
 from .._linalg.rank import GRAM_CONDITION
-from .._plain.plan import Plan
+from .._objective.objective import Objective
+from .._plain.plan import DescentPlan
 from .._plain.terms import Adam
 from .._rows.moments import Moments
 from .._solvers.minimise import minimise
 from .._solvers.select import WIDEST
 from .._solvers.solution import CONVERGED, Solution
+from .._solvers.sufficient_statistics import SufficientStatistics
 from .._solvers.whitening import by_cholesky, gram
 from .problem import DescentProblem
-from .run import Run
+from .run import DescentRun
 
 NEAR_EXACT = 1e-12  # of the targets' mean square: the gradient at a lower loss is mostly rounding
 FIRST_TRY = 2  # steps of `fit`, which mostly show that there is better to be had
@@ -23,8 +23,8 @@ KEPT_FEATURES = 100  # a model keeps the moments of up to so many, which take 80
 SETTLED = 5  # e-foldings of the error along the flattest axis, after which what is left is not for want of time
 
 
-def is_minimum(run: Run, solution: Solution) -> bool:
-    """From the last gradient if that can tell, which a corner or a near-exact fit prevents."""
+def is_minimum(run: DescentRun, solution: Solution) -> bool:
+    """Whether the descent ended at the minimum. The last gradient tells, except at a corner or a near-exact fit."""
     problem, value = run.problem, solution.value
     moments, loss, penalty = problem.moments, problem.loss, problem.objective.penalty
     if loss.smooth and value > NEAR_EXACT * moments.y.mean_square:
@@ -41,7 +41,7 @@ def is_minimum(run: Run, solution: Solution) -> bool:
 
 
 def _fit_does_no_better(problem: DescentProblem, solution: Solution) -> bool:
-    """Going on from where the descent ended."""
+    """Whether `fit`, started from where the descent ended, finds no lower objective."""
     needs_gram = not problem.smooth
     if needs_gram and problem.features > WIDEST:
         return False
@@ -64,25 +64,18 @@ def _fit_does_no_better(problem: DescentProblem, solution: Solution) -> bool:
 
 
 def minimum_finder(problem: DescentProblem) -> Callable[[], float] | None:
-    """Only plots want the least value of the objective, so it is found when they ask. This holds no rows."""
+    """A function that finds the objective's least value from the moments alone. Only plots call it."""
     known = problem.quadratic and not problem.objective.l1 and problem.moments.full
     if not known or problem.features > KEPT_FEATURES:
         return None
-    return partial(_least_value, problem.moments, problem.fit_bias, problem.loss.curvature, problem.l2)
+    return partial(_least_value, problem.moments, problem.objective, problem.fit_bias)
 
 
-def _least_value(moments: Moments, fit_bias: bool, curvature: float, l2: float) -> float:
-    """By the normal equations, scaled to a unit diagonal."""
-    x, y = moments.x, moments.y
-    hessian = moments.gram(fit_bias) + 2 * l2 / curvature * np.eye(len(x.mean))
-    with_target = moments.covariance[:-1, -1] + (0 if fit_bias else x.mean * y.mean)
-    scale = np.sqrt(np.where(hessian.diagonal() > 0, hessian.diagonal(), 1))
-    weights = np.linalg.lstsq(hessian / np.outer(scale, scale), with_target / scale, rcond=None)[0] / scale
-    unexplained = y.about_centre(fit_bias) - with_target @ weights
-    return curvature / 2 * max(float(unexplained), 0.0)
+def _least_value(moments: Moments, objective: Objective, fit_bias: bool) -> float:
+    return minimise(SufficientStatistics(moments, None).rows(), objective, fit_bias).value
 
 
-def stop_reason(problem: DescentProblem, plan: Plan, lr: float, converged: bool) -> str:
+def stop_reason(problem: DescentProblem, plan: DescentPlan, lr: float, converged: bool) -> str:
     manner = []
     if plan.stochastic:
         epochs = plan.iterations / plan.updates_per_epoch
@@ -99,7 +92,7 @@ def stop_reason(problem: DescentProblem, plan: Plan, lr: float, converged: bool)
     return f"ran {plan.iterations:,} iterations{aside} at rate {lr:g}, and ended {ending}"
 
 
-def _remedy(problem: DescentProblem, plan: Plan, lr: float) -> str:
+def _remedy(problem: DescentProblem, plan: DescentPlan, lr: float) -> str:
     axes = problem.axes()
     adam = isinstance(plan.optimizer, Adam)
     had_time = not adam and lr * plan.duration * axes.flattest / (1 - plan.beta) > SETTLED

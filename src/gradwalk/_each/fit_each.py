@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from .._api.driver import FitSettings
 from .._api.options import FitOptions
-from .._runtime.spelling import option
+from .._plain.spelling import option
 from .._sources.data import is_table
 from .fitter import Fitter
 from .groups import fit_groups

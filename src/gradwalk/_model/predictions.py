@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inference.student import critical_t
+from .._plain.spelling import option
 from .._rows.moments import Moments
 from .._rows.new_block import NewBlock
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats
-from .._runtime.spelling import option
 from .._runtime.text import listed, printable
 from .._sources.new_rows import NewRows
 from .._sources.prediction import as_examples, predict

@@ -4,7 +4,7 @@ import math
 import random
 from typing import NamedTuple
 
-from .inputs import Objective, Row, Vector, dot
+from .inputs import PlainObjective, Row, Vector, dot
 from .rates import CONSTANT_COLUMN, Axes
 from .terms import Quantile
 
@@ -14,7 +14,7 @@ FIRST_LOOK = 20  # power steps, after which an estimate is within `MARGIN` of th
 MARGIN = 0.6
 
 
-class Column(NamedTuple):
+class ColumnSpread(NamedTuple):
     mean: float
     variance: float
 
@@ -27,20 +27,20 @@ class Column(NamedTuple):
         return self.variance > (CONSTANT_COLUMN * self.mean) ** 2
 
 
-def columns_of(rows: list[Row]) -> list[Column]:
-    """Weighted, as the loss is."""
+def columns_of(rows: list[Row]) -> list[ColumnSpread]:
+    """Each column's mean and variance, weighted as the loss is."""
     columns = []
     for j in range(len(rows[0].x)):
         mean = math.fsum(row.s * row.x[j] for row in rows) / len(rows)
         variance = math.fsum(row.s * (row.x[j] - mean) ** 2 for row in rows) / len(rows)
-        columns.append(Column(mean, variance))
+        columns.append(ColumnSpread(mean, variance))
     return columns
 
 
-class Standardization:
+class PlainStandardization:
     """z = (x − centre)·factor. Centring needs an intercept: the bias, or an unpenalised constant column."""
 
-    def __init__(self, rows: list[Row], objective: Objective, fit_bias: bool) -> None:
+    def __init__(self, rows: list[Row], objective: PlainObjective, fit_bias: bool) -> None:
         columns = columns_of(rows)
         constant = [j for j, column in enumerate(columns) if column.mean and not column.varies]
         self.intercept = constant[0] if constant and not (fit_bias or objective.l1 or objective.l2) else None
@@ -78,7 +78,7 @@ class Standardization:
 class RowCurvatures:
     """The `Curvatures` of an objective on a list of rows."""
 
-    def __init__(self, rows: list[Row], objective: Objective, fit_bias: bool) -> None:
+    def __init__(self, rows: list[Row], objective: PlainObjective, fit_bias: bool) -> None:
         self.rows, self.fit_bias = rows, fit_bias
         self.quadratic = isinstance(objective.loss, str)
         self.smooth = not isinstance(objective.loss, Quantile)
@@ -87,7 +87,7 @@ class RowCurvatures:
         self.loss_curvature = 2 if objective.loss == "squared" else 1  # the most that ℓ″ can be
 
     def lipschitz(self, harmless: float = 0.0) -> float:
-        """By power iteration."""
+        """The Hessian's largest eigenvalue, by power iteration."""
         design = [[*row.x, float(self.fit_bias)] for row in self.rows]
         columns = list(zip(*design, strict=True))
         row_curvatures = [self.loss_curvature * row.s / len(self.rows) for row in self.rows]

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from operator import mul
 from typing import Any, NamedTuple, TypeAlias, TypedDict
 
-from .plan import Request
+from .plan import DescentRequest
 from .shuffling import WORD
 from .terms import Loss
 
@@ -19,7 +19,7 @@ class Row(NamedTuple):
     s: float  # its sample weight over the mean of them all
 
 
-class Objective(NamedTuple):
+class PlainObjective(NamedTuple):
     loss: Loss = "squared"
     l1: float = 0.0
     l2: float = 0.0
@@ -53,7 +53,7 @@ def as_examples(X: Any, w: Vector) -> tuple[list[Vector], bool]:
 
 def as_problem(
     X: Any, y: Any, loss: Loss = "squared", sample_weight: Any = None, l1: float = 0.0, l2: float = 0.0
-) -> tuple[list[Row], Objective]:
+) -> tuple[list[Row], PlainObjective]:
     examples = [as_vector(x) for x in X]
     targets = [target for value in y for target in as_vector(value)]
     s = [1.0] * len(examples) if sample_weight is None else as_vector(sample_weight)
@@ -65,7 +65,7 @@ def as_problem(
         raise ValueError("l1, l2 and sample weights cannot be negative, nor the weights all zero")
     mean_weight = sum(s) / len(s)
     rows = [Row(x, target, weight / mean_weight) for x, target, weight in zip(examples, targets, s, strict=True)]
-    return rows, Objective(loss, float(l1), float(l2))
+    return rows, PlainObjective(loss, float(l1), float(l2))
 
 
 def as_weights(weights: Any, rows: list[Row]) -> Vector:
@@ -75,7 +75,7 @@ def as_weights(weights: Any, rows: list[Row]) -> Vector:
     return w
 
 
-def check_request(request: Request, lr: float | None) -> None:
+def check_request(request: DescentRequest, lr: float | None) -> None:
     request.refuse_conflicts()
     if min(request.iterations or 0, request.epochs or 0) < 0 or (lr is not None and not lr > 0):
         raise ValueError("iterations and epochs must be 0 or more, and lr positive")

@@ -4,13 +4,14 @@ import math
 import sys
 from typing import NamedTuple
 
+from .spelling import option
 from .terms import Adam, Momentum, Optimizer
 
 DEFAULT_ITERATIONS = 1000
 MOST_ITERATIONS = 1_000_000_000  # the history takes 8 bytes for each
 
 
-class Plan(NamedTuple):
+class DescentPlan(NamedTuple):
     iterations: int  # updates
     rows: int
     batch_size: int  # at most `rows`
@@ -39,7 +40,7 @@ class Plan(NamedTuple):
 
     @property
     def beta(self) -> float:
-        """Of momentum. A steady gradient then moves the point 1 / (1 − beta) times as far."""
+        """Momentum's beta, or zero. A steady gradient moves the point 1 / (1 − beta) times as far."""
         return self.optimizer.beta if isinstance(self.optimizer, Momentum) else 0.0
 
     @property
@@ -52,7 +53,7 @@ class Plan(NamedTuple):
         return 1 + math.log1p(slowing) / self.decay
 
 
-class Request(NamedTuple):
+class DescentRequest(NamedTuple):
     """A plan as users give it, before the number of rows is known."""
 
     iterations: int | None = None
@@ -66,13 +67,16 @@ class Request(NamedTuple):
 
     def refuse_conflicts(self) -> None:
         if self.iterations is not None and self.epochs is not None:
-            raise ValueError("give iterations or epochs, not both: an epoch is as many iterations as there are batches")
+            either = f"{option('iterations')} or {option('epochs')}"
+            raise ValueError(f"give {either}, not both: an epoch is as many iterations as there are batches")
         if not (self.optimizer is None or isinstance(self.optimizer, Momentum | Adam)):
             raise ValueError(f"optimizer must be gw.Momentum(), gw.Adam() or None, not {self.optimizer!r:.60}")
 
-    def for_rows(self, rows: int) -> Plan:
+    def for_rows(self, rows: int) -> DescentPlan:
         batch_size = min(self.batch_size or rows, rows)
         iterations = DEFAULT_ITERATIONS if self.iterations is None else self.iterations
         decay = float(self.decay)
-        plan = Plan(iterations, rows, batch_size, self.shuffle, self.seed, self.optimizer, decay, self.standardize)
+        plan = DescentPlan(
+            iterations, rows, batch_size, self.shuffle, self.seed, self.optimizer, decay, self.standardize
+        )
         return plan if self.epochs is None else plan._replace(iterations=self.epochs * plan.updates_per_epoch)

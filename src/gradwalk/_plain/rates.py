@@ -9,7 +9,8 @@ its loss.
 import math
 from typing import NamedTuple, Protocol
 
-from .plan import Plan
+from .plan import DescentPlan
+from .spelling import option
 from .terms import Adam, Momentum
 
 JUST_UNDER = 0.999  # keeps the kernels and the reference, whose last bits differ, off a tie when a rate is rounded
@@ -49,10 +50,10 @@ class Curvatures(Protocol):
         """The Hessian's largest eigenvalue; or anything below `harmless`, if it is."""
 
     def row_lipschitz(self) -> float:
-        """The same for the loss of the one row that has the largest."""
+        """The largest curvature of any one row's loss."""
 
     def mean_row_lipschitz(self) -> float:
-        """And their mean over the rows, which is the trace of the loss's Hessian."""
+        """The mean curvature of the rows' losses, which is the trace of the loss's Hessian."""
 
     def axes(self) -> Axes: ...
 
@@ -60,12 +61,13 @@ class Curvatures(Protocol):
         """The weight that would give the largest feature, or the bias, the size of the targets."""
 
 
-def automatic_rate(plan: Plan, curvatures: Curvatures) -> float:
-    """About half the stable limit, or less if that would leave much noise. It has two digits, to be typed again."""
+def automatic_rate(plan: DescentPlan, curvatures: Curvatures) -> float:
+    """A rate of two digits: about half the stable limit, or less if that would leave much noise."""
     if isinstance(plan.optimizer, Adam):
         rate = _adam_rate(plan, curvatures)
     elif not curvatures.smooth:
-        raise ValueError("quantile loss has no curvature to choose a rate from: give lr, or optimizer=gw.Adam()")
+        remedy = f"give {option('lr')}, or {option('optimizer', Adam())}"
+        raise ValueError(f"quantile loss has no curvature to choose a rate from: {remedy}")
     elif not (lipschitz := curvatures.lipschitz()):
         rate = 1.0
     elif plan.stochastic:
@@ -75,8 +77,8 @@ def automatic_rate(plan: Plan, curvatures: Curvatures) -> float:
     return float(f"{rate:.2g}")
 
 
-def _safe_rate(plan: Plan, curvatures: Curvatures, lipschitz: float) -> float:
-    """At which the batches' noise cannot feed on itself, and no one batch undoes the work of the others."""
+def _safe_rate(plan: DescentPlan, curvatures: Curvatures, lipschitz: float) -> float:
+    """A rate at which the batches' noise cannot feed on itself, and no one batch undoes the others' work."""
     sharpest_row, updates = curvatures.row_lipschitz(), plan.updates_per_epoch
     of_last = _sampling(plan.rows, plan.last_batch_size)
     over_an_epoch = ((updates - 1) * _sampling(plan.rows, plan.batch_size) + of_last) / updates
@@ -93,16 +95,16 @@ def _sampling(rows: int, batch_size: int) -> float:
     return (rows - batch_size) / (batch_size * (rows - 1))
 
 
-def _quiet_rate(plan: Plan, curvatures: Curvatures) -> float:
-    """The noise left at the end grows with the rate, so a long run takes a low one, as 1/√updates."""
+def _quiet_rate(plan: DescentPlan, curvatures: Curvatures) -> float:
+    """A rate that leaves little noise at the end. The noise grows with the rate, so this falls as 1/√updates."""
     flattest = curvatures.axes().flattest
     rows_a_coefficient = plan.duration * plan.batch_size / (curvatures.features + 1)
     e_foldings = max(SETTLING * math.sqrt(rows_a_coefficient), LEAST_E_FOLDINGS)  # wanted along the flattest axis
     return JUST_UNDER * (1 - plan.beta) * e_foldings / (flattest * plan.duration) if flattest else math.inf
 
 
-def _adam_rate(plan: Plan, curvatures: Curvatures) -> float:
-    """Adam moves each coordinate by up to lr an update, so the rate is a distance shared among the updates."""
+def _adam_rate(plan: DescentPlan, curvatures: Curvatures) -> float:
+    """Adam's rate: a distance shared among the updates, as each moves a coordinate by up to the rate."""
     duration = max(plan.duration, ADAM_SHORTEST)
     share = ADAM_TRAVEL / math.sqrt(duration)
     if plan.stochastic:  # batches leave noise in proportion to the rate and to the number of features
@@ -112,7 +114,7 @@ def _adam_rate(plan: Plan, curvatures: Curvatures) -> float:
     return JUST_UNDER * share * (curvatures.typical_weight() or 1.0)
 
 
-def _stable_product(plan: Plan) -> float:
+def _stable_product(plan: DescentPlan) -> float:
     """The largest rate times curvature at which full-batch descent on a parabola does not grow."""
     match plan.optimizer:
         case Momentum(beta, nesterov):
@@ -130,8 +132,8 @@ class Limit(NamedTuple):
     uneven: bool
 
 
-def broken_limit(plan: Plan, curvatures: Curvatures, lr: float, end: float, baseline: float) -> Limit | None:
-    """If the run diverged. `end` is its last objective, and `baseline` one that it should have beaten."""
+def broken_limit(plan: DescentPlan, curvatures: Curvatures, lr: float, end: float, baseline: float) -> Limit | None:
+    """The limit that a divergent run broke, or None. `end` is its last objective, and `baseline` one to beat."""
     product = _stable_product(plan)
     last_rate = lr / (1 + plan.decay * max(plan.iterations - 1, 0))
     adam = isinstance(plan.optimizer, Adam)
@@ -150,7 +152,7 @@ def broken_limit(plan: Plan, curvatures: Curvatures, lr: float, end: float, base
     return Limit(min(safe, lr / 2), False, uneven)
 
 
-def has_risen(plan: Plan, curvatures: Curvatures, end: float, baseline: float) -> bool:
+def has_risen(plan: DescentPlan, curvatures: Curvatures, end: float, baseline: float) -> bool:
     """Whether a run that did not diverge still deserves a warning."""
     always_falls = plan.textbook and curvatures.quadratic
     return not always_falls and end > baseline * (1 + ROUNDING)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from .plan import Plan
+from .plan import DescentPlan
 
 WORD = 2**64
 
 
 def uniform_numbers(seed: int) -> Iterator[float]:
-    """From 0 up to 1, by SplitMix64 (Steele, Lea and Flood 2014)."""
+    """Numbers from 0 up to 1, by SplitMix64 (Steele, Lea and Flood 2014)."""
     state = int(seed)
     while True:
         state = (state + 0x9E3779B97F4A7C15) % WORD
@@ -24,7 +24,7 @@ def shuffle(order: list[int], uniform: Iterator[float]) -> None:
         order[i], order[chosen] = order[chosen], order[i]
 
 
-def batches(plan: Plan) -> Iterator[list[int]]:
+def batches(plan: DescentPlan) -> Iterator[list[int]]:
     """The row numbers of each batch, epoch after epoch. An epoch's last batch may be short."""
     order = list(range(plan.rows))
     uniform = uniform_numbers(plan.seed)

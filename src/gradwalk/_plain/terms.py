@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, TypeAlias
 
+from .spelling import option
+
 
 @dataclass(frozen=True)
 class Huber:
@@ -104,7 +106,7 @@ class DivergenceError(ArithmeticError):
             fault = f"is too high for this data, on which {self.max_lr:.2g} is safe"
         remedy = "Lower it"
         if self.uneven:
-            remedy = "The columns' scales are uneven, so pass standardize=True. Or lower the rate"
+            remedy = f"The columns' scales are uneven, so pass {option('standardize', True)}. Or lower the rate"
         return (
             f"the descent diverges: the learning rate {self.lr:g} {fault}. "
             f"{remedy}, leave it out to have one chosen, or use fit"

@@ -75,11 +75,11 @@ class Block(ABC):
 
     @abstractmethod
     def _converted(self) -> "Block":
-        """With a copy of X that they can."""
+        """A block with a copy of X that the kernels can read."""
 
     @abstractmethod
     def products(self, rows: Any, origin: Floats, full: bool) -> Floats:
-        """For z = √s·([x, y] − origin, 1): ZᵀZ if `full`, else its last row above its diagonal."""
+        """ZᵀZ if `full`, else its last row above its diagonal, where z = √s·([x, y] − origin, 1)."""
 
     @abstractmethod
     def head(self, count: int) -> Floats:
@@ -155,7 +155,7 @@ class Block(ABC):
         return self.parts(count - count % 2)
 
     def _block_size(self, cells: int) -> int:
-        """In numbers, of which there are `cells` in all."""
+        """How many numbers each block should hold, of `cells` in all."""
         if self.in_place:
             if cells <= ONE_BLOCK:
                 return cells

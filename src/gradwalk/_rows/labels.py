@@ -31,7 +31,7 @@ def labels_of(block: Block, labelling: Labelling) -> Indices:
 
 
 def rows_by_code(codes: Indices, wanted: Any) -> Iterator[tuple[int, Indices]]:
-    """For each of these codes, its rows in rising order."""
+    """Each wanted code with its rows, in rising order."""
     rows = np.flatnonzero(np.isin(codes, wanted))
     rows = rows[np.argsort(codes[rows], kind="stable")]
     starts = np.flatnonzero(np.diff(codes[rows], prepend=-1))

@@ -236,7 +236,7 @@ def moments(source: Source, *, full: bool = True) -> Moments:
 
 
 def checked(found: Moments) -> Moments:
-    """The same moments, unless their rows cannot be fitted."""
+    """The moments as they are, after refusing rows that cannot be fitted."""
     if not found.weight:
         raise ValueError(NO_WEIGHT if found.rows else "there are no rows")
     if found.weight < LEAST_WEIGHT:

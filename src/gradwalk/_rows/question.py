@@ -36,5 +36,5 @@ class Question(Generic[Answer]):
         return whole.split(SQUARE_ROWS * d)
 
     def answer_serially(self, whole: Block) -> Answer:
-        """For callers that are already one of many running at once."""
+        """The answer for these rows on one thread, for callers that are already one of many running at once."""
         return reduce(self.merge, map(self.answer, self.blocks(whole)))

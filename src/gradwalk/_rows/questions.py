@@ -21,7 +21,7 @@ HISTOGRAM_BINS = 2050  # 48 kB with their bounds. More would need fewer passes, 
 
 @dataclass
 class Predictions(Question[bool]):
-    """Write x·w + b to `out`, and answer whether all are finite."""
+    """Whether every x·w + b is finite. They are written to `out`."""
 
     w: Floats
     b: float
@@ -121,7 +121,7 @@ def residuals(block: Block, point: Line, *, exact: bool = False) -> Floats:
 
 
 class Bins(NamedTuple):
-    """For each bin of a histogram of |r|: its rows' weight, and the extremes among them."""
+    """A histogram of |r|: the weight of each bin's rows, and the extremes among them."""
 
     weight: Floats
     smallest: Floats
@@ -130,7 +130,7 @@ class Bins(NamedTuple):
 
 @dataclass
 class Histogram(Question[Bins]):
-    """The bins are finest from `low` to `high`. The first and the last take what lies outside."""
+    """A histogram of |r| whose bins are finest from `low` to `high`. The first and last take what lies outside."""
 
     point: Line
     low: float

@@ -39,7 +39,7 @@ class Source(ABC):
         return _Mapped(self, change, columns, share)
 
     def map_once(self, change: Change) -> "Source":
-        """The same view, for many passes: rows that are collected already are changed once and kept."""
+        """A view like `map`'s for many passes: rows that are collected already are changed once and kept."""
         return self.map(change)
 
     def collect(self, *, by_rows: bool = False) -> Block:

@@ -14,7 +14,7 @@ from typing import Any
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """Covers the libraries that are loaded now. SciPy has its own, so import what you need of it first."""
+    """Hold the BLAS libraries that are loaded now to one thread. SciPy has its own, so import it first."""
     with ExitStack() as on_exit:
         with _shared.lock:
             _shared.users[threading.get_ident()] += 1

@@ -8,7 +8,7 @@ DELAY = 1.0  # seconds
 
 
 class Progress:
-    """`with Progress("reading", size, "B") as bar: bar.advance(n)`. The total may be None."""
+    """A bar, used as `with Progress("reading", size, "B") as bar: bar.advance(n)`. The total may be None."""
 
     def __init__(self, label: str, total: int | None, unit: str) -> None:
         self._look: dict[str, Any] = {"desc": label, "total": total, "unit": unit}

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from .._objective.objective import Objective
 from .._objective.penalties import Penalty
+from .._plain.spelling import option
 from .._rows.source import Source
-from .._runtime.spelling import option
 
 WIDEST = 4096  # features for which a d×d matrix is made: 134 MB, and seconds to factorise
 TRIAL_FEATURES = 500  # above this, a method with no d×d matrix may be done before one could be factorised

@@ -25,7 +25,7 @@ from .._rows.question import Answer, Question
 from .._rows.source import Source
 from .._runtime.options import is_label
 from .labels import as_labels, coded
-from .partitions import Numbering, Partitions, is_array, whole_rows
+from .partitions import Partitions, RowNumbering, is_array, whole_rows
 from .table import as_block
 
 Result = TypeVar("Result")
@@ -91,7 +91,7 @@ class OnCluster(Source):
         self.numbered = self.numbered or question.numbered
         if self.numbered:
             known = self.row_counts.sizes if self.row_counts else None if self.plan else self.partitions.lengths
-            numbering = Numbering(_rows_used, partial(_ask_numbered, question), known)
+            numbering = RowNumbering(_rows_used, partial(_ask_numbered, question), known)
             answer, row_counts = self.partitions.gather(self._block, partial(_merge, question), numbering)
         else:
             answer, row_counts = self.partitions.gather(partial(_ask, question, self._block), partial(_merge, question))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from .._plain.spelling import option
 from .._rows.arrays import as_column
 from .._rows.new_block import NewBlock
 from .._rows.question import Answer
@@ -16,7 +17,6 @@ from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats, require_finite
 from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
-from .._runtime.spelling import option
 from .._runtime.text import listed, printable, unnamed_features
 from .data import is_dask, is_table
 from .prediction import as_examples

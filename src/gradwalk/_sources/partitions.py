@@ -53,7 +53,7 @@ class Pieces:
         return pieces
 
 
-class Numbering(NamedTuple):
+class RowNumbering(NamedTuple):
     """A second step for each partition's result, which is told how many rows were used before its own."""
 
     used: Callable[[Any], int]  # the rows of a result
@@ -81,7 +81,7 @@ class Partitions:
             self._columns = {name: column.delayed for name, column in self._lazy.items()}
 
     def gather(
-        self, work: Callable[..., Any], merge: Callable[[Result, Result], Result], numbering: Numbering | None = None
+        self, work: Callable[..., Any], merge: Callable[[Result, Result], Result], numbering: RowNumbering | None = None
     ) -> Result:
         """Merge `work(where, X, **beside)` over the partitions in order, in a tree, on the current scheduler."""
         try:
@@ -94,7 +94,7 @@ class Partitions:
         return reply.result
 
     def _compute(
-        self, work: Callable[..., Result], merge: Callable[[Result, Result], Result], numbering: Numbering | None
+        self, work: Callable[..., Result], merge: Callable[[Result, Result], Result], numbering: RowNumbering | None
     ) -> "Reply[Result]":
         run = delayed(partial(_run, work, self._doubts), traverse=False)
         level = [
@@ -125,7 +125,7 @@ class Partitions:
 
     @property
     def lengths(self) -> Sequence[int] | None:
-        """Of X's partitions, if they are known."""
+        """The lengths of X's partitions, if they are known."""
         return self._X.lengths
 
     def _find_doubts(self, X: Any) -> dict[str, Doubt]:
@@ -190,7 +190,7 @@ def _run(
     return Reply(work(where, X, **beside), comparisons)
 
 
-def _first_rows(replies: list[Any], numbering: Numbering) -> Iterable[Any]:
+def _first_rows(replies: list[Any], numbering: RowNumbering) -> Iterable[Any]:
     """Unknown counts are passed along within the one computation, so that no partition is read twice."""
     count = delayed(partial(_used, numbering.used), traverse=False)
     return accumulate(numbering.known or map(count, replies[:-1]), initial=0)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._kernels import native
+from .._plain.spelling import option
 from .._rows.blocks import Block
 from .._rows.source import Source
 
@@ -17,7 +18,9 @@ def hold_back(source: Source, share: float, seed: int) -> tuple[Source, Source]:
     if not source.collected:
         return source.map(training.of, share=1 - share), source.map(held.of, share=share)
     if not 0 < held.count(int(source.rows)) < source.rows:
-        raise ValueError(f"validation={share:g} of {source.rows:,} row(s) leaves none to validate on, or none to train")
+        raise ValueError(
+            f"{option('validation', share)} of {source.rows:,} row(s) leaves none to validate on, or none to train"
+        )
     source.collect().refuse_bad_values()  # while the rows still have the user's numbers
     return source.map_once(training.of), source.map_once(held.of)
 

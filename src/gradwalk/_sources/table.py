@@ -43,7 +43,7 @@ class InParts(Source):
         self._passes = 0
 
     def reduce(self, question: Question[Answer]) -> Answer:
-        """From the second pass on, the parts are kept if they all fit."""
+        """The answer for all the parts. From the second pass on, they are kept in memory if they all fit."""
         keep = self._passes and self.itemsize * (self.stored + self.rows) <= KEPT_BYTES
         self._passes += 1
 
