@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Callable
 from contextvars import ContextVar
+from dataclasses import is_dataclass
 
 ANY_VALUE = object()  # the message leaves the value to the user
 FLAGS = {"y": "target", "fit_bias": "bias"}  # those that are not the option's own name
@@ -18,6 +19,8 @@ def as_keyword(name: str, value: object) -> str:
     """The option as Python spells it."""
     if value is ANY_VALUE:
         return name
+    if is_dataclass(value):  # an optimizer with its usual settings
+        return f"{name}=gw.{type(value).__name__}()"
     return f"{name}={json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)}"
 
 
@@ -30,7 +33,7 @@ def as_flag(name: str, value: object) -> str:
         return f"--no-{flag}"
     if isinstance(value, list | tuple):
         return " ".join(as_flag(name, each) for each in value)
-    text = str(value)
+    text = type(value).__name__.lower() if is_dataclass(value) else str(value)
     return f"--{flag}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"
 
 
