@@ -14,7 +14,7 @@ from prepared import prepare
 import gradwalk as gw
 from gradwalk._columns import batch, sketch
 from gradwalk._columns.new_rows import encode
-from gradwalk._columns.profile import says_id
+from gradwalk._columns.roles import says_id
 from gradwalk._columns.texts import TextIndex
 from gradwalk._io import csv
 from gradwalk._io.arrow import from_texts

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from gradwalk._io.arrow import from_texts
-from gradwalk._io.cells import FEW_CELLS, Kind, check_units, interpret, not_a_number, understand
+from gradwalk._io.cells import FEW_CELLS, Kind, clashing_units, interpret, understand
 
 AMOUNTS = [
     ("30%", 0.3, "%"),
@@ -74,15 +74,9 @@ def test_many_cells_read_as_each_does_alone(forms, mark, seed):
 
 @pytest.mark.parametrize("units", [("kg", "Kg"), ("year", "years"), ("$", ""), ("sq ft", "sq. ft.")])
 def test_spellings_of_one_unit_agree(units):
-    assert check_units(dict.fromkeys(units, "here")) is None
+    assert not clashing_units(units)
 
 
 @pytest.mark.parametrize("units", [("kg", "lb"), ("mW", "MW"), ("m", "ms"), ("$", "€"), ("%", ""), ("kg", "")])
 def test_two_units_are_both_named(units):
-    with pytest.raises(ValueError, match=f"line 3.*line 2.*'[{units[0]}]+' and ('{units[1]}'|none)"):
-        check_units(dict(zip(units, ["line 2", "line 3"], strict=True)))
-
-
-def test_a_dash_may_be_zero_or_missing():
-    assert "zero" in str(not_a_number("here", "$ -", False))
-    assert "missing='–'" in str(not_a_number("here", "–", False))
+    assert clashing_units(units) == [*units]

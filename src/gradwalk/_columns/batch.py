@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import isfinite, nan
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -25,19 +25,34 @@ Result = TypeVar("Result")
 PART_CELLS = 1 << 19  # 4 MB of numbers at a time: they stay in the cache between being made and being used
 MOST_CODED = 1 << 17  # distinct cells: coding more would leave the cache, and they are likely to be ids
 TALL = 1 << 14  # rows: from here, a column's numbers take longer than the Python around them
+EXACT = 2**53  # floats hold every whole number below this
+MOST_STRAYS = 10  # different unreadable cells in a column: more are no codes for a missing value
+DAYS = "days"  # the unit of a duration
+
+Origin: TypeAlias = Literal["number", "truth", "date", "duration"]
 
 
 class NumberColumn(NamedTuple):
+    """A column that came as numbers, or as values of a type that numbers stand for."""
+
     values: NDArray[Any]  # in the table's own memory where possible; NaN for a missing value
     missing: int = 0  # how many
-    dated: bool = False  # days that were dates
+    origin: Origin = "number"  # dates and durations are in days
+    infinite: bool = False  # whether any value is
+
+    @property
+    def dated(self) -> bool:
+        return self.origin in ("date", "duration")
 
 
 class TextColumn(NamedTuple):
+    """A column as text, with each distinct cell held once where that pays."""
+
     cells: Texts  # a blank stands for a missing value
     codes: Codes | None = None  # each row's cell; None if there is one cell a row
     declared: bool = False  # a category by its type, with the cells in their declared order
-    typed: bool = False  # we spelt the cells, from numbers, dates or truths
+    spelt: bool = False  # we wrote the cells, from numbers, dates or truths
+    nulls: Mask | None = None  # the rows that pandas holds as null, which may have been NA in its file
 
     def by_row(self, by_cell: NDArray[Any]) -> NDArray[Any]:
         return by_cell if self.codes is None else by_cell.take(self.codes)
@@ -58,13 +73,27 @@ class TextColumn(NamedTuple):
 ParsedColumn: TypeAlias = NumberColumn | TextColumn
 
 
+class ColumnError(ValueError):
+    """A column that cannot be read as it was taken to be. Its message names no option that chooses columns."""
+
+    def __init__(self, message: str, strays: Sequence[str] = (), as_category: bool = False) -> None:
+        super().__init__(message)
+        self.strays = tuple(strays)  # the cells at fault, if it would be read once they count as missing
+        self.as_category = as_category  # whether it would be read as a category
+
+    def merge(self, later: "ColumnError") -> "ColumnError":
+        """The first error of a column, with the strays of two batches."""
+        strays = [*dict.fromkeys(self.strays + later.strays)] if self.strays and later.strays else []
+        return ColumnError(str(self), strays[: MOST_STRAYS + 1], self.as_category)
+
+
 class Rules(NamedTuple):
     """How cells are read. A model keeps those it was trained with."""
 
     missing_numbers: tuple[float, ...] = ()
     missing_texts: tuple[str, ...] = ()
     whole_percent: bool = False  # 30% is 30
-    blank_matches_na: bool = True  # in new rows, any missing cell matches a level such as NA
+    blank_matches_na: bool = False  # in new rows, any missing cell matches a level such as NA
     null_matches_na: bool = True  # a null in a pandas frame does, as pandas reads that level as one
     codes_by_meaning: bool = True  # a new cell 1 matches the level True, and CO does not match Co
     decimal: str | None = None  # the training table's mark, for new rows that do not show theirs
@@ -82,6 +111,7 @@ class Batch:
     columns: dict[str, ParsedColumn] = field(default_factory=dict)
     matrix: Any = None  # (rows, columns)
     slots: dict[str, int] = field(default_factory=dict)  # key → position in the matrix
+    typed: bool = False  # the table has types of its own, and holds some column as numbers
 
     def __len__(self) -> int:
         return len(self.places)
@@ -90,8 +120,12 @@ class Batch:
         return self.columns.get(key) or NumberColumn(self.matrix[:, self.slots[key]])
 
     def text(self, key: str) -> TextColumn:
+        """The column as text, however it came."""
         column = self[key]
-        return column if isinstance(column, TextColumn) else to_text(column.values)
+        if isinstance(column, TextColumn):
+            return column
+        values = column.values
+        return to_text(arrow.from_numpy(values == 1, values != values) if column.origin == "truth" else values)
 
     def place(self, key: str, row: int) -> str:
         return self.places.cell(row, name_of(key))
@@ -109,15 +143,17 @@ class Batch:
 
 
 def beside(role: str, name: str) -> str:
-    """A key that no column of the table has."""
+    """The key of values that were given beside the table. No column has it."""
     return f"{role}\0{name}"
 
 
 def name_of(key: str) -> str:
+    """The name under which a key is shown."""
     return key.rpartition("\0")[2]
 
 
 def each(work: Callable[[Item], Result], items: Sequence[Item], threaded: bool) -> list[Result]:
+    """The result for each item, in order."""
     if threaded and items:
         return tree_reduce(lambda item: [work(item)], items, list.__add__)
     return list(map(work, items))
@@ -132,41 +168,54 @@ def load(
     threaded: bool = False,
 ) -> Batch:
     """The columns at these positions. Those `apart`, like those wanted `as_text`, stay out of the matrix."""
-    numeric = set(chunk.numeric()).difference(positions[key] for key in (*as_text, *apart) if key in positions)
+    every_numeric = chunk.numeric()
+    numeric = set(every_numeric).difference(positions[key] for key in (*as_text, *apart) if key in positions)
     plain = [key for key, position in positions.items() if position in numeric]
     plain.sort(key=positions.__getitem__)
-    batch = Batch(chunk.places, chunk.decimal)
-    raw: dict[str, Any] = {}
+    batch = Batch(chunk.places, chunk.decimal, typed=chunk.typed and bool(every_numeric))
     if plain and _is_worth_a_matrix(chunk, chosen := [positions[key] for key in plain]):
         matrix = chunk.matrix(chosen)
         batch = replace(batch, matrix=matrix, slots=dict(zip(plain, range(len(plain)), strict=True)))
         for slot in _flawed(matrix, rules, threaded):
-            raw[plain[slot]] = matrix[:, batch.slots.pop(plain[slot])]
+            del batch.slots[plain[slot]]
     keys = sorted(positions.keys() - batch.slots.keys(), key=positions.__getitem__)
-    if isinstance(chunk, PandasChunk):  # pandas does not promise that threads can share a frame
-        raw |= {key: chunk.column(positions[key]) for key in keys if key not in raw}
+    in_pandas = isinstance(chunk, PandasChunk)  # which does not promise that threads can share a frame
+    fetched = {key: chunk.column(positions[key]) for key in keys} if in_pandas else {}
 
     def work(key: str) -> ParsedColumn:
-        return to_column(raw[key] if key in raw else chunk.column(positions[key]), key, batch, rules, key in as_text)
+        raw = fetched[key] if in_pandas else chunk.column(positions[key])
+        column = to_column(raw, chunk.decimal, rules, key in as_text)
+        if in_pandas and isinstance(column, TextColumn) and (nulls := _nulls(raw)) is not None:
+            return column._replace(nulls=nulls)
+        return column
 
     batch.columns.update(zip(keys, each(work, keys, threaded), strict=True))
+    if chunk.typed and not batch.typed:  # pandas' nullable numbers are not among the numeric
+        return replace(batch, typed=any(isinstance(column, NumberColumn) for column in batch.columns.values()))
     return batch
 
 
+def _nulls(raw: arrow.RawColumn) -> Mask | None:
+    """The rows that have no value, or None if there can be none."""
+    if isinstance(raw, np.ndarray):
+        return np.isnan(raw) if raw.dtype.kind == "f" else None
+    return arrow.to_numpy(raw.is_null()) if raw.null_count else None
+
+
 def _is_worth_a_matrix(chunk: Chunk, positions: list[int]) -> bool:
-    """Not where that would copy a tall table that is in the user's memory."""
+    """Whether to hold these columns as one matrix: not if that would copy a tall table in the user's memory."""
     if len(chunk) < TALL or len(chunk) * len(positions) <= PART_CELLS or type(chunk) is Chunk:
         return True
     return isinstance(chunk, PandasChunk) and in_one_array(chunk.cells, positions)
 
 
 def _flawed(matrix: NDArray[Any], rules: Rules, threaded: bool) -> list[int]:
-    """The columns that may hold something other than finite numbers."""
+    """The columns that may hold something other than finite numbers, or long codes that floats have rounded."""
 
     def flaws(start: int) -> Mask:
         part = matrix[start : start + height]
         with np.errstate(all="ignore"):
-            found = np.zeros(width, np.bool_) if isfinite(part.sum()) else ~np.isfinite(part.sum(axis=0))
+            found = np.zeros(width, np.bool_) if abs(part.sum()) < EXACT else ~(np.abs(part).max(axis=0) < EXACT)
         for code in rules.missing_numbers:
             found |= (part == code).any(axis=0)
         return found
@@ -177,25 +226,29 @@ def _flawed(matrix: NDArray[Any], rules: Rules, threaded: bool) -> list[int]:
     return [int(slot) for slot in np.flatnonzero(np.any(found, axis=0))]
 
 
-def to_column(raw: arrow.RawColumn, key: str, batch: Batch, rules: Rules, as_text: bool = False) -> ParsedColumn:
+def to_column(raw: arrow.RawColumn, decimal: str | None, rules: Rules, as_text: bool = False) -> ParsedColumn:
+    """A column as numbers if its type is not text, and if floats would not round it."""
     kind = None if isinstance(raw, np.ndarray) else raw.type
     if as_text or (kind and (arrow.is_text(kind) or pa.types.is_dictionary(kind))):
-        return _blank_missing(to_text(raw), batch.decimal, rules)
+        return _blank_missing(to_text(raw), decimal, rules)
     if kind and pa.types.is_temporal(kind):
-        return NumberColumn(to_days(raw), raw.null_count, dated=True)
+        return NumberColumn(to_days(raw), raw.null_count, "duration" if pa.types.is_duration(kind) else "date")
     values = arrow.to_numpy(raw)
+    is_whole = pa.types.is_integer(kind) if kind else values.dtype.kind in "iu"
+    origin: Origin = "truth" if values.dtype == np.bool_ or kind == pa.bool_() else "number"
     for code in rules.missing_numbers:
         if (coded := values == code).any():
             values = np.where(coded, nan, values)
     with np.errstate(all="ignore"):
         if values.dtype.kind != "f" or isfinite(values.sum()):
-            return NumberColumn(values)
-    if (infinite := np.isinf(values)).any():
-        raise ValueError(f"{batch.place(key, int(infinite.argmax()))}: infinity is not allowed")
-    return NumberColumn(values, int(np.count_nonzero(np.isnan(values))))
+            return NumberColumn(values, 0, origin)
+    if is_whole and (np.abs(values) >= EXACT).any():
+        return to_column(raw, decimal, rules, as_text=True)
+    return NumberColumn(values, int(np.count_nonzero(np.isnan(values))), origin, bool(np.isinf(values).any()))
 
 
 def to_text(raw: arrow.RawColumn) -> TextColumn:
+    """Any column as text."""
     if not isinstance(raw, np.ndarray) and arrow.is_text(raw.type):
         cells = as_texts(raw)
         index = TextIndex(cells, min(MOST_CODED, max(len(cells), TALL) // 2))  # nor do codes pay if few cells repeat
@@ -205,10 +258,11 @@ def to_text(raw: arrow.RawColumn) -> TextColumn:
     if len(codes) and codes.min() < 0:
         codes, cells = np.where(codes < 0, np.int32(len(cells)), codes), pa.concat_arrays([cells, BLANK])
     declared = not isinstance(raw, np.ndarray) and pa.types.is_dictionary(raw.type)
-    return TextColumn(cells, codes, declared, typed=not arrow.is_text(distinct.type))
+    return TextColumn(cells, codes, declared, spelt=not arrow.is_text(distinct.type))
 
 
 def _spelt(values: pa.Array) -> Texts:
+    """Values as text, in one spelling for each."""
     cells = as_texts(values)
     if values.type == pa.bool_():
         return pc.ascii_capitalize(cells)
@@ -223,7 +277,7 @@ def _spelt(values: pa.Array) -> Texts:
 
 
 def _blank_missing(text: TextColumn, decimal: str | None, rules: Rules) -> TextColumn:
-    """With the cells that the user calls missing made blank."""
+    """The column, with the cells that the user calls missing made blank."""
     if not (rules.missing_numbers or rules.missing_texts):
         return text
     folded = pc.utf8_lower(pc.utf8_trim_whitespace(text.cells))

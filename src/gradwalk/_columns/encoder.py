@@ -1,23 +1,28 @@
 """A batch's columns as the numbers or level codes that the inputs call for, and the rows that have none."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._io.cells import CURRENCIES, Kind, check_units, interpret, not_a_number
+from .._io.cells import CURRENCIES, Kind, clashing_units, interpret
 from .._io.dates import DateClues, number_days, parse_days
 from .._io.names import show
-from .._runtime.numbers import Floats
-from .batch import Batch, NumberColumn, Rules, name_of
+from .._runtime.numbers import Floats, Indices
+from .._runtime.spelling import option
+from .batch import DAYS, MOST_STRAYS, Batch, ColumnError, NumberColumn, Rules, TextColumn, each, name_of
 from .functions import transformed
 from .levels import MISSING, UNSEEN
 from .recipe import Input
-from .texts import Mask
+from .refusals import refuse
+from .roles import Roles
+from .texts import Mask, pick
 
-FEATURE_REMEDIES = ", leave the column out with drop= / --drop, or declare it categorical= / --categorical"
+_DASH = re.compile(rf"[ {CURRENCIES}]*[-−–—]+[ {CURRENCIES}]*").fullmatch
 
 
 @dataclass
@@ -30,35 +35,72 @@ class Encoding:
     missing: dict[str, Mask] = field(default_factory=dict)  # by key: rows that are lost for a missing value
     unseen: dict[str, Mask] = field(default_factory=dict)  # and for a level that training did not see
     filled: dict[str, Mask] = field(default_factory=dict)  # rows whose missing number was imputed
+    errors: dict[str, ColumnError] = field(default_factory=dict)  # columns that cannot be read, and stand as ones
 
-    def __getitem__(self, each: Input) -> NDArray[Any]:
-        found = self.arrays.get((each.name, each.kind))
-        return self.batch.matrix[:, self.batch.slots[each.name]] if found is None else found
+    @classmethod
+    def for_training(
+        cls, batch: Batch, roles: Roles, inputs: Iterable[Input], target: Input, threaded: bool = False
+    ) -> Self:
+        """These inputs, the target and the sample weights. The caller must look at the `errors`."""
+        encoding = cls(batch)
+        each(partial(encoding.add, rules=roles.rules), encoding.outside_matrix(inputs), threaded)
+        encoding.by_role["y"] = encoding._numbers(target, roles.rules)
+        if (key := roles.keys.get("sample_weight")) is not None:
+            encoding.by_role["sample_weight"] = weights = encoding._numbers(Input(key), roles.rules, predicting=True)
+            if (negative := weights < 0).any():
+                row = int(negative.argmax())
+                cause = f"{batch.place(key, row)}: the sample weight {weights[row]} is negative"
+                encoding.errors[key] = ColumnError(cause)
+        return encoding
 
-    def add(self, each: Input, rules: Rules, predicting: bool = False) -> None:
-        if each.kind == "category":
-            values = each.levels.codes(self.batch.text(each.name), self.batch.decimal, rules, predicting)
-            if len(values) and values.min() < 0 and each.levels.shares is None:
-                _note(self.missing, each.name, values == MISSING)
-                _note(self.unseen, each.name, values == UNSEEN)
-        else:
-            read = days if each.kind == "date" else numbers
-            values, count, _ = read(self.batch, each, rules, predicting)
-            if count and each.fill is None:
-                self.missing[each.name] = np.isnan(values)
-            elif count and each.fill is not None:
-                self.filled[each.name] = np.isnan(values)
-                values = np.where(self.filled[each.name], each.fill, values)
-        self.arrays[each.name, each.kind] = values
+    @classmethod
+    def for_predicting(cls, batch: Batch, inputs: Sequence[Input], rules: Rules, threaded: bool = False) -> Self:
+        """These inputs of new rows."""
+        encoding = cls(batch)
+        each(partial(encoding.add, rules=rules, predicting=True), encoding.outside_matrix(inputs), threaded)
+        if errors := encoding.errors:
+            refuse({source.name: errors[source.name] for source in inputs if source.name in errors})
+        return encoding
+
+    def __getitem__(self, source: Input) -> NDArray[Any]:
+        found = self.arrays.get((source.name, source.kind))
+        return self.batch.matrix[:, self.batch.slots[source.name]] if found is None else found
 
     def outside_matrix(self, inputs: Iterable[Input]) -> list[Input]:
         slots = self.batch.slots
-        return [each for each in inputs if each.name not in slots or each.kind != "number"]
+        return [source for source in inputs if source.name not in slots or source.kind != "number"]
 
+    def lose(self, key: str, rows: Mask) -> None:
+        """Note that these rows have a missing value in this column."""
+        if rows.any():
+            self.missing[key] = rows
 
-def _note(masks: dict[str, Mask], key: str, mask: Mask) -> None:
-    if mask.any():
-        masks[key] = mask
+    def add(self, source: Input, rules: Rules, predicting: bool = False) -> None:
+        name, batch = source.name, self.batch
+        if source.kind != "category":
+            self.arrays[name, source.kind] = self._numbers(source, rules, predicting)
+            return
+        self.arrays[name, source.kind] = codes = source.levels.codes(batch.text(name), batch.decimal, rules, predicting)
+        if len(codes) and codes.min() < 0 and source.levels.shares is None:
+            self.lose(name, codes == MISSING)
+            if (unseen := codes == UNSEEN).any():
+                self.unseen[name] = unseen
+
+    def _numbers(self, source: Input, rules: Rules, predicting: bool = False) -> NDArray[Any]:
+        """A column's numbers or days, with its missing values noted or imputed."""
+        try:
+            column = (days if source.kind == "date" else numbers)(self.batch, source, rules, predicting)
+        except ColumnError as error:
+            self.errors[source.name] = error
+            return np.ones(len(self.batch))
+        if not column.missing:
+            return column.values
+        holes = np.isnan(column.values)
+        if source.fill is None:
+            self.missing[source.name] = holes
+            return column.values
+        self.filled[source.name] = holes
+        return np.where(holes, source.fill, column.values)
 
 
 def any_of(masks: Iterable[Mask]) -> Mask | None:
@@ -69,71 +111,85 @@ def any_of(masks: Iterable[Mask]) -> Mask | None:
     return rows
 
 
-def numbers(
-    batch: Batch, each: Input, rules: Rules, predicting: bool = False, remedies: str | None = None
-) -> NumberColumn:
-    """In predicting, a number may go without its column's unit, and may have a symbol where the column had none."""
-    key, column = each.name, batch[each.name]
+def numbers(batch: Batch, source: Input, rules: Rules, predicting: bool = False) -> NumberColumn:
+    """A column as numbers. In predicting, one may go without its column's unit, or have a symbol where it had none."""
+    key, column = source.name, batch[source.name]
     if isinstance(column, NumberColumn):
-        if column.dated and column.missing < len(batch):
-            raise ValueError(f"column {show(name_of(key))} holds dates or times, where numbers are expected")
-        if not predicting and each.unit not in ("", *CURRENCIES) and column.missing < len(batch):
-            _check_units(each, {"": batch.place(key, int(np.isfinite(column.values).argmax()))})
+        if column.infinite:
+            raise ColumnError(f"{batch.place(key, int(np.isinf(column.values).argmax()))}: infinity is not allowed")
+        if column.missing == len(batch) or (column.origin == "duration" and source.unit == DAYS):
+            return column
+        if column.dated:
+            raise ColumnError(f"column {show(name_of(key))} holds dates or times, where numbers are expected")
+        if not predicting and source.unit not in ("", *CURRENCIES):
+            _check_units(source, {"": batch.place(key, int(np.isfinite(column.values).argmax()))})
         return column
     column = column.distinct()
-    kinds, values, units = interpret(column.cells, batch.decimal, rules.whole_percent)
-    if stray := batch.first(key, column, (kinds > Kind.TRUTH) & ((kinds != Kind.QUANTITY) | (not each.unit))):
-        remedies = remedies if remedies is not None else "" if predicting or key != name_of(key) else FEATURE_REMEDIES
+    decimal = batch.decimal or (None if predicting else source.decimal)
+    usual = (source.decimal or rules.decimal) if predicting else None
+    kinds, values, units = interpret(column.cells, decimal, rules.whole_percent, usual)
+    unread = (kinds > Kind.TRUTH) & ((kinds != Kind.QUANTITY) | (not source.unit))
+    if stray := batch.first(key, column, unread):
         place, cell = stray
-        raise not_a_number(place, column.cells[cell].as_py(), kinds[cell] == Kind.MISMARKED, remedies)
+        if kinds[cell] == Kind.MISMARKED:
+            marks = f"{option('decimal', '.')} or {option('decimal', ',')}"
+            hint = "write the column with one mark" if decimal or batch.typed else f"read the file with {marks}"
+            raise ColumnError(f"{place} is not clearly a number, as its decimal mark is in doubt ({hint})")
+        hint = " (if the dash means zero, write 0)" if _DASH(column.cells[cell].as_py()) else ""
+        raise ColumnError(f"{place} is not a finite number{hint}", _strays(column, unread), as_category=True)
     filled = kinds > Kind.MISSING
-    if (found := set(units[filled]) - ({""} if predicting else set())) - {each.unit}:
+    if (found := set(units[filled]) - ({""} if predicting else set())) - {source.unit}:
         firsts = {unit: batch.first(key, column, filled & (units == unit)) for unit in sorted(found)}
-        _check_units(each, {unit: first[0] for unit, first in firsts.items() if first}, predicting)
+        _check_units(source, {unit: first[0] for unit, first in firsts.items() if first}, predicting)
     values = column.by_row(values)
     return NumberColumn(values, 0 if filled.all() else int(np.count_nonzero(np.isnan(values))))
 
 
-def _check_units(each: Input, places: dict[str, str], predicting: bool = False) -> None:
-    usual = places.get(each.unit, "the training rows" if predicting else "the rest of the column")
-    check_units({each.unit: usual} | places if each.unit or not predicting else places)
+def _strays(column: TextColumn, unread: Mask) -> list[str]:
+    """The unread cells that some row holds, up to one more than is worth listing."""
+    return [cell.strip() for cell in pick(column.cells, unread & (column.totals() > 0))[: MOST_STRAYS + 1].to_pylist()]
 
 
-def days(batch: Batch, each: Input, rules: Rules, predicting: bool = False) -> NumberColumn:
-    column, style = batch[each.name], each.style
-    if isinstance(column, NumberColumn) and (column.dated or column.missing == len(batch)):
-        return column
-    if isinstance(column, NumberColumn) and style and not style.endswith("-first"):
-        values = number_days(column.values, style)
-        if np.count_nonzero(np.isnan(values)) == column.missing:
-            return NumberColumn(values, column.missing)
-    text = batch.text(each.name).distinct()
+def _check_units(source: Input, places: Mapping[str, str], predicting: bool = False) -> None:
+    """Refuse a column in two units. `places` has a cell of each, with its place."""
+    if source.unit or not predicting:
+        places = {source.unit: "the training rows" if predicting else "the rest of the column", **places}
+    if clash := clashing_units(places):
+        named = " and ".join(show(unit) if unit else "none" for unit in clash)
+        cause = f"{places[clash[1]]} is not in the unit of {places[clash[0]]} (the units are {named})"
+        raise ColumnError(cause, as_category=True)
+
+
+def days(batch: Batch, source: Input, rules: Rules, predicting: bool = False) -> NumberColumn:
+    """A column of dates as days since 1970-01-01."""
+    column, style = batch[source.name], source.style
+    if isinstance(column, NumberColumn):
+        if column.dated or column.missing == len(batch):
+            return column
+        if style and not style.endswith("-first"):
+            values = number_days(column.values, style)
+            if np.count_nonzero(np.isnan(values)) == column.missing:
+                return NumberColumn(values, column.missing)
+    text = batch.text(source.name).distinct()
     cells = [cell.strip() for cell in text.cells.to_pylist()]
     if style is None:  # the training dates did not depend on the order of day and month, but these may
-        clues = DateClues.of(cells)
-        orders = (clues.orders or frozenset()) - {"year-first"}
-        style = min(orders) if len(orders) == 1 else clues.style(each.name) if clues.differ else None
+        style = DateClues.of(cells).order(source.name)
     values = parse_days(cells, style)
     unread = np.flatnonzero(np.isnan(values))
     if predicting and style and "%" in style and len(unread):  # the year first is never in doubt
         values[unread] = parse_days([cells[at] if cells[at][:4].isdecimal() else "" for at in unread], None)
     wrong = np.isnan(values)
     wrong[unread] &= interpret([cells[at] for at in unread]).kinds > Kind.MISSING
-    if stray := batch.first(each.name, text, wrong):
+    if stray := batch.first(source.name, text, wrong):
         form = f"date like {show(style.partition(' since ')[0])}" if style and "%" in style else f"{style or ''} date"
-        raise ValueError(f"{stray[0]} is not a {form.strip()}; write it like 2024-01-31, or give date_format=")
+        strays = [] if np.isnan(values).all() else _strays(text, wrong)
+        raise ColumnError(f"{stray[0]} is not a {form.strip()} (write it like 2024-01-31)", strays)
     values = text.by_row(values)
     return NumberColumn(values, int(np.count_nonzero(np.isnan(values))))
 
 
-def sample_weights(batch: Batch, key: str, rules: Rules) -> NumberColumn:
-    weights = numbers(batch, Input(key), rules, predicting=True)
-    if (negative := weights.values < 0).any():
-        row = int(negative.argmax())
-        raise ValueError(f"{batch.place(key, row)}: the sample weight {weights.values[row]} is negative")
-    return weights
-
-
-def transformed_rows(batch: Batch, key: str, values: NDArray[Any], transforms: Sequence[str], rows: Any) -> Floats:
-    """`values` are those of these rows of the batch."""
+def transformed_rows(
+    batch: Batch, key: str, values: Floats, transforms: Sequence[str], rows: slice | Indices
+) -> Floats:
+    """The transforms of `values`, which are those of these rows of the batch."""
     return transformed(values, transforms, lambda at: batch.place(key, int(np.arange(len(batch))[rows][at])))

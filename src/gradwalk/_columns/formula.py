@@ -45,8 +45,21 @@ class Formula:
     def calls(self) -> list[Call]:
         return [call for calls in self.products for call in calls]
 
+    def uncontrasted(self, fit_bias: bool) -> set[str]:
+        """The bare columns of each term whose margin, the term without that column, is not in the model.
+
+        There a category has no baseline, so both true and false, or a lone level, need a feature.
+        """
+        terms = {*map(frozenset, self.products), *([frozenset()] if fit_bias else [])}
+        return {
+            call.column
+            for term in terms
+            for call in term
+            if not (call.transforms or call.basis or term - {call} in terms)
+        }
+
     def on(self, columns: Names, rest: Sequence[str]) -> "Formula":
-        """With its terms worked out, where a dot stands for the `rest` of the columns."""
+        """The formula with its terms worked out, where a dot stands for the `rest` of the columns."""
         tokens = [
             each._replace(column=columns.spelling(each.column)) if isinstance(each, Call) else each
             for each in self.tokens
@@ -88,7 +101,12 @@ class _Reader:
         tokens: list[Call | str] = []
         while self.left:
             kind, token = self.left[-1]
-            is_number = kind == "word" and (token in (".", "0", "1") or (token.isdecimal() and tokens[-1:] == ["**"]))
+            is_power = token.isdecimal() and tokens[-1:] == ["**"]
+            is_number = kind == "word" and (token in (".", "0", "1") or is_power)
+            if token == "%in%" and kind == "sign":
+                raise _refusal(self.text, "there is no %in%; write a:b for a %in% b, or b/a for b + a %in% b")
+            if is_number and token != "." and not is_power and tokens.count("(") > tokens.count(")"):
+                raise _refusal(self.text, "the intercept, as 0, 1 or -1, must stand outside all brackets")
             if is_number or (kind == "sign" and token not in ",="):
                 tokens.append(self.left.pop()[1].replace("^", "**"))
             else:

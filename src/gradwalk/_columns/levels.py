@@ -1,8 +1,9 @@
 """The levels of a category: counting its spellings, naming and ordering them, and finding a cell's level."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from typing import Annotated, Any, NamedTuple, overload
+from typing import Annotated, Any, NamedTuple, TypeAlias, overload
 
 import numpy as np
 import pyarrow as pa
@@ -10,17 +11,21 @@ from numpy.typing import NDArray
 
 from .._io.arrow import from_numpy, from_texts, pc, to_numpy
 from .._io.cells import Kind, interpret, pandas_reads_as_missing, spell
-from .._io.names import key, show, tidy
+from .._io.names import key, show, show_all, tidy
 from .._runtime.cached import cached_property
 from .._runtime.codec import Shape
-from .._runtime.numbers import Floats
-from .batch import Rules, TextColumn
+from .._runtime.numbers import Floats, Indices
+from .._runtime.spelling import option
+from .batch import EXACT, ColumnError, Rules, TextColumn
 from .texts import BLANK, Codes, Mask, TextIndex, Texts, are_blank, pick
 
 MAX_LEVELS = 5_000_000
 MISSING, UNSEEN = -1, -2  # in place of a level's number
 MERGES_SHOWN = 3  # examples of merged spellings that a model keeps for its summary
-_WHOLE_FLOAT = r"^(-?\d+)\.0$"  # how pandas writes whole numbers beside a missing value
+_WHOLE_FLOAT = r"^(-?\d+)\.0+$"  # how pandas writes whole numbers beside a missing value
+_EVERYDAY = ("no", "ok", "y", "n", "m", "f", "t")  # short words whose letter case means nothing
+
+MakeKeys: TypeAlias = Callable[[Texts, str | None, Rules], Texts]  # of cells, their decimal mark and the rules
 
 
 class SavedLevels(NamedTuple):
@@ -31,7 +36,7 @@ class SavedLevels(NamedTuple):
 
 
 class Levels(Sequence[str]):
-    """The first is the baseline, if the category has one. A blank level stands for missing values."""
+    """A category's levels. The first is the baseline, if there is one, and a blank stands for missing values."""
 
     def __init__(
         self, names: Texts, exact: bool = False, shares: Floats | None = None, merged: tuple[str, ...] = ()
@@ -40,7 +45,7 @@ class Levels(Sequence[str]):
         self.exact = exact  # other spellings are other levels
         self.shares = shares  # of the training weight, if an unseen level is to get the average effect
         self.merged = merged  # some spellings that were taken for a level of another name
-        self._keys: tuple[TextIndex, Codes] | None = None  # made when a cell first needs them
+        self._keys: dict[MakeKeys, tuple[TextIndex, Codes]] = {}  # made when a cell first needs them
 
     def __len__(self) -> int:
         return len(self.names)
@@ -82,7 +87,7 @@ class Levels(Sequence[str]):
         return f"Levels({self[:10]}{f' and {len(self) - 10:,} more' if len(self) > 10 else ''})"
 
     def values(self) -> NDArray[Any]:
-        """As labels: numbers or truths if that loses nothing of how they are written, and otherwise text."""
+        """The levels as numbers or truths if that loses nothing of how they are written, and otherwise text."""
         for kind in (pa.int64(), pa.float64()):
             if (numbers := _cast(self.names, kind)) and numbers.cast(pa.large_string()).equals(self.names):
                 return to_numpy(numbers)
@@ -103,22 +108,27 @@ class Levels(Sequence[str]):
     def codes(self, text: TextColumn, decimal: str | None, rules: Rules, predicting: bool = False) -> Codes:
         """Each row's level, or MISSING, or UNSEEN."""
         codes = self.by_name.find(text.cells)
-        if (unknown := codes < 0).any():
-            others = TextColumn(pick(text.cells, unknown)).distinct()
-            codes[unknown] = others.by_row(self._respelt(others.cells, text.typed, decimal, rules, predicting))
-        return text.by_row(codes)
+        if not (unknown := codes < 0).any():
+            return text.by_row(codes)
+        others = TextColumn(pick(text.cells, unknown)).distinct()
+        codes[unknown] = others.by_row(self._respelt(others.cells, text.spelt, decimal, rules, predicting))
+        codes = text.by_row(codes)
+        if predicting and rules.null_matches_na and text.nulls is not None:
+            codes[text.nulls & (codes == MISSING)] = self.na_level
+        return codes
 
-    def _respelt(self, cells: Texts, typed: bool, decimal: str | None, rules: Rules, predicting: bool) -> Codes:
-        """For cells that are no level's name."""
+    def _respelt(self, cells: Texts, spelt: bool, decimal: str | None, rules: Rules, predicting: bool) -> Codes:
+        """The codes of cells that are no level's name."""
         cells = pc.utf8_trim_whitespace(cells)
         blank = are_blank(cells)
         codes = self.by_name.find(cells)
-        if self.exact:
-            codes = np.where(
-                codes < 0, self.by_name.find(pc.replace_substring_regex(cells, _WHOLE_FLOAT, r"\1")), codes
-            )
-        if (typed or not self.exact) and (unknown := (codes < 0) & ~blank).any():
-            codes[unknown] = self._by_key(level_keys(pick(cells, unknown), decimal, rules), rules)
+        for make_keys in (_code_keys, level_keys) if spelt or not self.exact else (_code_keys,):
+            if (unknown := (codes < 0) & ~blank).any():
+                codes[unknown] = self._by_key(make_keys, pick(cells, unknown), decimal, rules)
+        if predicting and rules.codes_by_meaning and not self.exact:
+            for at in np.flatnonzero((codes >= 0) & (to_numpy(pc.binary_length(cells)) == 2)).tolist():
+                pair = {cells[at].as_py(), self[codes[at]]}
+                codes[at] = UNSEEN if any(map(str.istitle, pair)) and _may_differ(pair) else codes[at]
         unknown = codes < 0
         missing = interpret(pick(cells, unknown), decimal).kinds <= Kind.MISSING
         codes[unknown] = np.where(missing, self.by_name.find(BLANK)[0], UNSEEN)
@@ -126,21 +136,56 @@ class Levels(Sequence[str]):
             codes[blank] = self.na_level
         return codes
 
-    def _by_key(self, keys: Texts, rules: Rules) -> Codes:
-        """A key that several levels share finds none."""
-        if self._keys is None:
-            index = TextIndex(level_keys(self.names, None, rules))
+    def _by_key(self, make_keys: MakeKeys, cells: Texts, decimal: str | None, rules: Rules) -> Codes:
+        """The level that has each cell's key, or -1 if none or several do."""
+        if make_keys not in self._keys:
+            index = TextIndex(make_keys(self.names, None, rules))
             levels = np.where(np.bincount(index.codes) == 1, index.firsts, -1)
-            self._keys = index, np.append(levels, -1).astype(np.int32)
-        index, levels = self._keys
-        return levels[index.find(keys)]
+            self._keys[make_keys] = index, np.append(levels, -1).astype(np.int32)
+        index, levels = self._keys[make_keys]
+        return levels[index.find(make_keys(cells, decimal, rules))]
 
 
 NO_LEVELS = Levels(from_texts([]))
 
 
+def _code_keys(cells: Texts, _: str | None, rules: Rules) -> Texts:
+    """Keys that are equal for one code as different programs write it: 7 and 7.0, or 1, True and true."""
+    keys = pc.replace_substring_regex(cells, _WHOLE_FLOAT, r"\1")
+    for truth, digit in (("true", "1"), ("false", "0")) if rules.codes_by_meaning else ():
+        keys = pc.replace_substring_regex(keys, f"(?i)^{truth}$", digit)
+    return keys
+
+
+def _one_spelling(cells: Texts, rules: Rules) -> Texts:
+    """Distinct codes, respelt where two programs wrote one differently. Beside 1.10, though, 1.0 is as written."""
+    if len(cells) <= 12 and any(cell.lower() in ("true", "false") for cell in cells.to_pylist()):
+        digits = _code_keys(cells, None, rules).to_pylist()
+        if set(digits) <= {"0", "1"} and len(set(digits)) < len(cells):
+            return from_texts([str(digit == "1") for digit in digits])
+    if not pc.ends_with(cells, "0").true_count or not pc.match_substring(cells, ".0").true_count:
+        return cells
+    wholes = pc.replace_substring_regex(cells, _WHOLE_FLOAT, r"\1")
+    if not pc.match_substring_regex(cells, r"^-?\d*\.\d*[1-9]").true_count:
+        return wholes
+    if pc.match_substring_regex(cells, r"\.\d+0$").true_count:
+        return cells
+    return pc.if_else(from_numpy(TextIndex(cells).find(wholes) >= 0), wholes, cells)
+
+
+def _may_differ(spellings: Collection[str]) -> bool:
+    """Whether spellings of one key may be different codes, as Co and CO, AaBb and AABB, or mPa and MPa are."""
+    words = {word for word in (each.replace(" ", "").removesuffix(".") for each in spellings) if word.isascii()}
+    if len(words) < 2:
+        return False
+    letters = min(words).lower()
+    if letters.isalpha() and letters not in _EVERYDAY and (len(letters) <= 2 or letters[::2] == letters[1::2]):
+        return True
+    return sum(" " not in each and each not in (each.lower(), each.upper(), each.title()) for each in spellings) > 1
+
+
 def level_keys(cells: Texts, decimal: str | None, rules: Rules) -> Texts:
-    """Equal for cells that differ only in spaces, case, Unicode form, a final full stop or how a number is written."""
+    """Keys that are equal whatever a cell's spaces, case, Unicode form, final full stop or way to write a number."""
     keys = pc.replace_substring(pc.ascii_lower(cells), " ", "")
     simple = r"^(?:[A-Za-z](?:[ -~]*[!-\-/-~])?|[1-9]\d*|)$"  # a word in ASCII with no final stop, or a whole number
     special = pc.invert(pc.match_substring_regex(cells, simple))
@@ -156,7 +201,7 @@ def _canonical(cells: Texts, decimal: str | None, rules: Rules, units_too: bool 
     texts = list(map(tidy, cells.to_pylist()))
     kinds, values, units = interpret(cells, decimal, rules.whole_percent)
     for at in np.flatnonzero((kinds == Kind.NUMBER) & ((units == "") | units_too)).tolist():
-        long_code = abs(values[at]) >= 2**53 and texts[at].removeprefix("-").isdecimal()  # a float would merge them
+        long_code = abs(values[at]) >= EXACT and texts[at].removeprefix("-").isdecimal()  # a float would merge them
         texts[at] = texts[at].lstrip("0") if long_code else spell(float(values[at]))
     return texts
 
@@ -169,13 +214,13 @@ class Spellings(NamedTuple):
 
     @classmethod
     def of(cls, text: TextColumn, weights: NDArray[Any] | None = None) -> "Spellings":
-        """Rows of no weight are passed over."""
+        """The spellings in a column's rows of positive weight."""
         text = text.distinct()
         totals = text.totals(weights)
         return cls((pick(text.cells, totals > 0),), (totals[totals > 0],))
 
     def merge(self, other: "Spellings") -> "Spellings":
-        """Compacting only when the list has trebled takes time in proportion to the cells, and little memory."""
+        """The spellings of both. They are compacted whenever they treble, which takes linear time and little memory."""
         both = Spellings(self.cells + other.cells, self.weights + other.weights)
         sizes = list(map(len, both.cells))
         return both.compacted() if sum(sizes) > 3 * max(sizes) else both
@@ -188,44 +233,45 @@ class Naming(NamedTuple):
     """What decides how a column's spellings become levels."""
 
     exact: bool = False
-    typed: bool = False  # each value has one spelling already
+    spelt: bool = False  # each value has one spelling already
     numeric: bool = False  # so NA is a missing value, and no level
     order: Texts | None = None  # as declared
     decimal: str | None = None
 
     def missing(self, cells: Texts) -> Mask:
-        if self.numeric and not self.typed:
+        """Which of the cells stand for a missing value."""
+        if self.numeric and not self.spelt:
             return np.asarray(interpret(cells, self.decimal).kinds <= Kind.MISSING)
-        return are_blank(cells if self.typed else pc.utf8_trim_whitespace(cells))
+        return are_blank(cells if self.spelt else pc.utf8_trim_whitespace(cells))
 
 
 def name_levels(
-    column: str, found: Spellings, naming: Naming, rules: Rules, impute: bool = False, baseline: Any = None
+    column: str, found: Spellings, naming: Naming, rules: Rules, impute: bool = False, baseline: object = None
 ) -> Levels:
-    """Declared levels keep their order. Others have numbers first, by size, and then words."""
+    """A column's levels: in their declared order, or else numbers by size and then words."""
     cells, weights = pa.concat_arrays(found.cells), np.concatenate(found.weights)
     missing = naming.missing(cells)
     missing_weight = weights[missing].sum()
     cells = pick(cells, ~missing)
-    if naming.order is None and not naming.typed:
+    if naming.order is None and not naming.spelt:
         cells = pc.utf8_trim_whitespace(cells)
     (cells,), (weights,) = Spellings.of(TextColumn(cells), weights[~missing])
     if len(cells) > MAX_LEVELS:
-        raise ValueError(
-            f"column {show(column)} has more than {MAX_LEVELS:,} categories, which is the limit;"
-            " leave it out with drop= / --drop"
-        )
-    exact, merged = naming.exact and not naming.typed, ()
+        raise ColumnError(f"column {show(column)} has more than {MAX_LEVELS:,} categories, which is the limit")
+    exact = naming.exact and not naming.spelt
+    merged: tuple[str, ...] = ()
+    order: Indices
     if naming.order is not None:
         order = TextIndex(naming.order).find(cells).argsort()
-    elif naming.typed or exact:
-        if exact and naming.numeric and pc.match_substring_regex(cells, _WHOLE_FLOAT).false_count == 0:
-            cells = pc.replace_substring_regex(cells, _WHOLE_FLOAT, r"\1")
+    elif naming.spelt or exact:
+        if (respelt := _one_spelling(cells, rules)) is not cells:
+            (cells,), (weights,) = Spellings.of(TextColumn(respelt), weights)
         order = _sorted(cells, None)
     else:
         keys = TextIndex(level_keys(cells, naming.decimal, rules))
         exact = keys.count == 1 < len(cells)  # all that tells the rows apart is the spelling
         if not exact:
+            _refuse_merging_codes(column, cells, keys)
             cells, weights, merged = _merged(cells, weights, keys, naming.decimal, rules)
         order = _sorted(cells, None if exact else keys.distinct())
     cells, weights = pick(cells, order), weights[order]
@@ -238,9 +284,21 @@ def name_levels(
     return Levels(cells, exact, weights / weights.sum() if impute and len(cells) else None, merged)
 
 
+def _refuse_merging_codes(column: str, cells: Texts, keys: TextIndex) -> None:
+    shared = np.bincount(keys.codes)[keys.codes] > 1
+    alike = defaultdict(list)
+    for code, cell in zip(keys.codes[shared].tolist(), pick(cells, shared).to_pylist(), strict=True):
+        alike[code].append(cell)
+    if doubtful := min(map(sorted, filter(_may_differ, alike.values())), default=None):
+        raise ColumnError(
+            f"in column {show(column)}, {show_all(doubtful)} may be one level or several (if one, spell them alike)",
+            as_category=True,
+        )
+
+
 def _merged(
     cells: Texts, weights: Floats, keys: TextIndex, decimal: str | None, rules: Rules
-) -> tuple[Texts, Floats, Any]:
+) -> tuple[Texts, Floats, tuple[str, ...]]:
     """For each key its commonest spelling and its weight, and some examples of what was merged."""
     untidy = pc.match_substring_regex(cells, r"^[^A-Za-z]|[^ -~]|  ")
     if untidy.true_count:
@@ -269,7 +327,8 @@ def _cast(cells: Texts, kind: pa.DataType) -> pa.Array | None:
     return None
 
 
-def _sorted(cells: Texts, keys: Texts | None) -> NDArray[Any]:
+def _sorted(cells: Texts, keys: Texts | None) -> Indices:
+    """The order of the cells: numbers by size, and then words by their keys."""
     if parsed := _cast(cells, pa.float64()):
         numbers = to_numpy(parsed)
         order = numbers.argsort()
@@ -283,11 +342,12 @@ def _sorted(cells: Texts, keys: Texts | None) -> NDArray[Any]:
     return to_numpy(pc.sort_indices(table, [(name, "ascending") for name in table.schema.names])).astype(np.intp)
 
 
-def _baseline(column: str, levels: Levels, level: Any, rules: Rules) -> int:
-    code = int(levels.codes(TextColumn(from_texts([str(level)]), typed=not isinstance(level, str)), None, rules)[0])
+def _baseline(column: str, levels: Levels, level: object, rules: Rules) -> int:
+    """The position of the level that the user chose as the baseline."""
+    code = int(levels.codes(TextColumn(from_texts([str(level)]), spelt=not isinstance(level, str)), None, rules)[0])
     if code < 0:
         raise ValueError(
-            f"baseline: no row that is used has the level {show(level)} in column {show(column)};"
+            f"{option('baseline')}: no row that is used has the level {show(level)} in column {show(column)};"
             f" its levels are {', '.join(map(show, levels[:20]))}{' and more' if len(levels) > 20 else ''}"
         )
     return code

@@ -16,7 +16,7 @@ from .._io.table import Chunk, Expected, Table, Wanted
 from .._rows.arrays import frame_numbers
 from .._rows.new_block import NewBlock
 from .._runtime.numbers import Floats
-from .batch import PART_CELLS, TALL, Rules, each, load
+from .batch import PART_CELLS, TALL, Rules, load
 from .design import ChosenRows, as_view, build, part_rows
 from .encoder import Encoding, any_of, numbers, transformed_rows
 from .functions import TRANSFORMS
@@ -55,9 +55,8 @@ def encode(
 
         def work(chunk: Chunk) -> Iterable[NewBlock]:
             threaded = opened.in_memory and len(chunk) >= TALL
-            encoding = Encoding(load(chunk, positions, recipe.rules, categories, threaded=threaded))
-            add = partial(encoding.add, rules=recipe.rules, predicting=True)
-            each(add, encoding.outside_matrix(recipe.inputs), threaded)
+            batch = load(chunk, positions, recipe.rules, categories, threaded=threaded)
+            encoding = Encoding.for_predicting(batch, recipe.inputs, recipe.rules, threaded)
             targets = None if target is None else _targets(recipe, chunk, names.all[target], target, y is not None)
             weights = None if weight is None else _weights(recipe, chunk, names.all[weight], weight)
             copied = {name: chunk.column(at) for name, at in kept.items()}

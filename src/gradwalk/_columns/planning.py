@@ -1,62 +1,91 @@
 """From a table's profile to its plan. It is the same for every source, which has only to `sweep` its batches."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from enum import IntEnum
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Protocol, TypeVar
+
+import numpy as np
 
 from .._io.names import show, show_all
-from .batch import Batch, name_of
-from .learning import count_rows, counts_from_profile, learn
+from .._runtime.errors import DataWarning, warn
+from .._runtime.spelling import option
+from .batch import TALL, Batch, ColumnError, name_of
+from .encoder import numbers
+from .levels import Levels, Naming, name_levels
 from .plan import Coding, TablePlan
-from .profile import Contents, Profile
+from .profile import Contents, LeftOut, Profile
 from .recipe import Input, Recipe
+from .refusals import MOST_REPORTED, refuse
 from .roles import Roles
-from .row_counts import RowCounts
+from .row_counts import RowCounts, count_rows
 from .terms import code_terms
 
-Sweep: TypeAlias = Callable[[Callable[[Batch], Any], Callable[[Any, Any], Any]], Any]  # merges work over all batches
+Result = TypeVar("Result")
+
+
+class Sweep(Protocol):
+    """A pass over a table, which merges the results of some work on each batch."""
+
+    def __call__(self, work: Callable[[Batch], Result], merge: Callable[[Result, Result], Result], /) -> Result: ...
+
+
+class Likeness(IntEnum):
+    """How a target that was given beside the table stands to the column of its name."""
+
+    UNRELATED = 0
+    DERIVED = 1  # such as the column's logarithm
+    SAME = 2
 
 
 def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> tuple[TablePlan, RowCounts | None]:
-    """The counts are None if no pass was needed for them, as nothing in the profile could cost a row."""
+    """The plan, and the counts of its rows. These are None if the table is complete numbers, which need no pass."""
     contents = _contents(roles, profile, sweep)
-    target = _target(roles, contents)
-    inputs, left_out = _inputs(roles, contents)
-    plan = TablePlan(roles, inputs, target)
-    texts = [*(source.name for source in inputs if source.kind == "category"), *roles.labels.values()]
-    namings = {key: contents[key].naming(key in roles.as_text) for key in texts}
-    known = counts_from_profile(plan, namings, contents)
-    row_counts = known or sweep(partial(count_rows, plan, namings), RowCounts.merge)
-    if not (known or row_counts.rows):
-        plan.report(row_counts, complete=False)
-    plan = learn(plan, namings, row_counts)
-
     formula, weight = roles.formula, roles.keys.get("sample_weight")
     fit_bias = coding.fit_bias and (formula is None or formula.has_bias)
+    target = _target(roles, contents)
+    errors: dict[str, ColumnError] = {}
+    inputs, left_out = _inputs(roles, contents, _namesake(roles, target, sweep), fit_bias, errors)
+    texts = [*(source.name for source in inputs if source.kind == "category"), *roles.labels.values()]
+    namings = {key: contents[key].naming(key in roles.as_text) for key in texts}
+
+    read = {*roles.keys.values(), *(source.name for source in inputs)} & contents.keys()
+    counted = roles.impute or roles.bases or namings or any(contents[key].counts.may_cost_rows for key in read)
+    row_counts = (
+        sweep(partial(count_rows, roles, inputs, target, namings), RowCounts.merge) if counted else RowCounts(())
+    )
+    errors |= row_counts.errors
+    if counted and row_counts.rows:
+        inputs = tuple(_learnt(source, roles, namings, row_counts, errors) for source in inputs)
+    refuse({key: errors[key] for key in (*roles.positions, *errors) if key in errors} if errors else {}, roles)
+    if counted and not row_counts.rows:
+        row_counts.report(roles=roles)
+
     recipe = Recipe(
-        plan.inputs,
-        code_terms(roles, plan.inputs, row_counts, fit_bias, coding.penalised),
+        inputs,
+        code_terms(roles, inputs, row_counts, fit_bias, coding.penalised),
         name_of(target.name),
         roles.names,
         weight if weight in roles.positions else None,
         roles.rules,
-        left_out,
+        {name: each.reason for name, each in left_out.items()},
         target_transforms=formula.target.transforms if formula and formula.target else (),
         target_unit=target.unit,
+        table_notes=profile.notes,
     )
     if not (recipe.products and recipe.width):
         raise ValueError("no feature is left: each has a column that is left out, or a category of only one level")
     for wider in (Coding(fit_bias=False), Coding(penalised=True)):
         if recipe.width < coding.features:
-            recipe = replace(
-                recipe, products=code_terms(roles, plan.inputs, row_counts, wider.fit_bias, wider.penalised)
-            )
-    return replace(plan, recipe=recipe, fit_bias=fit_bias), None if known else row_counts
+            recipe = replace(recipe, products=code_terms(roles, inputs, row_counts, wider.fit_bias, wider.penalised))
+    _warn_of_numbers(roles, inputs, left_out)
+    plan = TablePlan(roles, recipe, _labels(roles, inputs, namings, row_counts), fit_bias)
+    return plan, row_counts if counted else None
 
 
 def _contents(roles: Roles, profile: Profile, sweep: Sweep) -> dict[str, Contents]:
-    """Of every column that holds more than plain numbers."""
+    """What each column holds, unless that is plain numbers."""
 
     def understood(profile: Profile) -> dict[str, Contents]:
         irregular = {key: counts for key, counts in profile.columns.items() if not counts.is_plain}
@@ -72,40 +101,129 @@ def _profile_as_text(keys: Iterable[str], batch: Batch) -> Profile:
     return Profile.of(Batch(batch.places, batch.decimal, {key: batch.text(key) for key in keys}), frozenset())
 
 
-def _inputs(roles: Roles, contents: dict[str, Contents]) -> tuple[tuple[Input, ...], dict[str, str]]:
+def _target(roles: Roles, contents: Mapping[str, Contents]) -> Input:
+    """How the target is read. It and the sample weights must be numbers."""
+    for role, part in (("y", "target"), ("sample_weight", "sample weight")):
+        key = roles.keys.get(role, "")
+        if key in roles.positions and key in contents and not contents[key].amounts:
+            raise ValueError(
+                f"the {part} {show(key)} does not hold numbers;"
+                f" choose one with {option(role)} from the columns {show_all(roles.names)}"
+            )
+    key = roles.keys["y"]
+    return contents[key].as_number(key) if key in contents else Input(key)
+
+
+def _namesake(roles: Roles, target: Input, sweep: Sweep) -> dict[str, LeftOut]:
+    """The column that a series given as y came from, which is no feature.
+
+    Arithmetic keeps a series' name, so 2·x + noise is still called x. The values tell whether it is x's own.
+    """
+    if (name := roles.namesake) is None:
+        return {}
+    likeness = sweep(partial(_likeness, roles, name, target), min)
+    if likeness == Likeness.SAME:
+        if name in roles.named:
+            raise ValueError(f"column {show(name)} cannot be a feature, because y holds the same values")
+        return {name: LeftOut("the target")}
+    wanted = name in roles.named or len(roles.candidates) == 1 or name.isdecimal()
+    return {} if wanted or not likeness else {name: LeftOut("the target was made from it", surprising=True)}
+
+
+def _likeness(roles: Roles, name: str, target: Input, batch: Batch) -> Likeness:
+    try:
+        x, y = (numbers(batch, source, roles.rules).values for source in (target._replace(name=name), target))
+    except ColumnError:
+        return Likeness.DERIVED  # a series of numbers under the name of a column of words or dates
+    if np.array_equal(x, y, equal_nan=True):
+        return Likeness.SAME
+    pairs = np.column_stack([x[:TALL], y[:TALL]]).astype(np.float64)
+    pairs = pairs[np.isfinite(pairs).all(axis=1)]
+    runs, rises = np.diff(pairs[pairs[:, 0].argsort()], axis=0).T
+    monotone = not rises[runs == 0].any() and ((rises >= 0).all() or (rises <= 0).all())
+    return Likeness.DERIVED if monotone else Likeness.UNRELATED
+
+
+def _inputs(
+    roles: Roles,
+    contents: Mapping[str, Contents],
+    excluded: Mapping[str, LeftOut],
+    fit_bias: bool,
+    errors: dict[str, ColumnError],
+) -> tuple[tuple[Input, ...], dict[str, LeftOut]]:
     """The columns that are used, and the reason for each that is not. A formula may use one both bare and in C()."""
     if roles.formula:
         uses = list(dict.fromkeys((call.column, call.categorical) for call in roles.formula.calls))
     else:
         uses = [(name, False) for name in roles.candidates]
+    uncontrasted = roles.formula.uncontrasted(fit_bias) if roles.formula else set()
     inputs: dict[tuple[str, str], Input] = {}
-    left_out = dict.fromkeys(roles.row_names, "row names")
-    for name, declared in uses:
-        verdict: Input | str = Input(name)
-        if name in contents:
-            categorical = declared or name in roles.categorical
-            verdict = contents[name].decide(name in roles.named, categorical, roles.impute, roles.date_format)
-        if isinstance(verdict, str):
+    left_out = dict.fromkeys(roles.row_names, LeftOut("row names", usable=True))
+    for name, in_c in uses:
+        verdict = excluded.get(name) or Input(name)
+        if name in contents and name not in excluded:
+            try:
+                verdict = contents[name].decide(roles, in_c or name in roles.categorical, name in uncontrasted)
+            except ColumnError as error:
+                errors[name] = error
+                continue
+        if isinstance(verdict, LeftOut):
             left_out[name] = verdict
         else:
             inputs[name, verdict.kind] = verdict
-    if not inputs:
-        reasons = "".join(f"; {show(name)} is left out ({why})" for name, why in list(left_out.items())[:10])
-        advice = "; name a column in features= / --features to use it anyway" if left_out else ""
+    if not (inputs or errors):
+        reasons = "".join(f"; {show(name)} is left out ({each.reason})" for name, each in [*left_out.items()][:10])
+        usable = [name for name, each in left_out.items() if each.usable]
+        advice = f"; give {option('features', usable[:1])} to use that column anyway" if usable else ""
         raise ValueError(f"no column is left to predict {show(name_of(roles.keys['y']))} from{reasons}{advice}")
     for name in roles.baselines:
-        if (name, "category") not in inputs:
-            raise ValueError(f"baseline: column {show(name)} is not one of the model's categories; see categorical=")
+        if (name, "category") not in inputs and name not in errors:
+            declared = option("categorical", [*sorted(roles.categorical), name])
+            advice = f"; give {declared} to make it one" if (name, "number") in inputs else ""
+            raise ValueError(f"{option('baseline')}: column {show(name)} is not one of the model's categories{advice}")
     return tuple(inputs.values()), left_out
 
 
-def _target(roles: Roles, contents: dict[str, Contents]) -> Input:
-    for role, part, option in (("y", "target", "y= / --target"), ("sample_weight", "sample weight", "sample_weight=")):
-        key = roles.keys.get(role)
-        if key in roles.positions and key in contents and not contents[key].amounts:
-            raise ValueError(
-                f"the {part} {show(key)} does not hold numbers;"
-                f" choose one with {option} from the columns {show_all(roles.names)}"
-            )
-    key = roles.keys["y"]
-    return Input(key, unit=contents[key].unit if key in contents else "")
+def _warn_of_numbers(roles: Roles, inputs: Iterable[Input], left_out: Mapping[str, LeftOut]) -> None:
+    """Warn of the columns of numbers that were left out on a guess."""
+    if guessed := [name for name, each in left_out.items() if each.surprising]:
+        wanted = {*guessed, *(source.name for source in inputs)}
+        features = option("features", [name for name in roles.candidates if name in wanted])
+        features = features if len(wanted) <= MOST_REPORTED else f"name what you want in {option('features')}"
+        columns = ", ".join(f"{show(name)} ({left_out[name].reason})" for name in guessed)
+        dropped = option("drop", [*sorted(roles.dropped), *guessed])
+        warn(f"left out {columns}; give {dropped} if that is right, or {features} if not", DataWarning)
+
+
+def _learnt(
+    source: Input, roles: Roles, namings: Mapping[str, Naming], row_counts: RowCounts, errors: dict[str, ColumnError]
+) -> Input:
+    """The input with its levels, or with the mean to impute."""
+    name = source.name
+    if source.kind != "category":
+        if not roles.impute:
+            return source
+        total, weight = row_counts.sums[name]
+        return source._replace(fill=float(total / weight) if weight else 0.0)
+    spellings, baseline = row_counts.spellings[name], roles.baselines.get(name)
+    try:
+        levels = name_levels(name, spellings, namings[name], roles.rules, roles.impute, baseline)
+    except ColumnError as error:
+        errors[name] = error
+        return source
+    if not levels:
+        raise ValueError("no row has a positive sample weight")
+    return source._replace(levels=levels)
+
+
+def _labels(
+    roles: Roles, inputs: Iterable[Input], namings: Mapping[str, Naming], row_counts: RowCounts
+) -> dict[str, Levels]:
+    """The sorted groups or clusters of each role. A column that is a category too shares its levels if it can."""
+    labels = {}
+    for role, key in roles.labels.items():
+        alike = namings[key].order is None and key not in roles.baselines and "sample_weight" not in roles.keys
+        shared = [source.levels for source in inputs if alike and source.name == key and source.levels]
+        naming = namings[key]._replace(order=None)
+        labels[role] = shared[0] if shared else name_levels(name_of(key), row_counts.labels[key], naming, roles.rules)
+    return labels

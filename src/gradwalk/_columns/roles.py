@@ -13,16 +13,38 @@ from .._io.names import Names, show
 from .._io.table import Chunk
 from .._runtime.cached import cached_property
 from .._runtime.options import is_label
+from .._runtime.spelling import option
 from .batch import Batch, Rules, beside, load, name_of
 from .formula import Call, Formula, parse
-from .profile import says_id
 
 _INDEX_NAME = re.compile(r"|Unnamed: 0(?:\.\d+)*|__index_level_\d+__")  # a saved index, as others read it back
 _HINT = re.compile("id|row|no|#|dat|dt|dob|stamp|fecha", re.I).search  # one search clears a wide table's names
+_OWNERS = "customer|cust|client|user|member|order|product|item|patient|person|student|subject|employee|record|object"
+_UNITS = r"[^n]\w?|n[^or]?|inch|inches|mil|mils|microns?|min|max|avg|mean"  # ID mm is an inner diameter
+_ID_NAME = re.compile(
+    rf"(?:.* )?(?:{_OWNERS}|u|uu)?id|id (?!(?:{_UNITS})$).*|row ?(?:id|no|num|number|names?)|(?:s|sl|sr|serial) ?no"
+)
+_COUNTER_NAMES = ("no", "row", "#")  # NO may be a gas, and a row may be a theatre's
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[^\w#]+|_+|(?<=[a-z])(?=[A-Z])", " ", name).strip().lower() if _HINT(name) else ""
+
+
+def says_id(name: str) -> bool:
+    """Whether a name plainly stands for an id, as Id, customer_id and No. do, and paid, ID_mm and NO do not."""
+    return bool(_ID_NAME.fullmatch(_words(name))) or name.strip().lower() == "no."
+
+
+def may_say_id(name: str) -> bool:
+    """Whether a name stands for an id, at least if the column counts the rows."""
+    return says_id(name) or _words(name) in _COUNTER_NAMES
 
 
 @dataclass(frozen=True)
 class Roles:
+    """What the names and the options say of a table's columns, before any row is read."""
+
     names: tuple[str, ...]  # of all the table's columns
     positions: dict[str, int]  # of those to read
     keys: dict[str, str]  # role → key, for "y", "sample_weight" and each kind of label
@@ -36,18 +58,21 @@ class Roles:
     rules: Rules
     date_format: str | None
     impute: bool
+    dropped: frozenset[str]  # by the user
+    namesake: str | None  # the candidate that has the name of a series given as y
 
     @classmethod
-    def of(cls, names: Sequence[str], given: Mapping[str, Any], options: Mapping[str, Any]) -> "Roles":
-        """`given` has, for each role, a column's name or values from beside the table."""
+    def of(
+        cls, names: Sequence[str], given: Mapping[str, Any], options: Mapping[str, Any], index: Sequence[str] = ()
+    ) -> "Roles":
+        """The roles in a table. `given` has a column's name or values for each; the `index` is used only if named."""
         columns = Names(tuple(names))
         keys = {role: _key(columns, role, value) for role, value in given.items()}
-        features = [columns.spelling(label) for label in _listed(options.get("features"))]
-        categorical = [columns.spelling(label) for label in _listed(options.get("categorical"))]
-        dropped = {columns.all[at] for label in _listed(options.get("drop")) for at in _all(columns, label)}
+        features = [columns.spelling(name) for name in _listed(options.get("features"))]
+        categorical = [columns.spelling(name) for name in _listed(options.get("categorical"))]
+        dropped = {columns.all[at] for name in _listed(options.get("drop")) for at in _all(columns, name)}
         formula = None if options.get("formula") is None else parse(options["formula"])
-        if formula and formula.target:
-            dropped |= _settle_target(formula.target, columns, keys)
+        displaced = _settle_target(formula.target, columns, keys) if formula and formula.target else set()
         if "y" not in keys:
             spare = [name for name in columns.all if name not in dropped and name not in keys.values()]
             if not spare:
@@ -57,22 +82,24 @@ class Roles:
             raise ValueError(f"column {show(keys['y'])} cannot be both the target and the sample weights")
 
         listed = options.get("features") is not None
-        unwanted = dropped | set(keys.values()).difference(features, categorical)
+        unwanted = dropped | displaced | set(keys.values()).difference(features, categorical)
         candidates = [name for name in (features if listed else columns.all) if name not in unwanted]
-        row_names = () if listed else tuple(filter(_INDEX_NAME.fullmatch, candidates))
+        indexes = (name for name in candidates if name in index or _INDEX_NAME.fullmatch(name))
+        row_names = () if listed else tuple(name for name in indexes if name not in categorical)
         candidates = [name for name in candidates if name not in row_names] if row_names else candidates
         named = set(features)
         if formula:
             formula = formula.on(columns, candidates)
-            row_names = row_names if formula.has_dot else ()
+            row_names = tuple(name for name in row_names if formula.has_dot and name not in formula.named)
             candidates = [call.column for call in formula.calls]
             named |= formula.named
-        for role, part in (("y", "the target (choose another with y= / --target)"), ("sample_weight", "the weights")):
+        for role, part in (("y", f"the target (choose another with {option('y')})"), ("sample_weight", "the weights")):
             if keys.get(role) in (*named, *categorical):
                 raise ValueError(f"column {show(keys[role])} cannot be a feature, because it is {part}")
 
         read = [*candidates, *(key for key in keys.values() if key == name_of(key))]
         hinted = [name for name in candidates if name not in categorical] if _HINT("\n".join(candidates)) else []
+        own_name = _series_name(given.get("y"))
         return cls(
             tuple(columns.all),
             {name: columns.position(name) for name in read},
@@ -80,17 +107,20 @@ class Roles:
             tuple(dict.fromkeys(candidates)),
             frozenset(named),
             frozenset(categorical),
-            frozenset(name for name in hinted if says_date(name) or (says_id(name) and name not in named)),
+            frozenset(name for name in hinted if says_date(name) or (may_say_id(name) and name not in named)),
             row_names,
             formula,
             _baselines(columns, options.get("baseline")),
             rules_of(options.get("missing")),
             _of_type(options, "date_format", str, 'a format like "%d/%m/%Y"'),
             bool(_of_type(options, "impute", bool, "True or False")),
+            frozenset(dropped),
+            own_name if own_name in candidates else None,
         )
 
     @cached_property
     def labels(self) -> dict[str, str]:
+        """The keys of the columns that label rows with their groups or clusters, by role."""
         return {role: key for role, key in self.keys.items() if role not in ("y", "sample_weight")}
 
     @cached_property
@@ -104,6 +134,11 @@ class Roles:
         """The columns under a poly or a spline, each with the transforms that come first."""
         return {(call.column, call.transforms) for call in self.formula.calls if call.basis} if self.formula else set()
 
+    @property
+    def in_functions(self) -> set[str]:
+        """The columns that a formula takes a function of, which must be numbers."""
+        return {call.column for call in self.formula.calls if call.transforms or call.basis} if self.formula else set()
+
     def load(self, chunk: Chunk, threaded: bool = False) -> Batch:
         return load(chunk, self.positions, self.rules, self.as_text, self.sketched, threaded)
 
@@ -111,36 +146,44 @@ class Roles:
 def _key(columns: Names, role: str, value: Any) -> str:
     if is_label(value):
         return columns.spelling(value)
-    name = getattr(value, "name", None) if role == "y" and hasattr(value, "to_frame") else None
-    return beside(role, role if name in (None, "") else str(name))
+    return beside(role, (role == "y" and hasattr(value, "to_frame") and _series_name(value)) or role)
+
+
+def _series_name(values: object) -> str | None:
+    """The name of a series, or of a frame's only column."""
+    if hasattr(type(values), "columns"):
+        names = [*getattr(values, "column_names" if hasattr(type(values), "column_names") else "columns")]
+    else:
+        names = [getattr(values, "name", None)] if hasattr(values, "to_frame") else []
+    return str(names[0]) if len(names) == 1 and names[0] not in (None, "") else None
 
 
 def _settle_target(target: Call, columns: Names, keys: dict[str, str]) -> set[str]:
-    """Values of y from beside the table take the name that the formula gives them. Returns a column they displace."""
+    """Enter the formula's target in `keys`, and return any column whose name it gives to values beside the table."""
     if "y" in keys and keys["y"] != name_of(keys["y"]):
         keys["y"] = beside("y", target.column)
         return {columns.all[at] for at in columns.matches(target.column)}
     column = columns.spelling(target.column)
     if keys.setdefault("y", column) != column:
-        raise ValueError(f"the formula's target is {show(column)}, but y= / --target names {show(keys['y'])}")
+        raise ValueError(f"the formula's target is {show(column)}, but {option('y')} names {show(keys['y'])}")
     return set()
 
 
-def _listed(labels: Any) -> list[Any]:
-    if labels is None:
+def _listed(names: object) -> list[Any]:
+    if names is None:
         return []
-    return [labels] if isinstance(labels, str) or not isinstance(labels, Iterable) else [*labels]
+    return [names] if isinstance(names, str) or not isinstance(names, Iterable) else [*names]
 
 
-def _all(columns: Names, label: object) -> list[int]:
-    return columns.matches(label) or [columns.position(label)]
+def _all(columns: Names, name: object) -> list[int]:
+    return columns.matches(name) or [columns.position(name)]
 
 
 def _of_type(options: Mapping[str, Any], name: str, kind: type, wanted: str) -> Any:
     value = options.get(name)
     value = bool(value) if isinstance(value, np.bool_) else value
     if value is not None and (not isinstance(value, kind) or (kind is str and "%" not in str(value))):
-        raise ValueError(f"{name} must be {wanted}, not {show(value)}")
+        raise ValueError(f"{option(name)} must be {wanted}, not {show(value)}")
     return value
 
 
@@ -151,17 +194,17 @@ def _baselines(columns: Names, baseline: Any) -> dict[str, Any]:
 
 
 def rules_of(missing: Any) -> Rules:
-    """Text that is a number, as the shell gives it, stands for that number however it is written."""
+    """The rules for these missing codes. Text that is a number stands for that number, however it is written."""
     numbers, texts = set(), set()
     for code in _listed(missing):
         try:
             number = float(code)
         except (TypeError, ValueError, OverflowError):
             number = float("nan")
-        if isfinite(number):
+        if isfinite(number) and "_" not in str(code):
             numbers.add(number)
         elif isinstance(code, str):
             texts.add(code.strip())
         else:
-            raise ValueError(f"missing must be a finite number or a text, or several, not {show(missing)}")
+            raise ValueError(f"{option('missing')} must be a finite number or a text, or several, not {show(missing)}")
     return Rules(tuple(sorted(numbers)), tuple(sorted(texts)))

@@ -1,18 +1,26 @@
 """The rows that can be used, and what the recipe must learn from them: levels, means and distributions."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from operator import add
 from typing import TypeVar
+
+import numpy as np
 
 from .._io.names import show
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats
+from .._runtime.spelling import option
 from .._runtime.text import listed
-from .batch import name_of
+from .batch import Batch, ColumnError, name_of
+from .design import ChosenRows
+from .encoder import Encoding, any_of, transformed_rows
 from .functions import Distribution
-from .levels import Spellings
+from .levels import Naming, Spellings
+from .recipe import Input
+from .roles import Roles
+from .texts import Mask
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -20,14 +28,17 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class RowCounts:
+    """What some batches' usable rows add up to."""
+
     sizes: tuple[int, ...]  # the rows used of each batch
     rows_dropped: int = 0
     missing: Counter[str] = field(default_factory=Counter)  # key → rows lost for a missing value in it
     filled: Counter[str] = field(default_factory=Counter)  # key → rows used with an imputed number
     spellings: dict[str, Spellings] = field(default_factory=dict)  # of each category
-    labels: dict[str, Spellings] = field(default_factory=dict)
+    labels: dict[str, Spellings] = field(default_factory=dict)  # of each column of groups or clusters
     sums: dict[str, Floats] = field(default_factory=dict)  # Σ s·x and Σ s
     distributions: dict[tuple[str, tuple[str, ...]], Distribution] = field(default_factory=dict)  # by transforms too
+    errors: dict[str, ColumnError] = field(default_factory=dict)
 
     @property
     def rows(self) -> int:
@@ -43,22 +54,24 @@ class RowCounts:
             self.rows_dropped + other.rows_dropped,
             self.missing + other.missing,
             self.filled + other.filled,
-            _merged(self.spellings, other.spellings, Spellings.merge),
-            _merged(self.labels, other.labels, Spellings.merge),
-            _merged(self.sums, other.sums, add),
-            _merged(self.distributions, other.distributions, Distribution.merge),
+            merged(self.spellings, other.spellings, Spellings.merge),
+            merged(self.labels, other.labels, Spellings.merge),
+            merged(self.sums, other.sums, add),
+            merged(self.distributions, other.distributions, Distribution.merge),
+            merged(self.errors, other.errors, ColumnError.merge),
         )
 
-    def report(self, complete: bool = False, imputable: bool = False) -> None:
+    def report(self, complete: bool = False, roles: Roles | None = None) -> None:
         """Warn of dropped rows. Raise if there are no others, or if the table had to be `complete`."""
         causes = listed([f"{show(name_of(key))} ({count:,})" for key, count in self.missing.most_common()])
-        remedy = "; impute=True / --impute keeps rows that lack a feature" if imputable else ""
+        imputable = roles and not self.missing.keys() <= set(roles.keys.values())
+        remedy = f"; {option('impute', True)} keeps rows that lack a feature" if imputable else ""
         if complete and self.rows_dropped:
             raise ValueError(
                 f"the table has NaN or other missing values, in {causes}; only the trainers leave such rows out"
             )
         if not self.rows:
-            why = f": each has a missing value, in {causes}; leave columns out with drop= / --drop" if causes else ""
+            why = f": each has a missing value, in {causes}" if causes else ""
             raise ValueError(f"the table has no rows to train on{why}{remedy}")
         if self.rows_dropped:
             total = self.rows + self.rows_dropped
@@ -67,7 +80,68 @@ class RowCounts:
             )
 
 
-def _merged(
-    left: Mapping[Key, Value], right: Mapping[Key, Value], merge: Callable[[Value, Value], Value]
-) -> dict[Key, Value]:
-    return {key: merge(value, right[key]) for key, value in left.items()}
+def merged(left: dict[Key, Value], right: dict[Key, Value], merge: Callable[[Value, Value], Value]) -> dict[Key, Value]:
+    """The entries of both, with those of a shared key merged."""
+    return left | right | {key: merge(left[key], right[key]) for key in left.keys() & right.keys()}
+
+
+def complete_rows(encoding: Encoding) -> tuple[ChosenRows, RowCounts]:
+    """The rows that have no missing value, and the count of the others."""
+    if (lost := any_of(encoding.missing.values())) is None:
+        return ChosenRows(encoding, slice(None)), RowCounts((len(encoding.batch),))
+    chosen = np.flatnonzero(~lost)
+    missing = Counter({key: int(np.count_nonzero(rows)) for key, rows in encoding.missing.items()})
+    return ChosenRows(encoding, chosen), RowCounts((len(chosen),), len(lost) - len(chosen), missing)
+
+
+def count_rows(
+    roles: Roles, inputs: Sequence[Input], target: Input, namings: Mapping[str, Naming], batch: Batch
+) -> RowCounts:
+    """One batch's counts. Features learn only from rows of positive weight, and labels from every row that is used."""
+    numeric = [source for source in inputs if source.kind != "category"]
+    encoding = Encoding.for_training(batch, roles, numeric, target)
+    imputed = numeric if roles.impute else []
+    holes = {source.name: encoding.missing.pop(source.name) for source in imputed if source.name in encoding.missing}
+    texts = {key: batch.text(key).distinct() for key in namings}
+    for key in roles.labels.values() if roles.impute else texts:
+        if (cells := namings[key].missing(texts[key].cells)).any():
+            encoding.lose(key, texts[key].by_row(cells))
+    (_, chosen), row_counts = complete_rows(encoding)
+
+    used = weights = None
+    if row_counts.rows_dropped:
+        used = weights = np.zeros(len(batch), np.bool_)
+        used[chosen] = True
+    if (given := encoding.by_role.get("sample_weight")) is not None:
+        weights = given if used is None else np.where(used, given, 0)
+    counted = slice(None) if weights is None else np.flatnonzero(weights > 0)
+
+    spellings = {each.name: Spellings.of(texts[each.name], weights) for each in inputs if each.kind == "category"}
+    labels = {
+        key: spellings[key] if key in spellings and given is None else Spellings.of(texts[key], used)
+        for key in roles.labels.values()
+    }
+    distributions = {}
+    for name, transforms in roles.bases:
+        for source in (each for each in numeric if each.name == name):
+            values = transformed_rows(batch, name, encoding[source][counted], transforms, counted)
+            distributions[name, transforms] = Distribution.of(values[~np.isnan(values)])
+    return replace(
+        row_counts,
+        filled=+Counter({key: int(np.count_nonzero(rows[counted])) for key, rows in holes.items()}),
+        spellings=spellings,
+        labels=labels,
+        sums={source.name: _sums(encoding[source], weights, holes.get(source.name)) for source in imputed},
+        distributions=distributions,
+        errors=encoding.errors,
+    )
+
+
+def _sums(values: Floats, weights: Floats | Mask | None, missing: Mask | None) -> Floats:
+    """Σ s·x and Σ s, over the values that are not missing."""
+    if missing is not None:
+        values = np.where(missing, 0, values)
+        weights = ~missing if weights is None else np.where(missing, 0, weights)
+    if weights is None:
+        return np.array([values.sum(dtype=np.float64), len(values)])
+    return np.array([np.multiply(values, weights, dtype=np.float64).sum(), weights.sum()])

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._io.arrow import from_numpy
-from .batch import TextColumn
+from .batch import EXACT, TextColumn
 from .texts import hashes, pick
 
 SIZE = 4096  # distinct values: shares are known to about 2%, and a merge takes under a millisecond
@@ -35,9 +35,12 @@ class Sketch(NamedTuple):
 
     @classmethod
     def of_numbers(cls, values: NDArray[Any]) -> "Sketch":
-        values = np.ascontiguousarray(values, np.float64)
-        bits = values.view(np.uint64)
-        return _lowest((bits ^ bits >> np.uint64(32)) * _GOLDEN, from_numpy(values), None)
+        """The sketch of finite numbers. Long integers hash by their own bits, as floats would merge them."""
+        floats = np.ascontiguousarray(values, np.float64)
+        bits = floats.view(np.uint64)
+        if values.dtype.kind in "iu" and (long := np.abs(floats) >= EXACT).any():
+            bits = np.where(long, values.astype(np.uint64), bits)
+        return _lowest((bits ^ bits >> np.uint64(32)) * _GOLDEN, from_numpy(floats), None)
 
     def merge(self, other: "Sketch") -> "Sketch":
         if np.array_equal(self.hashes, other.hashes):
@@ -60,7 +63,7 @@ class Sketch(NamedTuple):
 
 
 def _lowest(hashed: NDArray[np.uint64], values: pa.Array, counts: NDArray[np.int64] | None) -> Sketch:
-    """Only rows below a cutoff are sorted. It is raised until enough distinct values lie below it."""
+    """The sketch of these values. Only rows below a cutoff are sorted, which is raised until enough lie below it."""
     cutoff = (SIZE + _MARGIN) * _HASHES // max(len(hashed), 1)
     while True:
         rows = np.flatnonzero(hashed <= np.uint64(min(cutoff, _HASHES - 1)))

@@ -5,7 +5,7 @@ from math import prod
 
 from .._io.names import show
 from .formula import Call
-from .functions import BASES, applied
+from .functions import BASES, Polynomial, applied
 from .levels import MAX_LEVELS
 from .recipe import Factor, Input
 from .roles import Roles
@@ -15,7 +15,7 @@ from .row_counts import RowCounts
 def code_terms(
     roles: Roles, inputs: Sequence[Input], row_counts: RowCounts, fit_bias: bool, penalised: bool
 ) -> tuple[tuple[Factor, ...], ...]:
-    """Indicators of missing values come last. A term with a column that was left out goes too."""
+    """Each term's factors, with indicators of missing values last. A term goes if one of its columns was left out."""
     if roles.formula:
         by_kind = {(each.name, each.kind == "category"): each for each in inputs}
         terms = [[_factor(call, by_kind, row_counts) for call in calls] for calls in roles.formula.products]
@@ -25,10 +25,22 @@ def code_terms(
         products = [(Factor(each),) for each in inputs]
     if any(each.levels for each in inputs):
         products = _with_baselines(products, fit_bias, penalised)
+    if not (fit_bias or any(all(factor.input.levels for factor in factors) for factors in products)):
+        _refuse_polynomials(products)
     indicators = [
         (Factor(each, indicator=True),) for each in inputs if each.fill is not None and row_counts.filled[each.name]
     ]
     return (*products, *indicators)
+
+
+def _refuse_polynomials(products: Sequence[tuple[Factor, ...]]) -> None:
+    """Orthogonal polynomials are centred, so with no intercept they would miss the origin."""
+    for factor in (factor for factors in products for factor in factors):
+        if isinstance(factor.basis, Polynomial):
+            raise ValueError(
+                f"{factor.name} needs an intercept, as its polynomials are centred and would miss the origin;"
+                " keep the intercept, or give the powers as columns"
+            )
 
 
 def _factor(call: Call, inputs: dict[tuple[str, bool], Input], row_counts: RowCounts) -> Factor | None:
@@ -50,7 +62,7 @@ def _factor(call: Call, inputs: dict[tuple[str, bool], Input], row_counts: RowCo
 
 
 def _with_baselines(products: list[tuple[Factor, ...]], fit_bias: bool, penalised: bool) -> list[tuple[Factor, ...]]:
-    """R's rule: a category has a baseline where the term without it is already spanned by an earlier one.
+    """The terms coded by R's rule: a category has a baseline where an earlier term spans the term without it.
 
     The bias is the empty term. Under a penalty none has, or the baseline alone would escape being shrunk.
     """

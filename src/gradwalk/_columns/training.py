@@ -1,7 +1,7 @@
 """A file or frame made ready for training: one reading gives the recipe, and parts of its usable rows on demand."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from .._runtime.parallel import tree_reduce
 from .batch import TALL, Batch, ParsedColumn, name_of, to_column
 from .design import ChosenRows, as_view, part_rows
 from .plan import Coding, Examples, TablePlan
-from .planning import Sweep, make_plan
+from .planning import Result, Sweep, make_plan
 from .profile import Profile
 from .recipe import Recipe
 from .roles import Roles, rules_of
@@ -26,12 +26,16 @@ from .spill import Spill
 
 
 class Part(NamedTuple):
+    """A run of the rows that are used."""
+
     first: int  # how many used rows come before it
     examples: Callable[[], Examples]  # at least one row, any number of times, on any thread
 
 
 @dataclass(frozen=True)
 class Training:
+    """A table that is ready for training."""
+
     plan: TablePlan
     row_counts: RowCounts
     parts: Sequence[Part]
@@ -40,8 +44,7 @@ class Training:
 
     @property
     def recipe(self) -> Recipe:
-        recipe: Recipe = self.plan.recipe
-        return recipe
+        return self.plan.recipe
 
     @property
     def rows_dropped(self) -> int:
@@ -55,21 +58,24 @@ class Training:
 def prepare(
     table: Any, given: Mapping[str, Any], options: Mapping[str, Any], coding: Coding, complete: bool = False
 ) -> Training:
-    """`given` has the target, the sample weights and any labels, each as a column's name or as values."""
+    """The table, read once. `given` has the target, the weights and any labels, each as a name or as values."""
     spill = Spill()
     try:
         with open_table(table, Expected(missing=frozenset(rules_of(options.get("missing")).missing_texts))) as opened:
-            roles = Roles.of(opened.names, given, options)
+            roles = Roles.of(opened.names, given, options, opened.index)
             outside = {role: values for role, values in given.items() if not is_label(values)}
             profile, batches, sizes = _read(opened, roles, columns_beside(roles, outside), spill)
         if not profile.rows:
             RowCounts(()).report()
+        roles = replace(roles, rules=roles.rules._replace(decimal=opened.findings.decimal))
+        profile = replace(profile, notes=tuple(opened.findings.notes))
 
-        def sweep(work: Callable[[Batch], Any], merge: Callable[[Any, Any], Any]) -> Any:
+        def sweep(work: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]) -> Result:
             return tree_reduce(lambda batch: work(batch()), batches, merge)
 
         plan, row_counts = make_plan(roles, profile, sweep, coding)
-        spill.unwanted.update(plan.recipe.left_out.keys() - roles.labels.values() - {each.name for each in plan.inputs})
+        used = {*roles.labels.values(), *(source.name for source in plan.recipe.inputs)}
+        spill.unwanted.update(plan.recipe.left_out.keys() - used)
         row_counts = row_counts or RowCounts(tuple(sizes))
         plan.report(row_counts, complete)
         return Training(plan, row_counts, list(_parts(plan, batches, row_counts.sizes)), sweep, spill.close)
@@ -100,12 +106,9 @@ def _is_nested(values: Any) -> bool:
 
 def load_beside(roles: Roles, columns: Mapping[str, Any], places: Places, first: int = 0) -> Batch:
     """The rows of `columns_beside` that go with these places. They are matched by position."""
-    batch = Batch(places)
     rows = slice(first, first + len(places))
-    as_text = roles.as_text
-    return batch.plus(
-        {key: to_column(raw[rows], key, batch, roles.rules, key in as_text) for key, raw in columns.items()}
-    )
+    parsed = {key: to_column(raw[rows], None, roles.rules, key in roles.as_text) for key, raw in columns.items()}
+    return Batch(places, None, parsed)
 
 
 def _read(
@@ -146,7 +149,7 @@ def _with_columns(batch: Callable[[], Batch], columns: dict[str, ParsedColumn]) 
 
 
 def _parts(plan: TablePlan, batches: list[Callable[[], Batch]], sizes: Sequence[int]) -> Iterator[Part]:
-    """A lone batch is encoded once and cut into parts. Several are encoded as needed, and small ones are joined."""
+    """The table's parts. A lone batch is encoded once and cut; several are encoded as needed, and small ones joined."""
     size = part_rows(plan.recipe)
     if len(batches) == 1:
         (encoding, chosen), _ = plan.encode(batches[0](), threaded=sizes[0] >= TALL)

@@ -1,11 +1,11 @@
 """What a cell of text says: a number however it is written, a missing value, a date or a word."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from enum import IntEnum
 from functools import lru_cache
 from math import isfinite, nan
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from .arrow import from_numpy, from_texts, pc, to_numpy
 from .dates import DATE_OR_TIME
-from .names import show, tidy
+from .names import tidy
 
 FEW_CELLS = 50  # up to here, Python reads cells sooner than Arrow compiles a pattern
 BULK_FORMS = 8  # ways of writing a number, such as $1 and ($1), that are each worth a pass over a column
@@ -113,7 +113,7 @@ def amount(cell: str, mark: str, whole_percent: bool = False) -> Meaning | None:
 
 
 def is_number(cell: str) -> bool:
-    """Under either decimal mark, and with no unit but a symbol."""
+    """Whether a cell is a number under either decimal mark, with no unit but a symbol."""
     if _USUAL(cell):
         return True
     return bool(_DIGIT(cell)) and (amount(cell, ".") or amount(cell, ",") or _WORD).kind == Kind.NUMBER
@@ -128,7 +128,7 @@ def pandas_reads_as_missing(cell: str) -> bool:
 
 
 def understand(cell: str, decimal: str | None = None, whole_percent: bool = False) -> Meaning:
-    """One cell. With no known decimal mark, 1.234 has a point and 1,234 is in doubt.
+    """The meaning of one cell. With no known decimal mark, 1.234 has a point and 1,234 is in doubt.
 
     With `whole_percent`, 30% is 30 and not 0.3.
     """
@@ -157,8 +157,13 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return "." if lead > 0 else "," if lead < 0 else None
 
 
-def interpret(distinct: Any, decimal: str | None = None, whole_percent: bool = False) -> Meanings:
-    """Understand a column's distinct cells, given as a list or as Arrow text. They may show the decimal mark."""
+def interpret(
+    distinct: Sequence[str | None] | pa.Array,
+    decimal: str | None = None,
+    whole_percent: bool = False,
+    usual: str | None = None,
+) -> Meanings:
+    """The meanings of a column's distinct cells. With no `decimal`, the mark is the one they show, or the `usual`."""
     count = len(distinct)
     found = Meanings(np.full(count, Kind.WORD, np.uint8), np.full(count, nan), np.full(count, "", object))
     rows = np.arange(count)
@@ -169,11 +174,11 @@ def interpret(distinct: Any, decimal: str | None = None, whole_percent: bool = F
             dates = _matches(_take(cells, rows), DATE_OR_TIME.pattern, ignore_case=True)
             found.kinds[rows[dates]] = Kind.DATE
             rows = rows[~dates]
-            decimal = decimal or decimal_mark(_each(_take(cells, rows), "[.,]"))
+            decimal = decimal or shown_mark(_take(cells, rows)) or usual
             rows = _read_in_bulk(cells, rows, found, decimal, whole_percent)
         distinct = _take(cells, rows)
     texts: Sequence[str | None] = distinct.to_pylist() if isinstance(distinct, pa.Array) else distinct
-    decimal = decimal or decimal_mark(filter(None, texts))
+    decimal = decimal or decimal_mark(filter(None, texts)) or usual
     if meanings := [understand(cell or "", decimal, whole_percent) for cell in texts]:
         found.kinds[rows], found.values[rows], found.units[rows] = zip(*meanings, strict=True)
     return found
@@ -201,15 +206,17 @@ def _take(cells: pa.Array, rows: NDArray[np.intp]) -> pa.Array:
     return cells if len(rows) == len(cells) else cells.take(from_numpy(rows))
 
 
-def _each(cells: pa.Array, pattern: str) -> Iterable[str]:
-    """The cells that hold a pattern, made into Python's strings only as they are needed."""
-    return (cell.as_py() for cell in cells.filter(pc.match_substring_regex(cells, pattern)))
+def shown_mark(cells: pa.Array) -> str | None:
+    """The `decimal_mark` of Arrow text, whose cells become Python's strings only as they are needed."""
+    if len(cells) <= FEW_CELLS:
+        return decimal_mark(filter(None, cells.to_pylist()))
+    return decimal_mark(cell.as_py() for cell in cells.filter(pc.match_substring_regex(cells, "[.,]")))
 
 
 def _read_in_bulk(
     cells: pa.Array, rows: NDArray[np.intp], found: Meanings, decimal: str | None, whole_percent: bool
 ) -> NDArray[np.intp]:
-    """Take a cell as the model of a form, and read all amounts of that form at once. Returns the rows left."""
+    """The rows left unread, once a few cells have each been the model by which all amounts of its form are read."""
     mark = decimal or "."
     group = "[ '’\xa0\u202f" + {".": ",", ",": ".", None: ""}[decimal] + "]"
     grouped = rf"|[1-9]\d{{0,2}}(?:{group}\d{{3}})+"
@@ -237,7 +244,7 @@ def _read_in_bulk(
 
 
 def _without(cells: pa.Array, characters: str) -> pa.Array:
-    """Several times as fast as replacing a pattern."""
+    """The cells less these characters, made several times as fast as by replacing a pattern."""
     held = cells.buffers()[2].to_pybytes()
     for character in characters:
         if character.encode() in held:
@@ -245,22 +252,16 @@ def _without(cells: pa.Array, characters: str) -> pa.Array:
     return cells
 
 
-def check_units(places: Mapping[str, str]) -> None:
-    """Refuse a column in two units. `places` has a cell of each, with its place. A price may go without its sign."""
-    units = {_unit_key(unit): unit for unit in reversed(list(places))}
+def clashing_units(written: Collection[str]) -> list[str]:
+    """The first two of these units that differ in more than spelling, or none. A price may go without its sign."""
+    units = {_unit_key(unit): unit for unit in reversed(list(written))}
     if not units.keys().isdisjoint(CURRENCIES):
         units.pop("", None)
-    if len(units) > 1:
-        first, second = [unit for unit in places if unit in units.values()][:2]
-        named = " and ".join(show(unit) if unit else "none" for unit in (first, second))
-        raise ValueError(
-            f"{places[second]} is not in the unit of {places[first]}; the units are {named}. Write the column in one"
-            " unit, leave it out with drop= / --drop, or declare it categorical= / --categorical"
-        )
+    return [unit for unit in written if unit in units.values()][:2] if len(units) > 1 else []
 
 
 def _unit_key(unit: str) -> str:
-    """Equal for kg and Kg, or year and years, but not for mW and MW, or m and ms."""
+    """A key that is equal for kg and Kg, or year and years, but not for mW and MW, or m and ms."""
     bare = unit.replace(".", "").replace(" ", "")
     if len(bare) > 2:
         bare = bare.removesuffix("s")
@@ -270,15 +271,3 @@ def _unit_key(unit: str) -> str:
 def spell(value: float) -> str:
     """The one spelling of a number that names a level, so that 7, 7.0 and 007 are the same."""
     return repr(value + 0.0).removesuffix(".0")
-
-
-def not_a_number(place_and_cell: str | None, cell: str, mismarked: bool, other_remedies: str = "") -> ValueError:
-    cell = cell.strip()
-    if mismarked:
-        remedy = 'give the decimal mark of the file with decimal="." or decimal="," / --decimal'
-        return ValueError(f"{place_and_cell} is not clearly a number; {remedy}{other_remedies}")
-    if re.fullmatch(r"[-−–—]+", cell.strip(f" {CURRENCIES}")):
-        remedy = f"if the dash means zero write 0, and if it is a missing value give missing={show(cell)} / --missing"
-    else:
-        remedy = "mend or delete it, or name it in missing= / --missing"
-    return ValueError(f"{place_and_cell} is not a finite number; {remedy}{other_remedies}")

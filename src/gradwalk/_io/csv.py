@@ -59,7 +59,7 @@ def _chunk(dialect: Dialect, block: TextBlock, wanted: Wanted) -> Chunk:
     dialect = with_decimal(dialect, block.data, block.lines.start)
     unread = wanted.unread - ({0} if block.last else set())  # the first column may label a row of totals
     chunk, lines = _rows(dialect, block, replace(wanted, unread=unread))
-    chunk = replace(chunk, places=Places(lines, "line"), decimal=dialect.decimal, ends_sheet=block.last)
+    chunk = replace(chunk, places=Places(lines, "line"), decimal=dialect.decimal, ends_sheet=block.last, typed=False)
     refuse_second_table(chunk, dialect.heading)
     return chunk
 

@@ -5,8 +5,9 @@ format. A format may end like " since 1918", the first of the hundred years that
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from .._runtime.spelling import option
 from .arrow import from_texts, to_numpy
 from .names import show, tidy
 
@@ -22,6 +24,7 @@ PIVOT = 69  # as in strptime, 69 is 1969 and 68 is 2068
 DOUBTFUL_YEARS = range(40, PIVOT)  # as likely to be past as to come
 SERIAL_EPOCH = 25_569  # a spreadsheet's number for 1970-01-01
 SERIALS = (7_306, 73_051)  # 1920 to 2100: a wider range would take counts and amounts for dates
+RECENT_SERIALS = (32_874, 51_136)  # 1990 to 2040, under a name such as dt that may as well be a measurement's
 NO_DATES = (0, 9999_12_31, 9999_99_99)  # what databases write for "none" or "not yet"
 
 _MONTH = (
@@ -44,7 +47,9 @@ DATE_OR_TIME = re.compile(rf"(?:{_WEEKDAY})?(?:{_CALENDAR})(?:(?:t|,? ){_CLOCK})
 _THREE_NUMBERS = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b(.*)")
 _NAMED_MONTH = re.compile(rf"(\d\d?[- /]?{_MONTH}[- /]?)(\d\d)\b(?!:)(.*)", re.I)  # 15-Jan-24
 _MONTH_AND_NUMBER = re.compile(rf"{_MONTH}[- /,]*\d\d|\d\d[- ]{_MONTH}", re.I)  # a day, or a year?
-_DATE_NAME = re.compile(r"(?<!\bto )\b(?:\w*(?<!up|di|li|an|to)date|datetime|timestamp|dt|dob|\w*datum|fecha)\b")
+_PLAIN_DATE_NAME = r"(?<!\bto )\b(?:\w*(?<!up|di|li|an|to)date|datetime|dob|birth dt|\w*datum|fecha)\b"
+_DATE_NAME = rf"{_PLAIN_DATE_NAME}|(?<!\bto )\b(?:timestamp|dt)\b"
+_FIELDS = re.compile(rf"(?P<clock>\d\d?(?::\d\d){{1,2}})(?P<noon> ?[ap]m)?|(?P<month>{_MONTH})|\d+", re.I)
 
 
 class DateClues(NamedTuple):
@@ -53,16 +58,28 @@ class DateClues(NamedTuple):
     orders: frozenset[str] | None = None  # those that suit every cell, or None if no cell depends on it
     years: frozenset[int] = frozenset()  # those written with two digits
     differ: bool = False  # whether the day and the month ever do
+    cells: Sequence[str] = ()
 
     @classmethod
-    def of(cls, cells: Iterable[str], date_format: str | None = None) -> "DateClues":
+    def of(cls, cells: Sequence[str], date_format: str | None = None) -> "DateClues":
         if date_format:
-            days = _by_format([*cells], date_format) if "%y" in date_format else np.empty(0)
+            days = _by_format(cells, date_format) if "%y" in date_format else np.empty(0)
             return cls(years=frozenset((_years(days[~np.isnan(days)]) % 100).tolist()))
         clues = {_clues(cell.strip()) for cell in cells if cell[4:5] != "-" or not cell[:4].isdecimal()}
         orders = [each.orders for each in clues if each.orders is not None]
         years = frozenset().union(*(each.years for each in clues))
-        return cls(frozenset.intersection(*orders) if orders else None, years, any(each.differ for each in clues))
+        differ = any(each.differ for each in clues)
+        return cls(frozenset.intersection(*orders) if orders else None, years, differ, cells)
+
+    def order(self, column: str) -> str | None:
+        """The order of day and month, for a column whose training dates did not depend on it."""
+        orders = (self.orders or frozenset()) - {"year-first"}
+        if len(orders) != 1 and self.differ:
+            raise ValueError(
+                f"the dates in column {show(column)} do not settle whether the day or the month comes first;"
+                " write them like 2024-01-31"
+            )
+        return min(orders) if len(orders) == 1 else None
 
     def style(self, column: str, date_format: str | None = None) -> str | None:
         """The one way to read the column of this name."""
@@ -78,10 +95,30 @@ class DateClues(NamedTuple):
             doubt = "the century"
         else:
             return min(orders) if orders and (self.differ or self.years) else None
+        forms = " or ".join(option("date_format", form) for form in _formats(self.cells))
+        remedy = f"give {forms}, or " if forms else f"no one {option('date_format')} fits them, so "
         raise ValueError(
-            f"the dates in column {show(column)} do not settle {doubt}; give their form with date_format= /"
-            ' --date-format, such as "%d/%m/%y", or write them like 2024-01-31'
+            f"the dates in column {show(column)} do not settle {doubt} ({remedy}write them like 2024-01-31)"
         )
+
+
+def _formats(cells: Sequence[str]) -> list[str]:
+    """The formats that read every cell which is a date."""
+    dates = [cell for cell in map(tidy, cells) if DATE_OR_TIME.fullmatch(cell)]
+
+    def code(numbers: Iterator[str], field: re.Match[str]) -> str:
+        if field["clock"]:
+            clock = "%H:%M:%S"[: 3 * field["clock"].count(":") + 2]
+            return clock.replace("H", "I") + field["noon"][:-2] + "%p" if field["noon"] else clock
+        if field["month"]:
+            return "%b" if len(field["month"]) == 3 else "%B"
+        letter = next(numbers, "S")
+        return "%Y" if letter == "y" and len(field[0]) == 4 else f"%{letter}"
+
+    orders = ("dmy", "mdy", "ymd") if dates and _THREE_NUMBERS.match(dates[0]) else ("dy", "y")
+    forms = dict.fromkeys(_FIELDS.sub(partial(code, iter(order)), cell) for order in orders for cell in dates[:1])
+    complete = [form for form in forms if "%y" in form.lower() and form.count("%S") <= form.count(":%S")]
+    return [form for form in complete if not np.isnan(_by_format(dates, form)).any()]
 
 
 def _clues(cell: str) -> DateClues:
@@ -140,7 +177,7 @@ def _by_format(cells: Sequence[str], style: str) -> NDArray[np.float64]:
     try:
         days = _parse([tidy(cell) for cell in cells], form)
     except (ValueError, re.error) as error:
-        raise ValueError(f"date_format={show(form)} is not a format like '%d/%m/%Y': {error}") from None
+        raise ValueError(f"{option('date_format', form)} is not a format like '%d/%m/%Y': {error}") from None
     if first_year:
         known = np.flatnonzero(~np.isnan(days))
         dates = np.floor(days[known]).astype("datetime64[D]")
@@ -176,11 +213,11 @@ def to_days(moments: pa.Array) -> NDArray[np.float64]:
     return np.asarray(to_numpy(moments.view(pa.int64())) / ticks_a_day)
 
 
-def says_date(name: str) -> bool:
-    """True of order_date and OrderDate, but not of update or sales_to_date."""
+def says_date(name: str, pattern: str = _DATE_NAME) -> bool:
+    """Whether a name may stand for a date, as order_date and OrderDate do, and update and sales_to_date do not."""
     if not re.search("dat|dt|dob|stamp|fecha", name, re.I):
         return False
-    return bool(_DATE_NAME.search(re.sub(r"[\W_\d]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    return bool(re.search(pattern, re.sub(r"[\W_\d]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def number_style(name: str, values: NDArray[Any]) -> str | None:
@@ -188,7 +225,8 @@ def number_style(name: str, values: NDArray[Any]) -> str | None:
     values = values[~(np.isnan(values) | np.isin(values, NO_DATES))]
     if not (says_date(name) and len(values)):
         return None
-    if SERIALS[0] <= values.min() and values.max() < SERIALS[1]:
+    first, last = SERIALS if says_date(name, _PLAIN_DATE_NAME) else RECENT_SERIALS
+    if first <= values.min() and values.max() < last:
         return "serial"
     return None if np.isnan(number_days(values, "yyyymmdd")).any() else "yyyymmdd"
 
@@ -203,10 +241,14 @@ def number_days(values: NDArray[Any], style: str) -> NDArray[np.float64]:
         width = len(re.sub("%[dmyHMS]", "00", style.partition(" since ")[0].replace("%Y", "0000")))
         cells = [repr(value).removesuffix(".0").zfill(width) for value in distinct.tolist()]  # a lost leading zero
         return parse_days(cells, style)[codes]
-    plausible = (values > 1600_00_00) & (values < 2300_00_00) & (values == np.floor(values))
-    digits = np.where(plausible, values, 0).astype(np.int64)
+    whole = (values > 1e7) & (values < 1e14) & (values == np.floor(values))
+    stamps = np.where(whole, values, 0).astype(np.int64)
+    for _ in ("hour", "minute", "second"):  # each may follow the day, in two more digits
+        stamps = np.where(stamps < 10**12, 100 * stamps, stamps)
+    digits, hour, minute, second = stamps // 10**6, stamps // 10**4 % 100, stamps // 100 % 100, stamps % 100
+    plausible = (digits > 1600_00_00) & (digits < 2300_00_00) & (hour <= 24) & (minute < 60) & (second < 60)
     year, month, day = digits // 10_000, digits // 100 % 100, digits % 100
     months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
     dates = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
     valid = plausible & (month >= 1) & (month <= 12) & (dates.astype(months.dtype) == months)
-    return np.where(valid, dates.astype(np.float64), np.nan)
+    return np.where(valid, dates.astype(np.float64) + (3600 * hour + 60 * minute + second) / 86_400, np.nan)

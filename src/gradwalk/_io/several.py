@@ -80,7 +80,9 @@ def open_several(paths: list[str], root: str, options: ReadingOptions, expected:
             chunk = piece()
         own = [*map(chunk.column, range(width)), *(pa.repeat(from_texts([cell])[0], len(chunk)) for cell in constants)]
         columns = [pa.nulls(len(chunk)) if source is None else own[source] for source in sources]
-        return ListChunk(columns, replace(chunk.places, file=labels[path]), chunk.decimal, chunk.ends_sheet)
+        return ListChunk(
+            columns, replace(chunk.places, file=labels[path]), chunk.decimal, chunk.ends_sheet, chunk.typed
+        )
 
     with Progress("reading", len(paths), " files") as bar:
         yield Table(names, pieces, all(headless))

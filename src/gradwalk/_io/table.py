@@ -78,6 +78,7 @@ class Chunk:
     places: Places
     decimal: str | None = None  # the decimal mark of numbers that are still text, if it is known
     ends_sheet: bool = False  # the bottom of a file that a person may have added totals to
+    typed: bool = True  # its source knows its types, so digits that are text were made so on purpose
 
     def __len__(self) -> int:
         return len(self.places)

@@ -51,7 +51,7 @@ def workbook_table(file: BinaryIO, options: ReadingOptions, expected: Expected) 
     if not (decimal or expected.marks_by_column):
         decimal = _shared_mark(body, [margin + i for i in heading.numeric])
     columns = [to_column([None if row[i] == "" else row[i] for row in body.values()], "", decimal) for i in positions]
-    chunk = ListChunk(columns, Places(np.array([*body])), decimal, ends_sheet=True)
+    chunk = ListChunk(columns, Places(np.array([*body])), decimal, ends_sheet=True, typed=False)
     refuse_second_table(chunk, heading)
     return Table(heading.names, lambda _: [lambda: chunk], heading.headless, in_memory=True)
 

@@ -76,7 +76,9 @@ class OnCluster(Source):
             return self.partitions.gather(partial(_on_batch, roles, work), merge)
 
         types = X.dtypes.tolist()
-        numeric = all(types[position].kind in "fiub" for position in roles.positions.values())
+        numeric = all(
+            types[position].kind in ("fiu" if roles.formula else "fiub") for position in roles.positions.values()
+        )
         settled = numeric and not (roles.as_text or roles.sketched)
         profile = Profile() if settled else sweep(partial(Profile.of, sketched=roles.sketched), Profile.merge)
         if not (settled or profile.rows):
