@@ -135,8 +135,10 @@ def test_a_column_that_is_digits_in_some_chunks(tmp_path, monkeypatch):
 
 
 def test_numbered_ids(make):
-    assert all(map(says_id, ["Id", "ID", "customer_id", "PassengerId", "Order ID", "id_no", "RowNumber", "No."]))
-    assert not any(map(says_id, ["paid", "acid", "width", "no_of_rooms", "rows", "NO2", "grid"]))
+    assert all(
+        map(says_id, ["Id", "ID", "customer_id", "PassengerId", "Order ID", "id_no", "id_shop", "RowNumber", "No."])
+    )
+    assert not any(map(says_id, ["paid", "acid", "width", "no_of_rooms", "rows", "NO2", "NO", "ID_mm", "grid"]))
     table = make({"Id": [5, 1, 3, 2, 4, 6], "shop_id": [1, 2] * 3, "x": [1, 2, 3, 5, 8, 9], "y": range(6)})
     assert gw.fit(table).features == ("shop_id", "x")
     assert gw.fit(table, features="Id").features == ("Id",)
@@ -145,7 +147,8 @@ def test_numbered_ids(make):
 @pytest.mark.parametrize(("cells", "days"), [([45300, 45301, 45305], 19731), ([20231231, 20240101, 20240105], 19722)])
 def test_numbers_under_a_name_that_says_date(cells, days, make):
     table = make({"order_date": cells, "x": [1, 0, 3], "y": [0, 1, 5]})
-    assert gw.fit(table).left_out == {"order_date": "dates or times"}
+    with pytest.warns(gw.DataWarning, match="left out 'order_date'"):
+        assert gw.fit(table).left_out == {"order_date": "dates or times"}
     model = gw.fit(table, features="order_date")
     assert_allclose([*model.weights, model.bias], [1, -days])
     for day in (cells[1], str(cells[1]), np.datetime64(days + 1, "D"), str(np.datetime64(days + 1, "D"))):

@@ -53,7 +53,7 @@ def test_two_readings_are_refused(cells):
 
 
 def test_a_bad_format_is_named():
-    with pytest.raises(ValueError, match="date_format='%Q'"):
+    with pytest.raises(ValueError, match='date_format="%Q"'):
         read(["1", "2"], "%Q")
 
 
