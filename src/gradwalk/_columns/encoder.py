@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from .._io.cells import CURRENCIES, Kind, clashing_units, interpret
 from .._io.dates import DateClues, number_days, parse_days
 from .._io.names import show
+from .._plain.spelling import option
 from .._runtime.numbers import Floats, Indices
-from .._runtime.spelling import option
 from .batch import DAYS, MOST_STRAYS, Batch, ColumnError, NumberColumn, Rules, TextColumn, each, name_of
 from .functions import transformed
 from .levels import MISSING, UNSEEN

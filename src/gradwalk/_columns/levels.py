@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from .._io.arrow import from_numpy, from_texts, pc, to_numpy
 from .._io.cells import Kind, interpret, pandas_reads_as_missing, spell
 from .._io.names import key, show, show_all, tidy
+from .._plain.spelling import option
 from .._runtime.cached import cached_property
 from .._runtime.codec import Shape
 from .._runtime.numbers import Floats, Indices
-from .._runtime.spelling import option
 from .batch import EXACT, ColumnError, Rules, TextColumn
 from .texts import BLANK, Codes, Mask, TextIndex, Texts, are_blank, pick
 

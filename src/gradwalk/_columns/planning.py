@@ -9,8 +9,8 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from .._io.names import show, show_all
+from .._plain.spelling import option
 from .._runtime.errors import DataWarning, warn
-from .._runtime.spelling import option
 from .batch import TALL, Batch, ColumnError, name_of
 from .encoder import numbers
 from .levels import Levels, Naming, name_levels

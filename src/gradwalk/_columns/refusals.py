@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from .._runtime.spelling import option
+from .._plain.spelling import option
 from .batch import MOST_STRAYS, ColumnError, name_of
 from .roles import Roles
 

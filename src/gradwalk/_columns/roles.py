@@ -11,9 +11,9 @@ import numpy as np
 from .._io.dates import says_date
 from .._io.names import Names, show
 from .._io.table import Chunk
+from .._plain.spelling import option
 from .._runtime.cached import cached_property
 from .._runtime.options import is_label
-from .._runtime.spelling import option
 from .batch import Batch, Rules, beside, load, name_of
 from .formula import Call, Formula, parse
 

@@ -9,9 +9,9 @@ from typing import TypeVar
 import numpy as np
 
 from .._io.names import show
+from .._plain.spelling import option
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats
-from .._runtime.spelling import option
 from .._runtime.text import listed
 from .batch import Batch, ColumnError, name_of
 from .design import ChosenRows

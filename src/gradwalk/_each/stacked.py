@@ -105,10 +105,10 @@ class StackedGroups:
 
 def _depends_on_rows(recipe: "Recipe") -> bool:
     """Whether a group's own rows could give other features, as they do for levels, fills, knots and ids."""
-    from .._columns.profile import says_id
+    from .._columns.roles import may_say_id
 
     plain = all(term.kind in ("number", "date") for term in recipe.terms)
-    return not plain or any(source.fill is not None or says_id(source.name) for source in recipe.inputs)
+    return not plain or any(source.fill is not None or may_say_id(source.name) for source in recipe.inputs)
 
 
 def _in_few_parts(source: Source, groups: int) -> Source:

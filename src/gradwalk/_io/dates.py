@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .._runtime.spelling import option
+from .._plain.spelling import option
 from .arrow import from_texts, to_numpy
 from .names import show, tidy
 
