@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge, enet_path
 
 import gradwalk as gw
 from gradwalk._selection.folds import Folds
-from gradwalk._selection.working_set import LARGEST_GRAM
+from gradwalk._solvers.paths.screened import LARGEST_GRAM
 
 
 def make(rows, columns, noise=1.0, seed=0):
@@ -249,3 +249,30 @@ def test_a_quantile_path_on_few_rows_ends_in_the_method_that_fit_takes():
     alone = gw.fit(X, y, l1=model.objective.l1, **options)
     assert model.solver == alone.solver == "interior point"
     assert model.weights == pytest.approx(alone.weights, abs=1e-6)
+
+
+def hidden_slope(origin, levels=4, rows=400):
+    """One level has a slope on a number far from zero, so the slope's feature is nearly that level's own."""
+    rng = np.random.default_rng(0)
+    x, t, g = rng.normal(size=rows), rng.integers(-15, 15, rows), rng.integers(0, levels, rows)
+    y = 2 * x + 0.1 * t * (g == 2) + 0.2 * rng.normal(size=rows)
+    return pd.DataFrame({"x": x, "t": origin + t, "g": g.astype(str), "y": y})
+
+
+@pytest.mark.parametrize("origin", [2005, 200_000])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"l1": "auto"},
+        {"l2": "auto"},
+        {"l1": "auto", "l2": "auto"},
+        {"l1": "auto", "l2": 1e-14},
+        {"l1": "auto", "loss": gw.Huber(0.3)},
+        {"l2": "auto", "loss": "huber"},
+        {"l1": "auto", "loss": gw.Quantile(0.5)},
+    ],
+    ids=str,
+)
+def test_a_path_goes_on_past_a_plateau(origin, options):
+    model = gw.fit(hidden_slope(origin), formula="y ~ x + t*C(g)", cv=2, **options)
+    assert model.held_out.rmse < 0.23  # the noise is 0.2, and the plateau is at 0.45

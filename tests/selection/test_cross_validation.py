@@ -130,3 +130,20 @@ def test_a_ridge_fold_that_stops_early_or_has_a_range_of_biases_has_not_seen_its
     X, y = make(90, 6)
     residuals = refitted_residuals(X, y, Folds(3).dealt(0, len(y)), **options)
     assert gw.fit(X, y, cv=3, **options).held_out.rmse == pytest.approx(np.sqrt(np.mean(residuals**2)), rel=1e-6)
+
+
+@pytest.mark.parametrize("cluster", ["site", ["visit", "site"]])
+def test_with_no_groups_the_clusters_stay_together(cluster, rng):
+    table = pd.DataFrame({"x": rng.normal(size=120), "site": np.arange(120) // 4, "visit": np.arange(120) // 2})
+    table["y"] = table.x + rng.normal(size=30)[table.site]
+    options = {"formula": "y ~ x", "cv": 4}
+    assert gw.fit(table, cluster=cluster, **options).held_out == gw.fit(table, groups="site", **options).held_out
+    by_visit = gw.fit(table, groups="visit", **options).held_out
+    assert gw.fit(table, cluster=cluster, groups="visit", **options).held_out == by_visit
+    with pytest.raises(ValueError, match="31 folds need as many groups, and cluster has 30"):
+        gw.fit(table, formula="y ~ x", cluster=cluster, cv=31)
+
+
+def test_too_many_folds_are_refused_before_the_rows_are_read():
+    with pytest.raises(ValueError, match="5,000 folds need as many rows, and there are 50"):
+        gw.fit(np.full((50, 4000), np.nan), np.ones(50), cv=5000, l2=1)

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from gradwalk._rows.blocks import Block
 from gradwalk._selection.fold_moments import fold_moments
-from gradwalk._selection.folds import GROUPS, Folds
+from gradwalk._selection.folds import Folds
 from gradwalk._sources.memory import InMemory
 
 LAYOUTS = {
@@ -22,7 +22,7 @@ LAYOUTS = {
 
 def check(X, y, s, folds, labels, stored):
     block = Block.of(stored, y, s)
-    block.first, block.labels = 3, {GROUPS: labels}
+    block.first, block.labels = 3, {"groups": labels}
     of_row, weights = folds.of(block), np.ones(len(y)) if s is None else s
     for fold, found in fold_moments(InMemory(block), folds, True).each.items():
         rows = of_row == fold

@@ -9,12 +9,13 @@ from .._plain.plan import MOST_ITERATIONS
 from .._runtime.errors import warn
 from .._runtime.numbers import as_count, as_number
 from .._runtime.options import check_names
+from .._selection.choose import Fitted
 from .._sources.data import Data
 from ..reference import ConvergenceWarning
 from .assemble import assemble
 from .options import FitOptions
 from .start import Start, as_start
-from .tuning import Fitted, Tuning
+from .tuning import Tuning
 
 
 class FitSettings(NamedTuple):

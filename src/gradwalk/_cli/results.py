@@ -16,7 +16,7 @@ def as_json(model: Model) -> dict[str, Any]:
     if model.validation and len(model.validation.losses):
         result["validation_loss"] = model.validation.losses[-1]
     if model.held_out:
-        result["held_out"] = model.held_out.to_json()
+        result["held_out"] = model.held_out._asdict()
     if model.penalty_search:
         result |= {"l1": model.objective.l1, "l2": model.objective.l2}
     if model.errors:

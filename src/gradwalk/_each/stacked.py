@@ -7,7 +7,6 @@ import numpy as np
 
 from .._api.assemble import LEAST_LOSS_SHARE
 from .._api.driver import FitSettings, fit_data
-from .._api.tuning import Fitted
 from .._inference.coefficients import BIAS
 from .._inference.covariance import CLASSICAL
 from .._model.model import Model
@@ -16,6 +15,7 @@ from .._rows.labels import MomentsByLabel
 from .._rows.source import Source
 from .._runtime.numbers import Floats, Indices
 from .._runtime.text import unnamed_features
+from .._selection.choose import Fitted
 from .._solvers.stacked import MOST_FEATURES, Stack
 from .._sources.data import Data, TableFacts
 from .._sources.memory import InMemory

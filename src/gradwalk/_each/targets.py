@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .._api.driver import fit_data
-from .._api.tuning import Fitted
 from .._model.model import Model
 from .._rows.arrays import as_array
 from .._rows.targets import with_target
@@ -17,6 +16,7 @@ from .._runtime.errors import holding_warnings
 from .._runtime.numbers import Floats
 from .._runtime.options import is_frame, is_label
 from .._runtime.pairing import check_row_order
+from .._selection.choose import Fitted
 from .._solvers.targets import minimise_targets
 from .._sources.data import TableFacts, is_dask, is_table
 from .fitter import Fitter

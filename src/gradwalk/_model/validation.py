@@ -1,11 +1,9 @@
 """What cross-validation found, as a Model keeps it."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
-import numpy as np
-
+from .._runtime.codec import Shape, Sizes
 from .._runtime.numbers import Floats, Indices
-from . import saved
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -19,40 +17,26 @@ class HeldOut(NamedTuple):
     r2: float
     folds: int
 
-    def to_json(self) -> dict[str, Any]:
-        return self._asdict()
-
-    @classmethod
-    def from_json(cls, part: saved.Saved, _: saved.Shape) -> "HeldOut":
-        loss, rmse, r2 = (saved.value(part, name, float) for name in ("loss", "rmse", "r2"))
-        return cls(loss, rmse, r2, saved.value(part, "folds", int))
-
 
 class PenaltySearch(NamedTuple):
     """The penalties that were tried. Each array has an entry for each."""
 
-    searched: tuple[str, ...]  # "l1", "l2" or both
-    l1: Floats
-    l2: Floats
-    loss: Floats  # held out
-    std_error: Floats  # of that loss, by how much the folds differ
-    nonzero: Indices  # weights, in the fit to all rows
+    searched: tuple[Literal["l1", "l2"], ...]
+    l1: Annotated[Floats, Shape("penalties")]
+    l2: Annotated[Floats, Shape("penalties")]
+    loss: Annotated[Floats, Shape("penalties")]  # held out
+    std_error: Annotated[Floats, Shape("penalties")]  # of that loss, by how much the folds differ
+    nonzero: Annotated[Indices, Shape("penalties", counts=True)]  # weights, in the fit to all rows
 
     def frame(self) -> "DataFrame":
+        """A table with a row for each penalty."""
         from pandas import DataFrame
 
         return DataFrame({name: values for name, values in self._asdict().items() if name != "searched"})
 
-    def to_json(self) -> dict[str, Any]:
-        return self._asdict()
-
-    @classmethod
-    def from_json(cls, part: saved.Saved, shape: saved.Shape) -> "PenaltySearch":
-        searched = saved.value(part, "searched", list)
-        if searched not in (["l1"], ["l2"], ["l1", "l2"]):
+    def check(self, sizes: Sizes) -> None:
+        """Refuse a saved search whose fields disagree."""
+        if self.searched not in (("l1",), ("l2",), ("l1", "l2")):
             raise ValueError("'searched' must list l1, l2 or both")
-        length = len(saved.value(part, "loss", list))
-        l1, l2, loss, std_error, nonzero = (saved.vector(part, name, length) for name in cls._fields[1:])
-        if not length or nonzero.min() < 0 or nonzero.max() > shape.features:
+        if not len(self.nonzero) or self.nonzero.max() > sizes["features"]:
             raise ValueError("'nonzero' must count weights")
-        return cls(tuple(searched), l1, l2, loss, std_error, nonzero.astype(np.int64))

@@ -1,5 +1,5 @@
 """Cross-validation, and the choice of penalties by it.
 
-`folds` deals the rows out, and a `Split` is one fold against the rest. A *path* fits a split's training rows at one
-penalty after another. `search` follows a path on every split, and `choose` runs the whole job for `fit`.
+`folds` deals the rows out, and a `Split` is a fold's rows with those that train for it. `search` follows a `grid` of
+penalties on every split, by the solvers' paths, and `choose` runs the whole job for `fit`.
 """

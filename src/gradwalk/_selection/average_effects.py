@@ -4,33 +4,35 @@ The weights of a term are taken as an array with an axis for each factor, in whi
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from .._columns.recipe import Term
 from .._rows.moments import Moments
 from .._runtime.numbers import Floats
-from .problem import Lines
-
-if TYPE_CHECKING:
-    from .._columns.recipe import Term
+from .._solvers.paths.problem import Lines
 
 ABSENT = 1e-13  # a level with less than this share of the weight has none, but for rounding
 
 
 class Axis(NamedTuple):
+    """One factor of a term."""
+
     name: str
     is_category: bool
 
 
 class TermArray(NamedTuple):
+    """The layout of a term's weights as an array."""
+
     features: slice
     axes: tuple[Axis, ...]  # the slowest first
     widths: tuple[int, ...]
     baselines: tuple[int, ...]  # for each axis, 1 if it has one
 
     @classmethod
-    def of(cls, term: "Term") -> "TermArray":
+    def of(cls, term: Term) -> "TermArray":
         factors = term.factors[::-1]
         return cls(
             slice(term.features.start, term.features.stop),
@@ -45,17 +47,19 @@ class TermArray(NamedTuple):
 
     @property
     def own_cells(self) -> tuple[slice, ...]:
-        """Those that have a feature, for each line."""
+        """The index of the cells that have a feature, which are all but the baselines'."""
         return slice(None), *(slice(first, None) for first in self.baselines)
 
     def cells(self, weights: Floats) -> Floats:
-        """Shape (lines, *axes)."""
+        """The term's weights for each line, as an array of shape (lines, *axes)."""
         cells = np.zeros((len(weights), *np.add(self.widths, self.baselines)))
         cells[self.own_cells] = weights[:, self.features].reshape(len(weights), *self.widths)
         return cells
 
 
 class AverageEffects:
+    """The levels that some training rows lack, and the shares by which the other levels are averaged."""
+
     def __init__(self, terms: Sequence[TermArray], training: Moments) -> None:
         self.terms, self.columns = terms, len(training.x.mean)
         squares = training.x.variance + training.x.mean**2
@@ -66,7 +70,7 @@ class AverageEffects:
         self.lacking = {category: of_levels for category, of_levels in shares.items() if of_levels.min() < ABSENT}
 
     def _shares(self, category: Axis, term: TermArray, squares: Floats) -> Floats:
-        """Of the weight, for each level. Where only its products with a number are known, of that number's square."""
+        """Each level's share of the sample weight; or of a number's square, if it enters only times that number."""
         at = term.axes.index(category)
         total = squares[self._spanning(tuple(term.numbers)).features].sum() if term.numbers else 1.0
         cells = squares[term.features].reshape(term.widths).swapaxes(0, at)
@@ -81,6 +85,7 @@ class AverageEffects:
         return next(term for term in self.terms if term.numbers <= set(axes) <= set(term.axes))
 
     def given_to(self, lines: Lines) -> Lines:
+        """These lines, with the average effect for each level that is lacking."""
         if not self.lacking:
             return lines
         weights, bias, _ = lines.widened(self.columns)
@@ -94,7 +99,7 @@ class AverageEffects:
         return lines
 
     def _add(self, cells: Floats, term: TermArray, lines: Lines) -> None:
-        """A baseline has no weight to take its part, which goes to the term without that category."""
+        """Add cells to a term's weights. A baseline has none, so its part goes to the term without that category."""
         for at in np.flatnonzero(term.baselines):
             of_baseline = np.asarray(cells.take(0, at + 1))
             cells = cells - np.expand_dims(of_baseline, at + 1)
@@ -102,6 +107,7 @@ class AverageEffects:
         lines.weights[:, term.features] += cells[term.own_cells].reshape(len(cells), -1)
 
     def _add_by_axes(self, cells: Floats, axes: tuple[Axis, ...], lines: Lines) -> None:
+        """Add cells to the term that spans these axes, or to the bias if there are none."""
         if not axes:
             lines.bias[:] += cells
         elif cells.any():

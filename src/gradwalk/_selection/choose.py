@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,26 +16,22 @@ from .._objective.penalties import NO_PENALTY, Penalty
 from .._rows.line import Line
 from .._rows.moments import Moments
 from .._rows.source import Source
-from .._runtime.numbers import Indices
+from .._runtime.numbers import Mask
 from .._runtime.progress import Progress
 from .._solvers import select
 from .._solvers.minimise import own_threads
+from .._solvers.paths.method import wants_gram
+from .._solvers.paths.problem import Lines, Problem, Searched
 from .._solvers.row_space import Rotation, RowSpace
 from .._solvers.solution import Solution
 from .average_effects import TermArray
 from .fold_moments import FoldMoments, fold_moments
 from .folds import Folds
-from .gather import for_many_passes
 from .grid import flat_fit, grid
-from .problem import Lines, Problem, Searched
 from .search import Search, Trials
 from .splits import Split, splits
 
 MOMENTS_NUMBERS = 5 * select.WIDEST**2  # in all the folds' Gram matrices
-FEW_FEATURES = 256  # up to so many, Gram matrices are quickest even where there are fewer rows
-MOST_IN_MEMORY = 2048  # features. Past this, paths on rows in memory need far less room than on Gram matrices
-# Features past which passes that keep a large category as codes beat its Gram matrices. A lasso takes more passes.
-MOST_WITH_LEVELS, LASSO_WITH_LEVELS = 500, 1500
 ROWS_PER_FEATURE = 4  # with so many, an unpenalised fit's residuals show the size of the noise
 RIDGE_SHARES = (1, 0.3, 0.1, 0.01, 1e-4)  # of the best l2 alone, each with a path of l1. The last is all but a lasso
 WORST_SCALING = 1e10  # of the features' variances. Past it, a decomposition would lose the smaller to rounding
@@ -44,49 +40,49 @@ FOLD_TOLERANCE, FINAL_TOLERANCE = 1e-14, 1e-20
 
 
 class CrossValidation(NamedTuple):
+    """What `fit` is asked to validate."""
+
     objective: Objective  # with zero for each penalty that is searched
     fit_bias: bool
     folds: Folds
     searched: tuple[Searched, ...]
-    categories: Sequence[Indices]
-    terms: Sequence[TermArray]
+    is_level: Mask  # for each feature, whether it is a category's level
+    terms: Sequence[TermArray]  # all the model's, if a category is in any
     scaled: Callable[[Penalty, Moments], Penalty] | None  # standardises the penalty, if that is wanted
     start: Line | None
     tol: float
     max_iterations: int | None
 
 
-ValidatedFit: TypeAlias = tuple[Solution, HeldOut, PenaltySearch | None]
+class Fitted(NamedTuple):
+    """The fit to all the rows, with what any cross-validation found."""
+
+    solution: Solution
+    held_out: HeldOut | None = None
+    penalty_search: PenaltySearch | None = None
 
 
-def fit_and_validate(source: Source, request: CrossValidation) -> ValidatedFit:
+def fit_and_validate(source: Source, request: CrossValidation) -> Fitted:
+    """The fit to all the rows and its held-out scores, at the best of any penalties that are searched."""
+    request.folds.check_rows(source.rows)
     any_choice = replace(request.objective.penalty, l1=1.0) if request.searched else request.objective.penalty
     plan = select.select(replace(request.objective, penalty=any_choice), select.Size.of(source))  # may refuse, early
+    affordable = request.folds.count * source.columns**2 <= MOMENTS_NUMBERS
+    full = affordable and wants_gram(source, request.searched, absorbed=bool(plan.absorbed))
     with own_threads(source), Progress("cross-validation", None, " steps") as progress:
-        by_fold = fold_moments(source, request.folds, _wants_gram(source, request, plan))
+        by_fold = fold_moments(source, request.folds, full)
         total = by_fold.total
         loss, penalty = request.objective.row_loss, request.objective.penalty
         penalty = request.scaled(penalty, total) if request.scaled else penalty
-        whole = Problem(source, total, loss, penalty, request.fit_bias, request.categories, request.terms)
-        if not (loss.quadratic and total.full):
-            whole = replace(whole, source=for_many_passes(source, total))
+        whole = Problem(source, total, loss, penalty, request.fit_bias).for_many_passes()
         if request.searched:
             return _choose(whole, by_fold, request, progress)
         solution = whole.solve(request.start, request.tol, request.max_iterations)
-        return solution, _held_out(splits(whole, by_fold), solution, request, progress), None
-
-
-def _wants_gram(source: Source, request: CrossValidation, plan: select.Plan) -> bool:
-    widest = min(select.WIDEST, max(source.rows, FEW_FEATURES))
-    if request.searched and source.collected:
-        widest = min(widest, MOST_IN_MEMORY)
-    if plan.absorbed:
-        widest = min(widest, LASSO_WITH_LEVELS if "l1" in request.searched else MOST_WITH_LEVELS)
-    return source.columns <= widest and request.folds.count * source.columns**2 <= MOMENTS_NUMBERS
+        return Fitted(solution, _held_out(splits(whole, by_fold, request.terms), solution, request, progress))
 
 
 def _held_out(each: list[Split], solution: Solution, request: CrossValidation, progress: Progress) -> HeldOut:
-    """Each fold's fit is the one that `fit` would make of those rows. All are scored by the whole's loss."""
+    """The held-out scores, under the solution's loss, of the fits that `fit` would make of each split."""
     loss, whole = solution.objective.row_loss, each[0].whole
     tol = request.tol or (FOLD_TOLERANCE if loss.quadratic else 0)
     sums = np.zeros(2)
@@ -104,20 +100,21 @@ def _pooled(loss: float, squared_error: float, moments: Moments, folds: int) -> 
     return HeldOut(float(loss), math.sqrt(squared_error), float(r_squared(squared_error, moments)), folds)
 
 
-def _choose(whole: Problem, by_fold: FoldMoments, request: CrossValidation, progress: Progress) -> ValidatedFit:
+def _choose(whole: Problem, by_fold: FoldMoments, request: CrossValidation, progress: Progress) -> Fitted:
+    """The fit at the penalties of lowest held-out loss."""
     searching, loss = _with_delta(whole)
-    search = Search(searching, splits(searching, by_fold), loss, progress, _is_well_scaled(whole))
+    search = Search(searching, splits(searching, by_fold, request.terms), loss, progress, _is_well_scaled(whole))
     start = request.start
     if "l2" in request.searched:
-        rotation = _rotation(searching, request.folds) if search.decomposable else None
+        rotation = _rotation(searching, request.folds) if search.decomposable and not request.terms else None
         ridge = _rotated_search(rotation, search, request.folds) if rotation else search
-        trials = ridge.along("l2", grid(searching, "l2", loss), whole.penalty.l1)
+        trials = ridge.along("l2", grid(searching, "l2", loss, request.is_level), whole.penalty.l1)
         l2 = float(trials.l2[search.best(trials)])
         if rotation and "l1" not in request.searched:
             start = rotation.unrotated(ridge.whole.penalised("l2", l2).solve().point)
             trials.nonzero[:] = whole.varying.sum()
     if "l1" in request.searched:
-        l1_grid = grid(searching, "l1", loss)
+        l1_grid = grid(searching, "l1", loss, request.is_level)
         beside = [l2 * share for share in RIDGE_SHARES] if "l2" in request.searched else [whole.penalty.l2]
         trials = reduce(Trials.joined, (search.along("l1", l1_grid, other) for other in beside))
 
@@ -128,14 +125,12 @@ def _choose(whole: Problem, by_fold: FoldMoments, request: CrossValidation, prog
     trials.nonzero[best] = np.count_nonzero(solution.point.weights)  # dependent features can share a weight, or not
 
     losses, folds = search.pooled(trials), len(search.splits)
-    _, exponents = np.frexp(losses)  # a loss is a square already, so square it only in its own unit
-    deviations = np.ldexp(trials.loss - losses, -exponents)
-    std_error = np.ldexp(np.sqrt(search.shares @ deviations**2 / (folds - 1)), exponents)
     if whole.loss.needs_scale:  # the search had a delta of its own
-        held_out = _held_out(splits(chosen, by_fold), solution, request, progress)
+        held_out = _held_out(splits(chosen, by_fold, request.terms), solution, request, progress)
     else:
         held_out = _pooled(losses[best], float(search.shares @ trials.squared_error[:, best]), whole.moments, folds)
-    return solution, held_out, PenaltySearch(request.searched, trials.l1, trials.l2, losses, std_error, trials.nonzero)
+    path = PenaltySearch(request.searched, trials.l1, trials.l2, losses, search.std_errors(trials), trials.nonzero)
+    return Fitted(solution, held_out, path)
 
 
 def _with_delta(whole: Problem) -> tuple[Problem, RowLoss]:
@@ -152,6 +147,7 @@ def _with_delta(whole: Problem) -> tuple[Problem, RowLoss]:
 
 
 def _is_well_scaled(whole: Problem) -> bool:
+    """Whether the penalised features' variances are alike enough for one decomposition to serve every l2."""
     variances = (whole.variance / whole.scale**2)[whole.varying]
     return bool(variances.max(initial=0) < WORST_SCALING * variances.min(initial=np.inf))
 
@@ -160,13 +156,14 @@ def _rotation(whole: Problem, folds: Folds) -> Rotation | None:
     """The rotation for a ridge on few rows. It would mix features that l1, bounds or a level's effect tell apart."""
     size = select.Size.of(whole.source)
     worthwhile = size.few_rows and not whole.moments.full and folds.count * size.rows**2 <= MOMENTS_NUMBERS
-    if not (worthwhile and whole.penalty.smooth and not whole.terms):
+    if not (worthwhile and whole.penalty.smooth):
         return None
     return Rotation.of(RowSpace(whole.source, whole.centre), whole.varying / whole.scale**2)
 
 
 def _rotated_search(rotation: Rotation, search: Search, folds: Folds) -> Search:
+    """The same search on the rotated rows."""
     source = rotation.source()
     by_fold = fold_moments(source, folds, True)
     rotated = replace(search.whole, source=source, moments=by_fold.total, penalty=NO_PENALTY)
-    return replace(search, whole=rotated, splits=splits(rotated, by_fold))
+    return replace(search, whole=rotated, splits=splits(rotated, by_fold, ()))

@@ -3,6 +3,7 @@
 from functools import reduce
 from typing import NamedTuple
 
+from .._plain.spelling import option
 from .._rows.labels import MomentsByLabel
 from .._rows.moments import Moments, checked
 from .._rows.source import Source
@@ -20,10 +21,8 @@ def fold_moments(source: Source, folds: Folds, full: bool) -> FoldMoments:
     stacked = source.reduce(MomentsByLabel(folds.of, folds.count, full, numbered=folds.of_group is None))
     found = [stacked[fold] for fold in range(folds.count)]
     total = checked(reduce(Moments.merge, found))
-    if total.rows < folds.count:
-        rows = f"are {total.rows:,}: lower cv" if total.rows > 1 else "is only one sample"
-        raise ValueError(f"{folds.count:,} folds need as many rows, and there {rows}")
+    folds.check_rows(total.rows)
     each = {fold: own for fold, own in enumerate(found) if own.weight}
     if len(each) < 2:
-        raise ValueError("sample_weight is zero in every fold but one, so no rows can be held out")
+        raise ValueError(f"{option('sample_weight')} is zero in every fold but one, so no rows can be held out")
     return FoldMoments(folds, each, total)

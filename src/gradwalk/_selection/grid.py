@@ -12,10 +12,10 @@ from .._objective.objective import Objective
 from .._objective.penalties import Bounds, Penalty
 from .._rows.line import Line
 from .._rows.questions import mean_loss
-from .._runtime.numbers import Floats
+from .._runtime.numbers import Floats, Mask
 from .._solvers.minimise import minimise
+from .._solvers.paths.problem import Problem, Searched
 from .._solvers.solution import Solution
-from .problem import Problem, Searched
 
 LENGTH, EXTENSION = 100, 25  # penalties on a path, and added each time that the best is at its end
 # The weakest l1 beside the strongest. With so many features to a row, the fit is all but exact sooner.
@@ -27,35 +27,35 @@ HEADROOM = 1e-6  # of the first l1, so that rounding lets no weight in
 
 
 class Grid(NamedTuple):
+    """A geometric series of strengths, which ends at `least`."""
+
     first: float
     ratio: float  # of each to the one before
     least: float
 
     def strengths(self, start: int, stop: int) -> Floats:
-        """By position. A negative one lies above the first."""
+        """The strengths at these positions. A negative position lies above the first."""
         strengths: Floats = self.first * self.ratio ** np.arange(start, stop)
         return strengths[strengths >= self.least]
 
 
-def grid(problem: Problem, searched: Searched, loss: RowLoss) -> Grid:
+def grid(problem: Problem, searched: Searched, loss: RowLoss, is_level: Mask) -> Grid:
+    """The grid for one penalty. `is_level` marks the features that are a category's levels."""
     varying = problem.varying
     variances = (problem.variance / problem.scale**2)[varying] if varying.any() else np.ones(1)
+    least = _least_variance(variances, is_level[varying])
     if searched == "l2":
         first = STRONGEST_RIDGE * float(variances.sum()) * _typical_curvature(problem, loss) / 2
-        depth = WEAKEST_RIDGE * _least_variance(problem, variances) / (STRONGEST_RIDGE * float(variances.sum()))
+        depth = WEAKEST_RIDGE * least / (STRONGEST_RIDGE * float(variances.sum()))
     else:
         first = _strongest_l1(problem, loss) or 1.0
         depth = WIDE_DEPTH if len(variances) > WIDE * problem.moments.counted else LASSO_DEPTH
-        depth *= math.sqrt(_least_variance(problem, variances) / variances.max())
+        depth *= math.sqrt(least / variances.max())
     return Grid(first, depth ** (1 / (LENGTH - 1)), first * depth * min(1, REACH[searched] / depth) / 2)
 
 
-def _least_variance(problem: Problem, variances: Floats) -> float:
-    """The path must reach the number with the smallest unit, and a typical level. The rarest level matters little."""
-    is_level = np.zeros(problem.source.columns, bool)
-    for levels in problem.categories:
-        is_level[levels] = True
-    is_level = is_level[problem.varying]
+def _least_variance(variances: Floats, is_level: Mask) -> float:
+    """The least variance that a path must reach: any number's, or a typical level's. The rarest matters little."""
     if not is_level.any():
         return float(variances.min())
     return float(variances[~is_level].min(initial=np.median(variances[is_level])))
@@ -68,7 +68,7 @@ def _typical_curvature(problem: Problem, loss: RowLoss) -> float:
 
 
 def _strongest_l1(problem: Problem, loss: RowLoss) -> float:
-    """The least that holds every weight at rest: the size of the largest gradient there."""
+    """The least l1 that holds every weight at rest: the size of the largest gradient there."""
     weights = problem.resting_weights
     if loss.quadratic and problem.moments.full and not weights.any():
         gradient = loss.curvature * problem.target_covariance()
@@ -80,7 +80,7 @@ def _strongest_l1(problem: Problem, loss: RowLoss) -> float:
 
 
 def flat_fit(problem: Problem) -> Solution:
-    """Of the bias alone: a fit on one feature, whose weight is held at zero."""
+    """The fit of the bias alone, made on one feature whose weight is held at zero."""
     held = Penalty(bounds=Bounds(np.zeros(1), np.zeros(1)))
     return minimise(
         problem.source.map(methodcaller("of_features", [0]), columns=1), Objective(problem.loss, held), problem.fit_bias

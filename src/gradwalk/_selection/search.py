@@ -12,24 +12,25 @@ from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
 from .._runtime.parallel import tree_reduce
 from .._runtime.progress import Progress
-from .._sources.memory import InMemory
+from .._solvers.paths.method import CROWDED, PathMethod
+from .._solvers.paths.path import PATH_TOLERANCE, PenaltyPath
+from .._solvers.paths.problem import Problem, Searched
 from .grid import EXTENSION, LENGTH, Grid
-from .paths import LassoPath, PenaltyPath, RidgePath, SolverPath
-from .problem import Problem, Searched
 from .splits import HeldOutScores, Split
-from .working_set import Screen, WorkingSetPath
 
 SLOW_STRIDE = 10  # penalties between looks at the held-out loss, where each costs a solve by passes
-CROWDED = 1000  # non-zero weights. Beyond so many a path is slow, and it ends once it is clearly past its best
-PAST_THE_BEST = 10  # penalties
+PAST_THE_BEST = 10  # penalties, after which a crowded path may end early
 LEAST_GAIN = 1e-10  # relative, over an extension: with less, the penalty no longer matters
 WIDE_GAIN = 1e-3  # the same for a lasso on few rows, which nears an exact fit that is ever harder to solve
 EXACT_FIT = 1e-13  # a held-out loss this small beside the first ends a path: rounding would choose among the rest
-THREADED_FEATURES = 100  # with fewer, a path takes less time than the Python around it, which threads cannot share
+# A path goes on while its penalty costs the training rows this share of the best held-out loss. With no more rows than
+# features, that cost is the whole training loss.
+LEAST_COST, WIDE_COST = 0.01, 0.1
+UNPENALISED_STEPS = 300  # for the fit that measures it, which needs few digits
 
 
 class Trials(NamedTuple):
-    """Each field has a last axis with an entry for each penalty."""
+    """The scores of the penalties that were tried. Each field has a last axis with an entry for each."""
 
     l1: Floats
     l2: Floats
@@ -46,6 +47,8 @@ class Trials(NamedTuple):
 
 @dataclass
 class Search:
+    """The search for the penalty of lowest held-out loss."""
+
     whole: Problem
     splits: Sequence[Split]
     loss: RowLoss  # that scores the lines
@@ -54,22 +57,31 @@ class Search:
 
     @cached_property
     def shares(self) -> Floats:
-        """Of the weight, in each fold."""
-        return np.array([split.held_out.weight / self.whole.moments.weight for split in self.splits])
+        """Each split's share of the held-out weight."""
+        weights = np.array([split.held_out.weight for split in self.splits])
+        return np.asarray(weights / weights.sum())
 
     def pooled(self, trials: Trials) -> Floats:
         """The held-out loss of each penalty."""
         return self.shares @ trials.loss
 
+    def std_errors(self, trials: Trials) -> Floats:
+        """The standard error of each held-out loss, from the differences between the splits."""
+        losses = self.pooled(trials)
+        _, exponents = np.frexp(losses)  # a loss is a square already, so square it only in its own unit
+        deviations = np.ldexp(trials.loss - losses, -exponents)
+        return np.asarray(np.ldexp(np.sqrt(self.shares @ deviations**2 / (len(self.splits) - 1)), exponents))
+
     def best(self, trials: Trials) -> int:
+        """The position of the penalty of lowest held-out loss."""
         return int(self.pooled(trials).argmin())
 
     def along(self, searched: Searched, grid: Grid, other: float) -> Trials:
-        """Try the grid, with the other penalty fixed, and go on past either end for as long as the best is there."""
+        """The trials of the grid with the `other` penalty fixed, and of any beyond its ends that may be better."""
         run = _Run(self, searched, other)
-        stride = LENGTH if run.is_quick else SLOW_STRIDE
+        stride = LENGTH if run.method.is_quick else SLOW_STRIDE
         trials = run.at(grid.strengths(0, stride))
-        while self._wants_weaker(trials, searched):
+        while self._wants_weaker(trials, run):
             done = len(trials.nonzero)
             if not len(strengths := grid.strengths(done, done + min(stride, EXTENSION))):
                 break
@@ -83,23 +95,30 @@ class Search:
             trials = _Run(self, searched, other).at(grid.strengths(-above - EXTENSION, -above)).joined(trials)
         return trials
 
-    def _wants_weaker(self, trials: Trials, searched: Searched) -> bool:
-        loss = self.pooled(trials)
+    def _wants_weaker(self, trials: Trials, run: "_Run") -> bool:
+        """Whether a weaker penalty may be better.
+
+        The held-out loss can pause and then fall again, once the penalty is weak enough to let in a combination of
+        nearly dependent features. Only the training loss shows that there is still something to learn.
+        """
+        loss, whole, is_lasso = self.pooled(trials), self.whole, run.searched == "l1"
         since_best = len(loss) - 1 - self.best(trials)
-        if len(loss) < LENGTH:
-            return searched == "l2" or since_best < PAST_THE_BEST or trials.nonzero[-1] <= CROWDED
-        wide = searched == "l1" and self.whole.moments.counted <= self.whole.source.columns
-        falls = _falls(loss[-EXTENSION], loss[-1], WIDE_GAIN if wide else LEAST_GAIN)
-        return not since_best and falls and loss[-1] >= EXACT_FIT * loss[0]
+        crowded = is_lasso and trials.nonzero[-1] > CROWDED
+        if loss[-1] < EXACT_FIT * loss[0]:
+            return False
+        if len(loss) < LENGTH and not (crowded and since_best >= PAST_THE_BEST):
+            return True
+        least_gain = WIDE_GAIN if is_lasso and whole.is_wide else LEAST_GAIN
+        if not since_best and _falls(loss[-EXTENSION], loss[-1], least_gain):
+            return True
+        share = WIDE_COST if whole.is_wide else LEAST_COST
+        if crowded:  # each step is slow, so it ends once fitting noise would explain the cost
+            share = whole.source.columns / whole.moments.counted
+        return bool(run.cost_of_penalty() > share * loss.min())
 
     def _wants_stronger(self, trials: Trials) -> bool:
         loss = self.pooled(trials)
         return self.best(trials) == 0 and _falls(loss[EXTENSION], loss[0], LEAST_GAIN)
-
-    @cached_property
-    def screen(self) -> Screen | None:
-        source = self.whole.source
-        return Screen.of(self.whole, source.collect()) if source.collected else None
 
 
 def _falls(before: float, after: float, share: float) -> bool:
@@ -112,18 +131,12 @@ class _Run:
     def __init__(self, search: Search, searched: Searched, other: float) -> None:
         self.search, self.searched, self.other = search, searched, other
         self.fixed: Searched = "l2" if searched == "l1" else "l1"
-        whole = search.whole.penalised(self.fixed, other)
-        self.kind = _kind_of_path(whole, searched, search.decomposable)
-        self.screen = search.screen if self.kind is WorkingSetPath else None
+        self.whole = search.whole.penalised(self.fixed, other)  # with zero for the searched penalty
+        self.method = PathMethod(self.whole, searched, decomposable=search.decomposable)
         self.paths: dict[int, PenaltyPath] = {}
-        # Python's threads share the splits, unless the time goes on passes, which have threads of their own.
-        compiled = whole.loss.quadratic and (self.screen or (whole.moments.full and self.kind is not SolverPath))
-        factorised = whole.moments.full and isinstance(whole.source, InMemory)
-        self.threaded = bool(compiled or factorised) and whole.source.columns >= THREADED_FEATURES
-        most_nonzero = whole.source.columns if other else min(whole.source.columns, whole.moments.counted)
-        self.is_quick = self.kind in (LassoPath, RidgePath) or (bool(compiled) and most_nonzero <= CROWDED)
 
     def at(self, strengths: Floats) -> Trials:
+        """The trials of these strengths, which are weaker than any before."""
         splits = self.search.splits
 
         def follow(position: int) -> list[HeldOutScores | Indices]:
@@ -135,7 +148,7 @@ class _Run:
             ]
 
         positions = range(len(splits) + 1)
-        if self.threaded:
+        if self.method.wants_threads:
             *scores, nonzero = tree_reduce(follow, positions, operator.add)
         else:
             *scores, nonzero = (follow(position)[0] for position in positions)
@@ -144,25 +157,25 @@ class _Run:
         loss, squared_error = np.stack(scores, axis=1)
         return Trials(penalties["l1"], penalties["l2"], loss, squared_error, np.asarray(nonzero))
 
+    def cost_of_penalty(self) -> float:
+        """How much lower the objective on all the rows could go from the last line, without the searched penalty."""
+        reached = self._path(len(self.search.splits)).point
+        assert reached
+        return self._scored.value_at(reached) - self._least_value
+
+    @cached_property
+    def _scored(self) -> Problem:
+        return replace(self.whole, loss=self.search.loss)
+
+    @cached_property
+    def _least_value(self) -> float:
+        if self.whole.is_wide and not self.whole.penalty:
+            return 0.0
+        return self._scored.solve(None, PATH_TOLERANCE, UNPENALISED_STEPS).value
+
     def _path(self, position: int) -> PenaltyPath:
         if position not in self.paths:
-            split = self.search.splits[position] if position < len(self.search.splits) else None
-            problem = (split.training if split else self.search.whole).penalised(self.fixed, self.other)
-            if self.screen:
-                training = replace(split.side, held_out=False) if split else None
-                self.paths[position] = WorkingSetPath(problem, self.screen, training)
-            else:
-                self.paths[position] = self.kind(problem, self.searched)
+            splits = self.search.splits
+            problem = splits[position].training if position < len(splits) else self.whole
+            self.paths[position] = self.method.path(problem.penalised(self.fixed, self.other))
         return self.paths[position]
-
-
-def _kind_of_path(problem: Problem, searched: Searched, decomposable: bool) -> type[PenaltyPath]:
-    quadratic = problem.loss.quadratic
-    if not problem.penalty.elastic_net:
-        return SolverPath
-    if searched == "l2":
-        smooth = problem.penalised("l2", 0).penalty.smooth
-        return RidgePath if quadratic and smooth and decomposable else SolverPath
-    if problem.moments.full:
-        return LassoPath if quadratic else SolverPath
-    return WorkingSetPath if isinstance(problem.source, InMemory) else SolverPath

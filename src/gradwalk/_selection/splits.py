@@ -1,5 +1,6 @@
 """One fold against the rest: the problem of fitting the rest, and the scores of its lines on the fold."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import NamedTuple
@@ -12,10 +13,10 @@ from .._rows.moments import Moments
 from .._rows.question import Question
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats
-from .average_effects import AverageEffects
+from .._solvers.paths.problem import Lines, Problem
+from .average_effects import AverageEffects, TermArray
 from .fold_moments import FoldMoments
 from .folds import FoldSide
-from .problem import Lines, Problem
 
 
 class HeldOutScores(NamedTuple):
@@ -27,20 +28,24 @@ class HeldOutScores(NamedTuple):
 
 @dataclass
 class Split:
+    """A fold's held-out rows, and the rows that train for them."""
+
     whole: Problem
+    terms: Sequence[TermArray]  # all the model's, if a category is in any
     side: FoldSide  # the held-out rows
     held_out: Moments
-    others: list[Moments]  # of the folds before it, and of those after it
+    others: list[Moments]  # of the training rows: the folds before it, and those after it
 
     @cached_property
     def training(self) -> Problem:
+        """The problem on the training rows."""
         source = self.whole.source.map_once(replace(self.side, held_out=False).weighted)
         first, *rest = self.others
         return replace(self.whole, source=source, moments=first.merge(*rest) if rest else first)
 
     def scores(self, lines: Lines, loss: RowLoss, *, precise: bool = False) -> HeldOutScores:
-        """From the moments where they serve. Those of a nearly exact fit cancel, which matters only if `precise`."""
-        lines = self._average_effects.given_to(lines) if self.whole.terms else lines
+        """Each line's held-out scores. If `precise`, a pass measures those that would cancel in the moments."""
+        lines = self._average_effects.given_to(lines) if self.terms else lines
         moments = self.held_out
         if loss.quadratic and moments.full and lines.features is None:
             residual = moments.residual(np.column_stack([lines.weights, lines.bias]))
@@ -51,16 +56,16 @@ class Split:
 
     @cached_property
     def _average_effects(self) -> AverageEffects:
-        return AverageEffects(self.whole.terms, self.training.moments)
+        return AverageEffects(self.terms, self.training.moments)
 
 
-def splits(whole: Problem, by_fold: FoldMoments) -> list[Split]:
-    """Training moments are merged from the other folds'. Subtracting a fold from the whole would cancel."""
+def splits(whole: Problem, by_fold: FoldMoments, terms: Sequence[TermArray]) -> list[Split]:
+    """A split for each fold. Its training moments are merged, as subtracting a fold from the whole would cancel."""
     each = list(by_fold.each.values())
     before = [None, *accumulate(each[:-1], Moments.merge)]
     after = [*reversed(list(accumulate(reversed(each[1:]), Moments.merge))), None]
     return [
-        Split(whole, FoldSide(by_fold.folds, fold, True), own, [part for part in others if part])
+        Split(whole, terms, FoldSide(by_fold.folds, fold, True), own, [part for part in others if part])
         for (fold, own), *others in zip(by_fold.each.items(), before, after, strict=True)
     ]
 
@@ -74,12 +79,11 @@ class _ScoreSums(Question[Floats]):
     loss: RowLoss
 
     def answer(self, block: Block) -> Floats:
-        rows = np.flatnonzero(self.side.rows(block))
         weights, bias, features = self.lines
-        X = block.X[rows] if isinstance(block.X, np.ndarray) else block.X[rows].tocsr()
-        X = X if features is None else X[:, features]
-        residuals = X @ weights.T + bias - block.y[rows, None]
-        s = np.ones(len(rows)) if block.s is None else block.s[rows]
+        rows = np.flatnonzero(self.side.rows(block))
+        held_out = (block if features is None else block.of_features(features)).take(rows)
+        residuals = held_out.X @ weights.T + bias - held_out.y[:, None]
+        s = np.ones(len(rows)) if held_out.s is None else held_out.s
         return np.array([s @ self.loss.value(residuals), s @ residuals**2])
 
     def merge(self, left: Floats, right: Floats) -> Floats:

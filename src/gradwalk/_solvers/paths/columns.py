@@ -1,22 +1,28 @@
 """The elastic net's path under squared loss, where too many weights are non-zero for a Gram matrix."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from .._kernels import native
-from .._rows.line import Line
-from .._runtime.numbers import Floats, packed
-from .paths import PenaltyPath
-from .problem import Lines, Problem
+from ..._kernels import native
+from ..._rows.arrays import Matrix
+from ..._rows.line import Line
+from ..._runtime.numbers import Floats, packed
+from .path import PenaltyPath
+from .problem import Lines, Problem, Searched
 
 LEAST_GAIN = 1e-10  # of one move, beside the target's variance: held-out losses then have about four digits
 FAR = 100  # standard deviations from zero. A column with such a mean has few zeros to lose by being centred
 
 
-def far_columns_centred(X: Any, problem: Problem) -> tuple[Any, Floats]:
-    """A sparse X less those of the centres that would cancel its digits, and what is left of each centre."""
+def row_shares(problem: Problem) -> Floats:
+    """Each row's share of the total sample weight, for collected rows."""
+    block = problem.source.collect()
+    return np.asarray((np.ones(len(block.y)) if block.s is None else block.s) / problem.moments.weight)
+
+
+def far_columns_centred(X: Matrix, problem: Problem) -> tuple[Matrix, Floats]:
+    """A sparse X with its far columns centred, as their means would cancel digits, and the centres that remain."""
     from scipy.sparse import csr_array
 
     centre = problem.centre
@@ -27,10 +33,12 @@ def far_columns_centred(X: Any, problem: Problem) -> tuple[Any, Floats]:
 
 
 class ColumnPath(PenaltyPath):
-    """Coordinate descent on the problem's rows, which are given again: X, y, and each row's share of the weight."""
+    """The path of l1 by coordinate descent on the columns of collected rows."""
 
-    def __init__(self, problem: Problem, X: Any, y: Floats, shares: Floats, start: Line | None) -> None:
-        super().__init__(problem, "l1", start)
+    def __init__(self, problem: Problem, searched: Searched, start: Line | None = None) -> None:
+        super().__init__(problem, searched, start)
+        block = problem.source.collect()
+        X, y, shares = block.X, block.y, row_shares(problem)
         penalty, curvature, root = problem.penalty, problem.loss.curvature, np.sqrt(shares)
         n, d = X.shape
         if isinstance(X, np.ndarray):
@@ -63,7 +71,7 @@ class ColumnPath(PenaltyPath):
         )
 
     def _stretch(self, strengths: Floats) -> Lines:
-        """It starts from where the weights would be, were they to change as they last did."""
+        """One line, from a start that carries on the weights' last change."""
         ahead = 2 * self.weights - self.earlier
         self.earlier[:] = self.weights
         self.weights[:] = self.problem.penalty.within_bounds(np.where(ahead * self.weights > 0, ahead, 0))

@@ -1,43 +1,61 @@
-"""A fit to be validated, and the lines that come of it."""
+"""A problem to be solved at many penalties, and the lines that solve it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, NamedTuple, Self, TypeAlias
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from .._objective.losses import RowLoss
-from .._objective.objective import Objective
-from .._objective.penalties import Penalty
-from .._rows.line import Line
-from .._rows.moments import Moments
-from .._rows.source import Source
-from .._runtime.numbers import Floats, Indices, Mask
-from .._solvers import select
-from .._solvers.minimise import minimise
-from .._solvers.solution import Solution
-
-if TYPE_CHECKING:
-    from .average_effects import TermArray
+from ..._objective.losses import RowLoss
+from ..._objective.objective import Objective
+from ..._objective.penalties import Penalty
+from ..._rows.blocks import Block
+from ..._rows.line import Line
+from ..._rows.moments import Moments
+from ..._rows.questions import mean_loss
+from ..._rows.source import Source
+from ..._runtime.numbers import Floats, Indices, Mask
+from ..._sources.memory import InMemory
+from .. import select
+from ..direct import mean_squared_error
+from ..minimise import minimise
+from ..solution import Solution
 
 Searched: TypeAlias = Literal["l1", "l2"]
+
+MOST_COLLECTED = 1 << 26  # numbers in X that are brought into memory: 512 MB
+FEW_CELLS = 1 << 20  # up to so many, categories are quicker as plain columns of zeros and ones
 
 
 @dataclass(frozen=True)
 class Problem:
+    """Rows whose moments are known, and the objective to minimise on them."""
+
     source: Source
     moments: Moments  # of its rows: full, or only the diagonal
     loss: RowLoss
     penalty: Penalty
     fit_bias: bool
-    categories: Sequence[Indices] = ()  # for each, the features that are its levels
-    terms: Sequence["TermArray"] = ()  # all the model's, if a category is in any
 
     def penalised(self, searched: Searched, strength: float) -> Self:
+        """The same problem with one penalty at this strength."""
         penalty = replace(self.penalty, l1=strength) if searched == "l1" else replace(self.penalty, l2=strength)
         return replace(self, penalty=penalty)
 
+    def for_many_passes(self) -> Self:
+        """The same problem with its rows in memory, if they fit there and the moments alone will not solve it."""
+        source, full = self.source, self.moments.full
+        cells = self.moments.rows * source.columns
+        if (full and self.loss.quadratic) or min(source.stored, cells) > MOST_COLLECTED:
+            return self
+        whole = source.collect()
+        if source.categories and full and cells <= FEW_CELLS:
+            labels, whole = whole.labels, Block.of(whole.X.toarray(), whole.y, whole.s)
+            whole.labels = labels
+        return replace(self, source=InMemory(whole))
+
     def solve(self, start: Line | None = None, tol: float = 0.0, max_iterations: int | None = None) -> Solution:
+        """The minimum, by `fit`'s own solver."""
         objective, source = Objective(self.loss, self.penalty), self.source
         # A known diagonal would rule out some methods. So would a known Gram matrix the quickest for quantile loss.
         few_rows = not self.loss.smooth and select.select(objective, select.Size.of(source)).trials
@@ -46,6 +64,19 @@ class Problem:
             source, objective, self.fit_bias, start=start, tol=tol, max_iterations=max_iterations, known=known
         )
 
+    def value_at(self, line: Line) -> float:
+        """The objective at this line."""
+        if self.loss.quadratic:
+            loss = self.loss.curvature / 2 * mean_squared_error(self.source, self.moments, line)
+        else:
+            loss = mean_loss(self.source, self.loss, line).value
+        return loss + self.penalty.value(line.weights)
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether there are features enough to fit every row exactly."""
+        return bool(self.moments.counted <= self.source.columns)
+
     @property
     def centre(self) -> Floats:
         """The features' means or, with no bias to take those up, zero."""
@@ -53,11 +84,12 @@ class Problem:
 
     @property
     def variance(self) -> Floats:
-        """Of each feature, about its centre."""
+        """Each feature's variance about its centre."""
         return np.asarray(self.moments.x.about_centre(self.fit_bias))
 
     @property
     def varying(self) -> Mask:
+        """Which features differ from their centres by more than rounding."""
         return np.asarray(self.moments.x.varying(self.fit_bias))
 
     @property
@@ -67,16 +99,16 @@ class Problem:
 
     @property
     def resting_weights(self) -> Floats:
-        """Those under an overwhelming penalty: as near zero as the bounds allow."""
+        """The weights under an overwhelming penalty: as near zero as the bounds allow."""
         return self.penalty.within_bounds(np.zeros(self.source.columns))
 
     def target_covariance(self) -> Floats:
-        """With each feature, about their centres. It needs full moments."""
+        """The target's covariance with each feature, about their centres. It needs full moments."""
         covariance: Floats = self.moments.scatter[-1, :-1] / self.moments.weight
         return covariance if self.fit_bias else covariance + self.moments.x.mean * self.moments.y.mean
 
     def least_squares_lines(self, weights: Floats) -> "Lines":
-        """Rows of weights, each with its best bias under squared loss."""
+        """The lines that have these rows of weights, each with its best bias under squared loss."""
         return Lines(weights, self.moments.y.mean * self.fit_bias - weights @ self.centre)
 
 
@@ -93,7 +125,7 @@ class Lines(NamedTuple):
 
     @classmethod
     def joined(cls, stretches: Iterable["Lines"]) -> "Lines":
-        """They must be on the same features."""
+        """The lines of several stretches, which are on the same features."""
         weights, bias, features = zip(*stretches, strict=True)
         return cls(np.vstack(weights), np.concatenate(bias), features[0])
 
@@ -101,7 +133,7 @@ class Lines(NamedTuple):
         return Lines(self.weights[:count], self.bias[:count], self.features)
 
     def widened(self, columns: int) -> "Lines":
-        """With a weight for every feature."""
+        """The same lines with a weight for every feature."""
         if self.features is None:
             return self
         weights = np.zeros((len(self.bias), columns))
@@ -109,5 +141,6 @@ class Lines(NamedTuple):
         return Lines(weights, self.bias)
 
     def last(self, columns: int) -> Line:
+        """The last line, with a weight for every feature."""
         alone = Lines(self.weights[-1:], self.bias[-1:], self.features).widened(columns)
         return Line.of(alone.weights[0], alone.bias[0])

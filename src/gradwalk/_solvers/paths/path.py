@@ -1,17 +1,16 @@
-"""Paths: the fits of one problem at a falling series of penalties, each begun from the last."""
+"""A path of penalties by the general solver, and the two that squared loss has of its own."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
 
-from .._kernels import native
-from .._linalg.lanczos import ShiftedSystems
-from .._objective.losses import HALF_SQUARED
-from .._rows.line import Line
-from .._rows.questions import hessian_product, mean_loss
-from .._runtime.numbers import Floats
-from .._solvers.lasso import UnitLasso
+from ..._kernels import native
+from ..._linalg.lanczos import ShiftedSystems
+from ..._objective.losses import HALF_SQUARED
+from ..._rows.line import Line
+from ..._rows.questions import hessian_product, mean_loss
+from ..._runtime.numbers import Floats
+from ..lasso import UnitLasso
 from .problem import Lines, Problem, Searched
 
 PATH_TOLERANCE = 1e-6  # of a general solver's objective. Held-out losses differ by far more from step to step
@@ -21,21 +20,23 @@ STRETCH_NUMBERS = 1 << 21  # the most weights in a stretch of lines
 MATRIX_RESIDUAL, ROWS_RESIDUAL = 1e-12, 1e-6
 MOST_PASSES = 400  # in a decomposition: the cost of keeping its basis orthogonal grows with their square
 BASIS_NUMBERS = 1 << 25  # and the most numbers in that basis
-EIGH_FEATURES = 300  # up to so many, all of a Gram matrix's eigenvectors cost less than Lanczos iteration
+EIGH_FEATURES = 150  # up to so many, all of a Gram matrix's eigenvectors cost less than Lanczos iteration
 GRADIENT_NOISE = 1e-12  # beside the largest: a lasso's path leaves a gradient this small, to save a second solve
 
 
-class PenaltyPath(ABC):
+class PenaltyPath:
+    """A path for any problem, by `fit`'s own solver. A subclass solves a stretch of penalties at a time, faster."""
+
     def __init__(self, problem: Problem, searched: Searched, start: Line | None = None) -> None:
         self.problem, self.searched = problem, searched
         self.point = start  # the last line reached
 
-    @abstractmethod
     def _stretch(self, strengths: Floats) -> Lines | None:
         """The lines for as many of the first strengths as suits; or None, to leave the first to the general solver."""
+        return None
 
     def follow(self, strengths: Floats) -> Iterator[Lines]:
-        """A line for each strength, in stretches."""
+        """Yield a line for each strength, in stretches. A later call goes on from the last line."""
         while len(strengths):
             lines = self._stretch(strengths) or self._solve(strengths[0])
             if len(lines.bias):
@@ -48,15 +49,8 @@ class PenaltyPath(ABC):
         return Lines.of(problem.solve(self.point, PATH_TOLERANCE).point)
 
 
-class SolverPath(PenaltyPath):
-    """For any problem: `fit`'s own solver, warm-started."""
-
-    def _stretch(self, strengths: Floats) -> None:
-        return None
-
-
 class LassoPath(PenaltyPath):
-    """For l1 under squared loss, given full moments. Any l2 and bounds stay as they are."""
+    """The path of l1 under squared loss, by an active set on the Gram matrix. Any l2 and bounds stay as they are."""
 
     def __init__(self, problem: Problem, searched: Searched, start: Line | None = None) -> None:
         super().__init__(problem, searched, start)
@@ -78,7 +72,7 @@ class LassoPath(PenaltyPath):
 
 
 class RidgePath(PenaltyPath):
-    """For l2 alone under squared loss: one decomposition serves every strength.
+    """The path of l2 alone under squared loss, on which one decomposition serves every strength.
 
     For the scaled weights v, it solves (A + shift)·v = c, with A and c the scaled features' covariances.
     """

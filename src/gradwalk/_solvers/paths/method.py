@@ -1,0 +1,52 @@
+"""Which method follows a path, and which moments it needs."""
+
+from ..._rows.source import Source
+from .. import select
+from .path import LassoPath, PenaltyPath, RidgePath
+from .problem import Problem, Searched
+from .screened import Screen, ScreenedPath
+
+FEW_FEATURES = 256  # up to so many, Gram matrices are quickest even where there are fewer rows
+MOST_IN_MEMORY = 2048  # features. Past this, paths on rows in memory need far less room than on Gram matrices
+# Features past which passes that keep a large category as codes beat its Gram matrices. A lasso takes more passes.
+MOST_WITH_LEVELS, LASSO_WITH_LEVELS = 500, 1500
+THREADED_FEATURES = 100  # with fewer, a path takes less time than the Python around it, which threads cannot share
+CROWDED = 1000  # non-zero weights. Beyond so many, a lasso's path is slow
+
+
+def wants_gram(source: Source, searched: tuple[Searched, ...], *, absorbed: bool) -> bool:
+    """Whether many fits are quickest on a Gram matrix. `absorbed` says that a single fit would absorb a category."""
+    widest = min(select.WIDEST, max(source.rows, FEW_FEATURES))
+    if searched and source.collected:
+        widest = min(widest, MOST_IN_MEMORY)
+    if absorbed:
+        widest = min(widest, LASSO_WITH_LEVELS if "l1" in searched else MOST_WITH_LEVELS)
+    return source.columns <= widest
+
+
+class PathMethod:
+    """The quickest way to follow one penalty's path, on a problem and on any part of its rows.
+
+    `decomposable` says whether one decomposition is accurate enough for every l2.
+    """
+
+    def __init__(self, whole: Problem, searched: Searched, *, decomposable: bool) -> None:
+        self._searched, self._screen, self._kind = searched, None, PenaltyPath
+        quadratic, full, source = whole.loss.quadratic, whole.moments.full, whole.source
+        if searched == "l2" and quadratic and whole.penalty.smooth and decomposable:
+            self._kind = RidgePath
+        elif searched == "l1" and quadratic and full:
+            self._kind = LassoPath
+        elif searched == "l1" and not full and source.collected:
+            self._screen = Screen.of(whole)
+
+        in_stretches = self._kind is not PenaltyPath
+        compiled = (in_stretches and full) or (quadratic and self._screen is not None)
+        most_nonzero = source.columns if whole.penalty.l2 else min(source.columns, whole.moments.counted)
+        self.is_quick = in_stretches or (compiled and most_nonzero <= CROWDED)
+        # Python's threads should share the paths, unless the time goes on passes, which have threads of their own.
+        self.wants_threads = (compiled or (full and source.collected)) and source.columns >= THREADED_FEATURES
+
+    def path(self, problem: Problem) -> PenaltyPath:
+        """A new path for the problem, or for the same with other sample weights."""
+        return ScreenedPath(problem, self._screen) if self._screen else self._kind(problem, self._searched)
