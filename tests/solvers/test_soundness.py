@@ -78,16 +78,29 @@ def test_quantile_on_offset_columns_with_no_bias(q, rng):
     assert gw.fit(X, y, loss=gw.Quantile(q), fit_bias=False).loss == pytest.approx(best, rel=1e-6)
 
 
-@pytest.mark.filterwarnings("ignore::gradwalk.ConvergenceWarning")
-@pytest.mark.parametrize("options", [{}, {"l1": 1e-14}, {"loss": gw.Huber(5)}])
-@pytest.mark.parametrize("apart", [1e-7, 1e-10])
-def test_with_no_matrix_a_weak_direction_is_found_or_admitted(apart, options, rng, monkeypatch):
+@pytest.fixture(params=[1e-7, 1e-10])
+def nearly_twins(request, rng):
     X, y = noisy(rng, 100, 4)
-    X[:, 1] = X[:, 0] + apart * X[:, 1]
-    best = gw.fit(X, y, **options)
+    X[:, 1] = X[:, 0] + request.param * X[:, 1]
+    return X, y
+
+
+def test_conjugate_gradients_find_a_weak_direction(nearly_twins, monkeypatch):
+    best = gw.fit(*nearly_twins)
     monkeypatch.setattr(select, "WIDEST", 0)
-    model = gw.fit(X, y, max_iterations=1000, **options)
-    assert not model.converged or model.loss == pytest.approx(best.loss, rel=1e-6)
+    model = gw.fit(*nearly_twins, max_iterations=1000)
+    assert (model.solver, model.converged) == ("conjugate gradients", True)
+    assert model.loss == pytest.approx(best.loss, rel=1e-6)
+
+
+@pytest.mark.parametrize("options", [{"l1": 1e-14}, {"loss": gw.Huber(5)}])
+def test_proximal_steps_admit_to_missing_a_weak_direction(options, nearly_twins, monkeypatch):
+    best = gw.fit(*nearly_twins, **options)
+    monkeypatch.setattr(select, "WIDEST", 0)
+    with pytest.warns(gw.ConvergenceWarning):
+        model = gw.fit(*nearly_twins, max_iterations=1000, **options)
+    assert not model.converged
+    assert model.loss > 1.001 * best.loss
 
 
 @pytest.mark.filterwarnings("ignore::gradwalk.ConvergenceWarning")

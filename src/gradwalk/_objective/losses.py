@@ -64,7 +64,7 @@ class RowLoss(ABC):
 
 @dataclass(frozen=True)
 class SquaredLoss(RowLoss):
-    """r², or half of it."""
+    """The squared residual r², or half of it."""
 
     halved: bool = False
     tag = "squared"
@@ -84,7 +84,7 @@ class SquaredLoss(RowLoss):
 
 @dataclass(frozen=True)
 class HuberLoss(RowLoss):
-    """r²/2 within delta of zero, and linear outside. An infinite delta is one that `fit` has yet to choose."""
+    """Huber's loss: r²/2 within delta of zero, and linear outside. An infinite delta is yet to be chosen."""
 
     delta: float = math.inf
     tag = "huber"

@@ -29,9 +29,9 @@ PACE_STEPS = 3  # over which a trial's pace is judged. More judges better, but w
 
 
 class ConjugateRun(NamedTuple):
-    """The steps between two measurements."""
+    """What the steps between two measurements came to."""
 
-    gain: float
+    gain: float  # the fall in the objective
     complete: bool = False  # whether it ended with no gradient left that the data could hold
     too_slow: bool = False  # whether a trial left off, as it would not end within its limit
 
@@ -41,12 +41,16 @@ def solve(state: SolverState) -> None:
 
 
 def trial(state: SolverState) -> None:
+    """Solve, unless a method with a matrix would be quicker or more accurate."""
     if state.gradient_rounding <= TRIAL_ROUNDING:
         MatrixFreeRidge(state, hurried=True).run()
 
 
 class MatrixFreeRidge:
-    """Vectors have shape (d + 1,): the weights, and the prediction at the features' centre."""
+    """Restarted runs of conjugate gradients. A `hurried` one leaves off if it would not end within its limit.
+
+    Vectors have shape (d + 1,): the weights, and the prediction at the features' centre.
+    """
 
     def __init__(self, state: SolverState, *, hurried: bool = False) -> None:
         self.state, self.hurried = state, hurried

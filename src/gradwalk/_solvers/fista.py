@@ -30,7 +30,7 @@ SHORTFALLS = [0.0, *np.geomspace(EPSILON, 1, 255).tolist()]  # by which a dual p
 
 
 class Fista:
-    """It steps along centred features, each in a `unit` that evens out their curvatures."""
+    """Proximal steps along the centred features, each in a `unit` that evens out their curvatures."""
 
     def __init__(self, state: SolverState, curvature: float) -> None:
         self.state, self.curvature = state, curvature

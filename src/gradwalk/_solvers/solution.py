@@ -16,6 +16,7 @@ PATH_POINTS, PATH_NUMBERS = 1024, 1 << 15  # the most that are kept of a path, h
 
 
 def path_length(features: int) -> int:
+    """How many points of a path are kept."""
     return max(1, min(PATH_POINTS, PATH_NUMBERS // (features + 1)))
 
 

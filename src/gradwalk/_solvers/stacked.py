@@ -24,7 +24,7 @@ VALUE_ACCURACY = 1e-9  # the relative error allowed in an objective. Less sends 
 
 @dataclass(frozen=True)
 class Stack:
-    """Of k problems."""
+    """The least-squares lines of k problems, of which only those marked `solved` can be believed."""
 
     objective: Objective
     fit_bias: bool
@@ -37,6 +37,7 @@ class Stack:
 
     @classmethod
     def solve(cls, moments: Moments, objective: Objective, fit_bias: bool) -> Self:
+        """Solve one problem for each label of the moments."""
         d, curvature = moments.origin.shape[1] - 1, objective.row_loss.curvature
         with np.errstate(all="ignore"):
             mean = np.ascontiguousarray((moments.origin + moments.offset).T)
@@ -65,6 +66,7 @@ class Stack:
         return cls(objective, fit_bias, moments, weights.T, bias, error * (curvature / 2), varying.T, solved)
 
     def solution(self, problem: int) -> Solution:
+        """The solution of one problem that is `solved`, as `minimise` would have returned it."""
         moments, varying = self.moments[problem], self.varying[problem]
         point = Line.of(self.weights[problem], self.bias[problem])
         return Solution(

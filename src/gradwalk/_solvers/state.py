@@ -29,6 +29,8 @@ ROUNDING_MARGIN = 8  # times a typical residual's rounding: the most that it exp
 
 
 class Visit(NamedTuple):
+    """A point that was measured, and the objective there under this loss."""
+
     loss: RowLoss
     point: Line
     value: float
@@ -66,18 +68,18 @@ class SolverState:
 
     @property
     def variance(self) -> Floats:
-        """Of each feature, about its centre."""
+        """The variance of each feature about its centre."""
         variance: Floats = self.moments.x.about_centre(self.fit_bias)
         return variance
 
     @cached_property
     def spreads(self) -> Floats:
-        """The root of each variance, and then the bias's 1."""
+        """The standard deviation of each feature about its centre, and then 1 for the bias."""
         return Line.of(np.sqrt(self.variance), 1).vector
 
     @cached_property
     def sizes(self) -> Floats:
-        """The same, about zero."""
+        """The root mean square of each feature, and then 1 for the bias."""
         return Line.of(np.sqrt(self.moments.x.mean_square), 1).vector
 
     @cached_property
@@ -88,7 +90,7 @@ class SolverState:
 
     @cached_property
     def constant(self) -> tuple[int, ...]:
-        """The other features."""
+        """The positions of the features that do not vary."""
         return tuple((~self.varying).nonzero()[0].tolist())
 
     @cached_property
@@ -104,7 +106,7 @@ class SolverState:
         return EPSILON * float(sizes.dot(abs(self.point.vector)))
 
     def exact_fit_value(self) -> float:
-        """An objective this small is an exact fit."""
+        """The value of the objective up to which a fit counts as exact."""
         y, kernel = self.moments.y, self.loss.kernel
         spread = math.sqrt(y.variance or y.mean_square)
         excused = EXCUSED_ROUNDING * spread + TARGET_ROUNDING * math.sqrt(y.mean_square)
@@ -121,6 +123,7 @@ class SolverState:
 
     @property
     def converged(self) -> bool:
+        """Whether the gap, or the objective itself, is small enough to call this point the minimum."""
         sound = not self.trouble and math.isfinite(self.value)
         near = min(self.gap, self.value) - CONVERGED * self.value
         return sound and (near <= 0 or near <= self.exact_fit_value())
@@ -150,6 +153,7 @@ class SolverState:
         return product
 
     def use_exact_passes(self) -> None:
+        """Measure in double-double from now on."""
         if not self.exact:
             self.exact, self.best = True, None  # earlier values were too coarse to compare with those to come
 
@@ -176,6 +180,7 @@ class SolverState:
         return Line.of(weights, point.bias + self.centre @ lost)
 
     def advance(self, value_before: float, point: Line) -> None:
+        """Move to a point, and record the objective at the one that is left."""
         if not native.is_finite(point.vector):
             raise FloatingPointError("a step overflowed")
         self.history.append(value_before)
