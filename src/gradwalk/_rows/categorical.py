@@ -78,6 +78,11 @@ class CategoricalMatrix:
         ]
         return CategoricalMatrix(taken, count)
 
+    def with_numbers(self, features: Indices, values: Floats) -> "CategoricalMatrix":
+        """This matrix with other values, shape (n, len(features)), for these numeric features."""
+        changed = dict(zip(features.tolist(), values.T, strict=True))
+        return CategoricalMatrix(list(map(changed.get, self.starts, self.columns)), len(self))
+
     def _of_features(self, chosen: Indices) -> "CategoricalMatrix":
         if (np.diff(chosen) <= 0).any():
             raise IndexError("the features of a categorical matrix must be chosen in rising order")

@@ -7,6 +7,7 @@ from .._runtime.numbers import EPSILON
 from .direct import direct_step, mean_squared_error, plain_model
 from .median import typical_target
 from .newton import Newton
+from .quadratic import QuadraticModel
 from .state import SolverState
 
 NARROWING = 5  # of the band, a stage. More means fewer stages, but more steps in each
@@ -15,14 +16,29 @@ BAND_OVER_ROUNDING = 4  # less gains a digit at most, and lets rounding move row
 LEAST_BAND = 1e-150  # its square is still a float
 
 
-def newton_from_least_squares(state: SolverState, curvature: float) -> Newton:
-    """With this curvature, squared loss weighs about as much against the penalty as the real loss does."""
-    plain = plain_model(state, curvature)
+def plain_curvature(state: SolverState) -> float:
+    """The curvature at which squared loss weighs about as much against the penalty as the real loss does."""
+    return state.loss.curvature if state.loss.smooth else 1 / (math.sqrt(state.moments.y.variance) or 1)
+
+
+def start_from_least_squares(plain: QuadraticModel) -> None:
+    """Move to the plain model's minimum, unless the user gave a start."""
+    state = plain.state
     if not (state.warm or state.out_of_iterations):
-        unclipped = state.loss.kernel.high == math.inf
-        at_zero = state.moments.y.mean_square / 2 if unclipped else state.measure(state.loss, state.point).value
-        direct_step(state, plain, at_zero)
-    return Newton(state, plain)
+        direct_step(state, plain, first_value(state))
+
+
+def first_value(state: SolverState) -> float:
+    """The objective where the fit starts."""
+    if state.loss.kernel.high == math.inf and not state.point.vector.any():
+        return float(state.loss.curvature / 2 * state.moments.y.mean_square)
+    return state.measure(state.loss, state.point).value
+
+
+def newton_from_least_squares(state: SolverState) -> Newton:
+    plain = plain_model(state, plain_curvature(state))
+    start_from_least_squares(plain)
+    return Newton(plain)
 
 
 def rms_residual(state: SolverState) -> float:
@@ -30,14 +46,14 @@ def rms_residual(state: SolverState) -> float:
 
 
 class BandLimit:
-    """For a band that narrows from `first`: the least width that rounding leaves any meaning."""
+    """The least width that rounding leaves any meaning, for a band that narrows from the `first` width."""
 
     def __init__(self, state: SolverState, first: float) -> None:
         self.state, self.first = state, first
 
     @cached_property
     def target_rounding(self) -> float:
-        """Mostly-zero targets put the line at zero, where residuals never round. The others then set the scale."""
+        """The rounding of a typical nonzero target. It matters where mostly-zero targets put the line at zero."""
         return EPSILON * typical_target(self.state.source)
 
     def narrowest(self, width: float) -> float:

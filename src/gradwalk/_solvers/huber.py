@@ -40,7 +40,7 @@ class Round(NamedTuple):
 
 
 def solve_by_newton(state: SolverState) -> Whitening | None:
-    newton = newton_from_least_squares(state, 1)
+    newton = newton_from_least_squares(state)
     solve(state, newton)
     return newton.plain.whitening
 
@@ -68,7 +68,7 @@ def solve(state: SolverState, minimiser: Minimiser) -> None:
 
 
 def _enough(state: SolverState, delta: float, rms: float) -> float:
-    """Judged against the band, not the objective, which a single wild row can dominate."""
+    """The gain at which to stop. It follows the band, as a single wild row can dominate the objective."""
     return (state.tol or FINAL_GAIN) * min(delta, rms) ** 2 / GAIN_MARGIN
 
 
@@ -112,7 +112,7 @@ def choose_delta(state: SolverState, minimiser: Minimiser) -> None:
 
 
 def _secant_step(last: Round | None, this: Round) -> float:
-    """The wanted delta itself moves with delta, at a rate that the last two rounds show: allow for that."""
+    """The next delta, allowing for the rate at which the wanted delta moves with it."""
     rate = (this.wanted - last.wanted) / (this.delta - last.delta) if last and this.delta != last.delta else 0
     step = (this.wanted - this.delta) / (1 - min(rate, STEEPEST_SECANT))
     return max(this.delta + step, this.wanted / FASTEST_FALL)

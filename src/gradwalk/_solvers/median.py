@@ -14,7 +14,7 @@ BELOW_RMS = 1000  # how far under the root mean square a median is looked for fi
 
 
 def median_residual(state: SolverState, low: float, high: float, precision: float = 0) -> float:
-    """To a relative `precision`. It need not lie between `low` and `high`, but is found sooner if it does."""
+    """The median of |r|, to a relative `precision`. It is found sooner if it lies between `low` and `high`."""
     while True:
         bins = state.source.reduce(Histogram(state.point, low, high, state.exact))
         (filled,) = (bins.weight > 0).nonzero()
@@ -29,7 +29,7 @@ def median_residual(state: SolverState, low: float, high: float, precision: floa
 
 
 def first_median_residual(state: SolverState, rms: float, precision: float) -> float:
-    """With only the root mean square to go by."""
+    """The median of |r|, with only their root mean square to go by."""
     return median_residual(state, rms / BELOW_RMS, 2 * rms, precision)
 
 

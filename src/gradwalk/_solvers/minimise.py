@@ -3,19 +3,22 @@
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .._objective.objective import Objective
 from .._rows.line import Line
-from .._rows.moments import Moments, moments
+from .._rows.moments import Moments, checked, moments
 from .._rows.questions import TOO_LARGE
 from .._rows.source import Source
 from .._runtime.blas import serial_blas
 from .._runtime.text import steps
 from . import conjugate_gradients, direct, huber, interior_point, quantile, select, working_set
 from .fista import Fista
+from .levels import solve as levels
+from .levels.sums import Partition, level_sums
 from .select import Method
 from .solution import CONVERGED, Solution
 from .state import VALUE_ROUNDING, SolverState
@@ -45,7 +48,7 @@ SOLVERS: dict[Method, Solver] = {
     Method.WORKING_SET: working_set.solve,
     Method.FISTA: _solve_by_fista,
     Method.DUAL: direct.solve_in_row_space,
-    Method.INTERIOR_POINT: interior_point.solve,
+    Method.INTERIOR_POINT: interior_point.solve_in_row_space,
 }
 # As trials, these two leave off as soon as the next method looks the quicker.
 TRIALS = SOLVERS | {Method.CONJUGATE_GRADIENTS: conjugate_gradients.trial, Method.WORKING_SET: working_set.trial}
@@ -94,10 +97,8 @@ def minimise(
         max_iterations = GRAM_ITERATIONS if plan.gram and not known else WIDE_ITERATIONS
     with own_threads(source):
         if plan.absorbed:
-            from .levels.solve import Elimination
-
-            elimination = Elimination(source, plan.absorbed)
-            last = run(elimination.solve, elimination.moments, max_iterations)
+            sums = level_sums(source, Partition(source.columns, plan.absorbed), first_look=True)
+            last = run(partial(levels.solve, sums), checked(sums.moments()), max_iterations)
             return conclude(last.state, plan.method, last.whitening)
         diagonal = moments(source, full=False) if plan.trials or not (known or plan.gram) else None
         for method, limit in plan.trials:  # their limits are their own, so that the user's never changes the method

@@ -13,7 +13,7 @@ from .._rows.line import Line
 from .._rows.moments import Reweighting
 from .._rows.questions import ValueAndGradient
 from .quadratic import QuadraticModel
-from .state import VALUE_ROUNDING, SolverState
+from .state import VALUE_ROUNDING
 
 FIRST_DAMPING, LEAST_DAMPING = 0.01, 1e-6  # less converges faster, but more often needs a line search
 EASING, STIFFENING = 10, 3  # of the damping, after a whole step and after a shortened one
@@ -29,27 +29,35 @@ class LineSearchTrial(NamedTuple):
     """The objective a fraction `t` of the way along a move."""
 
     t: float
+    point: Line
     at: ValueAndGradient
     derivative: float  # in t
 
 
 class Newton:
-    def __init__(self, state: SolverState, plain: QuadraticModel) -> None:
-        self.state, self.plain = state, plain
-        self.model: QuadraticModel | None = None
-        self.trusted = False
+    most_steps = math.inf  # in one call of `minimise`
+
+    def __init__(self, plain: QuadraticModel) -> None:
+        """`plain` is the model of squared loss on the rows as they are."""
+        self.state, self.plain = plain.state, plain
+        self.model: QuadraticModel | None = None  # with the latest Hessian
+        self.trusted = False  # whether that Hessian has shown itself accurate
         self.damping = FIRST_DAMPING
+        self.gave_up = False  # whether it has run out of `most_steps`
+
+    def profiled(self, loss: RowLoss, point: Line) -> Line:
+        """The point to try in place of this one. A subclass may move some weights to their own minima."""
+        return point
 
     def minimise(self, loss: RowLoss, enough: float, *, reported: RowLoss | None = None, share: float = 0) -> None:
         """Descend until a step would gain under `enough`, or under `share` of what the first would.
 
         The history records the `reported` loss, where `loss` is only a stand-in for it.
         """
-        state = self.state
-        here = state.measure(loss, state.point)
-        if not state.exact and self._needs_exact_passes(loss, here.value):
-            state.use_exact_passes()
-            here = state.measure(loss, state.point)
+        state, last_step = self.state, len(self.state.history) + self.most_steps
+        if not state.out_of_iterations:
+            state.point = self.profiled(loss, state.point)
+        here = measure_accurately(self.plain, loss)
         previous_gain = least_gain = math.inf
         stalls = 0
         while True:
@@ -63,6 +71,9 @@ class Newton:
                 self.trusted = gain < previous_gain / TRUSTED_FALL
             if gain <= max(enough, self.rounding_gain()) or state.out_of_iterations or stalls > MOST_STALLS:
                 return
+            if len(state.history) >= last_step:
+                self.gave_up = True
+                return
             if not fresh and gain > previous_gain / STALE_FALL:
                 self.model = None
                 continue
@@ -71,10 +82,10 @@ class Newton:
                 state.advance(here.value, state.moved(move))
                 return
 
-            t, there, _ = self._line_search(loss, here, move)
+            t, point, there, _ = self._line_search(loss, here, move)
             if t:
                 before = state.measure(reported, state.point) if reported else here
-                state.advance(before.value, state.moved(move * t))
+                state.advance(before.value, point)
             if t == 1:
                 self.damping = max(self.damping / EASING, LEAST_DAMPING)
             else:
@@ -86,7 +97,7 @@ class Newton:
             previous_gain, least_gain = gain, min(least_gain, gain)
 
     def _surely_descends(self, loss: RowLoss, move: Line, gain: float) -> bool:
-        """Even if every row were within the band, where the loss curves most."""
+        """Whether the move would descend even if every row were within the band, where the loss curves most."""
         assert self.model
         moments = self.state.moments
         if not (moments.full and self.model.moments.full):
@@ -94,13 +105,6 @@ class Newton:
         at_most = loss.curvature / 2 * moments.residual(move.vector, targets=False).mean_square()
         expected = self.model.curvature / 2 * self.model.moments.residual(move.vector, targets=False).mean_square()
         return bool(at_most - expected < gain)
-
-    def _needs_exact_passes(self, loss: RowLoss, value: float) -> bool:
-        """Whether a plain pass would lose the objective's digits, or the gradient's along a weak direction."""
-        state = self.state
-        if state.gradient_rounding * math.sqrt(self.plain.condition) > VISIBLE_ROUNDING:
-            return True
-        return state.value_rounding(loss, value) > VISIBLE_ROUNDING * value > 0
 
     def rounding_gain(self) -> float:
         """The gain that the residuals' rounding alone would show."""
@@ -116,13 +120,13 @@ class Newton:
         centred_move = Line.of(move.weights, move.bias + state.centre.dot(move.weights))
 
         def trial_at(t: float) -> LineSearchTrial:
-            point = state.moved(move * t)
+            point = self.profiled(loss, state.moved(move * t)) if t else state.point
             at = state.measure(loss, point) if t else here
             derivative = at.gradient.vector.dot(centred_move.vector)
             if state.penalty:
                 side = -move.weights if t else move.weights
                 derivative += state.penalty.gradient(point.weights, side) @ move.weights
-            return LineSearchTrial(t, at, float(derivative))
+            return LineSearchTrial(t, point, at, float(derivative))
 
         low, high = trial_at(0), trial_at(1)
         flat = -FLAT_SHARE * low.derivative
@@ -141,8 +145,23 @@ class Newton:
         return low
 
 
+def measure_accurately(plain: QuadraticModel, loss: RowLoss) -> ValueAndGradient:
+    """The objective at the state's point.
+
+    Passes go by double-double from here on, if plain ones would lose its digits or those of a weak direction's slope.
+    """
+    state = plain.state
+    here = state.measure(loss, state.point)
+    blurs_gradient = state.gradient_rounding * math.sqrt(plain.condition) > VISIBLE_ROUNDING
+    blurs_value = state.value_rounding(loss, here.value) > VISIBLE_ROUNDING * here.value > 0
+    if state.exact or not (blurs_gradient or blurs_value):
+        return here
+    state.use_exact_passes()
+    return state.measure(loss, state.point)
+
+
 def _lowest_between(low: LineSearchTrial, high: LineSearchTrial) -> float:
-    """Fit both values and both derivatives with a derivative that is flat, rises evenly, and is flat again."""
+    """The likely t of the minimum, were the derivative flat, then rising evenly, then flat, to match both trials."""
     width, rise = high.t - low.t, high.derivative - low.derivative
     middle = (high.derivative * width - (high.at.value - low.at.value)) / rise  # where the tangents meet
     if not 0 < middle < width:

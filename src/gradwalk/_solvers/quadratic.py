@@ -15,6 +15,7 @@ from .._rows.moments import Moments, MomentsOf, Reweighting
 from .._rows.source import Source
 from .._runtime.numbers import Floats
 from .._sources.memory import InMemory
+from .gathered import GatheredRows
 from .state import SolverState
 from .whitening import Whitening, rewhiten, whiten
 
@@ -22,6 +23,22 @@ from .whitening import Whitening, rewhiten, whiten
 class Step(NamedTuple):
     move: Line
     gain: float  # the fall in the objective that the model predicts: half the squared Newton decrement
+
+
+class RowSlopes(NamedTuple):
+    """A linear model of the loss's slope on each row: now + drift + curvature·(the change in its residual)."""
+
+    now: Floats
+    drift: Floats
+    curvature: Floats | float
+
+
+class DualStep(NamedTuple):
+    """A move, and the change that it makes in each row's residual and slope."""
+
+    move: Line
+    residuals: Floats
+    slopes: Floats
 
 
 class QuadraticModel(ABC):
@@ -79,6 +96,14 @@ class SmoothModel(QuadraticModel):
 
         `of_weights` includes the l2 term's curvature. An infinite one holds its weight still.
         """
+
+    def dual_step(self, point: Line, rows: GatheredRows, slopes: RowSlopes, of_weights: Floats) -> DualStep:
+        """The step for a loss with these slopes, whose curvatures are this model's, and a further gradient."""
+        gradient = rows.gradient(slopes.now + slopes.drift)
+        gradient.weights += of_weights
+        move, _ = self.step(point, self.recentred(gradient))
+        change = rows.predictions(move)
+        return DualStep(move, change, slopes.drift + slopes.curvature * change)
 
     def weighted_rows(self, of_rows: Floats | float, *, full: bool) -> tuple[Source, Moments, float]:
         """The rows with their weights multiplied by `of_rows`, their moments, and the curvature that goes with them."""

@@ -30,7 +30,7 @@ MEDIAN_PRECISION = 0.5  # the median residual is only a yardstick here
 
 
 def solve(state: SolverState) -> Whitening | None:
-    newton = newton_from_least_squares(state, 1 / (math.sqrt(state.moments.y.variance) or 1))
+    newton = newton_from_least_squares(state)
     narrow_the_band(state, newton)
     return newton.plain.whitening
 
@@ -85,9 +85,9 @@ def narrow_the_band(state: SolverState, newton: Newton) -> None:
 
 
 def _extrapolate(state: SolverState, earlier: Line, divisor: float) -> None:
-    """Once the same rows stay in the band, the optimum moves in a straight line with h. Follow it, if that helps.
+    """Follow the line through the last two optima, if that helps.
 
-    That leads to the next stage's optimum or, at the end, to h = 0 and the exact corner.
+    Once the same rows stay in the band, it leads to the next stage's optimum or, at the end, to the exact corner.
     """
     move = (state.point - earlier) * (1 / divisor)
     kept_at_zero = np.where(state.point.weights == 0, move.weights, 0)

@@ -18,7 +18,8 @@ from .._runtime.cached import cached_property
 from .._runtime.numbers import EPSILON, Floats, Indices
 from .._runtime.parallel import tree_reduce
 from .._sources.memory import InMemory
-from .quadratic import SmoothModel
+from .gathered import GatheredRows
+from .quadratic import DualStep, RowSlopes, SmoothModel
 from .state import SolverState
 
 BAND_NUMBERS = 1 << 17  # of X, scaled at a time: they stay in the second cache
@@ -102,6 +103,20 @@ class RowSpaceModel(SmoothModel):
             left = left + (change * root_shares) @ X
         move = left * self.inverse_ridge / -self.curvature
         return move, float(z @ z / self.curvature - left @ move) / 2
+
+    def dual_step(self, point: Line, rows: GatheredRows, slopes: RowSlopes, of_weights: Floats) -> DualStep:
+        """The slopes are solved for first, as the residuals would not have the digits to give them back."""
+        state, X, root_shares = self.state, self.rows.X, self.root_shares
+        now, drift = rows.shares * slopes.now, rows.shares * slopes.drift
+        balancing = -now.sum() * root_shares**2 * state.fit_bias  # a change after which the slopes sum to zero
+        drift -= balancing
+        gradient = (now + balancing) @ X + of_weights + state.penalty.smooth_gradient(point.weights)
+        right = drift / root_shares - root_shares * (X @ (gradient * self.inverse_ridge))
+        change = root_shares * self.solve_rows(right)
+        move = (gradient + change @ X) * self.inverse_ridge / -self.curvature
+        residuals = X @ move
+        bias = -(drift.sum() / self.curvature + root_shares**2 @ residuals) * state.fit_bias
+        return DualStep(state.uncentred(Line.of(move, bias)), residuals + bias, (change + balancing) / rows.shares)
 
     def solve_rows(self, right: Floats) -> Floats:
         """The z with (I + √S·K·√S)·z + b·√S = right, for the bias b that leaves z orthogonal to √S, or for b = 0."""

@@ -19,6 +19,7 @@ TRIAL_STEPS = 300  # about what making and factorising the matrix would then cos
 GRAM_PER_PASS, FACTOR_PER_PASS = 16, 8
 DUAL_PASSES = 24  # what the dual form costs beyond those two: a centred copy, and products with it
 DUAL_ROWS = 150  # up to this many, it is quicker than the few steps that an easy problem needs
+INTERIOR_STEPS = 2000  # choosing Huber's delta takes a dozen runs, of a dozen steps each
 LARGE_LEVELS = 100  # from which a category is absorbed. With fewer, its dense matrix costs next to nothing
 ALL_ERRORS = 2048  # features up to which only the largest is, so that every level has a standard error
 MEDIUM_LEVELS, MOST_MEANS = 256, 1 << 25  # nor is one this small, while its means by the others' levels are so few
@@ -86,7 +87,7 @@ def select(objective: Objective, size: Size, gram: bool | None = None) -> Plan:
         return Plan(method, not wide, _squared_trials(penalty, size, wide) if gram is None else ())
 
     interior = gram is None and size.few_rows and bool(penalty) and not penalty.bounds
-    trials = (Trial(Method.INTERIOR_POINT),) if interior else ()
+    trials = (Trial(Method.INTERIOR_POINT, INTERIOR_STEPS),) if interior else ()
     if loss.smooth:
         return Plan(Method.FISTA if wide else Method.NEWTON, not wide, trials if size.rows <= HUBER_ROWS else ())
     if not wide:

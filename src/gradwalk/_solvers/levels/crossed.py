@@ -1,4 +1,4 @@
-"""Further large categories, once the first is eliminated: S = C − BᵀD⁻¹B, where B is how their levels meet its.
+"""Further large categories, once the largest is eliminated: S = C − BᵀD⁻¹B, where B is how their levels meet.
 
 S is much like a graph's Laplacian, and conjugate gradients solve it. Their preconditioner grows with the need:
 
@@ -8,20 +8,21 @@ S is much like a graph's Laplacian, and conjugate gradients solve it. Their prec
 """
 
 import math
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from ..._kernels import native
+from ..._linalg.conjugate_gradients import conjugate_gradients
+from ..._linalg.lanczos import Operator
 from ..._rows.categorical import INT32
-from ..._rows.categorical_block import Slots
 from ..._runtime.numbers import EPSILON, Floats, packed
 from ..._runtime.threads import thread_count
-from .absorbed import Preconditioning
 from .connected import determined
 from .diagonal import Diagonal
-from .factors import MOST_ENTRIES, Factorisation, Inverse, spanning_forest
+from .factors import MOST_ENTRIES, Factorisation, spanning_forest
+from .sums import LevelSums
 
 TOLERANCE = 1e-11  # the residual left, beside the first. Less costs steps, and more the digits of standard errors
 SUM_ROUNDING = 16 * EPSILON  # of the sums that a right-hand side is the difference of
@@ -35,20 +36,26 @@ JITTER = 1e-13  # on the diagonal, as three categories may leave S singular in w
 SOLVED_AT_ONCE = 1 << 22  # numbers in each of the method's vectors
 
 
+@dataclass
+class Preconditioning:
+    """What the solves have needed so far. One fit's matrices share it, as they differ only in their weights."""
+
+    forest: bool = False
+    factor: bool = False
+    factor_cost: float = 0.0  # until it is known
+
+
 class Crossed:
     def __init__(
-        self,
-        slots: Slots,
-        crossings: list[Any],
-        first: Diagonal,
-        weights: Floats,
-        ridge: Floats,
-        needed: Preconditioning,
+        self, sums: LevelSums, largest: Diagonal, weights: Floats, ridge: Floats, plain: "Crossed | None"
     ) -> None:
-        self.slots, self.first, self.needed = slots, first, needed
+        """`weights` and `ridge` are those of the further slots."""
+        slots, crossings = sums.partition.further, sums.crossings
+        self.slots, self.largest = slots, largest
+        self.needed: Preconditioning = plain.needed if plain else Preconditioning()
         self.table = crossings[0]  # B
         self.ends, self.columns = packed(self.table.indptr, np.int64), packed(self.table.indices, INT32)
-        self.free = determined(slots, crossings, first, weights, ridge)
+        self.free = determined(slots, crossings, largest, weights, ridge)
         self.own = weights + np.where(self.free, ridge, 0)  # C's diagonal
         self.between = None  # and the rest of C
         if len(crossings) > 1:
@@ -56,21 +63,21 @@ class Crossed:
             last = sparse.csr_array((slots.count - slots.baselines[-1], slots.count))
             upper = sparse.vstack([*crossings[1:], last], format="csr")
             self.between = upper + upper.T
-        self.to_bias = self.table.T @ first.tie
+        self.to_bias = self.table.T @ largest.tie
         self.solved = True  # whether every solve has met its tolerance
 
-        self.formed: Any = None  # S, less the bias's term
+        self.formed: sparse.csr_array | None = None  # S, less the bias's term
         self.factorisation: Factorisation | None = None  # of that, on the free slots
-        self.factor: Inverse | None = None
-        self.forest: Inverse | None = None
+        self.factor: Operator | None = None
+        self.forest: Operator | None = None
         self.spent = 0.0  # on steps
         pairs = float((np.diff(self.ends).astype(float) ** 2).sum())
         self.forming_cost = PAIR_TIME * pairs if min(pairs, slots.count**2) <= MOST_ENTRIES else math.inf
         self.scale = self._inverse_diagonal()
         self.coarse = self._coarse_space(float(weights.sum()))
-        if needed.factor and self.free.any():
+        if self.needed.factor and self.free.any():
             self.factor = self._form().inverse()
-        elif needed.forest:
+        elif self.needed.forest:
             self.forest = self._spanning_forest()
 
     def product(self, v: Floats) -> Floats:
@@ -81,11 +88,11 @@ class Crossed:
             wide = np.zeros((len(v), native.padded(v.shape[1])))
             wide[:, : v.shape[1]] = v
             table = self.ends, self.columns, self.table.data
-            native.level_products(*table, self.first.inverse, wide, thread_count(), wide)
+            native.level_products(*table, self.largest.inverse, wide, thread_count(), wide)
             product = self.own[:, None] * v - wide[:, : v.shape[1]]
             if self.between is not None:
                 product += self.between @ v
-        product -= np.outer(self.to_bias, self.to_bias @ v * self.first.bias_inverse)
+        product -= np.outer(self.to_bias, self.to_bias @ v * self.largest.bias_inverse)
         product *= self.free[:, None]
         return np.asarray(product)
 
@@ -97,27 +104,15 @@ class Crossed:
         return np.hstack([self._solve(sums[:, part] * self.free[:, None], noise[part]) for part in parts])
 
     def _solve(self, sums: Floats, noise: Floats) -> Floats:
-        """Preconditioned conjugate gradients, on each column alike."""
-        solution, residual = np.zeros(sums.shape), sums.copy()
-        direction = self._precondition(residual)
-        squared = np.einsum("ij,ij->j", residual, direction)
-        enough = np.maximum(TOLERANCE**2 * squared, noise)
-        for step in range(MOST_FACTORED_STEPS if self.factor else MOST_STEPS):
-            if not (going := squared > enough).any():
-                return solution
-            if not self.factor and self._strengthen_if_due(step, sums.shape[1]):
+        solution = np.zeros(sums.shape)
+        steps = conjugate_gradients(self.product, self._precondition, sums, tolerance=TOLERANCE, floor=noise)
+        for taken, step in enumerate(steps, 1):
+            solution += step.direction * step.length
+            if taken == (MOST_FACTORED_STEPS if self.factor else MOST_STEPS):
+                self.solved = False
+                break
+            if not self.factor and self._strengthen_if_due(taken, sums.shape[1]):
                 return self._solve(sums, noise)
-            product = self.product(direction)
-            curvature = np.einsum("ij,ij->j", direction, product)
-            going &= curvature > 0  # or else the direction is all rounding
-            length = np.divide(squared, curvature, out=np.zeros(len(going)), where=going)
-            solution += direction * length
-            residual -= product * length
-            preconditioned = self._precondition(residual)
-            previous, squared = squared, np.einsum("ij,ij->j", residual, preconditioned) * going
-            direction *= np.divide(squared, previous, out=np.zeros(len(going)), where=going)
-            direction += preconditioned
-        self.solved = False
         return solution
 
     def _precondition(self, residual: Floats) -> Floats:
@@ -130,11 +125,11 @@ class Crossed:
 
     def _inverse_diagonal(self) -> Floats:
         squares = sparse.csr_array((self.table.data**2, self.table.indices, self.table.indptr), self.table.shape)
-        diagonal = self.own - squares.T @ self.first.inverse - self.to_bias**2 * self.first.bias_inverse
+        diagonal = self.own - squares.T @ self.largest.inverse - self.to_bias**2 * self.largest.bias_inverse
         return np.where(self.free, 1 / np.maximum(diagonal, JITTER * self.own), 0)
 
     def _coarse_space(self, weight: float) -> Floats:
-        """For each category, the move of all its levels together, whitened. It is far flatter than the diagonal."""
+        """The whitened move of all of each category's levels together, which is far flatter than the diagonal."""
         moves = np.zeros((self.slots.count, len(self.slots.spans)))
         for k, span in enumerate(self.slots.spans):
             moves[span, k] = self.free[span]
@@ -142,7 +137,7 @@ class Crossed:
         return np.asarray(moves * np.where(curvature > JITTER * weight, curvature, np.inf) ** -0.5)
 
     def _strengthen_if_due(self, step: int, width: int) -> bool:
-        """Count the cost of one more step. Returns whether the preconditioner has changed."""
+        """Count the cost of a step, and return whether the preconditioner has changed."""
         entries = self.table.nnz if self.formed is None else min(self.table.nnz, self.formed.nnz)
         self.spent += ENTRY_TIME * entries * math.ceil(width / REGISTER) + VECTOR_TIME * self.slots.count * width
         if self.spent >= max(self.forming_cost, self.needed.factor_cost):
@@ -155,9 +150,9 @@ class Crossed:
             return True
         return False
 
-    def _spanning_forest(self) -> Inverse:
-        """A slot that cannot move is cut off, and leaves only its weight on its neighbours' diagonal."""
-        inverse, table = self.first.of_each_slot, self.table.copy()
+    def _spanning_forest(self) -> Operator:
+        """The forest's inverse. A slot that cannot move is cut off, and only weighs on its neighbours' diagonal."""
+        inverse, table = self.largest.of_each_slot, self.table.copy()
         table.data *= np.repeat(inverse > 0, np.diff(self.ends)) & self.free[self.columns]
         table.eliminate_zeros()
         own = np.where(self.free, self.own * (1 + JITTER), 1)
@@ -165,7 +160,7 @@ class Crossed:
 
     def _form(self) -> Factorisation:
         table, free = self.table, np.flatnonzero(self.free)
-        formed = sparse.diags_array(self.own) - table.T @ (sparse.diags_array(self.first.inverse) @ table)
+        formed = sparse.diags_array(self.own) - table.T @ (sparse.diags_array(self.largest.inverse) @ table)
         self.formed = sparse.csr_array(formed if self.between is None else formed + self.between)
         matrix = self.formed[free][:, free] + sparse.diags_array(JITTER * self.own[free])
         self.factorisation = Factorisation.planned(sparse.csr_array(matrix))

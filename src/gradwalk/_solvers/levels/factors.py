@@ -1,21 +1,19 @@
 """Factorisations that precondition further large categories: of their whole matrix, or of a spanning forest."""
 
 import math
-from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
+from ..._linalg.cholesky import inverse_root
+from ..._linalg.lanczos import Operator
 from ..._rows.categorical import INT32
 from ..._runtime.blas import serial_blas
 from ..._runtime.numbers import Floats, Indices
 from ..._runtime.parallel import interruptibly
 from ..select import WIDEST
-from ..whitening import by_cholesky
-
-Inverse: TypeAlias = Callable[[Floats], Floats]  # of a matrix, applied to each column of its argument
 
 SPARSE_TIME = 0.5  # rough nanoseconds in a sparse factor, for each product within its envelope
 DENSE_TIME = 0.03  # and in a dense one, for each of size³
@@ -25,12 +23,12 @@ MOST_ENTRIES = 5e7  # in a matrix, or in its factor's envelope: about 1 GB
 class Factorisation(NamedTuple):
     """A sparse positive definite matrix, and what each kind of factor would cost."""
 
-    matrix: Any
+    matrix: sparse.csr_array
     sparse_cost: float
     dense_cost: float
 
     @classmethod
-    def planned(cls, matrix: Any) -> Self:
+    def planned(cls, matrix: sparse.csr_array) -> Self:
         size = matrix.shape[0]
         # The length of each row of a factor in this order. Minimum degree seldom does worse.
         place = np.argsort(_cuthill_mckee(matrix))
@@ -42,14 +40,13 @@ class Factorisation(NamedTuple):
     def cost(self) -> float:
         return min(self.sparse_cost, self.dense_cost)
 
-    def inverse(self) -> Inverse:
-        if self.dense_cost < self.sparse_cost and (dense := by_cholesky(self.matrix.toarray())):
-            basis = dense.basis
+    def inverse(self) -> Operator:
+        if self.dense_cost < self.sparse_cost and (basis := inverse_root(self.matrix.toarray())) is not None:
             return lambda sums: basis @ (basis.T @ sums)
         return _sparse_inverse(self.matrix, permc_spec="MMD_AT_PLUS_A")
 
 
-def spanning_forest(table: Any, of_rows: Floats, of_columns: Floats) -> Inverse:
+def spanning_forest(table: sparse.csr_array, of_rows: Floats, of_columns: Floats) -> Operator:
     """The columns' block of the inverse of [[diag(of_rows), T], [Tᵀ, diag(of_columns)]].
 
     The table's entries join its rows to its columns, and T is the heaviest spanning forest of that graph (Vaidya's
@@ -75,20 +72,20 @@ def spanning_forest(table: Any, of_rows: Floats, of_columns: Floats) -> Inverse:
     return for_columns
 
 
-def _cuthill_mckee(matrix: Any) -> Indices:
-    """The reverse of their order."""
+def _cuthill_mckee(matrix: sparse.csr_array) -> Indices:
+    """The reverse Cuthill–McKee order, which keeps a factor's rows short."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
     matrix = sparse.csr_array((matrix.data, matrix.indices.astype(INT32), matrix.indptr.astype(INT32)), matrix.shape)
     return np.asarray(reverse_cuthill_mckee(matrix, symmetric_mode=True))
 
 
-def _sparse_inverse(matrix: Any, **options: Any) -> Inverse:
+def _sparse_inverse(matrix: sparse.csr_array, **options: str | int) -> Operator:
     from scipy.sparse.linalg import splu
 
     factorise = partial(splu, diag_pivot_thresh=0, options={"SymmetricMode": True}, **options)
     with serial_blas():  # SciPy's own BLAS may have been loaded only just now
-        factor: Any = interruptibly(factorise, matrix.T)
+        factor = interruptibly(factorise, matrix.T)
 
     def inverse(sums: Floats) -> Floats:
         with serial_blas():

@@ -4,87 +4,133 @@ The Schur complement is a difference of sums, so it loses digits where the categ
 the numbers are measured again from the rows. Counts lose none that matter, so dummies never need that.
 """
 
+import math
+from dataclasses import dataclass
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._linalg.rank import ColumnRounding, full_rank_basis
-from ..._rows.factor import triangle
+from ..._linalg.rank import ColumnRounding, Spectrum, full_rank_basis, gram_spectrum, root_spectrum
+from ..._rows.blocks import Block
+from ..._rows.factor import TSQR, WholeColumns
 from ..._rows.source import Source
-from ..._runtime.numbers import Floats, Mask
-from ..._runtime.parallel import interruptibly
-from .complement import SchurComplement
-from .remainder import Remainder
+from ..._runtime.numbers import Floats, Indices, Mask
+from .absorbed import SchurComplement
+from .sums import category_of, level_sums
 
 NO_VARIANCE = 1e-10  # the share of a dummy's variance that rounding in the sums could leave
 TAKES_PART = 1e-8  # a feature's squared share of the null space, from which it counts as dependent
 
 
 class Directions(NamedTuple):
-    """What the data determine among some features."""
-
-    basis: Floats  # whitens them, shape (features, rank)
-    absorbed: Mask  # nothing is left of these
+    basis: Floats  # whitens the kept features, shape (k, rank)
+    absorbed: Mask  # the features of which nothing is left
     dependent: Mask  # those, and any that are combinations of each other
-
-    @classmethod
-    def of(cls, vectors: Floats, values: Floats, unit: Floats, left: Mask) -> "Directions":
-        """From the singular vectors and values that count, of the features that are `left`, in these units."""
-        basis, dependent = np.zeros((len(left), len(values))), ~left
-        basis[left] = vectors / values / unit[left, None]
-        dependent[left] = (vectors * vectors).sum(axis=1) < 1 - TAKES_PART
-        return cls(basis, ~left, dependent)
 
 
 def directions(complement: SchurComplement, rows: Source, ridge: Floats, movable: Mask, limit: float) -> Directions:
-    """A Cholesky factor serves, unless it inflates some feature's variance by more than `limit`."""
-    none = np.zeros(len(movable), bool)
-    basis = np.zeros((len(movable), movable.sum()))
-    if not movable.any():
-        return Directions(basis, none, none)
+    """The directions among the movable features. Cholesky's serve, unless some variance is inflated beyond `limit`."""
+    x = complement.kept.x
+    absorbed, dependent = np.zeros((2, len(movable)), bool)
     ridge = np.where(movable, ridge, 0)
     matrix, variance = complement.within[:-1, :-1] + np.diag(ridge), complement.variance[:-1] + ridge
-    mean_square = complement.kept.x.mean_square[movable]
-    found = full_rank_basis(matrix[np.ix_(movable, movable)], variance[movable], mean_square, limit)
-    if found is not None:
-        basis[movable] = found
-        return Directions(basis, none, none)
+    basis = full_rank_basis(matrix[np.ix_(movable, movable)], variance[movable], x.mean_square[movable], limit)
+    if basis is not None:
+        return Directions(_spread_over(movable, basis), absorbed, dependent)
+
+    def basis_of(features: Mask, spectrum: Spectrum) -> Floats:
+        absorbed[features] = spectrum.vanished
+        dependent[features] = (spectrum.vectors**2).sum(axis=1) < 1 - TAKES_PART
+        return _spread_over(features, spectrum.basis)
 
     # The dummies come first, so that it is a number which gives way to them.
     is_dummy = complement.partition.is_dummy(rows.categories)
-    basis, absorbed, dependent = _of_dummies(matrix, variance, movable & is_dummy)
-    if not is_dummy.all():
-        remainder = Remainder(complement, rows, matrix, ridge, basis)
-        of_numbers = _of_numbers(remainder, variance[~is_dummy], movable[~is_dummy])
-        basis = np.hstack([basis, remainder.combinations @ of_numbers.basis])
-        absorbed[~is_dummy], dependent[~is_dummy] = of_numbers.absorbed, of_numbers.dependent
-    return Directions(basis, absorbed & movable, dependent & movable)
+    dummies, numbers = movable & is_dummy, movable & ~is_dummy
+    basis = basis_of(dummies, gram_spectrum(matrix[np.ix_(dummies, dummies)], np.sqrt(variance[dummies]), NO_VARIANCE))
+    if numbers.any():
+        remainders = Remainders(complement, rows, np.flatnonzero(numbers), basis, matrix)
+        remainders.refine(ridge)
+        rounding = ColumnRounding.of(variance[numbers], x.variance[numbers], x.mean_square[numbers], ridge[numbers] > 0)
+        of_numbers = basis_of(numbers, root_spectrum(remainders.root(ridge), rounding, remainders.are_whole))
+        basis = np.hstack([basis, remainders.combinations @ of_numbers[numbers]])
+    return Directions(basis, absorbed, dependent)
 
 
-def _of_dummies(matrix: Floats, variance: Floats, movable: Mask) -> Directions:
-    left = movable & (matrix.diagonal() > NO_VARIANCE * variance)
-    unit = np.sqrt(variance)
-    values, vectors = interruptibly(np.linalg.eigh, matrix[np.ix_(left, left)] / unit[left] / unit[left, None])
-    real = values > NO_VARIANCE
-    return Directions.of(vectors[:, real], np.sqrt(values[real]), unit, left)
+def _spread_over(chosen: Mask, rows: Floats) -> Floats:
+    """These rows in the chosen places, and zeros in the others."""
+    whole = np.zeros((len(chosen), rows.shape[1]))
+    whole[chosen] = rows
+    return whole
 
 
-def _of_numbers(remainder: Remainder, variance: Floats, movable: Mask) -> Directions:
-    """Whole numbers are rounded less than others, which is worth a pass to find out only if some look dependent."""
-    x, numbers = remainder.complement.kept.x, remainder.numbers
-    rounding = ColumnRounding.of(variance, x.variance[numbers], x.mean_square[numbers], remainder.ridge[numbers] > 0)
+class Remainders:
+    """Some of the kept numbers, each less what all the categories explain of it, measured on the rows themselves."""
 
-    remainder.refine()
-    root = remainder.root()
-    found = _above_rounding(root, rounding.error(), movable)
-    if not ((found.dependent & movable).any() and (rounding.error(whole=True) < rounding.error()).any()):
-        return found
-    return _above_rounding(root, rounding.error(remainder.are_whole()), movable)
+    def __init__(
+        self, complement: SchurComplement, rows: Source, numbers: Indices, dummies_basis: Floats, matrix: Floats
+    ) -> None:
+        """`matrix` is the complement of the kept features plus their ridge, and the basis whitens their dummies."""
+        self.complement, self.rows, self.numbers, self.dummies_basis = complement, rows, numbers, dummies_basis
+        self.features = complement.partition.kept[numbers]  # their places among all d
+        # Of the kept features, shape (k, numbers): each is a number, less its regression on the dummies.
+        self.combinations: Floats = -dummies_basis @ (dummies_basis.T @ matrix[:, numbers])
+        self.combinations[numbers, np.arange(len(numbers))] = 1
+
+    def refine(self, ridge: Floats) -> None:
+        """Explain what is left once more, so that only rounding remains. It corrects the complement's means too."""
+        complement, numbers, block = self.complement, self.numbers, self.complement.block
+        left = level_sums(self.rows.map(self._partialling().in_place), complement.partition)
+        by_slot = left.table[:, numbers] + np.outer(left.weights, left.origin[numbers])
+        of_ridge = np.where(block.free, block.ridge, 0)[:, None] * block.less_bias(self._effects())
+        by_slot -= of_ridge
+        by_slot[0] += of_ridge[: block.split].sum(axis=0)
+        complement.means[:, numbers] += block.solve(by_slot)
+
+        gradient = left.kept.gram(complement.fit_bias)[:, numbers] + ridge[:, None] * self.combinations
+        gradient -= complement.means[:, :-1].T @ by_slot / complement.kept.weight
+        self.combinations -= self.dummies_basis @ (self.dummies_basis.T @ gradient)
+
+    def root(self, ridge: Floats) -> Floats:
+        """R, with RᵀR the Schur complement of the combinations. A ridge adds a row for each weight that it holds."""
+        block, count = self.complement.block, len(self.numbers)
+        of_rows = self.rows.map(self._partialling().alone, columns=count).reduce(TSQR(np.zeros(count + 1)))
+        penalised = block.free & (block.ridge > 0)
+        of_levels = np.sqrt(block.ridge[penalised, None]) * block.less_bias(self._effects())[penalised]
+        root = np.vstack([of_rows.matrix[:, :count], of_levels]) / math.sqrt(self.complement.kept.weight)
+        return np.vstack([root, np.sqrt(ridge[:, None]) * self.combinations])
+
+    def are_whole(self) -> Mask:
+        """Which of the numbers themselves are whole."""
+        numbers = self.rows.map(methodcaller("of_features", self.features), columns=len(self.numbers))
+        return numbers.reduce(WholeColumns())
+
+    def _effects(self) -> Floats:
+        """What each absorbed slot explains of each combination."""
+        return self.complement.means[:, :-1] @ self.combinations
+
+    def _partialling(self) -> "_Partialling":
+        partition, of_absorbed = self.complement.partition, self._effects()
+        effects = {each: of_absorbed[span] for each, span in partition.spans.items()}
+        for each in self.rows.categories:
+            if each not in effects:
+                effects[each] = -np.pad(self.combinations[partition.kept.searchsorted(each)], ((1, 0), (0, 0)))
+        return _Partialling(self.features, self.complement.origin[:-1] @ self.combinations, effects)
 
 
-def _above_rounding(root: Floats, rounding: Floats, movable: Mask) -> Directions:
-    """In units of each column's rounding, a singular value below 1 is no direction at all."""
-    left = movable & (np.linalg.norm(root, axis=0) > rounding)
-    scaled = triangle(root[:, left] / rounding[left])
-    _, values, vectors = interruptibly(lambda square: np.linalg.svd(square, full_matrices=False), scaled)
-    return Directions.of(vectors[values > 1].T, values[values > 1], rounding, left)
+@dataclass
+class _Partialling:
+    """Changes to blocks, in which some numbers lose their centres and their effects in every category."""
+
+    features: Indices
+    centre: Floats
+    effects: dict[range, Floats]  # by each category's features, shape (its slots, numbers)
+
+    def alone(self, block: Block) -> Block:
+        x = block.of_features(self.features).head(len(block.y)) - self.centre
+        for features, effects in self.effects.items():
+            x -= effects.take(category_of(block, features).codes + 1, axis=0)
+        return Block.of(x, block.y, block.s)
+
+    def in_place(self, block: Block) -> Block:
+        return Block.of(block.X.with_numbers(self.features, self.alone(block).X), block.y, block.s)

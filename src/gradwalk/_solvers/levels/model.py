@@ -6,63 +6,70 @@ import numpy as np
 
 from ..._kernels import native
 from ..._linalg.rank import GRAM_CONDITION, PENALISED_CONDITION
-from ..._rows.blocks import Block
 from ..._rows.line import Line
 from ..._rows.moments import Reweighting, row_weights
-from ..._rows.questions import hessian_product
 from ..._rows.source import Source
-from ..._runtime.numbers import Floats, Indices
+from ..._runtime.numbers import EPSILON, Floats, Indices
 from ..._sources.memory import InMemory
-from ..quadratic import QuadraticModel
+from ..direct import TOL_MARGIN
+from ..quadratic import SmoothModel, Step
 from ..state import SolverState
 from ..whitening import Absorbed, Whitening
 from . import kept
-from .absorbed import AbsorbedBlock, Preconditioning
-from .complement import SchurComplement
-from .sums import LevelSums, Partition, level_sums
+from .absorbed import AbsorbedBlock, SchurComplement
+from .sums import LevelSums, level_sums
 
 NULL_ROUNDING = 1e-7  # of a null vector's product with a row, in units of the features' spreads
+ACCURACY = 1e-12  # the relative error that the sums may leave in the line. Less costs a pass
 
 
-class EliminatedModel(QuadraticModel):
+class AbsorbedModel(SmoothModel):
     def __init__(
         self,
         state: SolverState,
-        partition: Partition,
+        rows: Source,
         sums: LevelSums,
         curvature: float,
         own_curvature: Floats,
-        *,
-        rows: Source | None = None,
-        needed: Preconditioning | None = None,
+        plain: "AbsorbedModel | None" = None,
     ) -> None:
-        """`own_curvature` is each weight's own second derivative. An infinite one holds it still.
+        """`sums` are of the `rows`, which are the state's own unless this is a `plain` model reweighted.
 
-        `curvature` is the loss's on a row of weight 1, and `rows` are those summed, if they are not the state's.
+        `curvature` is the loss's on a row of weight 1, and `own_curvature` each weight's. Infinity holds it still.
         """
-        moments = sums.moments(partition) if rows else state.moments
+        moments, partition = sums.moments() if plain else state.moments, sums.partition
         super().__init__(state, moments, curvature * moments.weight / state.moments.weight)
-        self.partition, self.sums, self.rows, self.own_curvature = partition, sums, rows or state.source, own_curvature
+        self.partition, self.sums, self.own_curvature = partition, sums, own_curvature
         ridge = own_curvature / self.curvature
         slot_ridge = partition.by_slot(ridge * moments.weight, baseline=np.inf)
-        self.block = AbsorbedBlock(partition, sums, slot_ridge, state.fit_bias, needed or Preconditioning())
-        self.complement = SchurComplement(partition, sums, self.block, state.fit_bias)
+        self.block: AbsorbedBlock = AbsorbedBlock(sums, slot_ridge, state.fit_bias, plain.block if plain else None)
+        self.complement = SchurComplement(sums, self.block, state.fit_bias)
 
         kept_ridge = ridge[partition.kept]
         movable = (kept_ridge < np.inf) & (state.varying[partition.kept] | (kept_ridge > 0))
-        limit = PENALISED_CONDITION if rows or state.penalty else GRAM_CONDITION  # only errors need every digit
-        self.directions = kept.directions(self.complement, self.rows, kept_ridge, movable, limit)
+        limit = PENALISED_CONDITION if plain or state.penalty else GRAM_CONDITION  # only errors need every digit
+        self.directions = kept.directions(self.complement, rows, kept_ridge, movable, limit)
         self.condition = native.inflation(self.directions.basis, self.complement.variance[:-1]) if len(movable) else 1
 
-    def least_squares(self) -> tuple[Line, float]:
-        """The minimum of the mean squared residual plus the ridge, and its value."""
-        origin, means, within = self.complement.origin, self.complement.means, self.complement.within
-        whitened = within[-1, :-1] @ self.directions.basis
-        slopes = self.directions.basis @ whitened
+    def step_by_moments(self, point: Line) -> Step:
+        """The step to the minimum, cut back to any bounds. Its gain is unknown."""
+        origin, means = self.complement.origin, self.complement.means
+        slopes = self.directions.basis @ (self.complement.within[-1, :-1] @ self.directions.basis)
         effects = means[:, -1] - means[:, :-1] @ slopes
-        bias = effects[0] + (origin[-1] - origin[:-1] @ slopes)
-        line = Line.of(self.partition.by_feature(slopes, self.block.less_bias(effects)), bias)
-        return line, float(within[-1, -1] - whitened @ whitened)
+        weights = self.partition.by_feature(slopes, self.block.less_bias(effects))
+        allowed = self.state.penalty.within_bounds(weights)
+        bias = effects[0] + (origin[-1] - origin[:-1] @ slopes) + self.centre @ (weights - allowed)
+        return Step(Line.of(allowed, bias) - point, math.inf)
+
+    def trusted_value(self) -> float | None:
+        """The objective after that step, if the sums' rounding has left it and the line their digits."""
+        state, within = self.state, self.complement.within
+        whitened = within[-1, :-1] @ self.directions.basis
+        error = float(within[-1, -1] - whitened @ whitened)
+        size = self.complement.variance @ np.append(state.point.weights[self.partition.kept], 1) ** 2  # what cancels
+        allowed = max(ACCURACY, state.tol / TOL_MARGIN)
+        accurate = max(EPSILON * self.condition, state.gradient_rounding) < allowed and EPSILON * size < allowed * error
+        return self.curvature / 2 * error if accurate else None
 
     def weights_step(self, w: Floats, gradient: Floats) -> tuple[Floats, float]:
         partition, basis, means = self.partition, self.directions.basis, self.complement.means[:, :-1]
@@ -73,27 +80,27 @@ class EliminatedModel(QuadraticModel):
         move = partition.by_feature(slopes, self.block.less_bias(effects - means @ slopes)) / -self.curvature
         return move, abs(float(gradient @ move)) / 2
 
-    def reweighted(self, reweighting: Reweighting) -> "EliminatedModel":
-        """Only for rows that have been gathered."""
-        assert isinstance(self.state.source, InMemory)
-        whole = self.state.source.whole
-        rows = InMemory(Block.of(whole.X, whole.y, row_weights(whole, reweighting)))
-        return self.of_rows(rows, reweighting.loss.curvature, self.own_curvature)
+    def reweighted(self, reweighting: Reweighting) -> "AbsorbedModel":
+        weights = row_weights(self.state.source.collect().with_weights(None), reweighting)
+        return self.with_curvatures(weights * reweighting.loss.curvature, self.own_curvature)
 
-    def of_rows(self, rows: Source, curvature: float, own_curvature: Floats) -> "EliminatedModel":
-        """With other sample weights. They cannot change the rank, so what this model leaves out stays out."""
-        own_curvature = np.where(self.own_curvature < np.inf, own_curvature, np.inf)
-        own_curvature[self.absorbed_features()] = np.inf
-        sums = self.sums if rows is self.state.source else level_sums(rows, self.partition)
-        needed = self.block.needed
-        return EliminatedModel(self.state, self.partition, sums, curvature, own_curvature, rows=rows, needed=needed)
+    def with_curvatures(self, of_rows: Floats | float, of_weights: Floats) -> "AbsorbedModel":
+        """Other curvatures cannot change the rank, so what this model leaves out stays out."""
+        of_weights = np.where(self.own_curvature < np.inf, of_weights, np.inf)
+        of_weights[self.absorbed_features()] = np.inf
+        if isinstance(of_rows, float):
+            return AbsorbedModel(self.state, self.state.source, self.sums, of_rows, of_weights, self)
+        block = self.state.source.collect()
+        rows = InMemory(block.with_weights(of_rows if block.s is None else of_rows * block.s))
+        return AbsorbedModel(self.state, rows, level_sums(rows, self.partition), 1.0, of_weights, self)
 
     def absorbed_features(self) -> Indices:
-        """Those that vary, but add nothing to the categories. Their weights stay at zero."""
+        """The features that vary, but add nothing to the categories. Their weights stay at zero."""
         absorbed = self.partition.by_feature(self.directions.absorbed, ~self.block.free)
         return np.flatnonzero(absorbed & self.state.varying)
 
     def as_whitening(self) -> Whitening:
+        """The factorisation, as standard errors need it."""
         partition, block = self.partition, self.block
         means = tuple(self.complement.means[span, :-1] for span in partition.slots.spans)
         rank, columns = int(block.free.sum()) + self.state.fit_bias, self.absorbed_features()
@@ -110,6 +117,6 @@ class EliminatedModel(QuadraticModel):
         move[dependent] = np.random.default_rng(0).uniform(1, 2, len(dependent))
         move[dependent] /= np.sqrt(self.state.variance[dependent])
         size = np.abs(move[dependent] * np.sqrt(self.state.variance[dependent])).sum()
-        gradient = hessian_product(self.rows, Line.of(move, -self.centre @ move)).centred(self.centre)
+        gradient = self.state.hessian_product(Line.of(move, 0), None)
         move += self.weights_step(move, gradient.weights * self.curvature)[0]
         return np.asarray(move[:, None] / (NULL_ROUNDING * math.sqrt(size)))

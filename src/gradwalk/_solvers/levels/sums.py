@@ -1,67 +1,71 @@
-"""All that a quadratic needs of rows with large categories, from one pass. It grows only as the levels do."""
+"""The sums by level that determine a quadratic beside large categories. They take one pass over the rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
 from ..._kernels import native
 from ..._rows.batches import reduce_in_batches
 from ..._rows.blocks import Block
-from ..._rows.categorical import INT32, CategoricalMatrix, Category
+from ..._rows.categorical import INT32, Category
 from ..._rows.categorical_block import CategoricalBlock, Slots
 from ..._rows.moments import FirstLook, Moments, MomentsOf
 from ..._rows.question import Question
 from ..._rows.source import Source
 from ..._runtime.numbers import Floats, Indices, Mask, packed
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Values = TypeVar("Values", Floats, Mask)
+
 
 class Partition:
-    """Of the d features, into the absorbed categories, largest first, and the k that are kept."""
+    """The d features, parted into the absorbed categories, largest first, and the k that are kept."""
 
     def __init__(self, features: int, absorbed: tuple[range, ...]) -> None:
         self.features, self.absorbed = features, absorbed
         self.slots = Slots([len(each) for each in absorbed])
         self.further = Slots([len(each) for each in absorbed[1:]])
-        is_kept = np.ones(features, bool)
-        for each in absorbed:
-            is_kept[each.start : each.stop] = False
-        self.kept = np.flatnonzero(is_kept)
+        self.spans = dict(zip(absorbed, self.slots.spans, strict=True))  # the slots of each category's features
+        self.kept = np.flatnonzero(~self._within(absorbed))
 
     def __reduce__(self) -> tuple[type["Partition"], tuple[int, tuple[range, ...]]]:
         return Partition, (self.features, self.absorbed)
 
     def by_slot(self, values: Floats, baseline: float = 0.0) -> Floats:
-        """From one value a feature, one a slot."""
+        """A value for each slot, from one for each feature."""
         return np.concatenate([part for each in self.absorbed for part in ([baseline], values[each.start : each.stop])])
 
-    def by_feature(self, of_kept: Any, of_slots: Any) -> Any:
-        """The inverse, for numbers or flags."""
+    def by_feature(self, of_kept: Values, of_slots: Values) -> Values:
+        """A value for each feature, from those of the kept features and of the slots."""
         values = np.empty(self.features, of_slots.dtype)
         values[self.kept] = of_kept
-        for each, span in zip(self.absorbed, self.slots.spans, strict=True):
+        for each, span in self.spans.items():
             values[each.start : each.stop] = of_slots[span][1:]
         return values
 
     def is_dummy(self, categories: Sequence[range]) -> Mask:
-        """Which of the kept features are levels of these."""
-        in_category = np.zeros(self.features, bool)
-        for each in categories:
-            in_category[each.start : each.stop] = True
-        return in_category[self.kept]
+        """Which of the kept features are levels of these categories."""
+        return self._within(categories)[self.kept]
 
-    def split(self, block: Block) -> tuple[CategoricalBlock, list[Category]]:
-        """The kept features, and the absorbed categories."""
-        X, starts = block.X, [each.start for each in self.absorbed]
-        columns = [column for start, column in zip(X.starts, X.columns, strict=True) if start not in starts]
-        kept = CategoricalBlock(CategoricalMatrix(columns, len(X)), block.y, block.s)
-        kept.threads = block.threads
-        return kept, [X.coded[start] for start in starts]
+    def _within(self, categories: Sequence[range]) -> Mask:
+        within = np.zeros(self.features, bool)
+        for each in categories:
+            within[each.start : each.stop] = True
+        return within
+
+
+def category_of(block: Block, features: range) -> Category:
+    """The codes that stand for these features."""
+    category: Category = block.X.coded[features.start]
+    return category
 
 
 class Grouping(NamedTuple):
-    """order[ends[slot]:ends[slot + 1]] are the rows in each slot of a category."""
+    """The rows of each slot of a category, which are order[ends[slot]:ends[slot + 1]]."""
 
     order: Indices
     ends: Indices
@@ -75,10 +79,11 @@ class Grouping(NamedTuple):
 
 @dataclass
 class LevelSums:
+    partition: Partition
     kept: Moments
     origin: Floats  # of the kept features and the target
     table: Floats  # Σ s·([x, y] − origin, 1) for each slot, shape (slots, k + 2)
-    crossings: list[Any]  # for each category but the last: sparse Σ s, its slots by those of the further categories
+    crossings: list["csr_array"]  # for each category but the last: Σ s, its slots by those of the further categories
 
     @property
     def weights(self) -> Floats:
@@ -96,14 +101,12 @@ class LevelSums:
         table = other.about(self.origin)
         table += self.table
         crossings = [mine + theirs for mine, theirs in zip(self.crossings, other.crossings, strict=True)]
-        return LevelSums(self.kept.merge(other.kept), self.origin, table, crossings)
+        return LevelSums(self.partition, self.kept.merge(other.kept), self.origin, table, crossings)
 
-    def moments(self, partition: Partition) -> Moments:
-        """Of all the features, with only the diagonal of their scatter."""
-        kept, weights = self.kept, self.weights
-        totals = np.concatenate(
-            [np.full(span.stop - span.start, weights[span].sum()) for span in partition.slots.spans]
-        )
+    def moments(self) -> Moments:
+        """The moments of all the features, with only the diagonal of their scatter."""
+        partition, kept, weights = self.partition, self.kept, self.weights
+        totals = np.concatenate([np.full_like(weights[span], weights[span].sum()) for span in partition.slots.spans])
         shares = weights / (kept.weight or 1)
 
         def joined(of_kept: Floats, of_slots: Floats) -> Floats:
@@ -123,7 +126,10 @@ class SumsByLevel(Question[LevelSums]):
         return True
 
     def answer(self, block: Block) -> LevelSums:
-        kept, absorbed = self.partition.split(block)
+        kept = block.of_features(self.partition.kept)
+        assert isinstance(kept, CategoricalBlock)
+        kept.threads = block.threads
+        absorbed = [category_of(block, each) for each in self.partition.absorbed]
         try:
             moments = (FirstLook() if self.first_look else MomentsOf()).answer(kept)
         except ValueError:
@@ -134,12 +140,13 @@ class SumsByLevel(Question[LevelSums]):
             origin[dummies.start : dummies.stop] = 0
         s = None if block.s is None else packed(block.s)
         crossings = [self._crossing(absorbed, k, s) for k in range(len(absorbed) - 1)]
-        return LevelSums(moments, origin, kept.label_sums(s, origin, absorbed), crossings)
+        return LevelSums(self.partition, moments, origin, kept.label_sums(s, origin, absorbed), crossings)
 
     def merge(self, left: LevelSums, right: LevelSums) -> LevelSums:
         return left.merge(right)
 
-    def _crossing(self, absorbed: list[Category], k: int, s: Floats | None) -> Any:
+    def _crossing(self, absorbed: list[Category], k: int, s: Floats | None) -> "csr_array":
+        """Σ s where each slot of the k-th category meets each slot of those after it."""
         from scipy import sparse
 
         further, later = self.partition.further, absorbed[k + 1 :]
