@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
-from .._inference.kinds import ErrorKind
+from .._inference.kinds import ErrorKind, error_kind
 from .._model.model import Model
 from .._plain.plan import MOST_ITERATIONS
 from .._runtime.errors import warn
@@ -38,7 +38,7 @@ class FitSettings(NamedTuple):
         """The settings, after every check that needs no row."""
         check_names(options, FitOptions)
         tuning = Tuning.checked(options)
-        errors = ErrorKind.checked(options, tuning.objective.row_loss)
+        errors = error_kind(options, tuning.objective.row_loss)
         tol = 0.0 if tol is None else as_number(tol, "tol", least=0)
         if max_iterations is not None:
             max_iterations = as_count(max_iterations, "max_iterations", MOST_ITERATIONS)

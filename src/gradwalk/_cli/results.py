@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-from .._inference import coefficients
 from .._model.model import Model
 
 PLAIN = ("bias", "loss", "r2", "iterations", "converged", "rows", "rows_dropped", "left_out", "errors")
@@ -20,10 +19,10 @@ def as_json(model: Model) -> dict[str, Any]:
     if model.penalty_search:
         result |= {"l1": model.objective.l1, "l2": model.objective.l2}
     if model.errors:
-        columns = coefficients.columns(model)
+        columns = model.estimates.columns()
         rows = zip(*(values.tolist() for values in columns.values()), strict=True)
         result["coefficients"] = {
             name: {column: cell if math.isfinite(cell) else None for column, cell in zip(columns, row, strict=True)}
-            for name, row in zip(coefficients.names(model), rows, strict=True)
+            for name, row in zip(model.estimates.names, rows, strict=True)
         }
     return result

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._columns.recipe import Factor, Input, Recipe
-from .._inference.coefficients import BIAS
+from .._inference.estimates import BIAS
 from .._io.names import Names
 from .._model.model import Model
 from .._runtime.numbers import Indices

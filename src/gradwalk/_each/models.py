@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._inference import coefficients
 from .._model.model import Model
 from .._runtime.numbers import Floats
 from .._runtime.text import listed, printable, with_repeats_numbered
@@ -61,12 +60,12 @@ def gathered(
     """
     if statistic not in STATISTICS:
         raise ValueError(f"statistic must be one of {', '.join(STATISTICS)}, not {statistic!r:.60}")
-    own_names = [with_repeats_numbered(coefficients.names(model)) for model in models]
+    own_names = [with_repeats_numbered(model.estimates.names) for model in models]
     names = list(dict.fromkeys(chain(with_repeats_numbered(first), *own_names)))
     places = {name: place for place, name in enumerate(names)}
     values = np.full((len(models), len(names)), np.nan)
     for row, model, own in zip(values, models, own_names, strict=True):
-        row[[places[name] for name in own]] = coefficients.columns(model).get(statistic, np.nan)
+        row[[places[name] for name in own]] = model.estimates.columns().get(statistic, np.nan)
     for row, blank in zip(values, blanks, strict=False):
         row[[places[name] for name in blank if name in places]] = np.nan
     return names, values

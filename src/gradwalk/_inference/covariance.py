@@ -6,27 +6,27 @@ coordinates. The weights are basis·z; the line's value at a row is μ + u·z; a
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from .._model import saved
-from .._model.saved import Saved
 from .._rows.arrays import Matrix
 from .._runtime.cached import cached_property
+from .._runtime.codec import Shape, Sizes, Within
 from .._runtime.numbers import Floats, Indices
+from .aliasing import NullSpace
 from .design import MOST_FEATURES, Design, WhitenedRows
 
 CLASSICAL = "classical"
 
 
 class ParameterCovariance(NamedTuple):
-    """Of the intercepts μ and the slopes z. All of it grows with the number of intercepts, not its square."""
+    """The covariance of the intercepts μ and the slopes z. It grows with the number of intercepts, not its square."""
 
-    slopes: Floats  # Cov(z), shape (rank, rank)
-    crossed: Floats  # Cov(μ, z), shape (intercepts, rank)
-    intercepts: Floats  # Var(μ)
-    with_baseline: Floats  # Cov(μ, the first μ)
+    slopes: Annotated[Floats, Shape("rank", "rank")]  # Cov(z)
+    crossed: Annotated[Floats, Shape("levels", "rank")]  # Cov(μ, z)
+    intercepts: Annotated[Floats, Shape("levels")]  # Var(μ)
+    with_baseline: Annotated[Floats, Shape("levels")]  # Cov(μ, the first μ)
 
     @classmethod
     def of_independent_levels(cls, slopes: Floats, crossed: Floats, intercepts: Floats) -> Self:
@@ -38,49 +38,74 @@ class ParameterCovariance(NamedTuple):
     def without_intercepts(cls, slopes: Floats) -> Self:
         return cls(slopes, np.empty((0, len(slopes))), np.empty(0), np.empty(0))
 
+    @classmethod
+    def classical(cls, design: Design, residual_variance: float) -> Self:
+        """The covariance of least squares under even noise, in which all the parameters are independent."""
+        slopes = np.eye(design.rank) * (residual_variance / design.weight)
+        if not design.has_intercepts:
+            return cls.without_intercepts(slopes)
+        intercepts = residual_variance * design.inverse_weights
+        return cls.of_independent_levels(slopes, np.zeros((len(intercepts), design.rank)), intercepts)
+
+    def times(self, factor: float) -> Self:
+        return type(self)(*(factor * part for part in self))
+
+    def plus(self, other: Self) -> Self:
+        return type(self)(*map(np.add, self, other))
+
+    def of_sums(self, variance: Floats | float, crossed: Floats | float, loadings: Floats) -> Floats:
+        """The variance of each a + loadings·z, given that of a and its covariance with z."""
+        along_slopes: Floats = np.einsum("ij,ij->i", loadings @ self.slopes + 2 * crossed, loadings)
+        return variance + along_slopes
+
+    def variances(self, design: Design) -> Floats:
+        """The variance of the bias, and then of each weight. NaN where it is not known."""
+        variances = np.full(1 + design.features, np.nan)
+        variances[1 + design.kept] = self.of_sums(0, 0, design.basis)
+        if design.has_intercepts:
+            _, crossed, intercepts, with_baseline = self
+            (centres,) = design.centres
+            variances[:1] = self.of_sums(intercepts[:1], crossed[:1], -centres[:1] @ design.basis)
+            for levels in design.absorbed:  # a level's weight is its own line at x = 0, less the baseline's
+                differences = intercepts[1:] + intercepts[0] - 2 * with_baseline[1:]
+                loadings = (centres[0] - centres[1:]) @ design.basis
+                variances[1:][levels.start : levels.stop] = self.of_sums(
+                    differences, crossed[1:] - crossed[0], loadings
+                )
+        return variances
+
 
 class Sandwich(NamedTuple):
     """Errors that assume less than the classical ones."""
 
     kind: str  # in words, such as "HC1" or "clustered by firm"
     parameters: ParameterCovariance
-    df: int  # of its t tests
+    df: Annotated[int, Within(1)]  # of its t tests
+    lone: Annotated[Indices, Shape(None, counts=True)]  # coefficients that rest on one row or cluster; 0 is the bias
     clusters: tuple[int, ...] = ()  # how many there are, each way
     nested: tuple[range, ...] = ()  # the features of categories whose every level lies within one cluster
 
-    def to_json(self) -> Saved:
-        nested = [[each.start, each.stop] for each in self.nested]
-        return {
-            "kind": self.kind,
-            "df": self.df,
-            "clusters": self.clusters,
-            "nested": nested,
-        } | self.parameters._asdict()
+    def check(self, sizes: Sizes) -> None:
+        if (self.lone > sizes["features"]).any():
+            raise ValueError("'lone' is out of range")
 
-    @classmethod
-    def from_json(cls, part: Saved, design: Design) -> Self:
-        count, rank = len(design.level_weights), design.rank
-        parameters = ParameterCovariance(
-            saved.matrix(part, "slopes", rank, rank),
-            saved.matrix(part, "crossed", count, rank),
-            saved.vector(part, "intercepts", count),
-            saved.vector(part, "with_baseline", count),
-        )
-        df, clusters = saved.value(part, "df", int), tuple(saved.value(part, "clusters", list))
-        if df < 1 or not all(type(each) is int for each in clusters):
-            raise ValueError("'df' or 'clusters' is out of range")
-        nested = saved.ranges(part, "nested", design.features)
-        return cls(saved.value(part, "kind", str), parameters, df, clusters, nested)
+
+class ChiSquare(NamedTuple):
+    """Wald's statistic. For noise of variance 1, it is the sum of squares that the tested weights explain."""
+
+    value: float
+    df: int
 
 
 @dataclass(frozen=True, eq=False)
 class CoefficientCovariance:
     design: Design  # for Huber and quantile loss, that of the rows weighted by the loss's curvature
-    residual_variance: float  # of a row of weight 1, for least squares
-    residual_df: int  # rows of positive weight, less the parameters they determine
+    residual_variance: Annotated[float, Within(0)]  # of a row of weight 1, for least squares
+    residual_df: Annotated[int, Within(1)]  # rows of positive weight, less the parameters they determine
     log_weight: float | None  # Σ log s over those rows
+    null: NullSpace | None = None  # if some features outside large categories are dependent
+    added_by_levels: tuple[ChiSquare, ...] = ()  # what each of two large categories explains beyond all else
     sandwich: Sandwich | None = None
-    unit_weight_intervals: bool = False  # whether an interval is for weight 1, whatever the new row's weight
 
     @property
     def rows(self) -> int:
@@ -93,7 +118,7 @@ class CoefficientCovariance:
 
     @property
     def log_likelihood(self) -> float | None:
-        """Of a least-squares line, with normal noise."""
+        """The log-likelihood of a least-squares line, with normal noise."""
         if self.log_weight is None or not self.residual_variance:
             return None
         variance = self.residual_variance * self.residual_df / self.rows
@@ -111,39 +136,7 @@ class CoefficientCovariance:
     def parameters(self) -> ParameterCovariance:
         if self.sandwich:
             return self.sandwich.parameters
-        design = self.design
-        slopes = np.eye(design.rank) * (self.residual_variance / design.weight)
-        if not design.has_intercepts:
-            return ParameterCovariance.without_intercepts(slopes)
-        intercepts = self.residual_variance * design.inverse_weights
-        return ParameterCovariance.of_independent_levels(slopes, np.zeros((len(intercepts), design.rank)), intercepts)
-
-    def _along_slopes(self, loadings: Floats) -> Floats:
-        """The variance of each row of loadings·z."""
-        if self.sandwich:
-            return _row_products(loadings @ self.sandwich.parameters.slopes, loadings)
-        return _row_products(loadings, loadings) * (self.residual_variance / self.design.weight)
-
-    def _of_sum(self, variance: Floats, crossed: Floats, loadings: Floats) -> Floats:
-        """The variance of each a + loadings·z, given that of a and its covariance with z."""
-        return variance + 2 * _row_products(crossed, loadings) + self._along_slopes(loadings)
-
-    def standard_errors(self) -> Floats:
-        """Of the bias, and then of each weight. NaN where it is not known."""
-        design = self.design
-        variances = np.full(1 + design.features, np.nan)
-        variances[1 + design.kept] = self._along_slopes(design.basis)
-        if design.has_intercepts:
-            _, crossed, intercepts, with_baseline = self.parameters
-            (centres,) = design.centres
-            variances[:1] = self._of_sum(intercepts[:1], crossed[:1], -centres[:1] @ design.basis)
-            for levels in design.absorbed:  # a level's weight is its own line at x = 0, less the baseline's
-                differences = intercepts[1:] + intercepts[0] - 2 * with_baseline[1:]
-                loadings = (centres[0] - centres[1:]) @ design.basis
-                variances[1:][levels.start : levels.stop] = self._of_sum(
-                    differences, crossed[1:] - crossed[0], loadings
-                )
-        return np.sqrt(np.where(variances >= 0, variances, np.nan))  # clustering two ways can give less
+        return ParameterCovariance.classical(self.design, self.residual_variance)
 
     @property
     def in_matrix(self) -> Indices:
@@ -153,7 +146,7 @@ class CoefficientCovariance:
         return np.arange(design.features) if whole else design.kept
 
     def matrix(self) -> Floats:
-        """Of the bias, and then of the weights `in_matrix`. Each coefficient is on_intercepts·μ + on_slopes·z."""
+        """The covariance of the bias and the weights `in_matrix`. Each is on_intercepts·μ + on_slopes·z."""
         design, (slopes, crossed, intercepts, _) = self.design, self.parameters
         features = self.in_matrix
         on_slopes = np.zeros((1 + len(features), design.rank))
@@ -174,40 +167,18 @@ class CoefficientCovariance:
         )
 
     def prediction_variance(self, X: Matrix) -> Floats:
-        """Of the line's own value at each row."""
+        """The variance of the line's own value at each row."""
         return self.design.for_each_row(self._at_rows, X)
 
     def _at_rows(self, rows: WhitenedRows) -> Floats:
+        classical = self.residual_variance * self.design.leverage(rows)
         if not self.sandwich:
-            return self.residual_variance * self.design.leverage(rows)
+            return classical
         intercepts, crossed = self.parameters.intercepts[rows.levels], self.parameters.crossed[rows.levels]
-        return np.maximum(self._of_sum(intercepts, crossed, rows.u), 0)
-
-    def to_json(self) -> Saved:
-        return self.design.to_json() | {
-            "noise": self.residual_variance,
-            "freedom": self.residual_df,
-            "log_weight": self.log_weight,
-            "sandwich": self.sandwich.to_json() if self.sandwich else None,
-            "unit_weight_intervals": self.unit_weight_intervals,
-        }
-
-    @classmethod
-    def from_json(cls, part: Saved, shape: saved.Shape) -> Self:
-        residual_variance, residual_df = saved.value(part, "noise", float), saved.value(part, "freedom", int)
-        if residual_variance < 0 or residual_df < 1:
-            raise ValueError("'noise' or 'freedom' is out of range")
-        design, robust = Design.from_json(part, shape), saved.optional(part, "sandwich", dict)
-        sandwich = None if robust is None else Sandwich.from_json(robust, design)
-        log_weight = saved.optional(part, "log_weight", float)
-        unit_weight_intervals = bool(saved.optional(part, "unit_weight_intervals", bool))
-        return cls(design, residual_variance, residual_df, log_weight, sandwich, unit_weight_intervals)
+        # The sandwich sees no noise in what one row or cluster identifies, so the classical variance is a floor.
+        floor = classical if len(self.sandwich.lone) else 0
+        return np.maximum(self.parameters.of_sums(intercepts, crossed, rows.u), floor)
 
 
 def _symmetric(matrix: Floats) -> Floats:
     return (matrix + matrix.T) / 2
-
-
-def _row_products(left: Floats, right: Floats) -> Floats:
-    products: Floats = np.einsum("...j,...j->...", left, right)
-    return products

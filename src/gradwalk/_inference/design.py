@@ -10,20 +10,19 @@ Frisch–Waugh–Lovell theorem). Otherwise all rows share one, as if they were 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from .._model import saved
-from .._model.saved import Saved
 from .._rows.arrays import Matrix
-from .._rows.categorical import AVERAGE, BASELINE, CategoricalMatrix
 from .._rows.moments import Moments
 from .._runtime.blas import serial_blas
 from .._runtime.cached import cached_property
-from .._runtime.numbers import Floats, Indices, Mask
+from .._runtime.codec import Shape, Sizes
+from .._runtime.numbers import Floats, Indices
 from .._runtime.parallel import tree_reduce
-from .._solvers.whitening import Whitening
+from .._solvers.whitening import Absorbed, Whitening
+from .levels import has_levels, levels_of
 
 CACHED_NUMBERS = 1 << 16  # whitened at a time: more would leave the cache, and fewer would cost more Python
 SHARED_NUMBERS = 4 * CACHED_NUMBERS  # handed to a thread at a time
@@ -39,32 +38,14 @@ class WhitenedRows(NamedTuple):
     levels: Indices | int  # of each row, in the largest category
 
 
-def levels_of(X: Matrix, category: range) -> Indices:
-    """Each row's level, where 0 is the baseline. A row that has no one level is given that too: see `has_levels`."""
-    if isinstance(X, CategoricalMatrix) and category in X.categories:
-        levels: Indices = np.maximum(X.coded[category.start].codes, BASELINE) - BASELINE
-        return levels
-    numbered = X[:, category.start : category.stop] @ np.arange(1.0, len(category) + 1)
-    return np.asarray(np.clip(numbered, 0, len(category)), np.intp)
-
-
-def has_levels(X: Matrix, category: range) -> Mask:
-    """Which rows have one level, as every training row did, and not an average of several."""
-    if isinstance(X, CategoricalMatrix):
-        return np.asarray(X.coded[category.start].codes != AVERAGE)
-    dummies, ones = X[:, category.start : category.stop], np.ones(len(category))
-    total, count = dummies @ ones, (dummies != 0) @ ones
-    return np.asarray((count <= 1) & (total == count))
-
-
 @dataclass(frozen=True, eq=False)
 class Design:
     features: int
     fit_bias: bool
-    basis: Floats  # shape (k, rank), for the k features outside large categories
+    basis: Annotated[Floats, Shape("kept", "rank")]  # for the features outside large categories
     weight: float  # Σ s
-    centres: tuple[Floats, ...]  # for each large category, shape (levels, k); a row's centre is its levels' sum
-    level_weights: Floats  # Σ s, for each level of the first
+    centres: tuple[Annotated[Floats, Shape("levels", "kept")], ...]  # for each large category; a row's is their sum
+    level_weights: Annotated[Floats, Shape("levels")]  # Σ s, for each level of the first
     intercepts: int  # how many parameters the bias and the large categories determine
     absorbed: tuple[range, ...] = ()  # the features of each large category
 
@@ -98,7 +79,7 @@ class Design:
         return len(self.centres) == 1
 
     def trimmed(self) -> Self:
-        """Without what is of no use once the errors are known, or too large to keep."""
+        """This design, without what is of no use once the errors are known, or too large to keep."""
         if self.has_intercepts and len(self.level_weights) * (len(self.basis) + 2) <= MOST_CENTRES:
             return self
         return replace(self, centres=(), level_weights=np.empty(0))
@@ -126,6 +107,7 @@ class Design:
         return X[:, self.kept], [levels_of(X, category) for category in self.absorbed]
 
     def whitened(self, X: Matrix) -> Iterator[WhitenedRows]:
+        """The whitened coordinates of the rows, as many at a time as stay in the cache."""
         kept, levels = self.split(X)
         height = CACHED_NUMBERS // max(len(self.basis), 1) + 64
         for first in range(0, X.shape[0], height):
@@ -152,7 +134,7 @@ class Design:
         return squares / self.weight + self.inverse_weights[whitened.levels]
 
     def for_each_row(self, measure: Callable[[WhitenedRows], Floats], X: Matrix) -> Floats:
-        """One number a row, on all threads. NaN for a row with an unseen level of a large category."""
+        """The measure of each row, on all threads. NaN for a row with an unseen level of a large category."""
         out, height = np.empty(X.shape[0]), SHARED_NUMBERS // max(self.rank, 1) + 64
 
         def fill(first: int) -> None:
@@ -168,29 +150,27 @@ class Design:
             out[~has_levels(X, category)] = np.nan
         return out
 
-    def to_json(self) -> Saved:
-        part = {"mean": self.centres[0][0] if self.centres else None, "basis": self.basis, "weight": self.weight}
-        if not self.absorbed:
-            return part
-        levels = {"means": self.centres[0], "weights": self.level_weights} if self.centres else None
-        absorbed = [[each.start, each.stop] for each in self.absorbed]
-        return part | {"absorbed": absorbed, "intercepts": self.intercepts, "levels": levels}
+    def check(self, sizes: Sizes) -> None:
+        """Refuse a saved design whose fields disagree."""
+        if self.features != sizes["features"] or len(self.kept) != len(self.basis) or self.weight <= 0:
+            raise ValueError("the design of its standard errors does not fit its features")
+        levels = len(self.absorbed[0]) + 1 if self.absorbed else 1
+        is_trimmed = bool(self.absorbed) and not self.centres
+        if not (is_trimmed or (self.has_intercepts and len(self.level_weights) == levels)):
+            raise ValueError("the design of its standard errors does not fit its levels")
 
-    @classmethod
-    def from_json(cls, part: Saved, shape: saved.Shape) -> Self:
-        weight = saved.value(part, "weight", float)
-        if weight <= 0:
-            raise ValueError("'weight' is out of range")
-        absorbed = saved.ranges(part, "absorbed", shape.features) if "absorbed" in part else ()
-        k = shape.features - sum(map(len, absorbed))
-        basis = saved.matrix(part, "basis", k)
-        if not absorbed:
-            centre = saved.vector(part, "mean", k)[None]
-            return cls(k, shape.fit_bias, basis, weight, (centre,), np.array([weight]), int(shape.fit_bias))
-        intercepts = saved.value(part, "intercepts", int)
-        design = cls(shape.features, shape.fit_bias, basis, weight, (), np.empty(0), intercepts, absorbed)
-        if (levels := saved.optional(part, "levels", dict)) is None:
-            return design
-        count = len(absorbed[0]) + 1
-        centres, weights = saved.matrix(levels, "means", count, k), saved.vector(levels, "weights", count)
-        return replace(design, centres=(centres,), level_weights=weights)
+
+class WithinLevels(NamedTuple):
+    """The kept features and the target, beside one large category alone."""
+
+    means: Floats  # in each level
+    weights: Floats  # Σ s, in each level
+    covariance: Floats  # about those means
+
+
+def alone_with(large: Absorbed, category: int) -> WithinLevels:
+    """What a fit would have found with only this one of its large categories. The solver's sums are enough."""
+    sums, weights = large.sums[category][:, :-1], large.sums[category][:, -1]
+    shifts = sums / np.where(weights > 0, weights, 1)[:, None]
+    covariance = large.moments.covariance - sums.T @ shifts / large.moments.weight
+    return WithinLevels(large.moments.mean + shifts, weights, covariance)

@@ -1,108 +1,152 @@
-"""Standard errors: which kind is asked for, whether a fit can have them, and making them."""
+"""The kinds of standard error. Each class holds the question that it asks of the rows, its correction and its df."""
 
-import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from .._objective.losses import RowLoss
+from .._runtime.errors import DataWarning, warn
 from .._runtime.options import is_label
-from .._solvers.minimise import own_threads
-from .._solvers.solution import Solution
-from .._sources.data import Data
+from .._runtime.spelling import option
+from .._runtime.text import printable
 from .._sources.labels import label_options
-from .covariance import CLASSICAL, CoefficientCovariance, ParameterCovariance, Sandwich
-from .design import MOST_FEATURES, Design
+from . import lone
+from .clusters import ROLES, ClusteringsOf, nested_parameters
+from .covariance import CLASSICAL, ParameterCovariance, Sandwich
+from .independent import meat_of
+from .scores import ScoredFit
 
-KINDS = {"classical": CLASSICAL, "hc1": "HC1", "hc3": "HC3"}
+FEW_CLUSTERS = 20  # with fewer, intervals cover markedly less than they claim
 
 
-class ErrorKind(NamedTuple):
-    name: str = CLASSICAL
-    clusters: tuple[str, ...] = ()  # what to call each way of clustering
+class ErrorKind:
+    name: ClassVar[str]  # as the option `errors` gives it
+    any_loss: ClassVar[bool] = False  # whether it holds for Huber and quantile loss too
 
     @classmethod
-    def checked(cls, options: Mapping[str, Any], loss: RowLoss) -> Self:
-        """From users' options."""
-        errors, cluster = options.get("errors"), options.get("cluster")
-        if errors is None:
-            return cls() if cluster is None else cls("HC1", _cluster_names(cluster))
-        name = KINDS.get(errors.lower()) if isinstance(errors, str) else None
-        if name is None:
-            raise ValueError(
-                f'errors must be "classical", "HC1" or "HC3", not {errors!r:.60}. To cluster, give cluster'
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """The kind, with any options of its own."""
+        return cls()
+
+
+class Classical(ErrorKind):
+    """Independent rows with even noise. The fit's own moments say all, so it asks no question."""
+
+    name = CLASSICAL
+
+
+class Robust(ErrorKind, ABC):
+    """Errors from the scatter of the rows' scores."""
+
+    @abstractmethod
+    def sandwich(self, fit: ScoredFit) -> Sandwich:
+        """The corrected covariance, its degrees of freedom, and the coefficients for which it does not hold."""
+
+
+class Heteroskedastic(Robust):
+    """Independent rows, each with its own variance."""
+
+    leverage_power: ClassVar[float] = 0  # each residual is divided by (1 − its row's leverage) to this power
+
+    def correction(self, rows: int, parameters: int) -> float:
+        """The factor on the covariance, for the fit's having shrunk the residuals."""
+        return 1.0
+
+    def sandwich(self, fit: ScoredFit) -> Sandwich:
+        if self.leverage_power and not fit.design.has_intercepts:
+            instead = f"{option('errors', HC1.name)} or {option('cluster')}"
+            raise ValueError(f"{option('errors', self.name)} takes one large category at most: use {instead}")
+        meat = meat_of(fit, self.leverage_power)
+        covariance = meat.covariance(fit.curved, fit.scores.unit).times(self.correction(fit.rows, fit.parameters))
+        return Sandwich(self.name, covariance, fit.rows - fit.parameters, np.flatnonzero(lone.in_rows(fit, meat)))
+
+
+class HC1(Heteroskedastic):
+    """White's errors, corrected for the degrees of freedom."""
+
+    name, any_loss = "HC1", True
+
+    def correction(self, rows: int, parameters: int) -> float:
+        return rows / (rows - parameters)
+
+
+class HC3(Heteroskedastic):
+    """The jackknife: each residual is what it would be, were its row left out of the fit."""
+
+    name, leverage_power = "HC3", 1
+
+
+@dataclass(frozen=True)
+class Clustered(Robust):
+    """Rows that share shocks within clusters, whose scores are added up before they are squared.
+
+    Two ways, the covariance is that by the first, plus that by the second, less that by their pairs (Cameron, Gelbach
+    and Miller, 2011).
+    """
+
+    name, any_loss = HC1.name, True  # which it is, for clusters of one row
+    ways: tuple[str, ...]  # what to call each way of clustering
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        ways = list(label_options({"cluster": options["cluster"]}).values())
+        names = [way if is_label(way) else getattr(way, "name", None) for way in ways]
+        spares = ["the given labels"] if len(ways) == 1 else ["the first labels", "the second labels"]
+        return cls(tuple(spare if name in (None, "") else str(name) for name, spare in zip(names, spares, strict=True)))
+
+    def correction(self, rows: int, parameters: int, clusters: int) -> float:
+        """The factor on the covariance by one way, or by the pairs."""
+        return clusters / (clusters - 1) * (rows - 1) / (rows - parameters)
+
+    def sandwich(self, fit: ScoredFit) -> Sandwich:
+        roles, categories = ROLES[: len(self.ways)], [term.features for term in fit.categories]
+        labels = [len(fit.data.labels[role]) for role in roles]
+        clusterings = fit.source.reduce(ClusteringsOf(fit.scores, fit.curved, labels, categories))
+        ways = clusterings[: len(roles)]
+        counts = tuple(len(way.sums.keys) for way in ways)
+        self._check(counts)
+        parameters = max(fit.parameters - nested_parameters(ways), int(fit.design.fit_bias))
+        signed = (
+            sums.covariance(fit.curved, fit.scores.unit).times(
+                sign * self.correction(fit.rows, parameters, len(sums.keys))
             )
-        if name != "HC1" and cluster is not None:
-            raise ValueError(f"errors={errors!r} takes the rows as independent, so leave it out to cluster them")
-        if name != "HC1" and not loss.quadratic:
-            raise ValueError(f'errors={errors!r} is for squared loss. Huber and quantile fits take "HC1" or cluster')
-        return cls(name, () if cluster is None else _cluster_names(cluster))
+            for (sums, _), sign in zip(clusterings, (1, 1, -1), strict=False)
+        )
+        covariance = reduce(ParameterCovariance.plus, signed)
+        is_lone = np.any([lone.in_clusters(fit, way, role) for way, role in zip(ways, roles, strict=True)], axis=0)
+        nested = tuple(category for category in categories if any(category in way.nested for way in ways))
+        name = f"clustered by {' and '.join(self.ways)}"
+        return Sandwich(name, covariance, min(counts) - 1, np.flatnonzero(is_lone), counts, nested)
+
+    def _check(self, counts: tuple[int, ...]) -> None:
+        for name, count in zip(self.ways, counts, strict=True):
+            if count < 2:
+                raise ValueError(f"clustered errors need two clusters or more, and there is one in {printable(name)}")
+            if count < FEW_CLUSTERS:
+                advice = f"with fewer than about {FEW_CLUSTERS}, clustered errors tend to be too small"
+                warn(f"only {count} clusters in {printable(name)}: {advice}", DataWarning)
 
 
-def _cluster_names(cluster: Any) -> tuple[str, ...]:
-    ways = list(label_options({"cluster": cluster}).values())
-    names = [way if is_label(way) else getattr(way, "name", None) for way in ways]
-    unnamed = ["the given labels"] if len(ways) == 1 else ["the first labels", "the second labels"]
-    return tuple(spare if name in (None, "") else str(name) for name, spare in zip(names, unnamed, strict=False))
+KINDS: tuple[type[ErrorKind], ...] = (Classical, HC1, HC3)  # those that the option `errors` names
 
 
-class Errors(NamedTuple):
-    """One of the two is None."""
-
-    covariance: CoefficientCovariance | None
-    why_not: str | None
-
-
-def has_no_rows_to_spare(solution: Solution, design: Design | None) -> bool:
-    varying = len(solution.point.weights) - len(solution.constant)
-    return int(solution.moments.counted) <= (design.parameters if design else varying + solution.fit_bias)
-
-
-def _why_not(solution: Solution, design: Design | None, kind: ErrorKind | None) -> str | None:
-    if solution.objective.penalty:
-        return "a penalty or bounds bias the weights, so the usual formulas do not hold"
+def error_kind(options: Mapping[str, Any], loss: RowLoss) -> ErrorKind:
+    """The kind that the options `errors` and `cluster` ask for."""
+    errors, is_clustered = options.get("errors"), options.get("cluster") is not None
+    if errors is None:
+        return Clustered.of(options) if is_clustered else Classical()
+    kind = next((kind for kind in KINDS if isinstance(errors, str) and kind.name.lower() == errors.lower()), None)
     if kind is None:
-        return "only fit gives them"
-    if has_no_rows_to_spare(solution, design):
-        return "there are no more rows than coefficients"
-    if not design or len(design.basis) > MOST_FEATURES:
-        return f"there are over {MOST_FEATURES:,} features outside large categories"
-    if not solution.converged:
-        return "the fit did not converge"
-    if kind.name == CLASSICAL and not solution.objective.row_loss.quadratic:
-        return 'Huber and quantile fits have them only with errors="HC1" or cluster'
-    return None
-
-
-def standard_errors(
-    data: Data, solution: Solution, design: Design | None, mean_square: float, kind: ErrorKind | None
-) -> Errors:
-    """`mean_square` is that of the residuals."""
-    if why_not := _why_not(solution, design, kind):
-        return Errors(None, why_not)
-    assert design
-    assert kind
-    rows = solution.moments.counted
-    residual_df = rows - design.parameters
-    residual_variance = mean_square * solution.moments.weight / residual_df
-    covariance = CoefficientCovariance(design.trimmed(), residual_variance, residual_df, solution.moments.log_weight)
-    if kind.name == CLASSICAL:
-        return Errors(covariance, None)
-
-    from . import clusters, sandwich
-
-    if kind.name == "HC3" and not design.has_intercepts:
-        raise ValueError('errors="HC3" takes one large category at most: use "HC1" or cluster')
-    with own_threads(data.source):
-        if not (ingredients := sandwich.ingredients(data.source, solution, design, math.sqrt(mean_square))):
-            return Errors(None, "too few distinct residuals lie near the line to tell how firmly it is held")
-        design, scores = ingredients
-        if kind.clusters:
-            found = clusters.clustered(data, scores, design, rows, kind.clusters)
-        else:
-            parameters = sandwich.heteroskedastic(data.source, solution, scores, design, kind.name)
-            found = Sandwich(kind.name, parameters, residual_df)
-    design = design.trimmed()
-    if not design.has_intercepts:
-        found = found._replace(parameters=ParameterCovariance.without_intercepts(found.parameters.slopes))
-    return Errors(replace(covariance, design=design, sandwich=found), None)
+        names = ", ".join(kind.name for kind in KINDS)
+        advice = f"To cluster, give {option('cluster')}"
+        raise ValueError(f"{option('errors')} must be one of {names}, not {errors!r:.60}. {advice}")
+    if is_clustered and kind.name != Clustered.name:
+        raise ValueError(f"{option('errors', errors)} takes the rows as independent, so leave it out to cluster them")
+    if not (kind.any_loss or loss.quadratic):
+        instead = f"{option('errors', HC1.name)} or {option('cluster')}"
+        raise ValueError(f"{option('errors', errors)} is for squared loss. Huber and quantile fits take {instead}")
+    return Clustered.of(options) if is_clustered else kind.of(options)

@@ -3,12 +3,11 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from operator import add
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._model import saved
-from .._model.saved import Saved
 from .._objective.losses import RowLoss
 from .._rows.blocks import Block
 from .._rows.line import Line
@@ -32,17 +31,15 @@ class QuantileFit(NamedTuple):
         above_mean = residual_quantile(source, Line.of(flat, moments.y.mean), q, math.sqrt(moments.y.variance))
         constant_loss = _mean_loss(source, loss, Line.of(flat, moments.y.mean + above_mean))
         line_loss = solution.value - solution.objective.penalty.value(solution.point.weights)
-        rounding = ON_THE_LINE * line_loss + 4 * math.ulp(math.sqrt(moments.y.mean_square))
-        sides = source.reduce(WeightOnEachSide(solution.point, rounding))
+        rounding, sides = _rounding(solution), shares_on_each_side(source, solution)
         pseudo_r2 = 1 - line_loss / constant_loss if constant_loss > rounding else float(line_loss <= rounding)
-        return cls(pseudo_r2, sides.below / moments.weight, sides.on / moments.weight)
+        return cls(pseudo_r2, sides.below, sides.on)
 
-    def to_json(self) -> Saved:
-        return self._asdict()
 
-    @classmethod
-    def from_json(cls, part: Saved, shape: saved.Shape) -> Self:
-        return cls(*(saved.value(part, key, float) for key in cls._fields))
+def _rounding(solution: Solution) -> float:
+    """The size below which a residual is zero."""
+    line_loss = solution.value - solution.objective.penalty.value(solution.point.weights)
+    return ON_THE_LINE * line_loss + 4 * math.ulp(math.sqrt(solution.moments.y.mean_square))
 
 
 def _mean_loss(source: Source, loss: RowLoss, point: Line) -> float:
@@ -53,6 +50,7 @@ def _mean_loss(source: Source, loss: RowLoss, point: Line) -> float:
 class Sides(NamedTuple):
     below: float
     on: float
+    above: float
 
 
 @dataclass
@@ -62,11 +60,17 @@ class WeightOnEachSide(Question[Sides]):
 
     def answer(self, block: Block) -> Sides:
         r = residuals(block, self.point)
-        sides = (r > self.rounding, np.abs(r) <= self.rounding)
+        sides = (r > self.rounding, np.abs(r) <= self.rounding, r < -self.rounding)
         return Sides(*(float(np.count_nonzero(side) if block.s is None else block.s[side].sum()) for side in sides))
 
     def merge(self, left: Sides, right: Sides) -> Sides:
-        return Sides(left.below + right.below, left.on + right.on)
+        return Sides(*map(add, left, right))
+
+
+def shares_on_each_side(source: Source, solution: Solution) -> Sides:
+    """The weighted shares of the rows that lie under the line, on it and over it."""
+    weights = source.reduce(WeightOnEachSide(solution.point, _rounding(solution)))
+    return Sides(*(weight / sum(weights) for weight in weights))
 
 
 def residual_quantile(source: Source, point: Line, q: float, rms: float) -> float:
@@ -86,5 +90,5 @@ def residual_quantile(source: Source, point: Line, q: float, rms: float) -> floa
 
 
 def _heights(point: Line, floor: float, block: Block) -> Block:
-    """One feature: how far y − prediction lies above the floor, if it does. A histogram takes no negative number."""
+    """A block of how far y − prediction lies above the floor, if it does. A histogram takes no negative number."""
     return Block.of(np.maximum(-floor - residuals(block, point), 0)[:, None], None, block.s)

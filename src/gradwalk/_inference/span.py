@@ -5,32 +5,36 @@ multiple of v could be added to the weights, so a row that breaks such a rule ha
 of those directions shows every such row, at the cost of one more product a row.
 """
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Self, TypeAlias
 
 import numpy as np
 
-from .._model import saved
-from .._model.saved import Saved
 from .._rows.arrays import Matrix
+from .._runtime.codec import Shape
 from .._runtime.numbers import EPSILON, Floats, Mask
 from .._solvers.solution import Solution
 from .._sources.prediction import predict
+from .aliasing import Aliasing
 
 STRAY = 100  # times the rounding of the training columns: a row further from the span is outside it
 CONSTANT_ROUNDING = 16 * EPSILON  # beside a constant's size
 ZERO_ROUNDING = 1e-50  # that of a column of zeros, which has no size to go by
 
+PerFeature: TypeAlias = Annotated[Floats, Shape("features")]
+
 
 @dataclass(frozen=True, eq=False)
 class Span:
-    direction: Floats  # scaled so that |(x − centre)·direction| is about 1 or less within the span
-    centre: Floats
-    precision: Floats  # 1 / the variance of each dependent feature, and zero for the others
+    direction: PerFeature  # scaled so that |(x − centre)·direction| is about 1 or less within the span
+    centre: PerFeature
+    precision: PerFeature  # 1 / the variance of each dependent feature, and zero for the others
+    unabsorbed: PerFeature  # the part of the direction that moves no absorbed weight
 
     @classmethod
-    def of(cls, solution: Solution) -> Self | None:
-        """None where the rows span every direction."""
+    def of(cls, solution: Solution, aliasing: Aliasing | None) -> Self | None:
+        """The span of the training rows, or None where it has every direction."""
         whitening, constant, x = solution.whitening, list(solution.constant), solution.moments.x
         null = whitening.null if whitening and len(whitening.dependent) else None
         if null is None and not constant:
@@ -42,10 +46,12 @@ class Span:
             variance = x.about_centre(solution.fit_bias)[whitening.dependent]
             precision[whitening.dependent] = np.divide(1, variance, out=np.zeros(len(variance)), where=variance > 0)
         rounding = np.maximum(CONSTANT_ROUNDING * np.abs(centre[constant]), ZERO_ROUNDING)
-        direction[constant] = _mixture(len(constant)) / rounding
-        return cls(direction, centre, precision)
+        unabsorbed = aliasing.unabsorbed(direction) if aliasing else direction
+        direction[constant] = unabsorbed[constant] = _mixture(len(constant)) / rounding
+        return cls(direction, centre, precision, unabsorbed)
 
     def outside(self, X: Matrix) -> Mask:
+        """Which rows break a rule that every training row kept."""
         stray = np.abs(predict(X, self.direction, -float(self.centre @ self.direction)))
         outside: Mask = stray > STRAY
         if outside.any():  # the direction's own rounding counts for more, the further a row lies from the centre
@@ -53,28 +59,24 @@ class Span:
         return outside
 
     def _distance(self, X: Matrix, rows: Mask) -> Floats:
-        """In standard deviations. The square is expanded so that sparse rows stay sparse."""
+        """Each row's distance from the centre, in standard deviations. Sparse rows stay sparse."""
         X = X[rows].astype(np.float64) if isinstance(X, np.ndarray) else X.tocsr()[rows].astype(np.float64)
         squares = X * X if isinstance(X, np.ndarray) else X.power(2)
         weighted_centre = self.precision * self.centre
         square = squares @ self.precision - 2 * (X @ weighted_centre) + self.centre @ weighted_centre
         return np.asarray(np.sqrt(np.abs(square)))
 
-    def decides(self, levels: range) -> Mask:
-        """Which levels of a category a row could move to from the baseline, and stay within the span."""
-        return np.abs(self.direction[levels.start : levels.stop]) <= STRAY
+    def undecided(self, categories: Sequence[range], *, absorbing: bool) -> Mask:
+        """Which of the bias, and then of these categories' weights, would change with some arbitrary weight.
 
-    @property
-    def holds_zero(self) -> bool:
-        """Whether the data decide the bias, which is the prediction at x = 0."""
-        return not self.outside(np.zeros((1, len(self.centre))))[0]
-
-    def to_json(self) -> Saved:
-        return {"direction": self.direction, "centre": self.centre, "precision": self.precision}
-
-    @classmethod
-    def from_json(cls, part: Saved, shape: saved.Shape) -> Self:
-        return cls(*(saved.vector(part, key, shape.features) for key in ("direction", "centre", "precision")))
+        If they are `absorbing`, the weights of absorbed features stay at zero, and do not count as arbitrary.
+        """
+        span = replace(self, direction=self.unabsorbed) if absorbing else self
+        undecided = np.zeros(1 + len(self.centre), bool)
+        undecided[0] = span.outside(np.zeros((1, len(self.centre))))[0]  # the bias is the prediction at x = 0
+        for levels in categories:
+            undecided[1:][levels.start : levels.stop] = np.abs(span.direction[levels.start : levels.stop]) > STRAY
+        return undecided
 
 
 def _mixture(count: int) -> Floats:

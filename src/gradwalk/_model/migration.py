@@ -7,8 +7,9 @@ checks nothing: whatever it trips over is reported as damage to its part.
 from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias
 
+from .._inference.aliasing import NullSpace
 from .._inference.inflation import Inflation
-from .._runtime.codec import Shape, decode
+from .._runtime.codec import Shape, decode, encode
 from .._runtime.numbers import Floats
 
 Document: TypeAlias = dict[str, Any]
@@ -104,8 +105,45 @@ def _objective(old: Document) -> Document:
     }
 
 
-def _covariance(old: Document) -> object:
-    return old.get("uncertainty")
+def _covariance(old: Document) -> Document | None:
+    """The design shared one object with the noise, and the sandwich with its parameters."""
+    if (part := old.get("uncertainty")) is None:
+        return None
+    design = part | {"features": len(old["weights"]), "fit_bias": old["fit_bias"]}
+    if "absorbed" not in part:
+        design |= {"centres": [[part["mean"]]], "level_weights": [part["weight"]], "intercepts": int(old["fit_bias"])}
+    elif levels := part["levels"]:
+        design |= {"centres": [levels["means"]], "level_weights": levels["weights"]}
+    if sandwich := part.get("sandwich"):
+        nested = decode(tuple[range, ...], sandwich["nested"], {"features": len(old["weights"])}, "nested")
+        lone = [0] * bool(nested) + [1 + j for category in nested for j in category]
+        sandwich = sandwich | {"parameters": sandwich, "lone": lone}
+    return {
+        "design": {"absorbed": [], "centres": [], "level_weights": []} | design,
+        "residual_variance": part["noise"],
+        "residual_df": part["freedom"],
+        "log_weight": part.get("log_weight"),
+        "null": _null_space(old),
+        "added_by_levels": [],
+        "sandwich": sandwich,
+    }
+
+
+def _null_space(old: Document) -> object:
+    """It was not saved, but follows from the basis of a least-squares fit with no large category."""
+    part, is_squared = old["uncertainty"], old["objective"]["loss"] in ("squared", "half_squared")
+    if not (old.get("span") and old["dependent"] and is_squared) or "absorbed" in part:
+        return None
+    sizes = {"features": len(old["weights"])}
+    basis = decode(Annotated[Floats, Shape("features", None)], part["basis"], sizes, "basis")
+    precision = decode(Annotated[Floats, Shape("features")], old["span"]["precision"], sizes, "precision")
+    return encode(NullSpace.of_basis(basis, precision))
+
+
+def _span(old: Document) -> object:
+    """Beside absorbed features every level had an estimate, and keeps it."""
+    span = old.get("span")
+    return span and span | {"unabsorbed": [0] * len(span["direction"]) if old["absorbed"] else span["direction"]}
 
 
 def _penalty_search(old: Document) -> object:
@@ -124,6 +162,7 @@ FROM_VERSION_2: Step = {
     "objective": _objective,
     "missing_counts": lambda old: list(map(list, old["gaps"].items())),
     "coefficient_covariance": _covariance,
+    "span": _span,
     "penalty_search": _penalty_search,
     "decomposition": _decomposition,
 }

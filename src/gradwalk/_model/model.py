@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._inference import coefficients, influence, wald
+from .._inference import wald
 from .._rows.moments import Moments
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
 from .._sources.data import is_dask, is_table
 from .._sources.new_rows import Targets
-from . import file, predictions, report
+from . import file, influence, predictions, report
 from .one_row import OneRow
 from .record import FitRecord
 from .scoring import scores
@@ -109,22 +109,21 @@ class Model(FitRecord):
         """The estimates; where there are standard errors, also std_error, t, p and a 95% low and high."""
         from pandas import DataFrame
 
-        return DataFrame(coefficients.columns(self), index=coefficients.names(self))
+        return DataFrame(self.estimates.columns(), index=self.estimates.names)
 
     def covariance(self) -> "DataFrame":
         """Of the coefficients, by the model's own errors. It may leave out a large category's levels."""
-        return coefficients.covariance_table(self)
+        return self.estimates.covariance_table(self.covariance_for("covariances"))
 
     def anova(self) -> "DataFrame":
-        """For each term, Wald's test that its weights are all zero, by the model's own errors: F, df and p."""
-        from pandas import DataFrame
-
-        tests = wald.of_terms(self)
-        return DataFrame(list(tests.values()), index=list(tests))
+        """Each term's test of type II, by the model's own errors: F, df, p and, under classical errors, sum_sq."""
+        return wald.anova(self.estimates, self.covariance_for("tests"), self.recipe.terms)
 
     def vif(self) -> "Series[float]":
         """Each feature's variance inflation factor: 1 / (1 − its R² on all the others)."""
-        return coefficients.inflation_table(self)
+        if not self.inflation:
+            raise ValueError(f"variance inflation needs a model from fit, with no penalty. Here {self.why_no_errors}")
+        return self.estimates.inflation_table(self.inflation)
 
     def influence(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> "DataFrame":
         """For each training row, in order: residual, leverage, studentized and cooks_distance."""

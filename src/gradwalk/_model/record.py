@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from .._inference.covariance import CoefficientCovariance
+from .._inference.estimates import Estimates
 from .._inference.inflation import Inflation
 from .._inference.quantile_fit import QuantileFit
 from .._inference.span import Span
@@ -53,7 +54,7 @@ class FitRecord:
     missing_counts: tuple[tuple[str, int], ...] = ()  # columns, and the rows that their missing values cost
     constant: FeaturePositions = ()  # features that do not vary
     dependent: FeaturePositions = ()  # features that are combinations of each other
-    absorbed: FeaturePositions = ()  # those of them that large categories wholly explain, whose weight is held at 0
+    absorbed: FeaturePositions = ()  # those of them that categories wholly explain, whose weight is held at 0
     coefficient_covariance: CoefficientCovariance | None = None
     why_no_errors: str | None = None
     span: Span | None = None  # of the training rows, if it leaves out some direction
@@ -78,6 +79,21 @@ class FitRecord:
         from .._columns.recipe import Recipe
 
         return self.table_recipe or Recipe.plain(self.features, self.target)
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        """The coefficients, and what the training rows say of each."""
+        return Estimates(
+            weights=self.weights,
+            bias=self.bias,
+            fit_bias=self.fit_bias,
+            recipe=self.table_recipe,
+            penalised=bool(self.objective.penalty),
+            constant=self.constant,
+            dependent=self.dependent,
+            span=self.span,
+            covariance=self.coefficient_covariance,
+        )
 
     def new_rows(self, X: Any, y: Any = Targets.UNREAD, sample_weight: Any = None, keep: Sequence[str] = ()) -> NewRows:
         """Any data, to be read as this model's features."""

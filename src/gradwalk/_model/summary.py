@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._inference import coefficients, wald
+from .._inference import wald
 from .._inference.covariance import CoefficientCovariance
+from .._inference.estimates import BIAS, LEVEL
 from .._runtime.text import listed
 from .report import Report, p_value
-from .terms import by_level, categories
+from .terms import by_level
 
 if TYPE_CHECKING:
     from .model import Model
@@ -36,9 +37,9 @@ def summarise(model: "Model") -> Report:
     if len(rows) > MOST_ROWS:
         unlisted.append(f"{len(rows) - MOST_ROWS:,} more coefficients are not shown.")
     rows = rows[:MOST_ROWS]
-    names = [model.features[row - 1] if row else coefficients.BIAS for row in rows]
-    columns = coefficients.columns(model, rows if model.fit_bias else rows - 1)
-    labels = {bound: f"{coefficients.LEVEL:.0%} {bound}" for bound in ("low", "high")}
+    names = [model.features[row - 1] if row else BIAS for row in rows]
+    columns = model.estimates.columns(rows if model.fit_bias else rows - 1)
+    labels = {bound: f"{LEVEL:.0%} {bound}" for bound in ("low", "high")}
     columns = {labels.get(name, name): values for name, values in columns.items()}
     return Report(_facts(model), names, columns, _notes(model), unlisted)
 
@@ -106,7 +107,7 @@ def _inference(model: "Model", covariance: CoefficientCovariance) -> dict[str, s
     facts["errors"] = covariance.kind
     if covariance.sandwich and covariance.sandwich.clusters:
         facts["errors"] += f" ({' and '.join(f'{count:,}' for count in covariance.sandwich.clusters)} clusters)"
-    test = wald.overall(model, covariance)
+    test = wald.overall(model.estimates, covariance, model.r2)
     if not math.isnan(test.F):
         name = "F test" if test.df >= covariance.design.parameters - model.fit_bias else "F test, in part"
         facts[name] = f"{test.F:.6g} on {test.df:,} and {covariance.df:,} degrees of freedom, p {p_value(test.p)}"
@@ -130,22 +131,4 @@ def _notes(model: "Model") -> list[str]:
         notes.append("The fit is exact: a column may hold the answer, or be computed from it.")
     if model.why_no_errors:
         notes.append(f"No standard errors: {model.why_no_errors}.")
-    if covariance := model.coefficient_covariance:
-        notes += _why_some_have_no_errors(model, covariance)
-    return notes
-
-
-def _why_some_have_no_errors(model: "Model", covariance: CoefficientCovariance) -> list[str]:
-    notes, sandwich = [], covariance.sandwich
-    if sandwich and sandwich.nested:
-        nested = listed([name for name, levels in categories(model.table_recipe).items() if levels in sandwich.nested])
-        notes.append(f"No standard errors for the bias or the levels of {nested}: each level lies within one cluster.")
-    elif not covariance.design.has_intercepts:
-        notes.append("No standard errors for the bias or the levels of large categories: there are too many levels.")
-    elif model.fit_bias and model.span and not model.span.holds_zero:
-        notes.append("No standard error for the bias: the data cannot tell it from those features' weights.")
-    if sandwich and len(sandwich.clusters) == 2:
-        variances = covariance.matrix().diagonal()[1:]
-        if ((variances < 0) & coefficients.estimable(model)[1 + covariance.design.kept]).any():
-            notes.append("Clustering two ways gave some weights a negative variance, so they have no standard error.")
-    return notes
+    return notes + model.estimates.notes()

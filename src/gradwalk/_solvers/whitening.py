@@ -46,6 +46,9 @@ class Absorbed(NamedTuple):
     weights: Floats  # Σ s, for each level of the first
     rank: int  # how many parameters they and the bias determine
     columns: Indices  # features that add nothing to the categories, and so have no estimate
+    within: Floats  # the covariance of the kept features, less what the categories explain
+    moments: Moments  # of the kept features and the target
+    sums: tuple[Floats, ...]  # for each category, Σ s·([x, y] − their mean, 1) in each level
 
 
 class Whitening(NamedTuple):

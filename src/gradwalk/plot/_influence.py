@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .._inference.design import FULL_LEVERAGE
-from .._inference.influence import Influence, influence_batches
+from .._inference.influence import Influence
+from .._model.influence import influence_batches
 from .._model.model import Model
 from .._runtime.numbers import Floats, Indices
 from .._sources.data import is_dask

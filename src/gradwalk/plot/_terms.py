@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from pandas import DataFrame, Series
 
-from .._inference.coefficients import BIAS
+from .._inference.estimates import BIAS
 from .._model.model import Model
 from .._runtime.numbers import as_count
 from .._runtime.text import listed

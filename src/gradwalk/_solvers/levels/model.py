@@ -106,7 +106,10 @@ class AbsorbedModel(SmoothModel):
         rank, columns = int(block.free.sum()) + self.state.fit_bias, self.absorbed_features()
         weights = self.sums.weights[: block.split]
         means = (means[0] + self.complement.origin[:-1], *means[1:])
-        absorbed = Absorbed(partition.kept, partition.absorbed, means, weights, rank, columns)
+        moments, within = self.sums.kept, self.complement.within[:-1, :-1]
+        table = self.sums.about(moments.mean)
+        sums = tuple(table[span] for span in partition.slots.spans)
+        absorbed = Absorbed(partition.kept, partition.absorbed, means, weights, rank, columns, within, moments, sums)
         dependent = np.union1d(partition.kept[self.directions.dependent], columns)
         null = self._null_mixture(dependent) if len(dependent) else None
         return Whitening(self.directions.basis, self.condition, dependent, null, absorbed=absorbed)

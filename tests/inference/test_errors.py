@@ -66,8 +66,13 @@ def test_anova_tests_each_term_by_the_models_own_errors(kind, shops):
     peer = smf.wls("sales ~ area + region + age", shops, weights=shops.w)
     peer = peer.fit(cov_type=kind.replace("classical", "nonrobust"), use_t=True).wald_test_terms(scalar=True).table
     table = model.anova()
-    assert (list(table.index), list(table)) == (["area", "region", "age"], ["F", "df", "p"])
-    assert_allclose(table, peer.loc[table.index, ["statistic", "df_constraint", "pvalue"]].astype(float), 1e-8)
+    assert (list(table.index), list(table)) == (
+        ["area", "region", "age"],
+        ["F", "df", "p"] + ["sum_sq"] * (kind == "classical"),
+    )
+    assert_allclose(
+        table.iloc[:, :3], peer.loc[table.index, ["statistic", "df_constraint", "pvalue"]].astype(float), 1e-8
+    )
 
 
 def test_a_dependent_term_has_no_test_and_spoils_no_other(shops):
@@ -131,7 +136,7 @@ def test_a_row_that_the_line_must_pass_through_has_no_studentized_residual(rng):
     X = np.column_stack([X, np.arange(30) == 4])
     model = gw.fit(X, y, errors="HC3")
     assert_allclose(model.influence(X, y).loc[4], [0, 1, np.nan, np.nan], atol=1e-9)
-    assert np.isfinite(model.coefficients().std_error).all()
+    assert model.coefficients().std_error.isna().tolist() == [False] * 4 + [True]
 
 
 @pytest.mark.parametrize("loss", ["huber", gw.Quantile(0.5), gw.Quantile(0.8)])

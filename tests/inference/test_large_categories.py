@@ -38,7 +38,7 @@ def test_errors_tests_and_intervals_match_statsmodels(kind, fit_bias, rng, tmp_p
     covariance = pd.DataFrame(peer.cov_params().to_numpy(), names, names)
     listed = model.covariance().index
     assert_allclose(model.covariance(), covariance.loc[listed, listed], rtol=1e-7)
-    for term, test in model.anova().iterrows():
+    for term, test in model.anova()[["F", "df", "p"]].iterrows():
         expected = peer.f_test(np.eye(len(names))[names.str.startswith(term)])
         assert_allclose(test, [expected.fvalue, expected.df_num, expected.pvalue], rtol=1e-6)
     bounds = peer.get_prediction(design[:50], weights=sales.w[:50]).conf_int(obs=True)

@@ -1,0 +1,139 @@
+"""The coefficients of a line: each estimate that the data decide and, where it holds, its error, test and interval."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._runtime.cached import cached_property
+from .._runtime.numbers import Floats, Indices, Mask
+from .._runtime.text import listed, unnamed_features
+from .covariance import CoefficientCovariance
+from .inflation import Inflation
+from .levels import categories
+from .span import Span
+from .student import t_tests
+
+if TYPE_CHECKING:
+    from pandas import DataFrame, Series
+
+    from .._columns.recipe import Recipe
+
+BIAS = "(bias)"
+LEVEL = 0.95  # of the table's intervals
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Estimates:
+    """A line, with its terms and its covariance. Each mask has the bias first, fitted or not, and then the weights."""
+
+    weights: Floats
+    bias: float
+    fit_bias: bool
+    recipe: "Recipe | None"  # None for bare arrays
+    penalised: bool  # a penalty decides whatever the data leave open
+    constant: tuple[int, ...]
+    dependent: tuple[int, ...]
+    span: Span | None
+    covariance: CoefficientCovariance | None
+
+    @cached_property
+    def features(self) -> tuple[str, ...]:
+        return self.recipe.features if self.recipe else unnamed_features(len(self.weights))
+
+    @property
+    def names(self) -> list[str]:
+        """The name of each coefficient: the bias, if it was fitted, and then the weights."""
+        return [BIAS, *self.features] if self.fit_bias else list(self.features)
+
+    @property
+    def values(self) -> Floats:
+        """The estimate for each of `names`, or NaN where the data cannot decide it."""
+        values = np.where(self._arbitrary(absorbing=True), np.nan, np.append(self.bias, self.weights))
+        return values if self.fit_bias else values[1:]
+
+    def _arbitrary(self, *, absorbing: bool) -> Mask:
+        """Which coefficients could be otherwise, with the same predictions. See `Span.undecided` for `absorbing`."""
+        arbitrary = np.zeros(1 + len(self.weights), bool)
+        arbitrary[1:][[*self.constant, *self.dependent]] = not self.penalised
+        if self.span:
+            arbitrary |= self.span.undecided([term.features for term in categories(self.recipe)], absorbing=absorbing)
+        return arbitrary
+
+    @cached_property
+    def lone(self) -> Mask:
+        """Which coefficients rest on one row or cluster, under errors that this makes too small."""
+        lone = np.zeros(1 + len(self.weights), bool)
+        if self.covariance and self.covariance.sandwich:
+            lone[self.covariance.sandwich.lone] = True
+        return lone
+
+    @cached_property
+    def testable(self) -> Mask:
+        """Which coefficients can have an error. A level has none if it holds the effect of an absorbed feature."""
+        return ~(self._arbitrary(absorbing=False) | self.lone)
+
+    def columns(self, rows: Indices | slice = slice(None), level: float = LEVEL) -> dict[str, Floats]:
+        """The table of coefficients, for these of `names`."""
+        if not self.covariance:
+            return {"estimate": self.values[rows]}
+        variances = self.covariance.parameters.variances(self.covariance.design)
+        errors = np.sqrt(np.where(self.testable & (variances >= 0), variances, np.nan))  # two ways can give less
+        return t_tests(self.values[rows], errors[0 if self.fit_bias else 1 :][rows], self.covariance.df, level)
+
+    def covariance_table(self, covariance: CoefficientCovariance) -> "DataFrame":
+        """The covariance matrix with its names, and NaN for each coefficient that has no error."""
+        from pandas import DataFrame
+
+        features, first = covariance.in_matrix, 0 if self.fit_bias else 1
+        testable = self.testable[np.append(0, 1 + features)]
+        matrix = np.where(testable & testable[:, None], covariance.matrix(), np.nan)
+        labels = [BIAS, *(self.features[j] for j in features)][first:]
+        return DataFrame(matrix[first:, first:], labels, labels)
+
+    def inflation_table(self, inflation: Inflation) -> "Series[float]":
+        """The variance inflation factors with their names: infinite for a dependent feature, and NaN if not known."""
+        from pandas import Series
+
+        factors = np.where(self._arbitrary(absorbing=False)[1:], np.inf, inflation.factors)
+        factors[inflation.factors <= 0] = np.nan
+        factors[list(self.dependent)] = np.inf
+        factors[list(self.constant)] = np.nan
+        return Series(factors, list(self.features), name="vif")
+
+    def notes(self) -> list[str]:
+        """Why some coefficients have no estimate or no error, in sentences. The dependent features are not listed."""
+        blank, undecided = self._arbitrary(absorbing=True), self._arbitrary(absorbing=False)
+        notes = []
+        if self.fit_bias and blank[0]:
+            notes.append("No standard error for the bias, and no estimate: it cannot be told from those weights.")
+        if (undecided & ~blank).any():
+            notes.append("Estimates that include the effect of what was absorbed have no standard error.")
+        if not (covariance := self.covariance):
+            return notes
+        if not covariance.design.has_intercepts:
+            notes.append(
+                "No standard errors for the bias or the levels of large categories: there are too many levels."
+            )
+        if not (sandwich := covariance.sandwich):
+            return notes
+        lone = self.lone & ~undecided
+        lone[0] &= self.fit_bias and not sandwich.nested
+        if nested := [term for term in categories(self.recipe) if term.features in sandwich.nested]:
+            names = listed([term.name for term in nested])
+            notes.append(
+                f"No standard errors for the bias or the levels of {names}: each level lies within one cluster."
+            )
+            lone[1 + np.concatenate(sandwich.nested)] = False
+        if lone.any():
+            names = listed([self.features[j - 1] if j else BIAS for j in np.flatnonzero(lone)], most=6)
+            unit = "cluster" if sandwich.clusters else "row"
+            notes.append(
+                f"No standard errors for {names}: one {unit} alone identifies each, and cannot show its noise."
+            )
+        if (
+            len(sandwich.clusters) == 2
+            and (self.testable & (sandwich.parameters.variances(covariance.design) < 0)).any()
+        ):
+            notes.append("Clustering two ways gave some weights a negative variance, so they have no standard error.")
+        return notes

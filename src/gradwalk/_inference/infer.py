@@ -1,0 +1,114 @@
+"""From a solver's result and its rows to all that can be said of the line."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._rows.line import Line
+from .._runtime.errors import DataWarning, warn
+from .._runtime.spelling import option
+from .._solvers.minimise import own_threads
+from .._solvers.solution import Solution
+from .._sources.data import Data
+from .aliasing import Aliasing
+from .covariance import ChiSquare, CoefficientCovariance, ParameterCovariance
+from .design import MOST_FEATURES, Design, alone_with
+from .inflation import Inflation
+from .kinds import ErrorKind, Robust
+from .levels import categories
+from .scores import scored
+from .span import Span
+
+NO_VARIANCE = 1e-10  # the share of a feature's variance that rounding in the sums by level could leave
+PENALISED = "a penalty or bounds bias the weights, so the usual formulas do not hold"
+NO_CURVATURE = "too few distinct residuals lie near the line to tell how firmly it is held"
+
+
+class Inference(NamedTuple):
+    line: Line  # the solver's, but that absorbed features have given way
+    dependent: tuple[int, ...]
+    absorbed: tuple[int, ...] = ()
+    covariance: CoefficientCovariance | None = None
+    why_no_errors: str | None = None
+    span: Span | None = None
+    inflation: Inflation | None = None
+
+
+def infer(data: Data, solution: Solution, mean_square: float, kind: ErrorKind | None) -> Inference:
+    """What the rows decide, and how firmly. `mean_square` is the residuals'. A descent asks for no `kind` of errors."""
+    whitening, line, recipe = solution.whitening, solution.point, data.table.recipe if data.table else None
+    dependent, absorbed = tuple(whitening.dependent.tolist()) if whitening else (), ()
+    if solution.objective.penalty:  # it decides whatever the data leave open
+        return Inference(line, dependent, why_no_errors=PENALISED)
+    if kind is None:
+        return Inference(line, dependent, why_no_errors="only fit gives them")
+
+    design = Design.of(solution.moments, whitening, solution.fit_bias) if whitening else None
+    rows, varying = int(solution.moments.counted), len(line.weights) - len(solution.constant)
+    residual_df = rows - (design.parameters if design else varying + solution.fit_bias)
+    if recipe and residual_df <= 0:
+        cause = f"there are no more rows ({rows:,}) than coefficients, so the line passes through them all"
+        advice = f"Add rows, use fewer columns, or give {option('l1')} or {option('l2')}"
+        warn(f"{cause} and its R² means nothing. {advice}", DataWarning)
+    aliasing = None
+    if design and dependent and (residual_df > 0 or categories(recipe)):
+        aliasing = Aliasing.of(solution, design, categories(recipe))
+    if aliasing:
+        dependent, absorbed = tuple(aliasing.dependent.tolist()), tuple(aliasing.absorbed.tolist())
+        weights = aliasing.given_way(line.weights)
+        line = Line.of(weights, line.bias + solution.fit_bias * solution.moments.x.mean @ (line.weights - weights))
+
+    covariance, why_not = None, _why_no_errors(solution, design, residual_df, kind)
+    if design and not why_not:
+        noise, null = mean_square * solution.moments.weight / residual_df, aliasing.null if aliasing else None
+        covariance = CoefficientCovariance(design.trimmed(), noise, residual_df, solution.moments.log_weight, null)
+        if isinstance(kind, Robust):
+            covariance = _with_sandwich(covariance, kind, data, solution, design, math.sqrt(mean_square))
+            why_not = None if covariance else NO_CURVATURE
+        elif len(design.absorbed) == 2 and design.fit_bias:
+            covariance = replace(covariance, added_by_levels=_added_by_levels(solution, design, mean_square))
+    inflation = Inflation.of(design, solution.moments) if design else None
+    return Inference(line, dependent, absorbed, covariance, why_not, Span.of(solution, aliasing), inflation)
+
+
+def _why_no_errors(solution: Solution, design: Design | None, residual_df: int, kind: ErrorKind) -> str | None:
+    if residual_df <= 0:
+        return "there are no more rows than coefficients"
+    if not design or len(design.basis) > MOST_FEATURES:
+        return f"there are over {MOST_FEATURES:,} features outside large categories"
+    if not solution.converged:
+        return "the fit did not converge"
+    if not (kind.any_loss or solution.objective.row_loss.quadratic):
+        return "Huber and quantile fits have them only if HC1 or clustered errors are asked for"
+    return None
+
+
+def _with_sandwich(
+    classical: CoefficientCovariance, kind: Robust, data: Data, solution: Solution, design: Design, rms: float
+) -> CoefficientCovariance | None:
+    with own_threads(data.source):
+        if not (fit := scored(data, solution, design, rms)):
+            return None
+        sandwich = kind.sandwich(fit)
+    design = fit.curved.trimmed()
+    if not design.has_intercepts:
+        sandwich = sandwich._replace(parameters=ParameterCovariance.without_intercepts(sandwich.parameters.slopes))
+    return replace(classical, design=design, sandwich=sandwich)
+
+
+def _added_by_levels(solution: Solution, design: Design, mean_square: float) -> tuple[ChiSquare, ...]:
+    """For each of two large categories, how much the sum of squares would grow in a fit with only the other."""
+    assert solution.whitening
+    assert solution.whitening.absorbed
+    large, added = solution.whitening.absorbed, []
+    spread = np.sqrt(np.where(large.moments.x.varying(), large.moments.x.variance, np.inf))
+    for other in (1, 0):
+        _, weights, within = alone_with(large, other)
+        values, vectors = np.linalg.eigh(within[:-1, :-1] / spread / spread[:, None])
+        real = values > NO_VARIANCE
+        explained = (np.square(within[-1, :-1] / spread @ vectors[:, real]) / values[real]).sum()
+        lost = design.parameters - np.count_nonzero(weights) - np.count_nonzero(real)
+        added.append(ChiSquare(float(within[-1, -1] - explained - mean_square) * design.weight, max(int(lost), 0)))
+    return tuple(added)
