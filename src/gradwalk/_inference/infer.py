@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._plain.spelling import option
 from .._rows.line import Line
 from .._runtime.errors import DataWarning, warn
-from .._runtime.spelling import option
 from .._solvers.minimise import own_threads
 from .._solvers.solution import Solution
 from .._sources.data import Data

@@ -9,9 +9,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .._objective.losses import RowLoss
+from .._plain.spelling import option
 from .._runtime.errors import DataWarning, warn
 from .._runtime.options import is_label
-from .._runtime.spelling import option
 from .._runtime.text import printable
 from .._sources.labels import label_options
 from . import lone
