@@ -7,8 +7,8 @@ import numpy as np
 
 from .._api.assemble import LEAST_LOSS_SHARE
 from .._api.driver import FitSettings, fit_data
-from .._inference.coefficients import BIAS
 from .._inference.covariance import CLASSICAL
+from .._inference.estimates import BIAS
 from .._model.model import Model
 from .._rows.blocks import Block
 from .._rows.labels import MomentsByLabel

@@ -22,6 +22,7 @@ from .scores import scored
 from .span import Span
 
 NO_VARIANCE = 1e-10  # the share of a feature's variance that rounding in the sums by level could leave
+ONLY_ROBUST = 'Huber and quantile fits have them only with errors="HC1" or cluster'
 PENALISED = "a penalty or bounds bias the weights, so the usual formulas do not hold"
 NO_CURVATURE = "too few distinct residuals lie near the line to tell how firmly it is held"
 
@@ -81,8 +82,15 @@ def _why_no_errors(solution: Solution, design: Design | None, residual_df: int, 
     if not solution.converged:
         return "the fit did not converge"
     if not (kind.any_loss or solution.objective.row_loss.quadratic):
-        return "Huber and quantile fits have them only if HC1 or clustered errors are asked for"
+        return ONLY_ROBUST
     return None
+
+
+def as_spelt(why_no_errors: str | None) -> str | None:
+    """The saved reason, with its options as this user would type them."""
+    if why_no_errors != ONLY_ROBUST:
+        return why_no_errors
+    return f"Huber and quantile fits have them only with {option('errors', 'HC1')} or {option('cluster')}"
 
 
 def _with_sandwich(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from .._inference.covariance import CoefficientCovariance
 from .._inference.estimates import Estimates
+from .._inference.infer import as_spelt
 from .._inference.inflation import Inflation
 from .._inference.quantile_fit import QuantileFit
 from .._inference.span import Span
@@ -105,7 +106,7 @@ class FitRecord:
 
     def covariance_for(self, purpose: str) -> CoefficientCovariance:
         if not self.coefficient_covariance:
-            raise ValueError(f"{purpose} need standard errors, and this model has none: {self.why_no_errors}")
+            raise ValueError(f"{purpose} need standard errors, and this model has none: {as_spelt(self.why_no_errors)}")
         return self.coefficient_covariance
 
     def least_squares_covariance(self, purpose: str) -> CoefficientCovariance:
