@@ -10,7 +10,7 @@ from gradwalk._objective.penalties import Penalty
 from gradwalk._rows.blocks import Block
 from gradwalk._rows.line import Line
 from gradwalk._rows.moments import moments
-from gradwalk._solvers.quadratic import plain_model
+from gradwalk._solvers.direct import plain_model
 from gradwalk._solvers.row_space import RowSpaceModel
 from gradwalk._solvers.state import SolverState
 from gradwalk._sources.memory import InMemory

@@ -16,11 +16,12 @@ from .._rows.moments import Moments
 from .._rows.questions import mean_loss
 from .._rows.source import Source
 from .._runtime.numbers import EPSILON
+from .gram import GramModel, whiten
 from .lasso import LassoModel
-from .quadratic import QuadraticModel, WhitenedModel
+from .quadratic import QuadraticModel
 from .row_space import RowSpaceModel
 from .state import VALUE_ROUNDING, SolverState
-from .whitening import Whitening, whiten
+from .whitening import Whitening
 
 # Each of these trades digits for a pass over the rows.
 VALUE_ACCURACY = 1e-11  # the relative error allowed in the objective
@@ -43,17 +44,17 @@ def solve_in_row_space(state: SolverState) -> None:
     refine(state, RowSpaceModel.plain(state, state.loss.curvature), ROW_SPACE_GAP)
 
 
-def plain_model(state: SolverState, curvature: float) -> QuadraticModel:
-    """Of squared loss with this curvature, on the rows as they are."""
+def plain_model(state: SolverState, curvature: float, whitening: Whitening | None = None) -> QuadraticModel:
+    """The model of squared loss with this curvature, on the rows as they are. Another target's `whitening` serves."""
     if state.penalty.smooth:
-        whitening = state.whitening or whiten(state, state.penalty.ridge(curvature))
-        return WhitenedModel(state, state.moments, curvature, whitening)
+        return GramModel(state, state.moments, curvature, whitening or whiten(state, state.penalty.ridge(curvature)))
     model = LassoModel(state, state.moments, curvature)
     model.factorise_if_needed()
     return model
 
 
 def least_squares(state: SolverState, model: QuadraticModel) -> None:
+    """Move to the minimum of squared loss by the direct step, and refine that if need be."""
     if state.out_of_iterations or not lands(state, model):
         refine(state, model)
 
@@ -82,7 +83,7 @@ def direct_step(state: SolverState, model: QuadraticModel, value_before: float) 
 
 
 def mean_squared_error(source: Source, moments: Moments, point: Line) -> float:
-    """From the moments, unless too many of its digits would cancel."""
+    """The mean squared residual: from the moments, unless too many of its digits would cancel."""
     if moments.full and (error := float(moments.residual(point.vector).trusted_mean_square())) >= 0:
         return error
     return mean_loss(source, SQUARED, point).value

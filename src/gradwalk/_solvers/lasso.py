@@ -14,9 +14,10 @@ from .._objective.penalties import Penalty
 from .._rows.moments import Moments, Reweighting
 from .._runtime.numbers import EPSILON, Floats, Mask
 from .._runtime.parallel import interruptibly
+from .gram import rewhiten, whiten
 from .quadratic import QuadraticModel
 from .state import SolverState
-from .whitening import Whitening, rewhiten, whiten
+from .whitening import Whitening
 
 # Along the flattest direction that floats can hold, a gradient this small hides 1e-10 of a squared loss.
 NEGLIGIBLE_GRADIENT = 1e-13

@@ -73,13 +73,11 @@ def minimise(
     tol: float = 0.0,
     max_iterations: int | None = None,
     known: Moments | None = None,
-    whitening: Whitening | None = None,
 ) -> Solution:
-    """`known` moments are used as they are: with only their diagonal, no d×d matrix is made. So is a `whitening`."""
+    """The minimum of the objective. `known` moments are used as they are: a diagonal rules out any d×d matrix."""
 
     def run(solver: Solver, found: Moments, limit: float) -> Outcome:
         state = SolverState(source, objective.row_loss, objective.penalty, fit_bias, found, zero, False, tol, limit)
-        state.whitening = whitening
         _start(state, start)
         made = None
         with state.progress, np.errstate(all="ignore"):
@@ -136,7 +134,10 @@ def _is_far(state: SolverState) -> bool:
 
 
 def _review(state: SolverState) -> None:
-    """Whatever the solver did, leave the lowest point seen, its value, and a gap that nothing seen belies."""
+    """Restore the best point that was measured.
+
+    If it beats the solver's by more than the claimed duality gap, discard that gap.
+    """
     if not state.value < math.inf:
         state.value = state.measure(state.loss, state.point).value
     if state.history and not state.penalty.bounds and not state.value <= _flat_bound(state) * (1 + CONVERGED):
@@ -149,9 +150,9 @@ def _review(state: SolverState) -> None:
     if excess <= (0 if state.exact else state.value_rounding(state.loss, best.value) + state.exact_fit_value()):
         state.point = reached  # values this close cannot tell the better, and the solver's gradients could
         return
-    belied = not excess <= state.gap + CONVERGED * best.value + state.exact_fit_value()
+    refuted = not excess <= state.gap + CONVERGED * best.value + state.exact_fit_value()
     state.value = best.value
-    state.gap = math.inf if belied else max(state.gap - excess, 0)
+    state.gap = math.inf if refuted else max(state.gap - excess, 0)
 
 
 def _flat_bound(state: SolverState) -> float:
@@ -162,7 +163,7 @@ def _flat_bound(state: SolverState) -> float:
 
 
 def conclude(state: SolverState, method: Method, whitening: Whitening | None) -> Solution:
-    """The one place that decides whether `fit` converged."""
+    """The solution that a solver has reached. Only this decides whether `fit` converged."""
     taken, converged = len(state.history), state.converged
     if not math.isfinite(state.value):
         raise ValueError(TOO_LARGE)

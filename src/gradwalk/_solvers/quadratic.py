@@ -5,7 +5,6 @@ curvature·A, for the Gram matrix A of the centred features, shape (d, d). Model
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from .._runtime.numbers import Floats
 from .._sources.memory import InMemory
 from .gathered import GatheredRows
 from .state import SolverState
-from .whitening import Whitening, rewhiten, whiten
+from .whitening import Whitening
 
 
 class Step(NamedTuple):
@@ -55,10 +54,10 @@ class QuadraticModel(ABC):
 
     @abstractmethod
     def reweighted(self, reweighting: Reweighting) -> "QuadraticModel":
-        """From the model of the plain rows, that of a loss whose curvature differs from row to row."""
+        """The model of a loss whose curvature differs from row to row, given this one of the plain rows."""
 
     def reweighted_moments(self, reweighting: Reweighting) -> tuple[Moments, float]:
-        """With the curvature that goes with them."""
+        """The moments of the reweighted rows, and the curvature that goes with them."""
         moments = self.state.source.reduce(MomentsOf(True, reweighting))
         return moments, reweighting.loss.curvature * moments.weight / self.state.moments.weight
 
@@ -69,7 +68,7 @@ class QuadraticModel(ABC):
         return gradient.centred(self.state.moments.distance_to(self.moments)[: len(self.centre)])
 
     def step(self, point: Line, gradient: Line) -> Step:
-        """From a point, given the loss's gradient there for features less this model's centre."""
+        """The step to the minimum, given the loss's gradient at a point for features less this model's centre."""
         w, penalty = point.weights, self.state.penalty
         smooth_gradient = gradient.weights + penalty.smooth_gradient(w) if penalty.l2 else gradient.weights
         move, gain = self.weights_step(w, smooth_gradient)
@@ -79,7 +78,7 @@ class QuadraticModel(ABC):
         return Step(Line.of(move, bias_move), gain + gradient.bias * gradient.bias / (2 * self.curvature))
 
     def step_by_moments(self, point: Line) -> Step:
-        """The same for squared loss, whose gradient follows from the moments."""
+        """The step for squared loss, whose gradient follows from the moments."""
         residual = self.moments.residual(point.vector)
         gradient = residual.covariance()
         if not self.state.fit_bias:
@@ -111,30 +110,3 @@ class SmoothModel(QuadraticModel):
         source = InMemory(block.with_weights(of_rows * (np.ones(len(block.y)) if block.s is None else block.s)))
         moments = source.reduce(MomentsOf(full))
         return source, moments, moments.weight / self.state.moments.weight
-
-
-class WhitenedModel(SmoothModel):
-    """For a smooth penalty: Newton's step, −WWᵀ·gradient."""
-
-    whitening: Whitening
-
-    def __init__(self, state: SolverState, moments: Moments, curvature: float, whitening: Whitening) -> None:
-        super().__init__(state, moments, curvature)
-        self.whitening, self.condition = whitening, whitening.condition
-
-    def weights_step(self, w: Floats, gradient: Floats) -> tuple[Floats, float]:
-        whitened = gradient.dot(self.whitening.basis)
-        move = self.whitening.basis.dot(whitened) / -self.curvature
-        return move, float(whitened.dot(whitened)) / (2 * self.curvature)
-
-    def reweighted(self, reweighting: Reweighting) -> QuadraticModel:
-        moments, curvature = self.reweighted_moments(reweighting)
-        whitening = rewhiten(self.state, self.whitening, moments, self.state.penalty.ridge(curvature), reweighting)
-        return WhitenedModel(self.state, moments, curvature, whitening)
-
-    def with_curvatures(self, of_rows: Floats | float, of_weights: Floats) -> SmoothModel:
-        source, moments, curvature = self.weighted_rows(of_rows, full=True)
-        weighted = replace(self.state, source=source, moments=moments)
-        weighted.varying = self.state.varying & (of_weights < np.inf)
-        ridge = np.where(weighted.varying, of_weights / curvature, 0)
-        return WhitenedModel(self.state, moments, curvature, whiten(weighted, ridge if ridge.any() else None))

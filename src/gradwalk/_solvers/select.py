@@ -12,17 +12,19 @@ from .._rows.source import Source
 WIDEST = 4096  # features for which a d×d matrix is made: 134 MB, and seconds to factorise
 TRIAL_FEATURES = 500  # above this, a method with no d×d matrix may be done before one could be factorised
 FEW_ROWS_FEATURES = 128  # above this, n×n systems repay their setting up, if there are fewer rows than features
-HUBER_ROWS = 500  # and up to this many for Huber loss, whose other methods take cheaper steps
+HUBER_ROWS = 500  # the most rows for n×n systems under Huber loss, whose other methods take cheaper steps
 FACTORISATION_PASSES = 400  # on sparse rows, conjugate gradients get a trial if d³ is over this many passes' work
-TRIAL_STEPS = 300  # about what making and factorising the matrix would then cost
+TRIAL_STEPS = 300  # the limit of such a trial: about what making and factorising the matrix would cost
 # On dense rows: a k×k matrix costs a pass for every so many of k, and its factor one for every so many of k³ / stored.
 GRAM_PER_PASS, FACTOR_PER_PASS = 16, 8
 DUAL_PASSES = 24  # what the dual form costs beyond those two: a centred copy, and products with it
-DUAL_ROWS = 150  # up to this many, it is quicker than the few steps that an easy problem needs
+DUAL_ROWS = 150  # up to this many rows, the dual form is quicker than the few steps that an easy problem needs
 INTERIOR_STEPS = 2000  # choosing Huber's delta takes a dozen runs, of a dozen steps each
 LARGE_LEVELS = 100  # from which a category is absorbed. With fewer, its dense matrix costs next to nothing
-ALL_ERRORS = 2048  # features up to which only the largest is, so that every level has a standard error
-MEDIUM_LEVELS, MOST_MEANS = 256, 1 << 25  # nor is one this small, while its means by the others' levels are so few
+ALL_ERRORS = 2048  # up to this many features only the largest category is absorbed, so the rest have standard errors
+# A further category of up to this many levels stays in the dense block, so that it has standard errors. That is while
+# the means of such levels, by the levels of all the others, take no more than this many numbers.
+MEDIUM_LEVELS, MOST_MEANS = 256, 1 << 25
 
 
 class Method(StrEnum):
@@ -39,6 +41,8 @@ class Method(StrEnum):
 
 
 class Size(NamedTuple):
+    """The shape of a source, which is all that the choice of a method knows of the data."""
+
     rows: float  # infinite where it is not known in advance
     features: int
     stored: float  # numbers in X
@@ -54,6 +58,7 @@ class Size(NamedTuple):
 
     @property
     def few_rows(self) -> bool:
+        """Whether n×n systems are the cheaper kind."""
         return self.dense and self.rows < self.features and self.rows <= WIDEST and self.features > FEW_ROWS_FEATURES
 
 
@@ -64,15 +69,17 @@ class Trial(NamedTuple):
     steps: int = TRIAL_STEPS
 
 
-class Plan(NamedTuple):
+class MethodPlan(NamedTuple):
+    """The method that is sure to serve, and any quicker ones to try before it."""
+
     method: Method
     gram: bool  # whether it needs the full moments
     trials: tuple[Trial, ...] = ()  # to try first
     absorbed: tuple[range, ...] = ()  # the categories to eliminate, largest first
 
 
-def select(objective: Objective, size: Size, gram: bool | None = None) -> Plan:
-    """`gram` says whether there is a Gram matrix, where the caller has the moments already."""
+def select(objective: Objective, size: Size, gram: bool | None = None) -> MethodPlan:
+    """The methods for this problem. A caller that has the moments says whether they hold a `gram` matrix."""
     loss, penalty = objective.row_loss, objective.penalty
     if not penalty.elastic_net:
         return _for_own_proximal_step(objective)
@@ -81,34 +88,35 @@ def select(objective: Objective, size: Size, gram: bool | None = None) -> Plan:
     # Quantile loss needs a factorisation of all that lies outside the largest.
     counted = size.features - sum(map(len, absorbed if loss.smooth else absorbed[:1]))
     if absorbed and counted <= WIDEST:
-        return Plan(Method.ELIMINATION, False, absorbed=absorbed)
+        return MethodPlan(Method.ELIMINATION, False, absorbed=absorbed)
     if loss.quadratic:
         method = _for_squared_loss(penalty, wide)
-        return Plan(method, not wide, _squared_trials(penalty, size, wide) if gram is None else ())
+        return MethodPlan(method, not wide, _squared_trials(penalty, size, wide) if gram is None else ())
 
     interior = gram is None and size.few_rows and bool(penalty) and not penalty.bounds
     trials = (Trial(Method.INTERIOR_POINT, INTERIOR_STEPS),) if interior else ()
     if loss.smooth:
-        return Plan(Method.FISTA if wide else Method.NEWTON, not wide, trials if size.rows <= HUBER_ROWS else ())
+        return MethodPlan(Method.FISTA if wide else Method.NEWTON, not wide, trials if size.rows <= HUBER_ROWS else ())
     if not wide:
-        return Plan(Method.SMOOTHED_NEWTON, True, trials)
+        return MethodPlan(Method.SMOOTHED_NEWTON, True, trials)
     if interior:
-        return Plan(Method.INTERIOR_POINT, False)
+        return MethodPlan(Method.INTERIOR_POINT, False)
     besides = " outside the largest category" if absorbed else ""
     raise ValueError(f"quantile loss takes at most {WIDEST:,} features{besides}, and there are {counted:,}")
 
 
-def _for_own_proximal_step(objective: Objective) -> Plan:
+def _for_own_proximal_step(objective: Objective) -> MethodPlan:
     """FISTA alone knows a penalty by its proximal step."""
     name = objective.penalty.tag
     if not objective.row_loss.smooth:
         raise ValueError(f"the {name} penalty needs squared or Huber loss, not {objective.row_loss}")
     if objective.bounds:
         raise ValueError(f"the {name} penalty cannot be combined with {option('bounds')}")
-    return Plan(Method.FISTA, False)
+    return MethodPlan(Method.FISTA, False)
 
 
 def _large_categories(size: Size) -> tuple[range, ...]:
+    """The categories to absorb, largest first."""
     large = sorted((each for each in size.categories if len(each) + 1 >= LARGE_LEVELS), key=len, reverse=True)
     if size.features <= ALL_ERRORS:
         return tuple(large[:1])

@@ -1,15 +1,12 @@
 """What every solver returns, for `fit`, `train` and `hill_climb` alike."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from .._objective.objective import Objective
 from .._rows.line import Line
 from .._rows.moments import Moments
 from .._runtime.numbers import Floats, Indices
-
-if TYPE_CHECKING:
-    from .whitening import Whitening
+from .whitening import Whitening
 
 CONVERGED = 1e-6  # how near its minimum, relatively, an objective must be to count as converged
 PATH_POINTS, PATH_NUMBERS = 1024, 1 << 15  # the most that are kept of a path, however long or wide
@@ -35,5 +32,5 @@ class Solution:
     stop_reason: str = ""
     exact_fit_value: float = 0.0  # an objective this small is zero, but for rounding
     constant: tuple[int, ...] = ()  # features that do not vary
-    whitening: "Whitening | None" = None  # of the unweighted Hessian, if the solver made one
+    whitening: Whitening | None = None  # of the unweighted Hessian, if the solver made one
     lr: float | None = None

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,6 @@ from .._runtime.cached import cached_property
 from .._runtime.numbers import EPSILON, Floats, Mask, packed
 from .._runtime.progress import Progress
 from .solution import CONVERGED, path_length
-
-if TYPE_CHECKING:
-    from .whitening import Whitening
 
 VALUE_ROUNDING = 1e-14  # a relative change in the objective that its own rounding could explain
 EXACT_FIT = 1e-9  # residuals this small beside the target's spread count as zero
@@ -47,8 +44,6 @@ class SolverState:
     warm: bool = False  # whether the point came from the user
     tol: float = 0.0
     max_iterations: float = math.inf
-
-    whitening: "Whitening | None" = None  # of these features, if another target's fit has made it
 
     history: list[float] = field(default_factory=list)
     path: list[Floats] = field(default_factory=list)

@@ -46,8 +46,7 @@ def minimise_targets(source: Source, Y: Floats, objective: Objective, fit_bias: 
         for target, y in enumerate(Y.T):
             problem = with_target(source, y), objective.row_loss, objective.penalty, fit_bias
             state = SolverState(*problem, shared.of_target(target), Line.zero(source.columns), tol=tol)
-            state.whitening = models[0].whitening if models else None
-            models.append(plain_model(state, state.loss.curvature))
+            models.append(plain_model(state, state.loss.curvature, models[0].whitening if models else None))
         rough = {target: model for target, model in enumerate(models) if not direct.lands(model.state, model)}
         alone = {target: model for target, model in rough.items() if not _can_share(model)}
         if len(alone) < len(rough):

@@ -1,0 +1,168 @@
+"""The quadratic model that holds the Gram matrix A of the centred features, and the routes to a whitening of A.
+
+A combination of features is undetermined only if it varies by no more than their own rounding.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from .._kernels import native
+from .._linalg.cholesky import invert_upper
+from .._linalg.rank import (
+    CLEARLY,
+    GRAM_CONDITION,
+    PENALISED_CONDITION,
+    ColumnRounding,
+    gram_spectrum,
+    has_full_rank,
+    root_spectrum,
+)
+from .._objective.losses import SQUARED
+from .._objective.penalties import Strength
+from .._rows.factor import TSQR, WholeColumns, triangle
+from .._rows.line import Line
+from .._rows.moments import Moments, Reweighting
+from .._rows.questions import mean_loss
+from .._runtime.numbers import Floats
+from .._runtime.parallel import interruptibly
+from .quadratic import SmoothModel
+from .state import SolverState
+from .whitening import Whitening, by_cholesky, gram
+
+REWEIGHTED_CONDITION = 1e13  # up to it, a Gram matrix has the digits that Newton's steps need
+SPAN_TOLERANCE = 1e-8  # beside its spread: how far a new row may stray from the span, as typed rows do
+NULL_FEATURES = 2048  # the most for which the null space is made: it can be as large as A
+
+
+class GramModel(SmoothModel):
+    """The model for a smooth penalty, whose step is −WWᵀ·gradient for a whitening W."""
+
+    whitening: Whitening
+
+    def __init__(self, state: SolverState, moments: Moments, curvature: float, whitening: Whitening) -> None:
+        super().__init__(state, moments, curvature)
+        self.whitening, self.condition = whitening, whitening.condition
+
+    def weights_step(self, w: Floats, gradient: Floats) -> tuple[Floats, float]:
+        whitened = gradient.dot(self.whitening.basis)
+        move = self.whitening.basis.dot(whitened) / -self.curvature
+        return move, float(whitened.dot(whitened)) / (2 * self.curvature)
+
+    def reweighted(self, reweighting: Reweighting) -> "GramModel":
+        moments, curvature = self.reweighted_moments(reweighting)
+        whitening = rewhiten(self.state, self.whitening, moments, self.state.penalty.ridge(curvature), reweighting)
+        return GramModel(self.state, moments, curvature, whitening)
+
+    def with_curvatures(self, of_rows: Floats | float, of_weights: Floats) -> "GramModel":
+        source, moments, curvature = self.weighted_rows(of_rows, full=True)
+        weighted = replace(self.state, source=source, moments=moments)
+        weighted.varying = self.state.varying & (of_weights < np.inf)
+        ridge = np.where(weighted.varying, of_weights / curvature, 0)
+        return GramModel(self.state, moments, curvature, whiten(weighted, ridge if ridge.any() else None))
+
+
+def whiten(state: SolverState, ridge: Strength | None) -> Whitening:
+    """A whitening, by the cheapest route that is accurate. Features that do not vary get rows of zeros."""
+    matrix, varying = gram(state.moments, state.fit_bias, ridge), state.varying
+    if not state.constant:
+        return _whiten_varying(state, matrix, state.moments.x.mean_square, ridge)
+
+    def padded(rows: Floats) -> Floats:
+        whole = np.zeros((len(varying), rows.shape[1]))
+        whole[varying] = rows
+        return whole
+
+    found = _whiten_varying(state, matrix[np.ix_(varying, varying)], state.moments.x.mean_square[varying], ridge)
+    return Whitening(
+        padded(found.basis),
+        found.condition,
+        np.flatnonzero(varying)[found.dependent],
+        None if found.null is None else padded(found.null),
+        None if found.root is None else padded(found.root.T).T,
+    )
+
+
+def _whiten_varying(state: SolverState, matrix: Floats, mean_square: Floats, ridge: Strength | None) -> Whitening:
+    found = by_cholesky(matrix)
+    # With l2 even a direction that is all rounding has one best weight.
+    about_zero = native.inflation(found.basis, mean_square) if found and ridge is None else 1.0
+    if found and has_full_rank(found.condition, about_zero, PENALISED_CONDITION if state.penalty else GRAM_CONDITION):
+        return found
+    variance = state.moments.x.variance[state.varying]
+    rounding = ColumnRounding.of(matrix.diagonal(), variance, mean_square, ridge is not None)
+    if ridge is None and state.moments.counted > len(matrix) and (found := _by_eigenvectors(state, matrix, rounding)):
+        return found
+    return _by_singular_vectors(state, _root(state, state.moments, ridge, None)[:, state.varying], rounding)
+
+
+def _by_eigenvectors(state: SolverState, matrix: Floats, rounding: ColumnRounding) -> Whitening | None:
+    """A whitening of an A that dummies or duplicates make singular, if one pass confirms that it is otherwise sound."""
+    spectrum = gram_spectrum(matrix, rounding.spread, 1 / GRAM_CONDITION)
+    null = spectrum.null
+    if not null.size:
+        return None
+    direction = np.zeros(state.source.columns)
+    direction[state.varying] = null @ np.random.default_rng(0).uniform(1, 2, null.shape[1])
+    mixture = state.uncentred(Line.of(direction, 0))
+    if mean_loss(state.source, SQUARED, mixture, targets=False).value > np.sum((null.T * rounding.noise) ** 2):
+        return None
+    error = rounding.error()
+    null /= np.linalg.norm(null * error[:, None], axis=0)
+    return _with_null_space(spectrum.basis, null, spectrum.root, rounding.spread, error)
+
+
+def _by_singular_vectors(state: SolverState, root: Floats, rounding: ColumnRounding) -> Whitening:
+    """A whitening from a root of A, which is the slow and sure route."""
+    spread, d = rounding.spread, len(rounding.spread)
+    spectrum = root_spectrum(
+        root, rounding, lambda: state.source.reduce(WholeColumns())[state.varying], complete=d <= NULL_FEATURES
+    )
+    if len(spectrum.values) == d:  # a triangular inverse keeps each column's own digits
+        root = triangle(root)
+        basis = np.ascontiguousarray(invert_upper(root))
+        return Whitening(basis, native.inflation(basis, spread**2), root=root)
+
+    # Of all the equally good lines, take that of smallest standardised weights.
+    basis, root = spectrum.basis, spectrum.root
+    span = interruptibly(np.linalg.qr, (root / spread).T)[0]
+    smallest = span @ (span.T @ (basis * spread[:, None])) / spread[:, None]
+    if len(spectrum.values) + spectrum.null_vectors.shape[1] < d:
+        return Whitening(smallest, native.inflation(smallest, spread**2), np.arange(d), root=root)
+    return _with_null_space(basis, spectrum.null, root, spread, spectrum.unit)._replace(basis=smallest)
+
+
+def _with_null_space(basis: Floats, null: Floats, root: Floats, spread: Floats, rounding: Floats) -> Whitening:
+    """A whitening that names the features which take part in the null space.
+
+    Each null vector comes scaled to vary by about 1 at most, so rounding alone puts a row of W into it.
+    """
+    taking_part = np.linalg.norm(null, axis=1) > CLEARLY * np.linalg.norm(basis, axis=1)
+    if not taking_part.any():  # features that vary only in their last digits
+        taking_part = np.linalg.norm(null, axis=1) * rounding > 1 / CLEARLY
+    tolerance = np.maximum(rounding, SPAN_TOLERANCE * spread)
+    null = null / np.linalg.norm(null * tolerance[:, None], axis=0)
+    return Whitening(basis, native.inflation(basis, spread**2), np.flatnonzero(taking_part), null, root)
+
+
+def _root(state: SolverState, moments: Moments, ridge: Strength | None, reweighting: Reweighting | None) -> Floats:
+    """R with RᵀR = A, from the rows."""
+    root = state.source.reduce(TSQR(moments.mean, reweighting)).centred()[:, :-1] / math.sqrt(moments.weight)
+    if not state.fit_bias:  # first, where a row of large numbers does Householder's method no harm
+        root = np.vstack([moments.x.mean, root])
+    return root if ridge is None else np.vstack([root, np.sqrt(ridge) * np.eye(root.shape[1])])
+
+
+def rewhiten(
+    state: SolverState, plain: Whitening, moments: Moments, ridge: Strength | None, reweighting: Reweighting
+) -> Whitening:
+    """A whitening for reweighted rows. Weights cannot change the rank, so this stays within the plain basis."""
+    if plain.condition < REWEIGHTED_CONDITION:
+        inner = by_cholesky(plain.basis.T @ gram(moments, state.fit_bias, ridge) @ plain.basis)
+        if inner and (condition := plain.condition * inner.condition) < REWEIGHTED_CONDITION:
+            root = None if plain.root is None or state.penalty.smooth else invert_upper(inner.basis) @ plain.root
+            return Whitening(plain.basis @ inner.basis, condition, root=root)
+    factor = triangle(_root(state, moments, ridge, reweighting) @ plain.basis)
+    root = None if plain.root is None else factor @ plain.root
+    return Whitening(plain.basis @ invert_upper(factor), math.inf, root=root)
