@@ -31,7 +31,7 @@ def up_to_date(document: Document) -> Document:
 def _converted(key: str, convert: Callable[[Document], object], document: Document) -> object:
     try:
         return convert(document)
-    except (LookupError, TypeError, AttributeError) as error:
+    except (LookupError, TypeError, AttributeError, ArithmeticError) as error:
         raise ValueError(f"{key!r} is missing, or is malformed") from error
 
 

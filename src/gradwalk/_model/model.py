@@ -12,7 +12,6 @@ from .._inference import wald
 from .._rows.moments import Moments
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
-from .._sources.data import is_dask, is_table
 from .._sources.new_rows import Targets
 from . import file, influence, predictions, report
 from .one_row import OneRow
@@ -85,9 +84,7 @@ class Model(FitRecord):
         """
         if type(X) is dict and not self.span and (one := self._one_row.predict(X)) is not None:
             return one
-        if type(X) is np.ndarray or not (hasattr(X, "to_frame") or is_dask(X) or is_table(X)):
-            return predictions.of_array(self, X)
-        return self.new_rows(X).per_row(partial(predictions.of_rows, self), 1)[0]
+        return predictions.of_any(self, X)
 
     def predict_interval(self, X: Any, level: float = 0.95, *, sample_weight: Any = None) -> tuple[Any, Any]:
         """(low, high), between which a new observation falls with probability `level`.

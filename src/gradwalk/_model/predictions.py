@@ -13,6 +13,7 @@ from .._rows.new_block import NewBlock
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats
 from .._runtime.text import listed, printable
+from .._sources.data import is_dask, is_table
 from .._sources.new_rows import NewRows
 from .._sources.prediction import as_examples, predict
 from .record import FitRecord
@@ -44,24 +45,26 @@ def residual_moments_of(fit: FitRecord, block: NewBlock) -> Moments:
     return scorable_moments(residuals, block.y)
 
 
-def of_array(fit: FitRecord, X: Any) -> Any:
+def _of_array(fit: FitRecord, X: Any) -> Any:
     """The predictions for rows that are features already. One call of a kernel makes them."""
     if fit.span:
         _warn_of_undecided(fit, int(np.count_nonzero(fit.span.outside(as_examples(X, len(fit.weights))[0]))))
-    fitted = predict(X, fit.weights, fit.bias)
-    return fit.table_recipe.restore(fitted) if fit.table_recipe else fitted
+    return fit.restore(predict(X, fit.weights, fit.bias))
 
 
-def of_rows(fit: FitRecord, rows: NewRows) -> list[Floats]:
-    """The one array of all the rows' predictions."""
-    if hasattr(rows.X, "iloc") and rows.X.ndim == 2:
+def of_any(fit: FitRecord, X: Any) -> Any:
+    """The predictions for any data, as `Model.predict` returns them."""
+    kind = type(X)
+    if kind is np.ndarray or not (is_table(X) or is_dask(X) or hasattr(kind, "to_frame")):
+        return _of_array(fit, X)
+    if hasattr(kind, "iloc") and hasattr(kind, "columns") and not is_dask(X):
         from .._columns.new_rows import features_in_place
 
         # Searching a frame of numbers for missing values takes longer than the product, which refuses any.
-        if (X := features_in_place(fit.recipe, rows.X)) is not None:
+        if (features := features_in_place(fit.recipe, X)) is not None:
             with suppress(ValueError):
-                return [of_array(fit, X)]
-    return [_joined([predicted.values for predicted in in_blocks(fit, rows)])]
+                return _of_array(fit, features)
+    return fit.new_rows(X).per_row(lambda rows: [_joined([each.values for each in in_blocks(fit, rows)])], 1)[0]
 
 
 def of_example(fit: FitRecord, example: dict[str, Any], complaint: str = "there is") -> Predicted:

@@ -180,7 +180,10 @@ def _array(shape: Shape, saved: Any, sizes: Sizes, place: str) -> Any:
         return np.array(items, np.int64).reshape(lengths)
     allowed = {int, float} if shape.null is None else {int, float, NoneType}
     _require(set(map(type, items)) <= allowed, place, "an array of numbers")
-    array = np.array(items, np.float64)  # null becomes NaN
+    try:
+        array = np.array(items, np.float64)  # null becomes NaN
+    except OverflowError:
+        raise ValueError(f"{place!r:.80} holds a number too large for floating point") from None
     nulls = np.zeros(len(items), bool) if shape.null is None else np.isnan(array)
     _require((np.isfinite(array) | nulls).all(), place, "an array of finite numbers")
     array[nulls] = shape.null

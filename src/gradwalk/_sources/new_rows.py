@@ -32,7 +32,7 @@ class Targets(Enum):
     IF_PRESENT = auto()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class NewRows:
     """An array, a sparse matrix, a table, files or a Dask collection, to be read as a model's features.
 
@@ -46,6 +46,11 @@ class NewRows:
     y: Any = Targets.UNREAD
     sample_weight: Any = None
     keep: Sequence[str] = ()  # a table's columns, to be copied as they are written
+
+    def __post_init__(self) -> None:
+        if self.recipe and hasattr(type(self.X), "to_frame") and not is_dask(self.X):
+            self.X = _series_as_table(self.X, self.recipe)
+        self._is_table = is_table(self.X)
 
     def __iter__(self) -> Iterator[NewBlock]:
         """The blocks, of which there is at least one, and then one warning for all the unusable rows. Not for Dask."""
@@ -62,9 +67,8 @@ class NewRows:
 
     def quietly(self) -> Iterator[NewBlock]:
         """The same blocks, with no warning."""
-        check_row_order(self.X, **(beside := self._beside()))
-        X = as_table(self.X, self.recipe)
-        blocks = self._of_table(X) if is_table(X) else iter([self._of_array(X)])
+        blocks = self._of_table() if self._is_table else iter([self._of_array()])
+        beside = self._beside()
         return self._with_columns(blocks, beside) if beside else blocks
 
     def reduce(self, answer: Callable[[NewBlock], Answer], merge: Callable[[Answer, Answer], Answer]) -> Answer:
@@ -101,10 +105,9 @@ class NewRows:
         return replace(self, **emptied)
 
     def _is_one_example(self) -> bool:
-        X = as_table(self.X, self.recipe)
-        if is_table(X):
-            return isinstance(X, Mapping) and all(np.ndim(value) == 0 for value in X.values())
-        return as_examples(X, self.features)[1]
+        if self._is_table:
+            return isinstance(self.X, Mapping) and all(np.ndim(value) == 0 for value in self.X.values())
+        return as_examples(self.X, self.features)[1]
 
     def _beside(self) -> dict[str, Any]:
         """Whichever of y and sample_weight are given as numbers."""
@@ -112,24 +115,24 @@ class NewRows:
         return {
             name: values
             for name, values in given.items()
-            if not (values is None or isinstance(values, Targets) or self._is_column(values))
+            if not (values is None or type(values) is Targets or self._is_column(values))
         }
 
     def _is_column(self, given: object) -> bool:
         """Whether it names a column. Beside a table, a whole number does."""
-        if isinstance(given, Targets | float) or not is_label(given):
+        if given is None or type(given) in (Targets, float) or not is_label(given):
             return False
-        return isinstance(given, str) or is_table(self.X)
+        return isinstance(given, str) or self._is_table
 
-    def _of_array(self, X: Any) -> NewBlock:
+    def _of_array(self) -> NewBlock:
         if self.y is None or self._is_column(self.y):
             raise ValueError("give y, one target a row: X is not a table, so it has no column to take it from")
         if self._is_column(self.sample_weight):
             raise ValueError("sample_weight names a column, but X is not a table: give one number a row")
-        rows, _ = as_examples(X, self.features)
+        rows, _ = as_examples(self.X, self.features)
         return NewBlock(rows, np.ones(rows.shape[0], bool))
 
-    def _of_table(self, table: Any) -> Iterator[NewBlock]:
+    def _of_table(self) -> Iterator[NewBlock]:
         from .._columns.new_rows import encode
         from .._columns.recipe import Recipe
 
@@ -137,10 +140,11 @@ class NewRows:
         target = recipe.target if self.y is None else self.y if self._is_column(self.y) else None
         weight = self.sample_weight if self._is_column(self.sample_weight) else None
         features_only = self.y is Targets.UNREAD
-        return encode(recipe, table, y=target, sample_weight=weight, keep=self.keep, features_only=features_only)
+        return encode(recipe, self.X, y=target, sample_weight=weight, keep=self.keep, features_only=features_only)
 
     def _with_columns(self, blocks: Iterator[NewBlock], beside: Mapping[str, Any]) -> Iterator[NewBlock]:
         """The blocks, each with its share of the numbers that were given beside X."""
+        check_row_order(self.X, **beside)
         columns = {name: self._checked(name, values) for name, values in beside.items()}
         lengths = {name: len(values) for name, values in columns.items() if type(beside[name]) is not float}
         stop = 0
@@ -161,7 +165,7 @@ class NewRows:
         """Targets on the fitted scale, or sample weights. Only beside a table may one be missing."""
         values = np.atleast_1d(values) if np.isscalar(values) else values
         column = as_column(values, name, np.size(values))
-        if not is_table(as_table(self.X, self.recipe)):
+        if not self._is_table:
             require_finite(column, name)
         if name == "y":
             return self.recipe.on_fitted_scale(column) if self.recipe else column
@@ -176,10 +180,8 @@ class NewRows:
         return f"; a model trained with {option('impute', True)} predicts them"
 
 
-def as_table(X: Any, recipe: "Recipe | None") -> Any:
-    """A pandas Series as a table: a named column, or one row if its labels are text. All else is left as it is."""
-    if not hasattr(X, "to_frame") or not recipe:
-        return X
+def _series_as_table(X: Any, recipe: "Recipe") -> Any:
+    """A Series as a table, if it is a column of the model's or is one row with text for labels. Else it is an array."""
     if any(X.name == column.name for column in recipe.inputs):
         return X.to_frame()
     is_row = getattr(getattr(X, "index", None), "inferred_type", "") == "string"
