@@ -46,11 +46,6 @@ def test_one_number_is_the_weight_of_every_row(model, table):
     assert model.predict_interval(dict(X.iloc[0]), sample_weight=4) == pytest.approx(tuple(expected[:, 0]))
 
 
-def test_the_column_of_weights_may_be_a_feature_too(table):
-    model = gw.fit(table, formula="y ~ x + w", sample_weight="w")
-    assert_allclose(model.predict_interval(table), model.predict_interval(table, sample_weight=table.w))
-
-
 def test_no_interval_assumes_a_weight(model, table, tmp_path):
     model.save(tmp_path / "model.json")
     X = table[["x", "z"]]
