@@ -1,5 +1,6 @@
 import pickle
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 from oracles import line, noisy
 from scipy import sparse
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, TimeSeriesSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -24,6 +27,36 @@ def test_scikit_learns_checks(estimator, check):
 @parametrize_with_checks([Regressor(l1="auto"), Regressor(l2=0.01, standardize=True, bounds=(-100, 100))])
 def test_scikit_learns_checks_with_a_tuned_penalty(estimator, check):
     check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore::gradwalk.DataWarning")
+@parametrize_with_checks([Regressor(impute=True), Regressor(formula="y ~ .")])
+def test_scikit_learns_checks_on_tables(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_a_failed_fit_leaves_it_unfitted(method, rng):
+    X, y = noisy(rng, 30, 2)
+    estimator = Regressor().fit(X, y) if method == "fit" else Regressor()
+    with pytest.raises(ValueError, match="NaN"):
+        getattr(estimator, method)(pd.DataFrame(X, columns=["a", "b"]), y * np.nan)
+    assert vars(estimator) == vars(Regressor())
+    with pytest.raises(NotFittedError):
+        estimator.predict(X)
+
+
+@pytest.mark.parametrize("selector", [SelectFromModel, partial(RFE, n_features_to_select=1)])
+@pytest.mark.parametrize(
+    "options", [{"impute": True}, {"formula": "y ~ x3 + x2 + x1"}, {"formula": "y ~ x3"}, {"categorical": "x1"}]
+)
+def test_a_selector_is_refused_weights_that_are_not_those_of_the_columns(selector, options, rng):
+    X = np.column_stack([np.arange(60) % 3, rng.normal(size=(60, 2))])
+    y = 2 * X[:, 2]
+    assert selector(Regressor(impute=True)).fit(X, y).get_support().tolist() == [False, False, True]
+    X[0, 1] = np.nan if "impute" in options else 0
+    with pytest.raises(ValueError, match="not the columns of X"):
+        selector(Regressor(**options)).fit(X, y).get_support()
 
 
 @pytest.mark.parametrize("text", [False, True])

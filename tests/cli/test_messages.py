@@ -1,11 +1,15 @@
 """The shell's messages speak of flags, and leave users' own text alone."""
 
+import json
 import shlex
 
+import pandas as pd
 import pytest
 
+import gradwalk as gw
 from gradwalk._cli import main
 from gradwalk._cli.spelling import with_flags
+from gradwalk._plain.spelling import as_flag
 
 ROWS = "area,rooms,shuffle,price,w\n" + "".join(
     f"{'' if i == 3 else 1000 + 97 * i},{1 + i % 4},{i % 3 == 0},{50 + 9 * i + i % 5},{1 + i % 2}\n" for i in range(30)
@@ -93,3 +97,24 @@ def test_only_a_target_that_nobody_named_is_remarked_on(said, flags, remark):
 def test_a_p_too_small_for_a_float_is_not_shown_as_zero(said, tmp_path):
     (tmp_path / "close.csv").write_text("x,y\n" + "".join(f"{i},{i + i % 2}\n" for i in range(999)))
     assert said("fit close.csv").count("<1e-300") == 2  # the F test, and the slope
+
+
+@pytest.mark.parametrize("code", ["--", "-", "---", "-n/a", "-9 9", "-999"])
+def test_a_missing_code_that_begins_with_a_dash_works_as_it_is_printed(said, tmp_path, code):
+    (tmp_path / "dashes.csv").write_text(ROWS.replace("\n,", f"\n{code},"))
+    assert '"rows": 29' in said(f"fit dashes.csv --json {as_flag('missing', code)}")
+
+
+@pytest.mark.parametrize("name", ["--", "width, cm", 'the "best"', "-x"])
+def test_a_columns_name_works_as_it_is_printed(said, tmp_path, name):
+    pd.read_csv("rows.csv").rename(columns={"area": name}).to_csv(tmp_path / "named.csv", index=False)
+    assert '"rows": 30' in said(f"fit named.csv --json {as_flag('drop', [name])}")
+    assert f'"target": {json.dumps(name)}' in said(f"fit named.csv --json {as_flag('y', name)}")
+
+
+def test_a_column_named_like_a_feature_loses_no_weight(said, rng):
+    table = pd.DataFrame({"g": ["east", "west"] * 9, "g=west": rng.normal(size=18), "(bias)": rng.normal(size=18)})
+    table.assign(y=rng.normal(size=18)).to_csv("twice.csv", index=False)
+    result, model = json.loads(said("fit twice.csv --target y --json")), gw.fit("twice.csv")
+    assert result["weights"] == dict(zip(["g=west", "g=west (2)", "(bias)"], model.weights, strict=True))
+    assert [each["estimate"] for each in result["coefficients"].values()] == [model.bias, *model.weights]

@@ -2,7 +2,10 @@
 
 import io
 import pickle
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,7 +72,6 @@ def test_each_group_equals_its_own_fit(options, sales):
 @pytest.mark.parametrize("kind", ["csv", "parquet", "polars", "dask", "dict"])
 @pytest.mark.parametrize("options", [{}, {"loss": gw.Huber(1)}, {"categorical": "staff"}], ids=str)
 def test_every_kind_of_table(kind, options, sales, tmp_path):
-    import dask.dataframe as dd
     import polars as pl
 
     sales.to_csv(tmp_path / "csv", index=False)
@@ -297,3 +299,97 @@ def test_dask_arrays_by_labels_in_a_pandas_array(rng):
     (X, y), labels = noisy(rng, 40, 2), pd.array(["a", "b"] * 20, "string")
     found = gw.fit_each(da.from_array(X, (25, 2)), da.from_array(y, 25), by=labels, l1=0.1)
     assert_allclose(found.coefficients(), gw.fit_each(X, y, by=labels, l1=0.1).coefficients())
+
+
+@pytest.mark.parametrize("options", [{}, {"loss": "huber"}])
+def test_groups_predict_an_array_in_the_targets_unit(options, sales):
+    models = gw.fit_each(sales.assign(units=sales.units + 50), formula="log(units) ~ price", by="store", **options)
+    expected = models["ely"].predict({"price": [4.0, 5.0]})
+    assert_allclose(models.predict(np.array([[4.0], [5.0]]), by=["ely", "ely"]), expected)
+
+
+@pytest.fixture
+def sizes(rng):
+    """Each shop has the same effects. Only east and mall sell size a, and kiosk and mall sell one size each."""
+    sold = {"east": "abc", "west": "bc", "kiosk": "c", "mall": "a"}
+    table = pd.DataFrame([(shop, size) for shop in sold for size in sold[shop] * 8], columns=["shop", "size"])
+    effect = table["size"].map({"a": 0.0, "b": 10.0, "c": 20.0})
+    x, z = rng.normal(size=(2, len(table)))
+    return table.assign(x=x, z=z, y=5 + effect + (1 + effect) * x + 3 * z)
+
+
+@pytest.mark.parametrize("baseline", [None, {"size": "a"}, {"size": "b"}, {"size": "c"}], ids=str)
+@pytest.mark.parametrize("storage", [pd.DataFrame, lambda table: dd.from_pandas(table, 2)], ids=["pandas", "dask"])
+def test_a_column_of_coefficients_has_one_baseline(storage, baseline, sizes):
+    options = {"formula": "y ~ size*x + z", "baseline": baseline}
+    found = gw.fit_each(storage(sizes), by="shop", **options).coefficients()
+    expected = gw.fit(sizes, **options).coefficients().estimate
+    assert_allclose(found.fillna(expected)[expected.index], [expected] * 4)
+    assert found.drop(columns=expected.index).isna().all(axis=None)
+    has_baseline = (sizes["size"] == (baseline or {"size": "a"})["size"]).groupby(sizes.shop).any()
+    assert found["(bias)"].notna().tolist() == has_baseline.tolist()
+    assert found.z.notna().all()
+
+
+def test_a_category_that_varies_in_no_group_blanks_nothing(sales):
+    table = gw.fit_each(sales.assign(region=np.where(sales.store < "f", "n", "s")), "units", by="store").coefficients()
+    assert table.notna().all(axis=None)
+
+
+def test_derived_labels_are_not_looked_up_in_the_column_they_came_from(sales):
+    shifted = (sales.year + 3) % 10 + 2015  # still named "year"
+    for table in sales, sales.drop(columns="year"):
+        models = gw.fit_each(table, "units", by=shifted, features="price")
+        with pytest.raises(ValueError, match="give by"):
+            models.predict(sales)
+        assert models.predict(sales, by=shifted)[0] == pytest.approx(models[shifted[0]].predict(sales)[0])
+
+
+DAYS = pd.Series(pd.to_datetime(["2024-03-01 00:00", "2024-01-15 00:00"] * 200))
+
+
+@pytest.mark.parametrize("options", [{}, {"loss": "huber"}], ids=str)
+@pytest.mark.parametrize(
+    "days",
+    [DAYS, DAYS.dt.as_unit("ns"), DAYS.dt.date, DAYS.dt.tz_localize("Europe/Oslo"), DAYS + pd.Timedelta("90.5s")],
+    ids=["plain", "nanoseconds", "dates", "zoned", "times"],
+)
+def test_groups_that_are_dates_are_found_by_their_dates(days, options, sales):
+    table, X = sales[["price", "units"]].assign(day=days), sales[["price"]].to_numpy()
+    expected = gw.fit(table[::2], "units", features="price", **options).predict(X[::2])
+    for source, y, by in [(table, "units", "day"), (table[["price"]], table.units, days), (X, table.units, days)]:
+        models = gw.fit_each(source, y, by=by, **options)
+        assert list(models) == [days[1], days[0]]
+        assert_allclose(models[days[0]].predict(X[::2]), expected)
+        assert_allclose(models.predict(source, by=by)[::2], expected)
+        assert_allclose(models.predict(X, by=days)[::2], expected)
+
+
+@pytest.mark.parametrize("options", [{}, {"loss": "huber"}], ids=str)
+@pytest.mark.filterwarnings("ignore:.*only 10 clusters")
+def test_dask_columns_serve_as_labels_and_targets(options, sales):
+    table = sales.assign(day=DAYS + pd.to_timedelta(sales.staff % 2 * 12, unit="h"))
+    lazy = dd.from_pandas(table, 3)
+    expected = gw.fit_each(table, "units", by="day", features="price", **options).coefficients()
+    for X, by in (lazy[["price", "day"]], "day"), (lazy[["price", "day"]], lazy.day), (lazy[["price"]], lazy.day):
+        found = gw.fit_each(X, lazy.units, by=by, **options).coefficients()
+        assert list(found.index) == list(expected.index)
+        assert_allclose(found[expected.columns], expected)
+    for cluster in lazy.year, lazy[["year"]]:
+        models = gw.fit_each(lazy[["price"]], lazy[["units", "staff"]], cluster=cluster, **options)
+        assert_same(models["units"], gw.fit(table, "units", features="price", cluster="year", **options))
+
+
+@pytest.mark.parametrize("storage", [pd.DataFrame, lambda table: dd.from_pandas(table, 2)], ids=["pandas", "dask"])
+def test_no_column_of_a_frame_of_targets_is_a_feature(storage, sales):
+    table = storage(sales.drop(columns="store"))
+    assert gw.fit_each(table, table[["units", "staff"]])["units"].features == ("price", "year")
+
+
+def test_threads_leave_the_filters_of_warnings_alone(sales):
+    models, before = gw.fit_each(sales, "units", by="store", loss="huber"), (warnings.filters, warnings.showwarning)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(models.predict, [sales] * 20))
+    assert (warnings.filters, warnings.showwarning) == before
+    with pytest.warns(gw.DataWarning, match="1 row"):
+        models.predict(sales[:1].assign(price=np.nan))

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Sequence
 
 from .._plain.spelling import as_flag, speller
+from .._runtime.errors import diverting_warnings
 from .._runtime.text import printable
 from ..reference import DivergenceError
 
@@ -16,7 +17,7 @@ COLLECT_AFTER = 200_000  # new objects: about as many as the imports make, none 
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """With no `argv`, the process is the command's own."""
+    """Run a command, and return its exit status. With no `argv`, the process is the command's own."""
     if argv is None:
         _prepare_process()
     _prepare_streams()
@@ -45,9 +46,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _prepare_process() -> None:
-    """Before NumPy is loaded. OpenBLAS's threads would get no work, and spin for a tenth of a second waiting for it."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    """Make the settings that only the owner of a process may, before NumPy is loaded."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would spin for a tenth of a second, with no work
     gc.set_threshold(COLLECT_AFTER)
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {printable(str(message))}\n"  # other libraries'
 
 
 def _run(argv: Sequence[str]) -> None:
@@ -58,8 +60,7 @@ def _run(argv: Sequence[str]) -> None:
     python_spelling = speller.set(as_flag)
     try:
         arguments = parse(argv)
-        with warnings.catch_warnings(action="always", category=UserWarning):
-            warnings.showwarning = lambda message, *_, **__: commands.remark(f"warning: {with_flags(str(message))}")
+        with diverting_warnings(lambda held: commands.remark(f"warning: {with_flags(held.message)}")):
             getattr(commands, arguments.command)(arguments)
     finally:
         speller.reset(python_spelling)
@@ -67,7 +68,7 @@ def _run(argv: Sequence[str]) -> None:
 
 
 def _prepare_streams() -> None:
-    """Python makes a stream that the shell closed None, and `print` then loses it, or sends remarks among results."""
+    """Replace the streams that the shell closed. Python makes them None, and `print` then fails in silence."""
     for name, mode, access in (("stdin", "r", os.O_RDONLY), ("stdout", "w", os.O_RDONLY), ("stderr", "w", os.O_WRONLY)):
         if getattr(sys, name) is None:  # stdin is then empty, stdout fails, and stderr discards
             setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
@@ -76,7 +77,7 @@ def _prepare_streams() -> None:
 
 
 def is_closed_pipe(error: OSError, platform: str = sys.platform) -> bool:
-    """Windows reports EINVAL where others report EPIPE. It does for a bad file name too, which it then gives."""
+    """Whether the output's reader has gone. Windows then reports EINVAL, as it does beside a bad file's name."""
     on_windows = platform == "win32" and error.errno == errno.EINVAL and not error.filename
     return on_windows or isinstance(error, BrokenPipeError)
 
@@ -87,7 +88,7 @@ def _fail(message: str) -> int:
 
 
 def _abandon_stdout() -> None:
-    """If it cannot be written, Python would complain again as it exits."""
+    """Discard the output if it cannot be written, or Python would complain again as it exits."""
     try:
         sys.stdout.flush()
     except OSError:

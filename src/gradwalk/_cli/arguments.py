@@ -12,10 +12,10 @@ from .._io.options import ReadingOptions
 from .._kernels import ISA
 from .._runtime.options import read_count, read_number
 from .._runtime.text import printable
-from .flags import NO, YES, add_flag, explained, options_of
+from .flags import NO, TWO_DASHES, YES, add_flag, explained, options_of
 
 OPTIONS = {"train": TrainOptions, "fit": FitOptions, "compare": DescentOptions}  # each command's group
-COUNT, NUMBER = explained(read_count), explained(read_number)
+COUNT, NUMBER, TEXT = explained(read_count), explained(read_number), explained(str)
 
 
 class Parser(argparse.ArgumentParser):
@@ -33,11 +33,11 @@ def _reading(parser: Parser) -> None:
         add_flag(add, option)
 
 
-def _training(parser: Parser, group: Any) -> None:
+def _training(parser: Parser, group: type) -> None:
     _reading(parser)
     add_to_columns = parser.add_argument_group("columns (repeat a flag, or separate names with commas)").add_argument
     add_to_model = parser.add_argument_group("model").add_argument
-    add_to_columns("--target", metavar="COLUMN", help="what to predict (default: the last column)")
+    add_to_columns("--target", type=TEXT, metavar="COLUMN", help="what to predict (default: the last column)")
     for option in options_of(group):
         add_flag(add_to_columns if option.name in ColumnOptions.__annotations__ else add_to_model, option)
     add_to_model("--no-bias", dest="fit_bias", action="store_false", help="hold the bias (the intercept) at zero")
@@ -56,9 +56,9 @@ def _stopping(parser: Parser) -> None:
 
 def _results(parser: Parser) -> None:
     add = parser.add_argument_group("results").add_argument
-    add("--predict", action="append", metavar="VALUES", help="predict one example, such as 1650,3")
-    add("--save", metavar="MODEL", help="write the model as JSON; - is standard output")
-    add("--plot", metavar="IMAGE", help="draw the fit as PNG, SVG or PDF")
+    add("--predict", action="append", type=TEXT, metavar="VALUES", help="predict one example, such as 1650,3")
+    add("--save", type=TEXT, metavar="MODEL", help="write the model as JSON; - is standard output")
+    add("--plot", type=TEXT, metavar="IMAGE", help="draw the fit as PNG, SVG or PDF")
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -79,7 +79,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
     fit = add_command("fit", "find the best line, with nothing to tune")
     _stopping(fit)
-    fit.add_argument("--by", metavar="COLUMN", help="fit one model for each group, and write their coefficients as CSV")
+    fit.add_argument(
+        "--by", type=TEXT, metavar="COLUMN", help="fit one model for each group, and write their coefficients as CSV"
+    )
     _results(fit)
 
     _walking(add_command("compare", "run the kernels against the plain-Python reference"))
@@ -88,8 +90,10 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     predict.add_argument("model", metavar="MODEL", help="a file written by --save")
     _reading(predict)
     predict.add_argument("--interval", action="store_true", help="add the bounds of a 95%% prediction interval")
-    predict.add_argument("--sample-weight", metavar="COLUMN", help="the new rows' weights, on which intervals depend")
-    predict.add_argument("--keep", action="append", metavar="COLUMN", help="copy this column to the output")
+    predict.add_argument(
+        "--sample-weight", type=TEXT, metavar="COLUMN", help="the new rows' weights, on which intervals depend"
+    )
+    predict.add_argument("--keep", action="append", type=TEXT, metavar="COLUMN", help="copy this column to the output")
 
     show = add_command("show", "print a saved model's summary")
     show.add_argument("model", metavar="MODEL", help="a file written by --save")
@@ -99,7 +103,10 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def _attach_values(argv: Sequence[str]) -> list[str]:
-    """argparse would take a value such as -3,4 for a flag, and the file in `--header a.csv` for a switch's value."""
+    """The arguments, with each value joined to its flag where argparse would misread it.
+
+    It would take -3,4 for a flag, and the file in `--header a.csv` for a switch's value.
+    """
     options = [option for group in (ReadingOptions, *OPTIONS.values()) for option in options_of(group)]
     switches = {f"--{option.spelling}" for option in options if option.is_switch}
     words: list[str] = []
@@ -110,6 +117,8 @@ def _attach_values(argv: Sequence[str]) -> list[str]:
             words.append(word)
         elif re.fullmatch(r"--[\w-]+", previous) and re.match(r"-\.?\d", word):
             words[-1] += f"={word}"
+        elif re.fullmatch(r"--[\w-]+=--", word):
+            words.append(word.removesuffix("--") + TWO_DASHES)
         else:
             words.append(word)
     return words

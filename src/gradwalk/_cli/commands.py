@@ -19,6 +19,7 @@ from .spelling import with_flags
 
 if TYPE_CHECKING:
     from .._io.sources import File
+    from .._runtime.numbers import Floats
 
 OTHER_ROLES = ["features", "drop", "sample_weight", "groups", "cluster", "by"]  # their columns are no default target
 
@@ -58,7 +59,7 @@ def train(arguments: Namespace) -> None:
     if every is not None and every < 1:
         raise ValueError(f"--log-every must be 1 or more, not {every}")
 
-    def log(history: Any) -> None:
+    def log(history: "Floats") -> None:
         stream = sys.stderr if "json" in arguments else _report_stream(arguments)
         for iteration in range(0, len(history), every) if every else ():
             print(
@@ -122,7 +123,7 @@ def _check_outputs(arguments: Namespace) -> None:
 
 
 def _report_stream(arguments: Namespace) -> TextIO:
-    """A model that is saved to standard output has it to itself."""
+    """Where the report goes: to stderr if the model is being saved to standard output."""
     return sys.stderr if "save" in arguments and descriptor_named(arguments.save) == STDOUT else sys.stdout
 
 

@@ -8,9 +8,12 @@ from typing import Annotated, Any, NamedTuple, get_args, get_origin
 from .._runtime.options import Flag
 
 YES, NO = ("yes", "true"), ("no", "false")
+TWO_DASHES = "\0--"  # stands for the value --, which argparse would discard. No argument can hold a null
 
 
 class Option(NamedTuple):
+    """A keyword option of the library, with the flag that stands for it."""
+
     name: str
     flag: Flag
     is_switch: bool  # a bool: its flag needs no value
@@ -20,7 +23,7 @@ class Option(NamedTuple):
         return self.name.replace("_", "-")
 
 
-def options_of(group: Any) -> list[Option]:
+def options_of(group: type) -> list[Option]:
     options = []
     for name, annotation in group.__annotations__.items():
         kind, flag = get_args(annotation) if get_origin(annotation) is Annotated else (annotation, Flag(""))
@@ -44,7 +47,7 @@ def add_flag(add_argument: Callable[..., object], option: Option) -> None:
     add_argument(f"--{option.spelling}", action=action, type=explained(read), metavar=flag.metavar, help=meaning)
 
 
-def given_options(arguments: argparse.Namespace, group: Any) -> dict[str, Any]:
+def given_options(arguments: argparse.Namespace, group: type) -> dict[str, Any]:
     """The group's options whose flags were given, as keyword arguments."""
     given = {}
     for name, flag, _ in options_of(group):
@@ -55,11 +58,11 @@ def given_options(arguments: argparse.Namespace, group: Any) -> dict[str, Any]:
 
 
 def explained(read: Callable[[str], Any]) -> Callable[[str], Any]:
-    """argparse would replace a ValueError's message with "invalid value"."""
+    """A reader of a flag's value whose errors argparse shows, where it would say only "invalid value"."""
 
     def read_or_explain(text: str) -> Any:
         try:
-            return read(text)
+            return read("--" if text == TWO_DASHES else text)
         except ValueError as error:
             raise argparse.ArgumentTypeError(str(error)) from None
 
@@ -67,7 +70,7 @@ def explained(read: Callable[[str], Any]) -> Callable[[str], Any]:
 
 
 def split_at_commas(texts: Iterable[str]) -> list[str]:
-    """A value that holds a comma goes in double quotes."""
+    """The values in these texts. One that holds a comma goes in double quotes."""
     try:
         return [value for row in csv.reader(texts, skipinitialspace=True) for value in row]
     except csv.Error:

@@ -26,7 +26,7 @@ def _prepare_stdout() -> None:
 
 
 def write_coefficients(models: "Models") -> None:
-    """A line for each group."""
+    """Write the table of coefficients, with a line for each group."""
     names, values = models.table()
     _prepare_stdout()
     sys.stdout.write(",".join(map(csv_cell, [models.key_name, *names])) + "\n")
@@ -34,7 +34,7 @@ def write_coefficients(models: "Models") -> None:
 
 
 def write_predictions(model: Model, file: Any, keep: Sequence[str], interval: bool, weight: str | None) -> str:
-    """Returns the scores, if the file holds the target."""
+    """Write a line for each row, and return the scores in words if the file holds the target."""
     if interval:
         model.least_squares_covariance("intervals")
     _prepare_stdout()

@@ -1,6 +1,5 @@
 """What the explorer does for each setting of its controls: train, predict, and say what happened."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
@@ -106,18 +105,18 @@ class Experiment:
             return self._first
         if not coded:
             return self._first._replace(fit_bias=fit_bias)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+        with holding_warnings():
             return as_trained(self._X, self._y, self._options, fit_bias)
 
     def _fit(self, fit_bias: bool) -> Model:
         sample, recipe, fit_bias = self._training(fit_bias)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+        with holding_warnings():
             return replace(fit(sample.X, sample.y, fit_bias=fit_bias), table_recipe=recipe)
 
     def _train(self, settings: Settings) -> Model | DivergenceError:
         sample, recipe, fit_bias = self._training(settings.fit_bias)
         try:
-            with warnings.catch_warnings(action="ignore", category=UserWarning):  # the report says how it ended
+            with holding_warnings():  # the report says how it ended
                 model = train(sample.X, sample.y, **settings._replace(fit_bias=fit_bias)._asdict())
         except DivergenceError as error:
             error.model = replace(error.model, table_recipe=recipe)
@@ -131,7 +130,7 @@ class Experiment:
         return replace(sample, fitted=predict(sample.X, model.weights, model.bias))
 
     def _read_curve(self) -> Sample:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+        with holding_warnings():
             return as_seen_by(self._best(self._first_bias), self._X, self._y)
 
     def _columns(self) -> list[ExampleColumn]:

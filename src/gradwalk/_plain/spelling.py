@@ -1,6 +1,7 @@
 """Options as a message names them: `date_format="%d/%m/%y"` in Python, and `--date-format %d/%m/%y` in the shell."""
 
 import json
+import re
 import shlex
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -8,6 +9,7 @@ from dataclasses import is_dataclass
 
 ANY_VALUE = object()  # the message leaves the value to the user
 FLAGS = {"y": "target", "fit_bias": "bias"}  # those that are not the option's own name
+COMMA_SEPARATED = {"features", "drop", "categorical", "cluster", "keep"}  # the shell splits their values as CSV
 
 
 def option(name: str, value: object = ANY_VALUE) -> str:
@@ -33,7 +35,11 @@ def as_flag(name: str, value: object) -> str:
         return f"--no-{flag}"
     if isinstance(value, list | tuple):
         return " ".join(as_flag(name, each) for each in value)
+    if isinstance(value, dict):
+        return " ".join(as_flag(name, f"{column}={setting}") for column, setting in value.items())
     text = type(value).__name__.lower() if is_dataclass(value) else str(value)
+    if name in COMMA_SEPARATED and re.search(r'^\s|[,"\n]', text):
+        text = '"' + text.replace('"', '""') + '"'
     return f"--{flag}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"
 
 

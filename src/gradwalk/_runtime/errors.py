@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
@@ -20,24 +20,31 @@ class Remark(NamedTuple):
     category: type[Warning]
 
 
-_held: ContextVar[list[Remark] | None] = ContextVar("held warnings", default=None)
+_receiver: ContextVar[Callable[[Remark], None] | None] = ContextVar("receiver of warnings", default=None)
+
+
+@contextmanager
+def diverting_warnings(receive: Callable[[Remark], None]) -> Iterator[None]:
+    """Give the package's warnings to a function in place of the user. Other threads' calls are not affected."""
+    token = _receiver.set(receive)
+    try:
+        yield
+    finally:
+        _receiver.reset(token)
 
 
 @contextmanager
 def holding_warnings() -> Iterator[list[Remark]]:
-    """A list that receives the package's warnings in place of the user. Other threads' calls are not affected."""
+    """A list to which the package's warnings are diverted."""
     remarks: list[Remark] = []
-    token = _held.set(remarks)
-    try:
+    with diverting_warnings(remarks.append):
         yield remarks
-    finally:
-        _held.reset(token)
 
 
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the user's line, however deep in the package the cause was found."""
-    if (remarks := _held.get()) is not None:
-        remarks.append(Remark(message, category))
+    if receive := _receiver.get():
+        receive(Remark(message, category))
         return
     frame: FrameType | None = sys._getframe()
     level = 1

@@ -25,7 +25,7 @@ def read_number(text: str) -> float:
 
 
 def read_count(text: str) -> int:
-    """Takes 20000, 20_000 and 2e4."""
+    """A whole number, written as 20000, 20_000 or 2e4."""
     if text.isdecimal():  # a seed may have more digits than a float holds
         return int(text)
     number = read_number(text)
@@ -44,7 +44,7 @@ def is_frame(value: object) -> bool:
     return hasattr(type(value), "columns") and getattr(value, "ndim", 2) == 2
 
 
-def check_names(options: Mapping[str, object], group: Any) -> None:
+def check_names(options: Mapping[str, object], group: type) -> None:
     """Refuse a misspelt option, as Python does for an ordinary signature."""
     if options and (unknown := options.keys() - group.__annotations__.keys()):
         raise TypeError(f"unexpected option {min(unknown)!r}; choose from {', '.join(group.__annotations__)}")
