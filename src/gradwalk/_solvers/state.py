@@ -121,7 +121,7 @@ class SolverState:
         """Whether the gap, or the objective itself, is small enough to call this point the minimum."""
         sound = not self.trouble and math.isfinite(self.value)
         near = min(self.gap, self.value) - CONVERGED * self.value
-        return sound and (near <= 0 or near <= self.exact_fit_value())
+        return bool(sound and (near <= 0 or near <= self.exact_fit_value()))
 
     def measure(self, loss: RowLoss, point: Line, *, exact: bool = False) -> ValueAndGradient:
         """The objective under this loss, and its loss term's gradient for the centred features, from one pass."""
