@@ -3,7 +3,7 @@
 import argparse
 import csv
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any, NamedTuple, get_args, get_origin
+from typing import Any, NamedTuple, get_args
 
 from .._runtime.options import Flag
 
@@ -26,7 +26,7 @@ class Option(NamedTuple):
 def options_of(group: type) -> list[Option]:
     options = []
     for name, annotation in group.__annotations__.items():
-        kind, flag = get_args(annotation) if get_origin(annotation) is Annotated else (annotation, Flag(""))
+        kind, flag = get_args(annotation) if hasattr(annotation, "__metadata__") else (annotation, Flag(""))
         options.append(Option(name, flag, is_switch=kind in (bool, bool | None)))
     return options
 
