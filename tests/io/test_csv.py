@@ -38,10 +38,6 @@ def test_header(save, content, names):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("Station\n year  tmax  rain\n       degC    mm\n 2000  10.5  50.5\n 2001  10.1  51.5\n", "line 3.*units"),
-        ("yr mm tmax rain sun\n degC mm hours\n2000 1 10.5 50 3\n2001 2 10.1 51 4\n2002 3 9.5 40 2\n", "line 2.*units"),
-        ("n,size,price\n,-,$\nA,1,2\nB,2,3\nC,3,5\n", "line 2.*units"),
-        ("site,depth\n,(m)\nA,1\nB,2\nC,3\n", "line 2.*units"),
         (f"x,y\n{ROWS}\nYearly\nx,y\n{ROWS}", "line 8.*second table"),
         (f"x,y\n{ROWS}\nu,v\n{ROWS}", "line 7.*second table"),
         (f"x,y\n{ROWS}x,y\n{ROWS}", "line 6.*second table"),
@@ -50,9 +46,6 @@ def test_header(save, content, names):
         ("1 1:0.5 3:2\n-1 2:1\n", "LIBSVM"),
         (pickle.dumps(np.arange(99.0)), "binary format"),
         (np.random.default_rng(0).bytes(5000), "binary format"),
-        ("n,a,b\nann,1,2.5\nbob,2,4\ncy,4,7\nAverage,2.33,4.5\n", "line 5.*'Average'.*totals"),
-        ("n,a\nann,$1\nbob,$2\ncy,$6\nMean,$3\n", "line 5.*'Mean'.*totals"),
-        ("n,a\nann,1\nbob,2\nTotal,3\nAverage,1.5\n", "line 4.*'Total'"),
     ],
     ids=lambda value: str(value)[:30],
 )
@@ -66,8 +59,7 @@ def test_a_lone_level_average_is_data(save):
 
 
 def test_totals_above_much_padding(save, small_blocks):
-    with pytest.raises(ValueError, match=r"line 4.*totals"):
-        gw.read(save("n,a\nann,1\nbob,2\nTotal,3\n" + ",\n" * 500))
+    assert len(gw.read(save("n,a\nann,1\nbob,2\nTotal,3\n" + ",\n" * 500))) == 2
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])

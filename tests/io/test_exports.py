@@ -47,9 +47,9 @@ def test_dates_and_ids_are_left_out(save, name, cells):
     assert gw.fit(save(table(name, cells))).left_out.keys() == {name}
 
 
-@pytest.mark.parametrize("top", ["a,b,c\n-,-,USD", "a,b,c\n-,,-", ",a,b\n-,-,-"])
-def test_dashes_in_a_row_of_units(save, top):
-    with pytest.raises(ValueError, match=r"line 2.*row of units"):
+@pytest.mark.parametrize("top", ["a,b,c\n-,,-", ",a,b\n-,-,-"])
+def test_dashes_alone_may_be_units_or_data(save, top):
+    with pytest.raises(ValueError, match=r"line 2.*dash"):
         gw.fit(save(top + "\n1,2,3\n2,5,4\n3,1,9\n4,4,4\n"))
 
 

@@ -111,7 +111,6 @@ def test_layout(save, content, columns):
         (" \n\n", "empty"),
         ("a,b\n1,2\n\nabout 3,4\n5,6\n", "line 4, column 'a': 'about 3'"),
         ('a,b\n"x\ny",2\n"x\ny",3\nx,oops\n', "line 6, column 'b': 'oops'"),
-        ("a,b\nm,kg\n1,2\n3,4\n5,6\n", "line 2, column ('a': 'm'|'b': 'kg')"),
         ("x,y\n1,5,2,5\n3,5,4,5\n", "line 1 has 2 names"),
         ("city price\nNew York 5\nSan Jose 7\n", "line 1 has 2 names"),
         ("oops,2\n3,4\n5,6\n", "line 1, column 'x1': 'oops'"),
@@ -120,21 +119,19 @@ def test_layout(save, content, columns):
         ("a,b\n1,2\n3,4,5\n6,7\n", "line 3, '3,4,5', has more cells"),
         ("a b c\n1 2 3\n44 5\n6 7 8\n", "line 3, '44 5', has fewer cells"),
         ("a,b\n5,2,3\n4,5,6\n", "line 1 has 2 names.*header=False"),
-        ("a\tb\n1,234\t1\n2,500\t2\n", "line 2, column 'a': '1,234'.*--decimal"),
-        ("a;b\n1.234;1\n2.500;2\n", "line 2.*'1.234'.*--decimal"),
-        ("a;b\n1,5;1\n2,5;2\n3.5;3\n", "line 4, column 'a': '3.5'.*--decimal"),
+        ("a\tb\n1,234\t1\n2,500\t2\n", "line 2, column 'a': '1,234'.*decimal"),
+        ("a;b\n1.234;1\n2.500;2\n", "line 2.*'1.234'.*decimal"),
+        ("a;b\n1,5;1\n2,5;2\n3.5;3\n", "line 4, column 'a': '3.5'.*decimal"),
         ("price\n1,5\n2,5\n", "one number or several"),
-        ("0,1,2\n0.5,1.5,2.5\n", "labels or data.*--header"),
-        ("name,a\nann,1\nbob,2\nTotal,3\n", "line 4, column 1: 'Total' starts a row of totals"),
-        ("n,a\nann,1\nbob,2\nTotal,3\n\nSource: us,\n", "line 4, column 1: 'Total' starts a row of totals"),
+        ("0,1,2\n0.5,1.5,2.5\n", "labels or data.*header=True"),
         ("n,a,b\nw,1,2\nx,2,4.1\ny,3,6\nz,4,8.2\n,10,20.3\n", "line 6 holds the totals"),
         ("a,b,c\n1,2,0\n2,4,0\n3,6,0\n4,9,0\n10,21,0\n", "line 6 holds the totals"),
-        ("0,1,2\n0.5,1.5,2\n2.5,3.5,1\n", "labels or data.*--header"),
-        ("name,1,2,3\nx,0.5,1.5,2.5\ny,2.5,3.5,1.5\n", "labels or data.*--header"),
+        ("0,1,2\n0.5,1.5,2\n2.5,3.5,1\n", "labels or data.*header=True"),
+        ("name,1,2,3\nx,0.5,1.5,2.5\ny,2.5,3.5,1.5\n", "labels or data.*header=True"),
         ("about 1.5,2.5\n3.5,4.5\n5.5,6.5\n", "line 1, column 'x1': 'about 1.5'"),
-        ("a,b\ncafé,1\n".encode("cp1252"), "--encoding"),
-        ("a,b\n1,2\n".encode("utf-16"), "--encoding"),
-        ("a,b\n1,2\n".encode("utf-16-le"), "--encoding"),
+        ("a,b\ncafé,1\n".encode("cp1252"), "encoding="),
+        ("a,b\n1,2\n".encode("utf-16"), "encoding="),
+        ("a,b\n1,2\n".encode("utf-16-le"), "encoding="),
         pytest.param("1" * 5_000_000, "limit", id="long line"),
         pytest.param("1," * 60_000, "limit", id="many columns"),
     ],
@@ -188,7 +185,7 @@ def test_late_fault(save, row, message):
 
 def test_late_point_between_semicolons(save):
     start = "a;b\n" + "1;2\n" * 100_000
-    with pytest.raises(ValueError, match=r"line 100002.*'1.200'.*--decimal"):
+    with pytest.raises(ValueError, match=r"line 100002.*'1.200'.*decimal"):
         read(save(start + "1.200;2\n"))
     assert read(save(start + "1.200;2,5\n")).iloc[-1].tolist() == [1200, 2.5]
     assert read(save(start + "1.200;2.5\n")).iloc[-1].tolist() == [1.2, 2.5]
@@ -250,7 +247,7 @@ def test_workbook(tmp_path, save):
     assert_holds(read(path), CITIES)
     with pd.ExcelWriter(path, mode="a") as book:
         pd.DataFrame(AB).to_excel(book, sheet_name="more", index=False)
-    with pytest.raises(ValueError, match=r"'cities', 'more'.*--sheet"):
+    with pytest.raises(ValueError, match=r"'cities', 'more'.*sheet="):
         read(path)
     assert_holds(read(path, sheet="More"), AB)
     assert_holds(read(path, sheet=1), CITIES)
@@ -306,14 +303,14 @@ def test_any_text_gives_a_table_or_our_own_error(save):
 
 
 @pytest.mark.parametrize("rows", [*range(40, 50)])
-@pytest.mark.parametrize("label", ["", "Total"])
-def test_totals_are_found_wherever_the_chunks_end(save, small_blocks, rows, label):
+def test_totals_are_found_wherever_the_chunks_end(save, small_blocks, rows):
     body = "n,a,b\n" + "".join(f"r{i % 3},{i},{i % 7 or ''}\n" for i in range(rows))
     a, b = sum(range(rows)), sum(i % 7 for i in range(rows))
     assert len(read(save(f"{body},{a},{b + 1}\n"))) == rows + 1
+    assert len(read(save(f"{body}Total,{a},{b}\n"))) == rows
     for reader in (read, fit):
         with pytest.raises(ValueError, match=f"line {rows + 2}.*totals"):
-            reader(save(f"{body}{label},{a},{b}\n"))
+            reader(save(f"{body},{a},{b}\n"))
 
 
 @pytest.mark.parametrize("rows", [*range(40, 50)])

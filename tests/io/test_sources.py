@@ -50,8 +50,8 @@ def test_a_wrong_format_is_named(save, name, kind, content):
 def test_stata_numbers_with_one_label_are_no_category(tmp_path):
     table = pd.DataFrame({"age": [20, 30, 99, 40, 50], "y": [2, 3, 0, 4, 5]})
     table.to_stata(path := tmp_path / "survey.dta", write_index=False, value_labels={"age": {99: "refused"}})
-    with pytest.raises(ValueError, match="row 3, column 'age': 'refused'"):
-        gw.fit(path)
+    assert gw.read(path)["age"].tolist() == [20, 30, 99, 40, 50]
+    assert gw.fit(path, missing=99).weights == pytest.approx([0.1])
 
 
 def test_streams_and_records():
@@ -105,7 +105,7 @@ def test_a_fault_names_its_file(save):
         with pytest.raises(ValueError, match=r"'good.csv'.*no column 'note'"):
             gw.fit(files, "y")
         assert_right(files, drop="note")
-    for row, message in (("a,oops,3", "'oops'"), ("a,1,2,3", "more cells"), ("Total,3,3", "totals")):
+    for row, message in (("a,oops,3", "'oops'"), ("a,1,2,3", "more cells"), ("Total,5,9", "totals")):
         with pytest.raises(ValueError, match=f"'bad.csv'.* line 5.*{message}"):
             gw.fit([save(f"kind,x,y\na,1,2\nb,2,1\nb,3,1\n{row}\n", "bad.csv"), good])
 

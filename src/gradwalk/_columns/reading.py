@@ -10,12 +10,12 @@ import pyarrow as pa
 from .._io import arrow
 from .._io.arrow import pc
 from .._io.cells import Kind
-from .._io.frames import HEADLESS
+from .._io.frames import HEADLESS, NOTES
 from .._io.options import ReadingOptions
 from .._io.sources import Paths, open_table, scan
 from .._io.table import Chunk, Wanted
 from .._io.totals import map_without_totals
-from .batch import Batch, Rules, load
+from .batch import Batch, Rules, load, to_text
 from .encoder import numbers
 from .profile import Contents, Profile
 from .recipe import Input
@@ -41,14 +41,16 @@ def read(path: Paths, **reading: Unpack[ReadingOptions]) -> pd.DataFrame:
         raw = [chunks[at].column(position) for at in filled]
         if key in profile.columns and profile.columns[key].texts and not profile.columns[key].declared:
             contents = Contents(key, profile.columns[key], profile, Rules())
-            columns[position] = _from_text(key, contents, [batches[at] for at in filled])
+            columns[position] = _from_text(key, contents, [batches[at] for at in filled], raw)
         else:
             columns[position] = _as_typed(raw)
     frame = pd.DataFrame(columns, copy=False)
     frame.columns = pd.Index(table.names)
     if table.headless:
         frame.attrs[HEADLESS] = True
-    return frame
+    if table.findings.notes:
+        frame.attrs[NOTES] = tuple(table.findings.notes)
+    return frame.set_index([*dict.fromkeys(table.index)]) if table.index else frame
 
 
 def _as_typed(pieces: list[Any]) -> Any:
@@ -58,8 +60,9 @@ def _as_typed(pieces: list[Any]) -> Any:
         values = np.concatenate(list(map(arrow.to_numpy, pieces)))
         whole = all(not isinstance(piece, np.ndarray) and not pa.types.is_floating(piece.type) for piece in pieces)
         if whole and values.dtype.kind == "f" and (np.abs(values) >= 2**53).any():  # floats would merge long ids
-            exact = pa.chunked_array([piece.cast(pa.int64()) for piece in pieces])
-            return exact.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+            kind = pa.uint64() if any(piece.type == pa.uint64() for piece in pieces) else pa.int64()
+            exact = pa.chunked_array([piece.cast(kind) for piece in pieces])
+            return exact.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get)
         return values
     series = [pd.Series(piece) if isinstance(piece, np.ndarray) else piece.to_pandas() for piece in pieces]
     if all(isinstance(each.dtype, pd.CategoricalDtype) for each in series):
@@ -67,7 +70,7 @@ def _as_typed(pieces: list[Any]) -> Any:
     return pd.concat(series, ignore_index=True)
 
 
-def _from_text(key: str, contents: Contents, batches: list[Batch]) -> Any:
+def _from_text(key: str, contents: Contents, batches: list[Batch], raw: list[arrow.RawColumn]) -> Any:
     words = contents.by_kind[Kind.WORD] + contents.by_kind[Kind.QUANTITY]
     truths = contents.filled and contents.by_kind[Kind.TRUTH] == contents.filled
     has_unit = contents.by_kind[Kind.QUANTITY] == contents.filled > 0  # it stays text, which keeps the unit
@@ -79,8 +82,7 @@ def _from_text(key: str, contents: Contents, batches: list[Batch]) -> Any:
         if not (np.abs(values) >= 2**53).any() or contents.unit or contents.decimal == ",":
             return values
     pieces = []
-    for batch in batches:
-        text = batch.text(key)
+    for text in map(to_text, raw):  # a date that one file has typed is written as the others write it
         cells = pc.utf8_trim_whitespace(as_texts(text.cells))
         cells = pc.if_else(arrow.from_numpy(are_blank(cells)), None, cells)
         pieces.append(cells if text.codes is None else pick(cells, text.codes))

@@ -25,32 +25,15 @@ class _Compute:
 
 
 pc = _Compute()
+_FLOATS = (pa.float64(), pa.float32())
 
 
 def is_numeric(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind))
+    return bool(pa.types.is_integer(kind) or kind in _FLOATS)
 
 
 def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
-
-
-def simplified(array: Any) -> RawColumn:
-    """One Arrow array, of one of the types that a column may have."""
-    if isinstance(array, pa.ChunkedArray):
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    kind = array.type
-    if is_numeric(kind) or is_text(kind) or kind in (pa.bool_(), pa.null()):
-        return array
-    if pa.types.is_dictionary(kind):
-        return pa.DictionaryArray.from_arrays(array.indices, simplified(array.dictionary), ordered=kind.ordered)
-    if pa.types.is_decimal(kind):  # through text, which rounds correctly
-        return array.cast(pa.string()).cast(pa.float64())
-    if kind == pa.string_view() or pa.types.is_time(kind):
-        return array.cast(pa.large_string())
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_duration(kind):
-        return array
-    return from_texts([None if cell is None else str(cell) for cell in array.to_pylist()])  # lists, say
 
 
 def to_numpy(column: RawColumn) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator, Set
 from dataclasses import replace
 from functools import partial
@@ -12,15 +13,31 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
+from .._plain.spelling import option
 from .arrow import RawColumn, pc, to_numpy
-from .cells import MISSING_WORDS
-from .dialect import FEWEST_LINES, Dialect, find_dialect, with_decimal
+from .cells import MARK_VOTES, MISSING_WORDS
+from .dialect import FEWEST_LINES, Dialect, find_dialect
+from .header import SAMPLE_LINES
 from .limits import MAX_LINE
-from .lines import Filled, ReadLines, TextBlock, blocks, normalized, padded, pass_over, without_blank_lines
+from .lines import (
+    Filled,
+    ReadLines,
+    TextBlock,
+    before,
+    blocks,
+    count_bytes,
+    last_rows,
+    normalized,
+    padded,
+    pass_over,
+    without_blank_lines,
+)
+from .margins import Margin, describe
+from .marks import IN_DOUBT, SHORT_WHOLE, DecimalMark
 from .names import show
 from .options import ReadingOptions
-from .separators import ONE_COLUMN, SPACES, WIDE_SPACES, Record
-from .table import Chunk, Expected, Places, Table, Wanted
+from .separators import COMMA, ONE_COLUMN, SPACES, WIDE_SPACES, Record
+from .table import Cell, Chunk, Expected, Findings, Places, Table, Wanted
 from .totals import refuse_second_table
 from .wide import matrix_chunk, split_cells
 
@@ -32,6 +49,8 @@ WIDE_BLOCKS = 4  # times as large, for thousands of columns, so that a block sti
 
 # Arrow reads -NaN as a number anyway, and would look up every negative one in a list that held it.
 _MISSING = [word for word in ("", *MISSING_WORDS, "na", "n/a", "nan", "null") if word != "-NaN"]
+# A mark between digits, but not in a date or a time. The pattern starts with the mark, which is quickly found.
+_IN_NUMBER = rb"%b(?<=\d.)(?<![.:]\d\d.)(?<!\.\d.)\d++(?!\.\d)"
 _PARSED_TYPES = {pa.float64(), pa.int64(), pa.string(), pa.null()}
 
 
@@ -47,18 +66,72 @@ def csv_table(read: ReadLines, options: ReadingOptions, expected: Expected, adva
     body = b"".join(start.split(b"\n", above)[above:])
     size = BLOCK_BYTES * (WIDE_BLOCKS if heading.width > 10 * WIDE else 1)
 
+    findings = Findings()
+    mark = DecimalMark(dialect.decimal, expected.decimal, dialect.separator, findings)
+
     def pieces(wanted: Wanted) -> Iterator[Callable[[], Chunk]]:
-        for block in blocks(partial(read, size), body, heading.first_line, dialect.separator):
-            yield partial(_chunk, dialect, block, wanted)
+        for block in blocks(read, size, body, heading.first_line, dialect.separator):
+            if block.last:
+                below = _rows_below(dialect, block, expected)
+                findings.notes += describe([*heading.passed, *below], "line")
+                block = before(block, below[0].line) if below else block
+            if not mark.shown:
+                mark.observe(_telling_cells(dialect, block, mark))
+            if block.last:
+                mark.finish()
+            yield partial(_chunk, replace(dialect, decimal=mark.current), block, wanted)
             advance()
 
-    return Table(heading.names, pieces, heading.headless, brief=len(start) < FIRST_READ // 2)
+    return Table(heading.names, pieces, heading.headless, brief=len(start) < FIRST_READ // 2, findings=findings)
+
+
+def _rows_below(dialect: Dialect, block: TextBlock, expected: Expected) -> list[Record]:
+    """The notes and totals at the end of the last block. Most files end in data, which their last row shows."""
+    size = 1
+    while True:
+        rows = last_rows(block, dialect.separator, size)
+        margin = Margin(rows, dialect.heading.numeric, expected)
+        if not dialect.heading.numeric or (rows and margin.is_data(rows[-1])):
+            return []
+        if size >= min(len(block.data), FIRST_READ) or sum(map(margin.is_data, rows)) >= SAMPLE_LINES:
+            return margin.passed_over()
+        size = max(4 * size, 1 << 12)
+
+
+def _telling_cells(dialect: Dialect, block: TextBlock, mark: DecimalMark) -> list[Cell]:
+    """Some cells of each column that show the decimal mark, and the first like 1.200 and like 950."""
+    heading, data = dialect.heading, block.data
+    signs = [b"."] if dialect.separator == COMMA else [b".", b","]
+    if mark.doubts and b"," not in signs and count_bytes(data, ord(".")) == len(mark.doubts) * len(block.lines):
+        return []  # the same columns have a point in every row, and the others none
+    if not (mark.doubts or any(sign in data and re.search(_IN_NUMBER % re.escape(sign), data) for sign in signs)):
+        first = next(dialect.separator.rows(data[: data.find(b"\n") + 1].decode())).cells
+        return [
+            Cell(name, "", first[i])
+            for name, i in zip(heading.names, heading.positions, strict=True)
+            if i < len(first) and first[i].isdecimal()
+        ]
+    columns = {i for i, position in enumerate(heading.positions) if position in dialect.amounts}
+    chunk, lines = _rows(dialect, block, Wanted(columns, set(range(len(heading.names))) - columns))
+    cells = []
+    for i in sorted(columns):
+        name, column = heading.names[i], chunk.column(i)
+        if isinstance(column, np.ndarray) or column.type != pa.string():
+            continue
+        marked, doubtful, whole = (
+            to_numpy(pc.match_substring_regex(column, pattern)) == 1 for pattern in ("[.,][0-9]", IN_DOUBT, SHORT_WHOLE)
+        )
+        rows = [
+            *np.flatnonzero(marked & ~doubtful)[:MARK_VOTES],
+            *np.flatnonzero(doubtful)[:1],
+            *np.flatnonzero(whole)[:1],
+        ]
+        cells += [Cell(name, Places(lines, "line").cell(row, name), column[row].as_py().strip()) for row in rows]
+    return cells
 
 
 def _chunk(dialect: Dialect, block: TextBlock, wanted: Wanted) -> Chunk:
-    dialect = with_decimal(dialect, block.data, block.lines.start)
-    unread = wanted.unread - ({0} if block.last else set())  # the first column may label a row of totals
-    chunk, lines = _rows(dialect, block, replace(wanted, unread=unread))
+    chunk, lines = _rows(dialect, block, wanted)
     chunk = replace(chunk, places=Places(lines, "line"), decimal=dialect.decimal, ends_sheet=block.last, typed=False)
     refuse_second_table(chunk, dialect.heading)
     return chunk
@@ -176,6 +249,6 @@ def _mended_rows(dialect: Dialect, filled: Filled, empty_rows: bool) -> Iterator
             raise ValueError(
                 f"line {lines[index]}, {show(text)}, has {'more' if extra else 'fewer'} cells than the table's"
                 f" {len(heading.names) + heading.row_names} columns; mend the line, or give the right separator with"
-                f" sep= / --sep{'. If a second table starts here, give it a file of its own' * after_blank}"
+                f" {option('sep')}{'. If a second table starts here, give it a file of its own' * after_blank}"
             )
         yield Record(lines[index], (cells + [""] * width)[:width])

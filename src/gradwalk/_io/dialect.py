@@ -1,15 +1,16 @@
 """The dialect of a text file: try every separator on its first lines, and keep the one that explains most."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from .._plain.spelling import option
 from . import separators
 from .cells import amount, decimal_mark, is_missing, is_number
 from .header import SAMPLE_LINES, Heading, Sample
 from .limits import MAX_COLUMNS
 from .names import show
 from .options import ReadingOptions
-from .separators import COMMA, DELIMITERS, ONE_COLUMN, SEMICOLON, SPACES, WIDE_SPACES, Separator
+from .separators import COMMA, DELIMITERS, ONE_COLUMN, SPACES, WIDE_SPACES, Separator
 from .table import Expected
 
 # Long lines end the sample early, so that it still costs only milliseconds.
@@ -17,6 +18,7 @@ SAMPLE_CHARACTERS, FEWEST_LINES = 30_000, 12
 LONG_CODE = 19  # digits that an integer may not hold, and that a float would round
 
 _PLAIN_NAME = re.compile(r"[A-Za-z]\w*(?:[ .-]\w+)*", re.ASCII).fullmatch
+_PLAIN_POINT = re.compile(r"\.(?!\d{3}\b)|\b0\.|\d{4}\.").search  # one that cannot group thousands
 _LIBSVM = re.compile(r"[-+.,\deE]+(?:[ \t]+(?:\d+|qid):[-+.\deE]+)+[ \t]*(?:#.*)?").fullmatch
 _DELIMITED_QUOTES = re.compile(r'^"[^"\n]*"[,;\t|]', re.MULTILINE).search
 _CLOCKS = re.compile(r"\S+(?:\s+\d\d?:[0-5]\d(?:\.\d+)?)+\s*").fullmatch
@@ -26,10 +28,11 @@ _CLOCKS = re.compile(r"\S+(?:\s+\d\d?:[0-5]\d(?:\.\d+)?)+\s*").fullmatch
 class Dialect:
     separator: Separator
     heading: Heading
-    decimal: str | None  # None while no number has shown it
+    decimal: str | None  # None unless it is given, or the first lines show it
     textual: frozenset[int]  # cells of a row that held more than numbers and missing values
     numeric: frozenset[int]  # cells of a row that held a number
     usual_width: int  # rows may all leave out the last columns
+    amounts: frozenset[int]  # cells of a row that may show the decimal mark: all but those that held only words
 
 
 def find_dialect(start: str, line: int, options: ReadingOptions, expected: Expected) -> Dialect:
@@ -61,13 +64,16 @@ def find_dialect(start: str, line: int, options: ReadingOptions, expected: Expec
     if separator == ONE_COLUMN and not (options.get("decimal") or expected.names):
         _refuse_doubtful_column(sample)
     heading = sample.heading()
-    body = [(row.cells, sample.numbers[row.line]) for row in sample.body]
+    body = [(row.cells, sample.numbers[row.line]) for row in sample.data]
     numeric = frozenset(i for _, numbers in body for i in numbers)
     others = [(i, cell) for cells, numbers in body for i, cell in enumerate(cells) if cell and i not in numbers]
     textual = frozenset(i for i, cell in others if not (is_missing(cell) and i in numeric))
     textual |= {i for cells, numbers in body for i in numbers if len(cells[i]) >= LONG_CODE and cells[i].isdecimal()}
-    decimal = options.get("decimal") or _decimal(separator, sample)
-    return Dialect(separator, heading, decimal, textual, numeric, sample.width)
+    wordy = {i for i, cell in others if not is_missing(cell)} - numeric
+    wordy -= {i for i, cell in others if amount(cell, ".") or amount(cell, ",")}
+    in_numbers = (cell for cells, _ in body for i, cell in enumerate(cells) if i in sample.numeric)
+    decimal = options.get("decimal") or decimal_mark(in_numbers)
+    return Dialect(separator, heading, decimal, textual, numeric, sample.width, frozenset(heading.positions) - wordy)
 
 
 def _plain_names(text: str) -> list[str]:
@@ -85,7 +91,8 @@ def _plain(text: str, line: int) -> Dialect | None:
     if not re.fullmatch(rf"(?:{number}(?:,{number}){{{width - 1}}}\n)++", body):
         return None
     heading = Heading(names, [*range(width)], width, False, False, line + 1, frozenset(range(width)))
-    return Dialect(COMMA, heading, ".", frozenset(), heading.numeric, width)
+    decimal = "." if _PLAIN_POINT(body) else None
+    return Dialect(COMMA, heading, decimal, frozenset(), heading.numeric, width, heading.numeric)
 
 
 def _refuse_libsvm(text: str) -> None:
@@ -97,21 +104,15 @@ def _refuse_libsvm(text: str) -> None:
         )
 
 
-def with_decimal(dialect: Dialect, data: bytes, line: int) -> Dialect:
-    """The dialect for a chunk, where 1.234 may appear between semicolons after a sample of whole numbers."""
-    if dialect.decimal or dialect.separator != SEMICOLON or not (found := re.search(rb"\.\d{3}(?!\d)", data)):
-        return dialect
-    start = data.rfind(b"\n", 0, found.start()) + 1
-    rows = SEMICOLON.rows(_first_lines(data[start:].decode()), line + data.count(b"\n", 0, start))
-    return replace(dialect, decimal=_decimal(SEMICOLON, Sample(rows, False, Expected())))
-
-
 def _first_lines(text: str) -> str:
-    end = len(text) - len(text.lstrip("\n"))
-    for count in range(SAMPLE_LINES):
-        if end == len(text) or (count >= FEWEST_LINES and end > SAMPLE_CHARACTERS):
+    """The sample. Line breaks inside quotes, as a survey's questions have, do not count among its fewest lines."""
+    end, rows, quotes = len(text) - len(text.lstrip("\n")), 0, 0
+    for _ in range(SAMPLE_LINES):
+        if end == len(text) or (rows >= FEWEST_LINES and end > SAMPLE_CHARACTERS):
             break
-        end = text.find("\n", end) + 1 or len(text)
+        start, end = end, text.find("\n", end) + 1 or len(text)
+        quotes += text.count('"', start, end)
+        rows += quotes % 2 == 0
     return text[:end].removesuffix("\n") + "\n"
 
 
@@ -142,28 +143,8 @@ def _refuse_doubtful_column(sample: Sample) -> None:
     if sample.numeric and (body := sample.body):
         for rival in (COMMA, SPACES):
             if 2 * sum(len(rival.split(row.text)) > 1 for row in body) > len(body):
+                mark = decimal_mark(row.text for row in body) or "."
                 raise ValueError(
                     f"line {body[-1].line}, {show(body[-1].text)}, could be one number or several;"
-                    f' for several give sep="{rival.mark}" / --sep, and for one give decimal= / --decimal'
+                    f" for several give {option('sep', rival.mark)}, and for one give {option('decimal', mark)}"
                 )
-
-
-def _decimal(separator: Separator, sample: Sample) -> str | None:
-    marked = [
-        (row.line, cell)
-        for row in sample.body
-        for i, cell in enumerate(row.cells)
-        if i in sample.numeric and ("." in cell or "," in cell)
-    ]
-    if mark := decimal_mark(cell for _, cell in marked):
-        return mark
-    if separator == COMMA:
-        return "."
-    for line, cell in marked:
-        # Semicolons come from places where a point may well group thousands.
-        if separator == SEMICOLON and "." in cell and amount(cell, ".") and amount(cell, ","):
-            raise ValueError(
-                f"line {line}: the point in {show(cell)} could mark decimals or thousands;"
-                ' give the decimal mark with decimal="." or decimal="," / --decimal'
-            )
-    return None

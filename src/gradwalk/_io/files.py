@@ -11,8 +11,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, BinaryIO
 
 from .._runtime.progress import Progress
+from .._plain.spelling import option
 from .csv import csv_table
-from .formats import feather_table, json_lines_table, parquet_table, stata_table
+from .formats import ipc_table, json_lines_table, parquet_table, starts_with, stata_table
 from .lines import line_reader
 from .names import show
 from .options import ReadingOptions
@@ -21,9 +22,10 @@ from .table import Expected, Table
 PEEKED = 1 << 16  # bytes that show whether a file is text, and how its lines end
 _DECOMPRESS: dict[str, Callable[[BinaryIO], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SIGNATURES = {b"PAR1\x15": ".parquet", b"ARROW1\0": ".arrow", b"\xff\xff\xff\xff": ".arrows"}
 _TYPED = {
     **dict.fromkeys((".parquet", ".pq"), parquet_table),
-    **dict.fromkeys((".feather", ".arrow"), feather_table),
+    **dict.fromkeys((".feather", ".arrow", ".arrows", ".ipc"), ipc_table),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), json_lines_table),
     ".dta": stata_table,
 }
@@ -42,6 +44,7 @@ def open_file(path: str, options: ReadingOptions, expected: Expected, progress: 
         advance = _progress(raw, stack) if progress else lambda: None
         ending, compression = endings(path)
         file = stack.enter_context(_DECOMPRESS[compression](raw)) if compression else raw
+        ending = next((known for start, known in _SIGNATURES.items() if starts_with(file, start)), ending)
         if ending == ".zip":
             raise ValueError(f"{show(os.path.basename(path))} is a zip archive; unpack the table in it first")
         if ending in _WORKBOOKS:
@@ -49,11 +52,11 @@ def open_file(path: str, options: ReadingOptions, expected: Expected, progress: 
 
             yield workbook_table(file, options, expected)
         elif options.get("sheet") is not None:
-            raise ValueError("sheet= / --sheet is for workbooks, and this file is not one")
+            raise ValueError(f"{option('sheet')} is for workbooks, and this file is not one")
         elif ending not in _TYPED:
             yield csv_table(line_reader(file, options.get("encoding") or "utf-8", stack), options, expected, advance)
         elif options.get("skip"):
-            raise ValueError("skip= / --skip is for text files and workbooks, and this file is neither")
+            raise ValueError(f"{option('skip')} is for text files and workbooks, and this file is neither")
         else:
             yield _TYPED[ending](file, advance)
 
@@ -66,7 +69,7 @@ def naming_faults(path: str, options: ReadingOptions) -> Iterator[None]:
     except UnicodeError:
         raise ValueError(
             f"{show(os.path.basename(path))} is not {options.get('encoding') or 'utf-8'} text; give its encoding"
-            ' with encoding= / --encoding, such as "cp1252" (Excel on Windows) or "utf-16"'
+            f", such as {option('encoding', 'cp1252')} (Excel on Windows) or {option('encoding', 'utf-16')}"
         ) from None
     except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
         raise ValueError(f"{show(os.path.basename(path))} cannot be decompressed: {error}") from None

@@ -1,12 +1,11 @@
-"""Data in memory as a table: a pandas frame, a dict of columns, a list of dicts, or any Arrow stream."""
+"""Data in memory as a table: a pandas frame, a dict of columns, a list of dicts, or a Polars or Arrow frame."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
 from decimal import Decimal
-from functools import partial
 from numbers import Real
 from types import NoneType
 from typing import Any
@@ -16,14 +15,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._runtime.cached import cached_property
-from .arrow import RawColumn, from_texts, is_numeric, simplified, to_numpy
+from .arrow import RawColumn, from_numpy, from_texts, is_numeric, to_numpy
 from .cells import decimal_mark, spell
 from .names import numbered, show
-from .table import Chunk, Places, Table, Wanted
+from .streams import column_order
+from .table import Chunk, Places, Table
+from .types import simplified, unusable
 
 HEADLESS = "gradwalk.headless"  # in the `attrs` of a frame that was read from a file with no header
-STREAM_CELLS = 500_000  # in a chunk of a stream: more spreads the cost of each chunk, and takes more memory
-FEWEST_ROWS = 500  # in a chunk of a wide stream, where each column of each chunk has a cost
+NOTES = "gradwalk.notes"  # there too: which rows of the file were passed over
 SMALL_CELLS = 2000  # in a frame that pandas converts whole sooner than it picks columns from it
 
 
@@ -73,16 +73,19 @@ def in_one_array(frame: Any, positions: Sequence[int]) -> bool:
 
 @dataclass(frozen=True)
 class ListChunk(Chunk):
-    """Its cells are a list of columns."""
+    """Its cells are a list of columns. An unusable one is an error, to be raised if it is asked for."""
 
     def column(self, position: int) -> RawColumn:
-        return self.cells[position]
+        if isinstance(column := self.cells[position], ValueError):
+            raise column
+        return column
 
     def numeric(self) -> list[int]:
         return [
             position
             for position, column in enumerate(self.cells)
-            if (column.dtype.kind in "fiu" if isinstance(column, np.ndarray) else is_numeric(column.type))
+            if not isinstance(column, ValueError)
+            and (column.dtype.kind in "fiu" if isinstance(column, np.ndarray) else is_numeric(column.type))
         ]
 
     def matrix(self, positions: Sequence[int]) -> NDArray[Any]:
@@ -90,36 +93,49 @@ class ListChunk(Chunk):
 
 
 def frame_table(data: Any) -> Table:
+    """The table of anything that is in memory."""
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(data, pandas.Series | pandas.DataFrame):
         return _pandas_table(data)
     if isinstance(data, Mapping):
         return _dict_table(data)
     if is_records(data):
-        names = dict.fromkeys(name for row in data for name in row)
-        return _dict_table({name: [row.get(name) for row in data] for name in names})
+        return records_table(data)
     if type(data).__module__.startswith("polars"):
         if hasattr(data, "to_frame"):
             name = data.name or "x1"
             return _whole([name], ListChunk([to_column(data, name)], Places(range(len(data)))), not data.name)
         data = _from_polars(data.lazy().collect())
     if isinstance(data, pa.Table | pa.RecordBatch):
-        data = data.select(data_positions(data.schema))
-        return _whole(data.schema.names, Chunk(data, Places(range(len(data)))))
-    if hasattr(data, "__arrow_c_stream__"):
-        reader = pa.RecordBatchReader.from_stream(data)
-        return stream_table(reader.schema, lambda _: reader, first_row=0)
+        positions, index = column_order(data.schema)
+        data = data.select(positions)
+        return replace(_whole(data.schema.names, Chunk(data, Places(range(len(data))))), index=index)
     if hasattr(data, "to_pandas"):
         return frame_table(data.to_pandas())
+    if hasattr(data, "fetchall"):
+        raise ValueError(
+            "a database cursor is not a table; pass pandas.read_sql(query, connection), or the cursor's Arrow table"
+            " if its driver gives one"
+        )
     raise ValueError(f"a table is a path, a data frame or a dict of columns, not a {type(data).__name__}")
 
 
 def _from_polars(frame: Any) -> pa.Table:
-    """A Categorical, unlike an Enum, declares no order: its levels come as they first appeared. So they are sorted."""
+    """The frame in Arrow. Types that Arrow lacks become text, and a Categorical's levels are sorted."""
     polars = sys.modules["polars"]
-    unordered = [name for name, dtype in frame.schema.items() if dtype == polars.Categorical]
-    levels = {name: frame[name].unique().drop_nulls().cast(polars.String).sort() for name in unordered}
-    return frame.cast({name: polars.Enum(each) for name, each in levels.items()}).to_arrow()
+    for name, dtype in frame.schema.items():
+        if dtype == polars.Categorical:  # its levels may be shared with other frames
+            frame = frame.cast({name: polars.Enum(frame[name].unique().drop_nulls().cast(polars.String).sort())})
+        elif "Int128" in str(dtype) or dtype == polars.Object:
+            cells = [None if cell is None else as_text(cell) for cell in frame[name].to_list()]
+            frame = frame.with_columns(polars.Series(name, cells, polars.String))
+    return frame.to_arrow()
+
+
+def records_table(records: Sequence[Mapping[Any, Any]], first_row: int = 0) -> Table:
+    """The table of a list of dicts. A name that a dict lacks is a missing value."""
+    names = dict.fromkeys(name for row in records for name in row)
+    return _dict_table({name: [row.get(name) for row in records] for name in names}, first_row)
 
 
 def is_records(data: Any) -> bool:
@@ -137,11 +153,13 @@ def _pandas_table(frame: Any) -> Table:
         frame.attrs[HEADLESS] = unnamed
     names = list(map(str, frame.columns.tolist()))
     headless = bool(frame.attrs.get(HEADLESS)) and names == numbered(len(names))
-    return _whole(names, PandasChunk(frame, Places(frame.index)), headless)
+    table = _whole(names, PandasChunk(frame, Places(frame.index)), headless)
+    table.findings.notes += frame.attrs.get(NOTES, ())
+    return table
 
 
-def _dict_table(data: Mapping[Any, Any]) -> Table:
-    """A single value stands for every row."""
+def _dict_table(data: Mapping[Any, Any], first_row: int = 0) -> Table:
+    """The table of a dict of columns. A single value stands for every row."""
     if any(hasattr(values, "reindex") or isinstance(values, Mapping) for values in data.values()):
         import pandas as pd
 
@@ -151,44 +169,17 @@ def _dict_table(data: Mapping[Any, Any]) -> Table:
     for name, size in sizes.items():
         if size != rows:
             raise ValueError(f"column {show(name)} has {size:,} values, but another has {rows:,}")
-    columns = [to_column(values if name in sizes else [values] * rows, name) for name, values in data.items()]
-    return _whole(list(map(str, data)), ListChunk(columns, Places(range(rows))))
+    columns = []
+    for name, values in data.items():
+        try:
+            columns.append(to_column(values if name in sizes else [values] * rows, name))
+        except ValueError as error:
+            columns.append(error)
+    return _whole(list(map(str, data)), ListChunk(columns, Places(range(first_row, first_row + rows))))
 
 
 def _is_sequence(values: Any) -> bool:
     return hasattr(values, "__len__") and not isinstance(values, str | bytes) and getattr(values, "ndim", 1) > 0
-
-
-def data_positions(schema: pa.Schema) -> list[int]:
-    """The columns that are not a saved pandas index."""
-    saved = (schema.pandas_metadata or {}).get("index_columns", ())
-    return [position for position, name in enumerate(schema.names) if name not in saved]
-
-
-def chunk_rows(columns: int) -> int:
-    return max(STREAM_CELLS // max(columns, 1), FEWEST_ROWS)
-
-
-def stream_table(schema: pa.Schema, batches: Callable[[Wanted], Iterable[Any]], first_row: int = 1) -> Table:
-    """A table from Arrow record batches of any size."""
-    positions = data_positions(schema)
-    size = chunk_rows(len(positions))
-
-    def pieces(wanted: Wanted) -> Iterator[Callable[[], Chunk]]:
-        row = first_row
-        for batch in batches(wanted):
-            columns = batch if len(positions) == len(schema) else batch.select(positions)
-            for start in range(0, len(batch), size):
-                part = columns if len(batch) <= size else columns.slice(start, size)
-                yield partial(Chunk, part, Places(range(row, row + len(part))))
-                row += len(part)
-        if row == first_row:
-            empty = [pa.nulls(0, schema.field(position).type) for position in positions]
-            yield partial(Chunk, pa.RecordBatch.from_arrays(empty, names), Places(range(0)))
-
-    every_name = schema.names
-    names = [every_name[position] for position in positions]
-    return Table(names, pieces)
 
 
 def to_column(values: Any, name: object, decimal: str | None = None) -> RawColumn:
@@ -196,17 +187,15 @@ def to_column(values: Any, name: object, decimal: str | None = None) -> RawColum
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype):
         if dtype.kind == "c":
-            raise ValueError(f"column {show(name)} holds complex numbers; leave it out with drop= / --drop")
+            raise unusable(name, "complex numbers")
         if values.ndim != 1:
             raise ValueError(f"column {show(name)} must have one value a row, not the shape {values.shape}")
         if dtype.kind in "biuf":
-            if np.ma.isMaskedArray(values):
-                return np.ma.filled(values.astype(np.float64), np.nan)
-            return values if isinstance(values, np.ndarray) else values.to_numpy()
+            return _numbers(values)
     if isinstance(values, pa.Array | pa.ChunkedArray):
-        return simplified(values)
+        return simplified(values, pa.field(str(name), values.type))
     if hasattr(values, "to_arrow"):
-        return simplified(values.to_arrow())
+        return to_column(_from_polars(values.to_frame("values")).column(0), name)
     if str(dtype) == "category":
         declared = getattr(values, "array", values)
         codes = pa.array(declared.codes, mask=declared.codes < 0)
@@ -218,9 +207,20 @@ def to_column(values: Any, name: object, decimal: str | None = None) -> RawColum
             return from_texts(values)
         if kinds <= {float, NoneType}:
             return np.array(values, np.float64)
-        if kinds <= {int, float} and (numbers := np.array(values)).dtype.kind in "if":
-            return numbers
+        if kinds <= {int, float}:
+            numbers = np.array(values)
+            exact = numbers.dtype.kind == "f" and not (np.abs(numbers) >= 2**53).any()
+            if exact or numbers.dtype.kind == "i":  # a float would round long codes
+                return numbers
     return _from_objects(values, decimal)
+
+
+def _numbers(values: Any) -> RawColumn:
+    """A NumPy or pandas vector of numbers or truths, in a form that Arrow and the kernels take."""
+    numbers = np.asarray(values)
+    if not numbers.dtype.isnative or numbers.dtype in (np.float16, np.longdouble):
+        numbers = numbers.astype(np.float64 if numbers.dtype.kind == "f" else numbers.dtype.newbyteorder("="))
+    return from_numpy(numbers, np.ma.getmaskarray(values)) if np.ma.isMaskedArray(values) else numbers
 
 
 def _from_objects(values: Any, decimal: str | None = None) -> RawColumn:
@@ -231,12 +231,12 @@ def _from_objects(values: Any, decimal: str | None = None) -> RawColumn:
         return to_column(np.asarray(values), "")
     if dtype == "object" and isinstance(next(iter(values), None), str):  # text is likely, and saves a pass to find out
         with suppress(pa.ArrowException, UnicodeError):
-            return simplified(pa.array(values, pa.large_string(), from_pandas=True))
+            return to_column(pa.array(values, pa.large_string(), from_pandas=True), "")
     # Left to itself, Arrow would take a number among dates for a date, and keep only the codes of periods.
     mixed = dtype == "object" and pd.api.types.infer_dtype(values).startswith(("mixed", "date"))
     if not (mixed or dtype.startswith(("period", "interval"))):
         with suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):
-            return simplified(pa.array(values, from_pandas=True))
+            return to_column(pa.array(values, from_pandas=True), "")
     cells = [None if pd.isna(cell) is True else cell for cell in values]
     kinds = set(map(type, cells)) - {NoneType}
     if len(kinds) == 1 and issubclass(kinds.pop(), date):
@@ -252,6 +252,8 @@ def as_text(cell: object, mark: str = ".") -> str:
         cell = cell / timedelta(days=1)
     if isinstance(cell, date | time):
         return cell.isoformat().removesuffix("T00:00:00")
+    if isinstance(cell, Decimal) and cell.is_finite() and cell == int(cell):
+        cell = int(cell)
     if isinstance(cell, Real | Decimal) and not isinstance(cell, int | np.integer):
         return spell(float(cell)).replace(".", mark)
     return str(cell)

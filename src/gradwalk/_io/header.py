@@ -10,20 +10,17 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from .._runtime.cached import cached_property
+from .._plain.spelling import option
 from .cells import is_missing, is_number
+from .margins import Margin, are_units
 from .names import key, show, tidy
-from .separators import COMMA, SEMICOLON, SPACES, TAB, WIDE_SPACES, Record
+from .separators import COMMA, SEMICOLON, SPACES, TAB, WIDE_SPACES, Record, tidied
 from .table import Expected
 
 _RULE = re.compile(r"[-=+|:_ \t]*[-=_]{3}[-=+|:_ \t]*")
 _COMMENT_MARK = re.compile(r"^# *(?! *of )(?=\w)")  # NumPy writes "# x,y", but "# of rooms" is a name
 _TAG = re.compile(r"#\w")
 _NOTE = re.compile(r"\W*\w+: ")
-_UNIT = re.compile(
-    r"[(\[].*|deg\w*|°.?|[-%$€£]|[kcmµ]?(?:m|g|s|l|n|v|a|w|pa|hz)|\w+/\w+|(?:day|hour|year|min|sec)s?"
-    r"|usd|eur|gbp|pp[mb]",
-    re.I,
-)
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
@@ -39,6 +36,7 @@ class Heading:
     headless: bool
     first_line: int  # of the data
     numeric: frozenset[int]  # the cells of a row that hold mostly numbers
+    passed: Sequence[Record] = ()  # the notes and totals between the names and the data
 
     @property
     def unnamed(self) -> set[int]:
@@ -50,8 +48,7 @@ class Sample:
     """The first rows of a file, divided into cells in one of the possible ways."""
 
     def __init__(self, rows: Iterable[Record], header: bool | None, expected: Expected, spaced: bool = False):
-        tidied = (Record(row.line, [tidy(cell) for cell in row.cells], row.text) for row in rows)
-        self.rows = [row for row in tidied if any(row.cells)]
+        self.rows = tidied(rows)
         self.header, self.expected, self.spaced = header, expected, spaced
         self.numbers = {row.line: {i for i, c in enumerate(row.cells) if is_number(c)} for row in self.rows}
 
@@ -89,10 +86,27 @@ class Sample:
             start -= 1
         return self.rows[start:]
 
+    @cached_property
+    def _passed(self) -> list[Record]:
+        """The rows between the header and the data."""
+        unit = "line" if self.rows[0].text else "row"
+        return Margin(self.body[::-1], self.numeric, self.expected, unit).passed_over() if self._header else []
+
+    @cached_property
+    def data(self) -> list[Record]:
+        """The body, from its first row of data to its last that holds a number."""
+        rows = self.body[len(self._passed) :]
+        last = max((at for at, row in enumerate(rows) if self._holds_numbers(row)), default=len(rows))
+        return rows[: last + 1]
+
+    def _holds_numbers(self, row: Record) -> bool:
+        return len(self.numbers[row.line] & self.numeric) >= max(len(self._words(row, self.numeric)), 1)
+
     def heading(self) -> Heading:
-        header, body = self._header, self.body
+        """The table's names, and where they and its data are."""
         if not self.rows:
             raise ValueError("the file is empty")
+        header, body = self._header, self.data
         filled = {i for row in body for i in _filled(row) if i < self.width}
         if not header:
             self._refuse_numbered_header()
@@ -106,20 +120,18 @@ class Sample:
         if short > 0:
             if short > 1 or not self._counts_rows(header):
                 raise ValueError(
-                    f"line {header.line} has {len(cells)} names, but the rows below have {len(cells) + short}"
-                    " cells; mend it, give sep= / --sep, or pass over it with header=False / --no-header or"
-                    " skip= / --skip"
+                    f"line {header.line} has {len(cells)} names, but the rows below have {len(cells) + short} cells;"
+                    f" mend it, give the right {option('sep')}, or pass over it with {option('skip', header.end)}"
+                    f" or {option('header', False)}"
                 )
             cells.insert(0, "")
         row_names = not cells[0] and 0 in filled and (short > 0 or self._labels_rows(cells))
         positions = [i for i, name in enumerate(cells) if (name or i in filled) and (i or not row_names)]
         names = [cells[i] or f"x{n}" for n, i in enumerate(positions, 1)]
-        skipped = [row for row in self.rows if row.line >= header.line][: -len(body) or None][-1]
-        first_line = skipped.line + skipped.text.count("\n") + 1
+        skipped = [row for row in self.rows if not body or row.line < body[0].line]
+        first_line = max(row.end for row in [header, *skipped]) + 1
         width = max(self.width, len(cells))
-        heading = Heading(names, positions, width, row_names, False, first_line, frozenset(self.numeric))
-        self._refuse_units(heading)
-        return heading
+        return Heading(names, positions, width, row_names, False, first_line, frozenset(self.numeric), self._passed)
 
     @cached_property
     def _first_data(self) -> int:
@@ -167,8 +179,8 @@ class Sample:
         for row in reversed(above):
             if not found:
                 found = row if self._is_heading(row) and (self.header or not self._is_scrap(row)) else None
-            elif row.line + 1 == found.line and self._is_heading(row) and self._outranks(row, found):
-                found = row  # what follows is a row of units, and will be refused as data
+            elif row.end + 1 == found.line and self._is_heading(row) and self._outranks(row, found):
+                found = row  # what follows is a row of units or a further header row
             else:
                 break
         candidates = filter(self._fits, [*above[-1:], first])
@@ -215,9 +227,9 @@ class Sample:
         return not _is_note(row) and self._spans(row) and len(self._words(row, columns)) > len(self.numbers[row.line])
 
     def _outranks(self, upper: Record, lower: Record) -> bool:
-        if self._fits(upper) and not self._is_comment(upper) and _are_units(lower):
+        if self._fits(upper) and not self._is_comment(upper) and are_units(lower.cells):
             return len(_filled(upper) | {0}) >= len(_filled(lower))
-        as_full = len(_filled(upper)) >= len(_filled(lower))
+        as_full = len({*upper.cells} - {""}) >= len({*lower.cells} - {""})
         return as_full and len(upper.cells) == len(lower.cells) and not self._is_comment(upper)
 
     def _respaced(self, row: Record) -> Record | None:
@@ -277,37 +289,22 @@ class Sample:
         if fractions[-1] or sum(fractions) > 1:
             raise ValueError(
                 f"line {first.line}, {show(first.text)}, could be column labels or data;"
-                " say which with header=True or False / --header yes or no"
-            )
-
-    def _refuse_units(self, heading: Heading) -> None:
-        """A row with no numbers, and words where they belong, right below the header."""
-        if not self.body or self.numbers[(row := self.body[0]).line]:
-            return
-        words = [i for i in sorted(self._words(row, self.numeric)) if i in heading.positions]
-        words = [i for i in words if row.cells[i] not in self.expected.missing]
-        words = [i for i in words if row.cells[i].strip("-–—")] or words[:1]  # dashes alone may be missing values
-        if len(words) > 1 or (words and _are_units(row)):
-            name = heading.names[heading.positions.index(words[0])]
-            raise ValueError(
-                f"line {row.line}, column {show(name)}: {show(row.cells[words[0]])} is in a row of units or of more"
-                " names, which is not data; delete that row, or start below it with skip= / --skip"
+                f" say which with {option('header', True)} or {option('header', False)}"
             )
 
     def _labels_rows(self, names: list[str]) -> bool:
         """Whether an unnamed first column is an index: whole numbers, or text that never repeats."""
-        labels = [row.cells[0] for row in self.body]
+        labels = [row.cells[0] for row in self.data]
         if 0 not in self.numeric:
             return _distinct(labels)
         if "x1" in self.expected.names.difference(names) and self._known(Record(0, names)):
             return False  # the model has it as a column
-        labels = [row.cells[0] for row in self.body if len(row.cells) > 1]  # and not a note below
         return all(label.removesuffix(".0").isdecimal() for label in labels)
 
     def _counts_rows(self, header: Record) -> bool:
         """Whether the first column is R's row names, for which its header has no cell."""
-        labels = [row.cells[0] for row in self.body]
-        quoted = all(row.text.lstrip().startswith('"') for row in self.body)
+        labels = [row.cells[0] for row in self.data]
+        quoted = all(row.text.lstrip().startswith('"') for row in self.data)
         counting = labels[0] in ("0", "1") and all(map(str.isdecimal, labels))
         rising = counting and all((len(a), a) < (len(b), b) for a, b in pairwise(labels))
         words = 0 not in self.numeric and (not self.spaced or header.text.startswith(" "))  # not "New York"
@@ -316,12 +313,6 @@ class Sample:
 
 def _filled(row: Record) -> set[int]:
     return {i for i, cell in enumerate(row.cells) if cell}
-
-
-def _are_units(row: Record) -> bool:
-    """Single letters alone are more likely names."""
-    cells = [cell for cell in row.cells if cell]
-    return all(map(_UNIT.fullmatch, cells)) and not all(len(cell) == 1 and cell.isalpha() for cell in cells)
 
 
 def _is_note(row: Record) -> bool:

@@ -40,7 +40,7 @@ class HeldTable:
                 as_arrow = from_numpy(rows)
                 cells = [each[rows] if isinstance(each, np.ndarray) else each.take(as_arrow) for each in chunk.cells]
                 places = Places(_labels_at(chunk.places.labels, rows), chunk.places.unit, chunk.places.file)
-                yield ListChunk(cells, places, chunk.decimal)
+                yield ListChunk(cells, places, chunk.decimal, typed=chunk.typed)
 
     @cached_property
     def _listed(self) -> list[Chunk]:
@@ -48,7 +48,10 @@ class HeldTable:
             return np.broadcast_to(np.int8(0), len(chunk)) if position in self._unread else chunk.column(position)
 
         positions = range(len(self.names))
-        return [ListChunk([column(each, at) for at in positions], each.places, each.decimal) for each in self.chunks]
+        return [
+            ListChunk([column(each, at) for at in positions], each.places, each.decimal, typed=each.typed)
+            for each in self.chunks
+        ]
 
     def _table(self, chunks: list[Chunk]) -> Table:
         pieces = [partial(chunks.__getitem__, at) for at in range(len(chunks))]

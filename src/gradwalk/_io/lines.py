@@ -11,13 +11,15 @@ from typing import BinaryIO, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .._plain.spelling import option
 from .limits import MAX_LINE
 from .names import show
-from .separators import Separator
+from .separators import Record, Separator, tidied
 
 NEWLINE, QUOTE, SPACE = b'\n" '
 _CONTROLS = bytes([*range(1, 9), *range(14, 26)])
 _CACHED = 1 << 18  # bytes to compare at a time, so that the result is still in the cache to be counted
+SCRAP = 1 << 18  # bytes
 _PADDING = b" \t\r\n,;"
 
 ReadLines: TypeAlias = Callable[[int], bytes]  # about so many bytes of UTF-8, up to the end of a line
@@ -42,7 +44,7 @@ def line_reader(file: BinaryIO, encoding: str, stack: ExitStack) -> ReadLines:
     try:
         text = io.TextIOWrapper(file, encoding)
     except LookupError:
-        raise ValueError(f"{show(encoding)} is not an encoding that encoding= / --encoding knows") from None
+        raise ValueError(f"{show(encoding)} is not an encoding that {option('encoding')} knows") from None
     stack.callback(text.detach)  # or it would close standard input
     start, encoding = file.peek(1) if hasattr(file, "peek") else b"", codecs.lookup(encoding).name
     if not encoding.startswith(("utf-16", "utf-32")):
@@ -68,7 +70,7 @@ def _refuse_binary(start: bytes) -> None:
     if 10 * nulls > len(start) or (nulls and 100 * controls > len(start)):
         raise ValueError(
             "the file is in a binary format, not plain text; save it as CSV or Parquet, or give it its format's usual"
-            ' ending. If it is UTF-16, say so with encoding="utf-16" / --encoding'
+            f" ending. If it is UTF-16, say so with {option('encoding', 'utf-16')}"
         )
 
 
@@ -84,12 +86,19 @@ def pass_over(read: Callable[[], bytes], skip: int) -> tuple[bytes, int]:
             return start[top:], 1 + passed + start.count(b"\n", 0, top)
         passed += start.count(b"\n")
         start = read()
-    raise ValueError("the file is empty" + f" after the {skip:,} lines that skip= / --skip passes over" * bool(skip))
+    skipped_all = f" after the {skip:,} lines that {option('skip')} passes over" if skip else ""
+    raise ValueError(f"the file is empty{skipped_all}")
 
 
-def blocks(read: Callable[[], bytes], data: bytes, line: int, separator: Separator) -> Iterator[TextBlock]:
-    """`data` has been read already, and starts at `line`."""
-    while more := read():
+def blocks(read: ReadLines, size: int, data: bytes, line: int, separator: Separator) -> Iterator[TextBlock]:
+    """The rows in blocks of about `size` bytes. `data` has been read already, and starts at `line`.
+
+    The last block is never a scrap, so that it holds all the notes below the data, and some data to judge them by.
+    """
+    while more := read(size):
+        if (len(more) < min(size, SCRAP) or not more.lstrip(_PADDING)) and len(data) < MAX_LINE:
+            data += more
+            continue
         # Latin-1 gives each byte a character, so that positions agree.
         end = separator.last_row_end(data.decode("latin-1")) if _has_open_quote(data) else data.rfind(b"\n") + 1
         if len(data) - end >= MAX_LINE:
@@ -98,24 +107,40 @@ def blocks(read: Callable[[], bytes], data: bytes, line: int, separator: Separat
                 " is the limit; is a quote left open?"
             )
         if end:
-            count = _count(data[:end], NEWLINE)
+            count = count_bytes(data[:end], NEWLINE)
             yield TextBlock(data[:end], range(line, line + count), False)
             line += count
         data = data[end:] + more
     # Bare separators at the bottom are padding, and so are DOS's end mark and a Markdown fence.
     end = len(data.rstrip(f" \t\r\n\0\x1a`{separator.mark}".encode()))
     data = data[:end] + data[end:].partition(b"\n")[0].rstrip(b"\x1a") + b"\n" if end else b""
-    yield TextBlock(data, range(line, line + _count(data, NEWLINE)), True)
+    yield TextBlock(data, range(line, line + count_bytes(data, NEWLINE)), True)
 
 
-def _count(data: bytes, byte: int) -> int:
-    """Many times faster than `bytes.count`."""
+def last_rows(block: TextBlock, separator: Separator, size: int) -> list[Record]:
+    """The filled rows in about the last `size` bytes of the block, with tidy cells."""
+    data = block.data
+    start = data.rfind(b"\n", 0, max(len(data) - size, 0)) + 1
+    if data.count(QUOTE, start) % 2:  # it is inside a quoted cell, which opens at an earlier quote
+        start = data.rfind(b"\n", 0, max(data.rfind(QUOTE, 0, start), 0)) + 1
+    text = data[start:].decode().replace("\0", " ").replace("\r\n", "\n")
+    return tidied(separator.rows(text, block.lines.stop - text.count("\n")))
+
+
+def before(block: TextBlock, line: int) -> TextBlock:
+    """The block's lines above this one."""
+    kept, *_ = block.data.rsplit(b"\n", block.lines.stop - line + 1)
+    return TextBlock(kept + b"\n", range(block.lines.start, line), block.last)
+
+
+def count_bytes(data: bytes, byte: int) -> int:
+    """How often the byte occurs, counted many times faster than by `bytes.count`."""
     text = np.frombuffer(data, np.uint8)
     return sum(int(np.count_nonzero(text[at : at + _CACHED] == byte)) for at in range(0, len(text), _CACHED))
 
 
 def _has_open_quote(data: bytes) -> bool:
-    return QUOTE in data and _count(data, QUOTE) % 2 == 1
+    return QUOTE in data and count_bytes(data, QUOTE) % 2 == 1
 
 
 def normalized(data: bytes, separator: Separator) -> bytes:

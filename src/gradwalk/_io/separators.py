@@ -1,20 +1,35 @@
 """The ways a line divides into cells. These serve the sample and irregular lines; Arrow splits the rest."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from .names import tidy
+
 _QUOTED = r'"((?:[^"]|"")*+)"'
 
 
 class Record(NamedTuple):
+    """A row of a text file or a sheet, as cells of text."""
+
     line: int
     cells: list[str]
     text: str = ""
+
+    @property
+    def end(self) -> int:
+        """The last of its lines."""
+        return self.line + self.text.count("\n")
+
+
+def tidied(rows: Iterable[Record]) -> list[Record]:
+    """The rows that are not blank, with no stray spaces in their cells."""
+    cleaned = (row._replace(cells=[*map(tidy, row.cells)]) for row in rows)
+    return [row for row in cleaned if any(row.cells)]
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,19 @@
 """Opening anything that holds a table."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, Unpack
 
 from .._runtime.options import check_names
 from .files import open_file
+from .folders import base, expand
 from .frames import frame_table
 from .names import show
 from .options import ReadingOptions
-from .several import expand, open_several
+from .several import open_several
+from .streams import is_stream, open_stream
 from .table import Expected, Table
 
 Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -24,9 +26,13 @@ class File:
     path: str | tuple[str, ...]  # each a file, a folder or a pattern
     options: ReadingOptions = field(default_factory=ReadingOptions, hash=False)
 
+    @property
+    def given(self) -> tuple[str, ...]:
+        return (self.path,) if isinstance(self.path, str) else self.path
+
     def paths(self) -> list[str]:
         """Every file that will be read."""
-        return [found for path in ([self.path] if isinstance(self.path, str) else self.path) for found in expand(path)]
+        return [found for path in self.given for found in expand(path)]
 
 
 def is_files(data: Any) -> bool:
@@ -56,19 +62,16 @@ def scan(path: Paths, **reading: Unpack[ReadingOptions]) -> File:
     return File(tuple(os.path.expanduser(os.fsdecode(each)) for each in path), reading)
 
 
-@contextmanager
-def open_table(data: Any, expected: Expected | None = None) -> Iterator[Table]:
+def open_table(data: Any, expected: Expected | None = None) -> AbstractContextManager[Table]:
+    """The table of files, of a stream or of data in memory, open for the length of a `with` block."""
     if not is_files(data):
-        yield data if isinstance(data, Table) else frame_table(data)
-        return
+        if is_stream(data):
+            return open_stream(data)
+        return nullcontext(data if isinstance(data, Table) else frame_table(data))
     file = data if isinstance(data, File) else scan(data)
     paths, expected = file.paths(), expected or Expected()
-    folder = file.path if isinstance(file.path, str) and os.path.isdir(file.path) else ""
-    if len(paths) == 1 and not folder:
-        opened = open_file(paths[0], file.options, expected)
-    elif "-" in paths:
+    if paths == [file.given[0]]:
+        return open_file(paths[0], file.options, expected)
+    if "-" in paths:
         raise ValueError("standard input cannot be one of several files")
-    else:
-        opened = open_several(paths, folder, file.options, expected)
-    with opened as table:
-        yield table
+    return open_several(paths, os.path.commonpath([*map(base, file.given)]), file.options, expected)

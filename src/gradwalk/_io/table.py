@@ -9,8 +9,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._runtime.parallel import ordered_map
-from .arrow import RawColumn, is_numeric, simplified
+from .arrow import RawColumn, is_numeric
 from .names import show
+from .types import simplified
 
 Result = TypeVar("Result")
 
@@ -25,17 +26,33 @@ class Expected(NamedTuple):
     decimal: str | None = None  # the decimal mark, unless the file's own numbers show one
 
 
+class Cell(NamedTuple):
+    column: str
+    place: str
+    text: str
+
+
 @dataclass
 class Findings:
     """What reading a table has shown. It is complete once every chunk has been read."""
 
     marks: set[str] = field(default_factory=set)  # the decimal mark of each file that has one
     notes: list[str] = field(default_factory=list)  # sentences on the rows that were passed over
+    points: list[Cell] = field(default_factory=list)  # numbers like 1.200 in files that showed no mark
+    wholes: set[str] = field(default_factory=set)  # the keys of their columns that hold numbers like 950
 
     @property
     def decimal(self) -> str | None:
         """The table's decimal mark, unless it has none or its files differ."""
-        return min(self.marks) if len(self.marks) == 1 else None
+        marks = self.marks or ({"."} if self.points else set())
+        return min(marks) if len(marks) == 1 else None
+
+    def add(self, other: "Findings", file: str) -> None:
+        """Take in the findings of one of several files."""
+        self.marks |= other.marks
+        self.wholes |= other.wholes
+        self.notes += [f"{show(file)}: {note}" for note in other.notes]
+        self.points += [cell._replace(place=f"{show(file)}, {cell.place}") for cell in other.points]
 
 
 @dataclass
@@ -84,8 +101,8 @@ class Chunk:
         return len(self.places)
 
     def column(self, position: int) -> RawColumn:
-        """A column that is unread may hold anything."""
-        return simplified(self.cells.column(position))
+        """The column at this position. One that is unread may hold anything."""
+        return simplified(self.cells.column(position), self.cells.field(position))
 
     def numeric(self) -> list[int]:
         """The positions of the columns of plain numbers, found without touching each."""

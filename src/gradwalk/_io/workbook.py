@@ -10,14 +10,17 @@ from xml.etree import ElementTree
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetVisibleEnum
 
+from .._plain.spelling import option
 from .cells import decimal_mark
 from .frames import ListChunk, as_text, to_column
-from .header import SAMPLE_LINES, Sample
+from .header import SAMPLE_LINES, Heading, Sample
 from .limits import MAX_EMPTY_CELLS
+from .margins import Margin, describe
+from .marks import DecimalMark
 from .names import show, show_all
 from .options import ReadingOptions
-from .separators import Record
-from .table import Expected, Places, Table
+from .separators import Record, tidied
+from .table import Cell, Expected, Findings, Places, Table
 from .totals import refuse_second_table
 
 Rows: TypeAlias = dict[int, list[Any]]  # the rows that hold anything, by their numbers; "" is an empty cell
@@ -35,7 +38,9 @@ def workbook_table(file: BinaryIO, options: ReadingOptions, expected: Expected) 
     samples = {name: _sample(rows, options.get("header"), expected) for name, (rows, _) in sheets.items()}
     tables = [name for name in samples if samples[name].numeric] or [n for n in samples if samples[n].rows]
     if len(tables) > 1:
-        raise ValueError(f"several sheets hold a table: {show_all(tables)}; choose one with sheet= / --sheet")
+        raise ValueError(
+            f"several sheets hold a table: {show_all(tables)}; choose one, as with {option('sheet', tables[0])}"
+        )
     if not tables:
         raise ValueError("the sheet is empty")
     heading, (rows, merged) = samples[tables[0]].heading(), sheets[tables[0]]
@@ -46,21 +51,32 @@ def workbook_table(file: BinaryIO, options: ReadingOptions, expected: Expected) 
         for line, row in rows.items()
         if line >= heading.first_line and any(row[i] != "" and str(row[i]).strip() for i in positions)
     }
+    last = tidied(_records({line: body[line] for line in [*body][-2 * SAMPLE_LINES :]}, margin))
+    below = Margin(last, heading.numeric, expected, "row").passed_over()
+    body = {line: row for line, row in body.items() if not below or line < below[0].line}
     _fill_across(body, merged, margin)
-    decimal = options.get("decimal")
-    if not (decimal or expected.marks_by_column):
-        decimal = _shared_mark(body, [margin + i for i in heading.numeric])
+    findings = Findings(notes=describe([*heading.passed, *below], "row"))
+    mark = DecimalMark(options.get("decimal"), expected.decimal, None, findings)
+    decimal = mark.shown if mark.shown or expected.marks_by_column else _shared_mark(body, heading, margin, mark)
     columns = [to_column([None if row[i] == "" else row[i] for row in body.values()], "", decimal) for i in positions]
     chunk = ListChunk(columns, Places(np.array([*body])), decimal, ends_sheet=True, typed=False)
     refuse_second_table(chunk, heading)
-    return Table(heading.names, lambda _: [lambda: chunk], heading.headless, in_memory=True)
+    return Table(heading.names, lambda _: [lambda: chunk], heading.headless, in_memory=True, findings=findings)
 
 
-def _shared_mark(body: Rows, columns: list[int]) -> str | None:
-    """That of numbers stored as text, if the columns that show one agree. Beside 1.234,5, 1.234 is whole."""
-    top = _top(body).values()
-    marks = {decimal_mark(row[i] for row in top if isinstance(row[i], str)) for i in columns} - {None}
-    return marks.pop() if len(marks) == 1 else None
+def _shared_mark(body: Rows, heading: Heading, margin: int, mark: DecimalMark) -> str | None:
+    """The decimal mark of numbers stored as text, unless their columns disagree. Beside 1.234,5, 1.234 is whole."""
+    columns = []
+    for name, i in zip(heading.names, heading.positions, strict=True):
+        if i in heading.numeric and any(isinstance(row[margin + i], str) and row[margin + i] for row in body.values()):
+            cells = ((line, row[margin + i]) for line, row in body.items())
+            texts = ((line, as_text(cell)) for line, cell in cells if not isinstance(cell, float) or cell.is_integer())
+            columns.append([Cell(name, f"row {line}, column {show(name)}", text) for line, text in texts])
+    if {decimal_mark(cell.text for cell in column) for column in columns} >= {".", ","}:
+        return None
+    mark.observe([cell for column in columns for cell in column])
+    mark.finish()
+    return mark.current
 
 
 def _chosen(book: CalamineWorkbook, sheet: str | int | None) -> list[str]:
@@ -104,9 +120,11 @@ def _fill_across(body: Rows, merged: Merged, margin: int) -> None:
 
 
 def _sample(rows: Rows, header: bool | None, expected: Expected) -> Sample:
-    margin = _margin(rows)
-    first = (Record(line, [as_text(cell) for cell in row[margin:]]) for line, row in _top(rows).items())
-    return Sample(first, header, expected)
+    return Sample(_records(_top(rows), _margin(rows)), header, expected)
+
+
+def _records(rows: Rows, margin: int) -> list[Record]:
+    return [Record(line, [as_text(cell) for cell in row[margin:]]) for line, row in rows.items()]
 
 
 def _top(rows: Rows) -> Rows:

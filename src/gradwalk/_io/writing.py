@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from math import isnan
 
 import numpy as np
-import orjson
 import pyarrow as pa
 from numpy.typing import NDArray
 
@@ -30,30 +28,23 @@ def csv_cell(cell: object) -> str:
 
 def csv_lines(copied: Sequence[RawColumn], numbers: Sequence[NDArray[np.float64]]) -> str:
     """Each number has the fewest digits that read back exactly, and NaN is an empty cell."""
-    values = np.column_stack(numbers).ravel()
-    if not len(values):
+    if not len(numbers[0]):
         return ""
-    lone = len(copied) + len(numbers) == 1  # a blank line would be no row to whoever reads this
-    text = np.frombuffer(bytearray(_spelt(values, b'""' if lone else b"")), np.uint8)[1:]
-    commas = np.flatnonzero(text == ord(","))
-    line_ends = np.append(commas[len(numbers) - 1 :: len(numbers)], len(text) - 1)
-    text[line_ends] = ord("\n")
-    if not copied:
-        return str(text.data, "ascii")
-    offsets = np.append(0, line_ends + 1)
-    tails = pa.LargeStringArray.from_buffers(len(line_ends), pa.py_buffer(offsets), pa.py_buffer(text))
-    lines = pc.binary_join_element_wise(*map(_cells, copied), tails, from_texts([","])[0], null_handling="replace")
-    _, offsets, data = lines.buffers()
-    return str(data[: np.frombuffer(offsets, np.int64)[len(lines)]], "utf-8")
+    blank = '""' if len(copied) + len(numbers) == 1 else ""  # a blank line would be no row to whoever reads this
+    cells = [*map(_cells, copied), *(_spelt(each, blank) for each in numbers)]
+    comma, newline = from_texts([",", "\n"])
+    lines = pc.binary_join_element_wise(*cells, comma, null_handling="replace") if len(cells) > 1 else cells[0]
+    whole = pa.LargeListArray.from_arrays(from_numpy(np.array([0, len(lines)], np.int64)), lines)
+    return f"{pc.binary_join(whole, newline)[0].as_py()}\n"
 
 
-def _spelt(values: NDArray[np.float64], blank: bytes) -> bytes:
-    """Like [1.5,inf,2.0]. orjson spells numbers ten times as fast as Arrow, but any that is not finite as null."""
-    listed = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)
-    nulls = values[~np.isfinite(values)].tolist()
-    if not nulls:
-        return listed
-    return listed.replace(b"null", b"%b") % tuple(blank if isnan(value) else b"%f" % value for value in nulls)
+def _spelt(values: NDArray[np.float64], blank: str) -> pa.Array:
+    """Numbers as text. A whole one ends in .0, so that the column reads back as floats."""
+    cells = from_numpy(values).cast(pa.large_string())
+    if (values == np.rint(values)).any():
+        cells = pc.replace_substring_regex(cells, r"^(-?\d+)$", r"\1.0")
+    missing = np.isnan(values)
+    return pc.if_else(from_numpy(missing), from_texts([blank])[0], cells) if missing.any() else cells
 
 
 def _cells(column: RawColumn) -> pa.Array:

@@ -42,7 +42,7 @@ def is_table(X: Any) -> bool:
         return False
     if hasattr(kind, "tocsr"):  # SciPy's dictionary of keys is a dict too
         return False
-    if kind is dict or hasattr(kind, "columns") or hasattr(kind, "read_next_batch"):
+    if kind is dict or any(hasattr(kind, name) for name in ("columns", "read_next_batch", "to_batches", "fetchall")):
         return True
     if kind.__module__ == "gradwalk._io.table":
         return True
