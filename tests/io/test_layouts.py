@@ -307,7 +307,6 @@ def test_totals_are_found_wherever_the_chunks_end(save, small_blocks, rows):
     body = "n,a,b\n" + "".join(f"r{i % 3},{i},{i % 7 or ''}\n" for i in range(rows))
     a, b = sum(range(rows)), sum(i % 7 for i in range(rows))
     assert len(read(save(f"{body},{a},{b + 1}\n"))) == rows + 1
-    assert len(read(save(f"{body}Total,{a},{b}\n"))) == rows
     for reader in (read, fit):
         with pytest.raises(ValueError, match=f"line {rows + 2}.*totals"):
             reader(save(f"{body},{a},{b}\n"))

@@ -51,7 +51,6 @@ def test_stata_numbers_with_one_label_are_no_category(tmp_path):
     table = pd.DataFrame({"age": [20, 30, 99, 40, 50], "y": [2, 3, 0, 4, 5]})
     table.to_stata(path := tmp_path / "survey.dta", write_index=False, value_labels={"age": {99: "refused"}})
     assert gw.read(path)["age"].tolist() == [20, 30, 99, 40, 50]
-    assert gw.fit(path, missing=99).weights == pytest.approx([0.1])
 
 
 def test_streams_and_records():

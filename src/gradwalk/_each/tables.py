@@ -31,7 +31,7 @@ KEY = "by"  # of the one column in a batch of labels
 def hold(table: Any, given: Mapping[str, Any], options: Mapping[str, Any], also: Sequence[Hashable] = ()) -> HeldTable:
     """The training columns that a fit would read, and those `also` named."""
     with open_table(table, Expected(missing=frozenset(rules_of(options.get("missing")).missing_texts))) as opened:
-        roles, names = Roles.of(opened.names, given, options), Names(tuple(opened.names))
+        roles, names = Roles.of(opened.names, given, options, opened.index), Names(tuple(opened.names))
         read = {*roles.positions.values(), *map(names.position, also)}
         as_text = {roles.positions[name] for name in roles.as_text if name in roles.positions}
         return HeldTable(opened, Wanted(as_text, set(range(len(opened.names))) - read))

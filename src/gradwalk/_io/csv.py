@@ -23,9 +23,9 @@ from .lines import (
     Filled,
     ReadLines,
     TextBlock,
-    before,
     blocks,
     count_bytes,
+    last_block,
     last_rows,
     normalized,
     padded,
@@ -74,7 +74,9 @@ def csv_table(read: ReadLines, options: ReadingOptions, expected: Expected, adva
             if block.last:
                 below = _rows_below(dialect, block, expected)
                 findings.notes += describe([*heading.passed, *below], "line")
-                block = before(block, below[0].line) if below else block
+                if below:
+                    kept, *_ = block.data.rsplit(b"\n", block.lines.stop - below[0].line + 1)
+                    block = last_block(kept, block.lines.start, dialect.separator)
             if not mark.shown:
                 mark.observe(_telling_cells(dialect, block, mark))
             if block.last:

@@ -55,7 +55,14 @@ class HeldTable:
 
     def _table(self, chunks: list[Chunk]) -> Table:
         pieces = [partial(chunks.__getitem__, at) for at in range(len(chunks))]
-        return Table(self.names, lambda _: pieces, self._opened.headless, in_memory=True)
+        return Table(
+            self.names,
+            lambda _: pieces,
+            self._opened.headless,
+            in_memory=True,
+            index=self._opened.index,
+            findings=self._opened.findings,
+        )
 
 
 def _labels_at(labels: Any, rows: Indices) -> Any:

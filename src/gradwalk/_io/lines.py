@@ -111,10 +111,14 @@ def blocks(read: ReadLines, size: int, data: bytes, line: int, separator: Separa
             yield TextBlock(data[:end], range(line, line + count), False)
             line += count
         data = data[end:] + more
-    # Bare separators at the bottom are padding, and so are DOS's end mark and a Markdown fence.
+    yield last_block(data, line, separator)
+
+
+def last_block(data: bytes, line: int, separator: Separator) -> TextBlock:
+    """The block without its padding at the bottom: bare separators, DOS's end mark or a Markdown fence."""
     end = len(data.rstrip(f" \t\r\n\0\x1a`{separator.mark}".encode()))
     data = data[:end] + data[end:].partition(b"\n")[0].rstrip(b"\x1a") + b"\n" if end else b""
-    yield TextBlock(data, range(line, line + count_bytes(data, NEWLINE)), True)
+    return TextBlock(data, range(line, line + count_bytes(data, NEWLINE)), True)
 
 
 def last_rows(block: TextBlock, separator: Separator, size: int) -> list[Record]:
@@ -125,12 +129,6 @@ def last_rows(block: TextBlock, separator: Separator, size: int) -> list[Record]
         start = data.rfind(b"\n", 0, max(data.rfind(QUOTE, 0, start), 0)) + 1
     text = data[start:].decode().replace("\0", " ").replace("\r\n", "\n")
     return tidied(separator.rows(text, block.lines.stop - text.count("\n")))
-
-
-def before(block: TextBlock, line: int) -> TextBlock:
-    """The block's lines above this one."""
-    kept, *_ = block.data.rsplit(b"\n", block.lines.stop - line + 1)
-    return TextBlock(kept + b"\n", range(block.lines.start, line), block.last)
 
 
 def count_bytes(data: bytes, byte: int) -> int:
