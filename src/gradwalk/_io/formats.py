@@ -3,7 +3,7 @@
 import io
 import json
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -114,7 +114,7 @@ def stata_table(file: BinaryIO, advance: Callable[[], None]) -> Table:
     return frame_table(frame)
 
 
-def _stata_categories(data: bytes, names: list[str]) -> "dict[str, pd.Series]":
+def _stata_categories(data: bytes, names: list[str]) -> "dict[Hashable, pd.Series]":
     """The columns that have labels. pandas refuses all if one repeats a label, so that one is found by halving."""
     import pandas as pd
 

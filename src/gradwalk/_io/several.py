@@ -27,7 +27,8 @@ def open_several(paths: list[str], root: str, options: ReadingOptions, expected:
         root = os.path.dirname(root)
     labels = {path: os.path.relpath(path, root) for path in paths}
     spellings: dict[tuple[str, int], str] = {}
-    headless, index, findings = [], [], Findings()
+    index: list[str] = []
+    headless, findings = [], Findings()
     for path in paths:
         with _naming(labels[path]), open_file(path, options, expected, progress=False) as table:
             own = [*_partitions(labels[path], table), *table.names]
