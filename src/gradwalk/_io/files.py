@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, BinaryIO
 
-from .._runtime.progress import Progress
 from .._plain.spelling import option
+from .._runtime.progress import Progress
 from .csv import csv_table
 from .formats import ipc_table, json_lines_table, parquet_table, starts_with, stata_table
 from .lines import line_reader

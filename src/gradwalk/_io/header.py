@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from .._runtime.cached import cached_property
 from .._plain.spelling import option
+from .._runtime.cached import cached_property
 from .cells import is_missing, is_number
 from .margins import Margin, are_units
 from .names import key, show, tidy

@@ -9,8 +9,8 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from .._runtime.progress import Progress
 from .._plain.spelling import option
+from .._runtime.progress import Progress
 from .arrow import RawColumn, from_texts
 from .files import naming_faults, open_file
 from .frames import ListChunk
@@ -53,7 +53,7 @@ def open_several(paths: list[str], root: str, options: ReadingOptions, expected:
                     if source is None and position not in wanted.unread:
                         raise ValueError(
                             f"there is no column {show(names[position])}, as there is in other files;"
-                            f" add it, or leave it out with {option('drop', names[position])}"
+                            f" add it, or leave it out with {option('drop', [names[position]])}"
                         )
                 as_text, unread = (
                     {source for i in positions if (source := sources[i]) is not None and source >= 0}

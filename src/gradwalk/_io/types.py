@@ -24,7 +24,7 @@ def simplified(array: pa.Array | pa.ChunkedArray, field: pa.Field) -> pa.Array:
 
 def unusable(name: object, contents: str) -> ValueError:
     """The error for a column that can be neither numbers nor text."""
-    return ValueError(f"column {show(name)} holds {contents}; leave it out with {option('drop', name)}")
+    return ValueError(f"column {show(name)} holds {contents}; leave it out with {option('drop', [name])}")
 
 
 def _joined(array: pa.Array | pa.ChunkedArray) -> pa.Array:
