@@ -60,6 +60,7 @@ def test_rows_around_the_data_are_passed_over(save_as, name):
     assert gw.read(path).to_dict("list") == expected
     model = gw.fit(path, "c", features="b", impute=True)
     assert model.rows == len(model.predict(path)) == 6
+    assert "Passed over" in str(model)
 
 
 @pytest.mark.parametrize("row", ["Total,3,5", "Total Oil,60,140", "Average,2,3", "Gg,,", "Gg,NA,NA", "Aa,,", "Gg,4,"])

@@ -86,8 +86,8 @@ def expected_of(recipe: Recipe) -> Expected:
     """What the model knows of a file that it is to predict from."""
     widths = tuple(map(len, _headless_forms(recipe)))
     names, missing = frozenset(map(key, recipe.columns)), frozenset(recipe.rules.missing_texts)
-    is_version_1 = recipe.rules.whole_percent
-    return Expected(names, widths, missing, marks_by_column=is_version_1, decimal=recipe.rules.decimal)
+    is_version_1, is_version_3 = recipe.rules.whole_percent, recipe.rules.codes_by_meaning
+    return Expected(names, widths, missing, is_version_1, recipe.rules.decimal, doubts_points=is_version_3)
 
 
 def _headless_forms(recipe: Recipe) -> list[list[str]]:

@@ -67,7 +67,7 @@ def csv_table(read: ReadLines, options: ReadingOptions, expected: Expected, adva
     size = BLOCK_BYTES * (WIDE_BLOCKS if heading.width > 10 * WIDE else 1)
 
     findings = Findings()
-    mark = DecimalMark(dialect.decimal, expected.decimal, dialect.separator, findings)
+    mark = DecimalMark(dialect.decimal, expected, dialect.separator, findings)
 
     def pieces(wanted: Wanted) -> Iterator[Callable[[], Chunk]]:
         for block in blocks(read, size, body, heading.first_line, dialect.separator):

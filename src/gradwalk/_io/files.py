@@ -1,6 +1,7 @@
 """One file as a table, whatever its format."""
 
 import bz2
+import codecs
 import gzip
 import lzma
 import os
@@ -66,10 +67,12 @@ def naming_faults(path: str, options: ReadingOptions) -> Iterator[None]:
     """Say which file cannot be decoded or decompressed."""
     try:
         yield
-    except UnicodeError:
+    except UnicodeError as error:
+        is_wide = getattr(error, "object", b"")[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        likely = option("encoding", "utf-16") if is_wide else f"{option('encoding', 'cp1252')} for Excel on Windows"
         raise ValueError(
-            f"{show(os.path.basename(path))} is not {options.get('encoding') or 'utf-8'} text; give its encoding"
-            f", such as {option('encoding', 'cp1252')} (Excel on Windows) or {option('encoding', 'utf-16')}"
+            f"{show(os.path.basename(path))} is not {options.get('encoding') or 'utf-8'} text;"
+            f" give its encoding, such as {likely}"
         ) from None
     except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
         raise ValueError(f"{show(os.path.basename(path))} cannot be decompressed: {error}") from None

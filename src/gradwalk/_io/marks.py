@@ -7,7 +7,7 @@ from .._plain.spelling import option
 from .cells import amount, decimal_mark
 from .names import key, show
 from .separators import COMMA, SEMICOLON, Separator
-from .table import Cell, Findings
+from .table import Cell, Expected, Findings
 
 # In both Python's and Arrow's dialect. A number may have a sign or a unit around it.
 IN_DOUBT = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
@@ -15,10 +15,12 @@ SHORT_WHOLE = r"^[^0-9.,]*[1-9][0-9]{0,2}[^0-9.,]*$"
 
 
 class DecimalMark:
-    """What a file's numbers have shown of their mark so far. `usual` is that of other files, or of a model."""
+    """What a file's numbers have shown of their mark so far."""
 
-    def __init__(self, shown: str | None, usual: str | None, separator: Separator | None, findings: Findings) -> None:
-        self.shown, self._usual, self._separator, self._findings = shown, usual, separator, findings
+    def __init__(self, shown: str | None, expected: Expected, separator: Separator | None, findings: Findings) -> None:
+        self.shown, self._separator, self._findings = shown, separator, findings
+        self._usual = expected.decimal  # that of the table's other files, or of a model
+        self._doubts_points = expected.doubts_points
         self.doubts: dict[str, Cell] = {}  # by column, the first number that was read under an assumed mark
         findings.marks.update(shown or ())
 
@@ -48,7 +50,7 @@ class DecimalMark:
         points = [cell for cell in self.doubts.values() if "." in cell.text]
         if (self._separator, self._usual) in ((SEMICOLON, None), (COMMA, ",")):  # the separator suggests the other mark
             _refuse(points)
-        if not self._usual:
+        if self._doubts_points and not self._usual:
             self._findings.points += points
             refuse_doubtful_points(self._findings)
 

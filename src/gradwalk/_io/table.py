@@ -24,6 +24,7 @@ class Expected(NamedTuple):
     missing: frozenset[str] = frozenset()  # texts that the user says are missing values
     marks_by_column: bool = False  # in a sheet, no column of text shows the decimal mark of another
     decimal: str | None = None  # the decimal mark, unless the file's own numbers show one
+    doubts_points: bool = True  # 1.200 beside 950 is ambiguous, and not 1.2
 
 
 class Cell(NamedTuple):
