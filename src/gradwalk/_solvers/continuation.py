@@ -25,14 +25,7 @@ def start_from_least_squares(plain: QuadraticModel) -> None:
     """Move to the plain model's minimum, unless the user gave a start."""
     state = plain.state
     if not (state.warm or state.out_of_iterations):
-        direct_step(state, plain, first_value(state))
-
-
-def first_value(state: SolverState) -> float:
-    """The objective where the fit starts."""
-    if state.loss.kernel.high == math.inf and not state.point.vector.any():
-        return float(state.loss.curvature / 2 * state.moments.y.mean_square)
-    return state.measure(state.loss, state.point).value
+        direct_step(state, plain)
 
 
 def newton_from_least_squares(state: SolverState) -> Newton:

@@ -15,7 +15,6 @@ from .._rows.line import Line
 from .._rows.moments import Moments
 from .._rows.questions import mean_loss
 from .._rows.source import Source
-from .._runtime.numbers import EPSILON
 from .gram import GramModel, whiten
 from .lasso import LassoModel
 from .quadratic import QuadraticModel
@@ -24,10 +23,6 @@ from .state import VALUE_ROUNDING, SolverState
 from .whitening import Whitening
 
 # Each of these trades digits for a pass over the rows.
-VALUE_ACCURACY = 1e-11  # the relative error allowed in the objective
-WEIGHT_ACCURACY, BIAS_ACCURACY = 1e-13, 1e-12  # and in the line
-TOL_MARGIN = 100  # with a tol, that error must be this many times less
-LASSO_ACCURACY = 1e-13  # the relative gain at which a lasso that was cut short goes on
 NEGLIGIBLE_NEXT_STEP, NEGLIGIBLE_GAIN = 1e-3, 1e-9  # below both, a step is not checked by another
 COARSE_LINE = 1e-6  # rounding, beside the target's spread, from which the bias makes up for that of the weights
 ROW_SPACE_GAP = 1e-20  # relative: the weights then have ten digits, and each further step reads the rows five times
@@ -62,24 +57,29 @@ def least_squares(state: SolverState, model: QuadraticModel) -> None:
 def lands(state: SolverState, model: QuadraticModel) -> bool:
     """Take the direct step, and return whether it needs no refinement. On few rows, refining is cheaper than asking."""
 
-    def value() -> float:
-        loss: float = model.curvature / 2 * state.moments.residual(state.point.vector).mean_square()
-        return loss + state.penalty.value(state.point.weights)
-
-    direct_step(state, model, value())
-    if state.source.small and not state.tol:
+    direct_step(state, model)
+    if (state.source.small and not state.tol) or (value := model.trusted_value()) is None:
         return False
-    state.value, state.gap = value(), 0.0
-    return _is_accurate(state, model)
+    state.value, state.gap = value, 0.0
+    return True
 
 
-def direct_step(state: SolverState, model: QuadraticModel, value_before: float) -> None:
+def direct_step(state: SolverState, model: QuadraticModel) -> None:
     """Go to the minimum of the plain model. Only a lasso gains from a start; from zero, nothing cancels."""
-    base = state.point
+    base, before = state.point, _first_value(state)
     if state.warm and (state.penalty.smooth or model.condition > GRAM_CONDITION):
         base = Line.of(state.penalty.within_bounds(np.zeros(state.source.columns)), 0)
     point = base + model.step_by_moments(base).move
-    state.advance(value_before, Line.of(state.penalty.within_bounds(point.weights), point.bias))
+    state.advance(before, Line.of(state.penalty.within_bounds(point.weights), point.bias))
+
+
+def _first_value(state: SolverState) -> float:
+    """The objective where the fit starts, with no pass if the moments give it."""
+    if state.loss.kernel.high == math.inf and not np.count_nonzero(state.point.vector):
+        return float(state.loss.curvature / 2 * state.moments.y.mean_square)
+    if state.loss.quadratic and state.moments.full:
+        return state.value_by_moments()
+    return state.measure(state.loss, state.point).value
 
 
 def mean_squared_error(source: Source, moments: Moments, point: Line) -> float:
@@ -87,26 +87,6 @@ def mean_squared_error(source: Source, moments: Moments, point: Line) -> float:
     if moments.full and (error := float(moments.residual(point.vector).trusted_mean_square())) >= 0:
         return error
     return mean_loss(source, SQUARED, point).value
-
-
-def _is_accurate(state: SolverState, model: QuadraticModel) -> bool:
-    """Whether the moments' rounding has left the objective and the line their digits, or those that tol asks."""
-    y, varying = state.moments.y, state.varying
-    spread = np.sqrt(state.variance)
-    target_spread = math.sqrt(y.about_centre(state.fit_bias))
-    size = math.hypot(*(spread * state.point.weights), target_spread)  # of the terms that cancel in a residual
-    if EPSILON * size * size > max(VALUE_ACCURACY, state.tol / TOL_MARGIN) * state.value:
-        return False
-    if model.whitening is None:
-        return (
-            model.condition < GRAM_CONDITION and model.step_by_moments(state.point).gain <= LASSO_ACCURACY * state.value
-        )
-    error = EPSILON * model.whitening.condition  # of the weights, relative to that size
-    if error * error * size * size <= state.tol * state.value:
-        return True
-    lever = math.hypot(*(model.centre[varying] / spread[varying]))  # magnifies it in the bias
-    bias_error = error * size * lever + state.residual_rounding()
-    return error < WEIGHT_ACCURACY and bias_error <= BIAS_ACCURACY * max(abs(state.point.bias), math.sqrt(state.value))
 
 
 def _largest_term(state: SolverState, line: Line) -> float:

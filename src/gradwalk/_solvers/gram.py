@@ -25,12 +25,13 @@ from .._rows.factor import TSQR, WholeColumns, triangle
 from .._rows.line import Line
 from .._rows.moments import Moments, Reweighting
 from .._rows.questions import mean_loss
-from .._runtime.numbers import Floats
+from .._runtime.numbers import EPSILON, Floats
 from .._runtime.parallel import interruptibly
 from .quadratic import SmoothModel
 from .state import SolverState
 from .whitening import Whitening, by_cholesky, gram
 
+WEIGHT_ACCURACY, BIAS_ACCURACY = 1e-13, 1e-12  # the relative errors that the moments may leave. Less costs a pass
 REWEIGHTED_CONDITION = 1e13  # up to it, a Gram matrix has the digits that Newton's steps need
 SPAN_TOLERANCE = 1e-8  # beside its spread: how far a new row may stray from the span, as typed rows do
 NULL_FEATURES = 2048  # the most for which the null space is made: it can be as large as A
@@ -50,7 +51,17 @@ class GramModel(SmoothModel):
         move = self.whitening.basis.dot(whitened) / -self.curvature
         return move, float(whitened.dot(whitened)) / (2 * self.curvature)
 
+    def line_is_accurate(self, value: float, size: float) -> bool:
+        state = self.state
+        error = EPSILON * self.condition  # of the weights, relative to that size
+        if error * error * size * size <= state.tol * value:
+            return True
+        lever = math.hypot(*(self.centre[state.varying] / np.sqrt(state.variance[state.varying])))
+        bias_error = error * size * lever + state.residual_rounding()
+        return error < WEIGHT_ACCURACY and bias_error <= BIAS_ACCURACY * max(abs(state.point.bias), math.sqrt(value))
+
     def reweighted(self, reweighting: Reweighting) -> "GramModel":
+        """The reweighted model, from one pass over rows that need not be collected."""
         moments, curvature = self.reweighted_moments(reweighting)
         whitening = rewhiten(self.state, self.whitening, moments, self.state.penalty.ridge(curvature), reweighting)
         return GramModel(self.state, moments, curvature, whitening)

@@ -4,19 +4,26 @@ In terms of the weights and the mean prediction, the bias drops out of the Hessi
 curvature·A, for the Gram matrix A of the centred features, shape (d, d). Models differ in how they solve with A.
 """
 
+import math
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
 
+from .._linalg.rank import GRAM_CONDITION
 from .._rows.line import Line
-from .._rows.moments import Moments, MomentsOf, Reweighting
+from .._rows.moments import Moments, MomentsOf, Reweighting, row_weights
 from .._rows.source import Source
-from .._runtime.numbers import Floats
+from .._runtime.numbers import EPSILON, Floats
 from .._sources.memory import InMemory
 from .gathered import GatheredRows
 from .state import SolverState
 from .whitening import Whitening
+
+# Each of these trades digits for a pass over the rows.
+VALUE_ACCURACY = 1e-11  # the relative error that the moments may leave in the objective
+TOL_MARGIN = 100  # with a tol, that error must be this many times less
+SETTLED_GAIN = 1e-13  # the relative gain of a further step, up to which a direct step has landed
 
 
 class Step(NamedTuple):
@@ -41,6 +48,8 @@ class DualStep(NamedTuple):
 
 
 class QuadraticModel(ABC):
+    """The objective to second order, for a loss of this `curvature` on rows with these `moments`."""
+
     whitening: Whitening | None = None
     condition = 1.0  # of A, over the directions that matter
 
@@ -85,9 +94,25 @@ class QuadraticModel(ABC):
             gradient += self.moments.x.mean * residual.mean
         return self.step(point, Line.of(self.curvature * gradient, self.curvature * residual.mean))
 
+    def trusted_value(self) -> float | None:
+        """The objective after that step, if the moments' rounding has left it and the line their digits."""
+        state = self.state
+        value = state.value_by_moments()
+        target_spread = math.sqrt(state.moments.y.about_centre(state.fit_bias))
+        size = math.hypot(*(np.sqrt(state.variance) * state.point.weights), target_spread)
+        if EPSILON * size * size > max(VALUE_ACCURACY, state.tol / TOL_MARGIN) * value:
+            return None
+        return value if self.line_is_accurate(value, size) else None
+
+    def line_is_accurate(self, value: float, size: float) -> bool:
+        """Whether the state's point needs no refinement, given the `size` of the terms that cancel in a residual."""
+        return self.condition < GRAM_CONDITION and self.step_by_moments(self.state.point).gain <= SETTLED_GAIN * value
+
 
 class SmoothModel(QuadraticModel):
     """A model with no corners, whose step is one linear solve. It knows nothing of l1 or bounds."""
+
+    own_curvature: Floats  # of each weight, from its penalty
 
     @abstractmethod
     def with_curvatures(self, of_rows: Floats | float, of_weights: Floats) -> "SmoothModel":
@@ -95,6 +120,10 @@ class SmoothModel(QuadraticModel):
 
         `of_weights` includes the l2 term's curvature. An infinite one holds its weight still.
         """
+
+    def reweighted(self, reweighting: Reweighting) -> "SmoothModel":
+        weights = row_weights(self.state.source.collect().with_weights(None), reweighting)
+        return self.with_curvatures(weights * reweighting.loss.curvature, self.own_curvature)
 
     def dual_step(self, point: Line, rows: GatheredRows, slopes: RowSlopes, of_weights: Floats) -> DualStep:
         """The step for a loss with these slopes, whose curvatures are this model's, and a further gradient."""

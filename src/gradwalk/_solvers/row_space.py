@@ -12,7 +12,7 @@ import numpy as np
 from .._linalg.cholesky import inverse_root
 from .._rows.blocks import Block
 from .._rows.line import Line
-from .._rows.moments import Moments, Reweighting, row_weights
+from .._rows.moments import Moments
 from .._rows.source import Source
 from .._runtime.cached import cached_property
 from .._runtime.numbers import EPSILON, Floats, Indices
@@ -128,10 +128,6 @@ class RowSpaceModel(SmoothModel):
     def with_curvatures(self, of_rows: Floats | float, of_weights: Floats) -> "RowSpaceModel":
         source, moments, curvature = self.weighted_rows(of_rows, full=False)
         return RowSpaceModel(self.state, self.rows, source.collect().s, moments, curvature, of_weights)
-
-    def reweighted(self, reweighting: Reweighting) -> "RowSpaceModel":
-        of_rows = row_weights(self.rows.block.with_weights(None), reweighting) * reweighting.loss.curvature
-        return self.with_curvatures(of_rows, self.own_curvature)
 
 
 class Rotation(NamedTuple):

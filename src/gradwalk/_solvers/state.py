@@ -136,6 +136,11 @@ class SolverState:
             self.best = Visit(loss, point, value)
         return ValueAndGradient(value, gradient)
 
+    def value_by_moments(self) -> float:
+        """The objective at the point, for squared loss and full moments."""
+        error = float(self.moments.residual(self.point.vector).mean_square())
+        return self.loss.curvature / 2 * error + self.penalty.value(self.point.weights)
+
     def uncentred(self, centred: Line) -> Line:
         """The line on the features that predicts as this one does on the centred features."""
         return Line.of(centred.weights, centred.bias - self.centre @ centred.weights)

@@ -7,12 +7,10 @@ import numpy as np
 from ..._kernels import native
 from ..._linalg.rank import GRAM_CONDITION, PENALISED_CONDITION
 from ..._rows.line import Line
-from ..._rows.moments import Reweighting, row_weights
 from ..._rows.source import Source
 from ..._runtime.numbers import EPSILON, Floats, Indices
 from ..._sources.memory import InMemory
-from ..direct import TOL_MARGIN
-from ..quadratic import SmoothModel, Step
+from ..quadratic import TOL_MARGIN, SmoothModel, Step
 from ..state import SolverState
 from ..whitening import Absorbed, Whitening
 from . import kept
@@ -79,10 +77,6 @@ class AbsorbedModel(SmoothModel):
         slopes = basis @ ((gradient[partition.kept] - by_slot @ means) @ basis)
         move = partition.by_feature(slopes, self.block.less_bias(effects - means @ slopes)) / -self.curvature
         return move, abs(float(gradient @ move)) / 2
-
-    def reweighted(self, reweighting: Reweighting) -> "AbsorbedModel":
-        weights = row_weights(self.state.source.collect().with_weights(None), reweighting)
-        return self.with_curvatures(weights * reweighting.loss.curvature, self.own_curvature)
 
     def with_curvatures(self, of_rows: Floats | float, of_weights: Floats) -> "AbsorbedModel":
         """Other curvatures cannot change the rank, so what this model leaves out stays out."""

@@ -1,7 +1,7 @@
 """The minimum beside large categories: the usual methods, on the model that absorbs them."""
 
 from .. import direct, huber
-from ..continuation import first_value, plain_curvature, start_from_least_squares
+from ..continuation import plain_curvature, start_from_least_squares
 from ..gathered import GatheredRows
 from ..interior_point import InteriorPoint, own_curvatures
 from ..state import SolverState
@@ -16,7 +16,7 @@ def solve(sums: LevelSums, state: SolverState) -> Whitening | None:
     loss, penalty, curvature = state.loss, state.penalty, plain_curvature(state)
     plain = AbsorbedModel(state, state.source, sums, curvature, own_curvatures(state, curvature))
     if loss.quadratic and penalty.smooth:
-        _least_squares(state, plain)
+        direct.least_squares(state, plain)
     else:
         if len(plain.absorbed_features()):  # the user's start may give them weight
             state.warm = False
@@ -29,12 +29,3 @@ def solve(sums: LevelSums, state: SolverState) -> Whitening | None:
     if plain.block.crossed and not plain.block.crossed.solved:
         state.trouble = "the large categories are too weakly connected to tell their effects apart. Add a little l2"
     return None if penalty else plain.as_whitening()
-
-
-def _least_squares(state: SolverState, plain: AbsorbedModel) -> None:
-    if not state.out_of_iterations:
-        direct.direct_step(state, plain, first_value(state))
-        if not state.source.small and (value := plain.trusted_value()) is not None:
-            state.value, state.gap = value, 0.0
-            return
-    direct.refine(state, plain)
