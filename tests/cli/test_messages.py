@@ -1,5 +1,6 @@
 """The shell's messages speak of flags, and leave users' own text alone."""
 
+import io
 import json
 import shlex
 
@@ -8,8 +9,7 @@ import pytest
 
 import gradwalk as gw
 from gradwalk._cli import main
-from gradwalk._cli.spelling import with_flags
-from gradwalk._plain.spelling import as_flag
+from gradwalk._plain.spelling import as_flag, as_keyword
 
 ROWS = "area,rooms,shuffle,price,w\n" + "".join(
     f"{'' if i == 3 else 1000 + 97 * i},{1 + i % 4},{i % 3 == 0},{50 + 9 * i + i % 5},{1 + i % 2}\n" for i in range(30)
@@ -42,6 +42,8 @@ def said(capsys, tmp_path, monkeypatch):
         ("train --iterations 1 --epochs 1", "give --iterations or --epochs, not both"),
         ("fit --loss huber --target price", "only with --errors HC1"),
         ("fit --max-iterations 0", "Raise --max-iterations"),
+        ("fit --tol -1", "error: --tol must be"),
+        ("fit --sep ab", "error: --sep must be"),
         ("fit --groups rooms", "give --cv, or --l1 auto"),
         ("fit --formula price~. --target w", "but --target names 'w'"),
         ("fit --formula price~C(shuffle)", "Baselines: shuffle=False."),
@@ -61,21 +63,18 @@ def test_rows_with_no_prediction_are_told_of_imputing(said):
 
 
 @pytest.mark.parametrize(
-    ("message", "expected"),
+    ("name", "value", "in_python", "in_shell"),
     [
-        ("say which with header=True or False / --header yes or no", "say which with --header yes or no"),
-        ("give sep= / --sep, or skip it with header=False / --no-header", "give --sep, or skip it with --no-header"),
-        ('with decimal="." or decimal="," / --decimal', 'with --decimal "." or --decimal ","'),
-        ("give missing='-' / --missing", "give --missing '-'"),
-        ("date_format='%Q' is not a format", "--date-format '%Q' is not a format"),
-        ("it met tol=1e-05 first. Lower tol", "it met --tol 1e-05 first. Lower --tol"),
-        ("the columns' names lack 'impute=True'; see drop=", "the columns' names lack 'impute=True'; see --drop"),
-        ('no column "it\'s l1= / --l1"', 'no column "it\'s l1= / --l1"'),
-        ("loss=high, seed=3, lr and cv never varied", "loss=high, seed=3, lr and cv never varied"),
+        ("header", False, "header=False", "--no-header"),
+        ("decimal", ",", 'decimal=","', "--decimal ,"),
+        ("missing", "-", 'missing="-"', "--missing=-"),
+        ("date_format", "%d %m", 'date_format="%d %m"', "--date-format '%d %m'"),
+        ("drop", ["a", "b,c"], "drop=['a', 'b,c']", """--drop a --drop '"b,c"'"""),
+        ("baseline", {"g": "x"}, "baseline={'g': 'x'}", "--baseline g=x"),
     ],
 )
-def test_each_form_of_an_option(message, expected):
-    assert with_flags(message) == expected
+def test_each_form_of_an_option(name, value, in_python, in_shell):
+    assert (as_keyword(name, value), as_flag(name, value)) == (in_python, in_shell)
 
 
 @pytest.mark.parametrize(
@@ -110,6 +109,17 @@ def test_a_columns_name_works_as_it_is_printed(said, tmp_path, name):
     pd.read_csv("rows.csv").rename(columns={"area": name}).to_csv(tmp_path / "named.csv", index=False)
     assert '"rows": 30' in said(f"fit named.csv --json {as_flag('drop', [name])}")
     assert f'"target": {json.dumps(name)}' in said(f"fit named.csv --json {as_flag('y', name)}")
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber"])
+def test_what_the_data_cannot_decide_is_blank(said, loss):
+    pd.read_csv("rows.csv").assign(floor=2, rooms=lambda rows: rows.rooms.where(rows.w == 1, 3)).to_csv(
+        "flat.csv", index=False
+    )
+    result = json.loads(said(f"fit flat.csv --target price --features rooms,floor --loss {loss} --json"))
+    assert (result["weights"]["floor"], result["coefficients"]["floor"]["estimate"]) == (0, None)
+    table = pd.read_csv(io.StringIO(said(f"fit flat.csv --target price --features rooms,shuffle --loss {loss} --by w")))
+    assert table.rooms.isna().tolist() == [False, True]
 
 
 def test_a_column_named_like_a_feature_loses_no_weight(said, rng):

@@ -386,6 +386,12 @@ def test_no_column_of_a_frame_of_targets_is_a_feature(storage, sales):
     assert gw.fit_each(table, table[["units", "staff"]])["units"].features == ("price", "year")
 
 
+def test_targets_that_only_share_the_columns_names_keep_them(sales):
+    prices = sales[["price", "units"]]
+    assert gw.fit_each(prices[:-1], prices[1:].reset_index(drop=True))["units"].features == ("price", "units")
+    assert gw.fit_each(sales.drop(columns="store"), np.exp(prices))["units"].features == ("staff", "year")
+
+
 def test_threads_leave_the_filters_of_warnings_alone(sales):
     models, before = gw.fit_each(sales, "units", by="store", loss="huber"), (warnings.filters, warnings.showwarning)
     with ThreadPoolExecutor(4) as pool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._model.terms import terms
 from .._objective.penalties import Bounds
+from .._plain.spelling import option
 from .._rows.arrays import as_array
 from .._runtime.numbers import Floats
 from .._runtime.options import read_number
@@ -31,7 +32,7 @@ def as_bounds(bounds: Any, features: int, recipe: "Recipe | None", names: Sequen
         for place, name in by_width:  # so that a level's bounds override its category's
             lower[place], upper[place] = _range(bounds[name], len(place), f"the bounds of {name!r:.60}")
     else:
-        lower, upper = _range(bounds, features, "bounds")
+        lower, upper = _range(bounds, features, option("bounds"))
     return Bounds(lower, upper) if np.isfinite(lower).any() or np.isfinite(upper).any() else None
 
 
@@ -51,7 +52,7 @@ def _find(name: Any, places: dict[str, range], features: int) -> range:
 
     near = get_close_matches(str(name), places, 1)
     advice = f"did you mean {near[0]!r}?" if near else f"they begin {', '.join(map(repr, list(places)[:5]))}"
-    raise ValueError(f"bounds names {name!r:.60}, which is not among the features: {advice}")
+    raise ValueError(f"{option('bounds')} names {name!r:.60}, which is not among the features: {advice}")
 
 
 def _range(pair: Any, count: int, subject: str) -> tuple[Floats, Floats]:
@@ -93,5 +94,5 @@ def read_bound(text: str) -> tuple[str | None, Range]:
 def collect_bounds(given: list[tuple[str | None, Range]]) -> Any:
     by_name = dict(given)
     if None in by_name and len(by_name) > 1:
-        raise ValueError("give --bounds once for all the weights, or once for each column, but not both")
+        raise ValueError(f"give {option('bounds')} once for all the weights, or once for each column, but not both")
     return by_name.get(None, by_name)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 from .._inference.kinds import ErrorKind, error_kind
 from .._model.model import Model
 from .._plain.plan import MOST_ITERATIONS
+from .._plain.spelling import respelt
 from .._runtime.errors import warn
 from .._runtime.numbers import as_count, as_number
 from .._runtime.options import check_names
@@ -62,5 +63,5 @@ def fit_data(data: Data, settings: FitSettings, fitted: Fitted | None = None) ->
     """The model of these rows. A caller that has their minimum already gives it as `fitted`."""
     solution, held_out, penalty_search = fitted or settings.solve(data)
     if not solution.converged:
-        warn(f"fit {solution.stop_reason}", ConvergenceWarning)
+        warn(f"fit {respelt(solution.stop_reason)}", ConvergenceWarning)
     return assemble(data, solution, settings.errors, held_out=held_out, penalty_search=penalty_search)

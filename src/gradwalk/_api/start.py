@@ -2,6 +2,7 @@
 
 from typing import Any, TypeAlias
 
+from .._plain.spelling import option
 from .._rows.arrays import as_weights
 from .._rows.line import Line
 from .._runtime.numbers import as_number, require_finite
@@ -18,5 +19,5 @@ def as_start(start: Start | None, features: int, fit_bias: bool) -> Line | None:
     weights = as_weights(start[0], features, "starting weight(s)")
     require_finite(weights, "the starting weights")
     if (bias := as_number(start[1], "the starting bias")) and not fit_bias:
-        raise ValueError(f"fit_bias=False holds the bias at zero, so it cannot start at {bias:g}")
+        raise ValueError(f"{option('fit_bias', False)} holds the bias at zero, so it cannot start at {bias:g}")
     return Line.of(weights, bias)

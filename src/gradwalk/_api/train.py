@@ -14,6 +14,7 @@ from .._model.schedule import Schedule, ValidationCurve
 from .._objective.objective import Objective
 from .._plain.plan import MOST_ITERATIONS, DescentRequest
 from .._plain.shuffling import WORD
+from .._plain.spelling import option
 from .._rows.line import Line
 from .._runtime.numbers import as_count, as_number
 from .._runtime.options import check_names
@@ -81,7 +82,8 @@ def train(
         error.model = model
         raise error
     if not math.isfinite(model.r2 + model.rmse):  # a loss with a bounded gradient stays finite far beyond this
-        raise ValueError("the descent ended so far from the rows that its squared errors overflow: lower lr")
+        overflow = "the descent ended so far from the rows that its squared errors overflow"
+        raise ValueError(f"{overflow}: lower {option('lr')}")
     return model
 
 
@@ -108,13 +110,14 @@ def as_request(iterations: Any, options: Mapping[str, Any]) -> DescentRequest:
 def _as_batch_size(value: Any) -> int:
     size = 0 if isinstance(value, bool) else as_number(value, "batch_size")
     if size < 1 or size != int(size):
-        raise ValueError(f"batch_size must be a whole number from 1 up, or None for all the rows; not {value!r:.60}")
+        wanted = "a whole number from 1 up, or left out for all the rows"
+        raise ValueError(f"{option('batch_size')} must be {wanted}; not {value!r:.60}")
     return min(int(size), sys.maxsize)
 
 
 def _as_switch(value: Any, name: str) -> bool:
     if not isinstance(value, int | np.bool_):
-        raise ValueError(f"{name} must be True or False, not {value!r:.60}")
+        raise ValueError(f"{option(name)} must be True or False, not {value!r:.60}")
     return bool(value)
 
 

@@ -37,9 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ImportError as error:
         return _fail(str(error))
     except (ValueError, DivergenceError) as error:
-        from .spelling import with_flags
-
-        return _fail(with_flags(str(error)))
+        return _fail(str(error))
     if argv is None:
         gc.freeze()  # the process is about to end: spare it a tenth of a second of collecting pandas
     return 0
@@ -55,12 +53,11 @@ def _prepare_process() -> None:
 def _run(argv: Sequence[str]) -> None:
     from . import commands
     from .arguments import parse
-    from .spelling import with_flags
 
     python_spelling = speller.set(as_flag)
     try:
         arguments = parse(argv)
-        with diverting_warnings(lambda held: commands.remark(f"warning: {with_flags(held.message)}")):
+        with diverting_warnings(lambda held: commands.remark(f"warning: {held.message}")):
             getattr(commands, arguments.command)(arguments)
     finally:
         speller.reset(python_spelling)

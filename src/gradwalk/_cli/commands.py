@@ -5,7 +5,7 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, TextIO
 
 import gradwalk as gw
@@ -15,7 +15,6 @@ from .._runtime.output import IMAGE_FILE, STDOUT, check_destination, descriptor_
 from .._runtime.text import printable
 from .arguments import OPTIONS
 from .flags import given_options, split_at_commas
-from .spelling import with_flags
 
 if TYPE_CHECKING:
     from .._io.sources import File
@@ -47,11 +46,6 @@ def _name_default_target(arguments: Namespace, target: str) -> None:
     if "target" not in arguments and not in_formula:
         which = "the last column that is left" if _given(arguments, OTHER_ROLES) else "the last column"
         remark(f"The target is {target}, {which}. Choose another with --target.")
-
-
-def _summary(model: "gw.Model") -> str:
-    why_no_errors = model.why_no_errors and with_flags(model.why_no_errors)
-    return replace(model, stop_reason=with_flags(model.stop_reason), why_no_errors=why_no_errors).summary()
 
 
 def train(arguments: Namespace) -> None:
@@ -141,7 +135,7 @@ def _present(arguments: Namespace, model: "gw.Model", table: Any) -> None:
             result["predictions"] = [value for _, value in examples]
         print(json.dumps(result), file=stream)
     else:
-        print(_summary(model), end="\n\n" if examples else "\n", file=stream)
+        print(model.summary(), end="\n\n" if examples else "\n", file=stream)
         for text, value in examples:
             shown = f"{value:.4f}" if 1 <= abs(value) < 1e12 else f"{value:.6g}"
             print(printable(f"{model.target} for {text}: {shown}"), file=stream)
@@ -163,7 +157,7 @@ def show(arguments: Namespace) -> None:
 
     refuse_to_overwrite(STDOUT, arguments.model)
     model = gw.load(arguments.model)
-    print(json.dumps(as_json(model)) if "json" in arguments else _summary(model))
+    print(json.dumps(as_json(model)) if "json" in arguments else model.summary())
 
 
 def compare(arguments: Namespace) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from .._io.names import show, show_all
 from .._plain.spelling import option
 from .._runtime.errors import DataWarning, warn
+from .._runtime.numbers import Floats
 from .batch import TALL, Batch, ColumnError, name_of
 from .encoder import numbers
 from .levels import Levels, Naming, name_levels
@@ -135,6 +136,11 @@ def _likeness(roles: Roles, name: str, target: Input, batch: Batch) -> Likeness:
         x, y = (numbers(batch, source, roles.rules).values for source in (target._replace(name=name), target))
     except ColumnError:
         return Likeness.DERIVED  # a series of numbers under the name of a column of words or dates
+    return likeness_of(x, y)
+
+
+def likeness_of(x: Floats, y: Floats) -> Likeness:
+    """How the targets y stand to the column x of their name."""
     if np.array_equal(x, y, equal_nan=True):
         return Likeness.SAME
     pairs = np.column_stack([x[:TALL], y[:TALL]]).astype(np.float64)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from .._columns.batch import Batch, NumberColumn, Rules, load, name_of, to_text
 from .._columns.levels import Levels, Spellings, name_levels
 from .._columns.new_rows import expected_of
+from .._columns.planning import Likeness, likeness_of
 from .._columns.profile import Contents, Counts, Profile
 from .._columns.recipe import Recipe
 from .._columns.roles import Roles, rules_of
@@ -22,6 +24,7 @@ from .._io.held import HeldTable
 from .._io.names import Names
 from .._io.sources import open_table
 from .._io.table import Expected, Places, Wanted
+from .._rows.arrays import as_column
 from .._runtime.numbers import Floats, Indices, Mask
 from .._runtime.options import is_label
 
@@ -57,6 +60,17 @@ def plain_columns(table: HeldTable, names: Sequence[Hashable], rules: Rules) -> 
         if len(parts) == len(batches) and not any(part.missing or part.dated for part in parts):
             plain[name] = np.concatenate([part.values for part in parts])
     return plain
+
+
+def is_made_from(y: Any, table: HeldTable, name: Hashable) -> bool:
+    """Whether a target is the table's column of its own name, or a function of it, as against another quantity."""
+    position = Names(tuple(table.names)).position(name)
+    parts = [load(chunk, {KEY: position}, Rules())[KEY] for chunk in table.chunks]
+    numbers = [part.values for part in parts if isinstance(part, NumberColumn)]
+    with suppress(ValueError):
+        x, y = np.concatenate(numbers), as_column(y, "y", len(table))
+        return likeness_of(x, y) != Likeness.UNRELATED
+    return True  # it is no column of plain numbers, so only the name can tell
 
 
 class LabelColumn(NamedTuple):

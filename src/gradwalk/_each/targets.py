@@ -73,9 +73,16 @@ def fit_targets(X: Any, targets: TargetColumns, fitter: Fitter) -> Models:
 
 
 def _own_columns(X: Any, held: "HeldTable | None", targets: TargetColumns) -> list[Hashable]:
-    """The columns of X that are in a frame of targets too."""
+    """The columns of X that a frame of targets came from. On Dask, their names must do."""
     names = getattr(X, "columns", ()) if held is None else held.names
-    return [key for key in targets.keys if isinstance(key, str) and key in names]
+    namesakes = {
+        key: y for key, y in zip(targets.keys, targets.columns, strict=True) if type(key) is str and key in names
+    }
+    if held is None or not namesakes:
+        return list(namesakes) if is_dask(X) else []
+    from .tables import is_made_from
+
+    return [name for name, y in namesakes.items() if is_made_from(y, held, name)]
 
 
 def _fit_together(X: Any, held: "HeldTable | None", targets: TargetColumns, fitter: Fitter) -> dict[Hashable, Model]:

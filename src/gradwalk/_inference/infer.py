@@ -86,13 +86,6 @@ def _why_no_errors(solution: Solution, design: Design | None, residual_df: int, 
     return None
 
 
-def as_spelt(why_no_errors: str | None) -> str | None:
-    """The saved reason, with its options as this user would type them."""
-    if why_no_errors != ONLY_ROBUST:
-        return why_no_errors
-    return f"Huber and quantile fits have them only with {option('errors', 'HC1')} or {option('cluster')}"
-
-
 def _with_sandwich(
     classical: CoefficientCovariance, kind: Robust, data: Data, solution: Solution, design: Design, rms: float
 ) -> CoefficientCovariance | None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._plain.spelling import option
 from .names import tidy
 
 _QUOTED = r'"((?:[^"]|"")*+)"'
@@ -105,5 +106,5 @@ def named(sep: str) -> Separator:
     """The separator that a user asked for."""
     mark = {"\\t": "\t", "tab": "\t", "space": " ", "\\s+": " "}.get(sep, sep) if isinstance(sep, str) else ""
     if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0':
-        raise ValueError(f'sep must be one character such as ";", or "tab" or "space", not {sep!r:.40}')
+        raise ValueError(f'{option("sep")} must be one character such as ";", or "tab" or "space", not {sep!r:.40}')
     return Separator(mark)

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, Unpack
 
+from .._plain.spelling import option
 from .._runtime.options import check_names
 from .files import open_file
 from .folders import base, expand
@@ -51,12 +52,12 @@ def scan(path: Paths, **reading: Unpack[ReadingOptions]) -> File:
     if isinstance(path, File) or not is_files(path):
         raise ValueError(f"expected the path of a file, not a {type(path).__name__}")
     if reading.get("decimal") not in (None, ".", ","):
-        raise ValueError(f'decimal must be "." or ",", not {show(reading["decimal"])}')
+        raise ValueError(f'{option("decimal")} must be "." or ",", not {show(reading["decimal"])}')
     header, skip = reading.get("header"), reading.get("skip", 0)
     if header is not None and not isinstance(header, bool):
-        raise ValueError(f"header must be True, False or None, not {show(header)}")
+        raise ValueError(f"{option('header')} must be True, False or None, not {show(header)}")
     if isinstance(skip, bool) or not hasattr(skip, "__index__") or skip < 0:
-        raise ValueError(f"skip must be a number of lines, 0 or more, not {show(skip)}")
+        raise ValueError(f"{option('skip')} must be a number of lines, 0 or more, not {show(skip)}")
     if isinstance(path, str | os.PathLike):
         return File(os.path.expanduser(os.fsdecode(path)), reading)
     return File(tuple(os.path.expanduser(os.fsdecode(each)) for each in path), reading)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from .._inference.covariance import CoefficientCovariance
 from .._inference.estimates import Estimates
-from .._inference.infer import as_spelt
 from .._inference.inflation import Inflation
 from .._inference.quantile_fit import QuantileFit
 from .._inference.span import Span
 from .._objective.objective import Objective
+from .._plain.spelling import respelt
 from .._runtime.cached import cached_property
 from .._runtime.codec import UNSAVED, Shape, Within
 from .._runtime.numbers import Floats
@@ -106,7 +106,9 @@ class FitRecord:
 
     def covariance_for(self, purpose: str) -> CoefficientCovariance:
         if not self.coefficient_covariance:
-            raise ValueError(f"{purpose} need standard errors, and this model has none: {as_spelt(self.why_no_errors)}")
+            raise ValueError(
+                f"{purpose} need standard errors, and this model has none: {respelt(str(self.why_no_errors))}"
+            )
         return self.coefficient_covariance
 
     def least_squares_covariance(self, purpose: str) -> CoefficientCovariance:

@@ -8,7 +8,7 @@ import numpy as np
 from .._inference import wald
 from .._inference.covariance import CoefficientCovariance
 from .._inference.estimates import BIAS, LEVEL
-from .._inference.infer import as_spelt
+from .._plain.spelling import respelt
 from .._runtime.text import listed
 from .report import Report, p_value
 from .terms import by_level
@@ -67,7 +67,7 @@ def _facts(model: "Model") -> dict[str, str]:
         facts |= _inference(model, model.coefficient_covariance)
     if model.validation and len(model.validation.losses):
         facts["validation"] = str(model.validation)
-    facts["descent"] = model.stop_reason
+    facts["descent"] = respelt(model.stop_reason)
     return facts
 
 
@@ -131,5 +131,5 @@ def _notes(model: "Model") -> list[str]:
     if model.r2 > EXACT_R2 and model.rows > len(model.weights) + 1 and model.weights.any():
         notes.append("The fit is exact: a column may hold the answer, or be computed from it.")
     if model.why_no_errors:
-        notes.append(f"No standard errors: {as_spelt(model.why_no_errors)}.")
+        notes.append(f"No standard errors: {respelt(model.why_no_errors)}.")
     return notes + model.estimates.notes()

@@ -13,6 +13,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from .._plain import spelling
 from .._runtime.cached import cached_property
 from .._runtime.codec import UNSAVED, Sizes
 from .._runtime.numbers import Floats
@@ -142,6 +143,6 @@ def as_loss(option: Loss, *, in_fit: bool = False) -> RowLoss:
             return HALF_SQUARED
         case str("huber") if in_fit:
             return HuberLoss()
-    raise ValueError(
-        f'loss must be "squared", "half_squared", Huber(delta), Quantile(q) or, in fit alone, "huber"; not {option!r}'
-    )
+    tunable = "huber:DELTA, quantile:Q" if spelling.in_shell() else "Huber(delta), Quantile(q)"
+    choices = f'"squared", "half_squared", {tunable} or, in fit alone, "huber"'
+    raise ValueError(f"{spelling.option('loss')} must be {choices}; not {option!r}")

@@ -10,11 +10,25 @@ from dataclasses import is_dataclass
 ANY_VALUE = object()  # the message leaves the value to the user
 FLAGS = {"y": "target", "fit_bias": "bias"}  # those that are not the option's own name
 COMMA_SEPARATED = {"features", "drop", "categorical", "cluster", "keep"}  # the shell splits their values as CSV
+# The options that a model's saved texts name. Those are spelt for Python whoever made the model, and `respelt` later.
+IN_SAVED_TEXTS = {"standardize": True, "errors": "HC1", "max_iterations": ANY_VALUE}
 
 
 def option(name: str, value: object = ANY_VALUE) -> str:
     """The option, with this value, as the user would type it. A value is never cut short."""
     return speller.get()(name, value)
+
+
+def respelt(saved: str) -> str:
+    """A model's saved reason, such as why it stopped, with its options as the user would type them."""
+    for name, value in IN_SAVED_TEXTS.items():
+        saved = saved.replace(as_keyword(name, value), option(name, value))
+    return saved
+
+
+def in_shell() -> bool:
+    """Whether messages are for the shell, for one whose values are written differently there."""
+    return speller.get() is as_flag
 
 
 def as_keyword(name: str, value: object) -> str:

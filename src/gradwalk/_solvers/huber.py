@@ -91,7 +91,7 @@ def choose_delta(state: SolverState, minimiser: Minimiser) -> None:
         if delta <= least and rms_residual(state) > COLLAPSED * least:
             state.trouble = (
                 "over half the rows lie exactly on a line, so the scale of the residuals collapsed to zero. "
-                "Give Huber(delta) a delta, or use Quantile(0.5)"
+                "Give the Huber loss a delta, or use the quantile loss at 0.5"
             )
         if done:
             state.gap = state.gap if settled else math.inf
