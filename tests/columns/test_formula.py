@@ -172,6 +172,10 @@ def test_the_log_of_zero_is_an_error_with_its_place(tmp_path):
         ("y ~ 1", "no column"),
         ("y ~ a^2", "use poly"),
         ("y ~ n + log(a) ** 2", "use poly"),
+        ("y ~ n %in% a", "write a:b"),
+        ("y ~ (a + n - 1)^2", "outside all brackets"),
+        ("y ~ (0 + a)", "outside all brackets"),
+        ("y ~ 0 + poly(a, 2)", "miss the origin"),
         ("y ~ a + y", "cannot be a feature"),
         ("y + a ~ n", "left of the ~"),
         ("y ~ a ~ n", "more than one ~"),
@@ -228,3 +232,20 @@ def test_a_model_file_can_name_only_the_listed_functions(tmp_path):
     path.write_text(json.dumps(saved))
     with pytest.raises(ValueError, match="malformed in its transforms"):
         gw.load(path)
+
+
+@pytest.mark.parametrize("formula", ["y ~ n + g + a:g", "y ~ n + g/a", "y ~ 0 + g + a + n", "y ~ n + a*g"])
+def test_a_category_of_one_level_keeps_its_slope_and_intercept(formula):
+    table = FRAME.assign(g="only")
+    assert_allclose(gw.fit(table, formula=formula).predict(table), gw.fit(table, formula="y ~ a + n").predict(table))
+
+
+@pytest.mark.parametrize("source", ["frame", "nullable", "file", "dask"])
+@pytest.mark.parametrize("formula", ["y ~ a:flag", "y ~ flag/a", "y ~ 0 + flag + a", "y ~ a*flag"])
+def test_true_and_false_are_two_levels(formula, source, tmp_path):
+    frame = FRAME.assign(flag=FRAME.g == FRAME.g.iloc[0])
+    frame.to_csv(path := tmp_path / "table.csv", index=False)
+    tables = {"frame": frame, "nullable": frame.convert_dtypes(), "file": path, "dask": dd.from_pandas(frame, 2)}
+    model, words = gw.fit(tables[source], formula=formula), frame.replace({"flag": {True: "on", False: "off"}})
+    for new in (frame, frame.astype({"flag": int})):
+        assert_allclose(model.predict(new), gw.fit(words, formula=formula).predict(words))
