@@ -30,7 +30,7 @@ CASES = {
         {},
         ["categorical", "drop"],
     ),
-    "infinity": ({"a": [*X[1:], "inf"], "b": ["-inf", *X[1:]], "x": X}, {}, ["drop"]),
+    "infinity": ({"a": [*X[1:], "inf"], "b": ["-inf", *X[1:]], "x": X}, {}, ["missing", "categorical", "drop"]),
     "order": ({"d": [f"0{day}/02/2024" for day in X]}, {"features": "d"}, ["date_format"] * 2),
     "clock": ({"d": [f"{day}.2.2024 1:30 PM" for day in X]}, {"features": "d"}, ["date_format"] * 2),
     "century": ({"d": [f"1{day}-Jun-55" for day in X]}, {"features": "d"}, ["date_format"]),

@@ -197,6 +197,7 @@ def test_a_target_that_only_shares_a_name_costs_no_feature():
     assert gw.fit(table[["x"]], 2 * table.x).features == ("x",)
 
 
+@pytest.mark.filterwarnings("ignore:only 6 clusters")
 @pytest.mark.parametrize("role", ["cluster", "groups"])
 @pytest.mark.parametrize("formula", ["y ~ x", "y ~ x + C(school)"])
 def test_a_row_with_no_label_is_left_out_under_impute(role, formula):

@@ -43,6 +43,7 @@ def test_any_dash_is_a_minus(save, dash):
         ("CUSTOMERID", range(500, 530)),
     ],
 )
+@pytest.mark.filterwarnings("ignore:left out 'end_date'")
 def test_dates_and_ids_are_left_out(save, name, cells):
     assert gw.fit(save(table(name, cells))).left_out.keys() == {name}
 

@@ -43,7 +43,7 @@ class Encoding:
     ) -> Self:
         """These inputs, the target and the sample weights. The caller must look at the `errors`."""
         encoding = cls(batch)
-        each(partial(encoding.add, rules=roles.rules), encoding.outside_matrix(inputs), threaded)
+        each(partial(encoding._add, rules=roles.rules), encoding._outside_matrix(inputs), threaded)
         encoding.by_role["y"] = encoding._numbers(target, roles.rules)
         if (key := roles.keys.get("sample_weight")) is not None:
             encoding.by_role["sample_weight"] = weights = encoding._numbers(Input(key), roles.rules, predicting=True)
@@ -57,7 +57,7 @@ class Encoding:
     def for_predicting(cls, batch: Batch, inputs: Sequence[Input], rules: Rules, threaded: bool = False) -> Self:
         """These inputs of new rows."""
         encoding = cls(batch)
-        each(partial(encoding.add, rules=rules, predicting=True), encoding.outside_matrix(inputs), threaded)
+        each(partial(encoding._add, rules=rules, predicting=True), encoding._outside_matrix(inputs), threaded)
         if errors := encoding.errors:
             refuse({source.name: errors[source.name] for source in inputs if source.name in errors})
         return encoding
@@ -66,7 +66,7 @@ class Encoding:
         found = self.arrays.get((source.name, source.kind))
         return self.batch.matrix[:, self.batch.slots[source.name]] if found is None else found
 
-    def outside_matrix(self, inputs: Iterable[Input]) -> list[Input]:
+    def _outside_matrix(self, inputs: Iterable[Input]) -> list[Input]:
         slots = self.batch.slots
         return [source for source in inputs if source.name not in slots or source.kind != "number"]
 
@@ -75,7 +75,7 @@ class Encoding:
         if rows.any():
             self.missing[key] = rows
 
-    def add(self, source: Input, rules: Rules, predicting: bool = False) -> None:
+    def _add(self, source: Input, rules: Rules, predicting: bool = False) -> None:
         name, batch = source.name, self.batch
         if source.kind != "category":
             self.arrays[name, source.kind] = self._numbers(source, rules, predicting)
@@ -89,7 +89,7 @@ class Encoding:
     def _numbers(self, source: Input, rules: Rules, predicting: bool = False) -> NDArray[Any]:
         """A column's numbers or days, with its missing values noted or imputed."""
         try:
-            column = (days if source.kind == "date" else numbers)(self.batch, source, rules, predicting)
+            column = (_read_days if source.kind == "date" else _read_numbers)(self.batch, source, rules, predicting)
         except ColumnError as error:
             self.errors[source.name] = error
             return np.ones(len(self.batch))
@@ -112,6 +112,14 @@ def any_of(masks: Iterable[Mask]) -> Mask | None:
 
 
 def numbers(batch: Batch, source: Input, rules: Rules, predicting: bool = False) -> NumberColumn:
+    """One column as numbers, for a caller that has no other columns' errors to gather."""
+    try:
+        return _read_numbers(batch, source, rules, predicting)
+    except ColumnError as error:
+        raise ValueError(str(error)) from None
+
+
+def _read_numbers(batch: Batch, source: Input, rules: Rules, predicting: bool) -> NumberColumn:
     """A column as numbers. In predicting, one may go without its column's unit, or have a symbol where it had none."""
     key, column = source.name, batch[source.name]
     if isinstance(column, NumberColumn):
@@ -160,7 +168,7 @@ def _check_units(source: Input, places: Mapping[str, str], predicting: bool = Fa
         raise ColumnError(cause, as_category=True)
 
 
-def days(batch: Batch, source: Input, rules: Rules, predicting: bool = False) -> NumberColumn:
+def _read_days(batch: Batch, source: Input, rules: Rules, predicting: bool) -> NumberColumn:
     """A column of dates as days since 1970-01-01."""
     column, style = batch[source.name], source.style
     if isinstance(column, NumberColumn):

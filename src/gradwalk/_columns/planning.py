@@ -134,7 +134,7 @@ def _namesake(roles: Roles, target: Input, sweep: Sweep) -> dict[str, LeftOut]:
 def _likeness(roles: Roles, name: str, target: Input, batch: Batch) -> Likeness:
     try:
         x, y = (numbers(batch, source, roles.rules).values for source in (target._replace(name=name), target))
-    except ColumnError:
+    except ValueError:
         return Likeness.DERIVED  # a series of numbers under the name of a column of words or dates
     return likeness_of(x, y)
 

@@ -39,8 +39,8 @@ def read(path: Paths, **reading: Unpack[ReadingOptions]) -> pd.DataFrame:
     columns = {}
     for key, position in keys.items():
         raw = [chunks[at].column(position) for at in filled]
-        if key in profile.columns and profile.columns[key].texts and not profile.columns[key].declared:
-            contents = Contents(key, profile.columns[key], profile, Rules())
+        if (counts := profile.columns.get(key)) and counts.texts and not (counts.declared or counts.spelt):
+            contents = Contents(key, counts, profile, Rules())
             columns[position] = _from_text(key, contents, [batches[at] for at in filled], raw)
         else:
             columns[position] = _as_typed(raw)

@@ -164,6 +164,8 @@ class NewRows:
     def _checked(self, name: str, values: Any) -> Floats:
         """Targets on the fitted scale, or sample weights. Only beside a table may one be missing."""
         values = np.atleast_1d(values) if np.isscalar(values) else values
+        if name == "y" and self.recipe and self.recipe.target_unit and np.asarray(values).dtype.kind == "m":
+            values = np.asarray(values) / np.timedelta64(1, "D")  # a duration is days
         column = as_column(values, name, np.size(values))
         if not self._is_table:
             require_finite(column, name)
