@@ -102,7 +102,7 @@ def test_other_numbers_that_are_left_out_get_a_warning(name, values):
 )
 def test_codes_that_differ_in_case_are_not_merged(codes):
     table = {"g": codes * 3, "y": [*range(len(codes))] * 3}
-    with pytest.raises(ValueError, match="one level or several.*categorical"):
+    with pytest.raises(ValueError, match=r"one level or several.*categorical"):
         gw.fit(table)
     assert gw.fit(table, categorical="g").r2 == pytest.approx(1)
 

@@ -66,6 +66,6 @@ def test_a_sheet_has_one_decimal_mark(tmp_path):
     assert_allclose([*model.weights, model.bias], [1, 0.5])
     model.save(saved)
     as_version_1 = json.loads(saved.read_text())
-    as_version_1["recipe"]["rules"]["whole_percent"] = True
+    as_version_1["recipe"]["rules"] |= {"whole_percent": True, "decimal": None}
     saved.write_text(json.dumps(as_version_1))
     assert_allclose(gw.load(saved).predict(path), [1.7, 2.9, 5.6])

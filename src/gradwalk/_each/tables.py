@@ -57,7 +57,7 @@ def plain_columns(table: HeldTable, names: Sequence[Hashable], rules: Rules) -> 
     plain: dict[Hashable, Floats] = {}
     for name in names:
         parts = [part for batch in batches if isinstance(part := batch[str(name)], NumberColumn)]
-        if len(parts) == len(batches) and not any(part.missing or part.dated for part in parts):
+        if len(parts) == len(batches) and not any(part.missing or part.infinite or part.dated for part in parts):
             plain[name] = np.concatenate([part.values for part in parts])
     return plain
 
