@@ -15,7 +15,7 @@ import pyarrow.csv as arrow_csv
 
 from .._plain.spelling import option
 from .arrow import RawColumn, pc, to_numpy
-from .cells import MARK_VOTES, MISSING_WORDS
+from .cells import MISSING_WORDS
 from .dialect import FEWEST_LINES, Dialect, find_dialect
 from .header import SAMPLE_LINES
 from .limits import MAX_LINE
@@ -33,7 +33,7 @@ from .lines import (
     without_blank_lines,
 )
 from .margins import Margin, describe
-from .marks import IN_DOUBT, SHORT_WHOLE, DecimalMark
+from .marks import DecimalMark, telling_cells
 from .names import show
 from .options import ReadingOptions
 from .separators import COMMA, ONE_COLUMN, SPACES, WIDE_SPACES, Record
@@ -104,32 +104,16 @@ def _telling_cells(dialect: Dialect, block: TextBlock, mark: DecimalMark) -> lis
     """Some cells of each column that show the decimal mark, and the first like 1.200 and like 950."""
     heading, data = dialect.heading, block.data
     signs = [b"."] if dialect.separator == COMMA else [b".", b","]
-    if mark.doubts and b"," not in signs and count_bytes(data, ord(".")) == len(mark.doubts) * len(block.lines):
-        return []  # the same columns have a point in every row, and the others none
-    if not (mark.doubts or any(sign in data and re.search(_IN_NUMBER % re.escape(sign), data) for sign in signs)):
+    if mark.doubts:
+        if signs == [b"."] and count_bytes(data, ord(".")) == len(mark.doubts) * len(block.lines):
+            return []  # the same columns have a point in every row, and the others have none
+    elif not any(sign in data and re.search(_IN_NUMBER % re.escape(sign), data) for sign in signs):
         first = next(dialect.separator.rows(data[: data.find(b"\n") + 1].decode())).cells
-        return [
-            Cell(name, "", first[i])
-            for name, i in zip(heading.names, heading.positions, strict=True)
-            if i < len(first) and first[i].isdecimal()
-        ]
-    columns = {i for i, position in enumerate(heading.positions) if position in dialect.amounts}
-    chunk, lines = _rows(dialect, block, Wanted(columns, set(range(len(heading.names))) - columns))
-    cells = []
-    for i in sorted(columns):
-        name, column = heading.names[i], chunk.column(i)
-        if isinstance(column, np.ndarray) or column.type != pa.string():
-            continue
-        marked, doubtful, whole = (
-            to_numpy(pc.match_substring_regex(column, pattern)) == 1 for pattern in ("[.,][0-9]", IN_DOUBT, SHORT_WHOLE)
-        )
-        rows = [
-            *np.flatnonzero(marked & ~doubtful)[:MARK_VOTES],
-            *np.flatnonzero(doubtful)[:1],
-            *np.flatnonzero(whole)[:1],
-        ]
-        cells += [Cell(name, Places(lines, "line").cell(row, name), column[row].as_py().strip()) for row in rows]
-    return cells
+        named = dict(zip(heading.positions, heading.names, strict=True))
+        return [Cell(named[i], "", cell) for i, cell in enumerate(first) if i in named and cell.isdecimal()]
+    columns = [i for i, position in enumerate(heading.positions) if position in dialect.amounts]
+    chunk, lines = _rows(dialect, block, Wanted({*columns}, {*range(len(heading.names))}.difference(columns)))
+    return [cell for i in columns for cell in telling_cells(chunk.column(i), heading.names[i], Places(lines, "line"))]
 
 
 def _chunk(dialect: Dialect, block: TextBlock, wanted: Wanted) -> Chunk:

@@ -88,9 +88,15 @@ class Sample:
 
     @cached_property
     def _passed(self) -> list[Record]:
-        """The rows between the header and the data."""
+        """The rows between the header and the data. Notes in paragraphs show that the header is no header."""
         unit = "line" if self.rows[0].text else "row"
-        return Margin(self.body[::-1], self.numeric, self.expected, unit).passed_over() if self._header else []
+        passed = Margin(self.body[::-1], self.numeric, self.expected, unit).passed_over() if self._header else []
+        if len({lower.line - upper.end for lower, upper in pairwise(passed)}) > 1:
+            raise ValueError(
+                f"{unit}s {passed[-1].line} to {passed[0].end} are neither names nor data;"
+                f" start below them with {option('skip', passed[0].end)}"
+            )
+        return passed
 
     @cached_property
     def data(self) -> list[Record]:

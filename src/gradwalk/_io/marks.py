@@ -3,15 +3,28 @@
 import re
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+import pyarrow as pa
+
 from .._plain.spelling import option
-from .cells import amount, decimal_mark
+from .arrow import pc, to_numpy
+from .cells import MARK_VOTES, amount, decimal_mark
 from .names import key, show
 from .separators import COMMA, SEMICOLON, Separator
-from .table import Cell, Expected, Findings
+from .table import Cell, Expected, Findings, Places
 
 # In both Python's and Arrow's dialect. A number may have a sign or a unit around it.
 IN_DOUBT = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
 SHORT_WHOLE = r"^[^0-9.,]*[1-9][0-9]{0,2}[^0-9.,]*$"
+
+
+def telling_cells(column: pa.Array, name: str, places: Places) -> list[Cell]:
+    """Some cells of a column of text that may show the decimal mark, and the first like 1.200 and like 950."""
+    marked, doubtful, whole = (
+        to_numpy(pc.match_substring_regex(column, pattern)) == 1 for pattern in ("[.,][0-9]", IN_DOUBT, SHORT_WHOLE)
+    )
+    rows = [*np.flatnonzero(marked & ~doubtful)[:MARK_VOTES], *np.flatnonzero(doubtful)[:1], *np.flatnonzero(whole)[:1]]
+    return [Cell(name, places.cell(row, name), column[row].as_py().strip()) for row in rows]
 
 
 class DecimalMark:

@@ -11,16 +11,17 @@ import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetVisibleEnum
 
 from .._plain.spelling import option
+from .arrow import from_texts
 from .cells import decimal_mark
 from .frames import ListChunk, as_text, to_column
 from .header import SAMPLE_LINES, Heading, Sample
 from .limits import MAX_EMPTY_CELLS
 from .margins import Margin, describe
-from .marks import DecimalMark
+from .marks import DecimalMark, telling_cells
 from .names import show, show_all
 from .options import ReadingOptions
 from .separators import Record, tidied
-from .table import Cell, Expected, Findings, Places, Table
+from .table import Expected, Findings, Places, Table
 from .totals import refuse_second_table
 
 Rows: TypeAlias = dict[int, list[Any]]  # the rows that hold anything, by their numbers; "" is an empty cell
@@ -66,12 +67,12 @@ def workbook_table(file: BinaryIO, options: ReadingOptions, expected: Expected) 
 
 def _shared_mark(body: Rows, heading: Heading, margin: int, mark: DecimalMark) -> str | None:
     """The decimal mark of numbers stored as text, unless their columns disagree. Beside 1.234,5, 1.234 is whole."""
-    columns = []
+    columns, places = [], Places(np.array([*body]))
     for name, i in zip(heading.names, heading.positions, strict=True):
-        if i in heading.numeric and any(isinstance(row[margin + i], str) and row[margin + i] for row in body.values()):
-            cells = ((line, row[margin + i]) for line, row in body.items())
-            texts = ((line, as_text(cell)) for line, cell in cells if not isinstance(cell, float) or cell.is_integer())
-            columns.append([Cell(name, f"row {line}, column {show(name)}", text) for line, text in texts])
+        cells = [row[margin + i] for row in body.values()]
+        if i in heading.numeric and any(isinstance(cell, str) and cell for cell in cells):
+            texts = ["" if isinstance(cell, float) and not cell.is_integer() else as_text(cell) for cell in cells]
+            columns.append(telling_cells(from_texts(texts), name, places))
     if {decimal_mark(cell.text for cell in column) for column in columns} >= {".", ","}:
         return None
     mark.observe([cell for column in columns for cell in column])
