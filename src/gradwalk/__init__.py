@@ -17,7 +17,7 @@ _HOMES = {
     "_explore": ["explore"],
     "_api.functions": ["gradient", "loss", "loss_and_gradient"],
     "_model.model": ["Model", "load"],
-    "_model.prediction": ["predict"],
+    "_sources.prediction": ["predict"],
     "_columns.reading": ["read"],
     "_io.sources": ["scan"],
     "_api.fit": ["fit"],
