@@ -185,3 +185,8 @@ def test_arrays_marked_with_their_byte_order():
     assert gw.loss(x, y, w, sample_weight=x) == pytest.approx(2 / 3)
     assert gw.loss_curve(x, y, grid).tolist() == pytest.approx([0.5, 1])
     assert gw.fit(x, y, sample_weight=x, start=(w, 0)).bias == pytest.approx(-1)
+
+
+@pytest.mark.parametrize("name", gw.__all__)
+def test_every_public_name_loads(name):
+    assert getattr(gw, name).__name__.rpartition(".")[2] == name

@@ -58,6 +58,11 @@ def test_a_saved_model_speaks_of_flags_only_in_the_shell(said, tmp_path):
     assert "pass standardize=True" in (tmp_path / "m.json").read_text()
 
 
+def test_a_model_saved_by_the_shell_speaks_of_keywords_in_python(said):
+    assert "Raise --max-iterations" in said("fit rows.csv --max-iterations 0 --save m.json", "show m.json")
+    assert "Raise max_iterations" in gw.load("m.json").summary()
+
+
 def test_rows_with_no_prediction_are_told_of_imputing(said):
     assert "trained with --impute" in said("fit rows.csv --save m.json", "predict m.json rows.csv")
 

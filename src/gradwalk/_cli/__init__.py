@@ -21,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         _prepare_process()
     _prepare_streams()
+    python_spelling = speller.set(as_flag)
     try:
         _run(sys.argv[1:] if argv is None else argv)
     except KeyboardInterrupt:
@@ -34,10 +35,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
     except MemoryError:
         return _fail("out of memory")
-    except ImportError as error:
+    except (ValueError, DivergenceError, ImportError) as error:
         return _fail(str(error))
-    except (ValueError, DivergenceError) as error:
-        return _fail(str(error))
+    finally:
+        speller.reset(python_spelling)
     if argv is None:
         gc.freeze()  # the process is about to end: spare it a tenth of a second of collecting pandas
     return 0
@@ -54,13 +55,11 @@ def _run(argv: Sequence[str]) -> None:
     from . import commands
     from .arguments import parse
 
-    python_spelling = speller.set(as_flag)
     try:
         arguments = parse(argv)
         with diverting_warnings(lambda held: commands.remark(f"warning: {held.message}")):
             getattr(commands, arguments.command)(arguments)
     finally:
-        speller.reset(python_spelling)
         sys.stdout.flush()  # here, where a failure can be reported
 
 

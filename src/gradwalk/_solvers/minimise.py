@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .._objective.objective import Objective
-from .._plain.spelling import option
 from .._rows.line import Line
 from .._rows.moments import Moments, checked, moments
 from .._rows.questions import TOO_LARGE
@@ -87,7 +86,7 @@ def minimise(
             try:
                 made = solver(state)
             except (np.linalg.LinAlgError, ArithmeticError) as error:
-                state.trouble = f"the arithmetic broke down ({error}). Rescale the data, or add a little {option('l2')}"
+                state.trouble = f"the arithmetic broke down ({error}). Rescale the data, or add a little l2"
             _review(state)
         return Outcome(state, made)
 
@@ -191,11 +190,11 @@ def conclude(state: SolverState, method: Method, whitening: Whitening | None) ->
 
 
 def _advice(state: SolverState) -> str:
-    """Why a solver stopped short, and what to try."""
+    """Why a solver stopped short, and what to try. It is saved with the model, so it is spelt for Python."""
     if state.trouble:
         return state.trouble
     if state.out_of_iterations:
-        return f"that is the limit. Raise {option('max_iterations')}, or add a little {option('l2')}"
+        return "that is the limit. Raise max_iterations, or add a little l2"
     if state.tol:
-        return f"it met {option('tol', state.tol)} first. Lower {option('tol')}, or leave it out"
-    return f"rounding error hides the way down. Drop nearly dependent features, or add a little {option('l2')}"
+        return f"it met tol={state.tol:g} first. Lower tol, or leave it out"
+    return "rounding error hides the way down. Drop nearly dependent features, or add a little l2"
