@@ -15,6 +15,7 @@ from statsmodels.stats.anova import anova_lm
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import gradwalk as gw
+from gradwalk.sklearn import GradientDescentRegressor
 
 ROWS, ALPHA, RATIO = 600, 0.1, 0.3
 EXACT = {"tol": 1e-12}
@@ -55,18 +56,21 @@ def test_scikit_learn_estimators(estimator, options):
     assert_same_line(gw.fit(X, y, sample_weight=s, **options), estimator.fit(X, y, sample_weight=s))
 
 
+@pytest.mark.parametrize("weights", [np.ones(ROWS), 3 * s], ids=["plain", "weighted"])
 @pytest.mark.parametrize(
-    ("theirs", "ours"),
+    ("theirs", "l1", "l2", "loss"),
     [
-        ({}, {"l2": ALPHA}),
-        ({"penalty": "l1"}, {"l1": 2 * ALPHA}),
-        ({"penalty": "elasticnet", "l1_ratio": RATIO}, {"l1": 2 * ALPHA * RATIO, "l2": ALPHA * (1 - RATIO)}),
-        ({"loss": "huber", "epsilon": 1.0}, {"loss": gw.Huber(1.0), "l2": ALPHA / 2}),
+        ({}, 0, 1, "squared"),
+        ({"penalty": "l1"}, 2, 0, "squared"),
+        ({"penalty": "elasticnet", "l1_ratio": RATIO}, 2 * RATIO, 1 - RATIO, "squared"),
+        ({"loss": "huber", "epsilon": 1.0}, 0, 1 / 2, gw.Huber(1.0)),
     ],
 )
-def test_scikit_learn_sgd_heads_for_the_same_minimum(theirs, ours):
-    estimator = linear_model.SGDRegressor(alpha=ALPHA, **theirs, **PATIENT).fit(X, y)
-    assert_same_line(gw.fit(X, y, **ours), estimator, atol=0.03)
+def test_scikit_learn_sgd_heads_for_the_same_minimum(theirs, l1, l2, loss, weights):
+    estimator = linear_model.SGDRegressor(alpha=ALPHA, eta0=0.01 / weights.mean(), **theirs, **PATIENT)
+    alpha = ALPHA * ROWS / weights.sum()
+    model = gw.fit(X, y, sample_weight=weights, loss=loss, l1=l1 * alpha, l2=l2 * alpha)
+    assert_same_line(model, estimator.fit(X, y, sample_weight=weights), atol=0.03)
 
 
 def test_scikit_learn_huber():
@@ -102,6 +106,22 @@ def test_scikit_learn_imputer_and_encoder():
     assert_allclose(gw.fit(table, y, impute=True, categorical="firm").predict(table), pipeline.predict(table))
 
 
+def test_scikit_learn_imputer_on_an_array():
+    holes = np.where((year == 3)[:, None] & [True, False], np.nan, X)
+    pipeline = make_pipeline(SimpleImputer(add_indicator=True), linear_model.LinearRegression()).fit(holes, y)
+    assert_allclose(GradientDescentRegressor(impute=True).fit(holes, y).predict(holes), pipeline.predict(holes))
+    assert_allclose(gw.fit(pd.DataFrame(holes), y, impute=True).predict(pd.DataFrame(holes)), pipeline.predict(holes))
+    with pytest.raises(ValueError, match="table"):
+        gw.fit(holes, y, impute=True)
+
+
+def test_scikit_learn_encoder_with_a_penalty():
+    table = df[["firm", "a"]]
+    columns = make_column_transformer((OneHotEncoder(sparse_output=False), ["firm"]), remainder="passthrough")
+    pipeline = make_pipeline(columns, linear_model.Ridge(50)).fit(table, y)
+    assert_same_line(gw.fit(table, y, categorical="firm", l2=50 / ROWS), pipeline[-1])
+
+
 def test_scikit_learn_held_out_rows():
     labels = firm % 5
     predicted = cross_val_predict(linear_model.LinearRegression(), X, y, groups=labels, cv=LeaveOneGroupOut())
@@ -131,6 +151,33 @@ def test_statsmodels_weights():
     assert_same_slopes(gw.fit(df, formula="y ~ a + b", sample_weight="s"), result.params, result.bse)
 
 
+def test_statsmodels_zero_weights():
+    table = df.assign(s=df.s.where(year > 0, 0))
+    result = smf.wls("y ~ a + b", table[table.s > 0], weights=table.s[table.s > 0]).fit()
+    assert_same_slopes(gw.fit(table, formula="y ~ a + b", sample_weight="s"), result.params, result.bse)
+
+
+def test_statsmodels_weighted_intervals():
+    theirs = smf.wls("y ~ a + b", df, weights=s).fit().get_prediction(df, weights=s).conf_int(obs=True)
+    model = gw.fit(df, formula="y ~ a + b", sample_weight="s")
+    assert_allclose(np.transpose(model.predict_interval(df)), theirs)
+    assert_allclose(np.transpose(model.predict_interval(df[SLOPES], sample_weight=s)), theirs)
+
+
+def test_statsmodels_clusters_beside_a_nested_category():
+    formula = "y ~ a + b + C(firm)"
+    result = smf.ols(formula, df).fit(cov_type="cluster", cov_kwds={"groups": firm}, use_t=True)
+    k, m = len(result.params), firm.max()
+    factor = np.sqrt((ROWS - k + m) / (ROWS - k))
+    assert_same_slopes(gw.fit(df, formula=formula, cluster="firm"), result.params, result.bse / factor)
+
+
+def test_statsmodels_anova_with_an_interaction():
+    formula = "y ~ C(year)*a + b"
+    theirs, ours = anova_lm(smf.ols(formula, df).fit(), typ=2), gw.fit(df, formula=formula).anova()
+    assert_allclose(np.sort(ours.F), np.sort(theirs.F.dropna()))
+
+
 def test_statsmodels_robust_lines():
     huber, quantile = smf.rlm("y ~ a + b", df).fit(), smf.quantreg("y ~ a + b", df).fit(q=0.8)
     assert_allclose(gw.fit(X, y, loss="huber").weights, huber.params[SLOPES], atol=1e-3)
@@ -142,7 +189,7 @@ def test_statsmodels_checks():
     result, model = smf.ols(formula, df).fit(), gw.fit(df, formula=formula)
     intervals = result.get_prediction(df).conf_int(obs=True)
     assert_allclose(np.transpose(model.predict_interval(df)), intervals)
-    assert_allclose(model.anova().F, anova_lm(result, typ=3).F[1:-1])
+    assert_allclose(model.anova().F, anova_lm(result, typ=2).F[:-1])
     assert_allclose(model.vif()["b"], variance_inflation_factor(result.model.exog, result.model.exog.shape[1] - 1))
     theirs, ours = result.get_influence(), model.influence(df)
     assert_allclose(ours.leverage, theirs.hat_matrix_diag)
