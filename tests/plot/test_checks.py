@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from drawn import illegible, labels, legend, line, new_axes, points, ticks
+from matplotlib.figure import Figure
 from scipy import stats
 
 import gradwalk as gw
@@ -170,3 +171,13 @@ def test_large_ticks_are_shortened_without_loss(ax):
     gw.plot.predictions(gw.fit(x, 1e9 + np.arange(9) % 4), x, 1e9 + np.arange(9) % 4, ax=ax)
     assert {"0", "1M"} <= {tick.get_text() for tick in ticks(ax.xaxis)}
     assert len({tick.get_text() for tick in ticks(ax.yaxis)}) == len(ticks(ax.yaxis))
+
+
+def test_the_band_of_a_weighted_fit_does_not_depend_on_the_weights_unit(rng):
+    table = pd.DataFrame({"x": rng.normal(size=80), "s": rng.uniform(1, 4, 80), "y": rng.normal(size=80)})
+    bands = []
+    for rows in (table, table.assign(s=table.s * 1e6)):
+        ax = gw.plot.predictions(gw.fit(rows, sample_weight="s"), rows, ax=Figure().subplots())
+        bands.append(ax.collections[-1].get_paths()[0].vertices)
+    assert "band, at weight" in ax.collections[-1].get_label()
+    np.testing.assert_allclose(*bands)

@@ -86,3 +86,16 @@ def test_the_penalty_path_marks_the_choice(ax, rng, tmp_path, searched):
 def test_without_a_search_there_is_no_penalty_path(pizzeria):
     with pytest.raises(ValueError, match='l1="auto"'):
         gw.plot.penalty_path(gw.fit(pizzeria, l1=1))
+
+
+def test_an_estimate_that_the_data_cannot_decide_is_blank(ax, rng):
+    x, z = rng.normal(size=(2, 40))
+    model = gw.fit({"x": x, "twice": 2 * x, "z": z, "y": x + 3 * z})
+    gw.plot.coefficients(model, ax=ax)
+    assert [text.get_text() for text in ax.texts] == ["", "", "3"]
+    assert "cannot decide" in ax.get_xlabel()
+
+
+def test_a_slope_that_the_data_cannot_decide_is_not_in_the_title(ax):
+    table = {"x": [2.0] * 5, "y": [1, 2, 3, 4, 5]}
+    assert gw.plot.predictions(gw.fit(table), table, ax=ax).get_title("left") == "The fitted line"

@@ -35,7 +35,9 @@ def test_errors_and_intervals_are_those_of_dummy_columns():
     assert_allclose(table.estimate, oracle.params, atol=1e-10)
     assert_allclose(table.std_error, oracle.bse, 1e-9)
     bounds = oracle.get_prediction(dummies[:5], weights=1).conf_int(obs=True)
-    assert_allclose(np.column_stack(model.predict_interval(frame[:5].drop(columns="size"))), bounds, 1e-9)
+    assert_allclose(
+        np.column_stack(model.predict_interval(frame[:5].drop(columns="size"), sample_weight=1)), bounds, 1e-9
+    )
 
 
 def test_two_large_categories_against_alternating_projections():

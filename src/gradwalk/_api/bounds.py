@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._model.terms import terms
 from .._objective.penalties import Bounds
 from .._plain.spelling import option
 from .._rows.arrays import as_array
@@ -40,7 +39,7 @@ def _places(features: int, recipe: "Recipe | None", names: Sequence[str] | None)
     """The weights that each name stands for: a feature's own, or all those of a term."""
     names = recipe.features if recipe else names or unnamed_features(features)
     places = {name: range(j, j + 1) for j, name in enumerate(names)}
-    return terms(recipe) | places if recipe else places
+    return {term.name: term.features for term in recipe.terms} | places if recipe else places
 
 
 def _find(name: Any, places: dict[str, range], features: int) -> range:

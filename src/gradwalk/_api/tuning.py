@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._model.terms import by_level, categories
+from .._inference.levels import categories
 from .._objective.objective import Objective
 from .._objective.penalties import Penalty
 from .._plain.spelling import option
@@ -69,7 +69,9 @@ class Tuning(NamedTuple):
             objective = replace(objective, penalty=replace(objective.penalty, bounds=bounds))
         if self.folds:
             folds, is_level = _folds(self.folds, data), _is_level(data)
-            terms = list(map(TermArray.of, recipe.terms)) if recipe and by_level(recipe) else []
+            terms = (
+                list(map(TermArray.of, recipe.terms)) if recipe and any(each.levels for each in recipe.inputs) else []
+            )
             scaled = partial(_standardized, is_level) if self.standardize else None
             request = CrossValidation(
                 objective, fit_bias, folds, self.searched, is_level, terms, scaled, start, tol, max_iterations
@@ -110,7 +112,7 @@ def _folds(count: int, data: Data) -> Folds:
 def _is_level(data: Data) -> Mask:
     """Which features are the levels of a category."""
     is_level = np.zeros(data.source.columns, bool)
-    for levels in categories(data.table.recipe if data.table else None).values():
+    for levels in (term.features for term in categories(data.table.recipe if data.table else None)):
         is_level[levels.start : levels.stop] = True
     return is_level
 

@@ -119,6 +119,7 @@ def _model_names(recipe: Recipe, table: Table) -> tuple[Names, Names]:
 
 
 def _targets(recipe: Recipe, chunk: Chunk, name: str, position: int, strict: bool) -> Floats:
+    """The targets on the fitted scale. One that is not valid is an error if `strict`, and otherwise NaN."""
     source = Input(name, unit=recipe.target_unit)
     if strict:
         batch = load(chunk, {name: position}, recipe.rules)
@@ -137,7 +138,7 @@ def _weights(recipe: Recipe, chunk: Chunk, name: str, position: int) -> Floats:
 
 
 def _readable(chunk: Chunk, source: Input, position: int, rules: Rules) -> Floats:
-    """A column that no prediction needs. What cannot be read in it is a missing value."""
+    """The numbers of a column that no prediction needs, with NaN for any cell that cannot be read."""
     name = source.name
     with suppress(ValueError):
         return np.asarray(numbers(load(chunk, {name: position}, rules), source, rules, True).values, np.float64)
@@ -149,6 +150,7 @@ def _readable(chunk: Chunk, source: Input, position: int, rules: Rules) -> Float
 def _in_parts(
     recipe: Recipe, encoding: Encoding, y: Floats | None, s: Floats | None, kept: dict[str, Any]
 ) -> Iterator[NewBlock]:
+    """The batch's rows as blocks that are small enough to stay in the cache."""
     batch = encoding.batch
     causes = {f"a missing value in {show(name)}": rows for name, rows in encoding.missing.items()}
     causes |= {f"an unseen category in {show(name)}": rows for name, rows in encoding.unseen.items()}
@@ -175,5 +177,6 @@ def _averaged(recipe: Recipe, encoding: Encoding) -> dict[str, Mask]:
 
 
 def _as_read(recipe: Recipe, encoding: Encoding, rows: slice, name: str) -> Floats:
+    """A column's numbers or days before any function or product, with NaN where one is missing."""
     source = next(source for source in recipe.inputs if source.name == name and source.kind != "category")
     return np.where(encoding.filled[name][rows] if name in encoding.filled else False, np.nan, encoding[source][rows])

@@ -19,7 +19,7 @@ from .._sources.new_rows import NewRows
 from .._sources.prediction import predict
 from ..plot._panels import Panel, walk_panels
 from ..plot._predictions import Query, draw_predictions
-from ..plot._reservoir import Sample
+from ..plot._reservoir import RowSample
 from ..plot._sample import TrainingSample, as_seen_by, as_trained, bent_input
 
 MOST_CELLS = 5e9  # that a mini-batch run may read: a few seconds' work
@@ -123,13 +123,13 @@ class Experiment:
             return error
         return replace(model, table_recipe=recipe)
 
-    def _seen_by(self, model: Model) -> Sample:
+    def _seen_by(self, model: Model) -> RowSample:
         if bent_input(model.recipe):
             return self._curve_rows()
         sample = self._training(model.fit_bias).sample
         return replace(sample, fitted=predict(sample.X, model.weights, model.bias))
 
-    def _read_curve(self) -> Sample:
+    def _read_curve(self) -> RowSample:
         with holding_warnings():
             return as_seen_by(self._best(self._first_bias), self._X, self._y)
 

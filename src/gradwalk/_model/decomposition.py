@@ -110,7 +110,7 @@ def _overlaps(
         return absorbed.issuperset(term.features)
 
     def lower_terms(number: int) -> list["Term"]:
-        """Those of fewer factors, which use no other columns."""
+        """The terms of fewer factors than this one, which use only its columns."""
         size = len(terms[number].factors)
         within = (other for other, used in zip(terms, columns, strict=True) if used <= columns[number])
         return [other for other in within if len(other.factors) < size] if size > 1 else []

@@ -17,7 +17,7 @@ LARGEST = 1 << 30  # bytes: 200 for each of 5,000,000 levels, of which a level a
 
 
 def _is_model(stream: BinaryIO) -> bool:
-    """Of any version. A table, however large, is told from one by its first bytes."""
+    """Whether a file is a model of any version. A table, however large, is ruled out by its first bytes."""
     start = stream.read(TELLING_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
     if not start.startswith(b"{") or os.fstat(stream.fileno()).st_size > LARGEST:
         return False
@@ -78,6 +78,5 @@ def _decoded(document: Document) -> FitRecord:
         recipe = decode_recipe(document.get("recipe"))
         features = recipe.width
     sizes = {"features": features, "terms": len(recipe.products) if recipe else features}
-    sizes["fit_bias"] = bool(document.get("fit_bias"))
     record: FitRecord = decode(FitRecord, document, sizes)
     return replace(record, table_recipe=recipe)

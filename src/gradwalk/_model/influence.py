@@ -1,50 +1,43 @@
 """The influence of each training row, for any kind of input."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from .._inference.covariance import CoefficientCovariance
 from .._inference.influence import Influence, influence
+from .._plain.spelling import option
+from .._rows.new_block import NewBlock
 from .._runtime.options import is_label
+from .._runtime.pairing import index_of
 from .._sources.data import is_dask
-from .._sources.prediction import predict
+from .predictions import fitted_values, joined
 from .record import FitRecord
 
 
-def influence_batches(model: FitRecord, X: Any, y: Any = None, sample_weight: Any = None) -> Iterator[Influence]:
-    """The measures of each block of rows, for anything but Dask. A table's rows that cannot be scored give NaN."""
+def of_block(model: FitRecord, block: NewBlock) -> Influence:
+    """The measures of each row in a block that has targets. A row that cannot be scored gives NaN."""
     covariance = model.least_squares_covariance("measures of influence")
-    for block in model.new_rows(X, y, sample_weight):
-        residual = block.y - predict(block.X, model.weights, model.bias)
-        residual[~block.usable] = np.nan
-        s = _unweighted(covariance) if block.s is None else block.s
-        yield influence(covariance, block.X, residual, np.where(np.isnan(residual), np.nan, s))
-
-
-def _unweighted(covariance: CoefficientCovariance) -> float:
-    """Every row's weight, where none is given."""
-    if covariance.weighted:
-        raise ValueError("this model was fitted with sample weights, on which influence depends: give sample_weight")
-    return 1.0
+    if block.s is None and covariance.weighted:
+        give = option("sample_weight")
+        raise ValueError(f"this model was fitted with sample weights, on which influence depends: give {give}")
+    assert block.y is not None
+    residual = block.y - fitted_values(model, block)
+    s = np.where(np.isnan(residual), np.nan, 1.0 if block.s is None else block.s)
+    return influence(covariance, block.X, residual, s)
 
 
 def table(model: FitRecord, X: Any, y: Any, sample_weight: Any) -> Any:
-    """A DataFrame, which is lazy for Dask."""
-    import pandas as pd
+    """A DataFrame of every row's measures, which is lazy for Dask."""
+    from pandas import DataFrame
 
+    model.least_squares_covariance("measures of influence")
     if is_dask(X):
-        model.least_squares_covariance("measures of influence")
-        return _lazily(model, X, y, sample_weight)
-    batches = list(influence_batches(model, X, y, sample_weight))
-    columns = batches[0] if len(batches) == 1 else Influence(*map(np.concatenate, zip(*batches, strict=True)))
-    index = X.index if isinstance(X, pd.DataFrame | pd.Series) and len(X) == len(columns.residual) else None
-    return pd.DataFrame(columns._asdict(), index=index, copy=False)
-
-
-def _lazily(model: FitRecord, X: Any, y: Any, sample_weight: Any) -> Any:
-    if not hasattr(X, "columns") or not all(each is None or is_label(each) for each in (y, sample_weight)):
-        raise ValueError("for Dask, give one frame that holds the target, and any weights, as columns")
-    meta = dict.fromkeys(Influence._fields, "float64")
-    return X.map_partitions(lambda frame: table(model, frame, y, sample_weight), meta=meta)
+        if not hasattr(X, "columns") or not all(each is None or is_label(each) for each in (y, sample_weight)):
+            raise ValueError("for Dask, give one frame that holds the target, and any weights, as columns")
+        meta = dict.fromkeys(Influence._fields, "float64")
+        return X.map_partitions(lambda frame: table(model, frame, y, sample_weight), meta=meta)
+    blocks = [of_block(model, block) for block in model.new_rows(X, y, sample_weight)]
+    columns = Influence(*map(joined, zip(*blocks, strict=True)))
+    index = index_of(X)
+    is_by_row = index is not None and len(index) == len(columns.residual)
+    return DataFrame(columns._asdict(), index=index if is_by_row else None, copy=False)

@@ -39,7 +39,7 @@ def _converted(key: str, convert: Callable[[Document], object], document: Docume
 
 
 def _recipe_of_version_1(old: Document) -> Document:
-    """It had a term for each column, merged the spellings of every category, and read 30% as 30."""
+    """The recipe, which had a term for each column, merged every category's spellings, and read 30% as 30."""
     inputs = old["recipe"]["inputs"]
     changes = {
         "inputs": [{"style" if name == "order" else name: value for name, value in each.items()} for each in inputs],
@@ -71,6 +71,7 @@ FROM_VERSION_1: Step = {
 
 
 def _recipe(old: Document) -> Document:
+    """The recipe, which held its reading rules itself, and left out whatever had its default value."""
     recipe = old["recipe"]
     rules = {
         "missing_numbers": [code for code in recipe["missing"] if not isinstance(code, str)],
@@ -96,7 +97,7 @@ def _factor(old: Document) -> Document:
 
 
 def _objective(old: Document) -> Document:
-    """The loss and the penalty shared one object."""
+    """The objective, whose loss and penalty shared one object."""
     saved = old["objective"]
     halved = saved["loss"] == "half_squared"
     return {
@@ -106,7 +107,7 @@ def _objective(old: Document) -> Document:
 
 
 def _covariance(old: Document) -> Document | None:
-    """The design shared one object with the noise, and the sandwich with its parameters."""
+    """The covariance, whose design shared one object with the noise, as did the sandwich with its parameters."""
     if (part := old.get("uncertainty")) is None:
         return None
     design = part | {"features": len(old["weights"]), "fit_bias": old["fit_bias"]}
@@ -130,7 +131,7 @@ def _covariance(old: Document) -> Document | None:
 
 
 def _null_space(old: Document) -> object:
-    """It was not saved, but follows from the basis of a least-squares fit with no large category."""
+    """The null space, which was not saved, but follows from the basis of least squares with no large category."""
     part, is_squared = old["uncertainty"], old["objective"]["loss"] in ("squared", "half_squared")
     if not (old.get("span") and old["dependent"] and is_squared) or "absorbed" in part:
         return None
@@ -141,17 +142,13 @@ def _null_space(old: Document) -> object:
 
 
 def _span(old: Document) -> object:
-    """Beside absorbed features every level had an estimate, and keeps it."""
+    """The span, under which every level beside an absorbed feature keeps the estimate that it had."""
     span = old.get("span")
     return span and span | {"unabsorbed": [0] * len(span["direction"]) if old["absorbed"] else span["direction"]}
 
 
-def _penalty_search(old: Document) -> object:
-    return old.get("penalty_path")
-
-
 def _decomposition(old: Document) -> Document | None:
-    """It kept only the spread of each term, in which an interaction had the credit for all that its features add."""
+    """The terms' spreads alone, in which an interaction had the credit for all that its features add."""
     importance = old.get("importance")
     return None if importance is None else {"spreads": importance["spreads"], "means": None, "overlaps": []}
 
@@ -163,6 +160,6 @@ FROM_VERSION_2: Step = {
     "missing_counts": lambda old: list(map(list, old["gaps"].items())),
     "coefficient_covariance": _covariance,
     "span": _span,
-    "penalty_search": _penalty_search,
+    "penalty_search": lambda old: old.get("penalty_path"),
     "decomposition": _decomposition,
 }

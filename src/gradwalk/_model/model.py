@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Model(FitRecord):
-    """What `fit`, `train`, `hill_climb` and `load` return. It is immutable.
+    """A fitted line, as `fit`, `train`, `hill_climb` and `load` return it. It is immutable.
 
     docs/api.md lists what is public. The package's front ends may also use the other names with no underscore.
     """
@@ -67,7 +67,7 @@ class Model(FitRecord):
 
     @property
     def validation_steps(self) -> Indices | None:
-        """How many updates had been made by each of those."""
+        """How many updates had been made by each entry of `validation_history`."""
         return self.validation.steps if self.validation else None
 
     @property
@@ -109,7 +109,7 @@ class Model(FitRecord):
         return DataFrame(self.estimates.columns(), index=self.estimates.names)
 
     def covariance(self) -> "DataFrame":
-        """Of the coefficients, by the model's own errors. It may leave out a large category's levels."""
+        """The coefficients' covariance, by the model's own errors. It may leave out a large category's levels."""
         return self.estimates.covariance_table(self.covariance_for("covariances"))
 
     def anova(self) -> "DataFrame":
@@ -142,7 +142,7 @@ class Model(FitRecord):
 
     def summary(self) -> str:
         """The coefficients, the quality of the fit, how the descent ended, and what was left out."""
-        return report.Text(summarise(self).text())
+        return report.PrintedText(summarise(self).text())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, atomically, over nothing but another model. Its history and path are not kept."""

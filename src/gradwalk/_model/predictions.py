@@ -1,6 +1,6 @@
 """A model applied to new rows: its predictions, their intervals, and a warning where the data cannot decide them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -64,7 +64,7 @@ def of_any(fit: FitRecord, X: Any) -> Any:
         if (features := features_in_place(fit.recipe, X)) is not None:
             with suppress(ValueError):
                 return _of_array(fit, features)
-    return fit.new_rows(X).per_row(lambda rows: [_joined([each.values for each in in_blocks(fit, rows)])], 1)[0]
+    return fit.new_rows(X).per_row(lambda rows: [joined([each.values for each in in_blocks(fit, rows)])], 1)[0]
 
 
 def of_example(fit: FitRecord, example: dict[str, Any], complaint: str = "there is") -> Predicted:
@@ -79,7 +79,7 @@ def of_example(fit: FitRecord, example: dict[str, Any], complaint: str = "there 
 def intervals(fit: FitRecord, level: float, rows: NewRows) -> list[Floats]:
     """The low ends of all the rows' intervals, and the high ends."""
     bounds = [predicted.bounds for predicted in in_blocks(fit, rows, level)]
-    return [_joined(list(ends)) for ends in zip(*bounds, strict=True)]
+    return [joined(ends) for ends in zip(*bounds, strict=True)]
 
 
 def in_blocks(fit: FitRecord, rows: NewRows, level: float | None = None) -> Iterator[Predicted]:
@@ -146,5 +146,6 @@ def _warn_of_undecided(fit: FitRecord, rows: int) -> None:
         warn(printable(f"{cause}: the data cannot decide their predictions, which have no interval"), DataWarning)
 
 
-def _joined(arrays: list[Floats]) -> Floats:
+def joined(arrays: Sequence[Floats]) -> Floats:
+    """The blocks' arrays end to end. A lone one is not copied."""
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

@@ -105,6 +105,7 @@ class FitRecord:
         return self.table_recipe.restore(fitted) if self.table_recipe else fitted
 
     def covariance_for(self, purpose: str) -> CoefficientCovariance:
+        """The coefficients' covariance, or else a ValueError that says why this `purpose` cannot be served."""
         if not self.coefficient_covariance:
             raise ValueError(
                 f"{purpose} need standard errors, and this model has none: {respelt(str(self.why_no_errors))}"
@@ -112,7 +113,7 @@ class FitRecord:
         return self.coefficient_covariance
 
     def least_squares_covariance(self, purpose: str) -> CoefficientCovariance:
-        """One that also tells the noise and the leverage of any row."""
+        """A covariance that also gives the noise and the leverage of any row, or else a ValueError."""
         if not self.objective.row_loss.quadratic:
             raise ValueError(f"{purpose} need squared loss, and this model's is {self.objective.row_loss}")
         if not (covariance := self.covariance_for(purpose)).design.has_intercepts:

@@ -11,7 +11,7 @@ DIGITS = {"estimate": 8, "t": 4}  # other columns have 6
 LEAST_P = 1e-300  # a little below this, a float is 0
 
 
-class Text(str):
+class PrintedText(str):
     """A string that a REPL shows as it would print."""
 
     def __repr__(self) -> str:

@@ -28,7 +28,7 @@ def residual_moments(residuals: Floats, y: Floats) -> Moments:
 
 
 def scorable_moments(residuals: Floats, y: Floats) -> Moments:
-    """The same, of the rows that have both a prediction and a target."""
+    """The moments of the residuals and the targets, over the rows that have both."""
     missing = np.isnan(residuals)
     return residual_moments(residuals[~missing], y[~missing]) if missing.any() else residual_moments(residuals, y)
 

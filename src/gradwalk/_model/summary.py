@@ -10,11 +10,11 @@ from .._inference.covariance import CoefficientCovariance
 from .._inference.estimates import BIAS, LEVEL
 from .._plain.spelling import respelt
 from .._runtime.text import listed
+from .record import FitRecord
 from .report import Report, p_value
-from .terms import by_level
 
 if TYPE_CHECKING:
-    from .model import Model
+    from .._columns.recipe import Term
 
 EXACT_R2 = 1 - 1e-12  # above this, a fit to real measurements is too good to be true
 MOST_ROWS = 200  # of coefficients shown; `coefficients()` and --json have them all
@@ -22,18 +22,22 @@ MOST_ZEROS = 20  # of a lasso's weights that are listed. More would bury those t
 MOST_LEVELS = 50  # of a category that is shown in full. More would bury the other terms
 
 
-def summarise(model: "Model") -> Report:
+def summarise(model: FitRecord) -> Report:
+    """The report on a model. A large category gets one line, and a lasso's many zeros get none."""
     shown = np.ones(1 + len(model.weights), bool)  # the bias, then the features
     shown[0] = model.fit_bias
     unlisted = []
     if model.objective.l1 and (zeros := np.count_nonzero(model.weights == 0)) > MOST_ZEROS:
         shown[1:] = model.weights != 0
         unlisted.append(f"{zeros:,} weights are zero, and are not shown.")
-    for name, levels in sorted(by_level(model.table_recipe).items(), key=lambda category: -len(category[1])):
+    terms = model.table_recipe.terms if model.table_recipe else ()
+    by_level = [term for term in terms if any(factor.input.levels for factor in term.factors)]
+    for term in sorted(by_level, key=lambda term: -len(term.features)):
+        levels = term.features
         count = np.count_nonzero(shown[1:][levels.start : levels.stop])
         if count >= MOST_LEVELS or (count > 1 and np.count_nonzero(shown) > MOST_ROWS):
             shown[1:][levels.start : levels.stop] = False
-            unlisted.append(_in_one_line(model, name, levels))
+            unlisted.append(_in_one_line(model, term))
     rows = np.flatnonzero(shown)
     if len(rows) > MOST_ROWS:
         unlisted.append(f"{len(rows) - MOST_ROWS:,} more coefficients are not shown.")
@@ -45,14 +49,16 @@ def summarise(model: "Model") -> Report:
     return Report(_facts(model), names, columns, _notes(model), unlisted)
 
 
-def _in_one_line(model: "Model", name: str, features: range) -> str:
-    weights = model.weights[features.start : features.stop]
-    levels = next(len(term.levels) for term in model.recipe.terms if term.name == name)
-    count = f"{levels:,} levels" if levels else f"{len(features):,} features"
-    return f"{name}: {count}, weights from {weights.min():.6g} to {weights.max():.6g}"
+def _in_one_line(model: FitRecord, term: "Term") -> str:
+    """A term's size, and the range of those of its weights that the data decide."""
+    weights = model.estimates.values[model.fit_bias :][term.features.start : term.features.stop]
+    decided = weights[~np.isnan(weights)]
+    count = f"{len(term.levels):,} levels" if term.levels else f"{len(term.features):,} features"
+    found = f"weights from {decided.min():.6g} to {decided.max():.6g}" if len(decided) else "with no estimates"
+    return f"{term.name}: {count}, {found}"
 
 
-def _facts(model: "Model") -> dict[str, str]:
+def _facts(model: FitRecord) -> dict[str, str]:
     rows = f"{model.rows:,} used"
     if model.rows_dropped:
         columns = listed([column for column, _ in model.missing_counts])
@@ -71,7 +77,7 @@ def _facts(model: "Model") -> dict[str, str]:
     return facts
 
 
-def _quality(model: "Model") -> dict[str, str]:
+def _quality(model: FitRecord) -> dict[str, str]:
     if quantile := model.quantile_fit:
         below = f"{quantile.below:.1%} of rows" + (f", and {quantile.on:.1%} on it" if quantile.on >= 0.0005 else "")
         return {"pseudo-R²": f"{quantile.pseudo_r2:.6f} (against the best constant)", "below the line": below}
@@ -88,7 +94,7 @@ def _quality(model: "Model") -> dict[str, str]:
     return facts | {"RMSE": f"{model.rmse:.10g}"}
 
 
-def _validation(model: "Model") -> dict[str, str]:
+def _validation(model: FitRecord) -> dict[str, str]:
     facts = {}
     if held_out := model.held_out:
         scores = f"R² {held_out.r2:.6f}, RMSE {held_out.rmse:.6g}, loss {held_out.loss:.6g}"
@@ -99,7 +105,7 @@ def _validation(model: "Model") -> dict[str, str]:
     return facts
 
 
-def _inference(model: "Model", covariance: CoefficientCovariance) -> dict[str, str]:
+def _inference(model: FitRecord, covariance: CoefficientCovariance) -> dict[str, str]:
     facts = {}
     if model.objective.row_loss.quadratic and covariance.log_likelihood is not None:
         deviance, parameters = -2 * covariance.log_likelihood, covariance.design.parameters
@@ -115,7 +121,7 @@ def _inference(model: "Model", covariance: CoefficientCovariance) -> dict[str, s
     return facts
 
 
-def _notes(model: "Model") -> list[str]:
+def _notes(model: FitRecord) -> list[str]:
     def named(positions: tuple[int, ...]) -> str:
         return listed([model.features[j] for j in positions])
 

@@ -6,6 +6,7 @@ other records, or unions of those. A float must be finite, and an int is a count
 - An array names its dimensions, as in `Annotated[Floats, Shape("features", "rank")]`. A name has one size in a file.
 - Records in a union each have a class attribute `tag`, which is saved as "kind". Such a class also stands for all
   its subclasses.
+- Annotations are read as they stand, so those of saved fields are never quoted.
 - A dataclass's field with `metadata=UNSAVED` is left out, and comes back as its default.
 - A record with a method `check(sizes)` raises a ValueError there if its fields disagree.
 - A class that is saved as something else has `to_saved()`, and a class method `from_saved(saved)`, whose annotation
@@ -44,8 +45,6 @@ class Within(NamedTuple):
 
 def encode(value: Any) -> Any:
     """The value as lists, dicts, numbers and text."""
-    if hasattr(value, "to_json"):
-        return encode(value.to_json())
     if hasattr(value, "to_saved"):
         return encode(value.to_saved())
     if isinstance(value, np.ndarray | np.generic):
@@ -88,12 +87,6 @@ def decode(kind: Any, saved: Any, sizes: Sizes, place: str = "") -> Any:
         return range(start, stop)
     if kind in (bool, int, float, str, list, NoneType):
         return _scalar(kind, saved, place)
-    if hasattr(kind, "from_json"):
-        from .._model.saved import Shape as LineShape
-
-        _require(type(saved) is dict, place, "an object")
-        shape = LineShape(sizes["features"], bool(sizes["fit_bias"]))
-        return kind.from_json(saved, shape.features if kind.__name__ == "Objective" else shape)
     if hasattr(kind, "from_saved"):
         return kind.from_saved(decode(kind.from_saved.__annotations__["saved"], saved, sizes, place))
     return _record(_tagged(kind, saved, place) if hasattr(kind, "tag") else kind, saved, sizes, place)

@@ -51,7 +51,7 @@ def as_examples(X: Any, features: int) -> tuple[Matrix, bool]:
 
 
 def as_line(weights: Any, bias: Any) -> tuple[Floats, float]:
-    """Passes what needs no converting straight through: a small call has only microseconds to spare."""
+    """The weights as an array and the bias as a float. Those that are so already cost nothing to check."""
     w = weights if type(weights) is np.ndarray and weights.dtype is FLOAT64 else as_weights(weights, None)
     return w, bias if type(bias) is float and math.isfinite(bias) else as_number(bias, "bias")
 

@@ -13,8 +13,8 @@ from .._model.model import Model
 from .._runtime.numbers import Floats
 from .._runtime.text import steps
 from ._history import CEILING
-from ._labels import Label, place_labels
-from ._reservoir import Sample
+from ._labels import PointLabel, place_labels
+from ._reservoir import RowSample
 from ._runs import (
     DrawnRun,
     Labels,
@@ -101,7 +101,7 @@ def _planar_model(outcome: Outcome) -> Model:
     return model
 
 
-def draw_descent(outcomes: Sequence[tuple[str, Outcome]], sample: Sample, ax: Axes | None) -> Axes:
+def draw_descent(outcomes: Sequence[tuple[str, Outcome]], sample: RowSample, ax: Axes | None) -> Axes:
     ax = axes(ax)
     new = as_runs(outcomes, ax)
     runs = [*drawn_runs(ax), *new]
@@ -137,7 +137,7 @@ def draw_descent(outcomes: Sequence[tuple[str, Outcome]], sample: Sample, ax: Ax
 
 
 def _draw_path(ax: Axes, run: DrawnRun, frame: Frame) -> None:
-    """A long zigzag gets a fine line, and goes under the others, or it would paint over everything."""
+    """Draw a run's path. A long zigzag gets a fine line under the others, or it would paint over everything."""
     path = _visible_path(run, frame)
     length = np.linalg.norm(np.diff(path, axis=0) / frame.size, axis=1).sum()
     width = max(PATH_WIDTH / np.sqrt(max(length / PLAIN_LENGTH, 1)), FINEST_WIDTH)
@@ -150,8 +150,8 @@ def _describe(run: DrawnRun) -> str:
     return f"rate {model.lr:.5g} diverges" if run.diverged else f"walk: {steps(model.iterations)}"
 
 
-def _optimum(model: Model, sample: Sample, fit_bias: bool) -> Model:
-    """From where the walk began."""
+def _optimum(model: Model, sample: RowSample, fit_bias: bool) -> Model:
+    """The model that `fit` finds from where this one's walk began."""
     weights, bias = model.path[0, :-1], model.path[0, -1]
     start = (weights, bias) if model.path[0].any() else None
     options = model.objective.options
@@ -163,7 +163,7 @@ def _path(run: DrawnRun) -> Floats:
 
 
 def _framed_paths(runs: Sequence[DrawnRun]) -> Iterator[Floats]:
-    """Those that settle, whole. If none does, the first swings of each blow-up."""
+    """The paths that the frame must hold: all that settle or, if none does, the first swings of each blow-up."""
     any_stable = not all(run.diverged for run in runs)
     for run in runs:
         if not run.diverged:
@@ -186,7 +186,7 @@ def _frame(points: Floats) -> Frame:
 
 
 def _visible_path(run: DrawnRun, frame: Frame) -> Floats:
-    """A blow-up is drawn until it has swung out of the frame for good, or its swings would paint over all else."""
+    """The part of a path to draw. A blow-up is cut off once it has swung out of the frame for good."""
     path = _path(run)
     if not run.diverged:
         return path
@@ -198,8 +198,8 @@ def _visible_path(run: DrawnRun, frame: Frame) -> Floats:
     return path
 
 
-def _shade(ax: Axes, model: Model, sample: Sample, frame: Frame) -> str:
-    """The contours, from one `loss_curve` for each line of the grid. Returns the note on the rows it used."""
+def _shade(ax: Axes, model: Model, sample: RowSample, frame: Frame) -> str:
+    """Draw the contours, from one `loss_curve` for each line of the grid, and return a note on the rows used."""
     grid = QUADRATIC_GRID if model.objective.row_loss.quadratic else GENERAL_GRID
     sample = sample.thinned(grid.rows)
     xs = np.linspace(frame.low[0], frame.high[0], grid.points)
@@ -245,7 +245,7 @@ def _signpost(ax: Axes, runs: Sequence[DrawnRun], shortcut: Floats, frame: Frame
             ax.plot(*path[-1], **ring, markeredgecolor=run.pen.colour)
 
     ink = np.vstack([np.linspace(way[:-1], way[1:], 20).reshape(-1, 2) for way in (*paths, shortcut)])
-    place_labels(ax, [Label(text, *point) for text, point in posts.items()], ink)
+    place_labels(ax, [PointLabel(text, *point) for text, point in posts.items()], ink)
 
 
 def _milestones(run: DrawnRun) -> Iterator[tuple[str, int]]:

@@ -75,7 +75,7 @@ def _describe(run: DrawnRun) -> str:
 
 
 def _losses(run: DrawnRun) -> Floats:
-    """Before each update, and at the end."""
+    """The loss before each update, and at the end."""
     if isinstance(run.outcome, Model):
         return np.append(run.outcome.history, run.outcome.loss)
     losses = np.asarray(run.outcome.history, np.float64)
@@ -83,7 +83,7 @@ def _losses(run: DrawnRun) -> Floats:
 
 
 def _below_ceiling(losses: Floats) -> int:
-    """How many come before the first that is too large to draw."""
+    """How many losses come before the first that is too large to draw."""
     return int(np.append(losses < CEILING, False).argmin())
 
 
@@ -105,7 +105,7 @@ def _validation(run: DrawnRun) -> Curve | None:
 
 
 def _edges(length: int, stretches: int) -> Indices:
-    """Of stretches that are equally long on a logarithmic axis, from 0 to `length`."""
+    """The edges of stretches from 0 to `length` that are equally long on a logarithmic axis."""
     return np.unique(np.append(0, np.geomspace(1, length, stretches).round().astype(int)))
 
 
@@ -130,7 +130,7 @@ def _averages(losses: Floats) -> Curve:
 
 
 def _mark_minima(ax: Axes, models: Sequence[Model]) -> list[float]:
-    """A level line at each loss that cannot be beaten or, if none is known, at the lowest that a run ended with."""
+    """Draw a level line at each known minimum or, if there is none, at the lowest final loss. Return the levels."""
     known = [model.minimum for model in models]
     minima = {number(value): value for value in sorted(value for value in known if value is not None)}
     text = "minimum" if len(minima) == 1 else "minima"
@@ -144,7 +144,7 @@ def _mark_minima(ax: Axes, models: Sequence[Model]) -> list[float]:
 
 
 def _draw_validation(ax: Axes, runs: Sequence[DrawnRun]) -> None:
-    """Dashed, with a star where it is lowest. Several runs keep their colours, and share one entry in the legend."""
+    """Draw each validation curve, with a star at its lowest. Several share one entry in the legend."""
     curves = [(run, curve) for run in runs if (curve := _validation(run))]
     dashes: dict[str, Any] = {"linewidth": 1.6, "linestyle": "--"}
     alone = len(runs) == 1

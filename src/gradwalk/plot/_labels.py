@@ -18,21 +18,21 @@ HORIZONTAL = {1: "left", 0: "center", -1: "right"}  # the alignment of text that
 VERTICAL = {1: "bottom", 0: "center", -1: "top"}
 
 
-class Label(NamedTuple):
+class PointLabel(NamedTuple):
     text: str
     x: float
     y: float
 
 
-class Place(NamedTuple):
+class Placement(NamedTuple):
     right: int
     up: int
     distance: float
     box: Bbox  # in points
 
 
-def place_labels(ax: Axes, labels: Iterable[Label], ink: Floats) -> None:
-    """The first labels choose first, and one with no room is left out. `ink` holds points to avoid, shape (m, 2).
+def place_labels(ax: Axes, labels: Iterable[PointLabel], ink: Floats) -> None:
+    """Write each label that has room, the first in the best place. `ink` holds points to avoid, shape (m, 2).
 
     Set the scales and the limits first.
     """
@@ -58,17 +58,17 @@ def place_labels(ax: Axes, labels: Iterable[Label], ink: Floats) -> None:
             _write(ax, label, best)
 
 
-def _places(text: str, anchor: Floats) -> Iterator[Place]:
+def _places(text: str, anchor: Floats) -> Iterator[Placement]:
     em = FontProperties(size="small").get_size_in_points()
     half = np.array([LETTER_WIDTH * len(text), LINE_HEIGHT]) * em / 2
     for distance in (NEAR, FAR, FARTHEST):
         for right, up in DIRECTIONS:
             along_each = distance / np.hypot(right, up)
             centre = anchor + np.array([right, up]) * (along_each + half)
-            yield Place(right, up, distance, Bbox([centre - half, centre + half]))
+            yield Placement(right, up, distance, Bbox([centre - half, centre + half]))
 
 
-def _write(ax: Axes, label: Label, place: Place) -> None:
+def _write(ax: Axes, label: PointLabel, place: Placement) -> None:
     along_each = place.distance / np.hypot(place.right, place.up)
     leader = {"arrowstyle": "-", "color": INK, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
     ax.annotate(

@@ -1,7 +1,6 @@
 """Several plots as one image, with no display and no pyplot."""
 
 import os
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -13,14 +12,14 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from .._model.model import Model
-from .._runtime.errors import DataWarning
+from .._runtime.errors import holding_warnings
 from .._runtime.output import IMAGE_FILE, Path, writing
 from ._descent import draw_descent, is_planar
 from ._history import history
 from ._influence import draw_influence, measure_influence
 from ._penalty_path import penalty_path
 from ._predictions import draw_predictions
-from ._reservoir import Sample
+from ._reservoir import RowSample
 from ._residuals import draw_qq, draw_residuals
 from ._runs import Outcome, has_walk, model_of
 from ._sample import as_seen_by
@@ -48,7 +47,7 @@ def save_panels(path: Path, model: Outcome, X: Any, y: Any = None, *, sample_wei
     For a `DivergenceError`, it writes the blow-up.
     """
     kind = image_format(path)
-    with warnings.catch_warnings(action="ignore", category=DataWarning):  # training has told of the missing values
+    with holding_warnings():  # training has told of the missing values
         figure = arrange(_panels(model, X, y, sample_weight))
     with writing(path, IMAGE_FILE) as stream:
         figure.savefig(stream, format=kind, dpi=DPI)
@@ -68,15 +67,15 @@ def _panels(outcome: Outcome, X: Any, y: Any, sample_weight: Any) -> list[Panel]
     return panels
 
 
-def walk_panels(outcome: Outcome, sample: Sample | None) -> list[Panel]:
+def walk_panels(outcome: Outcome, sample: RowSample | None) -> list[Panel]:
     model = model_of(outcome)
     if sample and model and is_planar(model):
         return [partial(history, outcome), partial(draw_descent, [("", outcome)], sample)]
     return [partial(history, outcome)]
 
 
-def _checks(model: Model, sample: Sample) -> list[Panel]:
-    """Those that this fit has."""
+def _checks(model: Model, sample: RowSample) -> list[Panel]:
+    """The panels that check a fit, as far as this one has them."""
     panels: list[Panel] = [partial(draw_qq, sample), partial(coefficients, model, most=MOST_LINES)]
     if len(model.recipe.terms) > 1:
         panels.append(partial(importance, model, most=MOST_LINES))
@@ -86,7 +85,7 @@ def _checks(model: Model, sample: Sample) -> list[Panel]:
 
 
 def arrange(panels: Sequence[Panel]) -> Figure:
-    """In as few rows as will hold them, filled evenly."""
+    """A figure of the panels, in as few rows as will hold them, filled evenly."""
     rows = ceil(len(panels) / MOST_ACROSS)
     columns = ceil(len(panels) / rows)
     figure = Figure((PANEL[0] * columns, PANEL[1] * rows), layout=ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1))

@@ -1,16 +1,15 @@
 """The held-out loss at each penalty that cross-validation tried."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from pandas import DataFrame
 
 from .._model.model import Model
+from .._plain.spelling import option
 from ._style import axes, finish, number, pens, star
 from ._ticks import label_logarithmic
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 LOGARITHMIC_RANGE = 4  # of the losses: beyond it, a linear axis would flatten the part near the minimum
 COUNTS_SHOWN = 6  # places along the curve where the non-zero weights are counted
@@ -20,7 +19,8 @@ def penalty_path(model: Model, *, ax: Axes | None = None) -> Axes:
     """For `l1="auto"` or `l2="auto"`: the held-out loss by penalty, with its standard error and the choice."""
     path = model.penalty_path
     if path is None or model.penalty_search is None:
-        raise ValueError('this model has no penalty path: fit it with l1="auto", l2="auto" or both')
+        ways = f"{option('l1', 'auto')}, {option('l2', 'auto')} or both"
+        raise ValueError(f"this model has no penalty path: fit it with {ways}")
     searched = model.penalty_search.searched[0]
     other = "l2" if searched == "l1" else "l1"
     chosen = path.iloc[int(path["loss"].argmin())]
@@ -52,13 +52,13 @@ def penalty_path(model: Model, *, ax: Axes | None = None) -> Axes:
     return finish(ax, "Choosing the penalty", f"{searched} penalty", f"held-out loss: {model.objective.row_loss}")
 
 
-def _shade_errors(ax: Axes, curve: "DataFrame", searched: str, colour: str) -> None:
+def _shade_errors(ax: Axes, curve: DataFrame, searched: str, colour: str) -> None:
     low, high = curve["loss"] - curve["std_error"], curve["loss"] + curve["std_error"]
     ax.fill_between(curve[searched], low, high, color=colour, alpha=0.15, linewidth=0, label="± 1 standard error")
 
 
-def _count_weights(ax: Axes, curve: "DataFrame", weights: int) -> None:
-    """A row of figures inside the top of the frame, each above its penalty."""
+def _count_weights(ax: Axes, curve: DataFrame, weights: int) -> None:
+    """Write the counts of non-zero weights inside the top of the frame, each above its penalty."""
     ax.margins(y=0.2)
     style: dict[str, Any] = {"verticalalignment": "top", "fontsize": "small", "in_layout": False}
     ax.text(0.01, 0.99, f"non-zero weights, of {weights:,}:", transform=ax.transAxes, **style)

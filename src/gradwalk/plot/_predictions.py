@@ -3,24 +3,22 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
+from .._columns.recipe import Input
 from .._model.model import Model
 from .._model.predictions import of_example
 from .._runtime.errors import holding_warnings
 from .._runtime.numbers import Floats
-from ._reservoir import Sample
+from ._reservoir import RowSample
 from ._sample import as_seen_by
 from ._style import INK, MOST_POINTS, ORANGE, PLAIN, VERMILION, axes, finish, name, number, scatter
 from ._ticks import label_logarithmic
 from ._wording import line_name, prediction_name, quantile_of, rows
-
-if TYPE_CHECKING:
-    from .._columns.recipe import Input
 
 CURVE_POINTS = 200
 SECONDS_A_DAY = 86_400
@@ -30,7 +28,7 @@ LONGEST_LEVEL = 24  # characters, as two stand side by side
 class Abscissa(NamedTuple):
     """The one column that the predictions depend on."""
 
-    column: "Input"
+    column: Input
     values: Floats  # in each row of the sample
     rows_at: Callable[[Floats], Any]  # something to predict from, for other values
     feature: int | None  # the weight that is the line's slope; None if the formula bends the column
@@ -42,7 +40,7 @@ class Point(NamedTuple):
 
 
 class Query(NamedTuple):
-    """What the explorer adds."""
+    """What the explorer adds to the plot: the best line, and one row's prediction."""
 
     best: Model  # to compare with
     example: dict[str, Any] | None  # a row to mark, unless it has no prediction
@@ -53,7 +51,7 @@ def predictions(model: Model, X: Any, y: Any = None, *, ax: Axes | None = None) 
     return draw_predictions(model, as_seen_by(model, X, y), ax)
 
 
-def draw_predictions(model: Model, sample: Sample, ax: Axes | None, query: Query | None = None) -> Axes:
+def draw_predictions(model: Model, sample: RowSample, ax: Axes | None, query: Query | None = None) -> Axes:
     ax, shown = axes(ax), sample.thinned(MOST_POINTS)
     abscissa = _abscissa(model, shown)
     if abscissa is None:
@@ -62,7 +60,7 @@ def draw_predictions(model: Model, sample: Sample, ax: Axes | None, query: Query
         return _through_rows(ax, model, shown, abscissa, query)
 
 
-def _abscissa(model: Model, sample: Sample) -> Abscissa | None:
+def _abscissa(model: Model, sample: RowSample) -> Abscissa | None:
     recipe = model.recipe
     if sample.sole_input is not None and not np.isnan(sample.sole_input).all():
         (bent,) = recipe.inputs
@@ -86,13 +84,13 @@ def _abscissa(model: Model, sample: Sample) -> Abscissa | None:
     return Abscissa(column, sample.X[:, feature], rows_at, feature)
 
 
-def _table_of(column: "Input", values: Floats) -> dict[str, Any]:
+def _table_of(column: Input, values: Floats) -> dict[str, Any]:
     if column.kind == "date":
         return {column.name: (values * SECONDS_A_DAY).round().astype(np.int64).astype("datetime64[s]")}
     return {column.name: values}
 
 
-def _through_rows(ax: Axes, model: Model, sample: Sample, abscissa: Abscissa, query: Query | None) -> Axes:
+def _through_rows(ax: Axes, model: Model, sample: RowSample, abscissa: Abscissa, query: Query | None) -> Axes:
     column, x, feature = abscissa.column, abscissa.values, abscissa.feature
     spanned = [float(np.nanmin(x)), float(np.nanmax(x))]
     if asked := query and query.example and _point(model, abscissa, query.example):
@@ -115,13 +113,15 @@ def _through_rows(ax: Axes, model: Model, sample: Sample, abscissa: Abscissa, qu
         ax.plot(*asked, "D", color=ORANGE, markeredgecolor=INK, markersize=8, label="prediction")
 
     _label_values(ax, model, column)
-    title = _equation(model, sample, feature) if straight and feature is not None else f"The fitted {shape}"
+    title = f"The fitted {shape}"
+    if straight and feature is not None and not np.isnan(model.estimates.values[model.fit_bias + feature]):
+        title = _equation(model, sample, feature)
     imputed = int(np.isnan(x).sum())
     unplaced = f"not shown: {rows(imputed)} where it is missing" if imputed else ""
     return finish(ax, title, name(column.name), name(model.target), sample.note, unplaced)
 
 
-def _draw_band(ax: Axes, model: Model, sample: Sample, grid: Floats, along: Any) -> None:
+def _draw_band(ax: Axes, model: Model, sample: RowSample, grid: Floats, along: Any) -> None:
     """Shade the prediction intervals, if the model has them. Among weighted rows they are for a typical weight."""
     typical = None if sample.weights is None else float(np.median(sample.s[sample.s > 0]))
     label = "95% prediction band" + (f", at weight {number(typical)}" if typical else "")
@@ -138,7 +138,7 @@ def _point(model: Model, abscissa: Abscissa, example: dict[str, Any]) -> Point:
     return Point((row.X @ np.eye(len(model.weights))[abscissa.feature])[0], predicted.values[0])
 
 
-def _equation(model: Model, sample: Sample, feature: int) -> str:
+def _equation(model: Model, sample: RowSample, feature: int) -> str:
     title = f"The line: weight {number(model.weights[feature])}"
     if len(model.weights) > 1:
         ones = 1 - feature
@@ -146,7 +146,7 @@ def _equation(model: Model, sample: Sample, feature: int) -> str:
     return f"{title}, bias {number(model.bias)}" if model.fit_bias else f"{title}, no bias"
 
 
-def _label_values(ax: Axes, model: Model, column: "Input") -> None:
+def _label_values(ax: Axes, model: Model, column: Input) -> None:
     if column.kind == "category":
         (term,) = (term for term in model.recipe.terms if term.name == column.name and term.features)
         levels = sorted(column.levels, key=lambda level: level != term.baseline)
@@ -157,8 +157,8 @@ def _label_values(ax: Axes, model: Model, column: "Input") -> None:
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
-def _against_actual(ax: Axes, model: Model, sample: Sample) -> Axes:
-    """In the target's own unit. Where its logarithm was fitted, errors are ratios, so the axes are logarithmic."""
+def _against_actual(ax: Axes, model: Model, sample: RowSample) -> Axes:
+    """Draw predicted against actual in the target's own unit, on logarithmic axes if its logarithm was fitted."""
     actual, predicted = model.recipe.restore(sample.y), model.recipe.restore(sample.fitted)
     scatter(ax, actual, predicted)
     ends = [actual.min(), actual.max()]

@@ -4,8 +4,9 @@ Each row gets a random key, and those with the lowest keys stay. That adds up ov
 """
 
 import zlib
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -15,34 +16,46 @@ from .._rows.blocks import Block
 from .._rows.line import Line
 from .._rows.question import Question
 from .._runtime.numbers import Floats, Indices
-from ._row_names import RowNames
 
 MOST_ROWS, MOST_CELLS = 1_000_000, 4_000_000  # kept in memory: wide data keeps fewer rows
 LEAST_ROWS = 2000  # however wide
 WORST = 3  # rows named on a plot: more labels would crowd it
-ROUNDING = 1e-13  # of the largest prediction: a residual below it is no miss
-
-
-class Worst(NamedTuple):
-    """The rows farthest from a line, of all that were read, the farthest first. A sample would miss most."""
-
-    places: Indices = np.empty(0, np.int64)  # in the input
-    fitted: Floats = np.empty(0)
-    residuals: Floats = np.empty(0)
-    distances: Floats = np.empty(0)  # |residual|·√s
-
-    def farthest(self) -> "Worst":
-        missed = np.flatnonzero(self.distances > ROUNDING * np.abs(self.fitted).max(initial=0))
-        kept = largest(self.distances, missed, WORST)
-        return Worst._make(column[kept] for column in self)
-
-    def joined(self, later: "Worst", offset: int) -> "Worst":
-        later = later._replace(places=later.places + offset)
-        return Worst._make(map(np.concatenate, zip(self, later, strict=True))).farthest()
 
 
 @dataclass(frozen=True)
-class Sample:
+class Shortlist:
+    """The rows that rank highest by some measures, of all that were read. A random sample would miss most of them."""
+
+    places: Indices  # in the input
+    columns: Mapping[str, Floats]  # each with a number for every place
+    quotas: Mapping[str, int]  # for each column that ranks the rows, how many of the highest stay
+    read: int  # rows, whether they were ranked or not
+
+    def trimmed(self) -> Self:
+        """The list without the rows that no quota has room for."""
+        if len(self.places) <= sum(self.quotas.values()):
+            return self
+        kept = np.unique(np.concatenate([self.highest(name, quota) for name, quota in self.quotas.items()]))
+        columns = {name: values[kept] for name, values in self.columns.items()}
+        return replace(self, places=self.places[kept], columns=columns)
+
+    def merge(self, later: Self) -> Self:
+        """The list for these rows and those that follow them."""
+        places = np.concatenate([self.places, later.places + self.read])
+        columns = {name: np.concatenate([values, later.columns[name]]) for name, values in self.columns.items()}
+        return replace(self, places=places, columns=columns, read=self.read + later.read).trimmed()
+
+    def highest(self, name: str, count: int) -> Indices:
+        """The positions in this list of a column's largest values, the largest first."""
+        falling = -self.columns[name]
+        among = np.sort(np.argpartition(falling, count)[:count]) if len(falling) > count else np.arange(len(falling))
+        return among[np.argsort(falling[among], kind="stable")]
+
+
+@dataclass(frozen=True)
+class RowSample:
+    """The rows that a plot is drawn from."""
+
     X: Matrix  # dense, if it has one or two columns. With more, only a sample to train on keeps them
     y: Floats  # on the fitted scale
     s: Floats
@@ -50,9 +63,8 @@ class Sample:
     fitted: Floats  # zeros, if there is no line yet
     sole_input: Floats | None  # the values of a formula's only column, before it is bent
     total: int  # the usable rows it was drawn from
-    read: int  # and those with the unusable ones
-    worst: Worst = field(default_factory=Worst)
-    row_names: RowNames = field(default_factory=RowNames)
+    worst: Shortlist  # the rows farthest from the line, by |residual|·√s
+    index: Any = None  # of the input, if that is pandas'
 
     def thinned(self, most: int) -> Self:
         if len(self.y) <= most:
@@ -70,7 +82,7 @@ class Sample:
 
     @property
     def weights(self) -> Floats | None:
-        """None for unweighted rows, which the kernels read faster."""
+        """The sample weights, or None if all are 1, which the kernels read faster."""
         return None if (self.s == 1).all() else self.s
 
     @property
@@ -78,17 +90,17 @@ class Sample:
         return f"a random sample: {len(self.y):,} of {self.total:,} rows" if len(self.y) < self.total else ""
 
 
-class ReservoirSample(Question[Sample]):
-    """With a line, the sample also holds its predictions and the rows that it misses by most."""
+class ReservoirSample(Question[RowSample]):
+    """Draws a sample of the rows. With a line, the sample also holds its predictions and its worst misses."""
 
     def __init__(self, line: Line | None = None) -> None:
         self.line = line
 
-    def answer(self, block: Block) -> Sample:
+    def answer(self, block: Block) -> RowSample:
         return self.of_usable(block, np.ones(block.X.shape[0], bool))
 
-    def of_usable(self, block: Block, usable: Any, sole_input: Floats | None = None) -> Sample:
-        """`block` holds those rows of a batch that the mask `usable` marks."""
+    def of_usable(self, block: Block, usable: Any, sole_input: Floats | None = None) -> RowSample:
+        """The sample of a block that holds only those rows of the input which the mask `usable` marks."""
         block.refuse_bad_values()
         n, d = block.X.shape
         X = block.head(n) if d <= 2 else block.X
@@ -96,29 +108,17 @@ class ReservoirSample(Question[Sample]):
         s = np.ones(n) if block.s is None else block.s
         # Blocks of a file do not know their place in it, so their targets tell them apart.
         keys = np.random.default_rng([block.first, zlib.crc32(y.data)]).random(n)
-        fitted, worst = np.zeros(n), Worst()
-        if self.line is not None:
-            fitted = X @ self.line.weights + self.line.bias
-            residuals = y - fitted
-            worst = Worst(np.flatnonzero(usable), fitted, residuals, np.abs(residuals) * np.sqrt(s)).farthest()
+        fitted = np.zeros(n) if self.line is None else X @ self.line.weights + self.line.bias
+        misses = {"fitted": fitted, "residual": y - fitted, "distance": np.abs(y - fitted) * np.sqrt(s)}
+        worst = Shortlist(np.flatnonzero(usable), misses, {"distance": WORST}, len(usable)).trimmed()
         if d > 2:
             X = np.empty((n, 0)) if self.line is not None else X if isinstance(X, np.ndarray) else X.tocsr()
-        return _bounded(Sample(X, y, s, keys, fitted, sole_input, n, len(usable), worst))
+        return _bounded(RowSample(X, y, s, keys, fitted, sole_input, n, worst))
 
-    def merge(self, left: Sample, right: Sample) -> Sample:
+    def merge(self, left: RowSample, right: RowSample) -> RowSample:
         later = right.by_row()
         joined = {name: _stacked(values, later[name]) for name, values in left.by_row().items()}
-        worst = left.worst.joined(right.worst, left.read)
-        return _bounded(
-            replace(left, **joined, total=left.total + right.total, read=left.read + right.read, worst=worst)
-        )
-
-
-def largest(values: Floats, among: Indices, count: int) -> Indices:
-    """The places of the largest values, in falling order."""
-    if len(among) > count:
-        among = np.sort(among[np.argpartition(-values[among], count)[:count]])
-    return among[np.argsort(-values[among], kind="stable")]
+        return _bounded(replace(left, **joined, total=left.total + right.total, worst=left.worst.merge(right.worst)))
 
 
 def _stacked(top: Any, bottom: Any) -> Any:
@@ -127,6 +127,6 @@ def _stacked(top: Any, bottom: Any) -> Any:
     return sparse.vstack([sparse.csr_array(top), sparse.csr_array(bottom)], format="csr")
 
 
-def _bounded(sample: Sample) -> Sample:
+def _bounded(sample: RowSample) -> RowSample:
     stored = max(sample.X.size // max(len(sample.y), 1), 1)  # a row; of a sparse matrix, its entries
     return sample.thinned(min(max(MOST_CELLS // stored, LEAST_ROWS), MOST_ROWS))

@@ -1,6 +1,5 @@
 """What a line leaves unexplained: residuals against predictions, and against the normal distribution."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,13 +8,15 @@ from scipy.special import ndtri
 
 from .._api.fit import fit
 from .._model.model import Model
+from .._runtime.errors import holding_warnings
 from .._runtime.numbers import Floats, Indices
-from ._labels import Label, place_labels
-from ._reservoir import Sample
+from ._labels import PointLabel, place_labels
+from ._reservoir import WORST, RowSample
 from ._sample import as_seen_by
 from ._style import GREY, MOST_POINTS, SINGLED_OUT, VERMILION, axes, finish, scatter
-from ._wording import line_name, prediction_name
+from ._wording import counting_note, line_name, prediction_name, row_names
 
+ROUNDING = 1e-13  # of the largest prediction: a residual below it is no miss
 TREND_POINTS = 25  # each is a fit of its own
 TREND_SPAN = 0.4  # the share of the rows behind each: more is smoother, and misses sharper bends
 LEAST_TREND_ROWS = 80  # behind each, or else all there are: with fewer, noise looks like a bend
@@ -37,23 +38,26 @@ def qq(model: Model, X: Any, y: Any = None, *, sample_weight: Any = None, ax: Ax
     return draw_qq(as_seen_by(model, X, y, sample_weight), ax)
 
 
-def draw_residuals(model: Model, sample: Sample, ax: Axes | None) -> Axes:
+def draw_residuals(model: Model, sample: RowSample, ax: Axes | None) -> Axes:
     ax, shown, worst = axes(ax), sample.thinned(MOST_POINTS), sample.worst
     scatter(ax, shown.fitted, shown.residuals)
     ax.axhline(0, color=GREY, linewidth=1, label=line_name(model, sample))
     if trend := _trend(model, shown):
         ax.plot(*trend, color=VERMILION, linewidth=2, label="trend")
-    if len(worst.places):
-        ax.plot(worst.fitted, worst.residuals, **SINGLED_OUT, label="worst rows")
-        labels = map(Label, sample.row_names.of(worst.places), worst.fitted, worst.residuals)
+    named = worst.highest("distance", WORST)
+    named = named[worst.columns["distance"][named] > ROUNDING * np.abs(sample.fitted).max()]
+    if len(named):
+        points = worst.columns["fitted"][named], worst.columns["residual"][named]
+        ax.plot(*points, **SINGLED_OUT, label="worst rows")
         ax.margins(0.07)
+        labels = map(PointLabel, row_names(sample.index, worst.places[named]), *points)
         place_labels(ax, labels, np.column_stack([shown.fitted, shown.residuals]))
-    counting = sample.row_names.note if len(worst.places) else ""
+    counting = counting_note(sample.index) if len(named) else ""
     x = prediction_name(model, model.recipe.response)
     return finish(ax, "Residuals", x, "actual − predicted", shown.note, counting)
 
 
-def _trend(model: Model, sample: Sample) -> tuple[Floats, Floats] | None:
+def _trend(model: Model, sample: RowSample) -> tuple[Floats, Floats] | None:
     """Local linear regression with tricube weights (LOESS), under the model's own loss.
 
     So where the model is right the trend stays at zero, for a quantile or a Huber fit too.
@@ -72,12 +76,12 @@ def _trend(model: Model, sample: Sample) -> tuple[Floats, Floats] | None:
         tricube = (1 - (distance[near] / (radius or 1)) ** 3) ** 3
         return fit(x[near] - centre, r[near], sample_weight=tricube * s[near], loss=model.objective.loss).bias
 
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # about rows that the user never sees
+    with holding_warnings():  # about rows that the user never sees
         return centres, np.array([level(centre) for centre in centres])
 
 
-def draw_qq(sample: Sample, ax: Axes | None) -> Axes:
-    """A sample weight is a precision, so a residual is scaled by its root."""
+def draw_qq(sample: RowSample, ax: Axes | None) -> Axes:
+    """Draw the Q–Q plot. A sample weight is a precision, so each residual is scaled by its root."""
     scaled = np.sort((sample.residuals * np.sqrt(sample.s))[sample.s > 0])
     standardized = (scaled - scaled.mean()) / (scaled.std() or 1)
     ranks = _ranks_to_draw(len(scaled))

@@ -44,7 +44,7 @@ _BACKDROPS: WeakSet[Artist] = WeakSet()
 
 
 def model_of(outcome: Outcome) -> Model | None:
-    """A walk that diverged has one too, as far as it got, unless it was the reference's."""
+    """The outcome's model. A walk that diverged has one as far as it got, unless it was the reference's."""
     return outcome.model if isinstance(outcome, DivergenceError) else outcome
 
 
@@ -74,7 +74,7 @@ def _as_list(given: Any) -> list[Any]:
 
 
 def walks(given: Outcomes, label: Labels) -> list[tuple[str, Outcome]]:
-    """As `labelled`, for plots of the way that the models came."""
+    """Each outcome with its label, once it is known to hold the history and the path of its walk."""
     outcomes = labelled(given, label, (Model, DivergenceError))
     if any(isinstance(outcome, Model) and not has_walk(outcome) for _, outcome in outcomes):
         raise ValueError("a saved model does not keep its history or its path: train it again to plot them")
@@ -82,7 +82,7 @@ def walks(given: Outcomes, label: Labels) -> list[tuple[str, Outcome]]:
 
 
 def as_runs(outcomes: Sequence[tuple[str, Outcome]], ax: Axes) -> list[DrawnRun]:
-    """With pens that no run on these axes has yet. A lone run that diverges is red."""
+    """The outcomes as runs, with pens that these axes have not used yet. A lone run that diverges is red."""
     used = [run.pen for run in drawn_runs(ax)]
     lone_divergence = not used and len(outcomes) == 1 and isinstance(outcomes[0][1], DivergenceError)
     free = sorted(pens(VERMILION if lone_divergence else BLUE), key=used.count)
@@ -100,7 +100,7 @@ def drawn_runs(ax: Axes) -> list[DrawnRun]:
 
 
 def label_runs(ax: Axes, describe: Callable[[DrawnRun], str]) -> None:
-    """A run with no label is called by what sets it apart from the others or, if it is alone, by `describe`."""
+    """Name each run in the legend: by its label, else by what sets it apart or, if it is alone, by `describe`."""
     lines = [line for line in ax.lines if line in _RUN_OF_LINE]
     runs = drawn_runs(ax)
     for line, run, difference in zip(lines, runs, differences([run.outcome for run in runs]), strict=True):
@@ -113,7 +113,7 @@ def label_runs(ax: Axes, describe: Callable[[DrawnRun], str]) -> None:
 
 @contextmanager
 def backdrop(ax: Axes) -> Iterator[None]:
-    """For what all runs share, such as the optimum. What is drawn inside replaces that of an earlier call."""
+    """A context for drawing what all runs share, such as the optimum. It replaces that of an earlier call."""
     for artist in ax.get_children():
         if artist in _BACKDROPS:
             artist.remove()

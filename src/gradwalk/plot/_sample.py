@@ -9,14 +9,14 @@ from .._columns.recipe import Factor, Input, Recipe
 from .._model.model import Model
 from .._rows.line import Line
 from .._rows.new_block import NewBlock
+from .._runtime.pairing import index_of
 from .._runtime.text import unnamed_features
 from .._sources.data import open_data
-from ._reservoir import ReservoirSample, Sample
-from ._row_names import RowNames
+from ._reservoir import ReservoirSample, RowSample
 
 
 class TrainingSample(NamedTuple):
-    sample: Sample
+    sample: RowSample
     recipe: Recipe
     fit_bias: bool  # as it was asked for, unless a formula has no intercept
 
@@ -29,7 +29,7 @@ def as_trained(X: Any, y: Any, options: Mapping[str, Any], fit_bias: bool = True
         return TrainingSample(data.source.reduce(ReservoirSample()), recipe or Recipe.plain(names, "y"), data.fit_bias)
 
 
-def as_seen_by(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Sample:
+def as_seen_by(model: Model, X: Any, y: Any, sample_weight: Any = None) -> RowSample:
     """The rows as this model reads them. Those of a table that it cannot score are left out."""
     if not isinstance(model, Model):
         raise TypeError(f"this plot takes one Model, not a {type(model).__name__}")
@@ -37,7 +37,7 @@ def as_seen_by(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Sampl
     sample = model.new_rows(X, y, sample_weight).reduce(partial(_drawn, reservoir, model), reservoir.merge)
     if not sample.s.any():
         raise ValueError(f"there is nothing to plot: no row has both a prediction and a value of {model.target}")
-    return replace(sample, row_names=RowNames.of_rows(X))
+    return replace(sample, index=index_of(X))
 
 
 def bent_input(recipe: Recipe) -> Input | None:
@@ -47,7 +47,7 @@ def bent_input(recipe: Recipe) -> Input | None:
     return None if recipe.products == ((Factor(recipe.inputs[0]),),) else recipe.inputs[0]
 
 
-def _drawn(reservoir: ReservoirSample, model: Model, rows: NewBlock) -> Sample:
+def _drawn(reservoir: ReservoirSample, model: Model, rows: NewBlock) -> RowSample:
     complete, bent = rows.complete(), bent_input(model.recipe)
     unbent = rows.as_read(bent.name)[complete] if bent and rows.as_read else None
     return reservoir.of_usable(rows.training_block(), complete, unbent)

@@ -61,7 +61,7 @@ def axes(ax: Axes | None, height: float = FIGURE[1]) -> Axes:
 
 
 def scatter(ax: Axes, x: Floats, y: Floats, *, crowded: bool = True) -> None:
-    """The more points, the smaller and fainter, so that their density shows."""
+    """Draw rows as dots. The more there are, the smaller and fainter, so that their density shows."""
     crowding = max(len(x) / ROOMY_POINTS, 1) if crowded else min(max(len(x) / ROOMY_POINTS, 1), 3)
     ax.scatter(
         x,
@@ -77,7 +77,7 @@ def scatter(ax: Axes, x: Floats, y: Floats, *, crowded: bool = True) -> None:
 
 
 def finish(ax: Axes, title: str, x: str, y: str, *notes: str) -> Axes:
-    """Name everything. The legend goes between the title and the frame, where it can hide no data."""
+    """Add the title, the labels, the notes and the legend, which goes above the frame, where it hides no data."""
     lines = [x, *(f"({note})" for note in notes if note)]
     ax.set_xlabel("\n".join(fill(line, X_LETTERS) for line in lines), **PLAIN)
     ax.set_ylabel(fill(y, Y_LETTERS), **PLAIN)
@@ -91,7 +91,7 @@ def finish(ax: Axes, title: str, x: str, y: str, *notes: str) -> Axes:
 
 
 def align_titles(row: Sequence[Axes]) -> None:
-    """At one height, though the legends under them differ."""
+    """Set a row of plots' titles at one height, though the legends under them differ."""
     tallest = max(map(_legend_height, row))
     for ax in row:
         _set_title(ax, ax.get_title("left"), tallest)
@@ -102,13 +102,13 @@ def _set_title(ax: Axes, title: str, legend_height: float) -> None:
 
 
 def _legend_height(ax: Axes) -> float:
-    """In points."""
+    """The legend's height in points, or zero if there is none."""
     legend = ax.get_legend()
     return legend.get_window_extent().height * 72 / ax.figure.dpi if legend else 0
 
 
 def _add_legend(ax: Axes) -> None:
-    """In as few rows as fit across the plot."""
+    """Add the legend, in as few rows as fit across the plot."""
     handles, labels = ax.get_legend_handles_labels()
     if not handles:
         return
@@ -150,7 +150,7 @@ def _legend(ax: Axes, handles: Iterable[Artist], labels: Iterable[str], columns:
 
 
 def name(text: str, longest: int = LONGEST_NAME) -> str:
-    """A long name loses its middle: what tells it from its neighbours, such as a level, is often at the end."""
+    """A user's name, fit to print. A long one loses its middle, as its end often tells it from its neighbours."""
     text = printable(text)
     if len(text) <= longest:
         return text

@@ -66,7 +66,9 @@ def coefficients(
         x += ", with 95% intervals"
     cut = f"the strongest {len(shown)} of {count:,} weights" if len(shown) < count else ""
     omitted = f"too large to show: {listed(list(map(name, too_large)), MOST_LISTED)}" if too_large else ""
-    return finish(ax, "Coefficients", x, "", cut, omitted)
+    any_blank = any(table["estimate"][table.index.isin(shown)].isna().any() for table in tables)
+    blank = "no mark where the data cannot decide" if any_blank else ""
+    return finish(ax, "Coefficients", x, "", cut, omitted, blank)
 
 
 def importance(model: Model, *, most: int = MOST_LINES, ax: Axes | None = None) -> Axes:
@@ -145,10 +147,11 @@ def _effects(model: Model) -> "Series[float]":
 
 
 def _write_estimates(ax: Axes, rows: DataFrame) -> None:
-    """Beside the frame. Weights in different units share one axis, where a small one would look like zero."""
+    """Write each estimate beside the frame. On an axis shared by all units, a small weight would look like zero."""
+    style: dict[str, Any] = {"textcoords": "offset points", "verticalalignment": "center", "fontsize": "small"}
     for height, estimate in enumerate(rows["estimate"]):
-        style: dict[str, Any] = {"textcoords": "offset points", "verticalalignment": "center", "fontsize": "small"}
-        ax.annotate(number(estimate), (1, height), (4, 0), xycoords=("axes fraction", "data"), **style)
+        text = "" if np.isnan(estimate) else number(estimate)
+        ax.annotate(text, (1, height), (4, 0), xycoords=("axes fraction", "data"), **style)
 
 
 def _name_lines(ax: Axes, names: Sequence[str]) -> None:

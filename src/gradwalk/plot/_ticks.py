@@ -55,7 +55,7 @@ def tidy_ticks(ax: Axes) -> None:
 
 
 def label_logarithmic(axis: Axis, low: float, high: float) -> None:
-    """Plain numbers on a logarithmic axis that spans few decades, where powers of ten would be too few."""
+    """Put plain numbers on a logarithmic axis that spans few decades, where powers of ten would be too few."""
     decades = math.log10(high) - math.log10(low)
     if decades >= FEW_DECADES:
         return
@@ -65,7 +65,7 @@ def label_logarithmic(axis: Axis, low: float, high: float) -> None:
 
 
 def short(value: float, _position: object = None) -> str:
-    """Such as 250k. It also serves as a tick formatter, which is given the tick's position too."""
+    """A number with a suffix, such as 250k. As a tick formatter, it is given the tick's position too."""
     power = int(math.log10(abs(value)) // 3) if abs(value) >= 1000 else 0
     text = f"{value / 1000**power:g}{SUFFIXES[power]}" if power < len(SUFFIXES) else f"{value:g}"
     return text.replace("-", "−")
