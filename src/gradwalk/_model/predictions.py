@@ -17,7 +17,7 @@ from .._sources.data import is_dask, is_table
 from .._sources.new_rows import NewRows
 from .._sources.prediction import as_examples, predict
 from .record import FitRecord
-from .scoring import scorable_moments
+from .scoring import residual_moments, scorable_moments
 
 
 class Predicted(NamedTuple):
@@ -42,7 +42,7 @@ def residual_moments_of(fit: FitRecord, block: NewBlock) -> Moments:
     assert block.y is not None
     residuals = fitted_values(fit, block)
     residuals -= block.y
-    return scorable_moments(residuals, block.y)
+    return (scorable_moments if block.is_of_table else residual_moments)(residuals, block.y)
 
 
 def _of_array(fit: FitRecord, X: Any) -> Any:

@@ -25,6 +25,11 @@ class NewBlock:
     as_read: Callable[[str], Floats] | None = None  # gives a table's column of numbers or days, with NaN if missing
     kept: Mapping[str, Any] = field(default_factory=dict)  # the columns to keep, as they were written
 
+    @property
+    def is_of_table(self) -> bool:
+        """Whether a missing value only leaves its row out. One in an array is for the caller to refuse."""
+        return self.as_read is not None
+
     def complete(self) -> Mask:
         """Which rows are usable, and lack neither a target nor a weight."""
         complete = self.usable.copy()
@@ -34,6 +39,8 @@ class NewBlock:
         return complete
 
     def training_block(self) -> Block:
-        """The complete rows alone."""
-        block, complete = Block.of(self.X, self.y, self.s), self.complete()
-        return block if complete.all() else block.take(np.flatnonzero(complete))
+        """A table's complete rows, or all of an array's."""
+        block = Block.of(self.X, self.y, self.s)
+        if not self.is_of_table or (complete := self.complete()).all():
+            return block
+        return block.take(np.flatnonzero(complete))

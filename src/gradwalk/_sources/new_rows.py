@@ -14,7 +14,7 @@ from .._rows.arrays import as_column
 from .._rows.new_block import NewBlock
 from .._rows.question import Answer
 from .._runtime.errors import DataWarning, warn
-from .._runtime.numbers import Floats, require_finite
+from .._runtime.numbers import Floats
 from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
 from .._runtime.text import listed, printable, unnamed_features
@@ -162,13 +162,11 @@ class NewRows:
             as_column(columns[name], name, stop)  # refuses a length that differs
 
     def _checked(self, name: str, values: Any) -> Floats:
-        """Targets on the fitted scale, or sample weights. Only beside a table may one be missing."""
+        """Targets on the fitted scale, or sample weights."""
         values = np.atleast_1d(values) if np.isscalar(values) else values
         if name == "y" and self.recipe and self.recipe.target_unit and np.asarray(values).dtype.kind == "m":
             values = np.asarray(values) / np.timedelta64(1, "D")  # a duration is days
         column = as_column(values, name, np.size(values))
-        if not self._is_table:
-            require_finite(column, name)
         if name == "y":
             return self.recipe.on_fitted_scale(column) if self.recipe else column
         if (negative := column < 0).any():

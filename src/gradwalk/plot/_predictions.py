@@ -46,9 +46,9 @@ class Query(NamedTuple):
     example: dict[str, Any] | None  # a row to mark, unless it has no prediction
 
 
-def predictions(model: Model, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
+def predictions(model: Model, X: Any, y: Any = None, *, sample_weight: Any = None, ax: Axes | None = None) -> Axes:
     """The rows, the line and any 95% prediction band; with several columns, predicted against actual."""
-    return draw_predictions(model, as_seen_by(model, X, y), ax)
+    return draw_predictions(model, as_seen_by(model, X, y, sample_weight), ax)
 
 
 def draw_predictions(model: Model, sample: RowSample, ax: Axes | None, query: Query | None = None) -> Axes:
@@ -124,7 +124,7 @@ def _through_rows(ax: Axes, model: Model, sample: RowSample, abscissa: Abscissa,
 def _draw_band(ax: Axes, model: Model, sample: RowSample, grid: Floats, along: Any) -> None:
     """Shade the prediction intervals, if the model has them. Among weighted rows they are for a typical weight."""
     typical = None if sample.weights is None else float(np.median(sample.s[sample.s > 0]))
-    label = "95% prediction band" + (f", at weight {number(typical)}" if typical else "")
+    label = "95% prediction band" + (", at the median sample weight" if typical else "")
     with suppress(ValueError):
         band = model.predict_interval(along, sample_weight=typical)
         ax.fill_between(grid, *band, color=VERMILION, alpha=0.13, linewidth=0, label=label)

@@ -12,6 +12,7 @@ from .._rows.new_block import NewBlock
 from .._runtime.pairing import index_of
 from .._runtime.text import unnamed_features
 from .._sources.data import open_data
+from .._sources.memory import InMemory
 from ._reservoir import ReservoirSample, RowSample
 
 
@@ -48,6 +49,8 @@ def bent_input(recipe: Recipe) -> Input | None:
 
 
 def _drawn(reservoir: ReservoirSample, model: Model, rows: NewBlock) -> RowSample:
+    if rows.as_read is None:  # an array, which comes whole
+        return InMemory(rows.training_block()).reduce(reservoir)
     complete, bent = rows.complete(), bent_input(model.recipe)
-    unbent = rows.as_read(bent.name)[complete] if bent and rows.as_read else None
+    unbent = rows.as_read(bent.name)[complete] if bent else None
     return reservoir.of_usable(rows.training_block(), complete, unbent)
