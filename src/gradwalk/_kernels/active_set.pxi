@@ -97,15 +97,19 @@ cdef class ActiveSet:
                 memcpy(&out[k, 0], &self.w[0], self.d * sizeof(double))
 
     cdef void minimise(self, double l1) noexcept nogil:
-        """Solve until no weight enters, and what the jitter leaves of the gradient is noise or stops shrinking."""
+        """Solve until no weight enters, and what the jitter leaves of the gradient is noise.
+
+        Along a null direction the gains stay level. That is l1 pulling towards a corner or, with no l1, only rounding.
+        """
         cdef double gain, previous_gain = INFINITY
+        cdef bint has_l1 = l1 * self.factor[0] > 0
         self.enter_violators(l1, self.forecast())
         for _ in range(MOST_SOLVES):
             gain = self.descend(l1)
             self.measure()
             if self.enter_violators(l1, &self.gradient[0]):
                 previous_gain = INFINITY
-            elif self.aim(l1) > self.noise and gain < previous_gain / 2:
+            elif self.aim(l1) > self.noise and (has_l1 or gain < previous_gain / 2):
                 previous_gain = gain
             else:
                 return

@@ -22,7 +22,7 @@ LENGTH, EXTENSION = 100, 25  # penalties on a path, and added each time that the
 LASSO_DEPTH, WIDE_DEPTH, WIDE = 1e-3, 1e-2, 4
 STRONGEST_RIDGE = 10  # times the features' total variance: no direction keeps over a tenth of its weight
 WEAKEST_RIDGE = 1e-4  # times the least variance of a feature
-REACH = {"l1": 1e-9, "l2": 1e-14}  # the weakest of any extension, beside the first. Less is lost in rounding
+REACH = {"l1": 1e-9, "l2": 1e-16}  # the weakest of any extension, beside the first. Less is lost in rounding
 HEADROOM = 1e-6  # of the first l1, so that rounding lets no weight in
 
 

@@ -22,8 +22,8 @@ from .whitening import Whitening
 # Along the flattest direction that floats can hold, a gradient this small hides 1e-10 of a squared loss.
 NEGLIGIBLE_GRADIENT = 1e-13
 # Of l1 on a scaled feature, beside the target's spread. Above the first, no direction that H rounds away can matter;
-# below the second, H's rounding would drown the slope of l1 along a null direction.
-FIRM_L1, FAINT_L1 = 1e-5, 1e-9
+# below the second, the jitter on H would drown the slope of l1 along a null direction.
+FIRM_L1, FAINT_L1 = 1e-5, 1e-7
 LASSO_CONDITION = 1e7  # leaves H the digits for an active-set method, even once rows are reweighted
 GRADIENT_ROUNDING = 8 * EPSILON  # beside its largest entry: a violation below this is none
 NULL_VALUE = 3e-14  # a singular value of unit columns that is all rounding

@@ -20,7 +20,7 @@ STRETCH_NUMBERS = 1 << 21  # the most weights in a stretch of lines
 MATRIX_RESIDUAL, ROWS_RESIDUAL = 1e-12, 1e-6
 MOST_PASSES = 400  # in a decomposition: the cost of keeping its basis orthogonal grows with their square
 BASIS_NUMBERS = 1 << 25  # and the most numbers in that basis
-EIGH_FEATURES = 150  # up to so many, all of a Gram matrix's eigenvectors cost less than Lanczos iteration
+EIGH_FEATURES = 128  # up to so many, all of a Gram matrix's eigenvectors cost less than Lanczos iteration
 GRADIENT_NOISE = 1e-12  # beside the largest: a lasso's path leaves a gradient this small, to save a second solve
 
 
