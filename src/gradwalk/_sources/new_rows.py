@@ -175,7 +175,7 @@ class NewRows:
 
     def _remedy(self) -> str:
         """Advice to impute, unless that was done already, or cannot be because the model is of bare arrays."""
-        if not self.recipe or self.recipe.imputes:
+        if not self.recipe or self.recipe.by_position or self.recipe.imputes:
             return ""
         return f"; a model trained with {option('impute', True)} predicts them"
 
