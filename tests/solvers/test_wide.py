@@ -95,3 +95,10 @@ def test_a_target_far_from_zero_only_moves_the_bias(correlation, order, start, r
     far, near = gw.fit(X, y + 1e9, l2=1e-5, start=start), gw.fit(X, y, l2=1e-5)
     assert_allclose(far.predict(X) - 1e9, near.predict(X), atol=1e-5)
     assert far.loss == pytest.approx(near.loss, rel=1e-4)
+
+
+def test_a_faint_ridge_on_few_rows_keeps_its_weights_small(rng):
+    X, y = rng.normal(size=(60, 200)), rng.normal(size=60).round(3)
+    far = gw.fit(X + 5e8 * (np.arange(200) % 3 == 0), y + 2e6, l2=1e-15)
+    assert (far.solver, far.converged) == ("dual", True)
+    assert_allclose(far.weights, np.linalg.lstsq(X - X.mean(axis=0), y - y.mean())[0], atol=1e-5)

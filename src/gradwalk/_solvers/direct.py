@@ -36,7 +36,11 @@ def solve(state: SolverState) -> Whitening | None:
 
 
 def solve_in_row_space(state: SolverState) -> None:
-    refine(state, RowSpaceModel.plain(state, state.loss.curvature), ROW_SPACE_GAP)
+    """Ridge on fewer rows than features. It has no moments to judge the direct step by, so it always measures it."""
+    model = RowSpaceModel.plain(state, state.loss.curvature)
+    if not state.out_of_iterations:
+        direct_step(state, model)
+    refine(state, model, ROW_SPACE_GAP)
 
 
 def plain_model(state: SolverState, curvature: float, whitening: Whitening | None = None) -> QuadraticModel:

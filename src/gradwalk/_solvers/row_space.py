@@ -4,6 +4,7 @@ A ridge sees the centred rows X only through their kernel matrix, K = X·diag(1 
 weights are a combination of the rows. See Saunders, Gammerman and Vovk (1998).
 """
 
+import math
 import operator
 from typing import NamedTuple, Self
 
@@ -19,7 +20,7 @@ from .._runtime.numbers import EPSILON, Floats, Indices
 from .._runtime.parallel import tree_reduce
 from .._sources.memory import InMemory
 from .gathered import GatheredRows
-from .quadratic import DualStep, RowSlopes, SmoothModel
+from .quadratic import DualStep, RowSlopes, SmoothModel, Step
 from .state import SolverState
 
 BAND_NUMBERS = 1 << 17  # of X, scaled at a time: they stay in the second cache
@@ -93,6 +94,13 @@ class RowSpaceModel(SmoothModel):
         rows = RowSpace(state.source, state.centre)
         own = np.full(state.source.columns, 2.0) * state.penalty.l2_strength if own is None else own
         return cls(state, rows, rows.block.s, state.moments, curvature, own)
+
+    def step_by_moments(self, point: Line) -> Step:
+        """The step to the minimum, from the targets themselves. Unlike a gradient's, it stays in the rows' span."""
+        y_centre = self.moments.y.mean * self.state.fit_bias
+        z = self.solve_rows(self.root_shares * np.subtract(self.rows.block.y, y_centre, dtype=np.float64))
+        weights = (z * self.root_shares) @ self.rows.X * self.inverse_ridge
+        return Step(self.state.uncentred(Line.of(weights, y_centre)) - point, math.inf)
 
     def weights_step(self, w: Floats, gradient: Floats) -> tuple[Floats, float]:
         X, root_shares = self.rows.X, self.root_shares

@@ -33,11 +33,12 @@ class PathMethod:
     def __init__(self, whole: Problem, searched: Searched, *, decomposable: bool) -> None:
         self._searched, self._screen, self._kind = searched, None, PenaltyPath
         quadratic, full, source = whole.loss.quadratic, whole.moments.full, whole.source
+        lasso = searched == "l1" and whole.penalty.elastic_net
         if searched == "l2" and quadratic and whole.penalty.smooth and decomposable:
             self._kind = RidgePath
-        elif searched == "l1" and quadratic and full:
+        elif lasso and quadratic and full:
             self._kind = LassoPath
-        elif searched == "l1" and not full and source.collected:
+        elif lasso and not full and source.collected:
             self._screen = Screen.of(whole)
 
         in_stretches = self._kind is not PenaltyPath
