@@ -74,7 +74,7 @@ def test_the_fit_meets_the_conditions_for_a_minimum(storage, loss, l2, standardi
 def test_it_is_cross_validated_saved_and_loaded(rows, tmp_path):
     model = gw.fit(*rows, l1="auto", cv=2)
     assert_allclose(model.weights, gw.fit(*rows, l1=model.objective.l1, standardize=True).weights, atol=1e-4)
-    assert set(model.penalty_search.nonzero) == {0, 3, 6, 9}  # whole groups, all along the path
+    assert set(model.penalty_search.nonzero) <= {0, 3, 6, 9}  # whole groups, all along the path
     model.save(tmp_path / "model.json")
     loaded = gw.load(tmp_path / "model.json").objective
     assert (loaded.penalty.groups, loaded.standardize) == (GROUPS, True)

@@ -13,7 +13,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from .._plain import spelling
+from .._plain.spelling import option
 from .._runtime.cached import cached_property
 from .._runtime.codec import UNSAVED, Sizes
 from .._runtime.numbers import Floats
@@ -21,12 +21,16 @@ from ..reference import Huber, Loss, Quantile
 
 
 class KernelLoss(NamedTuple):
+    """A loss as the kernels know it: the slope of its gradient, and the range to which that is clipped."""
+
     curvature: float  # ℓ″ wherever the gradient is not clipped
     low: float
     high: float
 
 
 class RowLoss(ABC):
+    """The loss of one row."""
+
     tag: ClassVar[str] = "loss"  # its name in a model file
     quadratic: ClassVar[bool] = False  # whether the moments of the rows determine its mean
     smooth: ClassVar[bool] = True  # whether its gradient is continuous
@@ -130,9 +134,9 @@ class QuantileLoss(RowLoss):
 SQUARED, HALF_SQUARED = SquaredLoss(), SquaredLoss(halved=True)
 
 
-def as_loss(option: Loss, *, in_fit: bool = False) -> RowLoss:
+def as_loss(given: Loss, *, in_fit: bool = False) -> RowLoss:
     """The loss that a user's option names."""
-    match option:
+    match given:
         case Huber(delta):
             return HuberLoss(delta)
         case Quantile(q):
@@ -143,6 +147,5 @@ def as_loss(option: Loss, *, in_fit: bool = False) -> RowLoss:
             return HALF_SQUARED
         case str("huber") if in_fit:
             return HuberLoss()
-    tunable = "huber:DELTA, quantile:Q" if spelling.in_shell() else "Huber(delta), Quantile(q)"
-    choices = f'"squared", "half_squared", {tunable} or, in fit alone, "huber"'
-    raise ValueError(f"{spelling.option('loss')} must be {choices}; not {option!r}")
+    known = '"squared", "half_squared", Huber(delta), Quantile(q) or, in fit alone, "huber"'
+    raise ValueError(f"{option('loss')} must be {known}; not {given!r}")

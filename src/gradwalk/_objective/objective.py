@@ -11,6 +11,8 @@ from .penalties import NO_PENALTY, Bounds, Penalty
 
 @dataclass(frozen=True, repr=False)
 class Objective:
+    """A loss for each row, and a penalty on the weights."""
+
     row_loss: RowLoss = SQUARED
     penalty: Penalty = NO_PENALTY
 

@@ -62,6 +62,7 @@ class MatrixFreeRidge:
         self.least_curvature = 1.0  # met so far
 
     def run(self) -> None:
+        """Move the state to the minimum, or as near as restarts keep helping."""
         state = self.state
         if state.fit_bias and not state.warm:  # a far target's mean would swamp the digits of every sum
             state.point = Line.of(state.point.weights, state.moments.y.mean)
@@ -85,6 +86,7 @@ class MatrixFreeRidge:
             last = run
 
     def _measure(self) -> Floats:
+        """The gradient at the point, from a pass that also sets the state's value and gap."""
         state = self.state
         state.value, gradient = state.measure(state.loss, state.point)
         gradient.weights += state.penalty.smooth_gradient(state.point.weights)
@@ -105,6 +107,7 @@ class MatrixFreeRidge:
         return self._is_bounded(gradient, float(gradient @ (self.jacobi * gradient)), SLACK)
 
     def _is_bounded(self, gradient: Floats, squared: float, slack: float = 1) -> bool:
+        """Whether both the likely gap and the bound on it are small enough."""
         goal = (self.state.tol or LIKELY_GAP) * slack * self.state.value
         likely = squared / (2 * self.curvature * self.least_curvature)
         return likely <= goal and self._bound(gradient) <= max(goal, CERTAIN_GAP * slack * self.state.value)
