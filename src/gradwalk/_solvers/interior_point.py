@@ -6,7 +6,7 @@ dozen steps do whatever the size. It stops on the duality gap. See Mehrotra (199
 """
 
 import math
-from operator import itemgetter
+from operator import add, itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from .barrier import Barrier, BarrierMove, StepLengths
 from .continuation import plain_curvature
 from .gathered import GatheredRows
 from .newton import measure_accurately
-from .quadratic import RowSlopes, SmoothModel
+from .quadratic import DualStep, RowSlopes, SmoothModel
 from .row_space import RowSpaceModel
 from .solution import CONVERGED
 from .state import SolverState
@@ -36,7 +36,7 @@ CAUTIONS = (
     1e9,
     math.inf,
 )  # in turn: how far a slack must exceed its offset, to hold a weight
-CORNER_COST = CONVERGED / 4  # the relative rise in the objective that is allowed for putting weights on their corners
+TOLERATED = CONVERGED / 4  # relative: what inexact solves may hide, and what putting weights on corners may cost
 LEAST_STEP = 1e-3  # one this short, near the end, shows that rounding has taken over
 START_RIDGE = 1e-3  # beside its feature's variance: what stands in for a weight's l1 or bounds in the plain model
 WALL = 1e100  # the slope beyond a bound, which no other term can overcome
@@ -117,14 +117,20 @@ class InteriorPoint:
         self._start(loss, value)
         goal = state.tol or (SMOOTH_GAP if loss.smooth else GAP)
         infeasible = value  # what the start's imbalance may still hide
+        hidden = math.inf  # what inexact solves may hide
         lower_bound = 0.0  # on the minimum
         for _ in range(MOST_STEPS):
             gap = self._gap() + infeasible
             if gap <= max(NEAR_THE_END, goal) * value:
-                hidden = self._imbalance() * self._mean_residual()
+                earlier, hidden = hidden, self._imbalance() * self._mean_residual()
                 lower_bound = max(lower_bound, self._lagrangian() - infeasible - hidden)
-                if gap <= goal * self._typical_value(loss, value) or hidden > max(CONVERGED * value, gap):
-                    break
+                if hidden <= max(gap, TOLERATED * value):
+                    if gap <= goal * self._typical_value(loss, value):
+                        break
+                elif value - lower_bound <= TOLERATED * value or (state.exact and hidden >= earlier):
+                    break  # rounding has taken over, and more digits are not needed or not to be had
+                else:
+                    state.use_exact_passes()
             if value <= state.exact_fit_value() / EXACT_MARGIN or state.out_of_iterations:
                 break
             try:
@@ -195,6 +201,11 @@ class InteriorPoint:
             slopes = RowSlopes(rows.u, rows.drift(self.r, mu, predictor and predictor.of_rows), rows.curvature)
             drift = corners.drift(self._offsets(), mu, predictor and predictor.of_corners)
             step = model.dual_step(self.point, self.rows, slopes, self._by_feature(corners.u + drift))
+            if predictor and self.state.exact:  # great curvatures magnify the move's rounding, so refine it once
+                slopes = RowSlopes(rows.u + step.slopes, np.zeros(len(self.r)), rows.curvature)
+                duals = corners.u + drift + corners.curvature * step.move.weights[self.features]
+                correction = model.dual_step(self.point + step.move, self.rows, slopes, self._by_feature(duals))
+                step = DualStep(*map(add, step, correction))
             of_rows = rows.move(step.slopes)
             of_corners = corners.move(drift + corners.curvature * step.move.weights[self.features])
             primal, dual = map(min, of_rows.longest, of_corners.longest)
@@ -213,10 +224,10 @@ class InteriorPoint:
         self.of_rows.advance(move.of_rows, move.lengths)
         self.of_corners.advance(move.of_corners, move.lengths)
         self.r += move.residuals * move.lengths.primal
-        change = move.line * move.lengths.primal
-        moved = self.point + change
-        lost = change.weights - (moved.weights - self.point.weights)  # to rounding, which an offset would magnify
-        self.point = Line.of(moved.weights, moved.bias + self.state.centre @ lost)
+        self.point += move.line * move.lengths.primal
+        if self.state.exact and self.state.fit_bias:  # the bias takes up the weights' rounding, which offsets magnify
+            lost = float(np.sum(self.rows.shares * (self.r - self.rows.residuals(self.point))))
+            self.point = Line.of(self.point.weights, self.point.bias + lost)
 
     def _move_to_corners(self, loss: RowLoss, value: float) -> None:
         """Put weights exactly on the corners that the barrier keeps them just off.
@@ -228,7 +239,7 @@ class InteriorPoint:
         scale = math.sqrt(state.moments.y.about_centre(state.fit_bias)) or 1
         offset = np.abs(self._offsets()) * self.spread / scale
         slack = self.of_corners.slacks.min(axis=0) / (self.l1 + min(curvature * scale, high - low) * self.spread)
-        rise = max(self._gap(), state.value_rounding(loss, value), CORNER_COST * self._typical_value(loss, value))
+        rise = max(self._gap(), state.value_rounding(loss, value), TOLERATED * self._typical_value(loss, value))
 
         def cornered(line: Line, held: Mask) -> tuple[float, Line]:
             w = line.weights.copy()
