@@ -184,11 +184,7 @@ def test_a_wild_row_does_not_hide_the_others(options):
     assert_allclose(ours.weights[-2:], theirs.weights[-2:], atol=1e-4)
 
 
-# The line's own rounding can keep a quantile fit from proving six digits here, and it then says so.
-MEDIAN = pytest.param(gw.Quantile(0.5), marks=pytest.mark.filterwarnings("ignore::gradwalk.ConvergenceWarning"))
-
-
-@pytest.mark.parametrize("loss", ["squared", gw.Huber(0.5), MEDIAN], ids=str)
+@pytest.mark.parametrize("loss", ["squared", gw.Huber(0.5), gw.Quantile(0.5)], ids=str)
 @pytest.mark.parametrize("options", [{}, {"fit_bias": False}, {"l2": 1e-6}], ids=str)
 @pytest.mark.parametrize("levels", [(120,), (120, 110, 3)])
 def test_the_difference_of_two_timestamps_is_not_lost(further, levels, options, loss):
@@ -200,3 +196,14 @@ def test_the_difference_of_two_timestamps_is_not_lost(further, levels, options, 
     # A weight's last bit moves every prediction by 0.003, and only a bias can take that back.
     tolerance = 1e-2 if "fit_bias" in options else 1e-3
     assert_allclose([raw.loss, raw.weights[-1]], [easy.loss, easy.weights[-1]], tolerance)
+
+
+@pytest.mark.parametrize("q", [0.1, 0.5, 0.9999])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_quantile_beside_timestamps_proves_its_minimum(seed, q):
+    rng = np.random.default_rng(seed)
+    start, duration = 1.7e9 + rng.integers(0, 10**8, 400), rng.integers(-20, 20, 400).astype(float)
+    codes, y = [rng.permutation(400) % 125], duration / 10 + rng.normal(size=400)
+    raw, easy = (gw.fit(coded([start, x], codes), y, loss=gw.Quantile(q)) for x in (start + duration, duration))
+    assert raw.converged
+    assert raw.loss == pytest.approx(easy.loss, rel=1e-4)

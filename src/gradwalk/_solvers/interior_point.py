@@ -17,6 +17,7 @@ from .._runtime.numbers import Floats, Mask
 from . import huber
 from .barrier import Barrier, BarrierMove, StepLengths
 from .continuation import plain_curvature
+from .corners import PenaltyCorners, own_curvatures
 from .gathered import GatheredRows
 from .newton import measure_accurately
 from .quadratic import DualStep, RowSlopes, SmoothModel
@@ -29,42 +30,18 @@ NEAR_THE_END = 1e-6  # a relative gap below which each step is checked, as round
 SAMPLED_ROWS, MOST_ROWS = 10_000, 0.9  # a typical row's loss is this quantile of so many
 EXACT_MARGIN = 100  # how far under the loss of an exact fit to go, so that moving to corners stays within it
 MOST_STEPS = 300  # 15 to 60 are usual
-CAUTIONS = (
-    1,
-    1e3,
-    1e6,
-    1e9,
-    math.inf,
-)  # in turn: how far a slack must exceed its offset, to hold a weight
+CAUTIONS = 1, 1e3, 1e6, 1e9, math.inf  # in turn: how far a slack must exceed its offset, to hold a weight
 TOLERATED = CONVERGED / 4  # relative: what inexact solves may hide, and what putting weights on corners may cost
 LEAST_STEP = 1e-3  # one this short, near the end, shows that rounding has taken over
-START_RIDGE = 1e-3  # beside its feature's variance: what stands in for a weight's l1 or bounds in the plain model
-WALL = 1e100  # the slope beyond a bound, which no other term can overcome
 
 
 def solve_in_row_space(state: SolverState) -> None:
-    """On fewer rows than features, where least squares is no start, as it passes through every row."""
+    """Minimise on fewer rows than features, where least squares is no start, as it passes through every row."""
     rows, curvature = GatheredRows(state), plain_curvature(state)
     method = InteriorPoint(RowSpaceModel.plain(state, curvature, own_curvatures(state, curvature)), rows)
     if state.loss.needs_scale:  # its first delta comes from the residuals of some fit
         method.minimise(HuberLoss(math.sqrt(state.moments.y.mean_square) or 1), 0)
     method.solve()
-
-
-def own_curvatures(state: SolverState, curvature: float) -> Floats:
-    """Each weight's own curvature in the plain model: its l2 term's, and a little for any corner that it has."""
-    penalty = state.penalty
-    of_l2: Floats = np.full(state.source.columns, 2.0) * penalty.l2_strength
-    if penalty.smooth:
-        return of_l2
-    lower, upper = penalty.bounds or (-np.inf, np.inf)
-    cornered = (penalty.l1_strength > 0) | np.isfinite(lower) | np.isfinite(upper)
-    return np.where(_movable(state), of_l2 + cornered * (START_RIDGE * curvature * state.variance), np.inf)
-
-
-def _movable(state: SolverState) -> Mask:
-    lower, upper = state.penalty.bounds or (-np.inf, np.inf)
-    return state.varying & (lower < upper)
 
 
 class PrimalDualMove(NamedTuple):
@@ -81,25 +58,15 @@ class InteriorPoint:
     r: Floats  # the residuals there
     predicted: Line  # the minimum, as the last step's predictor had it
     of_rows: Barrier
-    of_corners: Barrier  # each term's r is a weight less its corner
+    of_corners: Barrier
 
     def __init__(self, plain: SmoothModel, rows: GatheredRows) -> None:
         """`plain` is the model of squared loss on the rows as they are, with the `own_curvatures`."""
         self.plain, self.state, self.rows = plain, plain.state, rows
-        penalty, d = self.state.penalty, self.state.source.columns
-        movable = _movable(self.state)
-        self.l2_curvature = np.where(movable, 2 * penalty.l2_strength, np.inf)
-
-        # A weight may have three corners, each with its own range of slopes: at zero, and at either bound.
-        l1, zeros = np.broadcast_to(penalty.l1_strength, d), np.zeros(d)
-        lower, upper = penalty.bounds or (zeros - np.inf, zeros + np.inf)
-        kinds, self.features = np.nonzero(movable & np.array([l1 > 0, lower > -np.inf, upper < np.inf]))
-        self.corners = np.array([zeros, lower, upper])[kinds, self.features]
-        self.outwards = np.array([0, -1, 1])[kinds]  # the way out of a bound
-        self.l1 = l1[self.features] * len(rows.block.y)  # as each corner has the share of one row
-        self.spread = np.sqrt(self.state.variance[self.features])
+        self.corners = PenaltyCorners(self.state)
 
     def solve(self) -> None:
+        """Minimise the state's own objective, choosing Huber's delta if need be."""
         if self.state.loss.needs_scale:
             huber.choose_delta(self.state, self)
         else:
@@ -148,26 +115,13 @@ class InteriorPoint:
         state.gap = max(state.value - lower_bound - unavoidable, 0)
 
     def _start(self, loss: RowLoss, mu: float) -> None:
-        """Start each u at zero, or at a bound just inside its range."""
         self.point = self.predicted = self.state.point
         self.r = self.rows.residuals(self.point)
         n, (curvature, low, high) = len(self.r), loss.kernel
         slacks = np.array([[high], [-low]]).repeat(n, axis=1)
         self.of_rows = Barrier(np.zeros(n), slacks, self.r, mu, self.rows.shares, loss.smooth / curvature)
-
-        scale = self._mean_residual() or math.sqrt(self.state.moments.y.mean_square)
-        offsets = self._offsets()
-        u = self.outwards * mu / np.maximum(np.abs(offsets), scale / self.spread / math.sqrt(n))
-        slacks = np.where(self.outwards, [np.where(u < 0, -u, WALL), np.where(u > 0, u, WALL)], self.l1)
-        self.of_corners = Barrier(u, slacks, offsets, mu, 1 / n)
-
-    def _offsets(self) -> Floats:
-        """Each corner's r: how far its weight lies above it."""
-        return self.point.weights[self.features] - self.corners
-
-    def _by_feature(self, of_corners: Floats | float) -> Floats:
-        """Σ share·value over each feature's corners."""
-        return np.asarray(self.of_corners.share * np.bincount(self.features, of_corners, len(self.l2_curvature)))
+        residual = self._mean_residual() or math.sqrt(self.state.moments.y.mean_square)
+        self.of_corners = self.corners.barrier(self.point.weights, mu, residual)
 
     def _gap(self) -> float:
         return self.of_rows.gap() + self.of_corners.gap()
@@ -176,12 +130,12 @@ class InteriorPoint:
         """The objective with each term held at its u. It is a lower bound on the minimum, if the duals balance."""
         w = self.point.weights
         of_l2 = float(w @ self.state.penalty.smooth_gradient(w)) / 2
-        return self.of_rows.lagrangian(self.r) + self.of_corners.lagrangian(self._offsets()) + of_l2
+        return self.of_rows.lagrangian(self.r) + self.of_corners.lagrangian(self.corners.offsets(w)) + of_l2
 
     def _imbalance(self) -> float:
         """The size of the gradient that the duals leave, for whitened features. Exact solves would leave none."""
         gradient = self.rows.gradient(self.of_rows.u)
-        gradient.weights += self._by_feature(self.of_corners.u)
+        gradient.weights += self.corners.by_feature(self.of_corners.u)
         return math.sqrt(2 * self.plain.curvature * self.plain.step(self.point, gradient).gain)
 
     def _mean_residual(self) -> float:
@@ -193,32 +147,41 @@ class InteriorPoint:
         return min(value, max(most_rows + self.state.penalty.value(self.point.weights), CONVERGED * value))
 
     def _predict_and_correct(self, loss: RowLoss) -> PrimalDualMove:
-        """Mehrotra's move. A trial towards μ = 0 shows how low μ can go, and how the path bends."""
+        """Mehrotra's move. A predictor towards μ = 0 shows how low μ can go, and how the path bends."""
         rows, corners = self.of_rows, self.of_corners
-        model = self.plain.with_curvatures(rows.curvature, self.l2_curvature + self._by_feature(corners.curvature))
-
-        def towards(mu: float, predictor: PrimalDualMove | None) -> PrimalDualMove:
-            slopes = RowSlopes(rows.u, rows.drift(self.r, mu, predictor and predictor.of_rows), rows.curvature)
-            drift = corners.drift(self._offsets(), mu, predictor and predictor.of_corners)
-            step = model.dual_step(self.point, self.rows, slopes, self._by_feature(corners.u + drift))
-            if predictor and self.state.exact:  # great curvatures magnify the move's rounding, so refine it once
-                slopes = RowSlopes(rows.u + step.slopes, np.zeros(len(self.r)), rows.curvature)
-                duals = corners.u + drift + corners.curvature * step.move.weights[self.features]
-                correction = model.dual_step(self.point + step.move, self.rows, slopes, self._by_feature(duals))
-                step = DualStep(*map(add, step, correction))
-            of_rows = rows.move(step.slopes)
-            of_corners = corners.move(drift + corners.curvature * step.move.weights[self.features])
-            primal, dual = map(min, of_rows.longest, of_corners.longest)
-            if loss.smooth or self.state.penalty.l2:  # only a linear programme lets the two differ
-                primal = dual = min(primal, dual)
-            return PrimalDualMove(step.move, step.residuals, of_rows, of_corners, StepLengths(primal, dual))
-
-        trial = towards(0.0, None)
-        self.predicted = self.point + trial.line
+        of_weights = self.corners.l2_curvatures + self.corners.by_feature(corners.curvature)
+        model = self.plain.with_curvatures(rows.curvature, of_weights)
+        predictor = self._move_towards(0.0, model, loss, None)
+        self.predicted = self.point + predictor.line
         if not (gap := self._gap()):
-            return trial
-        likely = rows.gap_after(trial.of_rows, trial.lengths) + corners.gap_after(trial.of_corners, trial.lengths)
-        return towards(gap / (rows.size + corners.size) * min(likely / gap, 1) ** 3, trial)
+            return predictor
+        likely = rows.gap_after(predictor.of_rows, predictor.lengths)
+        likely += corners.gap_after(predictor.of_corners, predictor.lengths)
+        mu = gap / (rows.size + corners.size) * min(likely / gap, 1) ** 3
+        return self._move_towards(mu, model, loss, predictor)
+
+    def _move_towards(
+        self, mu: float, model: SmoothModel, loss: RowLoss, predictor: PrimalDualMove | None
+    ) -> PrimalDualMove:
+        """Newton's move to the central path at this μ."""
+        rows, corners, by_feature = self.of_rows, self.of_corners, self.corners.by_feature
+        slopes = RowSlopes(rows.u, rows.drift(self.r, mu, predictor and predictor.of_rows), rows.curvature)
+        drift = corners.drift(self.corners.offsets(self.point.weights), mu, predictor and predictor.of_corners)
+
+        def corner_change(step: DualStep) -> Floats:
+            return drift + corners.curvature * step.move.weights[self.corners.features]
+
+        step = model.dual_step(self.point, self.rows, slopes, by_feature(corners.u + drift))
+        if predictor and self.state.exact:  # great curvatures magnify the move's rounding, so refine it once
+            slopes = RowSlopes(rows.u + step.slopes, np.zeros(len(self.r)), rows.curvature)
+            of_weights = by_feature(corners.u + corner_change(step))
+            correction = model.dual_step(self.point + step.move, self.rows, slopes, of_weights)
+            step = DualStep(*map(add, step, correction))
+        of_rows, of_corners = rows.move(step.slopes), corners.move(corner_change(step))
+        primal, dual = map(min, of_rows.longest, of_corners.longest)
+        if loss.smooth or self.state.penalty.l2:  # only a linear programme lets the two differ
+            primal = dual = min(primal, dual)
+        return PrimalDualMove(step.move, step.residuals, of_rows, of_corners, StepLengths(primal, dual))
 
     def _advance(self, move: PrimalDualMove) -> None:
         self.of_rows.advance(move.of_rows, move.lengths)
@@ -230,26 +193,22 @@ class InteriorPoint:
             self.point = Line.of(self.point.weights, self.point.bias + lost)
 
     def _move_to_corners(self, loss: RowLoss, value: float) -> None:
-        """Put weights exactly on the corners that the barrier keeps them just off.
-
-        Of a corner's offset and its slack, one vanishes, so each is compared with the size that it could have had.
-        Where a close call raises the objective, more is asked of the slacks.
-        """
+        """Put weights exactly on the corners that the barrier keeps them just off, unless that costs too much."""
         state, (curvature, low, high) = self.state, loss.kernel
-        scale = math.sqrt(state.moments.y.about_centre(state.fit_bias)) or 1
-        offset = np.abs(self._offsets()) * self.spread / scale
-        slack = self.of_corners.slacks.min(axis=0) / (self.l1 + min(curvature * scale, high - low) * self.spread)
+        residual = math.sqrt(state.moments.y.about_centre(state.fit_bias)) or 1
+        slope = min(curvature * residual, high - low)
         rise = max(self._gap(), state.value_rounding(loss, value), TOLERATED * self._typical_value(loss, value))
 
         def cornered(line: Line, held: Mask) -> tuple[float, Line]:
             w = line.weights.copy()
-            w[self.features[held]] = self.corners[held]
+            w[self.corners.features[held]] = self.corners.places[held]
             w = state.penalty.within_bounds(w)
             line = Line.of(w, line.bias + state.centre @ (line.weights - w))
             return state.measure(loss, line).value, line
 
         for caution in CAUTIONS:
-            tried = [cornered(line, caution * offset < slack) for line in (self.predicted, self.point)]
+            held = self.corners.held(self.point.weights, self.of_corners, residual / caution, slope)
+            tried = [cornered(line, held) for line in (self.predicted, self.point)]
             state.value, state.point = min(tried, key=itemgetter(0))
             if state.value <= value + rise + state.exact_fit_value() / 2:
                 return

@@ -1,4 +1,7 @@
-"""The largest category's block of the Hessian. Its effects include the bias, which adds one term of rank one."""
+"""The largest category's block of the Hessian, in which no level meets another.
+
+Its effects include the bias, which adds one term of rank one.
+"""
 
 from typing import NamedTuple
 
@@ -8,7 +11,7 @@ from ..._runtime.numbers import Floats
 
 
 class Diagonal(NamedTuple):
-    """The inverse of the first category's block: diag(inverse) + tie·tieᵀ·bias_inverse."""
+    """The inverse of the largest category's block: diag(inverse) + tie·tieᵀ·bias_inverse."""
 
     inverse: Floats  # 1 / (Σ s + ridge), or zero for a slot with no weight of its own
     tie: Floats  # how far a slot's effect follows the bias: ridge / (Σ s + ridge)
@@ -16,7 +19,7 @@ class Diagonal(NamedTuple):
 
     @classmethod
     def of(cls, weights: Floats, ridge: Floats, fit_bias: bool) -> "Diagonal":
-        """An infinite ridge holds a slot's weight at zero, as the baseline's is."""
+        """The inverse, from each slot's Σ s and ridge. An infinite ridge holds a weight at zero (the baseline's)."""
         free = (ridge < np.inf) & (weights + ridge > 0)
         if fit_bias and not weights[ridge > 0].any():  # no row is of the baseline, so another level stands in
             free[np.argmax(weights > 0)] = False

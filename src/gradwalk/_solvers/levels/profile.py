@@ -15,7 +15,7 @@ from ..gathered import GatheredRows
 from ..interior_point import InteriorPoint
 from ..newton import Newton
 from .model import AbsorbedModel
-from .sums import Grouping, category_of
+from .sums import RowsBySlot, category_of
 
 
 class ProfiledNewton(Newton):
@@ -25,7 +25,7 @@ class ProfiledNewton(Newton):
         super().__init__(plain)
         self.rows, self.interior_point = rows, InteriorPoint(plain, rows)
         largest = plain.partition.absorbed[0]
-        self.order, self.ends = Grouping.of(category_of(rows.block, largest))
+        self.order, self.ends = RowsBySlot.of(category_of(rows.block, largest))
         self.s = None if rows.block.s is None else rows.block.s[self.order]
         self.levels = slice(largest.start, largest.stop)
         self.ridge = np.append(0.0, plain.own_curvature[self.levels] * self.state.moments.weight)

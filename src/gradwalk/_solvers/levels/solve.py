@@ -2,8 +2,9 @@
 
 from .. import direct, huber
 from ..continuation import plain_curvature, start_from_least_squares
+from ..corners import own_curvatures
 from ..gathered import GatheredRows
-from ..interior_point import InteriorPoint, own_curvatures
+from ..interior_point import InteriorPoint
 from ..state import SolverState
 from ..whitening import Whitening
 from .model import AbsorbedModel

@@ -64,14 +64,14 @@ def category_of(block: Block, features: range) -> Category:
     return category
 
 
-class Grouping(NamedTuple):
+class RowsBySlot(NamedTuple):
     """The rows of each slot of a category, which are order[ends[slot]:ends[slot + 1]]."""
 
     order: Indices
     ends: Indices
 
     @classmethod
-    def of(cls, category: Category) -> "Grouping":
+    def of(cls, category: Category) -> "RowsBySlot":
         order, ends = np.empty(len(category.codes), np.int64), np.zeros(category.width + 3, np.int64)
         native.group_by_slot(category.codes, ends, order)
         return cls(order, ends[:-1])
@@ -151,7 +151,7 @@ class SumsByLevel(Question[LevelSums]):
 
         further, later = self.partition.further, absorbed[k + 1 :]
         others = native.Columns([each.codes for each in later], [start + 1 for start in further.baselines[k:]])
-        order, ends = Grouping.of(absorbed[k])
+        order, ends = RowsBySlot.of(absorbed[k])
         columns, values = np.empty(len(order) * len(later), INT32), np.empty(len(order) * len(later))
         native.cross_rows(order, s, others, np.full(further.count, -1, np.int64), ends, columns, values)
         used = ends[-1]
