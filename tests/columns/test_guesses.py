@@ -57,10 +57,12 @@ def test_one_is_true_in_new_rows(trained, new, tmp_path):
 
 
 def test_text_has_one_decimal_mark_in_every_partition_and_in_new_rows(tmp_path):
-    frame = pd.DataFrame({"x": ["1.250", "950", "1.200,5", "2.000"], "y": [1250, 950, 1200.5, 2000]})
+    frame = pd.DataFrame({"x": ["1.250", "950", "1.200,5", "2.000"], "y": ["1.250", "950", "1.200,5", "2.000"]})
     gw.fit(dd.from_pandas(frame, 2)).save(tmp_path / "model.json")
     model = gw.load(tmp_path / "model.json")
-    assert_allclose(model.predict({"x": ["3.000", "12"]}), [3000, 12])
+    (tmp_path / "new.csv").write_text("x\n3.000\n12\n")
+    for new in ({"x": ["3.000", "12"]}, tmp_path / "new.csv"):
+        assert_allclose(model.predict(new), [3000, 12])
     assert model.predict({"x": "3.5"}) == pytest.approx(3.5)
 
 

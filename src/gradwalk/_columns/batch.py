@@ -16,8 +16,9 @@ from .._io.dates import to_days
 from .._io.frames import PandasChunk, in_one_array
 from .._io.names import show
 from .._io.table import Chunk, Places
+from .._runtime.numbers import Floats, Mask
 from .._runtime.parallel import tree_reduce
-from .texts import BLANK, Codes, Mask, TextIndex, Texts, as_texts, pick
+from .texts import BLANK, Codes, TextIndex, Texts, as_texts, pick
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -55,9 +56,10 @@ class TextColumn(NamedTuple):
     nulls: Mask | None = None  # the rows that pandas holds as null, which may have been NA in its file
 
     def by_row(self, by_cell: NDArray[Any]) -> NDArray[Any]:
+        """A value for each row, from one for each cell."""
         return by_cell if self.codes is None else by_cell.take(self.codes)
 
-    def totals(self, weights: NDArray[Any] | None = None) -> NDArray[Any]:
+    def totals(self, weights: Floats | Mask | None = None) -> NDArray[Any]:
         """Each cell's count of rows, or the sum of their weights."""
         if self.codes is None:
             return np.ones(len(self.cells), np.int64) if weights is None else weights.astype(np.float64)
@@ -101,7 +103,7 @@ class Rules(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """Columns go by key: a column's name, or `beside(role, name)` for values given beside the table.
+    """Some rows of a table. A column's key is its name, or `beside(role, name)` for values given beside the table.
 
     Columns of nothing but finite numbers may stand in one matrix, so that a wide table needs no work for each.
     """
@@ -131,7 +133,7 @@ class Batch:
         return self.places.cell(row, name_of(key))
 
     def first(self, key: str, text: TextColumn, among: Mask) -> tuple[str, int] | None:
-        """Where the first of these cells occurs and what it says, and which of the cells it is."""
+        """The place and text of the first row that holds one of these cells, and that cell's position."""
         if not (among.any() and (rows := text.by_row(among)).any()):
             return None
         row = int(rows.argmax())
@@ -152,7 +154,7 @@ def name_of(key: str) -> str:
     return key.rpartition("\0")[2]
 
 
-def each(work: Callable[[Item], Result], items: Sequence[Item], threaded: bool) -> list[Result]:
+def mapped(work: Callable[[Item], Result], items: Sequence[Item], threaded: bool) -> list[Result]:
     """The result for each item, in order."""
     if threaded and items:
         return tree_reduce(lambda item: [work(item)], items, list.__add__)
@@ -189,7 +191,7 @@ def load(
             return column._replace(nulls=nulls)
         return column
 
-    batch.columns.update(zip(keys, each(work, keys, threaded), strict=True))
+    batch.columns.update(zip(keys, mapped(work, keys, threaded), strict=True))
     if chunk.typed and not batch.typed:  # pandas' nullable numbers are not among the numeric
         return replace(batch, typed=any(isinstance(column, NumberColumn) for column in batch.columns.values()))
     return batch
@@ -209,7 +211,7 @@ def _is_worth_a_matrix(chunk: Chunk, positions: list[int]) -> bool:
     return isinstance(chunk, PandasChunk) and in_one_array(chunk.cells, positions)
 
 
-def _flawed(matrix: NDArray[Any], rules: Rules, threaded: bool) -> list[int]:
+def _flawed(matrix: Floats, rules: Rules, threaded: bool) -> list[int]:
     """The columns that may hold something other than finite numbers, or long codes that floats have rounded."""
 
     def flaws(start: int) -> Mask:
@@ -222,7 +224,7 @@ def _flawed(matrix: NDArray[Any], rules: Rules, threaded: bool) -> list[int]:
 
     rows, width = matrix.shape
     height = max(4 * PART_CELLS // width, TALL)
-    found = each(flaws, range(0, rows, height), threaded)
+    found = mapped(flaws, range(0, rows, height), threaded)
     return [int(slot) for slot in np.flatnonzero(np.any(found, axis=0))]
 
 

@@ -13,14 +13,14 @@ from .._io.cells import CURRENCIES, Kind, clashing_units, interpret
 from .._io.dates import DateClues, number_days, parse_days
 from .._io.names import show
 from .._plain.spelling import option
-from .._runtime.numbers import Floats, Indices
-from .batch import DAYS, MOST_STRAYS, Batch, ColumnError, NumberColumn, Rules, TextColumn, each, name_of
+from .._runtime.numbers import Floats, Indices, Mask
+from .batch import DAYS, MOST_STRAYS, Batch, ColumnError, NumberColumn, Rules, TextColumn, mapped, name_of
 from .functions import transformed
 from .levels import MISSING, UNSEEN
 from .recipe import Input
 from .refusals import refuse
 from .roles import Roles
-from .texts import Mask, pick
+from .texts import pick
 
 _DASH = re.compile(rf"[ {CURRENCIES}]*[-−–—]+[ {CURRENCIES}]*").fullmatch
 
@@ -43,7 +43,7 @@ class Encoding:
     ) -> Self:
         """These inputs, the target and the sample weights. The caller must look at the `errors`."""
         encoding = cls(batch)
-        each(partial(encoding._add, rules=roles.rules), encoding._outside_matrix(inputs), threaded)
+        mapped(partial(encoding._add, rules=roles.rules), encoding._outside_matrix(inputs), threaded)
         encoding.by_role["y"] = encoding._numbers(target, roles.rules)
         if (key := roles.keys.get("sample_weight")) is not None:
             encoding.by_role["sample_weight"] = weights = encoding._numbers(Input(key), roles.rules, predicting=True)
@@ -57,9 +57,8 @@ class Encoding:
     def for_predicting(cls, batch: Batch, inputs: Sequence[Input], rules: Rules, threaded: bool = False) -> Self:
         """These inputs of new rows."""
         encoding = cls(batch)
-        each(partial(encoding._add, rules=rules, predicting=True), encoding._outside_matrix(inputs), threaded)
-        if errors := encoding.errors:
-            refuse({source.name: errors[source.name] for source in inputs if source.name in errors})
+        mapped(partial(encoding._add, rules=rules, predicting=True), encoding._outside_matrix(inputs), threaded)
+        refuse(encoding.errors, (source.name for source in inputs))
         return encoding
 
     def __getitem__(self, source: Input) -> NDArray[Any]:

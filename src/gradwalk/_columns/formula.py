@@ -30,6 +30,8 @@ class Call(NamedTuple):
 
 @dataclass(frozen=True)
 class Formula:
+    """A formula, read as far as calls and signs, and then expanded into terms."""
+
     text: str
     target: Call | None
     tokens: tuple[Call | str, ...]  # right of the ~
@@ -77,7 +79,7 @@ class Formula:
         return replace(self, products=tuple(products), has_bias=has_bias, named=named)
 
 
-def parse(text: Any) -> Formula:
+def parse(text: object) -> Formula:
     if not isinstance(text, str):
         raise ValueError(f'formula must be text like "y ~ a + log(b)", not {show(text)}')
     tokens = _Reader(text).tokens()
@@ -93,6 +95,8 @@ def parse(text: Any) -> Formula:
 
 
 class _Reader:
+    """Cuts a formula into calls and signs."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         self.left = [(found.lastgroup, found[found.lastgroup or 0]) for found in _TOKEN.finditer(text.rstrip())][::-1]

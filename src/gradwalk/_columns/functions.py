@@ -12,8 +12,10 @@ MOST_DEGREES = 100  # features from one poly or spline
 
 
 class Transform(NamedTuple):
-    forward: Callable[[Any], Any]
-    inverse: Callable[[Any], Any]
+    """A function of one number, and in words the values that it takes."""
+
+    forward: Callable[[Floats], Floats]
+    inverse: Callable[[Floats], Floats]
     domain: str
 
 
@@ -32,7 +34,7 @@ def applied(transforms: Sequence[str], name: str) -> str:
 
 
 def transformed(values: Floats, transforms: Sequence[str], place: Callable[[int], str]) -> Floats:
-    """A missing value stays one. `place` tells where a value is that cannot be transformed."""
+    """The values under these transforms, with NaN kept. `place` tells where one is that cannot be transformed."""
     for name in transforms:
         with np.errstate(all="ignore"):
             result = TRANSFORMS[name].forward(np.asarray(values, np.float64))
@@ -79,7 +81,7 @@ class Distribution(NamedTuple):
         return Distribution(self.lows[starts], highs, counts, shift)
 
     def quantiles(self, shares: Floats) -> Floats:
-        """As NumPy and R define them, with each bin's values spread evenly."""
+        """The quantiles as NumPy and R define them, with each bin's values spread evenly."""
         ends = np.cumsum(self.counts)
         ranks = np.column_stack([ends - self.counts, ends - 1]).ravel()
         values = np.column_stack([self.lows, self.highs]).ravel()

@@ -15,9 +15,9 @@ from .._io.names import key, show, show_all, tidy
 from .._plain.spelling import option
 from .._runtime.cached import cached_property
 from .._runtime.codec import Shape
-from .._runtime.numbers import Floats, Indices
+from .._runtime.numbers import Floats, Indices, Mask
 from .batch import EXACT, ColumnError, Rules, TextColumn
-from .texts import BLANK, Codes, Mask, TextIndex, Texts, are_blank, pick
+from .texts import BLANK, Codes, TextIndex, Texts, are_blank, pick
 
 MAX_LEVELS = 5_000_000
 MISSING, UNSEEN = -1, -2  # in place of a level's number
@@ -67,7 +67,7 @@ class Levels(Sequence[str]):
     def __hash__(self) -> int:
         return len(self)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Levels, (self.names, self.exact, self.shares, self.merged)
 
     def to_saved(self) -> SavedLevels | None:
@@ -210,10 +210,10 @@ class Spellings(NamedTuple):
     """Cells with the weight of their rows. A cell may be listed more than once, until they are `compacted`."""
 
     cells: tuple[Texts, ...]
-    weights: tuple[NDArray[Any], ...]
+    weights: tuple[Floats, ...]
 
     @classmethod
-    def of(cls, text: TextColumn, weights: NDArray[Any] | None = None) -> "Spellings":
+    def of(cls, text: TextColumn, weights: Floats | Mask | None = None) -> "Spellings":
         """The spellings in a column's rows of positive weight."""
         text = text.distinct()
         totals = text.totals(weights)
@@ -348,6 +348,6 @@ def _baseline(column: str, levels: Levels, level: object, rules: Rules) -> int:
     if code < 0:
         raise ValueError(
             f"{option('baseline')}: no row that is used has the level {show(level)} in column {show(column)};"
-            f" its levels are {', '.join(map(show, levels[:20]))}{' and more' if len(levels) > 20 else ''}"
+            f" its levels are {', '.join(map(repr, levels[:20]))}{' and more' if len(levels) > 20 else ''}"
         )
     return code

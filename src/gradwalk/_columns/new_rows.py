@@ -15,13 +15,12 @@ from .._io.sources import is_files, open_table
 from .._io.table import Chunk, Expected, Table, Wanted
 from .._rows.arrays import frame_numbers
 from .._rows.new_block import NewBlock
-from .._runtime.numbers import Floats
+from .._runtime.numbers import Floats, Mask
 from .batch import PART_CELLS, TALL, Rules, load
 from .design import ChosenRows, as_view, build, part_rows
 from .encoder import Encoding, any_of, numbers, transformed_rows
 from .functions import TRANSFORMS
 from .recipe import Input, Recipe
-from .texts import Mask
 
 
 def encode(

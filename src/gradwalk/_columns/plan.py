@@ -41,15 +41,15 @@ class TablePlan:
 
     roles: Roles
     recipe: Recipe
+    target: Input
     labels: dict[str, Levels]  # the groups or clusters, by role
     fit_bias: bool
 
     def encode(self, batch: Batch, threaded: bool = False) -> tuple[ChosenRows, RowCounts]:
         """The rows that are used. One of no weight may have a level that is unseen, which then gives it no feature."""
         roles, inputs = self.roles, self.recipe.inputs
-        target = Input(roles.keys["y"], unit=self.recipe.target_unit)
-        encoding = Encoding.for_training(batch, roles, inputs, target, threaded)
-        refuse(encoding.errors, roles)
+        encoding = Encoding.for_training(batch, roles, inputs, self.target, threaded)
+        refuse(encoding.errors, roles.positions, roles)
         for role, key in roles.labels.items():
             if any(source.levels is self.labels[role] for source in inputs):
                 codes = encoding.arrays[key, "category"]
@@ -65,7 +65,7 @@ class TablePlan:
         def column(role: str) -> NDArray[Any]:
             return np.asarray(joined([encoding.by_role[role][chosen] for encoding, chosen in pieces]))
 
-        key, transforms = self.roles.keys["y"], self.recipe.target_transforms
+        key, transforms = self.target.name, self.recipe.target_transforms
         targets = [
             transformed_rows(encoding.batch, key, encoding.by_role["y"][chosen], transforms, chosen)
             for encoding, chosen in pieces

@@ -8,10 +8,11 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from .._io.names import show, show_all
+from .._io.names import show
 from .._plain.spelling import option
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats
+from .._runtime.text import listed
 from .batch import TALL, Batch, ColumnError, name_of
 from .encoder import numbers
 from .levels import Levels, Naming, name_levels
@@ -59,17 +60,18 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
     errors |= row_counts.errors
     if counted and row_counts.rows:
         inputs = tuple(_learnt(source, roles, namings, row_counts, errors) for source in inputs)
-    refuse({key: errors[key] for key in (*roles.positions, *errors) if key in errors} if errors else {}, roles)
+    refuse(errors, roles.positions, roles)
     if counted and not row_counts.rows:
         row_counts.report(roles=roles)
 
+    marks = {source.decimal for source in (*inputs, target) if source.decimal}
     recipe = Recipe(
         inputs,
         code_terms(roles, inputs, row_counts, fit_bias, coding.penalised),
         name_of(target.name),
         roles.names,
         weight if weight in roles.positions else None,
-        roles.rules,
+        roles.rules._replace(decimal=marks.pop()) if len(marks) == 1 else roles.rules,
         {name: each.reason for name, each in left_out.items()},
         target_transforms=formula.target.transforms if formula and formula.target else (),
         target_unit=target.unit,
@@ -81,7 +83,7 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
         if recipe.width < coding.features:
             recipe = replace(recipe, products=code_terms(roles, inputs, row_counts, wider.fit_bias, wider.penalised))
     _warn_of_numbers(roles, inputs, left_out)
-    plan = TablePlan(roles, recipe, _labels(roles, inputs, namings, row_counts), fit_bias)
+    plan = TablePlan(roles, recipe, target, _labels(roles, inputs, namings, row_counts), fit_bias)
     return plan, row_counts if counted else None
 
 
@@ -109,7 +111,7 @@ def _target(roles: Roles, contents: Mapping[str, Contents]) -> Input:
         if key in roles.positions and key in contents and not contents[key].amounts:
             raise ValueError(
                 f"the {part} {show(key)} does not hold numbers;"
-                f" choose one with {option(role)} from the columns {show_all(roles.names)}"
+                f" give another as {option(role)}, from {listed([*map(repr, roles.names)], 30)}"
             )
     key = roles.keys["y"]
     return contents[key].as_number(key) if key in contents else Input(key)

@@ -10,7 +10,7 @@ from .._io.cells import Kind, interpret, shown_mark
 from .._io.dates import DateClues, number_days, number_style, parse_days, says_date
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats
-from .batch import DAYS, Batch, ColumnError, Origin, Rules, TextColumn, each
+from .batch import DAYS, Batch, ColumnError, Origin, Rules, TextColumn, mapped
 from .levels import Naming, level_keys
 from .recipe import Input
 from .roles import Roles, may_say_id, says_id
@@ -94,7 +94,7 @@ class Profile:
     @classmethod
     def of(cls, batch: Batch, sketched: frozenset[str], threaded: bool = False) -> "Profile":
         keys = list(batch.columns) if len(batch) else []
-        counts = each(lambda key: Counts.of(batch, key, key in sketched), keys, threaded)
+        counts = mapped(lambda key: Counts.of(batch, key, key in sketched), keys, threaded)
         return cls(len(batch), dict(zip(keys, counts, strict=True)), batch.decimal, batch.typed or not len(batch))
 
     def merge(self, other: "Profile") -> "Profile":

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise, product
 from math import prod
-from typing import Any, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from .._runtime.cached import cached_property
+from .._runtime.numbers import Floats
 from .._runtime.text import listed
 from .batch import Rules
 from .functions import TRANSFORMS, Polynomial, Spline, applied, transformed
@@ -80,7 +81,7 @@ class Term(NamedTuple):
 
     @property
     def levels(self) -> Sequence[str]:
-        """All of a category's. Its features are the last of them."""
+        """All the levels of a category. Its features are the last of them."""
         return self.factors[0].input.levels if self.kind == "category" else ()
 
     @property
@@ -89,7 +90,7 @@ class Term(NamedTuple):
         return (self.levels[0] or BLANK_LEVEL) if self.levels and not self.factors[0].full else None
 
     def feature_names(self) -> list[str]:
-        """As in R, the first factor varies fastest."""
+        """The names of the features. As in R, the first factor varies fastest."""
         if len(self.factors) == 1:
             return self.factors[0].features()
         return [":".join(names[::-1]) for names in product(*(factor.features() for factor in self.factors[::-1]))]
@@ -154,12 +155,12 @@ class Recipe:
         """What was fitted, such as log(price)."""
         return applied(self.target_transforms, self.target)
 
-    def on_fitted_scale(self, targets: Any) -> Any:
-        """For targets given beside a table."""
+    def on_fitted_scale(self, targets: Floats) -> Floats:
+        """Targets that were given beside a table, on the scale that was fitted."""
         return transformed(targets, self.target_transforms, lambda row: f"y, row {row}")
 
-    def restore(self, fitted: Any) -> Any:
-        """From the fitted scale back to the target's own unit."""
+    def restore(self, fitted: Floats) -> Floats:
+        """Fitted values, back in the target's own unit."""
         for name in reversed(self.target_transforms):
             with np.errstate(over="ignore"):
                 fitted = TRANSFORMS[name].inverse(fitted)

@@ -1,6 +1,6 @@
 """Columns that cannot be read, refused all at once, with the options that would cure every one of them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from .._plain.spelling import option
 from .batch import MOST_STRAYS, ColumnError, name_of
@@ -9,10 +9,11 @@ from .roles import Roles
 MOST_REPORTED = 20  # columns whose cause is spelt out
 
 
-def refuse(errors: Mapping[str, ColumnError], roles: Roles | None = None) -> None:
-    """Raise one error for all these columns, if there are any. New rows have no `roles`, and take no options."""
+def refuse(errors: Mapping[str, ColumnError], order: Iterable[str], roles: Roles | None = None) -> None:
+    """Raise one error for all these columns, if any, in this order. New rows have no `roles`, and take no options."""
     if not errors:
         return
+    errors = {key: errors[key] for key in (*order, *errors) if key in errors}
     causes = [str(error) for error in errors.values()][:MOST_REPORTED]
     count = f"{len(errors):,} columns cannot be read: " if len(errors) > 1 else ""
     remedies = ", or ".join(_remedies(errors, roles)) if roles else ""

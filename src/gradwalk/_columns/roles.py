@@ -54,7 +54,7 @@ class Roles:
     sketched: frozenset[str]  # numbers here may be ids or dates
     row_names: tuple[str, ...]
     formula: Formula | None
-    baselines: dict[str, Any]
+    baselines: dict[str, object]
     rules: Rules
     date_format: str | None
     impute: bool
@@ -63,7 +63,7 @@ class Roles:
 
     @classmethod
     def of(
-        cls, names: Sequence[str], given: Mapping[str, Any], options: Mapping[str, Any], index: Sequence[str] = ()
+        cls, names: Sequence[str], given: Mapping[str, object], options: Mapping[str, Any], index: Sequence[str] = ()
     ) -> "Roles":
         """The roles in a table. `given` has a column's name or values for each; the `index` is used only if named."""
         columns = Names(tuple(names))
@@ -143,7 +143,7 @@ class Roles:
         return load(chunk, self.positions, self.rules, self.as_text, self.sketched, threaded)
 
 
-def _key(columns: Names, role: str, value: Any) -> str:
+def _key(columns: Names, role: str, value: object) -> str:
     if is_label(value):
         return columns.spelling(value)
     return beside(role, (role == "y" and hasattr(value, "to_frame") and _series_name(value)) or role)
@@ -187,13 +187,15 @@ def _of_type(options: Mapping[str, Any], name: str, kind: type, wanted: str) -> 
     return value
 
 
-def _baselines(columns: Names, baseline: Any) -> dict[str, Any]:
+def _baselines(columns: Names, baseline: object) -> dict[str, object]:
     if baseline is not None and not isinstance(baseline, Mapping):
-        raise ValueError(f"baseline must map columns to levels, like {{'region': 'north'}}, not {show(baseline)}")
+        raise ValueError(
+            f"{option('baseline')} must map columns to levels, like {{'region': 'north'}}, not {show(baseline)}"
+        )
     return {columns.spelling(column): level for column, level in (baseline or {}).items()}
 
 
-def rules_of(missing: Any) -> Rules:
+def rules_of(missing: object) -> Rules:
     """The rules for these missing codes. Text that is a number stands for that number, however it is written."""
     numbers, texts = set(), set()
     for code in _listed(missing):

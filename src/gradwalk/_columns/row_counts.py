@@ -11,7 +11,7 @@ import numpy as np
 from .._io.names import show
 from .._plain.spelling import option
 from .._runtime.errors import DataWarning, warn
-from .._runtime.numbers import Floats
+from .._runtime.numbers import Floats, Mask
 from .._runtime.text import listed
 from .batch import Batch, ColumnError, name_of
 from .design import ChosenRows
@@ -20,7 +20,6 @@ from .functions import Distribution
 from .levels import Naming, Spellings
 from .recipe import Input
 from .roles import Roles
-from .texts import Mask
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")

@@ -8,49 +8,32 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import IO, Any, NamedTuple
+from io import BufferedRandom
 
 import numpy as np
 import pyarrow as pa
 
-from .batch import Batch, NumberColumn, ParsedColumn, TextColumn
+from .batch import Batch, NumberColumn
 
 BUDGET = 32 << 20  # bytes: more saves a copy to the system's cache and back, and adds to the peak memory
 
 
-class Record(NamedTuple):
-    """An object whose arrays are in the file."""
-
-    pickled: bytes
-    position: int
-    sizes: list[int]  # of its arrays
-
-
 class Spill:
-    """Any thread may keep a batch or fetch one."""
+    """A store of batches, which any thread may add to or read."""
 
     def __init__(self) -> None:
-        self.unwanted: set[str] = set()  # columns of text that need not be fetched
         self._held = 0
-        self._file: IO[bytes] | None = None
+        self._file: BufferedRandom | None = None
         self._lock = threading.Lock()
 
     def keep(self, batch: Batch) -> Callable[[], Batch]:
-        """Store a batch, and return a function that gets it back."""
+        """A function that gets the batch back."""
         with self._lock:
             self._held += _size(batch)
             if self._held <= BUDGET:
                 return lambda: batch
-        texts = {key: column for key, column in batch.columns.items() if isinstance(column, TextColumn)}
-        numbers = {key: column for key, column in batch.columns.items() if isinstance(column, NumberColumn)}
-        # Only a contiguous array stays out of the pickle, which is held in memory.
-        rest = replace(
-            batch,
-            columns={key: each._replace(values=np.ascontiguousarray(each.values)) for key, each in numbers.items()},
-            matrix=None if batch.matrix is None else np.asfortranarray(batch.matrix),
-        )
         try:
-            return partial(self._fetch, self._write(rest), {key: self._write(_trimmed(texts[key])) for key in texts})
+            return self._write(_compact(batch))
         except OSError as error:
             raise OSError(
                 error.errno,
@@ -63,9 +46,10 @@ class Spill:
             if self._file is not None:
                 _discard(self._file)
 
-    def _write(self, value: Batch | ParsedColumn) -> Record:
+    def _write(self, batch: Batch) -> Callable[[], Batch]:
+        """A function that reads the batch back. Its arrays go to the file, and the rest of its pickle stays here."""
         buffers: list[pickle.PickleBuffer] = []
-        pickled = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+        pickled = pickle.dumps(batch, protocol=5, buffer_callback=buffers.append)
         with self._lock:
             if self._file is None:
                 self._file = tempfile.TemporaryFile()  # noqa: SIM115
@@ -73,28 +57,30 @@ class Spill:
             position = self._file.seek(0, 2)
             sizes = [self._file.write(buffer.raw()) for buffer in buffers]
             self._file.flush()
-        return Record(pickled, position, sizes)
+        return partial(self._read, self._file, pickled, position, sizes)
 
-    def _read(self, record: Record) -> Any:
-        buffers = [np.empty(size, np.uint8) for size in record.sizes]
+    def _read(self, file: BufferedRandom, pickled: bytes, position: int, sizes: list[int]) -> Batch:
+        buffers = [np.empty(size, np.uint8) for size in sizes]
         with self._lock:
-            file: Any = self._file
-            file.seek(record.position)
+            file.seek(position)
             for buffer in buffers:
-                file.readinto(buffer)
-        return pickle.loads(record.pickled, buffers=buffers)  # only ever what this process wrote
-
-    def _fetch(self, rest: Record, texts: dict[str, Record]) -> Batch:
-        batch: Batch = self._read(rest)
-        return batch.plus({key: self._read(record) for key, record in texts.items() if key not in self.unwanted})
+                file.readinto(buffer.data)
+        batch: Batch = pickle.loads(pickled, buffers=buffers)  # only ever what this process wrote
+        return batch
 
 
-def _trimmed(text: TextColumn) -> TextColumn:
-    """A slice of an Arrow array would be written with all that it was cut from."""
-    return text._replace(cells=pa.concat_arrays([text.cells]))
+def _compact(batch: Batch) -> Batch:
+    """The batch in arrays of its own. A strided one would stay in the pickle, and a slice would bring its parent."""
+    columns = {
+        key: column._replace(values=np.ascontiguousarray(column.values))
+        if isinstance(column, NumberColumn)
+        else column._replace(cells=pa.concat_arrays([column.cells]))
+        for key, column in batch.columns.items()
+    }
+    return replace(batch, columns=columns, matrix=None if batch.matrix is None else np.asfortranarray(batch.matrix))
 
 
-def _discard(file: IO[bytes]) -> None:
+def _discard(file: BufferedRandom) -> None:
     with suppress(OSError):  # closing flushes, which fails again on a full disk
         file.close()
 

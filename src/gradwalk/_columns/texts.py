@@ -1,6 +1,6 @@
 """Arrays of Arrow text with no nulls: their hashes, their distinct values, and looking one up in another."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -8,28 +8,28 @@ from numpy.typing import NDArray
 
 from .._io.arrow import from_numpy, from_texts
 from .._kernels import native
+from .._runtime.numbers import Indices, Mask
 
-Texts: TypeAlias = Any  # an Arrow array of large strings
+Texts: TypeAlias = pa.LargeStringArray
 Codes: TypeAlias = NDArray[np.int32]
-Mask: TypeAlias = NDArray[np.bool_]
 
 BLANK = from_texts([""])
 _NO_BYTES = np.zeros(1, np.uint8)
 
 
 def as_texts(array: pa.Array) -> Texts:
-    """A null becomes a blank."""
+    """Any Arrow array as text, with a blank for a null."""
     texts = array if array.type == pa.large_string() else array.cast(pa.large_string())
     return texts.fill_null(BLANK[0]) if texts.null_count else texts
 
 
-def pick(texts: Texts, rows: NDArray[Any]) -> Texts:
-    """By positions, or by a mask."""
+def pick(texts: Texts, rows: Indices | Mask) -> Texts:
+    """The texts at some positions, or under a mask."""
     return texts.filter(from_numpy(rows)) if rows.dtype == np.bool_ else texts.take(from_numpy(rows))
 
 
 def hashes(texts: Texts) -> NDArray[np.uint64]:
-    """The same on every run and machine, and zero for a blank."""
+    """Each text's hash, which is the same on every run and machine, and zero for a blank."""
     out = np.empty(len(texts), np.uint64)
     native.hash_texts(*_buffers(texts), out)
     return out
@@ -40,7 +40,7 @@ def are_blank(texts: Texts) -> Mask:
 
 
 class TextIndex:
-    """Numbers the distinct texts in order of appearance, unless there are more than `most`."""
+    """A code for each distinct text, in order of appearance, unless there are more than `most`."""
 
     def __init__(self, texts: Texts, most: int | None = None) -> None:
         room = max(min(len(texts), most or len(texts)), 1)
@@ -62,7 +62,7 @@ class TextIndex:
         return self._texts if self.count == len(self._texts) else pick(self._texts, self.firsts)
 
     def find(self, sought: Texts) -> Codes:
-        """Each text's number, or -1."""
+        """Each text's code, or -1."""
         codes = np.empty(len(sought), np.int32)
         native.find_texts(*_buffers(self._texts), self._slots, self._hashes, self._firsts, *_buffers(sought), codes)
         return codes

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._io import frames
+from .._io.arrow import RawColumn
 from .._io.names import show
 from .._io.sources import open_table
 from .._io.table import Chunk, Expected, Places, Table, Wanted
@@ -74,8 +75,6 @@ def prepare(
             return tree_reduce(lambda batch: work(batch()), batches, merge)
 
         plan, row_counts = make_plan(roles, profile, sweep, coding)
-        used = {*roles.labels.values(), *(source.name for source in plan.recipe.inputs)}
-        spill.unwanted.update(plan.recipe.left_out.keys() - used)
         row_counts = row_counts or RowCounts(tuple(sizes))
         plan.report(row_counts, complete)
         return Training(plan, row_counts, list(_parts(plan, batches, row_counts.sizes)), sweep, spill.close)
@@ -84,7 +83,7 @@ def prepare(
         raise
 
 
-def columns_beside(roles: Roles, outside: Mapping[str, Any]) -> dict[str, Any]:
+def columns_beside(roles: Roles, outside: Mapping[str, Any]) -> dict[str, RawColumn]:
     """Values given beside the table, by key, as columns."""
     columns = {}
     for role, values in outside.items():
@@ -100,11 +99,11 @@ def columns_beside(roles: Roles, outside: Mapping[str, Any]) -> dict[str, Any]:
     return columns
 
 
-def _is_nested(values: Any) -> bool:
+def _is_nested(values: object) -> bool:
     return isinstance(values, list | tuple) and bool(values) and isinstance(values[0], list | np.ndarray)
 
 
-def load_beside(roles: Roles, columns: Mapping[str, Any], places: Places, first: int = 0) -> Batch:
+def load_beside(roles: Roles, columns: Mapping[str, RawColumn], places: Places, first: int = 0) -> Batch:
     """The rows of `columns_beside` that go with these places. They are matched by position."""
     rows = slice(first, first + len(places))
     parsed = {key: to_column(raw[rows], None, roles.rules, key in roles.as_text) for key, raw in columns.items()}
@@ -112,7 +111,7 @@ def load_beside(roles: Roles, columns: Mapping[str, Any], places: Places, first:
 
 
 def _read(
-    table: Table, roles: Roles, outside: dict[str, Any], spill: Spill
+    table: Table, roles: Roles, outside: dict[str, RawColumn], spill: Spill
 ) -> tuple[Profile, list[Callable[[], Batch]], list[int]]:
     """The one pass over the table: its profile, its batches and their sizes."""
     wanted = Wanted(

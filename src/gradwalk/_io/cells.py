@@ -21,6 +21,8 @@ MARK_VOTES = 200  # a lead that settles the decimal mark
 
 
 class Kind(IntEnum):
+    """What a cell is. Those up to MISSING hold no value, and those up to TRUTH can be read as numbers."""
+
     BLANK = 0
     MISSING = 1  # NA, ?, #DIV/0!: a missing value among numbers, but a level among words
     NUMBER = 2

@@ -1,7 +1,8 @@
 """Dates written as text or as numbers, and dates as days since 1970-01-01.
 
-A column's *style* says how to read it: None, "day-first", "month-first", "serial", "yyyymmdd", or a `strptime`
-format. A format may end like " since 1918", the first of the hundred years that two digits stand for.
+A column's *style* says how to read it: None, "day-first", "month-first", "serial", "yyyymmdd" (perhaps with
+the time), or a `strptime` format. A format may end like " since 1918", the first of the hundred years that two digits
+stand for.
 """
 
 import re
@@ -16,6 +17,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._plain.spelling import option
+from .._runtime.numbers import Floats
 from .arrow import from_texts, to_numpy
 from .names import show, tidy
 
@@ -147,7 +149,7 @@ def _first_year(years: frozenset[int]) -> int:
     return 1900 + (PIVOT if before < PIVOT <= after else middle if middle < 100 else min(middle - 100, ordered[0]))
 
 
-def parse_days(cells: Sequence[str], style: str | None) -> NDArray[np.float64]:
+def parse_days(cells: Sequence[str], style: str | None) -> Floats:
     """Days for each cell, and NaN for any that is not a date with a year in this style."""
     if style and "%" in style:
         return _by_format(cells, style)
@@ -166,13 +168,13 @@ def parse_days(cells: Sequence[str], style: str | None) -> NDArray[np.float64]:
     return days
 
 
-def _parse(cells: Any, form: str) -> NDArray[np.float64]:
+def _parse(cells: Any, form: str) -> Floats:
     import pandas as pd
 
     return to_days(pa.array(pd.to_datetime(cells, format=form, errors="coerce", utc=True)))
 
 
-def _by_format(cells: Sequence[str], style: str) -> NDArray[np.float64]:
+def _by_format(cells: Sequence[str], style: str) -> Floats:
     form, _, first_year = style.partition(" since ")
     try:
         days = _parse([tidy(cell) for cell in cells], form)
@@ -189,7 +191,7 @@ def _by_format(cells: Sequence[str], style: str) -> NDArray[np.float64]:
     return days
 
 
-def _years(days: NDArray[np.float64]) -> NDArray[np.int64]:
+def _years(days: Floats) -> NDArray[np.int64]:
     return np.floor(days).astype("datetime64[D]").astype("datetime64[Y]").astype(np.int64) + 1970
 
 
@@ -205,7 +207,7 @@ def _year_first(cell: str, order: str | None) -> str:
     return cell if re.search(r"\d{4}", cell) or _NAMED_MONTH.search(cell) else ""
 
 
-def to_days(moments: pa.Array) -> NDArray[np.float64]:
+def to_days(moments: pa.Array) -> Floats:
     """Days for Arrow's dates, timestamps or durations."""
     if moments.type == pa.date32():
         return to_numpy(moments.view(pa.int32())).astype(np.float64)
@@ -220,7 +222,7 @@ def says_date(name: str, pattern: str = _DATE_NAME) -> bool:
     return bool(re.search(pattern, re.sub(r"[\W_\d]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
-def number_style(name: str, values: NDArray[Any]) -> str | None:
+def number_style(name: str, values: Floats) -> str | None:
     """The style of numbers that are dates by their name and their range. Some may be placeholders."""
     values = values[~(np.isnan(values) | np.isin(values, NO_DATES))]
     if not (says_date(name) and len(values)):
@@ -231,7 +233,7 @@ def number_style(name: str, values: NDArray[Any]) -> str | None:
     return None if np.isnan(number_days(values, "yyyymmdd")).any() else "yyyymmdd"
 
 
-def number_days(values: NDArray[Any], style: str) -> NDArray[np.float64]:
+def number_days(values: Floats, style: str) -> Floats:
     """Days for each number, and NaN for any that is no date in this style."""
     values = np.asarray(values, np.float64)
     if style == "serial":
