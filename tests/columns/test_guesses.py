@@ -100,9 +100,17 @@ def test_other_numbers_that_are_left_out_get_a_warning(name, values):
 
 
 @pytest.mark.parametrize(
-    "codes", [["AA", "Aa", "aa", "nocall"], ["Co", "CO", "Ni"], ["AABB", "AaBb", "x"], ["mPa", "MPa", "bar"]]
+    "codes",
+    [
+        ["AA", "Aa", "aa", "nocall"],
+        ["Co", "CO", "Ni"],
+        ["AABB", "AaBb", "x"],
+        ["mPa", "MPa", "bar"],
+        ["1.1", "1.10", *"pqr"],
+        ["$5", "€5", *"pqr"],
+    ],
 )
-def test_codes_that_differ_in_case_are_not_merged(codes):
+def test_codes_that_may_differ_are_not_merged(codes):
     table = {"g": codes * 3, "y": [*range(len(codes))] * 3}
     with pytest.raises(ValueError, match=r"one level or several.*categorical"):
         gw.fit(table)
@@ -144,10 +152,16 @@ def test_phrases_that_start_with_a_number_are_a_category(others):
     assert len(levels(gw.fit({"g": cells, "y": range(len(cells))}))) == 14
 
 
+def test_a_column_of_whole_numbers_with_some_as_text_is_numbers():
+    assert gw.fit(pd.DataFrame({"x": [1, "2", 3, 5], "y": range(4)})).features == ("x",)
+
+
 def test_only_a_null_from_pandas_matches_the_level_na(tmp_path):
     model = gw.fit({"country": ["NA", "US"] * 2, "y": [9, 1] * 2})
     (tmp_path / "new.csv").write_text("country,id\n,1\nUS,2\n")
     assert_allclose(model.predict(pd.DataFrame({"country": [None, "US"]})), [9, 1])
+    groups = gw.fit_each({"country": ["NA", "US"] * 4, "g": [0] * 4 + [1] * 4, "y": [9, 1] * 4}, by="g")
+    assert_allclose(groups.predict(pd.DataFrame({"country": [None, "US"], "g": [0, 1]})), [9, 1])
     for blank in (tmp_path / "new.csv", pd.DataFrame({"country": ["", "US"]}), pl.DataFrame({"country": [None, "US"]})):
         with pytest.warns(gw.DataWarning, match="missing"):
             assert_allclose(model.predict(blank), [np.nan, 1])

@@ -187,7 +187,7 @@ def load(
     def work(key: str) -> ParsedColumn:
         raw = fetched[key] if in_pandas else chunk.column(positions[key])
         column = to_column(raw, chunk.decimal, rules, key in as_text)
-        if in_pandas and isinstance(column, TextColumn) and (nulls := _nulls(raw)) is not None:
+        if chunk.from_pandas and isinstance(column, TextColumn) and (nulls := _nulls(raw)) is not None:
             return column._replace(nulls=nulls)
         return column
 

@@ -14,7 +14,7 @@ from .._io.dates import DateClues, number_days, parse_days
 from .._io.names import show
 from .._plain.spelling import option
 from .._runtime.numbers import Floats, Indices, Mask
-from .batch import DAYS, MOST_STRAYS, Batch, ColumnError, NumberColumn, Rules, TextColumn, mapped, name_of
+from .batch import DAYS, MOST_STRAYS, Batch, ColumnError, NumberColumn, ParsedColumn, Rules, TextColumn, mapped, name_of
 from .functions import transformed
 from .levels import MISSING, UNSEEN
 from .recipe import Input
@@ -120,10 +120,8 @@ def numbers(batch: Batch, source: Input, rules: Rules, predicting: bool = False)
 
 def _read_numbers(batch: Batch, source: Input, rules: Rules, predicting: bool) -> NumberColumn:
     """A column as numbers. In predicting, one may go without its column's unit, or have a symbol where it had none."""
-    key, column = source.name, batch[source.name]
+    key, column = source.name, _finite(batch, source.name)
     if isinstance(column, NumberColumn):
-        if column.infinite:
-            raise ColumnError(f"{batch.place(key, int(np.isinf(column.values).argmax()))}: infinity is not allowed")
         if column.missing == len(batch) or (column.origin == "duration" and source.unit == DAYS):
             return column
         if column.dated:
@@ -152,6 +150,14 @@ def _read_numbers(batch: Batch, source: Input, rules: Rules, predicting: bool) -
     return NumberColumn(values, 0 if filled.all() else int(np.count_nonzero(np.isnan(values))))
 
 
+def _finite(batch: Batch, key: str) -> ParsedColumn:
+    """A column, unless it holds an infinity."""
+    column = batch[key]
+    if isinstance(column, NumberColumn) and column.infinite:
+        raise ColumnError(f"{batch.place(key, int(np.isinf(column.values).argmax()))}: infinity is not allowed")
+    return column
+
+
 def _strays(column: TextColumn, unread: Mask) -> list[str]:
     """The unread cells that some row holds, up to one more than is worth listing."""
     return [cell.strip() for cell in pick(column.cells, unread & (column.totals() > 0))[: MOST_STRAYS + 1].to_pylist()]
@@ -169,7 +175,7 @@ def _check_units(source: Input, places: Mapping[str, str], predicting: bool = Fa
 
 def _read_days(batch: Batch, source: Input, rules: Rules, predicting: bool) -> NumberColumn:
     """A column of dates as days since 1970-01-01."""
-    column, style = batch[source.name], source.style
+    column, style = _finite(batch, source.name), source.style
     if isinstance(column, NumberColumn):
         if column.dated or column.missing == len(batch):
             return column

@@ -1,5 +1,6 @@
 """The levels of a category: counting its spellings, naming and ordering them, and finding a cell's level."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
@@ -174,7 +175,10 @@ def _one_spelling(cells: Texts, rules: Rules) -> Texts:
 
 
 def _may_differ(spellings: Collection[str]) -> bool:
-    """Whether spellings of one key may be different codes, as Co and CO, AaBb and AABB, or mPa and MPa are."""
+    """Whether spellings of one key may be different codes, as Co and CO, AaBb and AABB, or 1.1 and 1.10 are."""
+    signs = {re.sub(r"[\d.,]", "", key(each)) for each in spellings}  # $5 and €5 have one number
+    if len(signs) > 1 or any(re.fullmatch(r"\d+\.\d*[1-9]0+", each) for each in spellings):
+        return True
     words = {word for word in (each.replace(" ", "").removesuffix(".") for each in spellings) if word.isascii()}
     if len(words) < 2:
         return False

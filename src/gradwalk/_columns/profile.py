@@ -138,9 +138,11 @@ class Contents:
                 return verdict
             if self.amounts and (not self._is_digit_codes or self.name in roles.in_functions):
                 return (None if named else self._as_ids()) or self.as_number(self.name)
+            if not named and self.mostly_once and self.numeric:
+                reason = "distinct digits held as text, like ids; convert amounts to numbers"
+                return LeftOut(reason, usable=True, surprising=not self._counts_rows)
             if not named and self.mostly_once:
-                surprising = self.numeric and not self._counts_rows
-                return LeftOut("text that is mostly distinct, like names or ids", True, surprising)
+                return LeftOut("text that is mostly distinct, like names or ids", usable=True)
         if not self.counts.text:
             return LeftOut("empty")
         if not (named or categorical or self.numeric) and self.mostly_once and self.level_counts.max() == 1:

@@ -1,5 +1,6 @@
 """Data in memory as a table: a pandas frame, a dict of columns, a list of dicts, or a Polars or Arrow frame."""
 
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -25,11 +26,14 @@ from .types import simplified, unusable
 HEADLESS = "gradwalk.headless"  # in the `attrs` of a frame that was read from a file with no header
 NOTES = "gradwalk.notes"  # there too: which rows of the file were passed over
 SMALL_CELLS = 2000  # in a frame that pandas converts whole sooner than it picks columns from it
+_WHOLE_NUMBER = re.compile("0|[1-9][0-9]{0,17}").fullmatch
 
 
 @dataclass(frozen=True)
 class PandasChunk(Chunk):
     """A column is converted only when it is asked for, and NumPy's numbers never are."""
+
+    from_pandas: bool = True
 
     def column(self, position: int) -> RawColumn:
         name = self._labels[position]
@@ -239,6 +243,8 @@ def _from_objects(values: Any, decimal: str | None = None) -> RawColumn:
             return to_column(pa.array(values, from_pandas=True), "")
     cells = [None if pd.isna(cell) is True else cell for cell in values]
     kinds = set(map(type, cells)) - {NoneType}
+    if kinds == {int, str} and all(_WHOLE_NUMBER(str(cell)) for cell in cells if cell is not None):
+        return pa.array([None if cell is None else int(cell) for cell in cells])  # some are text by accident
     if len(kinds) == 1 and issubclass(kinds.pop(), date):
         with suppress(pa.ArrowException):
             return pa.array(cells)

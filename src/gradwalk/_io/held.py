@@ -1,6 +1,7 @@
 """A table that is read once and held, so that any of its rows can be opened as a table of their own."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -40,7 +41,7 @@ class HeldTable:
                 as_arrow = from_numpy(rows)
                 cells = [each[rows] if isinstance(each, np.ndarray) else each.take(as_arrow) for each in chunk.cells]
                 places = Places(_labels_at(chunk.places.labels, rows), chunk.places.unit, chunk.places.file)
-                yield ListChunk(cells, places, chunk.decimal, typed=chunk.typed)
+                yield replace(chunk, cells=cells, places=places)
 
     @cached_property
     def _listed(self) -> list[Chunk]:
@@ -49,7 +50,13 @@ class HeldTable:
 
         positions = range(len(self.names))
         return [
-            ListChunk([column(each, at) for at in positions], each.places, each.decimal, typed=each.typed)
+            ListChunk(
+                [column(each, at) for at in positions],
+                each.places,
+                each.decimal,
+                typed=each.typed,
+                from_pandas=each.from_pandas,
+            )
             for each in self.chunks
         ]
 

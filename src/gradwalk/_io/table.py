@@ -97,6 +97,7 @@ class Chunk:
     decimal: str | None = None  # the decimal mark of numbers that are still text, if it is known
     ends_sheet: bool = False  # the bottom of a file that a person may have added totals to
     typed: bool = True  # its source knows its types, so digits that are text were made so on purpose
+    from_pandas: bool = False  # so a null may have been a word such as NA in the file that pandas read
 
     def __len__(self) -> int:
         return len(self.places)
