@@ -89,7 +89,8 @@ class ColumnError(ValueError):
         return ColumnError(str(self), strays[: MOST_STRAYS + 1], self.as_category)
 
 
-class Rules(NamedTuple):
+@dataclass(frozen=True)
+class Rules:
     """How cells are read. A model keeps those it was trained with."""
 
     missing_numbers: tuple[float, ...] = ()
@@ -98,7 +99,8 @@ class Rules(NamedTuple):
     blank_matches_na: bool = False  # in new rows, any missing cell matches a level such as NA
     null_matches_na: bool = True  # a null in a pandas frame does, as pandas reads that level as one
     codes_by_meaning: bool = True  # a new cell 1 matches the level True, and CO does not match Co
-    decimal: str | None = None  # the training table's mark, for new rows that do not show theirs
+    # The training table's mark, for new rows that show none. A file and its frame still have equal recipes.
+    decimal: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
         name_of(target.name),
         roles.names,
         weight if weight in roles.positions else None,
-        roles.rules._replace(decimal=marks.pop()) if len(marks) == 1 else roles.rules,
+        replace(roles.rules, decimal=marks.pop()) if len(marks) == 1 else roles.rules,
         {name: each.reason for name, each in left_out.items()},
         target_transforms=formula.target.transforms if formula and formula.target else (),
         target_unit=target.unit,

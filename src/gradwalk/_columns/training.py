@@ -68,7 +68,7 @@ def prepare(
             profile, batches, sizes = _read(opened, roles, columns_beside(roles, outside), spill)
         if not profile.rows:
             RowCounts(()).report()
-        roles = replace(roles, rules=roles.rules._replace(decimal=opened.findings.decimal))
+        roles = replace(roles, rules=replace(roles.rules, decimal=opened.findings.decimal))
         profile = replace(profile, notes=tuple(opened.findings.notes))
 
         def sweep(work: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]) -> Result:
