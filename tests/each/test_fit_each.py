@@ -351,8 +351,15 @@ DAYS = pd.Series(pd.to_datetime(["2024-03-01 00:00", "2024-01-15 00:00"] * 200))
 @pytest.mark.parametrize("options", [{}, {"loss": "huber"}], ids=str)
 @pytest.mark.parametrize(
     "days",
-    [DAYS, DAYS.dt.as_unit("ns"), DAYS.dt.date, DAYS.dt.tz_localize("Europe/Oslo"), DAYS + pd.Timedelta("90.5s")],
-    ids=["plain", "nanoseconds", "dates", "zoned", "times"],
+    [
+        DAYS,
+        DAYS.dt.as_unit("ns"),
+        DAYS.dt.date,
+        DAYS.dt.tz_localize("Europe/Oslo"),
+        DAYS + pd.Timedelta("90.5s"),
+        DAYS - DAYS[1],
+    ],
+    ids=["plain", "nanoseconds", "dates", "zoned", "times", "durations"],
 )
 def test_groups_that_are_dates_are_found_by_their_dates(days, options, sales):
     table, X = sales[["price", "units"]].assign(day=days), sales[["price"]].to_numpy()
@@ -390,6 +397,13 @@ def test_targets_that_only_share_the_columns_names_keep_them(sales):
     prices = sales[["price", "units"]]
     assert gw.fit_each(prices[:-1], prices[1:].reset_index(drop=True))["units"].features == ("price", "units")
     assert gw.fit_each(sales.drop(columns="store"), np.exp(prices))["units"].features == ("staff", "year")
+
+
+@pytest.mark.parametrize("options", [{}, {"loss": "huber"}], ids=str)
+def test_a_named_column_keeps_its_name(options, sales):
+    models = gw.fit_each(sales.price, sales.units, by=sales.store, **options)
+    assert models["ely"].features == ("price",)
+    assert_allclose(models.predict(sales.price, by=sales.store), models.predict(sales, by="store"))
 
 
 def test_threads_leave_the_filters_of_warnings_alone(sales):

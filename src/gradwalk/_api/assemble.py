@@ -19,6 +19,7 @@ LEAST_LOSS_SHARE = 1e-4  # of the objective: with less, taking the penalty off w
 
 
 def _mean_squared_residual(source: Source, solution: Solution) -> float:
+    """Σ s·r² / Σ s, from the objective's value where that keeps enough digits."""
     loss, penalty = solution.objective.row_loss, solution.objective.penalty
     if loss.quadratic:
         of_loss = solution.value - penalty.value(solution.point.weights)
@@ -28,8 +29,9 @@ def _mean_squared_residual(source: Source, solution: Solution) -> float:
 
 
 def assemble(data: Data, solution: Solution, kind: ErrorKind | None = None, **parts: Any) -> Model:
-    """`kind` is the errors that `fit` was asked for. A descent has none, as it need not end at the minimum.
+    """The Model of a solution, with its scores and whatever inference holds for it.
 
+    `kind` is the errors that `fit` was asked for. A descent has none, as it need not end at the minimum.
     `parts` are the fields of a Model that only some trainers have.
     """
     loss, table = solution.objective.row_loss, data.table

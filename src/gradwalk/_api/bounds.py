@@ -21,7 +21,7 @@ Range = tuple[float | None, float | None]
 
 
 def as_bounds(bounds: Any, features: int, recipe: "Recipe | None", names: Sequence[str] | None = None) -> Bounds | None:
-    """None if they leave every weight free. `names` are those of a bare matrix's columns, if it has any."""
+    """Each weight's range, or None if all are free. `names` are those of a bare matrix's columns, if it has any."""
     if bounds is None:
         return None
     if isinstance(bounds, Mapping):
@@ -42,7 +42,7 @@ def _places(features: int, recipe: "Recipe | None", names: Sequence[str] | None)
     return {term.name: term.features for term in recipe.terms} | places if recipe else places
 
 
-def _find(name: Any, places: dict[str, range], features: int) -> range:
+def _find(name: object, places: dict[str, range], features: int) -> range:
     if str(name) in places:
         return places[str(name)]
     if isinstance(name, Integral) and 0 <= int(name) < features:
@@ -66,7 +66,7 @@ def _range(pair: Any, count: int, subject: str) -> tuple[Floats, Floats]:
 
 
 def _side(side: Any, unbounded: float, count: int, subject: str) -> Floats:
-    """From None, a number, or one of those for each weight."""
+    """One bound for each weight, from None, a number, or a list of those."""
     if isinstance(side, list | tuple):
         if len(side) == 2 and count == 2 and isinstance(side, tuple):
             raise ValueError(
@@ -81,7 +81,7 @@ def _side(side: Any, unbounded: float, count: int, subject: str) -> Floats:
 
 
 def read_bound(text: str) -> tuple[str | None, Range]:
-    """The shell's LOW:HIGH or COLUMN=LOW:HIGH. A side that is left empty is free."""
+    """The column, if any, and the range in the shell's [COLUMN=]LOW:HIGH. A side that is left empty is free."""
     name, equals, limits = text.rpartition("=")
     sides = limits.replace(",", ":").split(":")
     if len(sides) != 2:
@@ -90,7 +90,8 @@ def read_bound(text: str) -> tuple[str | None, Range]:
     return (name if equals else None), (lower, upper)
 
 
-def collect_bounds(given: list[tuple[str | None, Range]]) -> Any:
+def collect_bounds(given: list[tuple[str | None, Range]]) -> Range | dict[str | None, Range]:
+    """The option `bounds`, from all the flags that were given for it."""
     by_name = dict(given)
     if None in by_name and len(by_name) > 1:
         raise ValueError(f"give {option('bounds')} once for all the weights, or once for each column, but not both")

@@ -20,7 +20,7 @@ ZERO, ONE = np.zeros(1), np.ones(1)
 
 
 def loss_curve(X: Any, y: Any, candidates: Any, bias: float = 0.0, **options: Unpack[ObjectiveOptions]) -> Floats:
-    """For one feature: the `loss` at each candidate weight."""
+    """The `loss` at each candidate weight, for data with one feature."""
     objective, b = objective_of(options), as_number(bias, "bias")
     loss, weights = objective.row_loss, as_weights(candidates, None, "candidates")
     if not native.is_finite(weights):
@@ -49,7 +49,7 @@ def loss_curve(X: Any, y: Any, candidates: Any, bias: float = 0.0, **options: Un
 def _parabola(
     at: Callable[[Floats], tuple[float, Floats, float]], square: float, objective: Objective, weights: Floats
 ) -> Floats:
-    """A squared loss, whose term in w² is `square`. It is drawn from its lowest point, if terms would cancel."""
+    """A squared loss at each weight, given its term in w². It is expanded about its lowest point if terms cancel."""
     centre = ZERO
     value, derivative, _ = at(centre)
     lowest = -derivative.item() / (2 * square) if square else 0

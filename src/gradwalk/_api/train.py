@@ -60,7 +60,7 @@ def train(
     validation = options.get("validation")
     if request.batch_size and is_dask(X):
         raise ValueError(
-            "batch_size does not work on Dask, where each batch would wait for the whole cluster: "
+            f"{option('batch_size')} does not work on Dask, where each batch would wait for the whole cluster: "
             "leave it out, compute() the rows first, or use fit"
         )
     with open_data(X, y, options, fit_bias=fit_bias) as data:
@@ -87,7 +87,8 @@ def train(
     return model
 
 
-def as_request(iterations: Any, options: Mapping[str, Any]) -> DescentRequest:
+def as_request(iterations: int | None, options: Mapping[str, Any]) -> DescentRequest:
+    """The options that shape a descent, checked."""
     given = {name: options[name] for name in options if name in DescentRequest._fields and options[name] is not None}
     if iterations is not None:
         given["iterations"] = iterations
@@ -107,7 +108,7 @@ def as_request(iterations: Any, options: Mapping[str, Any]) -> DescentRequest:
     return request
 
 
-def _as_batch_size(value: Any) -> int:
+def _as_batch_size(value: object) -> int:
     size = 0 if isinstance(value, bool) else as_number(value, "batch_size")
     if size < 1 or size != int(size):
         wanted = "a whole number from 1 up, or left out for all the rows"
@@ -115,7 +116,7 @@ def _as_batch_size(value: Any) -> int:
     return min(int(size), sys.maxsize)
 
 
-def _as_switch(value: Any, name: str) -> bool:
+def _as_switch(value: object, name: str) -> bool:
     if not isinstance(value, int | np.bool_):
         raise ValueError(f"{option(name)} must be True or False, not {value!r:.60}")
     return bool(value)

@@ -3,7 +3,7 @@
 import io
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from .._sources.new_rows import Targets
 
 if TYPE_CHECKING:
     from .._each.models import Models
+    from .._io.sources import File
 
 
 def _prepare_stdout() -> None:
@@ -33,7 +34,7 @@ def write_coefficients(models: "Models") -> None:
     sys.stdout.write(csv_lines([to_column([*map(str, models)], models.key_name)], [*values.T.copy()]))
 
 
-def write_predictions(model: Model, file: Any, keep: Sequence[str], interval: bool, weight: str | None) -> str:
+def write_predictions(model: Model, file: "File", keep: Sequence[str], interval: bool, weight: str | None) -> str:
     """Write a line for each row, and return the scores in words if the file holds the target."""
     if interval:
         model.least_squares_covariance("intervals")

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from .._api.driver import FitSettings
 from .._api.options import FitOptions
 from .._plain.spelling import option
-from .._sources.data import is_table
+from .._sources.data import is_table, named_as_table
 from .fitter import Fitter
 from .groups import fit_groups
 from .models import Models
@@ -32,6 +32,7 @@ def fit_each(
     A group that cannot be fitted is left out with a warning, and `failed` says why. The other options are `fit`'s.
     """
     fitter = Fitter(options, fit_bias, FitSettings.checked(options, start, tol, max_iterations))
+    X = named_as_table(X, y)
     targets = as_targets(X, y)
     if isinstance(by, list | tuple) and is_table(X) and _are_names(by):
         if len(by) > 1:

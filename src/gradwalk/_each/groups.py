@@ -11,7 +11,7 @@ from .._rows.labels import rows_by_code
 from .._rows.moments import moments
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Indices
-from .._runtime.options import is_label
+from .._runtime.options import is_frame, is_label
 from .._runtime.pairing import check_row_order
 from .._runtime.text import listed, printable
 from .._sources.data import Data, is_dask, is_table
@@ -33,7 +33,7 @@ class GroupRows(NamedTuple):
     roles: Mapping[str, Any]  # for each, a column's name or the group's part of the values
 
 
-class Grouping(NamedTuple):
+class AllGroups(NamedTuple):
     """All the groups, in the order of their labels."""
 
     labels: NDArray[Any]  # as they were read
@@ -43,6 +43,7 @@ class Grouping(NamedTuple):
 
 
 def fit_groups(X: Any, y: Any, by: Any, fitter: Fitter) -> ByGroup:
+    """A model for each label of `by`. The stack solves those groups that it can, and the rest are fitted alone."""
     by = by.name if _is_own_column(X, by) else by
     roles, held = fitter.roles(y, by), None
     if is_table(X) and not is_dask(X):
@@ -75,7 +76,8 @@ def fit_groups(X: Any, y: Any, by: Any, fitter: Fitter) -> ByGroup:
 
 def _is_own_column(X: Any, by: Any) -> bool:
     """Whether these labels are a column of X. Labels derived from a column keep its name, so that is no proof."""
-    if not (hasattr(by, "to_frame") and by.name in (X if isinstance(X, Mapping) else getattr(X, "columns", ()))):
+    names = X if isinstance(X, Mapping) else X.columns if is_frame(X) and hasattr(type(X), "shape") else ()
+    if not (hasattr(by, "to_frame") and by.name in names):
         return False
     column = X[by.name]
     if is_dask(by):
@@ -83,7 +85,7 @@ def _is_own_column(X: Any, by: Any) -> bool:
     return type(column) is type(by) and column.equals(by)
 
 
-def _fit_alone(groups: Grouping, whole: "Recipe | None", fitter: Fitter) -> GroupFits:
+def _fit_alone(groups: AllGroups, whole: "Recipe | None", fitter: Fitter) -> GroupFits:
     """The models of the groups that the stack did not solve."""
     fits, baselines, lacking = GroupFits({}, {}, {}), None, {}
     if whole and any(source.levels for source in whole.inputs):
@@ -108,6 +110,7 @@ def _fit_alone(groups: Grouping, whole: "Recipe | None", fitter: Fitter) -> Grou
 
 
 def _with_enough_rows(model: Model) -> Model:
+    """The model, unless nothing but chance chose it among the lines through its few rows."""
     coefficients = len(model.weights) + model.fit_bias
     if model.rows < coefficients and not (model.objective.penalty or model.errors):
         raise ValueError(f"{model.rows:,} row(s) for {coefficients:,} coefficients")
@@ -127,16 +130,17 @@ def _rows_alone(
         yield GroupRows(position, take(rows), {**roles, **{role: values[rows] for role, values in beside.items()}})
 
 
-def _of_array(data: Data, roles: Mapping[str, Any], problems: Indices) -> Grouping:
+def _of_array(data: Data, roles: Mapping[str, Any], problems: Indices) -> AllGroups:
+    """The groups of a matrix in memory."""
     labels = data.labels[BY]
     alone: Iterable[GroupRows] = ()
     if ALONE in problems:
         block = data.source.collect()
         alone = _rows_alone(block.labels[BY], problems, roles, lambda rows: block.take(rows).X)
-    return Grouping(labels, as_python(labels), problems, alone)
+    return AllGroups(labels, as_python(labels), problems, alone)
 
 
-def _of_table(held: "HeldTable", data: Data, roles: Mapping[str, Any], problems: Indices) -> Grouping:
+def _of_table(held: "HeldTable", data: Data, roles: Mapping[str, Any], problems: Indices) -> AllGroups:
     """The groups of all the rows. One whose rows all lack some column can be fitted without that column."""
     from .tables import LabelColumn, as_keys, first_cells
 
@@ -150,24 +154,23 @@ def _of_table(held: "HeldTable", data: Data, roles: Mapping[str, Any], problems:
         of_used_rows, problems = problems, np.full(len(levels), ALONE)
         problems[LabelColumn.of_values(labels, rules).codes(levels)] = of_used_rows
         labels, alone = levels.values(), _rows_alone(column.codes(levels), problems, roles, held.rows)
-    return Grouping(labels, as_keys(labels, first_cells(held, by) if is_label(by) else by[:1]), problems, alone)
+    return AllGroups(labels, as_keys(labels, first_cells(held, by) if is_label(by) else by[:1]), problems, alone)
 
 
-def _of_dask(X: Any, data: Data, roles: Mapping[str, Any], problems: Indices) -> Grouping:
+def _of_dask(X: Any, data: Data, roles: Mapping[str, Any], problems: Indices) -> AllGroups:
+    """The groups of a Dask collection, whose rows stay lazy."""
     from .._io.names import Names
-    from .._sources.dask import OnCluster
     from .._sources.partitions import without_rows
     from .tables import as_keys
 
-    source, by, labels = data.source, roles[BY], data.labels[BY]
-    assert isinstance(source, OnCluster)
-
     def alone() -> Iterator[GroupRows]:
+        assert data.rows_labelled
         for code in np.flatnonzero(problems == ALONE).tolist():
-            rows, beside = source.rows_labelled(BY, code)
+            rows, beside = data.rows_labelled(BY, code)
             yield GroupRows(code, rows, {**roles, **beside})
 
-    if not source.recipe:
-        return Grouping(labels, as_python(labels), problems, alone())
-    column = X[X.columns[Names(source.recipe.columns).position(by)]] if is_label(by) else by
-    return Grouping(labels, as_keys(labels, without_rows(column)), problems, alone())
+    by, labels = roles[BY], data.labels[BY]
+    if not is_frame(X):
+        return AllGroups(labels, as_python(labels), problems, alone())
+    column = X[X.columns[Names([*map(str, X.columns)]).position(by)]] if is_label(by) else by
+    return AllGroups(labels, as_keys(labels, without_rows(column)), problems, alone())

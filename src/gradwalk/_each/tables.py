@@ -18,7 +18,6 @@ from .._columns.profile import Contents, Counts, Profile
 from .._columns.recipe import Recipe
 from .._columns.roles import Roles, rules_of
 from .._columns.training import Training
-from .._io.arrow import from_texts
 from .._io.frames import to_column
 from .._io.held import HeldTable
 from .._io.names import Names
@@ -118,12 +117,12 @@ def first_cells(table: HeldTable, name: Hashable) -> Any:
 
 
 def as_keys(labels: NDArray[Any], column: Any) -> list[Hashable]:
-    """The labels of a table's groups as Python objects. Where their column holds dates, they are dates again."""
+    """The labels of a table's groups as Python objects. Where their column holds dates or durations, they do too."""
     kind = getattr(to_column(column, KEY), "type", pa.null())
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    is_dated = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
-    keys: list[Hashable] = from_texts(labels.tolist()).cast(kind).to_pylist() if is_dated else labels.tolist()
-    return keys
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_duration(kind):
+        return list(pa.array(labels).cast(kind).to_pylist())
+    return list(labels.tolist())
 
 
 def used_rows(training: Training) -> Mask:

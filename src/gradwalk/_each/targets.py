@@ -54,6 +54,7 @@ def as_targets(X: Any, y: Any) -> TargetColumns | None:
 
 
 def fit_targets(X: Any, targets: TargetColumns, fitter: Fitter) -> Models:
+    """A model for each target, in order."""
     named = targets.keys if targets.whole is None else []
     held = None
     if not is_dask(X):

@@ -1,12 +1,15 @@
 """`explore`: `train` with its settings on sliders, for a notebook."""
 
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from .._columns.options import ColumnOptions
 from .._plain.terms import Optimizer
 from .._runtime.errors import needs_extra
 from .._runtime.numbers import as_count, as_number
 from .._runtime.options import check_names
+
+if TYPE_CHECKING:
+    from ipywidgets import Widget
 
 MOST_ITERATIONS = 1_000_000  # the slider's end: more would keep the user waiting
 
@@ -22,7 +25,7 @@ def explore(
     batch_size: int | None = None,
     standardize: bool = False,
     **options: Unpack[ColumnOptions],
-) -> Any:
+) -> "Widget":
     """A widget to try the settings of a descent, and watch its path and its prediction beside `fit`'s.
 
     The arguments are those of `train`, and set where the controls start.

@@ -12,7 +12,7 @@ GROUPED = re.compile(r"[1-9]\d{0,2}([,_' \u00a0\u202f]\d{3})+(\.\d*)?")  # such 
 
 
 def read_typed(text: str) -> float:
-    """A comma separates thousands where it can, as in 20,000, and is otherwise a decimal comma, as in 0,01."""
+    """The number that was typed. A comma separates thousands where it can, as in 20,000, and is else decimal."""
     text = text.strip()
     digits = re.sub(r"[^\d.]", "", text) if GROUPED.fullmatch(text) else text.replace(",", ".")
     try:
@@ -22,7 +22,7 @@ def read_typed(text: str) -> float:
 
 
 class Dial:
-    """For a positive number. The slider's own readout is not used, as the browser reads "20,000" there as 20."""
+    """A control for a positive number. The slider's own readout is hidden, as it reads "20,000" as 20."""
 
     def __init__(self, description: str, value: float, ends: tuple[float, float], *, whole: bool) -> None:
         self.ends, self.whole = ends, whole

@@ -27,7 +27,7 @@ HEAD_ROWS = 10_000  # of a Dask frame, to find typical values in
 
 
 class Settings(NamedTuple):
-    """Options of `train`."""
+    """The options of `train` that the controls set."""
 
     iterations: int
     lr: float | None
@@ -38,7 +38,7 @@ class Settings(NamedTuple):
 
 
 class ExampleColumn(NamedTuple):
-    """Of the row to predict."""
+    """One column of the row to predict, with the value that its box starts at."""
 
     name: str
     kind: str
@@ -65,7 +65,7 @@ class Experiment:
         self._descent = lru_cache(1)(self._train)  # another row to predict needs no new descent
 
     def safe_rate(self, settings: Settings) -> float:
-        """The one that `train` would choose. That can depend on how long it runs, which matters only if it is used."""
+        """The learning rate that `train` would choose. It is from the whole run only if the run will use it."""
         if settings.lr is not None or self._too_long(settings):
             return self._train(settings._replace(lr=None, iterations=1)).lr or 1
         return self._descent(settings).lr or 1
@@ -98,7 +98,7 @@ class Experiment:
         return settings.iterations * (settings.batch_size or 0) * cells_a_row > MOST_CELLS
 
     def _read(self, fit_bias: bool) -> TrainingSample:
-        """A category is coded by whether there is a bias, and a formula may forbid one."""
+        """The training rows, read again if the bias changes how a category or a formula is coded."""
         recipe = self._first.recipe
         coded = self._options.get("formula") or any(each.kind == "category" for each in recipe.inputs)
         if fit_bias == self._first_bias:
@@ -134,7 +134,7 @@ class Experiment:
             return as_seen_by(self._best(self._first_bias), self._X, self._y)
 
     def _columns(self) -> list[ExampleColumn]:
-        """Each starts at its mean, or its first level."""
+        """The columns of the row to predict. Each starts at its mean, or at its first level."""
         sample, recipe, _ = self._first
         feature_means = np.asarray(sample.X.mean(axis=0)).ravel()
         plain = {term.factors: feature_means[term.features.start] for term in recipe.terms if term.features}
@@ -150,7 +150,7 @@ class Experiment:
         return [ExampleColumn(each.name, each.kind, each.levels, typical(each)) for each in recipe.inputs]
 
     def _raw_mean(self, column: Input) -> float:
-        """Of one that a formula uses only inside a function or a product."""
+        """The mean of a column that a formula uses only inside a function or a product."""
         table = self._X.head(HEAD_ROWS, npartitions=-1) if is_dask(self._X) else self._X
         table = table.to_frame() if hasattr(type(table), "to_frame") else table
         blocks = NewRows(table, self._first.recipe.width, self._first.recipe).quietly()
@@ -164,6 +164,6 @@ def _advice(error: DivergenceError) -> str:
 
 
 def _prediction(model: Model, example: dict[str, Any]) -> float:
-    """Raises ValueError for a value that cannot be used, such as a date that is not one."""
+    """The prediction for one row. A value that cannot be used, such as a bad date, raises a ValueError."""
     with holding_warnings():
         return float(of_example(model, example).values[0])

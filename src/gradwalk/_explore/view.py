@@ -45,7 +45,7 @@ class View:
         self.boxes = {column.name: _box(column) for column in experiment.columns[:MOST_BOXES]}
         self.verdict = widgets.HTML()
         self.pictures = widgets.HBox(layout={"flex_flow": "row wrap", "align_items": "flex-start"})
-        self._images: list[Any] = []
+        self._images: list[widgets.Image] = []
         self._updating = False
 
         switches = widgets.HBox([self.optimizer, self.standardize, self.bias, self.automatic], layout=WRAPPING)
@@ -96,7 +96,7 @@ class View:
             self.update()
 
     def _draw(self, panels: list[Panel]) -> None:
-        """One image each, so that they wrap. They are reused, as the browser keeps every widget it is sent."""
+        """Show each panel as an image, so that they wrap. Images are reused, as the browser keeps every widget."""
         while len(self._images) < len(panels):
             self._images.append(widgets.Image(format="png", layout=PICTURE))
         for image, panel in zip(self._images, panels, strict=False):
@@ -105,11 +105,11 @@ class View:
         self.pictures.children = self._images[: len(panels)]
 
 
-def _checkbox(description: str, value: bool) -> Any:
+def _checkbox(description: str, value: bool) -> widgets.Checkbox:
     return widgets.Checkbox(value, description=description, indent=False, layout={"width": "auto"})
 
 
-def _box(column: ExampleColumn) -> Any:
+def _box(column: ExampleColumn) -> widgets.Widget:
     """The control for one column of the row to predict."""
     kind: Any = partial(widgets.Text, continuous_update=False)
     if column.kind == "number":

@@ -1,13 +1,15 @@
 """From whatever the user passed to a source of rows. Heavy libraries load only if the input needs them."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._columns.options import ColumnOptions
+from .._plain.spelling import option
 from .._rows.arrays import as_column, as_matrix
 from .._rows.blocks import Block
 from .._rows.source import Source
@@ -27,14 +29,14 @@ def is_dask(X: object) -> bool:
 
 
 def is_file(X: Any) -> bool:
-    """A path, a list that looks like paths, or what `scan` returns. It is told without loading the file readers."""
+    """Whether X is a path, a list that looks like paths, or what `scan` returns. No file reader is loaded."""
     if isinstance(X, list | tuple):
         return bool(X) and _are_paths(X)
     return isinstance(X, str | os.PathLike) or type(X).__module__ == "gradwalk._io.sources"
 
 
 def is_table(X: Any) -> bool:
-    """Files, a dict of columns, a list of dicts, a pandas, Polars, Arrow or Dask frame, or any Arrow stream."""
+    """Whether X has named columns: files, a dict of columns, a list of dicts, a frame, or any Arrow stream."""
     kind = type(X)
     if kind in (list, tuple):
         return bool(X) and type(X[0]) not in (list, float, int) and (isinstance(X[0], Mapping) or _are_paths(X))
@@ -50,11 +52,16 @@ def is_table(X: Any) -> bool:
     return is_stream or isinstance(X, Mapping) or is_file(X)
 
 
-def _are_paths(items: Any) -> bool:
-    """A list of words or of numerals is far more often numbers gone wrong, which have a message of their own."""
+def _are_paths(items: Sequence[Any]) -> bool:
+    """Whether these look like paths. Bare words or numerals are far more often numbers gone wrong."""
     return all(isinstance(item, str | os.PathLike) for item in items) and any(
         not isinstance(item, str) or os.path.exists(item) or os.path.splitext(item)[1][1:2].isalpha() for item in items
     )
+
+
+def named_as_table(X: Any, y: Any) -> Any:
+    """X as a frame if it is a named column beside its targets, and otherwise as it is."""
+    return X.to_frame() if hasattr(type(X), "to_frame") and X.name not in (None, "") and y is not None else X
 
 
 def array_source(X: Any, y: Any, sample_weight: Any) -> InMemory:
@@ -88,7 +95,7 @@ class TableFacts(NamedTuple):
     missing_counts: Mapping[str, int] = {}
 
     def close(self) -> None:
-        """Nothing is held."""
+        """Do nothing, as no file is held."""
 
 
 @dataclass
@@ -98,7 +105,9 @@ class Data:
     source: Source
     table: TableFindings | None = None
     fit_bias: bool = True  # as it was asked for, unless a formula has no intercept
-    labels: Mapping[str, Any] = field(default_factory=dict)  # role → an array of the label that each code stands for
+    labels: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # role → the label that each code stands for
+    # For Dask: from a role and a label's code, a lazy X of those rows and its part of what was given beside it
+    rows_labelled: Callable[[str, int], tuple[Any, dict[str, Any]]] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -111,8 +120,9 @@ class Data:
 def open_data(
     X: Any, y: Any, options: Mapping[str, Any], *, fit_bias: bool = True, complete: bool = False, features: int = 0
 ) -> Data:
-    """A table's rows with missing values are left out with a warning, or are an error if it must be `complete`.
+    """The training rows in X, as a source with its labels and what reading found out.
 
+    A table's rows with missing values are left out with a warning, or are an error if it must be `complete`.
     How categories are coded depends on `fit_bias` and on any penalty in the `options`, or on a number of `features`
     that is known already.
     """
@@ -120,11 +130,10 @@ def open_data(
     columns = {name: value for name, value in options.items() if name in COLUMN_OPTIONS and value is not None}
     if columns.get("impute") is False:
         del columns["impute"]
-    if hasattr(type(X), "to_frame") and X.name not in (None, "") and y is not None:
-        X = X.to_frame()  # a named column
+    X = named_as_table(X, y)
     table = is_table(X)
     if columns and not table:
-        raise ValueError(f"{min(columns)} applies to the columns of a table, and X is not one")
+        raise ValueError(f"{option(min(columns))} applies to the columns of a table, and X is not one")
     if not (table or is_dask(X)):
         data = Data(source := array_source(X, y, sample_weight), None, fit_bias)
         if labels:
@@ -142,7 +151,7 @@ def open_data(
         from .dask import OnCluster
 
         cluster = OnCluster(X, given | labels, columns, coding, complete)
-        return Data(cluster, cluster, cluster.fit_bias, cluster.labels)
+        return Data(cluster, cluster, cluster.fit_bias, cluster.labels, cluster.rows_labelled)
 
     from .._columns.training import prepare
 
