@@ -120,3 +120,15 @@ def test_beside_two_large_categories_the_numbers_keep_their_errors(rng, tmp_path
         model.predict_interval(sales)
     with pytest.raises(ValueError, match="one large category"):
         gw.fit(sales, errors="HC3")
+
+
+def test_a_third_category_is_compared_with_both_the_others(rng):
+    """Firms, states by year and industries by year. The last repeats both the industries and the years."""
+    firm, year = np.divmod(np.arange(1600 * 12), 12)
+    state, industry = rng.integers(0, 30, 1600)[firm], rng.integers(0, 25, 1600)[firm]
+    panel = pd.DataFrame({"firm": firm, "state": state * 12 + year, "industry": industry * 12 + year})
+    panel = panel.assign(x=rng.normal(size=len(firm)), y=np.sin(panel.industry) + rng.normal(size=len(firm)))
+    model = gw.fit(panel, formula="y ~ x + C(firm) + C(state) + C(industry)")
+    parameters = 1 + 1600 + (30 * 12 - 30) + (25 * 12 - 25 - 12 + 1)
+    assert f" and {len(firm) - parameters:,} degrees of freedom" in model.summary()
+    assert_allclose((panel.y - model.predict(panel)).groupby(panel.industry).mean(), 0, atol=1e-8)

@@ -18,7 +18,7 @@ from .._rows.blocks import Block
 from .._rows.labels import label_sums
 from .._rows.moments import MomentsOf
 from .._rows.question import SQUARE_ROWS, Question
-from .._runtime.numbers import Floats, Mask
+from .._runtime.numbers import Floats, Indices, Mask
 from .clusters import Clustering
 from .covariance import ParameterCovariance
 from .design import FULL_LEVERAGE, Design, alone_with
@@ -35,9 +35,15 @@ def in_levels(fit: ScoredFit, levels: Mapping[range, Mask]) -> Mask:
     lone = np.zeros(1 + fit.design.features, bool)
     for category, chosen in levels.items():
         lone[1:][category.start : category.stop] |= chosen[1:] | chosen[0]
-        if chosen[0]:  # with no bias, the first category stands in for it
-            lone[0 if fit.design.fit_bias else 1 + np.array(fit.categories[0].features)] = True
+        lone[_intercept(fit)] |= chosen[0]
     return lone
+
+
+def _intercept(fit: ScoredFit) -> Indices:
+    """The coefficients that move the whole line: the bias or, with none, the levels of the first category."""
+    if fit.design.fit_bias or not fit.categories:
+        return np.zeros(1, np.intp)
+    return 1 + np.array(fit.categories[0].features)
 
 
 def in_rows(fit: ScoredFit, meat: Meat) -> Mask:
@@ -81,8 +87,9 @@ def in_clusters(fit: ScoredFit, way: Clustering, role: str) -> Mask:
     design = fit.design
     lone = in_levels(fit, fit.singletons.levels) | in_levels(fit, {key: at >= 0 for key, at in way.holders.items()})
     nested = next((category for category in design.absorbed if category in way.nested), None)
-    # The coordinates are the slopes and a constant, which goes if there is no bias, or an intercept for each level.
-    count, centre = design.rank + (design.fit_bias and not nested), design.mean * design.fit_bias
+    # The coordinates are the slopes, and then a constant if neither they nor a nested category's levels hold it.
+    is_centred = design.fit_bias or any(term.features in design.absorbed for term in fit.categories[:1])
+    count, centre = design.rank + (is_centred and not nested), design.mean * is_centred
     sums = (way.sums.features + np.outer(way.sums.totals, design.mean - centre)) @ design.basis
     sums = np.column_stack([sums, way.sums.totals])[:, :count]
     has_zero_sums = fit.scores.loss.quadratic  # other losses stop short of that, or have a corner
@@ -99,7 +106,8 @@ def in_clusters(fit: ScoredFit, way: Clustering, role: str) -> Mask:
     directions = np.linalg.qr(np.hstack([of_singletons, vectors[:, variances < NEGLIGIBLE]])).Q
     loadings = np.vstack([np.append(-centre @ design.basis, 1), np.pad(design.basis, [(0, 0), (0, 1)])])[:, :count]
     takes_part = np.square(loadings @ directions).sum(axis=1) > NEGLIGIBLE * np.square(loadings).sum(axis=1)
-    lone[np.append(0, 1 + design.kept)] |= takes_part
+    lone[_intercept(fit)] |= takes_part[0]
+    lone[1 + design.kept] |= takes_part[1:]
     return lone
 
 

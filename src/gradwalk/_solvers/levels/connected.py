@@ -10,14 +10,15 @@ from scipy.sparse import csr_array
 from ..._kernels import native
 from ..._rows.categorical import INT32
 from ..._rows.categorical_block import Slots
-from ..._runtime.numbers import Floats, Mask, packed
+from ..._runtime.numbers import Floats, Indices, Mask, packed
 from .diagonal import Diagonal
 
 
 def determined(slots: Slots, crossings: list[csr_array], largest: Diagonal, weights: Floats, ridge: Floats) -> Mask:
     """The slots that get weights. In each connected group that nothing holds still, one level stays at zero.
 
-    That is exact for two categories. A third is compared with each earlier one alone, which may miss some.
+    That is exact for two categories. A further one is compared with the two earlier ones that part it most finely,
+    which misses only what takes three at once, as age does with year and cohort.
     """
     held = ridge > 0
     free = (ridge < np.inf) & (weights + ridge > 0)
@@ -26,18 +27,36 @@ def determined(slots: Slots, crossings: list[csr_array], largest: Diagonal, weig
     for k, span in enumerate(slots.spans):
         if not held[span].all():
             earlier = zip(crossings[: k + 1], tied, strict=False)
-            found = [_redundant(crossing, rows, span.start, held[span], spans_constant) for crossing, rows in earlier]
-            free[span] &= ~max(found, key=np.count_nonzero)
+            found = [_groups(crossing, rows, span.start, held[span], spans_constant) for crossing, rows in earlier]
+            free[span] &= ~_redundant(found)
     return free
 
 
-def _redundant(crossing: csr_array, tied: Mask, start: int, held: Mask, spans_constant: bool) -> Mask:
-    """The first level of each group that is free to shift, for the category whose columns begin at `start`."""
+def _redundant(groupings: list[Indices]) -> Mask:
+    """The levels to hold at zero, so that no group of these groupings can shift.
+
+    Under two groupings a level is an edge between a group of each. Those of a spanning forest fix all the rest.
+    """
+    levels = np.arange(count := len(groupings[0]))
+    finest, *others = sorted(groupings, key=lambda groups: -np.count_nonzero(groups == levels))
+    if not others or np.count_nonzero(others[0] == levels) < 2:
+        return np.asarray(finest == levels)
+    from scipy.sparse.csgraph import minimum_spanning_tree
+
+    # The node `count` stands for every group that cannot shift, and the second grouping's nodes follow it.
+    ends = np.stack([finest, np.where(others[0] < count, others[0] + count + 1, count)])
+    ends, firsts = np.unique(ends, axis=1, return_index=True)
+    forest = minimum_spanning_tree(csr_array((firsts + 1, tuple(ends.astype(INT32))), (2 * count + 1,) * 2))
+    return np.isin(levels + 1, forest.data)
+
+
+def _groups(crossing: csr_array, tied: Mask, start: int, held: Mask, spans_constant: bool) -> Indices:
+    """For each level of the category at `start`, the first of its group; or their number, if that cannot shift."""
     groups = np.arange(len(held) + 1, dtype=INT32)  # the last stands for the `tied` rows, which move together
     ends, columns = packed(crossing.indptr, np.int64), packed(crossing.indices, INT32)
     native.connect(ends, columns, tied.view(np.uint8), start, groups)
-    redundant: Mask = groups == np.arange(len(groups))
-    redundant[groups[:-1][held]] = False
+    shifts = np.ones(len(groups), bool)
+    shifts[groups[:-1][held]] = False
     if not spans_constant:  # then tied levels cannot move, as all the others would have to make up for it
-        redundant[groups[-1]] = False
-    return redundant[:-1]
+        shifts[groups[-1]] = False
+    return np.where(shifts[groups[:-1]], groups[:-1], len(held))
