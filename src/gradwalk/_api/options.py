@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal, TypedDict
 
 from .._columns.options import ColumnOptions
+from .._inference.kinds import KIND_NAMES
 from .._runtime.options import Flag, read_count, read_number
 from ..reference import Huber, Loss, Quantile
 from .bounds import collect_bounds, read_bound
@@ -39,7 +40,7 @@ class PenaltyOptions(TypedDict, total=False):
 class ErrorOptions(TypedDict, total=False):
     """Which standard errors to give."""
 
-    errors: Annotated[str | None, Flag("standard errors: classical (default), HC1 or HC3", "KIND")]
+    errors: Annotated[str | None, Flag(f"standard errors: {KIND_NAMES}; the first is the default", "KIND")]
     cluster: Annotated[Any, Flag("cluster the errors by one column, or two", "COLUMN", collect=list, commas=True)]
 
 

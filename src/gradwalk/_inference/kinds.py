@@ -132,6 +132,7 @@ class Clustered(Robust):
 
 
 KINDS: tuple[type[ErrorKind], ...] = (Classical, HC1, HC3)  # those that the option `errors` names
+KIND_NAMES = ", ".join(kind.name for kind in KINDS)
 
 
 def error_kind(options: Mapping[str, Any], loss: RowLoss) -> ErrorKind:
@@ -141,9 +142,8 @@ def error_kind(options: Mapping[str, Any], loss: RowLoss) -> ErrorKind:
         return Clustered.of(options) if is_clustered else Classical()
     kind = next((kind for kind in KINDS if isinstance(errors, str) and kind.name.lower() == errors.lower()), None)
     if kind is None:
-        names = ", ".join(kind.name for kind in KINDS)
         advice = f"To cluster, give {option('cluster')}"
-        raise ValueError(f"{option('errors')} must be one of {names}, not {errors!r:.60}. {advice}")
+        raise ValueError(f"{option('errors')} must be one of {KIND_NAMES}, not {errors!r:.60}. {advice}")
     if is_clustered and kind.name != Clustered.name:
         raise ValueError(f"{option('errors', errors)} takes the rows as independent, so leave it out to cluster them")
     if not (kind.any_loss or loss.quadratic):

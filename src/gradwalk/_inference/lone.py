@@ -18,7 +18,7 @@ from .._rows.blocks import Block
 from .._rows.labels import label_sums
 from .._rows.moments import MomentsOf
 from .._rows.question import SQUARE_ROWS, Question
-from .._runtime.numbers import Floats, Indices, Mask
+from .._runtime.numbers import EPSILON, Floats, Indices, Mask
 from .clusters import Clustering
 from .covariance import ParameterCovariance
 from .design import FULL_LEVERAGE, Design, alone_with
@@ -28,6 +28,8 @@ from .scores import ScoredFit
 
 NEARLY_SINGULAR = 1e-6  # an eigenvalue of the meat, for each row. More would only ask the rows more often
 NEGLIGIBLE = 1e-9  # a smaller share of a variance is rounding error
+GRAM_ROUNDING = 100 * EPSILON  # times the features' condition: the error of a Gram matrix once it is whitened
+MOST_ROUNDING = 1e-4  # allowing more would take errors from coefficients that a few clusters identify
 
 
 def in_levels(fit: ScoredFit, levels: Mapping[range, Mask]) -> Mask:
@@ -43,7 +45,7 @@ def _intercept(fit: ScoredFit) -> Indices:
     """The coefficients that move the whole line: the bias or, with none, the levels of the first category."""
     if fit.design.fit_bias or not fit.categories:
         return np.zeros(1, np.intp)
-    return 1 + np.array(fit.categories[0].features)
+    return np.array([1 + j for j in fit.categories[0].features])
 
 
 def in_rows(fit: ScoredFit, meat: Meat) -> Mask:
@@ -99,13 +101,18 @@ def in_clusters(fit: ScoredFit, way: Clustering, role: str) -> Mask:
     t = np.random.default_rng(0).random(len(fit.data.labels[role]))
     questions = (TiltedGramOf(design, centre, role, t**power, nested) for power in range(3))
     plain, first, second = (fit.source.reduce(each).within()[:count, :count] / design.weight for each in questions)
-    basis, of_singletons = _whitening(plain)
+    condition = fit.solution.whitening.condition if fit.solution.whitening else 1
+    rounding = min(max(GRAM_ROUNDING * condition, NEGLIGIBLE), MOST_ROUNDING)
+    basis, of_singletons = _whitening(plain, rounding)
     means, vectors = np.linalg.eigh(basis.T @ first @ basis)
     vectors = basis @ vectors
     variances = np.einsum("ij,ij->j", vectors, second @ vectors) - means**2
-    directions = np.linalg.qr(np.hstack([of_singletons, vectors[:, variances < NEGLIGIBLE]])).Q
+    # Two clusters whose t nearly agree give a tiny variance too, but a mean that is neither's.
+    pairs = zip(means, variances, strict=True)
+    is_lone = [variance < rounding and np.abs(t - mean).min() < rounding for mean, variance in pairs]
+    directions = np.linalg.qr(np.hstack([of_singletons, vectors[:, np.flatnonzero(is_lone)]])).Q
     loadings = np.vstack([np.append(-centre @ design.basis, 1), np.pad(design.basis, [(0, 0), (0, 1)])])[:, :count]
-    takes_part = np.square(loadings @ directions).sum(axis=1) > NEGLIGIBLE * np.square(loadings).sum(axis=1)
+    takes_part = np.square(loadings @ directions).sum(axis=1) > rounding * np.square(loadings).sum(axis=1)
     lone[_intercept(fit)] |= takes_part[0]
     lone[1 + design.kept] |= takes_part[1:]
     return lone
@@ -149,8 +156,8 @@ class TiltedGramOf(Question[TiltedGram]):
         return TiltedGram(*map(np.add, left, right))
 
 
-def _whitening(gram: Floats) -> tuple[Floats, Floats]:
+def _whitening(gram: Floats, rounding: float = NEGLIGIBLE) -> tuple[Floats, Floats]:
     """A basis that whitens a Gram matrix of whitened coordinates, and the directions in which it is zero."""
     values, vectors = np.linalg.eigh(gram)
-    real = values > NEGLIGIBLE
+    real = values > rounding
     return vectors[:, real] / np.sqrt(values[real]), vectors[:, ~real]
