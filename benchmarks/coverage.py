@@ -100,6 +100,6 @@ def rates(data_sets):
 if __name__ == "__main__":
     warnings.simplefilter("ignore", gw.DataWarning)
     print("| design | given | false rejections | coverage |\n|---|--:|--:|--:|")
-    for name, (given, rate) in rates(int(sys.argv[1]) if sys.argv[1:] else 1000).items():
+    for name, (given, rate) in rates(int(sys.argv[1]) if sys.argv[1:] else 400).items():
         figure = f"{rate:.1%}" if given else "none"
         print(f"| {name} | {given:.0%} | {f'{figure} |' if name in TESTS else f'| {figure}'} |")
