@@ -19,7 +19,7 @@ CASES = {
     "thousands": {"a.tsv": "rent\trooms\n950\t2\n1.200\t3\n870\t2\n1.500\t4\n"},
     "numbered header": {"a.csv": "0,1\n0.5,1.5\n2.5,3.25\n3.5,1.5\n"},
     "too few names": {"a.csv": "a,b\n5,2,3\n4,5,6\n9,1,1\n7,7,2\n3,3,8\n"},
-    "paragraphs": {"a.csv": f"a,b\nMade by,us\nfor,you\n\nModel:,line\nKind:,made up\n{ROWS}"},
+    "paragraphs": {"a.csv": "Title  Sales\nBy  us\nFor  you\n\nModel:  line\nKind:  sums\n" + ROWS.replace(",", "  ")},
     "utf-16": {"a.csv": f"a,b\n{ROWS}".encode("utf-16")},
     "windows": {"a.csv": f"é,b\n{ROWS}".encode("cp1252")},
     "sheets": {"a.xlsx": ["First year, north", "Second"]},

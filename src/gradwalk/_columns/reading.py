@@ -53,7 +53,8 @@ def read(path: Paths, **reading: Unpack[ReadingOptions]) -> pd.DataFrame:
     return frame.set_index([*dict.fromkeys(table.index)]) if table.index else frame
 
 
-def _as_typed(pieces: list[Any]) -> Any:
+def _as_typed(pieces: list[arrow.RawColumn]) -> Any:
+    """A column that no chunk holds as plain text, in the type that it came in."""
     if all(
         isinstance(piece, np.ndarray) or piece.type == pa.null() or arrow.is_numeric(piece.type) for piece in pieces
     ):
@@ -71,6 +72,7 @@ def _as_typed(pieces: list[Any]) -> Any:
 
 
 def _from_text(key: str, contents: Contents, batches: list[Batch], raw: list[arrow.RawColumn]) -> Any:
+    """A column of text as the numbers or truths that it spells, or else as trimmed text."""
     words = contents.by_kind[Kind.WORD] + contents.by_kind[Kind.QUANTITY]
     truths = contents.filled and contents.by_kind[Kind.TRUTH] == contents.filled
     has_unit = contents.by_kind[Kind.QUANTITY] == contents.filled > 0  # it stays text, which keeps the unit

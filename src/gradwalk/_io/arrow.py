@@ -63,6 +63,7 @@ def from_numpy(values: NDArray[Any], missing: NDArray[np.bool_] | None = None) -
 
 
 def from_texts(cells: Sequence[str | None]) -> pa.Array:
+    """Texts as an Arrow array of large strings, with a null for None."""
     encoded = [cell.encode(errors="replace") if cell else b"" for cell in cells]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
     valid = from_numpy(np.array([cell is not None for cell in cells], np.bool_)).buffers()[1]

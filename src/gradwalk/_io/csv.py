@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Set
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
+from numpy.typing import NDArray
 
 from .._plain.spelling import option
 from .arrow import RawColumn, pc, to_numpy
@@ -36,7 +36,7 @@ from .margins import Margin, describe
 from .marks import DecimalMark, telling_cells
 from .names import show
 from .options import ReadingOptions
-from .separators import COMMA, ONE_COLUMN, SPACES, WIDE_SPACES, Record
+from .separators import COMMA, ONE_COLUMN, SPACES, WIDE_SPACES, TextRow
 from .table import Cell, Chunk, Expected, Findings, Places, Table, Wanted
 from .totals import refuse_second_table
 from .wide import matrix_chunk, split_cells
@@ -55,6 +55,7 @@ _PARSED_TYPES = {pa.float64(), pa.int64(), pa.string(), pa.null()}
 
 
 def csv_table(read: ReadLines, options: ReadingOptions, expected: Expected, advance: Callable[[], None]) -> Table:
+    """The table of a text file, whose layout is worked out from its first lines."""
     start, line = pass_over(partial(read, FIRST_READ), options.get("skip") or 0)
     while start.count(b"\n") < FEWEST_LINES and len(start) <= MAX_LINE and (more := read(FIRST_READ)):
         start += more
@@ -87,7 +88,7 @@ def csv_table(read: ReadLines, options: ReadingOptions, expected: Expected, adva
     return Table(heading.names, pieces, heading.headless, brief=len(start) < FIRST_READ // 2, findings=findings)
 
 
-def _rows_below(dialect: Dialect, block: TextBlock, expected: Expected) -> list[Record]:
+def _rows_below(dialect: Dialect, block: TextBlock, expected: Expected) -> list[TextRow]:
     """The notes and totals at the end of the last block. Most files end in data, which their last row shows."""
     size = 1
     while True:
@@ -95,7 +96,7 @@ def _rows_below(dialect: Dialect, block: TextBlock, expected: Expected) -> list[
         margin = Margin(rows, dialect.heading.numeric, expected)
         if not dialect.heading.numeric or (rows and margin.is_data(rows[-1])):
             return []
-        if size >= min(len(block.data), FIRST_READ) or sum(map(margin.is_data, rows)) >= SAMPLE_LINES:
+        if size >= min(len(block.data), FIRST_READ) or len(margin.data) >= SAMPLE_LINES:
             return margin.passed_over()
         size = max(4 * size, 1 << 12)
 
@@ -123,7 +124,7 @@ def _chunk(dialect: Dialect, block: TextBlock, wanted: Wanted) -> Chunk:
     return chunk
 
 
-def _rows(dialect: Dialect, block: TextBlock, wanted: Wanted) -> tuple[Chunk, Any]:
+def _rows(dialect: Dialect, block: TextBlock, wanted: Wanted) -> tuple[Chunk, range | NDArray[np.intp]]:
     """The rows that are not blank, and their lines. Each attempt is slower than the last, and allows more."""
     separator = dialect.separator
     parse = partial(_parse, dialect, wanted, separator.mark, dialect.usual_width)
@@ -155,7 +156,7 @@ def _rows(dialect: Dialect, block: TextBlock, wanted: Wanted) -> tuple[Chunk, An
 
 
 def _parse(dialect: Dialect, wanted: Wanted, mark: str, width: int, data: bytes) -> Chunk | None:
-    """None unless every row has `width` cells, and nothing under no name."""
+    """The rows as a chunk, or None unless every row has `width` cells and nothing under no name."""
     heading, positions = dialect.heading, dialect.heading.positions
     as_text = dialect.textual | {positions[i] for i in wanted.as_text}
     if WIDE < width == len(positions) + heading.row_names and data and (flat := split_cells(data, mark, width)):
@@ -200,7 +201,7 @@ def _read_csv(
     return pa.RecordBatch.from_arrays([column.chunk(0) for column in table.combine_chunks().columns], names)
 
 
-def _is_blank(column: RawColumn) -> Any:
+def _is_blank(column: RawColumn) -> NDArray[np.bool_]:
     if isinstance(column, np.ndarray):
         return np.isnan(column)
     if column.type == pa.string():
@@ -217,14 +218,14 @@ def _has_no_blank_row(chunk: Chunk, dialect: Dialect) -> bool:
     return False
 
 
-def _mended_rows(dialect: Dialect, filled: Filled, empty_rows: bool) -> Iterator[Record]:
+def _mended_rows(dialect: Dialect, filled: Filled, empty_rows: bool) -> Iterator[TextRow]:
     """The rows that are not blank, each with exactly one cell a column."""
     separator, heading = dialect.separator, dialect.heading
     width, unnamed, lines = heading.width, heading.unnamed, filled.lines.tolist()
     for index, cells, text in separator.rows(filled.data.decode(), 0) if filled.data else ():
         if not any(map(str.strip, cells)):
             if empty_rows and (text.strip(" ") or separator == ONE_COLUMN):
-                yield Record(lines[index], [""] * width)
+                yield TextRow(lines[index], [""] * width)
             continue
         if separator.spaced and len(cells) != width:
             splits = (other.split(text) for other in (WIDE_SPACES, SPACES))
@@ -237,4 +238,4 @@ def _mended_rows(dialect: Dialect, filled: Filled, empty_rows: bool) -> Iterator
                 f" {len(heading.names) + heading.row_names} columns; mend the line, or give the right separator with"
                 f" {option('sep')}{'. If a second table starts here, give it a file of its own' * after_blank}"
             )
-        yield Record(lines[index], (cells + [""] * width)[:width])
+        yield TextRow(lines[index], (cells + [""] * width)[:width])

@@ -26,6 +26,8 @@ _CLOCKS = re.compile(r"\S+(?:\s+\d\d?:[0-5]\d(?:\.\d+)?)+\s*").fullmatch
 
 @dataclass(frozen=True)
 class Dialect:
+    """How a text file is written, as far as its first lines show."""
+
     separator: Separator
     heading: Heading
     decimal: str | None  # None unless it is given, or the first lines show it
@@ -36,7 +38,7 @@ class Dialect:
 
 
 def find_dialect(start: str, line: int, options: ReadingOptions, expected: Expected) -> Dialect:
-    """`start` is the beginning of the table in whole lines, and `line` is the number of the first."""
+    """The dialect of a table that begins with the whole lines `start`, the first of which is number `line`."""
     text = _first_lines(start).replace("\0", " ")
     if all(options.get(name) is None for name in ("sep", "decimal", "header")) and (plain := _plain(text, line)):
         return plain
@@ -55,7 +57,7 @@ def find_dialect(start: str, line: int, options: ReadingOptions, expected: Expec
             samples[separator] = sample
 
     def rank(each: Separator) -> tuple[object, ...]:
-        """Between equals, a delimiter wins, unless it is the decimal mark; then the order of candidates."""
+        """A separator's merit. Between equals a delimiter wins, unless it is the decimal mark."""
         delimits = samples[each].width > 1 and not each.spaced
         return samples[each].merit, each.mark != options.get("decimal"), delimits
 
@@ -77,13 +79,13 @@ def find_dialect(start: str, line: int, options: ReadingOptions, expected: Expec
 
 
 def _plain_names(text: str) -> list[str]:
-    """Those in the first line, if it is nothing but plain names between commas."""
+    """The names in the first line, if it is nothing but plain names between commas."""
     names = text.partition("\n")[0].split(",")
     return names if 1 < len(names) <= MAX_COLUMNS and all(_PLAIN_NAME(n) and not is_missing(n) for n in names) else []
 
 
 def _plain(text: str, line: int) -> Dialect | None:
-    """The commonest file, names above plain numbers between commas, needs no look at each cell."""
+    """The dialect of the commonest file, names above plain numbers between commas, found by one pattern."""
     if not (names := _plain_names(text)):
         return None
     body, width = text.partition("\n")[2], len(names)
@@ -105,7 +107,7 @@ def _refuse_libsvm(text: str) -> None:
 
 
 def _first_lines(text: str) -> str:
-    """The sample. Line breaks inside quotes, as a survey's questions have, do not count among its fewest lines."""
+    """The lines to sample. A break inside quotes, as in a survey's question, does not count as a row."""
     end, rows, quotes = len(text) - len(text.lstrip("\n")), 0, 0
     for _ in range(SAMPLE_LINES):
         if end == len(text) or (rows >= FEWEST_LINES and end > SAMPLE_CHARACTERS):
@@ -117,7 +119,7 @@ def _first_lines(text: str) -> str:
 
 
 def _candidates(text: str, options: ReadingOptions) -> list[Separator]:
-    """In order of preference."""
+    """The separators that are worth trying, in order of preference."""
     sep = options.get("sep")
     asked = None if sep is None else separators.named(sep)
     if asked and not asked.spaced:
@@ -139,7 +141,7 @@ def _candidates(text: str, options: ReadingOptions) -> list[Separator]:
 
 
 def _refuse_doubtful_column(sample: Sample) -> None:
-    """A name above 1,5 may be a title above two columns."""
+    """Refuse a lone column of cells like 1,5, whose name may be a title above two columns."""
     if sample.numeric and (body := sample.body):
         for rival in (COMMA, SPACES):
             if 2 * sum(len(rival.split(row.text)) > 1 for row in body) > len(body):

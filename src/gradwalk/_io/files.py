@@ -40,6 +40,7 @@ def endings(path: str) -> tuple[str, str]:
 
 @contextmanager
 def open_file(path: str, options: ReadingOptions, expected: Expected, progress: bool = True) -> Iterator[Table]:
+    """The table of one file, open for the length of a `with` block."""
     with naming_faults(path, options), ExitStack() as stack:
         raw: BinaryIO = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb", PEEKED))
         advance = _progress(raw, stack) if progress else lambda: None

@@ -32,6 +32,7 @@ def _reading(kind: str) -> Iterator[None]:
 
 
 def parquet_table(file: BinaryIO, advance: Callable[[], None]) -> Table:
+    """The table of a Parquet file, of which only the wanted columns are read."""
     from pyarrow.parquet import ParquetFile
 
     with _reading("a Parquet file"):
@@ -87,17 +88,18 @@ def json_lines_table(file: BinaryIO, advance: Callable[[], None]) -> Table:
         floats = (chunk for column in table.columns if column.type == pa.float64() for chunk in column.chunks)
         if not any((np.abs(to_numpy(chunk)) >= 2**53).any() for chunk in floats):  # perhaps long codes, rounded
             return stream_table(table.schema, lambda _: table.to_batches())
-    records = []
     with _reading("JSON Lines, with one object a line,"):
-        for number, line in enumerate(data.splitlines(), 1):
-            with suppress(json.JSONDecodeError):
-                if not line.strip() or isinstance(record := json.loads(line), dict):
-                    records += [record] if line.strip() else []
-                    continue
-            raise ValueError(f"line {number} is not an object")
+        records = [_json_object(line, number) for number, line in enumerate(data.splitlines(), 1) if line.strip()]
         if not records:
             raise ValueError("it is empty")
     return records_table(records, first_row=1)
+
+
+def _json_object(line: bytes, number: int) -> dict[str, object]:
+    with suppress(json.JSONDecodeError):
+        if isinstance(record := json.loads(line), dict):
+            return record
+    raise ValueError(f"line {number} is not an object")
 
 
 def stata_table(file: BinaryIO, advance: Callable[[], None]) -> Table:

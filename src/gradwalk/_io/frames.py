@@ -31,7 +31,7 @@ _WHOLE_NUMBER = re.compile("0|[1-9][0-9]{0,17}").fullmatch
 
 @dataclass(frozen=True)
 class PandasChunk(Chunk):
-    """A column is converted only when it is asked for, and NumPy's numbers never are."""
+    """The rows of a pandas frame. A column is converted only when it is asked for."""
 
     from_pandas: bool = True
 
@@ -53,7 +53,7 @@ class PandasChunk(Chunk):
         return [position for position, dtype in kinds if isinstance(dtype, np.dtype) and dtype.kind in "fiu"]
 
     def matrix(self, positions: Sequence[int]) -> NDArray[Any]:
-        """No copy is made of neighbours that pandas keeps in one array."""
+        """Some columns as floats, with no copy of neighbours that pandas keeps in one array."""
         if self.cells.size <= SMALL_CELLS and (whole := self.cells.to_numpy()).dtype == np.float64:
             return np.asarray(whole[:, _as_slice(positions) or positions])
         values: NDArray[Any] = _picked(self.cells, positions).to_numpy()
@@ -77,7 +77,7 @@ def in_one_array(frame: Any, positions: Sequence[int]) -> bool:
 
 @dataclass(frozen=True)
 class ListChunk(Chunk):
-    """Its cells are a list of columns. An unusable one is an error, to be raised if it is asked for."""
+    """Rows held as a list of columns. An unusable column is an error, raised only if it is asked for."""
 
     def column(self, position: int) -> RawColumn:
         if isinstance(column := self.cells[position], ValueError):

@@ -14,7 +14,7 @@ from .._runtime.cached import cached_property
 from .cells import is_missing, is_number
 from .margins import Margin, are_units
 from .names import key, show, tidy
-from .separators import COMMA, SEMICOLON, SPACES, TAB, WIDE_SPACES, Record, tidied
+from .separators import COMMA, SEMICOLON, SPACES, TAB, WIDE_SPACES, TextRow, tidied
 from .table import Expected
 
 _RULE = re.compile(r"[-=+|:_ \t]*[-=_]{3}[-=+|:_ \t]*")
@@ -29,6 +29,8 @@ SAMPLE_LINES = 300  # enough to get past long notes, and few enough to cost only
 
 @dataclass(frozen=True)
 class Heading:
+    """A table's names, and where its columns and its data are in the rows of text."""
+
     names: list[str]
     positions: list[int]  # of the named columns among a row's cells
     width: int  # cells in a row
@@ -36,7 +38,7 @@ class Heading:
     headless: bool
     first_line: int  # of the data
     numeric: frozenset[int]  # the cells of a row that hold mostly numbers
-    passed: Sequence[Record] = ()  # the notes and totals between the names and the data
+    passed: Sequence[TextRow] = ()  # the notes and totals between the names and the data
 
     @property
     def unnamed(self) -> set[int]:
@@ -47,7 +49,7 @@ class Heading:
 class Sample:
     """The first rows of a file, divided into cells in one of the possible ways."""
 
-    def __init__(self, rows: Iterable[Record], header: bool | None, expected: Expected, spaced: bool = False):
+    def __init__(self, rows: Iterable[TextRow], header: bool | None, expected: Expected, spaced: bool = False):
         self.rows = tidied(rows)
         self.header, self.expected, self.spaced = header, expected, spaced
         self.numbers = {row.line: {i for i, c in enumerate(row.cells) if is_number(c)} for row in self.rows}
@@ -77,7 +79,8 @@ class Sample:
         return 0, self.width in self.expected.widths, explained
 
     @cached_property
-    def body(self) -> list[Record]:
+    def body(self) -> list[TextRow]:
+        """The rows below the header, or below the title if there is no header."""
         if self._header:
             rows = [row for row in self.rows if row.line > self._header.line]
             return rows[1:] if rows and _RULE.fullmatch(rows[0].text) else rows
@@ -87,7 +90,7 @@ class Sample:
         return self.rows[start:]
 
     @cached_property
-    def _passed(self) -> list[Record]:
+    def _passed(self) -> list[TextRow]:
         """The rows between the header and the data. Notes in paragraphs show that the header is no header."""
         unit = "line" if self.rows[0].text else "row"
         passed = Margin(self.body[::-1], self.numeric, self.expected, unit).passed_over() if self._header else []
@@ -99,13 +102,13 @@ class Sample:
         return passed
 
     @cached_property
-    def data(self) -> list[Record]:
+    def data(self) -> list[TextRow]:
         """The body, from its first row of data to its last that holds a number."""
         rows = self.body[len(self._passed) :]
         last = max((at for at, row in enumerate(rows) if self._holds_numbers(row)), default=len(rows))
         return rows[: last + 1]
 
-    def _holds_numbers(self, row: Record) -> bool:
+    def _holds_numbers(self, row: TextRow) -> bool:
         return len(self.numbers[row.line] & self.numeric) >= max(len(self._words(row, self.numeric)), 1)
 
     def heading(self) -> Heading:
@@ -151,20 +154,20 @@ class Sample:
         return max(counts, key=counts.__getitem__, default=0)
 
     @cached_property
-    def _header(self) -> Record | None:
+    def _header(self) -> TextRow | None:
         found = self._likeliest_header() if self.rows and self.header is not False else None
         return None if found and not self.header and self._is_scrap(found) else found
 
-    def _is_doubtful(self, header: Record) -> bool:
-        """It may be numbers cut in the wrong places, or a title: any sentence divides at its spaces."""
+    def _is_doubtful(self, header: TextRow) -> bool:
+        """Whether the header may be numbers cut in the wrong places, or a title divided at its spaces."""
         if not any(map(str.isalpha, "".join(header.cells))):
             return True
         if self.spaced:
             return not any(row.line == header.line + 1 for row in self.rows)
         return self.width == 1 and "," in header.text
 
-    def _is_scrap(self, row: Record) -> bool:
-        """A comment whose names do not fit the columns. A lone # names a column only outside a block of comments."""
+    def _is_scrap(self, row: TextRow) -> bool:
+        """Whether the row is a comment whose names do not fit. A lone # is a name only outside a block of comments."""
         if not self._is_comment(row) or self._known(row):
             return False
         if self.spaced and row.cells[0] == "#":
@@ -172,7 +175,7 @@ class Sample:
             return in_block or _filled(row) != self._filled
         return not (self._filled <= _filled(row) and len(row.cells) <= self.width + 1)
 
-    def _likeliest_header(self) -> Record | None:
+    def _likeliest_header(self) -> TextRow | None:
         first = self.rows[self._first_data]
         above = [row for row in self.rows[: self._first_data] if not _RULE.fullmatch(row.text)]
         if self.expected.names:
@@ -203,23 +206,23 @@ class Sample:
         names = not (self.spaced or self.numbers[last.line] or self._is_comment(last)) and all(last.cells)
         return last if names and 1 < len(last.cells) < self.width and last.line + 1 == first.line else None
 
-    def _fits(self, row: Record) -> bool:
+    def _fits(self, row: TextRow) -> bool:
         return len(row.cells) >= self.width and not any(row.cells[self.width :])
 
-    def _is_comment(self, row: Record) -> bool:
-        """It starts with #, but is no missing value or id. Ids like #A7 go on to the last row, as comments do not."""
+    def _is_comment(self, row: TextRow) -> bool:
+        """Whether the row starts with a # that is no missing value, nor an id like #A7 that the last row has too."""
         first = row.cells[0]
         tagged = _TAG.match(first) and _TAG.match(self.rows[-1].cells[0]) and self.numbers[self.rows[-1].line]
         return first.startswith("#") and not (is_missing(first) or first[1:2].isdecimal() or tagged)
 
-    def _words(self, row: Record, columns: Iterable[int]) -> list[int]:
+    def _words(self, row: TextRow, columns: Iterable[int]) -> list[int]:
         cells, numbers = row.cells, self.numbers[row.line]
         return [i for i in columns if i < len(cells) and i not in numbers and not is_missing(cells[i])]
 
-    def _known(self, row: Record) -> int:
+    def _known(self, row: TextRow) -> int:
         return len(self.expected.names.intersection(map(key, row.cells))) if self.expected.names else 0
 
-    def _spans(self, row: Record) -> bool:
+    def _spans(self, row: TextRow) -> bool:
         """Whether the row has a cell for most columns, as a title does not."""
         if self.spaced and not self.width - 1 <= len(row.cells) <= self.width:
             return False
@@ -228,18 +231,18 @@ class Sample:
             return False
         return 2 * len(named) > len(self._filled) or named == self._filled - {0}
 
-    def _is_heading(self, row: Record) -> bool:
+    def _is_heading(self, row: TextRow) -> bool:
         columns = self.numeric if len(row.cells) >= self.width else {max(i - 1, 0) for i in self.numeric}
         return not _is_note(row) and self._spans(row) and len(self._words(row, columns)) > len(self.numbers[row.line])
 
-    def _outranks(self, upper: Record, lower: Record) -> bool:
+    def _outranks(self, upper: TextRow, lower: TextRow) -> bool:
         if self._fits(upper) and not self._is_comment(upper) and are_units(lower.cells):
             return len(_filled(upper) | {0}) >= len(_filled(lower))
         as_full = len({*upper.cells} - {""}) >= len({*lower.cells} - {""})
         return as_full and len(upper.cells) == len(lower.cells) and not self._is_comment(upper)
 
-    def _respaced(self, row: Record) -> Record | None:
-        """A header that is divided differently from its rows."""
+    def _respaced(self, row: TextRow) -> TextRow | None:
+        """The row as a header that is divided differently from the data, or None if it is not one."""
         if (self._fits(row) and not self.spaced) or _NOTE.match(row.text):
             return None
         for separator in (TAB, SEMICOLON, COMMA, WIDE_SPACES, SPACES):
@@ -248,10 +251,10 @@ class Sample:
                 continue
             cells = list(map(tidy, split))
             if len(cells) == self.width and all(cells) and not any(is_number(c) or c.endswith(",") for c in cells):
-                return Record(row.line, cells, row.text)
+                return TextRow(row.line, cells, row.text)
         return None
 
-    def _may_be_data(self, row: Record) -> bool:
+    def _may_be_data(self, row: TextRow) -> bool:
         numbers = self.numbers[row.line]
         if self._fits(row):
             padded_title = _filled(row) == {0} and bool(self._words(row, self.numeric & {0}))
@@ -260,8 +263,8 @@ class Sample:
             )
         return bool(numbers) and (2 * len(numbers) > len(row.cells) or bool(numbers & self.numeric))
 
-    def _has_numbers_for_names(self, row: Record) -> bool:
-        """Years above other numbers, or pandas' default labels beside its blank corner or a real name."""
+    def _has_numbers_for_names(self, row: TextRow) -> bool:
+        """Whether the row is years above other numbers, or pandas' default labels beside a blank or a name."""
         columns = sorted(self.numbers[row.line])
         corner = not row.cells[0] and len(columns) == len(row.cells) - 1
         named = self._words(row, self.numeric) and not any(self._words(r, self.numeric) for r in self.rows[1:])
@@ -281,12 +284,12 @@ class Sample:
         rising = all(step > 0 for step in steps)
         return bool(words) and self._spans(row) and unlike and rising and not (recur or self.expected.names)
 
-    def _counts_from(self, row: Record, start: int) -> bool:
+    def _counts_from(self, row: TextRow, start: int) -> bool:
         labels = [row.cells[i] for i in sorted(self.numbers[row.line])]
         return len(labels) > 1 + start and labels == [str(start + i) for i in range(len(labels))]
 
     def _refuse_numbered_header(self) -> None:
-        """A first row that counts, like 0,1 or 1,2,3, above columns that hold no whole numbers."""
+        """Refuse a first row that counts, like 0,1 or 1,2,3, above columns that hold no whole numbers."""
         first, *rest = self.body
         if self.header is not None or not rest or not (self._counts_from(first, 0) or self._counts_from(first, 1)):
             return
@@ -303,11 +306,11 @@ class Sample:
         labels = [row.cells[0] for row in self.data]
         if 0 not in self.numeric:
             return _distinct(labels)
-        if "x1" in self.expected.names.difference(names) and self._known(Record(0, names)):
+        if "x1" in self.expected.names.difference(names) and self._known(TextRow(0, names)):
             return False  # the model has it as a column
         return all(label.removesuffix(".0").isdecimal() for label in labels)
 
-    def _counts_rows(self, header: Record) -> bool:
+    def _counts_rows(self, header: TextRow) -> bool:
         """Whether the first column is R's row names, for which its header has no cell."""
         labels = [row.cells[0] for row in self.data]
         quoted = all(row.text.lstrip().startswith('"') for row in self.data)
@@ -317,12 +320,12 @@ class Sample:
         return _distinct(labels) and (quoted or rising or words)
 
 
-def _filled(row: Record) -> set[int]:
+def _filled(row: TextRow) -> set[int]:
     return {i for i, cell in enumerate(row.cells) if cell}
 
 
-def _is_note(row: Record) -> bool:
-    """Like "Source:" and its value."""
+def _is_note(row: TextRow) -> bool:
+    """Whether the row is like "Source:" and its value."""
     return row.cells[0].endswith(":") and not row.cells[-1].endswith(":")
 
 

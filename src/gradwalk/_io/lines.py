@@ -5,7 +5,6 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import partial
 from typing import BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from .._plain.spelling import option
 from .limits import MAX_LINE
 from .names import show
-from .separators import Record, Separator, tidied
+from .separators import Separator, TextRow, tidied
 
 NEWLINE, QUOTE, SPACE = b'\n" '
 _CONTROLS = bytes([*range(1, 9), *range(14, 26)])
@@ -26,6 +25,8 @@ ReadLines: TypeAlias = Callable[[int], bytes]  # about so many bytes of UTF-8, u
 
 
 class TextBlock(NamedTuple):
+    """A run of whole rows of a text file, as bytes."""
+
     data: bytes  # whole lines
     lines: range  # their numbers
     last: bool
@@ -40,7 +41,7 @@ class Filled(NamedTuple):
 
 
 def line_reader(file: BinaryIO, encoding: str, stack: ExitStack) -> ReadLines:
-    """UTF-8 whose lines end in a line feed is passed on as it is, which saves a fifth of the time."""
+    """A function that reads whole lines as UTF-8. Passing on UTF-8 undecoded saves a fifth of the time."""
     try:
         text = io.TextIOWrapper(file, encoding)
     except LookupError:
@@ -50,19 +51,8 @@ def line_reader(file: BinaryIO, encoding: str, stack: ExitStack) -> ReadLines:
     if not encoding.startswith(("utf-16", "utf-32")):
         _refuse_binary(start[:4096])
     if encoding == "utf-8" and NEWLINE in start and b"\r" not in start.replace(b"\r\n", b"")[:-1]:
-        return partial(_read_lines, file)
+        return lambda size: file.read(size) + file.readline(MAX_LINE)
     return lambda size: (text.read(size) + text.readline(MAX_LINE)).encode()
-
-
-def _read_lines(file: BinaryIO, size: int) -> bytes:
-    """On a disk, looking ahead for the end of the line saves a copy."""
-    if not (isinstance(file, io.BufferedReader) and file.seekable()):
-        return file.read(size) + file.readline(MAX_LINE)
-    start = file.tell()
-    file.seek(start + size)
-    size += len(file.readline(MAX_LINE))
-    file.seek(start)
-    return file.read(size)
 
 
 def _refuse_binary(start: bytes) -> None:
@@ -121,7 +111,7 @@ def last_block(data: bytes, line: int, separator: Separator) -> TextBlock:
     return TextBlock(data, range(line, line + count_bytes(data, NEWLINE)), True)
 
 
-def last_rows(block: TextBlock, separator: Separator, size: int) -> list[Record]:
+def last_rows(block: TextBlock, separator: Separator, size: int) -> list[TextRow]:
     """The filled rows in about the last `size` bytes of the block, with tidy cells."""
     data = block.data
     start = data.rfind(b"\n", 0, max(len(data) - size, 0)) + 1
@@ -166,7 +156,7 @@ def _single_spaced(data: bytes) -> bytes:
 
 
 def without_blank_lines(data: bytes, line: int, separator: Separator, empty_rows: bool) -> Filled:
-    """With `empty_rows`, a line of bare separators is not blank."""
+    """The lines that are not blank. With `empty_rows`, a line of bare separators is not blank."""
     text = np.frombuffer(data, np.uint8)
     mark = separator.mark.encode()
     blanks = b" \t\r\n".replace(mark, b"") if empty_rows and not separator.spaced else b' \t\r\n"' + mark

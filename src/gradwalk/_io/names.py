@@ -14,7 +14,7 @@ def tidy(text: str) -> str:
 
 
 def key(text: str) -> str:
-    """Equal for two texts that differ only in spaces, letter case, Unicode form or a final full stop."""
+    """The text without what a reader would overlook: spaces, letter case, Unicode form or a final full stop."""
     bare = "".join(normalize("NFKC", text).casefold().split())
     return bare.removesuffix(".") or bare
 

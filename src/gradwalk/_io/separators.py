@@ -14,7 +14,7 @@ from .names import tidy
 _QUOTED = r'"((?:[^"]|"")*+)"'
 
 
-class Record(NamedTuple):
+class TextRow(NamedTuple):
     """A row of a text file or a sheet, as cells of text."""
 
     line: int
@@ -23,11 +23,11 @@ class Record(NamedTuple):
 
     @property
     def end(self) -> int:
-        """The last of its lines."""
+        """The number of the row's last line."""
         return self.line + self.text.count("\n")
 
 
-def tidied(rows: Iterable[Record]) -> list[Record]:
+def tidied(rows: Iterable[TextRow]) -> list[TextRow]:
     """The rows that are not blank, with no stray spaces in their cells."""
     cleaned = (row._replace(cells=[*map(tidy, row.cells)]) for row in rows)
     return [row for row in cleaned if any(row.cells)]
@@ -35,7 +35,7 @@ def tidied(rows: Iterable[Record]) -> list[Record]:
 
 @dataclass(frozen=True)
 class Separator:
-    """One character; or one space for any run of spaces and tabs; or two for runs wider than a word space."""
+    """What divides cells: a character, one space for any run of blanks, or two for runs of several."""
 
     mark: str
     cuts: tuple[int, ...] = ()  # in aligned text, the positions where cells end
@@ -44,13 +44,13 @@ class Separator:
     def spaced(self) -> bool:
         return self.mark in (" ", "  ")
 
-    def rows(self, text: str, line: int = 1) -> Iterator[Record]:
+    def rows(self, text: str, line: int = 1) -> Iterator[TextRow]:
         """Every row of the text, blank ones too, with the line it starts on."""
         if not self.spaced and '"' in text:
             yield from self._quoted_rows(text, line)
             return
         for number, each in enumerate(text.removesuffix("\n").split("\n"), line):
-            yield Record(number, self.split(each), each)
+            yield TextRow(number, self.split(each), each)
 
     def split(self, line: str) -> list[str]:
         if self.cuts:
@@ -72,7 +72,7 @@ class Separator:
         whole_rows = re.match(rf"(?:{cell}(?:{re.escape(self.mark)}{cell})*+\n)*+", text)
         return whole_rows.end() if whole_rows else 0
 
-    def _quoted_rows(self, text: str, line: int) -> Iterator[Record]:
+    def _quoted_rows(self, text: str, line: int) -> Iterator[TextRow]:
         mark = re.escape(self.mark)
         cells, start = [], 0
         # Quotes span lines only if they close at the end of a cell. A stray one must not swallow rows.
@@ -84,7 +84,7 @@ class Separator:
             cells.append(quoted.replace('""', '"') + plain)
             if end == "\n":
                 whole = text[start : found.end() - 1]
-                yield Record(line, cells, whole)
+                yield TextRow(line, cells, whole)
                 cells, start, line = [], found.end(), line + 1 + whole.count("\n")
 
 
@@ -95,7 +95,7 @@ ONE_COLUMN = Separator("\x1f")  # a character that text does not hold
 
 
 def aligned(lines: Sequence[str]) -> Separator:
-    """Cut wherever every one of these lines has a space."""
+    """The separator that cuts wherever every one of these lines has a space."""
     filled = np.zeros(max(map(len, lines), default=0), bool)
     for line in lines:
         filled[: len(line)] |= np.frombuffer(line.encode("utf-32-le", "replace"), np.uint32) != ord(" ")

@@ -22,7 +22,7 @@ from .table import Chunk, Expected, Findings, Table, Wanted
 
 @contextmanager
 def open_several(paths: list[str], root: str, options: ReadingOptions, expected: Expected) -> Iterator[Table]:
-    """Below `root`, a folder named like year=2024 gives its files that column."""
+    """The table of several files. Below `root`, a folder named like year=2024 gives its files that column."""
     while key(os.path.basename(root).rpartition("=")[0]) in expected.names:  # a model needs that partition's column
         root = os.path.dirname(root)
     labels = {path: os.path.relpath(path, root) for path in paths}

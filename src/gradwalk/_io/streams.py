@@ -21,8 +21,8 @@ def is_stream(data: object) -> bool:
     """Whether this gives its rows a batch at a time, as a frame in memory does not."""
     if hasattr(type(data), "scanner") or hasattr(type(data), "to_reader"):
         return True
-    in_memory = isinstance(data, pa.Table | pa.RecordBatch) or type(data).__module__.startswith(("pandas", "polars"))
-    return hasattr(type(data), "__arrow_c_stream__") and not (in_memory or hasattr(type(data), "iloc"))
+    is_frame = isinstance(data, pa.Table | pa.RecordBatch) or type(data).__module__.startswith(("pandas", "polars"))
+    return hasattr(type(data), "__arrow_c_stream__") and not (is_frame or hasattr(type(data), "iloc"))
 
 
 @contextmanager

@@ -28,6 +28,8 @@ class Expected(NamedTuple):
 
 
 class Cell(NamedTuple):
+    """A cell of text, with its column's name and its place for a message."""
+
     column: str
     place: str
     text: str
@@ -124,6 +126,8 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Table:
+    """An open table: its columns' names, and its rows in pieces that any thread can parse."""
+
     names: Sequence[str]
     pieces: Callable[[Wanted], Iterable[Callable[[], Chunk]]]  # at least one; a file's can be had only once
     headless: bool = False

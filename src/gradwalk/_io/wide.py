@@ -18,7 +18,7 @@ _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$"
 
 @dataclass(frozen=True)
 class MatrixChunk(Chunk):
-    """Its cells are a matrix of floats, (rows, columns), but for the columns in `texts`."""
+    """Rows held as a matrix of floats, (rows, columns), but for the columns in `texts`."""
 
     texts: dict[int, pa.Array] = field(default_factory=dict)
 
@@ -53,7 +53,7 @@ def split_cells(data: bytes, mark: str, width: int) -> pa.Array | None:
 
 
 def matrix_chunk(cells: pa.Array, width: int, positions: list[int], as_text: set[int], decimal: str | None) -> Chunk:
-    """`positions` picks the cells of a row that are columns, and `as_text` counts among those columns."""
+    """The cells as a chunk. `positions` picks a row's columns, and `as_text` counts among those."""
     index = np.arange(len(cells)).reshape(-1, width)[:, positions]
     is_text = np.isin(np.arange(len(positions)), [*as_text])
     numbers = cells if len(positions) == width and not as_text else cells.take(from_numpy(index[:, ~is_text].ravel()))

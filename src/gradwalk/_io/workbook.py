@@ -20,15 +20,18 @@ from .margins import Margin, describe
 from .marks import DecimalMark, telling_cells
 from .names import show, show_all
 from .options import ReadingOptions
-from .separators import Record, tidied
+from .separators import TextRow, tidied
 from .table import Expected, Findings, Places, Table
 from .totals import refuse_second_table
+
+BOTTOM_CELLS, FEWEST_BOTTOM_ROWS = 30_000, 60  # to look through for notes and totals, in a few milliseconds
 
 Rows: TypeAlias = dict[int, list[Any]]  # the rows that hold anything, by their numbers; "" is an empty cell
 Merged: TypeAlias = list[tuple[range, range]]  # the rows and the columns of each range of merged cells
 
 
 def workbook_table(file: BinaryIO, options: ReadingOptions, expected: Expected) -> Table:
+    """The table on the chosen sheet, or on the only visible sheet that holds one."""
     try:
         book = CalamineWorkbook.from_filelike(file)
         names = _chosen(book, options.get("sheet"))
@@ -52,7 +55,8 @@ def workbook_table(file: BinaryIO, options: ReadingOptions, expected: Expected) 
         for line, row in rows.items()
         if line >= heading.first_line and any(row[i] != "" and str(row[i]).strip() for i in positions)
     }
-    last = tidied(_records({line: body[line] for line in [*body][-2 * SAMPLE_LINES :]}, margin))
+    count = max(min(2 * SAMPLE_LINES, BOTTOM_CELLS // heading.width), FEWEST_BOTTOM_ROWS)
+    last = tidied(_text_rows({line: body[line] for line in [*body][-count:]}, margin))
     below = Margin(last, heading.numeric, expected, "row").passed_over()
     body = {line: row for line, row in body.items() if not below or line < below[0].line}
     _fill_across(body, merged, margin)
@@ -121,11 +125,11 @@ def _fill_across(body: Rows, merged: Merged, margin: int) -> None:
 
 
 def _sample(rows: Rows, header: bool | None, expected: Expected) -> Sample:
-    return Sample(_records(_top(rows), _margin(rows)), header, expected)
+    return Sample(_text_rows(_top(rows), _margin(rows)), header, expected)
 
 
-def _records(rows: Rows, margin: int) -> list[Record]:
-    return [Record(line, [as_text(cell) for cell in row[margin:]]) for line, row in rows.items()]
+def _text_rows(rows: Rows, margin: int) -> list[TextRow]:
+    return [TextRow(line, [as_text(cell) for cell in row[margin:]]) for line, row in rows.items()]
 
 
 def _top(rows: Rows) -> Rows:
@@ -139,7 +143,7 @@ def _margin(rows: Rows) -> int:
 
 
 def _refuse_stray_cells(file: BinaryIO, names: list[str]) -> None:
-    """calamine sets aside the whole rectangle around a sheet's cells, and ends the process if it cannot."""
+    """Refuse a vast and nearly empty sheet, for which calamine would run out of memory and end the process."""
     if not zipfile.is_zipfile(file):
         return
     with zipfile.ZipFile(file) as archive, suppress(KeyError):  # only .xlsx has these parts

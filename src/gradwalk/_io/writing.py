@@ -17,6 +17,7 @@ _NEEDS_CARE = r'^[\pZ=+\-@]|[,"\p{Cc}]'  # every text that `csv_cell` may change
 
 
 def csv_cell(cell: object) -> str:
+    """The cell as CSV text that no spreadsheet or terminal would obey."""
     if cell is None:
         return ""
     if isinstance(cell, float):  # a workbook holds the id 1001 as 1001.0
@@ -27,7 +28,7 @@ def csv_cell(cell: object) -> str:
 
 
 def csv_lines(copied: Sequence[RawColumn], numbers: Sequence[NDArray[np.float64]]) -> str:
-    """Each number has the fewest digits that read back exactly, and NaN is an empty cell."""
+    """The rows as lines of CSV. A number has the fewest digits that read back exactly, and NaN is blank."""
     if not len(numbers[0]):
         return ""
     blank = '""' if len(copied) + len(numbers) == 1 else ""  # a blank line would be no row to whoever reads this
