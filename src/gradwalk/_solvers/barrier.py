@@ -48,7 +48,7 @@ class Barrier:
         return self._weighted_product(slacks, self.multipliers + lengths.primal * move.multipliers)
 
     def _weighted_product(self, left: Floats, right: Floats) -> float:
-        return float(np.sum(self.share * np.einsum("ij,ij->j", left, right)))
+        return float(np.sum(self.share * np.einsum("ij,ij->j", left, right))) if self.size else 0.0
 
     def lagrangian(self, r: Floats) -> float:
         """The sum of the terms at this u, which is at most their true sum."""
@@ -76,8 +76,9 @@ class Barrier:
         multipliers -= self.multipliers
         multipliers += self.aims
         slack_used /= self.slacks
-        primal = TO_BOUNDARY / -(multipliers / self.multipliers).min(initial=-TO_BOUNDARY)
         dual = TO_BOUNDARY / slack_used.max(initial=TO_BOUNDARY)
+        growth = np.divide(multipliers, self.multipliers, out=slack_used)
+        primal = TO_BOUNDARY / -growth.min(initial=-TO_BOUNDARY)
         return BarrierMove(u_change, multipliers, StepLengths(primal, dual))
 
     def advance(self, move: BarrierMove, lengths: StepLengths) -> None:

@@ -100,14 +100,9 @@ class InteriorPoint:
                     state.use_exact_passes()
             if value <= state.exact_fit_value() / EXACT_MARGIN or state.out_of_iterations:
                 break
-            try:
-                move = self._predict_and_correct(loss)
-            except np.linalg.LinAlgError:  # it is as near as the digits allow, and the gap will say how near
+            if not (length := self._step(loss, LEAST_STEP if lower_bound else 0)):
                 break
-            if not min(move.lengths) > (LEAST_STEP if lower_bound else 0):
-                break
-            self._advance(move)
-            infeasible *= 1 - min(move.lengths)
+            infeasible *= 1 - length
             state.advance(value, Line.of(state.penalty.within_bounds(self.point.weights), self.point.bias))
             value = float(np.sum(self.rows.shares * loss.value(self.r))) + state.penalty.value(self.point.weights)
         self._move_to_corners(loss, value)
@@ -183,7 +178,14 @@ class InteriorPoint:
             primal = dual = min(primal, dual)
         return PrimalDualMove(step.move, step.residuals, of_rows, of_corners, StepLengths(primal, dual))
 
-    def _advance(self, move: PrimalDualMove) -> None:
+    def _step(self, loss: RowLoss, least: float) -> float:
+        """Move, and return the step's length; or stay and return 0, if it would be under `least`."""
+        try:
+            move = self._predict_and_correct(loss)
+        except np.linalg.LinAlgError:  # it is as near as the digits allow, and the gap will say how near
+            return 0.0
+        if not min(move.lengths) > least:
+            return 0.0
         self.of_rows.advance(move.of_rows, move.lengths)
         self.of_corners.advance(move.of_corners, move.lengths)
         self.r += move.residuals * move.lengths.primal
@@ -191,6 +193,7 @@ class InteriorPoint:
         if self.state.exact and self.state.fit_bias:  # the bias takes up the weights' rounding, which offsets magnify
             lost = float(np.sum(self.rows.shares * (self.r - self.rows.residuals(self.point))))
             self.point = Line.of(self.point.weights, self.point.bias + lost)
+        return min(move.lengths)
 
     def _move_to_corners(self, loss: RowLoss, value: float) -> None:
         """Put weights exactly on the corners that the barrier keeps them just off, unless that costs too much."""
