@@ -117,7 +117,9 @@ def test_a_formula_is_explored_in_the_tables_own_columns(rng, formula):
     explorer = Explorer(table, formula=formula, standardize=True)
     assert explorer.controls["x"].value == round(table["x"].mean())
     explorer.set("x", 12)
-    for fit_bias in (False, True):
+    if "poly" in formula:
+        assert "needs an intercept" in explorer.set("bias", False)
+    for fit_bias in (True,) if "poly" in formula else (False, True):
         model = gw.train(table, formula=formula, standardize=True, fit_bias=fit_bias)
         assert f"Predicted y: {model.predict({'x': 12, 'kind': 'p'}):.6g}<" in explorer.set("bias", fit_bias)
 

@@ -11,7 +11,7 @@ from .._plain.terms import Adam, Momentum, Optimizer
 from ..plot._panels import Panel, arrange
 from ..plot._style import name
 from .dial import Dial
-from .experiment import ExampleColumn, Experiment, Settings
+from .experiment import ExampleColumn, Experiment, Settings, Verdict
 
 MOST_BOXES = 24  # for values to predict from; further columns stay at their typical values
 MOST_CHOICES = 200  # in a list of levels. A larger category gets a box to type in.
@@ -76,16 +76,22 @@ class View:
         try:
             for dial in self.dials:
                 dial.complaint.value = ""
-            settings = self.settings()
-            safe = self.experiment.safe_rate(settings)
-            self.rate.reach(safe / 10, safe * 10)
-            if settings.lr is None:
-                self.rate.set(safe)
-            outcome = self.experiment.run(settings, {column: box.value for column, box in self.boxes.items()})
+            outcome = self._run(self.settings())
             self.verdict.value = f"<b>{_html(outcome.headline)}</b><br>" + "<br>".join(map(_html, outcome.details))
             self._draw(outcome.panels)
         finally:
             self._updating = False
+
+    def _run(self, settings: Settings) -> Verdict:
+        """The outcome of these settings, after moving the rate's slider to suit them."""
+        try:
+            safe = self.experiment.safe_rate(settings)
+        except ValueError as error:  # such as a formula that needs the bias
+            return Verdict("Not run", [str(error)], [])
+        self.rate.reach(safe / 10, safe * 10)
+        if settings.lr is None:
+            self.rate.set(safe)
+        return self.experiment.run(settings, {column: box.value for column, box in self.boxes.items()})
 
     def _rate_moved(self, _: object) -> None:
         if self._updating:
