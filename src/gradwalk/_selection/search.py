@@ -15,6 +15,7 @@ from .._runtime.progress import Progress
 from .._solvers.paths.method import CROWDED, PathMethod
 from .._solvers.paths.path import PATH_TOLERANCE, PenaltyPath
 from .._solvers.paths.problem import Problem, Searched
+from .._solvers.select import WIDEST
 from .grid import EXTENSION, LENGTH, Grid
 from .splits import HeldOutScores, Split
 
@@ -23,8 +24,8 @@ PAST_THE_BEST = 10  # penalties, after which a crowded path may end early
 LEAST_GAIN = 1e-10  # relative, over an extension: with less, the penalty no longer matters
 WIDE_GAIN = 1e-3  # the same for a lasso on few rows, which nears an exact fit that is ever harder to solve
 EXACT_FIT = 1e-13  # a held-out loss this small beside the first ends a path: rounding would choose among the rest
-# A path goes on while its penalty costs the training rows this share of the best held-out loss. With no more rows than
-# features, that cost is the whole training loss.
+# A path goes on while its penalty costs the training rows this share of the best held-out loss. The second is for no
+# more rows than features, where the training loss falls to zero by fitting noise.
 LEAST_COST, WIDE_COST = 0.01, 0.1
 UNPENALISED_STEPS = 300  # for the fit that measures it, which needs few digits
 
@@ -114,7 +115,7 @@ class Search:
         share = WIDE_COST if whole.is_wide else LEAST_COST
         if crowded:  # each step is slow, so it ends once fitting noise would explain the cost
             share = whole.source.columns / whole.moments.counted
-        return bool(run.cost_of_penalty() > share * loss.min())
+        return run.penalty_costs_over(share * float(loss.min()))
 
     def _wants_stronger(self, trials: Trials) -> bool:
         loss = self.pooled(trials)
@@ -157,11 +158,12 @@ class _Run:
         loss, squared_error = np.stack(scores, axis=1)
         return Trials(penalties["l1"], penalties["l2"], loss, squared_error, np.asarray(nonzero))
 
-    def cost_of_penalty(self) -> float:
-        """How much lower the objective on all the rows could go from the last line, without the searched penalty."""
+    def penalty_costs_over(self, cost: float) -> bool:
+        """Whether the objective on all the rows could fall so far from the last line, without the searched penalty."""
         reached = self._path(len(self.search.splits)).point
         assert reached
-        return self._scored.value_at(reached) - self._least_value
+        value = self._scored.value_at(reached)
+        return value > cost and value - self._least_value > cost  # the first test spares a fit
 
     @cached_property
     def _scored(self) -> Problem:
@@ -169,7 +171,8 @@ class _Run:
 
     @cached_property
     def _least_value(self) -> float:
-        if self.whole.is_wide and not self.whole.penalty:
+        """The objective's minimum without the searched penalty. Very wide rows are taken to be fitted exactly."""
+        if self.whole.is_wide and self.whole.source.columns > WIDEST and not self.whole.penalty:
             return 0.0
         return self._scored.solve(None, PATH_TOLERANCE, UNPENALISED_STEPS).value
 
