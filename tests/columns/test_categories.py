@@ -13,7 +13,7 @@ from prepared import prepare
 
 import gradwalk as gw
 from gradwalk._columns import batch, sketch
-from gradwalk._columns.new_rows import encode
+from gradwalk._columns.new_rows import new_blocks
 from gradwalk._columns.roles import says_id
 from gradwalk._columns.texts import TextIndex
 from gradwalk._io import csv
@@ -184,7 +184,7 @@ def test_a_level_with_no_weight_is_unseen(make):
     assert (model.features, model.rows) == (("group=c",), 6)
     with pytest.warns(gw.DataWarning, match="unseen"):
         assert np.isnan(model.predict({"group": "a"}))
-    assert_array_equal(next(encode(model.recipe, {"group": ["b"], "w": [7]})).s, [7])
+    assert_array_equal(next(new_blocks(model.recipe, {"group": ["b"], "w": [7]})).s, [7])
 
 
 @pytest.mark.filterwarnings("ignore::gradwalk.DataWarning")

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from prepared import dense, prepare
 
 from gradwalk import read
-from gradwalk._columns.new_rows import encode
+from gradwalk._columns.new_rows import new_blocks
 from gradwalk._columns.recipe import Recipe
 from gradwalk._columns.recipe_file import decode_recipe, encode_recipe
 
@@ -30,7 +30,7 @@ def encoded(tmp_path):
         if isinstance(table, str):
             (tmp_path / "new.csv").write_text(table, "utf-8")
             table = tmp_path / "new.csv"
-        (only,) = encode(recipe, table, **options)
+        (only,) = new_blocks(recipe, table, **options)
         return replace(only, X=dense(only.X) * only.usable[:, None])
 
     return encoded
@@ -139,7 +139,7 @@ def test_refusal(recipe, encoded, table, options, message):
 
 def test_a_long_file_streams_in_order(tmp_path):
     (tmp_path / "long.csv").write_text("".join(f"{i}\n" for i in range(1_000_000)))
-    parts = list(encode(Recipe.plain(["x1"], "y"), tmp_path / "long.csv"))
+    parts = list(new_blocks(Recipe.plain(["x1"], "y"), tmp_path / "long.csv"))
     assert len(parts) > 1
     assert_array_equal(np.concatenate([part.X for part in parts]).ravel(), np.arange(1_000_000))
 

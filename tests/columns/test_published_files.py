@@ -5,7 +5,7 @@ import pytest
 from prepared import dense, gather, prepare
 
 from gradwalk import read
-from gradwalk._columns.new_rows import encode
+from gradwalk._columns.new_rows import new_blocks
 
 pytestmark = pytest.mark.filterwarnings("ignore::gradwalk.DataWarning")
 
@@ -37,7 +37,7 @@ def test_known_model(datasets, name, options, rows, dropped, weights, rmse):
     assert from_frame.recipe == training.recipe
     np.testing.assert_array_equal(gather(from_frame)[0], X)
 
-    encoded = list(encode(training.recipe, path))
+    encoded = list(new_blocks(training.recipe, path))
     assert sum(len(each.usable) for each in encoded) == rows + dropped
     np.testing.assert_array_equal(np.concatenate([dense(e.X)[e.usable & ~np.isnan(e.y)] for e in encoded]), X)
 

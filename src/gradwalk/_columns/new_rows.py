@@ -23,7 +23,7 @@ from .functions import TRANSFORMS
 from .recipe import Input, Recipe
 
 
-def encode(
+def new_blocks(
     recipe: Recipe,
     table: Any,
     *,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,7 +65,12 @@ def of_any(fit: FitRecord, X: Any) -> Any:
         if (features := features_in_place(fit.recipe, X)) is not None:
             with suppress(ValueError):
                 return _of_array(fit, features)
-    return fit.new_rows(X).per_row(lambda rows: [joined([each.values for each in in_blocks(fit, rows)])], 1)[0]
+    (predictions,) = fit.new_rows(X).per_row(partial(_of_rows, fit), 1)
+    return predictions
+
+
+def _of_rows(fit: FitRecord, rows: NewRows) -> list[Floats]:
+    return [joined([predicted.values for predicted in in_blocks(fit, rows)])]
 
 
 def of_example(fit: FitRecord, example: dict[str, Any], complaint: str = "there is") -> Predicted:
@@ -105,14 +111,16 @@ def in_blocks(fit: FitRecord, rows: NewRows, level: float | None = None) -> Iter
 def _margin(fit: FitRecord, block: NewBlock, level: float, weights_given: bool) -> Floats:
     """Half the width of each interval: t·√(σ²/s + the line's own variance at the row + that of imputed terms)."""
     covariance = fit.least_squares_covariance("intervals")
-    s = block.s if weights_given or fit.interval_rules > 1 else None
-    if s is None and covariance.weighted and fit.interval_rules > 2:
+    reads_weights = fit.interval_rules > 1  # version 1 ignored the column of weights
+    is_current = fit.interval_rules > 2  # earlier versions assumed a weight of 1, and took imputed values as known
+    s = block.s if weights_given or reads_weights else None
+    if s is None and covariance.weighted and is_current:
         column = fit.table_recipe and fit.table_recipe.weight
         ways = f"the column {column!r}, or {option('sample_weight')}" if column else option("sample_weight")
         raise ValueError(f"the fit had sample weights, so an interval needs each new row's weight: give {ways}")
     with np.errstate(divide="ignore", invalid="ignore"):  # a weight of zero allows anything
         variance = covariance.residual_variance / (1.0 if s is None else s) + covariance.prediction_variance(block.X)
-    if block.imputed and fit.interval_rules > 2:
+    if block.imputed and is_current:
         variance += _imputation_variance(fit, block)
     return critical_t(level, covariance.residual_df) * np.sqrt(variance)
 

@@ -133,14 +133,14 @@ class NewRows:
         return NewBlock(rows, np.ones(rows.shape[0], bool))
 
     def _of_table(self) -> Iterator[NewBlock]:
-        from .._columns.new_rows import encode
+        from .._columns.new_rows import new_blocks
         from .._columns.recipe import Recipe
 
         recipe = self.recipe or Recipe.plain(unnamed_features(self.features), "y")
         target = recipe.target if self.y is None else self.y if self._is_column(self.y) else None
         weight = self.sample_weight if self._is_column(self.sample_weight) else None
         features_only = self.y is Targets.UNREAD
-        return encode(recipe, self.X, y=target, sample_weight=weight, keep=self.keep, features_only=features_only)
+        return new_blocks(recipe, self.X, y=target, sample_weight=weight, keep=self.keep, features_only=features_only)
 
     def _with_columns(self, blocks: Iterator[NewBlock], beside: Mapping[str, Any]) -> Iterator[NewBlock]:
         """The blocks, each with its share of the numbers that were given beside X."""
