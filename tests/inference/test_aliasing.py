@@ -69,3 +69,11 @@ def test_a_penalty_decides_every_estimate(rng):
     X = np.column_stack([x, x, np.ones(30), rng.normal(size=30)])
     assert gw.fit(X, x + X[:, 3] ** 2).coefficients().estimate.isna().tolist() == [True] * 4 + [False]
     assert gw.fit(X, x, l2=0.1).coefficients().estimate.notna().all()
+
+
+@pytest.mark.parametrize("features", [30, 2100, 5000])
+def test_more_features_than_rows_leave_every_estimate_blank(features, rng):
+    X, y = rng.normal(size=(12, features)), rng.normal(size=12)
+    model = gw.fit(X, y)
+    assert model.coefficients().estimate.isna().all()
+    assert_allclose(model.predict(X), y, atol=1e-6)

@@ -74,6 +74,8 @@ class Aliasing:
             return None
         places, vectors = [np.empty(0, np.intp)], [null.vectors[:, :0]]
         for candidates, absorbers in _precedence(design, categories):
+            if np.linalg.norm(null.vectors[candidates]) < NULL_ROUNDING:
+                continue
             moves, mixtures = null.restricted(~absorbers)
             alone = candidates[~absorbers] & ((moves * moves).sum(axis=1) > 1 - NULL_ROUNDING)
             places.append(np.flatnonzero(~absorbers)[alone])

@@ -58,6 +58,8 @@ class Estimates:
         arbitrary[1:][[*self.constant, *self.dependent]] = not self.penalised
         if self.span:
             arbitrary |= self.span.undecided([term.features for term in categories(self.recipe)], absorbing=absorbing)
+        if self.dependent and not self.covariance and not (self.span and self.span.precision.any()):
+            arbitrary[0] = arbitrary[1:].all()  # a wide fit, whose null space is not known
         return arbitrary
 
     @cached_property

@@ -53,8 +53,10 @@ def infer(data: Data, solution: Solution, mean_square: float, kind: ErrorKind | 
         cause = f"there are no more rows ({rows:,}) than coefficients, so the line passes through them all"
         advice = f"Add rows, use fewer columns, or give {option('l1')} or {option('l2')}"
         warn(f"{cause} and its R² means nothing. {advice}", DataWarning)
+    if not design and residual_df < 0:  # a wide fit does not find out which features are dependent
+        dependent = tuple(np.setdiff1d(np.arange(len(line.weights)), solution.constant).tolist())
     aliasing = None
-    if design and dependent and (residual_df > 0 or categories(recipe)):
+    if design and dependent and (residual_df > 0 or design.absorbed):
         aliasing = Aliasing.of(solution, design, categories(recipe))
     if aliasing:
         dependent, absorbed = tuple(aliasing.dependent.tolist()), tuple(aliasing.absorbed.tolist())
