@@ -33,6 +33,7 @@ AROUND = {
         '\nFootnotes:\n1,"Rounded,\nto the nearest"\n2,Revised\n\nCite us, if, you, can\n',
     ),
     "adverts": ("Report\nAll time\na,b,c\n", ADVERTS, "Total: Shown,178,43.0\nTotal: Account,900, --\n"),
+    "kinds of totals": ("a,b,c\n", ADVERTS, "Total - all,178,43.0\nTotal - search,0,0\n"),
     "totals above": ("a,b,c\nTotal,178,43.0\n", ADVERTS, ""),
     "totals and a rate": ("a,b,c\n", ADVERTS, "Total,178,7.2\n\nSource: us,,\n"),
     "totals among dates": ("a,b,c\n", DAYS, "Grand Total,96,1459\n"),
@@ -73,7 +74,7 @@ def test_a_level_called_total_is_data(save_as):
     assert len(gw.read(save_as("sex,b,c\n" + "Men,1,2\nWomen,2,4\nTotal,3,6\n" * 2 + "Source: us\n"))) == 6
 
 
-@pytest.mark.parametrize("row", ["Gg,oops,3", "Gg,unknown,unknown", "Aa,few,many", "Total,15,30", "All,21,44"])
+@pytest.mark.parametrize("row", ["Gg,oops,3", "Gg,unknown,unknown", "Aa,few,many", "Total,15,30", "All,21,44", ",,44"])
 def test_a_row_in_doubt_is_refused_with_its_line(save_as, row):
     with pytest.raises(ValueError, match=r"(line|row) 8"):
         gw.fit(save_as(f"a,b,c\n{PLACES}{row}\n"), "c", features="b", impute=True)

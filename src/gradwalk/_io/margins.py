@@ -93,7 +93,7 @@ class Margin:
     def _is_no_data(self, row: TextRow, apart: bool, beyond_note: bool) -> bool:
         numbers = self._numbers(row)
         if numbers and (label := self._label(row)) is not None:
-            return self._is_total(row, label)
+            return beyond_note or self._is_total(row, label)
         among_numbers = [cell for i, cell in enumerate(row.cells) if cell and i in self._numeric and i not in numbers]
         words = [cell for cell in among_numbers if not self._may_be_missing(cell)]
         filled = [cell for cell in row.cells if cell]

@@ -61,13 +61,14 @@ def _amounts(chunk: Chunk, width: int) -> dict[int, Floats]:
 
 
 def _refuse_sums(chunk: Chunk, row: int, totals: Sums, width: int) -> None:
-    """Refuse a row that is half of two columns' sums. Whole numbers must stand out too, or it could be chance."""
-    matches = 0
-    for i, values in _amounts(chunk, width).items():
+    """Refuse a row that is half of two columns' sums, or whose one number is. Whole numbers must also stand out."""
+    matches, columns = 0, _amounts(chunk, width)
+    for i, values in columns.items():
         value, (total, terms) = float(values[row]), totals[i]
         if value and terms > FEWEST_TERMS and isfinite(total) and isclose(value, total / 2):
             matches += not (value.is_integer() and (np.abs(np.delete(values, row)) >= abs(value)).any())
-    if matches > 1:
+    filled = sum(not np.isnan(values[row]) for values in columns.values())
+    if matches > 1 or matches == filled == 1 < len(columns):
         raise ValueError(
             f"{chunk.places.row(row)} holds the totals of the other rows, and is not data; delete that row"
         )
