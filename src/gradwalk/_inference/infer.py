@@ -47,12 +47,7 @@ def infer(data: Data, solution: Solution, mean_square: float, kind: ErrorKind | 
         return Inference(line, dependent, why_no_errors="only fit gives them")
 
     design = Design.of(solution.moments, whitening, solution.fit_bias) if whitening else None
-    rows, varying = int(solution.moments.counted), len(line.weights) - len(solution.constant)
-    residual_df = rows - (design.parameters if design else varying + solution.fit_bias)
-    if recipe and residual_df <= 0:
-        cause = f"there are no more rows ({rows:,}) than coefficients, so the line passes through them all"
-        advice = f"Add rows, use fewer columns, or give {option('l1')} or {option('l2')}"
-        warn(f"{cause} and its R² means nothing. {advice}", DataWarning)
+    residual_df = _residual_df(solution, design, warns=recipe is not None)
     if not design and residual_df < 0:  # a wide fit does not find out which features are dependent
         dependent = tuple(np.setdiff1d(np.arange(len(line.weights)), solution.constant).tolist())
     aliasing = None
@@ -60,8 +55,7 @@ def infer(data: Data, solution: Solution, mean_square: float, kind: ErrorKind | 
         aliasing = Aliasing.of(solution, design, categories(recipe))
     if aliasing:
         dependent, absorbed = tuple(aliasing.dependent.tolist()), tuple(aliasing.absorbed.tolist())
-        weights = aliasing.given_way(line.weights)
-        line = Line.of(weights, line.bias + solution.fit_bias * solution.moments.x.mean @ (line.weights - weights))
+        line = _given_way(solution, aliasing)
 
     covariance, why_not = None, _why_no_errors(solution, design, residual_df, kind)
     if design and not why_not:
@@ -74,6 +68,24 @@ def infer(data: Data, solution: Solution, mean_square: float, kind: ErrorKind | 
             covariance = replace(covariance, added_by_levels=_added_by_levels(solution, design, mean_square))
     inflation = Inflation.of(design, solution.moments) if design else None
     return Inference(line, dependent, absorbed, covariance, why_not, Span.of(solution, aliasing), inflation)
+
+
+def _residual_df(solution: Solution, design: Design | None, *, warns: bool) -> int:
+    """The rows of positive weight, less the parameters. With no design, each varying feature counts as one."""
+    rows, varying = int(solution.moments.counted), len(solution.point.weights) - len(solution.constant)
+    residual_df = rows - (design.parameters if design else varying + solution.fit_bias)
+    if warns and residual_df <= 0:
+        cause = f"there are no more rows ({rows:,}) than coefficients, so the line passes through them all"
+        advice = f"Add rows, use fewer columns, or give {option('l1')} or {option('l2')}"
+        warn(f"{cause} and its R² means nothing. {advice}", DataWarning)
+    return residual_df
+
+
+def _given_way(solution: Solution, aliasing: Aliasing) -> Line:
+    """The line with the same predictions, and no weight on absorbed features."""
+    line, centre = solution.point, solution.moments.x.mean * solution.fit_bias
+    weights = aliasing.given_way(line.weights)
+    return Line.of(weights, line.bias + centre @ (line.weights - weights))
 
 
 def _why_no_errors(solution: Solution, design: Design | None, residual_df: int, kind: ErrorKind) -> str | None:

@@ -51,7 +51,7 @@ def _intercept(fit: ScoredFit) -> Indices:
 def in_rows(fit: ScoredFit, meat: Meat) -> Mask:
     """The coefficients that change with the target of some row whose leverage is 1."""
     design, lone = fit.design, in_levels(fit, fit.singletons.levels)
-    if design.has_intercepts and _nullity(fit, meat) <= fit.singletons.rows:
+    if design.has_intercepts and _nullity(fit, meat) <= fit.singletons.rows:  # each of those accounts for one
         return lone
     whitening = fit.solution.whitening
     if whitening and whitening.absorbed and not design.has_intercepts:  # leverage takes one large category at most

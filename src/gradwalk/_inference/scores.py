@@ -99,6 +99,7 @@ def scored(data: Data, solution: Solution, design: Design, rms: float) -> Scored
 
 
 def _within(delta: float, r: Floats) -> Floats:
+    """The curvature of Huber's loss at each residual."""
     return np.where(np.abs(r) <= delta, 1, LEAST_CURVATURE)
 
 
