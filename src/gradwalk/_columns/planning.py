@@ -22,7 +22,7 @@ from .recipe import Input, Recipe
 from .refusals import MOST_REPORTED, refuse
 from .roles import Roles
 from .row_counts import RowCounts, count_rows
-from .terms import code_terms
+from .terms import check_without_bias, code_terms
 
 Result = TypeVar("Result")
 
@@ -79,6 +79,8 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
     )
     if not (recipe.products and recipe.width):
         raise ValueError("no feature is left: each has a column that is left out, or a category of only one level")
+    if roles.bases and not fit_bias:
+        check_without_bias(recipe.terms)
     for wider in (Coding(fit_bias=False), Coding(penalised=True)):
         if recipe.width < coding.features:
             recipe = replace(recipe, products=code_terms(roles, inputs, row_counts, wider.fit_bias, wider.penalised))

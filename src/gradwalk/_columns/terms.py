@@ -7,7 +7,7 @@ from .._io.names import show
 from .formula import Call
 from .functions import BASES, Polynomial, applied
 from .levels import MAX_LEVELS
-from .recipe import Factor, Input
+from .recipe import Factor, Input, Term
 from .roles import Roles
 from .row_counts import RowCounts
 
@@ -25,17 +25,17 @@ def code_terms(
         products = [(Factor(each),) for each in inputs]
     if any(each.levels for each in inputs):
         products = _with_baselines(products, fit_bias, penalised)
-    if not (fit_bias or any(all(factor.input.levels for factor in factors) for factors in products)):
-        _refuse_polynomials(products)
     indicators = [
         (Factor(each, indicator=True),) for each in inputs if each.fill is not None and row_counts.filled[each.name]
     ]
     return (*products, *indicators)
 
 
-def _refuse_polynomials(products: Sequence[tuple[Factor, ...]]) -> None:
-    """Orthogonal polynomials are centred, so with no intercept they would miss the origin."""
-    for factor in (factor for factors in products for factor in factors):
+def check_without_bias(terms: Sequence[Term]) -> None:
+    """Refuse polynomials unless a category stands in for the bias. They are centred, so would miss the origin."""
+    if any(term.is_categorical for term in terms):
+        return
+    for factor in (factor for term in terms for factor in term.factors):
         if isinstance(factor.basis, Polynomial):
             raise ValueError(
                 f"{factor.name} needs an intercept, as its polynomials are centred and would miss the origin;"

@@ -69,7 +69,7 @@ _UNIT_BEFORE = rf"[{CURRENCIES}%₩₽₺]|[A-Z]{{1,2}}\$|{_CODES}|Rs\.?|kr\.?"
 # Only these make a unit of two words. Most pairs of words after a number are addresses.
 _FIRST_WORD, _LAST_WORD = r"(?:(?:sq|cu|fl)\.? ?|(?:square|cubic|deg|degrees|per) )?", r"(?: old| per [a-z]+)?"
 _UNIT_NAME = rf"(?i:{_FIRST_WORD})°?[^\W\d]{{1,10}}(?:/\w{{1,5}}|[23.])?{_LAST_WORD}"
-# With no space before it, a letter is more often part of a label, like 12A or 3rd, than a unit.
+# With no space before it, a letter is more often part of a code, like 12A or 3rd, than a unit.
 _UNIT_AFTER = rf' ?[{CURRENCIES}%₩₽₺°‰"]| {_UNIT_NAME}|(?!(?i:st|nd|rd|th)\b)(?=\D\D|[ghklmsKLMVW]){_UNIT_NAME}'
 _BEFORE = re.compile(rf"([-+(]?) ?({_UNIT_BEFORE})? ?([-+(]?)")
 _AFTER = re.compile(rf"(\)?)({_UNIT_AFTER})? ?([-)]?)")
