@@ -13,7 +13,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from .._plain.spelling import option
+from .._plain.spelling import in_shell, option
 from .._runtime.cached import cached_property
 from .._runtime.codec import UNSAVED, Sizes
 from .._runtime.numbers import Floats
@@ -147,5 +147,6 @@ def as_loss(given: Loss, *, in_fit: bool = False) -> RowLoss:
             return HALF_SQUARED
         case str("huber") if in_fit:
             return HuberLoss()
-    known = '"squared", "half_squared", Huber(delta), Quantile(q) or, in fit alone, "huber"'
+    tunable = "huber:DELTA, quantile:Q" if in_shell() else "Huber(delta), Quantile(q)"
+    known = f'"squared", "half_squared", {tunable} or, in fit alone, "huber"'
     raise ValueError(f"{option('loss')} must be {known}; not {given!r}")
