@@ -42,8 +42,8 @@ def open_stream(data: Any) -> Iterator[Table]:
         if is_reader and batch is None:
             raise ValueError(_SPENT)
 
-    source = data.to_reader() if hasattr(type(data), "to_reader") else data
-    with source if isinstance(source, pa.RecordBatchReader) else pa.RecordBatchReader.from_stream(source) as reader:
+    stream = data.to_reader() if hasattr(type(data), "to_reader") else data
+    with pa.RecordBatchReader.from_stream(stream) as reader:
         yield stream_table(reader.schema, batches, first_row=0)
 
 
