@@ -80,10 +80,10 @@ class _ScoreSums(Question[Floats]):
 
     def answer(self, block: Block) -> Floats:
         weights, bias, features = self.lines
-        rows = np.flatnonzero(self.side.rows(block))
-        held_out = (block if features is None else block.of_features(features)).take(rows)
+        held_out = block.take(np.flatnonzero(self.side.rows(block)))
+        held_out = held_out if features is None else held_out.of_features(features)
         residuals = held_out.X @ weights.T + bias - held_out.y[:, None]
-        s = np.ones(len(rows)) if held_out.s is None else held_out.s
+        s = np.ones(len(residuals)) if held_out.s is None else held_out.s
         return np.array([s @ self.loss.value(residuals), s @ residuals**2])
 
     def merge(self, left: Floats, right: Floats) -> Floats:
