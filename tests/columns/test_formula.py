@@ -15,7 +15,7 @@ from prepared import gather, prepare
 from scipy.interpolate import CubicSpline
 
 import gradwalk as gw
-from gradwalk._columns import design, functions
+from gradwalk._columns import functions
 from gradwalk._io import csv
 
 
@@ -34,10 +34,8 @@ FORMULAS = [
 ]
 
 
-@pytest.mark.parametrize("most_expanded", [256, 1])
 @pytest.mark.parametrize("terms", FORMULAS)
-def test_the_model_that_statsmodels_fits(terms, most_expanded, monkeypatch):
-    monkeypatch.setattr(design, "MOST_EXPANDED", most_expanded)
+def test_the_model_that_statsmodels_fits(terms):
     model = gw.fit(FRAME, formula=f"y ~ {terms}")
     peer = smf.ols(f"y ~ {terms}".replace("log", "np.log").replace("sqrt", "np.sqrt"), FRAME).fit()
     assert_allclose(model.predict(FRAME), peer.fittedvalues, rtol=1e-8)

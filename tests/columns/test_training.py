@@ -17,7 +17,7 @@ from prepared import gather, prepare
 from gradwalk import DataWarning, fit
 from gradwalk._columns import design, levels, sketch, spill
 from gradwalk._io import csv
-from gradwalk._rows.categorical import CategoricalMatrix
+from gradwalk._rows.term_matrix import TermMatrix
 from gradwalk._sources.data import open_data
 
 SHOPS = {
@@ -212,7 +212,7 @@ def test_an_unnamed_series_is_one_feature(series):
 def test_levels_stay_codes():
     codes = np.arange(400) % 100
     training = prepare({"a": codes - 5.0, "k": codes, "b": codes * 2, "y": codes}, categorical="k")
-    assert isinstance(training.parts[0].examples().X, CategoricalMatrix)
+    assert isinstance(training.parts[0].examples().X, TermMatrix)
     assert_array_equal(gather(training)[0], np.column_stack([codes - 5, np.eye(100)[codes, 1:], codes * 2]))
 
 

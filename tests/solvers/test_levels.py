@@ -8,7 +8,8 @@ from scipy import optimize, sparse
 import gradwalk as gw
 from gradwalk._objective.objective import LEAST_SQUARES
 from gradwalk._rows.blocks import Block
-from gradwalk._rows.categorical import CategoricalMatrix, Category
+from gradwalk._rows.coded import CodedTerm
+from gradwalk._rows.term_matrix import TermMatrix
 from gradwalk._solvers import select
 from gradwalk._solvers.levels import crossed
 from gradwalk._solvers.minimise import minimise
@@ -24,8 +25,8 @@ def further(request, monkeypatch):
 
 
 def coded(numbers, codes, baseline=True):
-    categories = [Category(each - baseline, each.max() + 1 - baseline) for each in codes]
-    return CategoricalMatrix([numbers[0], *categories, *numbers[1:]], len(codes[0]))
+    categories = [CodedTerm(each - baseline, each.max() + 1 - baseline) for each in codes]
+    return TermMatrix([numbers[0], *categories, *numbers[1:]], len(codes[0]))
 
 
 def generated(levels, n=1500, baseline=True, seed=0):
@@ -151,7 +152,7 @@ def test_year_and_its_square_do_not_warn():
 @pytest.mark.parametrize("loss", ["squared", gw.Huber(1.0), gw.Quantile(0.5)], ids=str)
 def test_a_category_alone_and_an_exact_fit(loss):
     codes = np.arange(900) % 300
-    X = CategoricalMatrix([Category(codes, 300)], 900)  # with no baseline, so the bias is redundant
+    X = TermMatrix([CodedTerm(codes, 300)], 900)  # with no baseline, so the bias is redundant
     assert_allclose(gw.fit(X, np.sqrt(codes), loss=loss).predict(X), np.sqrt(codes), atol=1e-8)
 
 

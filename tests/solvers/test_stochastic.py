@@ -15,8 +15,9 @@ from gradwalk._descent import trainers
 from gradwalk._kernels import native
 from gradwalk._plain import shuffling
 from gradwalk._rows.blocks import Block
-from gradwalk._rows.categorical import CategoricalMatrix, Category
+from gradwalk._rows.coded import CodedTerm
 from gradwalk._rows.moments import moments
+from gradwalk._rows.term_matrix import TermMatrix
 from gradwalk._sources.memory import InMemory
 
 OPTIMIZERS = [None, gw.Momentum(0.8), gw.Momentum(0.7, nesterov=True), gw.Adam(), gw.Adam(0.5, 0.9, 1e-3)]
@@ -365,8 +366,8 @@ def test_a_short_run_knows_the_minimum(options, rng):
 def test_category_codes_give_what_their_dummy_columns_do(batch_size, standardize, options, rng):
     numbers, y = noisy(rng, 700, 2)
     years = numbers[:, 1] + 2000 * standardize
-    shops, days = (Category(rng.integers(-1, width, 700), width) for width in (90, 3))
-    X = CategoricalMatrix([shops, numbers[:, 0], days, years], 700)
+    shops, days = (CodedTerm(rng.integers(-1, width, 700), width) for width in (90, 3))
+    X = TermMatrix([shops, numbers[:, 0], days, years], 700)
     options = options | {"batch_size": batch_size, "epochs": 2, "standardize": standardize}
     model, expected = gw.train(X, y, **options), gw.train(X.toarray(), y, **options)
     assert model.lr == expected.lr

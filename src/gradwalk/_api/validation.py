@@ -5,7 +5,6 @@ from typing import Any
 
 from .._plain.spelling import option
 from .._rows.blocks import Block
-from .._rows.categorical import AVERAGE, CategoricalMatrix
 from .._rows.source import Source
 from .._sources.data import Data, is_dask, is_table, open_data
 from .._sources.memory import InMemory
@@ -41,7 +40,4 @@ def _other_rows(data: Data, X: Any, y: Any) -> Source:
     rows = Block.joined([block.training_block() for block in NewRows(X, data.source.columns, recipe, y)])
     if not rows.X.shape[0]:
         raise ValueError("none is complete")
-    if isinstance(rows.X, CategoricalMatrix) and any((each.codes == AVERAGE).any() for each in rows.X.coded.values()):
-        # A new level gets its category's average effect, for which the kernels have no code.
-        rows = Block.of(rows.X.tocsr(), rows.y, rows.s)
     return InMemory(rows)

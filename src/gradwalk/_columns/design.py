@@ -1,19 +1,22 @@
 """The design matrix: a recipe's features, for some rows of some encoded batches."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import cache, partial, reduce
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._rows.categorical import AVERAGE, BASELINE, CategoricalMatrix, Category
+from .._rows.coded import BASELINE, Basis, CodedTerm
+from .._rows.term_matrix import TermColumns, TermMatrix
+from .._runtime.numbers import Floats, Indices
 from .batch import PART_CELLS
 from .encoder import Encoding, transformed_rows
 from .recipe import Factor, Recipe, Term
 
-MOST_EXPANDED = 256  # features of an interaction with a number: more are mostly zeros, and make the matrix sparse
 ROWS_A_FEATURE = 8  # in a part: an answer about it grows with the features, and should take less time than its rows
+ROWS_OF_TERMS = 1 << 15  # in a part, at least: with fewer, the Python around each term takes longer than its rows
 LARGEST_PART = 1 << 23  # cells, whatever the features ask for
 
 
@@ -26,26 +29,21 @@ class ChosenRows(NamedTuple):
 
 def part_rows(recipe: Recipe) -> int:
     """How many rows to make a matrix of at once."""
-    columns = recipe.width if recipe.plain_names else sum(map(_columns_stored, recipe.terms))
-    return max(PART_CELLS // columns, min(ROWS_A_FEATURE * recipe.width, LARGEST_PART // columns), 256)
+    columns = recipe.width if recipe.plain_names else sum(map(_values_in_a_row, recipe.terms))
+    wanted = max(ROWS_A_FEATURE * recipe.width, 0 if recipe.plain_names else ROWS_OF_TERMS)
+    return max(PART_CELLS // columns, min(wanted, LARGEST_PART // columns), 256)
 
 
-def _columns_stored(term: Term) -> int:
-    return 1 if term.is_categorical or len(term.features) > MOST_EXPANDED else len(term.features)
+def _values_in_a_row(term: Term) -> int:
+    return prod(factor.basis.values_in_a_row if factor.basis else 1 for factor in term.factors)
 
 
 def coded_ranges(recipe: Recipe) -> tuple[range, ...]:
-    """The runs of features that a training matrix keeps as codes."""
-    if recipe.plain_names or any(_is_sparse(term) for term in recipe.terms):
-        return ()
-    return tuple(term.features for term in recipe.terms if term.features and term.is_categorical)
-
-
-def _is_sparse(term: Term) -> bool:
+    """The features of each category, or product of categories, in a training matrix."""
     return (
-        any(factor.input.levels for factor in term.factors)
-        and not term.is_categorical
-        and len(term.features) > MOST_EXPANDED
+        ()
+        if recipe.plain_names
+        else tuple(term.features for term in recipe.terms if term.features and term.is_categorical)
     )
 
 
@@ -63,34 +61,27 @@ def _slots(recipe: Recipe, encoding: Encoding) -> list[int] | None:
     return slots if slots and None not in slots else None
 
 
-def build(recipe: Recipe, pieces: Sequence[ChosenRows], zero_for_missing: bool = False) -> Any:
-    """A dense matrix if every feature is a number, and otherwise one that keeps the categories as codes."""
+def build(recipe: Recipe, pieces: Sequence[ChosenRows], predicting: bool = False) -> NDArray[Any] | TermMatrix:
+    """The features of these rows: the table's own array if each is a column as it is, and otherwise their terms.
+
+    In predicting, a missing number becomes zero, and a level that training did not see may get the average effect.
+    """
+    zeroed = predicting and any(rows.encoding.missing for rows in pieces)
     if recipe.plain_names:
         matrix = joined([_plain(recipe, rows) for rows in pieces])
-        return _zeroed(matrix) if zero_for_missing else matrix
+        return np.where(np.isnan(matrix), 0, matrix) if zeroed else np.asarray(matrix)
     matrices = []
     for rows in pieces:
-        columns = [column for term in recipe.terms if term.features for column in _term(term, rows)]
-        matrices.append(_matrix(list(map(_zeroed, columns)) if zero_for_missing else columns))
-    if len(matrices) == 1 or isinstance(matrices[0], np.ndarray):
-        return joined(matrices)
-    if isinstance(matrices[0], CategoricalMatrix):
-        return CategoricalMatrix.stack(matrices)
-    from scipy import sparse
-
-    return sparse.vstack(matrices, format="csr")
+        factor_of = cache(partial(_factor, rows, predicting, zeroed))  # a factor may be in many terms
+        columns = [
+            column for term in recipe.terms if term.features for column in _product([*map(factor_of, term.factors)])
+        ]
+        matrices.append(TermMatrix(columns, len(rows.encoding[recipe.inputs[0]][rows.chosen])))
+    return matrices[0] if len(matrices) == 1 else TermMatrix.stack(matrices)
 
 
 def joined(arrays: Sequence[Any]) -> Any:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
-
-
-def _zeroed(values: Any) -> Any:
-    if isinstance(values, np.ndarray):
-        return np.where(np.isnan(values), 0, values)
-    if not isinstance(values, Category):
-        values.data = _zeroed(values.data)
-    return values
 
 
 def _plain(recipe: Recipe, rows: ChosenRows) -> NDArray[Any]:
@@ -107,72 +98,37 @@ def _dense(columns: list[Any]) -> NDArray[Any]:
     return np.array(columns, np.float32 if single else np.float64).T
 
 
-def _matrix(columns: list[Any]) -> Any:
-    if all(isinstance(column, np.ndarray) for column in columns):
-        return _dense(columns)
-    if all(isinstance(column, np.ndarray | Category) for column in columns):
-        return CategoricalMatrix(columns, len(next(each.codes for each in columns if isinstance(each, Category))))
-    from scipy import sparse
-
-    return sparse.hstack(list(map(_sparse, columns)), format="csr")
-
-
-def _term(term: Term, rows: ChosenRows) -> list[Any]:
-    """Its features, as vectors, one Category or one sparse matrix."""
-    factors = [_factor(factor, rows) for factor in term.factors]
-    if len(factors) == 1:
-        return factors[0]
-    categories = [columns[0] for columns in factors if isinstance(columns[0], Category)]
-    if len(categories) == len(factors) and not any((each.codes == AVERAGE).any() for each in categories):
-        return [reduce(_crossed, categories)]
-    if categories and len(term.features) > MOST_EXPANDED:
-        from scipy import sparse
-
-        return [reduce(_row_products, (sparse.hstack([*map(_sparse, each)], format="csr") for each in factors))]
-    vectors = [_dummies(each[0]) if isinstance(each[0], Category) else each for each in factors]
-    return reduce(lambda fast, slow: [np.multiply(a, b, dtype=np.float64) for b in slow for a in fast], vectors)
+def _product(factors: list[Floats | CodedTerm]) -> list[TermColumns]:
+    """A term's columns. A factor that is an array has a row for each of its features."""
+    numbers = [factor for factor in factors if isinstance(factor, np.ndarray)]
+    if len(numbers) == len(factors):
+        return list(reduce(_row_products, numbers))
+    terms = (CodedTerm.of_numbers(factor) if isinstance(factor, np.ndarray) else factor for factor in factors)
+    return [reduce(CodedTerm.times, terms)]
 
 
-def _factor(factor: Factor, rows: ChosenRows) -> list[Any]:
+def _row_products(fast: Floats, slow: Floats) -> Floats:
+    return (slow[:, None] * fast).reshape(len(slow) * len(fast), fast.shape[1])
+
+
+def _factor(rows: ChosenRows, predicting: bool, zeroed: bool, factor: Factor) -> Floats | CodedTerm:
     (encoding, chosen), source = rows, factor.input
     values = encoding[source][chosen]
     if source.kind == "category":
-        shares, first = source.levels.shares, 0 if factor.full else 1
-        codes = values - np.int32(first) if first else values
-        if len(values) and values.min() < 0:
-            codes = np.where(values < 0, np.int32(BASELINE if shares is None else AVERAGE), codes)
-        return [Category(codes, factor.width, None if shares is None else shares[first:])]
+        return _category(factor, values, predicting)
     if factor.indicator:
         filled = encoding.filled.get(source.name)
-        return [np.zeros(len(values)) if filled is None else filled[chosen].astype(np.float64)]
-    values = transformed_rows(encoding.batch, source.name, values, factor.transforms, chosen)
-    return factor.basis.columns(np.asarray(values, np.float64)) if factor.basis else [values]
+        return np.zeros((1, len(values))) if filled is None else filled[None, chosen].astype(np.float64)
+    numbers = np.asarray(transformed_rows(encoding.batch, source.name, values, factor.transforms, chosen), np.float64)
+    numbers = np.where(np.isnan(numbers), 0, numbers) if zeroed else numbers
+    return factor.basis.columns(numbers) if factor.basis else numbers[None]
 
 
-def _crossed(fast: Category, slow: Category) -> Category:
-    codes = np.where((fast.codes < 0) | (slow.codes < 0), np.int32(BASELINE), slow.codes * fast.width + fast.codes)
-    return Category(codes, fast.width * slow.width)
-
-
-def _dummies(category: Category) -> list[Any]:
-    return list(CategoricalMatrix([category], len(category.codes)).toarray().T)
-
-
-def _sparse(column: Any) -> Any:
-    from scipy.sparse import csr_array
-
-    if isinstance(column, Category):
-        return CategoricalMatrix([column], len(column.codes)).tocsr()
-    return csr_array(column[:, None], dtype=np.float64) if isinstance(column, np.ndarray) else column
-
-
-def _row_products(fast: Any, slow: Any) -> Any:
-    """Each row's Kronecker product."""
-    from scipy.sparse import csr_array
-
-    rows = np.repeat(np.arange(fast.shape[0]), np.diff(fast.indptr))
-    partners = slow[rows]  # a row for each entry of `fast`
-    counts = np.diff(partners.indptr)
-    columns = partners.indices.astype(np.int64) * fast.shape[1] + np.repeat(fast.indices, counts)
-    entries = partners.data * np.repeat(fast.data, counts), (np.repeat(rows, counts), columns)
-    return csr_array(entries, shape=(fast.shape[0], fast.shape[1] * slow.shape[1]))
+def _category(factor: Factor, levels: Indices, predicting: bool) -> CodedTerm:
+    """A level that is missing or unseen has no feature; or one more stored column, which mixes all the levels."""
+    shares, first = factor.input.levels.shares, 0 if factor.full else 1
+    bases = (Basis(factor.width, shares[None, first:]),) if predicting and shares is not None else ()
+    codes = levels - np.int32(first) if first else levels
+    if len(levels) and levels.min() < 0:
+        codes = np.where(levels < 0, np.int32(factor.width if bases else BASELINE), codes)
+    return CodedTerm(codes, factor.width, bases=bases)

@@ -1,13 +1,17 @@
 """The fixed list of functions in a formula: transforms of one number, and bases that make several features of one."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._rows.coded import CodedTerm
 from .._runtime.numbers import Floats
+from .pieces import Pieces
 
 MOST_BINS = 1 << 15  # in a distribution: with no more distinct values it is exact, and a merge takes a millisecond
+KEPT_SPLINES = 1024  # whose pieces are remembered, so that a model works them out once and not for each batch
 MOST_DEGREES = 100  # features from one poly or spline
 
 
@@ -114,11 +118,15 @@ class Polynomial(NamedTuple):
     def width(self) -> int:
         return len(self.scales)
 
-    def columns(self, x: Floats) -> list[Floats]:
+    @property
+    def values_in_a_row(self) -> int:
+        return self.width
+
+    def columns(self, x: Floats) -> Floats:
         columns: list[Any] = [0.0, 1.0]
         for centre, scale, previous in zip(self.centres, self.scales, (0.0, *self.scales), strict=False):
             columns.append(((x - centre) * columns[-1] - previous * columns[-2]) / scale)
-        return columns[2:]
+        return np.array(columns[2:])
 
 
 class Spline(NamedTuple):
@@ -141,25 +149,24 @@ class Spline(NamedTuple):
     def width(self) -> int:
         return len(self.knots) - 1
 
-    def columns(self, x: Floats) -> list[Floats]:
-        knots, heights = np.array(self.knots), np.eye(len(self.knots))[:, 1:]
-        steps = np.diff(knots)
-        unit = steps / steps.sum()  # the curvatures below are for knots that span 1, so that no square overflows
-        curvatures = np.zeros_like(heights)
-        system = np.diag(2 * (unit[:-1] + unit[1:])) + np.diag(unit[1:-1], 1) + np.diag(unit[1:-1], -1)
-        if self.width > 1:
-            curvatures[1:-1] = np.linalg.solve(system, 6 * np.diff(np.diff(heights, axis=0) / unit[:, None], axis=0))
-        piece = np.clip(knots.searchsorted(x) - 1, 0, self.width - 1)
-        after = (x - knots[piece]) / steps[piece]
-        inside = np.clip(after, 0, 1)
-        beyond, sixth = after - inside, unit[piece] ** 2 / 6
-        left = sixth * ((1 - inside) ** 3 - (1 - inside) - beyond * (3 * (1 - inside) ** 2 - 1))
-        right = sixth * (inside**3 - inside + beyond * (3 * inside**2 - 1))
-        before, following = 1 - after, piece + 1
-        return [
-            before * height[piece] + after * height[following] + left * bend[piece] + right * bend[following]
-            for height, bend in zip(heights.T, curvatures.T, strict=True)
-        ]
+    @property
+    def values_in_a_row(self) -> int:
+        return 4
+
+    def columns(self, x: Floats) -> CodedTerm:
+        pieces, basis = _natural_spline(self.knots)
+        return pieces.term(x, basis)
+
+
+@lru_cache(KEPT_SPLINES)
+def _natural_spline(knots: tuple[float, ...]) -> tuple[Pieces, Floats]:
+    """Cubic B-splines, and their combinations that are 1 at one knot, 0 at the others, and straight at the ends."""
+    pieces, count = Pieces.of(np.array(knots), 3, flat=False), len(knots)
+    conditions = np.zeros((count + 2, count + 2))
+    conditions[:count] = pieces.term(pieces.knots, np.eye(count + 2)).toarray()
+    conditions[count, :4] = pieces.coefficients[1, 2]
+    conditions[count + 1, -4:] = pieces.coefficients[-2, 2] + 3 * pieces.coefficients[-2, 3]
+    return pieces, np.asarray(np.linalg.solve(conditions, np.eye(count + 2)[:, 1:count]), np.float64)
 
 
 BASES: dict[str, type[Polynomial] | type[Spline]] = {"poly": Polynomial, "spline": Spline}

@@ -158,7 +158,7 @@ def _in_parts(
     for start in range(0, max(len(batch), 1), max(size, 1)):
         rows = slice(start, min(start + size, len(batch)))
         yield NewBlock(
-            build(recipe, [ChosenRows(encoding, rows)], zero_for_missing=bool(encoding.missing)),
+            build(recipe, [ChosenRows(encoding, rows)], predicting=True),
             np.ones(rows.stop - start, np.bool_) if unusable is None else ~unusable[rows],
             None if y is None else y[rows],
             None if s is None else s[rows],

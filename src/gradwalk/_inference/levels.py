@@ -13,9 +13,10 @@ import numpy as np
 
 from .._rows.arrays import Matrix
 from .._rows.blocks import Block
-from .._rows.categorical import AVERAGE, BASELINE, CategoricalMatrix
+from .._rows.coded import BASELINE
 from .._rows.question import Question
 from .._rows.source import Source
+from .._rows.term_matrix import TermMatrix
 from .._runtime.numbers import Indices, Mask
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def categories(recipe: "Recipe | None") -> "list[Term]":
 
 def levels_of(X: Matrix, category: range) -> Indices:
     """Each row's level, where 0 is the baseline. A row that has no one level is given that too: see `has_levels`."""
-    if isinstance(X, CategoricalMatrix) and category in X.categories:
+    if isinstance(X, TermMatrix) and category in X.categories:
         levels: Indices = np.maximum(X.coded[category.start].codes, BASELINE) - BASELINE
         return levels
     numbered = X[:, category.start : category.stop] @ np.arange(1.0, len(category) + 1)
@@ -40,11 +41,8 @@ def levels_of(X: Matrix, category: range) -> Indices:
 
 def has_levels(X: Matrix, category: range) -> Mask:
     """Which rows have one level, as every training row did, and not an average of several."""
-    if isinstance(X, CategoricalMatrix):
-        return np.asarray(X.coded[category.start].codes != AVERAGE)
-    dummies, ones = X[:, category.start : category.stop], np.ones(len(category))
-    total, count = dummies @ ones, (dummies != 0) @ ones
-    return np.asarray((count <= 1) & (total == count))
+    dummies, numbers = X[:, category.start : category.stop], np.arange(1.0, len(category) + 1)
+    return np.asarray((dummies @ numbers) ** 2 == dummies @ numbers**2)  # a mixture of levels has some variance
 
 
 class Singletons(NamedTuple):

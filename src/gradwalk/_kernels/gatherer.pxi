@@ -10,7 +10,7 @@ cdef class Gatherer(Buffers):
     cdef Visit visit
     cdef Py_ssize_t height, room  # the most rows in the slab, and the most numbers
     cdef readonly bint dense  # or else the slab holds entries
-    cdef bint categorical
+    cdef bint of_terms
     cdef bint in_place  # whether sparse rows are fit to use as they are
     cdef Py_ssize_t width  # of a dense row in the slab: whole registers, padded with zeros
     cdef bint prefetches  # unless the slab's user does, between its updates
@@ -24,8 +24,8 @@ cdef class Gatherer(Buffers):
 
     def __cinit__(self, Rows rows, Scaling scaling, double mean_weight):
         self.rows, self.scaling, self.mean_weight, self.prefetches = rows, scaling, mean_weight, True
-        self.dense, self.categorical = isinstance(rows, DenseRows), isinstance(rows, CategoricalRows)
-        if not (self.dense or self.categorical or isinstance(rows, SparseRows)):
+        self.dense, self.of_terms = isinstance(rows, DenseRows), isinstance(rows, TermRows)
+        if not (self.dense or self.of_terms or isinstance(rows, SparseRows)):
             raise TypeError("mini-batches cannot read this kind of rows")
         if not self.dense and rows.d > INT32_MAX:
             raise ValueError(f"batch_size takes up to {INT32_MAX:,} sparse features, not {rows.d:,}")
@@ -62,8 +62,8 @@ cdef class Gatherer(Buffers):
         self.shift = self.zeros(d)
         for j in range(d):
             self.shift[j] = self.centre[j] * self.factor[j]
-        if self.categorical:
-            numeric = (<CategoricalRows> self.rows).numeric
+        if self.of_terms:
+            numeric = (<TermRows> self.rows).numeric
             for j in range(numeric.count):
                 self.shift[numeric.each[j].place] = 0
         self.shift_square = dot(self.shift, self.shift, d)
@@ -115,8 +115,8 @@ cdef class Gatherer(Buffers):
             gather_dense(<double*> rows.X.buf, rows.at, ahead, self.centre, self.factor, self.width, &self.slab)
 
     cdef void fill_entries(self) noexcept nogil:
-        if self.categorical:
-            gather_categorical(<CategoricalRows> self.rows, self.visit, self.centre, &self.slab)
+        if self.of_terms:
+            gather_terms(<TermRows> self.rows, self.visit, self.centre, &self.slab)
         else:
             self.fill_sparse(<SparseRows> self.rows, &self.slab)
         if self.factor:

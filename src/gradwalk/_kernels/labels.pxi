@@ -28,51 +28,109 @@ cdef inline void add_registers(const double* v, double by, Py_ssize_t width, dou
         store(out + j * LANES, load(out + j * LANES) + load(v + j * LANES) * by)
 
 
+cdef inline void add_runs(
+    const double* runs, int length, const double* by, const int32_t* down, const int32_t* across, Py_ssize_t count,
+    Py_ssize_t stride, double* table,
+) noexcept nogil:
+    """For each row i, add by[i] times its run of `length` values to the table, from (down[i], across[i]) on."""
+    cdef double[RUN] sums
+    cdef double* cell
+    cdef Py_ssize_t i
+    cdef int k
+    for i in range(count):
+        cell = table + down[i] * stride + across[i]
+        for k in range(length):
+            sums[k] = cell[k] + by[i] * runs[i * length + k]
+        for k in range(length):
+            cell[k] = sums[k]
+
+
 cdef class LabelSums(Pass):
     cdef Columns labels, crossed
     cdef Py_ssize_t stride
     cdef const double* origin
 
     cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* work) noexcept nogil:
-        cdef double[PACKED] spare
+        cdef double[SHORT] spare, by
         cdef const double* s
         cdef const double* v
+        cdef const double* x
         cdef const int32_t* codes
-        cdef const int32_t* across
         cdef double* slots
-        cdef double* table
-        cdef Py_ssize_t i, j, k, stride = self.stride, width = round_up(self.rows.d + 2, LANES)
+        cdef Py_ssize_t i, k, entries, stride = self.stride, width = round_up(self.rows.d + 2, LANES)
+        cdef double* runs = work + 2 * width * LINE
         cdef Tile tile
         while first < stop:
             tile = self.rows.tile_at(first, PACKED, stop)
-            for k in range(self.labels.count if self.width > CACHED // 16 else 0):  # the slots lie far apart
-                codes, slots = self.labels.codes(k, first), sums + self.labels.each[k].place * stride
-                for i in range(tile.count):
-                    prefetch(slots + codes[i] * stride, 0)
-                    for j in range(self.crossed.count):
-                        table = slots + width + self.crossed.each[j].place
-                        prefetch(table + codes[i] * stride + self.crossed.codes(j, first)[i], 0)
+            if self.width > CACHED // 16 and not self.labels.each[0].factors:  # the slots lie far apart
+                self.prefetch_slots(tile, sums, width)
             v = by_rows(self.rows, tile, self.origin, work)
             s = column(&self.rows.s, tile, spare) if self.rows.s.buf else ONES
+            self.interleave(tile, runs)
             for k in range(self.labels.count):
                 codes, slots = self.labels.codes(k, first), sums + self.labels.each[k].place * stride
+                x = self.labels.factors(k, first)
                 for i in range(tile.count):
-                    add_registers(v + i * width, s[i], width, slots + codes[i] * stride)
-                for j in range(k if self.crossed is self.labels else self.crossed.count):
-                    across, table = self.crossed.codes(j, first), slots + width + self.crossed.each[j].place
-                    for i in range(tile.count):
-                        table[codes[i] * stride + across[i]] += s[i]
+                    by[i] = s[i] * x[i]
+                for i in range(tile.count):
+                    add_registers(v + i * width, by[i], width, slots + codes[i] * stride)
+                entries = k + 1 if self.crossed is self.labels else self.crossed.count
+                self.cross(tile, entries, runs, by, codes, slots + width)
             first += tile.count
+
+    cdef inline void prefetch_slots(self, Tile tile, double* sums, Py_ssize_t width) noexcept nogil:
+        cdef Py_ssize_t i, j, k
+        cdef double* slot
+        for k in range(self.labels.count):
+            for i in range(tile.count):
+                slot = sums + (self.labels.each[k].place + self.labels.codes(k, tile.first)[i]) * self.stride
+                prefetch(slot, 0)
+                for j in range(self.crossed.count):
+                    prefetch(slot + width + self.crossed.each[j].place + self.crossed.codes(j, tile.first)[i], 0)
+
+    cdef inline void interleave(self, Tile tile, double* runs) noexcept nogil:
+        """Write the values of each run of crossed entries, with those of one row side by side."""
+        cdef Py_ssize_t i, k, length, j = 0
+        cdef const double* x
+        while j < self.crossed.count:
+            length = self.crossed.each[j].run
+            for k in range(length):
+                x = self.crossed.factors(j + k, tile.first)
+                for i in range(tile.count):
+                    runs[j * PACKED + i * length + k] = x[i]
+            j += length
+
+    cdef inline void cross(
+        self, Tile tile, Py_ssize_t entries, const double* runs, const double* by, const int32_t* down, double* table
+    ) noexcept nogil:
+        """Add one label's products with the runs that hold the first so many crossed entries."""
+        cdef Py_ssize_t length, j = 0, stride = self.stride
+        cdef const int32_t* across
+        cdef double* cells
+        while j < entries:
+            length, across = self.crossed.each[j].run, self.crossed.codes(j, tile.first)
+            cells = table + self.crossed.each[j].place
+            if length == 1:  # each length is a constant, so that the compiler unrolls the loops over it
+                add_runs(runs + j * PACKED, 1, by, down, across, tile.count, stride, cells)
+            elif length == 2:
+                add_runs(runs + j * PACKED, 2, by, down, across, tile.count, stride, cells)
+            elif length == 3:
+                add_runs(runs + j * PACKED, 3, by, down, across, tile.count, stride, cells)
+            else:
+                add_runs(runs + j * PACKED, RUN, by, down, across, tile.count, stride, cells)
+            j += length
 
 
 def label_sums(Rows rows, Columns labels, Columns crossed, const double[::1] origin, double[:, ::1] out):
-    """out[slot] = Σ s·v, followed by Σ s within each slot of the `crossed` labellings. s may have either sign.
+    """out[slot] = Σ s·x·v, followed by Σ s·x·x′ for each slot of the `crossed` entries. s may have either sign.
 
-    `out` starts as zeros. Labels that are crossed with themselves fill only the blocks below the diagonal.
+    x and x′ are the entries' values. `out` starts as zeros. Labels crossed with themselves are sure to fill only the
+    lower triangle.
     """
     cdef LabelSums job = LabelSums.__new__(LabelSums)
     job.labels, job.crossed, job.origin, job.stride = labels, crossed, &origin[0], out.shape[1]
-    job.plan(rows, PACKED, out.shape[0] * out.shape[1], 2 * round_up(rows.d + 2, LANES) * LINE, 4)
+    cdef Py_ssize_t room = 2 * round_up(rows.d + 2, LANES) * LINE + crossed.count * PACKED
+    job.plan(rows, PACKED, out.shape[0] * out.shape[1], room, 4 + labels.count * crossed.count // (4 * rows.d + 4))
     with nogil:
         if job.pieces > 1:
             memcpy(&out[0, 0], job.run(), out.shape[0] * out.shape[1] * sizeof(double))

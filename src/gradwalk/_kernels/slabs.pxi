@@ -171,7 +171,7 @@ cdef inline void gather_sparse(
         used += length
 
 
-cdef void gather_categorical(CategoricalRows rows, Visit visit, const double* centre, Slab* slab) noexcept nogil:
+cdef void gather_terms(TermRows rows, Visit visit, const double* centre, Slab* slab) noexcept nogil:
     """An entry for each column, which is zero for a baseline level. Numbers are in every row, so are centred here."""
     cdef Py_ssize_t i, k, code, feature, numbers = rows.numeric.count, length = numbers + rows.coded.count
     cdef const double* values
@@ -186,11 +186,12 @@ cdef void gather_categorical(CategoricalRows rows, Visit visit, const double* ce
             slab.values[i * length + k] = values[row_at(visit, i)] - origin
     for k in range(numbers, length):
         codes, feature = rows.coded.codes(k - numbers, 0), rows.coded.each[k - numbers].place
+        values = rows.coded.each[k - numbers].factors
         for i in range(slab.count):
             prefetch(codes + row_at(visit, i + slab.count), 0)
             code = codes[row_at(visit, i)]
             slab.columns[i * length + k] = <int32_t> (feature + max(code, 0))
-            slab.values[i * length + k] = code >= 0
+            slab.values[i * length + k] = values[row_at(visit, i)] if values and code >= 0 else code >= 0
     for i in range(slab.count):
         slab.rows[i] = Entries(slab.columns + i * length, slab.values + i * length, length)
 

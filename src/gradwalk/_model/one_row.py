@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._rows.categorical import BASELINE, CategoricalMatrix, Category
+from .._rows.coded import BASELINE, CodedTerm
+from .._rows.term_matrix import TermMatrix
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats
 from .._sources.prediction import predict
@@ -49,10 +50,10 @@ class OneRow:
         row: Any = np.array([values], np.float64)
         if not self.recipe.plain_names:
             columns = [
-                cell if term.codes is None else Category(cell.astype(np.int32), term.width)
+                cell if term.codes is None else CodedTerm(cell.astype(np.int32), term.width)
                 for term, cell in zip(terms, row.T, strict=True)
             ]
-            row = CategoricalMatrix(columns, 1) if any(term.codes for term in terms) else row
+            row = TermMatrix(columns, 1) if any(term.codes for term in terms) else row
         return float(self.recipe.restore(predict(row, self.weights, self.bias))[0])
 
     @cached_property

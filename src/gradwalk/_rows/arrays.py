@@ -13,9 +13,9 @@ import numpy as np
 from .._kernels import native
 from .._runtime.numbers import FLOAT64, Floats, packed
 from .._runtime.threads import thread_count
-from .categorical import CategoricalMatrix
+from .term_matrix import TermMatrix
 
-Matrix: TypeAlias = Any  # a 2-D NumPy array of real numbers, a SciPy CSR matrix or a CategoricalMatrix
+Matrix: TypeAlias = Any  # a 2-D NumPy array of real numbers, a SciPy CSR matrix or a TermMatrix
 
 FEW_CELLS = 2000  # in a frame: converting no more, even in vain, takes less time than asking for its dtypes
 
@@ -106,7 +106,7 @@ def is_csr(X: Any) -> bool:
 
 def as_matrix(X: Any) -> Matrix:
     """Rows of features. A 1-D X is one feature."""
-    if type(X) is CategoricalMatrix:
+    if type(X) is TermMatrix:
         return X
     X = _as_csr(X) if type(X) is not np.ndarray and is_sparse(X) else as_array(X, "X")
     if X.ndim == 1:

@@ -1,4 +1,4 @@
-"""A block is some rows in memory. Only blocks know whether X is dense, sparse or categorical."""
+"""A block is some rows in memory. Only blocks know whether X is dense, sparse or made of terms."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from .._kernels import ISA, native
 from .._runtime.blas import serial_blas
 from .._runtime.numbers import FLOAT64, Floats, Indices, packed
 from .arrays import Matrix
-from .categorical import CategoricalMatrix
+from .term_matrix import TermMatrix
 
 ONE_BLOCK = 1 << 18  # numbers in X: Python's threads take longer to hand over fewer than to work on them
 # Each block costs some 30 µs of Python, yet there must be enough to share out evenly. Sizes are in numbers.
@@ -43,10 +43,10 @@ class Block(ABC):
     def of(X: Matrix, y: Any = None, s: Any = None, where: str = "") -> "Block":
         if X.shape[0] <= SHORT_COLUMN:
             y, s = _floats(y), _floats(s)
-        if isinstance(X, CategoricalMatrix):
-            from .categorical_block import CategoricalBlock
+        if isinstance(X, TermMatrix):
+            from .term_block import TermBlock
 
-            return CategoricalBlock(X, y, s, where)
+            return TermBlock(X, y, s, where)
         return DenseBlock(X, y, s, where) if isinstance(X, np.ndarray) else SparseBlock(X, y, s, where)
 
     @staticmethod
@@ -101,7 +101,26 @@ class Block(ABC):
 
     def predict(self, w: Floats, b: float, out: Floats) -> bool:
         """Write X·w + b, and say whether all of it is finite."""
-        return native.residuals(self.open(None, None), w, b, out)
+        return native.residuals(self.stored().open(None, None), self.to_stored(w), b, out)
+
+    def stored(self) -> "Block":
+        """The block whose features are the columns that this one stores. Kernels read those with no copy."""
+        return self
+
+    def to_stored(self, w: Floats) -> Floats:
+        """The stored columns' weights that predict as these do."""
+        return w
+
+    def to_features(self, sums: Floats) -> Floats:
+        """The features' sums, from those of the stored columns along the last axis. Further sums stay as they are."""
+        return sums
+
+    def first_origin(self, rows: native.Rows) -> Floats:
+        """A first origin for the moments of these opened rows, shape (d + 1,): the median of three rows of [x, y]."""
+        median_and_rows = np.zeros((1 + 3, rows.d + 1))
+        native.typical(rows, median_and_rows)
+        median: Floats = median_and_rows[0]
+        return median
 
     def take(self, rows: Indices) -> "Block":
         """A copy of these rows, in this order."""

@@ -36,9 +36,8 @@ class TSQR(Question[QRFactor]):
     square = True
 
     def answer(self, block: Block) -> QRFactor:
-        rows = block.open(block.y, row_weights(block, self.reweighting))
-        factor = QRFactor(np.empty((0, rows.d + 2)))
-        for z in _packed(rows, self.origin):
+        factor = QRFactor(np.empty((0, block.X.shape[1] + 2)))
+        for z in _packed(block.with_weights(row_weights(block, self.reweighting)), self.origin):
             factor = self.merge(factor, QRFactor(z.T))
         return factor
 
@@ -51,10 +50,9 @@ class WholeColumns(Question[Mask]):
     """Which features hold only whole numbers, and so have no rounding."""
 
     def answer(self, block: Block) -> Mask:
-        rows = block.open(block.y, None if block.s is None else np.sign(block.s))
-        whole = np.ones(rows.d, bool)
-        for z in _packed(rows, np.zeros(rows.d + 1)):
-            x = z[: rows.d]
+        whole = np.ones(d := block.X.shape[1], bool)
+        for z in _packed(block.with_weights(None if block.s is None else np.sign(block.s)), np.zeros(d + 1)):
+            x = z[:d]
             whole &= ((x == np.rint(x)) & (np.abs(x) < LARGEST_WHOLE)).all(axis=1)
         return whole
 
@@ -62,12 +60,12 @@ class WholeColumns(Question[Mask]):
         return left & right
 
 
-def _packed(rows: native.Rows, origin: Floats) -> Iterator[Floats]:
+def _packed(block: Block, origin: Floats) -> Iterator[Floats]:
     """√s·([x, y] − origin, 1), some rows at a time, each as a column."""
-    height = max(QR_ROWS, 2 * rows.d)
-    for first in range(0, rows.n, height):
-        z = np.empty((rows.d + 2, min(height, rows.n - first)))
-        native.pack(rows, first, z.shape[1], origin, z)
+    n, d = block.X.shape
+    for part in block.parts(n // max(QR_ROWS, 2 * d)) if n else ():
+        z = np.empty((d + 2, part.X.shape[0]))
+        native.pack(part.open(part.y, part.s), 0, z.shape[1], origin, z)
         yield z
 
 

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._kernels import native
-from .._runtime.numbers import Floats, Indices, packed
+from .._runtime.numbers import INT32, Floats, Indices, packed
 from .blocks import Block, SparseBlock
-from .categorical import INT32, Category
-from .categorical_block import CategoricalBlock, slot_sums
+from .coded import CodedTerm
 from .moments import FAR_ORIGIN, RECENTRINGS, FirstLook, Moments, log_weights
 from .question import Question
 from .questions import TOO_LARGE
+from .term_block import TermBlock, slot_sums
 
 Labelling: TypeAlias = str | Callable[[Block], Indices]  # a role in `Block.labels`, or what works them out
 
@@ -56,8 +56,8 @@ def label_sums(block: Block, labels: Indices, count: int, factor: Any = None, or
         by_label = sparse.csc_array((values, labels + 1, np.arange(n + 1)), shape=(count + 1, n)).tocsr()[1:]
         total = by_label @ np.ones(n)
         return LabelSums((by_label @ block.X).toarray() - np.outer(total, origin), total)
-    origin, by = np.append(origin, 0.0), [Category(packed(labels, INT32), count)]
-    if isinstance(block, CategoricalBlock):
+    origin, by = np.append(origin, 0.0), [CodedTerm(packed(labels, INT32), count)]
+    if isinstance(block, TermBlock):
         sums = block.label_sums(factor, origin, by)
     else:
         sums, _ = slot_sums(block.open(None, factor), origin, by)

@@ -189,10 +189,10 @@ class MomentsOf(Question[Moments]):
         if not n:
             scatter = np.zeros((d + 1, d + 1) if self.square else d + 1)
             return Moments(0, 0, 0.0, np.zeros(d + 1), np.zeros(d + 1), scatter)
-        rows = block.open(block.y, row_weights(block, self.reweighting))
+        rows = block.stored().open(block.y, row_weights(block, self.reweighting))
         if (counted := native.counted(rows)) < 0:
             block.refuse_bad_values()
-        origin, offset = _typical_row(rows), np.empty(d + 1)
+        origin, offset = block.first_origin(rows), np.empty(d + 1)
         for _ in range(RECENTRINGS):
             products = block.products(rows, origin, self.square)
             scatter = np.empty((d + 1 if self.square else 1, d + 1))
@@ -206,14 +206,6 @@ class MomentsOf(Question[Moments]):
 
     def merge(self, left: Moments, right: Moments) -> Moments:
         return left.merge(right)
-
-
-def _typical_row(rows: native.Rows) -> Floats:
-    """A first origin, shape (d + 1,): the median of three rows of [x, y]."""
-    median_and_rows = np.zeros((1 + 3, rows.d + 1))
-    native.typical(rows, median_and_rows)
-    median: Floats = median_and_rows[0]
-    return median
 
 
 class FirstLook(MomentsOf):

@@ -73,9 +73,10 @@ class LossAt(Question[LossSums]):
         return True
 
     def answer(self, block: Block) -> LossSums:
-        rows = block.open(block.y if self.targets else None, block.s)
-        sums = LossSums(np.empty(rows.d + 3))
-        native.loss_sums(rows, self.loss.kernel, self.point.weights, self.point.bias, self.gradient, sums.vector)
+        rows, w = block.stored().open(block.y if self.targets else None, block.s), block.to_stored(self.point.weights)
+        stored = np.empty(rows.d + 3)
+        native.loss_sums(rows, self.loss.kernel, w, self.point.bias, self.gradient, stored)
+        sums = LossSums(block.to_features(stored))
         if not math.isfinite(sums.loss + sums.weight):
             block.refuse_bad_values()
         return sums
@@ -102,10 +103,10 @@ class ExactLossAt(Question[Floats]):
     point: Line
 
     def answer(self, block: Block) -> Floats:
-        rows = block.open(block.y, block.s)
+        rows = block.stored().open(block.y, block.s)
         sums = np.zeros((2, rows.d + 3))
-        native.exact_loss_sums(rows, self.loss.kernel, self.point.weights, self.point.bias, sums)
-        return sums
+        native.exact_loss_sums(rows, self.loss.kernel, block.to_stored(self.point.weights), self.point.bias, sums)
+        return block.to_features(sums)
 
     def merge(self, left: Floats, right: Floats) -> Floats:
         both = left.copy()
@@ -116,7 +117,7 @@ class ExactLossAt(Question[Floats]):
 def residuals(block: Block, point: Line, *, exact: bool = False) -> Floats:
     out = np.empty(block.X.shape[0])
     kernel = native.exact_residuals if exact else native.residuals
-    kernel(block.open(block.y, None), point.weights, point.bias, out)
+    kernel(block.stored().open(block.y, None), block.to_stored(point.weights), point.bias, out)
     return out
 
 

@@ -40,7 +40,7 @@ class _TargetProducts(Question[Floats]):
     lines: Floats | None
 
     def is_shared(self, block: Block) -> bool:
-        return True
+        return block.stored() is block  # or else its features are spelt out, a few rows at a time
 
     def answer(self, block: Block) -> Floats:
         Y = self.Y[block.first : block.first + block.X.shape[0]]

@@ -14,7 +14,7 @@ Mask: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[np.bool_]]
 Indices: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[np.integer[Any]]]
 
 EPSILON = sys.float_info.epsilon
-FLOAT64 = np.dtype(np.float64)
+FLOAT64, INT32 = np.dtype(np.float64), np.dtype(np.int32)
 
 
 def _spelt(name: str) -> str:

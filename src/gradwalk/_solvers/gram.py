@@ -34,6 +34,9 @@ from .whitening import Whitening, by_cholesky, gram
 WEIGHT_ACCURACY, BIAS_ACCURACY = 1e-13, 1e-12  # the relative errors that the moments may leave. Less costs a pass
 REWEIGHTED_CONDITION = 1e13  # up to it, a Gram matrix has the digits that Newton's steps need
 SPAN_TOLERANCE = 1e-8  # beside its spread: how far a new row may stray from the span, as typed rows do
+# A QR factor fills sparse rows in. Where that takes more multiplications than this, which is about a second, standard
+# errors make do with six digits and not ten.
+SLOW_QR, SPARSE_CONDITION = 1e10, 1e10
 NULL_FEATURES = 2048  # the most for which the null space is made: it can be as large as A
 
 
@@ -99,13 +102,22 @@ def _whiten_varying(state: SolverState, matrix: Floats, mean_square: Floats, rid
     found = by_cholesky(matrix)
     # With l2 even a direction that is all rounding has one best weight.
     about_zero = native.inflation(found.basis, mean_square) if found and ridge is None else 1.0
-    if found and has_full_rank(found.condition, about_zero, PENALISED_CONDITION if state.penalty else GRAM_CONDITION):
+    if found and has_full_rank(found.condition, about_zero, _condition_limit(state)):
         return found
     variance = state.moments.x.variance[state.varying]
     rounding = ColumnRounding.of(matrix.diagonal(), variance, mean_square, ridge is not None)
     if ridge is None and state.moments.counted > len(matrix) and (found := _by_eigenvectors(state, matrix, rounding)):
         return found
     return _by_singular_vectors(state, _root(state, state.moments, ridge, None)[:, state.varying], rounding)
+
+
+def _condition_limit(state: SolverState) -> float:
+    """The worst condition at which A's own factor serves. Refinement gives the weights their digits either way."""
+    if state.penalty:
+        return PENALISED_CONDITION
+    values_in_a_row = state.source.stored / state.source.rows  # NaN where the rows are not counted
+    sparse = values_in_a_row < state.source.columns / 2
+    return SPARSE_CONDITION if sparse and state.moments.rows * state.source.columns**2 > SLOW_QR else GRAM_CONDITION
 
 
 def _by_eigenvectors(state: SolverState, matrix: Floats, rounding: ColumnRounding) -> Whitening | None:

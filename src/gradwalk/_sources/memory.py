@@ -29,7 +29,7 @@ class InMemory(Source):
             self._slabs = whole.parts(min(whole.X.size // SLAB, whole.X.shape[0])) if whole.in_place else []
             for slab in self._slabs:
                 slab.threads = thread_count()
-        self.resident = whole if len(self._slabs) == 1 else None
+        self.resident = whole if len(self._slabs) == 1 and whole.stored() is whole else None
 
     def reduce(self, question: Question[Answer]) -> Answer:
         if self.small:

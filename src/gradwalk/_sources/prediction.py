@@ -8,8 +8,8 @@ import numpy as np
 from .._kernels import native
 from .._rows.arrays import Matrix, as_array, as_matrix, as_weights, frame_numbers, is_csr, is_sparse
 from .._rows.blocks import Block
-from .._rows.categorical import CategoricalMatrix
 from .._rows.questions import TOO_LARGE, Predictions
+from .._rows.term_matrix import TermMatrix
 from .._runtime.numbers import FLOAT64, Floats, as_number, require_finite
 from .._runtime.threads import thread_count
 from .data import is_dask
@@ -43,7 +43,7 @@ def predict(X: Any, weights: Any, bias: float = 0.0) -> Any:
 
 def as_examples(X: Any, features: int) -> tuple[Matrix, bool]:
     """Rows to predict, and whether the user gave a single example."""
-    X = X if is_sparse(X) or type(X) is CategoricalMatrix else as_array(X, "X")
+    X = X if is_sparse(X) or type(X) is TermMatrix else as_array(X, "X")
     single = X.ndim == 0 or (X.ndim == 1 and features > 1)
     rows = as_matrix(X.reshape(1, -1) if single else X)
     require_width(rows.shape[1], features)

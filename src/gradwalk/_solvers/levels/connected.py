@@ -8,9 +8,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ..._kernels import native
-from ..._rows.categorical import INT32
-from ..._rows.categorical_block import Slots
-from ..._runtime.numbers import Floats, Indices, Mask, packed
+from ..._rows.term_block import Slots
+from ..._runtime.numbers import INT32, Floats, Indices, Mask, packed
 from .diagonal import Diagonal
 
 

@@ -16,8 +16,7 @@ from scipy import sparse
 from ..._kernels import native
 from ..._linalg.conjugate_gradients import conjugate_gradients
 from ..._linalg.lanczos import Operator
-from ..._rows.categorical import INT32
-from ..._runtime.numbers import EPSILON, Floats, packed
+from ..._runtime.numbers import EPSILON, INT32, Floats, packed
 from ..._runtime.threads import thread_count
 from .connected import determined
 from .diagonal import Diagonal

@@ -9,9 +9,8 @@ from scipy import sparse
 
 from ..._linalg.cholesky import inverse_root
 from ..._linalg.lanczos import Operator
-from ..._rows.categorical import INT32
 from ..._runtime.blas import serial_blas
-from ..._runtime.numbers import Floats, Indices
+from ..._runtime.numbers import INT32, Floats, Indices
 from ..._runtime.parallel import interruptibly
 from ..select import WIDEST
 

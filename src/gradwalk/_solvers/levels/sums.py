@@ -9,12 +9,12 @@ import numpy as np
 from ..._kernels import native
 from ..._rows.batches import reduce_in_batches
 from ..._rows.blocks import Block
-from ..._rows.categorical import INT32, Category
-from ..._rows.categorical_block import CategoricalBlock, Slots
+from ..._rows.coded import CodedTerm
 from ..._rows.moments import FirstLook, Moments, MomentsOf
 from ..._rows.question import Question
 from ..._rows.source import Source
-from ..._runtime.numbers import Floats, Indices, Mask, packed
+from ..._rows.term_block import Slots, TermBlock
+from ..._runtime.numbers import INT32, Floats, Indices, Mask, packed
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -58,9 +58,9 @@ class Partition:
         return within
 
 
-def category_of(block: Block, features: range) -> Category:
+def category_of(block: Block, features: range) -> CodedTerm:
     """The codes that stand for these features."""
-    category: Category = block.X.coded[features.start]
+    category: CodedTerm = block.X.coded[features.start]
     return category
 
 
@@ -71,7 +71,7 @@ class RowsBySlot(NamedTuple):
     ends: Indices
 
     @classmethod
-    def of(cls, category: Category) -> "RowsBySlot":
+    def of(cls, category: CodedTerm) -> "RowsBySlot":
         order, ends = np.empty(len(category.codes), np.int64), np.zeros(category.width + 3, np.int64)
         native.group_by_slot(category.codes, ends, order)
         return cls(order, ends[:-1])
@@ -127,7 +127,7 @@ class SumsByLevel(Question[LevelSums]):
 
     def answer(self, block: Block) -> LevelSums:
         kept = block.of_features(self.partition.kept)
-        assert isinstance(kept, CategoricalBlock)
+        assert isinstance(kept, TermBlock)
         kept.threads = block.threads
         absorbed = [category_of(block, each) for each in self.partition.absorbed]
         try:
@@ -145,7 +145,7 @@ class SumsByLevel(Question[LevelSums]):
     def merge(self, left: LevelSums, right: LevelSums) -> LevelSums:
         return left.merge(right)
 
-    def _crossing(self, absorbed: list[Category], k: int, s: Floats | None) -> "csr_array":
+    def _crossing(self, absorbed: list[CodedTerm], k: int, s: Floats | None) -> "csr_array":
         """Σ s where each slot of the k-th category meets each slot of those after it."""
         from scipy import sparse
 

@@ -10,11 +10,12 @@ from scipy import sparse
 import gradwalk as gw
 from gradwalk._objective.losses import SQUARED
 from gradwalk._rows.blocks import Block
-from gradwalk._rows.categorical import AVERAGE, BASELINE, CategoricalMatrix, Category
+from gradwalk._rows.coded import BASELINE, Basis, CodedTerm
 from gradwalk._rows.labels import MomentsByLabel, label_sums
 from gradwalk._rows.line import Line
 from gradwalk._rows.moments import moments
 from gradwalk._rows.questions import ExactLossAt, LossAt
+from gradwalk._rows.term_matrix import TermMatrix
 from gradwalk._sources.memory import InMemory
 
 
@@ -23,12 +24,12 @@ def generated(n, numbers=3):
     nearly_constant = np.where(rng.random(n) < 0.01, 0, 1)
     columns = [
         rng.normal(size=n) + 1e4,
-        Category(rng.integers(BASELINE, 4, n), 4),
+        CodedTerm(rng.integers(BASELINE, 4, n), 4),
         *rng.normal(size=(numbers - 1, n)),
-        Category(nearly_constant, 2),
-        Category(np.zeros(n, int), 1),
+        CodedTerm(nearly_constant, 2),
+        CodedTerm(np.zeros(n, int), 1),
     ]
-    return CategoricalMatrix(columns, n), rng.normal(size=n), rng.integers(0, 4, n) / 2
+    return TermMatrix(columns, n), rng.normal(size=n), rng.integers(0, 4, n) / 2
 
 
 @pytest.mark.parametrize("n", [7, 1000, 70_001])
@@ -63,12 +64,14 @@ def test_selection_and_conversion():
     assert_array_equal(X.tocsr().toarray(), dense)
     assert_array_equal(X[[4, 2, 2]].toarray(), dense[[4, 2, 2]])
     assert_array_equal(X[:, [0, 2, 4, 6, 8]].toarray(), dense[:, [0, 2, 4, 6, 8]])
-    assert_array_equal(CategoricalMatrix.stack([X[:9], X[np.arange(50) >= 9]]).toarray(), dense)
+    assert_array_equal(TermMatrix.stack([X[:9], X[np.arange(50) >= 9]]).toarray(), dense)
     assert_array_equal(pickle.loads(pickle.dumps(X)).toarray(), dense)
 
 
 def test_an_unseen_level_gets_the_average_effect():
-    X = CategoricalMatrix([Category(np.array([0, AVERAGE, BASELINE]), 2, np.array([0.25, 0.5])), np.ones(3)], 3)
+    X = TermMatrix(
+        [CodedTerm(np.array([0, 2, BASELINE]), 2, bases=(Basis(2, np.array([[0.25, 0.5]])),)), np.ones(3)], 3
+    )
     weights = np.array([4.0, 10, 100])
     for predicted in (gw.predict(X, weights, 0.0), X @ weights, X.toarray() @ weights, X.tocsr() @ weights):
         assert_array_equal(predicted, [104, 106, 100])
@@ -103,3 +106,40 @@ def test_sums_by_label(storage, n, numbers, count):
         if s[rows].any():
             assert_allclose(found[label].mean, np.average(z[rows], 0, s[rows]), 1e-12, 1e-14)
             assert_allclose(found[label].covariance, np.cov(z[rows].T, aweights=s[rows], ddof=0), atol=1e-12)
+
+
+def crossed_terms(n):
+    """A curve, a number by a category, and their product, with the dense features that they stand for."""
+    rng = np.random.default_rng(n)
+    basis = Basis(0, rng.normal(size=(7, 5)))
+    curve = CodedTerm(rng.integers(0, 4, n, np.int32), 5, rng.random((4, n)), (0, 1, 2, 3), (basis,))
+    category = CodedTerm(rng.integers(BASELINE, 3, n, np.int32), 3)
+    numbers = CodedTerm.of_numbers(rng.normal(size=(2, n)))
+    nearly_constant = CodedTerm(np.zeros(n, np.int32), 1, 1e7 + rng.normal(size=(1, n)))
+    pairs = [(curve, category), (category, numbers), (numbers, category), (curve, curve.take(np.arange(n)[::-1]))]
+    dense = [(slow.toarray()[:, :, None] * fast.toarray()[:, None]).reshape(n, -1) for fast, slow in pairs]
+    x = rng.normal(size=n)
+    X = TermMatrix([curve, x, *(fast.times(slow) for fast, slow in pairs), nearly_constant], n)
+    return (
+        X,
+        np.column_stack([curve.toarray(), x, *dense, nearly_constant.values[0]]),
+        rng.normal(size=n),
+        rng.random(n),
+    )
+
+
+@pytest.mark.parametrize("n", [5, 3001])
+def test_products_of_terms_answer_as_their_features_do(n):
+    X, dense, y, s = crossed_terms(n)
+    point, chosen = Line(np.linspace(-1, 1, X.shape[1] + 1)), [1, 5, 6, 8, 22, 23, 40]
+    assert_allclose(X.toarray(), dense, atol=1e-13)
+    assert_allclose(X.tocsr().toarray(), dense, atol=1e-13)
+    assert_allclose(X[:, chosen].toarray(), dense[:, chosen], atol=1e-13)
+    assert_allclose(X @ point.weights, dense @ point.weights)
+    assert_allclose(gw.predict(X, point.weights), dense @ point.weights)
+    ours, theirs = (InMemory(Block.of(each, y, s)) for each in (X, dense))
+    for full in (False, True):
+        assert_allclose(moments(ours, full=full).covariance, moments(theirs, full=full).covariance, 1e-9, 1e-10)
+    for question in (LossAt(SQUARED, point), ExactLossAt(SQUARED, point)):
+        found, right = (np.reshape(each.reduce(question), (-1, X.shape[1] + 3)).sum(axis=0) for each in (ours, theirs))
+        assert_allclose(found, right, 1e-9)

@@ -1,0 +1,159 @@
+"""A design matrix as its terms. Its memory grows with the values in a row, and not with the features."""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from .._runtime.numbers import FLOAT64, INT32, Floats, Indices, packed
+from .coded import BASELINE, CodedTerm
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+TermColumns: TypeAlias = Floats | CodedTerm  # one column of numbers, or a run of features
+
+
+class TermMatrix:
+    """Columns of numbers and coded terms, in the features' order. Contiguous float64 and int32 are not copied."""
+
+    ndim = 2
+    dtype = FLOAT64
+
+    def __init__(self, columns: Sequence[TermColumns], rows: int) -> None:
+        self.columns = [_packed(each) for each in columns if not isinstance(each, CodedTerm) or each.width]
+        widths = (each.width if isinstance(each, CodedTerm) else 1 for each in self.columns)
+        *self.starts, features = accumulate(widths, initial=0)
+        self.shape = rows, features
+        placed = list(zip(self.starts, self.columns, strict=True))
+        self.numbers = {start: each for start, each in placed if not isinstance(each, CodedTerm)}
+        self.coded = {start: each for start, each in placed if isinstance(each, CodedTerm)}
+        self.categories = tuple(range(at, at + each.width) for at, each in self.coded.items() if each.is_category)
+        self.has_bases = any(each.bases for each in self.coded.values())
+        self.size = rows * (len(self.numbers) + sum(len(each.offsets) for each in self.coded.values()))  # as if sparse
+
+    @classmethod
+    def stack(cls, parts: Sequence["TermMatrix"]) -> "TermMatrix":
+        """The rows of each part in turn. Their terms have the same bases."""
+
+        def joined(pieces: tuple[Any, ...]) -> TermColumns:
+            if not isinstance(first := pieces[0], CodedTerm):
+                return np.concatenate(pieces)
+            values = None if first.values is None else np.hstack([piece.values for piece in pieces])
+            return first._replace(codes=np.concatenate([piece.codes for piece in pieces]), values=values)
+
+        columns = zip(*(part.columns for part in parts), strict=True)
+        return cls(list(map(joined, columns)), sum(map(len, parts)))
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, key: Any) -> "TermMatrix":
+        """X[rows] or X[rows, features], each a slice, a mask or indices. The features must be in their order."""
+        if isinstance(key, tuple):
+            rows, features = key
+            return self[rows]._of_features(np.arange(self.shape[1])[features])
+        if isinstance(key, slice):
+            count = len(range(len(self))[key])
+        else:
+            key = np.asarray(key)
+            key = np.flatnonzero(key) if key.dtype == bool else key
+            count = len(key)
+        return TermMatrix(
+            [each.take(key) if isinstance(each, CodedTerm) else each[key] for each in self.columns], count
+        )
+
+    def _of_features(self, chosen: Indices) -> "TermMatrix":
+        if (np.diff(chosen) <= 0).any():
+            raise IndexError("the features of a term matrix must be chosen in rising order")
+        edges = np.searchsorted(chosen, [*self.starts, self.shape[1]])
+        columns: list[TermColumns] = []
+        for k in np.flatnonzero(np.diff(edges)):
+            column, features = self.columns[k], chosen[edges[k] : edges[k + 1]] - self.starts[k]
+            if not isinstance(column, CodedTerm) or len(features) == column.width:
+                columns.append(column)
+            elif column.bases or len(column.offsets) > 1:
+                columns += list(column.tocsr()[:, features].toarray().T)
+            else:
+                recoded = np.full(column.width + 1, BASELINE, INT32)  # BASELINE counts from the end
+                recoded[features] = np.arange(len(features))
+                columns.append(column._replace(codes=recoded[column.codes], width=len(features)))
+        return TermMatrix(columns, len(self))
+
+    def stored(self) -> "TermMatrix":
+        """The matrix whose features are this one's stored columns."""
+        columns = [
+            each._replace(width=each.stored, bases=()) if isinstance(each, CodedTerm) else each for each in self.columns
+        ]
+        return TermMatrix(columns, len(self))
+
+    def with_numbers(self, features: Indices, values: Floats) -> "TermMatrix":
+        """This matrix with other values, shape (n, len(features)), for some features that are no category's."""
+        changed = dict(zip(features.tolist(), values.T, strict=True))
+        columns: list[TermColumns] = []
+        for start, each in zip(self.starts, self.columns, strict=True):
+            if not isinstance(each, CodedTerm):
+                columns.append(changed.get(start, each))
+            elif each.is_category or changed.keys().isdisjoint(range(start, start + each.width)):
+                columns.append(each)
+            else:
+                columns += map(changed.get, range(start, start + each.width), each.toarray().T)
+        return TermMatrix(columns, len(self))
+
+    def to_stored(self, weights: Floats) -> Floats:
+        """The stored columns' weights that predict as each row of these does."""
+        return self._by_term(weights, CodedTerm.to_stored, lambda term: term.width)
+
+    def to_features(self, stored: Floats) -> Floats:
+        """The features' sums, from each row of the stored columns' sums. Any further columns stay as they are."""
+        return self._by_term(stored, CodedTerm.to_features, lambda term: term.stored)
+
+    def _by_term(
+        self, values: Floats, convert: Callable[[CodedTerm, Floats], Floats], count: Callable[[CodedTerm], int]
+    ) -> Floats:
+        pieces, done, surplus = [], 0, 0
+        for start, term in self.coded.items():
+            if term.bases:
+                first, stop = start + surplus, start + surplus + count(term)
+                pieces += [values[:, done:first], convert(term, values[:, first:stop])]
+                done, surplus = stop, surplus + count(term) - term.width
+        return np.hstack([*pieces, values[:, done:]])
+
+    def __matmul__(self, weights: Floats) -> Floats:
+        """The product with weights of shape (d,) or (d, k)."""
+        X, columns = self.stored(), self.to_stored(weights.reshape(len(weights), -1).T).T
+        product = np.zeros((len(self), columns.shape[1]))
+        if X.numbers:
+            product += np.stack(list(X.numbers.values()), axis=1) @ columns[list(X.numbers)]
+        for start, term in X.coded.items():
+            for offset, values in term.entries():
+                factors = (term.codes >= 0) * (1 if values is None else values)
+                product += columns[start + offset + np.maximum(term.codes, 0)] * factors[:, None]
+        return product.reshape(len(self), *weights.shape[1:])
+
+    def toarray(self) -> Floats:
+        dense = np.empty(self.shape, order="F")
+        for feature, values in self.numbers.items():
+            dense[:, feature] = values
+        for start, term in self.coded.items():
+            dense[:, start : start + term.width] = term.toarray()
+        return dense
+
+    def tocsr(self) -> "csr_array":
+        from scipy import sparse
+
+        terms = [each if isinstance(each, CodedTerm) else CodedTerm.of_numbers(each[None]) for each in self.columns]
+        matrix = sparse.csr_array(sparse.hstack([term.tocsr() for term in terms], format="csr"))
+        matrix.sort_indices()
+        return matrix
+
+
+def _packed(column: TermColumns) -> TermColumns:
+    """The column with each of its arrays contiguous, as the kernels need them."""
+    if not isinstance(column, CodedTerm):
+        return packed(column)
+    values = column.values
+    if values is not None and (values.dtype != FLOAT64 or values.strides[1] != values.itemsize):
+        values = packed(values)
+    return column._replace(codes=packed(column.codes, INT32), values=values)
