@@ -14,6 +14,7 @@ from ..._rows.line import Line
 from ..._rows.moments import Moments
 from ..._rows.questions import mean_loss
 from ..._rows.source import Source
+from ..._runtime.cached import cached_property
 from ..._runtime.numbers import Floats, Indices, Mask
 from ..._sources.memory import InMemory
 from .. import select
@@ -77,22 +78,22 @@ class Problem:
         """Whether there are features enough to fit every row exactly."""
         return bool(self.moments.counted <= self.source.columns)
 
-    @property
+    @cached_property
     def centre(self) -> Floats:
         """The features' means or, with no bias to take those up, zero."""
         return np.asarray(self.moments.x.mean * self.fit_bias)
 
-    @property
+    @cached_property
     def variance(self) -> Floats:
         """Each feature's variance about its centre."""
         return np.asarray(self.moments.x.about_centre(self.fit_bias))
 
-    @property
+    @cached_property
     def varying(self) -> Mask:
         """Which features differ from their centres by more than rounding."""
         return np.asarray(self.moments.x.varying(self.fit_bias))
 
-    @property
+    @cached_property
     def scale(self) -> Floats:
         """What each weight is multiplied by before it is penalised."""
         return np.ones(self.source.columns) * replace(self.penalty, l1=1.0).l1_strength
