@@ -1,4 +1,4 @@
-"""Run the named suites, or all of them, and print the table of targets."""
+"""Run the named suites, or all of them, and print each job's times and the table of targets."""
 
 import os
 import sys
@@ -25,9 +25,13 @@ SUITES = [
 ]
 
 if __name__ == "__main__":
+    from .harness import SHOWN
+
     targets = []
     for suite in sys.argv[1:] or SUITES:
         print(f"{suite}: the job, gradwalk's time, the fastest peer's over it, and each peer's", flush=True)
         targets += import_module(f"benchmarks.{suite}").run()
+    print("\n| job | gradwalk | fastest peer | its time | ratio |\n|---|--:|---|--:|--:|")
+    print("\n".join(race.row() for race in SHOWN if race.peers))
     print("\n| job | against | measured | target | |\n|---|---|--:|--:|---|")
     print("\n".join(target.row() for target in targets))

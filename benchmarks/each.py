@@ -8,10 +8,9 @@ from sklearn.linear_model import Ridge
 
 import gradwalk as gw
 
-from .harness import Target, close, linear_data, race, show
+from .harness import Target, close, linear_data, race, shape, show
 
 GROUPS, ROWS, COLUMNS = 10_000, 200, 5
-TARGETS = 20
 
 
 def groups(shuffled):
@@ -35,18 +34,26 @@ def groups(shuffled):
     )
 
 
-def targets():
-    X, _ = linear_data(300_000, 60)
+def targets(rows, columns, count, raw=False):
+    X, _ = linear_data(rows, columns)
     rng = np.random.default_rng(1)
-    Y = X @ rng.standard_normal((60, TARGETS)) + 3 + rng.standard_normal((len(X), TARGETS))
+    if raw:
+        X = X * 10 ** rng.uniform(-2, 3, columns) + 10 ** rng.uniform(0, 3, columns)
+    Y = X @ rng.standard_normal((columns, count)) + 3 + rng.standard_normal((rows, count))
     peers = {"Ridge": lambda: Ridge(alpha=1.0, solver="cholesky").fit(X, Y).coef_.ravel()}
 
     def ours():
         return np.ravel([model.weights for model in gw.fit_each(X, Y, l2=1 / len(X)).values()])
 
-    return race("20 targets, 300k×60", ours, peers, close(1e-9))
+    return race(f"{count} targets, {shape(rows, columns)}{', raw units' * raw}", ours, peers, close(1e-9))
 
 
 def run():
-    for result, wanted in (groups(shuffled=False), 3), (groups(shuffled=True), 3), (targets(), 4):
+    results = (
+        groups(shuffled=False),
+        groups(shuffled=True),
+        targets(300_000, 60, 20),
+        targets(250_000, 55, 18, raw=True),
+    )
+    for result, wanted in zip(results, (3, 3, 4, 3), strict=True):
         yield Target(f"`fit_each`, {result.job}", result.fastest(), show(result).ratio(), wanted)

@@ -68,6 +68,16 @@ class Race:
     def ratio(self, among=None):
         return self.peers[self.fastest(among)] / self.ours
 
+    def row(self):
+        """A line of the tables in docs/benchmarks.md."""
+        peer = self.fastest()
+        return (
+            f"| {self.job} | {duration(self.ours)} | {peer} | {duration(self.peers[peer])} | {figure(self.ratio())}× |"
+        )
+
+
+SHOWN = []  # the races that have been run
+
 
 def race(job, ours, peers, agree, only_fastest=False):
     """A first, untimed call warms each contender up, and `agree(ours, theirs)` checks its result.
@@ -136,6 +146,10 @@ def duration(time_taken):
     return f"{time_taken / size:.3g} {unit}"
 
 
+def figure(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
 def geometric_mean(values):
     return math.exp(statistics.fmean(map(math.log, values)))
 
@@ -156,16 +170,16 @@ class Target:
         return self.measured <= self.wanted if self.at_most else self.measured >= self.wanted
 
     def row(self):
-        figure = f"{self.measured:,.0f}" if self.measured >= 100 else f"{self.measured:.3g}"
         if self.wanted is None:
-            return f"| {self.job} | {self.against} | {figure}{self.unit} | | |"
+            return f"| {self.job} | {self.against} | {figure(self.measured)}{self.unit} | | |"
         wanted = f"{'≤' if self.at_most else '≥'} {self.wanted:,g}{self.unit}"
         verdict = "met" if self.met else "**missed**"
-        return f"| {self.job} | {self.against} | {figure}{self.unit} | {wanted} | {verdict} |"
+        return f"| {self.job} | {self.against} | {figure(self.measured)}{self.unit} | {wanted} | {verdict} |"
 
 
 def show(result):
     """Print a race as it ends, and hand it on."""
+    SHOWN.append(result)
     others = [f"{name} {duration(taken)}" for name, taken in sorted(result.peers.items(), key=lambda peer: peer[1])]
     others += [f"{name} ({remark})" for name, remark in result.remarks.items()]
     ratio = f"{result.ratio():.2f}×" if result.peers else "-"

@@ -56,3 +56,8 @@ def test_in_the_shell(path, capsys):
     assert advice
     for typed in advice:
         assert main(["fit", path, *shlex.split(typed)]) == 0, typed
+
+
+def test_a_reading_option_given_to_fit_is_sent_to_scan(save):
+    with pytest.raises(TypeError, match=r'gw.scan\(path, decimal=","\)'):
+        gw.fit(save(f"a,b\n{ROWS}"), decimal=",")

@@ -315,3 +315,9 @@ def test_totals_are_found_wherever_the_chunks_end(save, small_blocks, rows):
 @pytest.mark.parametrize("rows", [*range(40, 50)])
 def test_a_last_row_may_repeat_a_flag_or_a_category(save, small_blocks, rows):
     assert len(read(save("rating,a,b\nAverage,1,1\n" + "Good,0,0\n" * rows + "Average,1,1\n"))) == rows + 2
+
+
+def test_commented_names_above_commented_units(save):
+    text = "#YY  MM WSPD GST\n#yr  mo m/s  m/s\n2031 01  4.5 6.5\n2031 02  3.5 5.5\n2031 03  7.5 9.5\n"
+    table = read(save(text))
+    assert (list(table), len(table)) == (["YY", "MM", "WSPD", "GST"], 3)

@@ -236,6 +236,8 @@ class Sample:
         return not _is_note(row) and self._spans(row) and len(self._words(row, columns)) > len(self.numbers[row.line])
 
     def _outranks(self, upper: TextRow, lower: TextRow) -> bool:
+        if self._is_comment(upper) and self._is_comment(lower):  # names above units, which may repeat as names do not
+            return len(upper.cells) == len(lower.cells) and (are_units(lower.cells[1:]) or not _distinct(lower.cells))
         if self._fits(upper) and not self._is_comment(upper) and are_units(lower.cells):
             return len(_filled(upper) | {0}) >= len(_filled(lower))
         as_full = len({*upper.cells} - {""}) >= len({*lower.cells} - {""})

@@ -6,6 +6,10 @@ A group is a TypedDict. Each option is `Annotated` with a `Flag`, from which the
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from .._plain.spelling import option
+
+READING = ("sep", "decimal", "header", "skip", "encoding", "sheet")  # the options that belong to `read` and `scan`
+
 
 class Flag(NamedTuple):
     """How an option is written in the shell: `batch_size` is `--batch-size`, and a bool is `--name` or `--no-name`."""
@@ -47,4 +51,6 @@ def is_frame(value: object) -> bool:
 def check_names(options: Mapping[str, object], group: type) -> None:
     """Refuse a misspelt option, as Python does for an ordinary signature."""
     if options and (unknown := options.keys() - group.__annotations__.keys()):
-        raise TypeError(f"unexpected option {min(unknown)!r}; choose from {', '.join(group.__annotations__)}")
+        if (name := min(unknown)) in READING:
+            raise TypeError(f"{name} is for reading: give gw.scan(path, {option(name, options[name])}) for the path")
+        raise TypeError(f"unexpected option {name!r}; choose from {', '.join(group.__annotations__)}")
