@@ -43,7 +43,8 @@ with needs_extra("sklearn"):
 # The kernels read any real dtype and find NaN as they go, so scikit-learn need neither copy X nor scan it.
 AS_IT_IS: dict[str, Any] = {"accept_sparse": True, "ensure_all_finite": False}
 NOT_FOLDS = (
-    "cv must hold each row out once and train on all the others, as KFold does. For other splits, use GridSearchCV"
+    "cv must hold each row out once and train on all the others, as KFold does. "
+    "To predict later rows from earlier ones, give time; for other splits, use GridSearchCV"
 )
 NOT_COLUMNS = (
     "coef_ has a weight for each of model_.features, and those are not the columns of X, so a selector would pick "
@@ -72,6 +73,8 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         The range of the weights. (0, None) keeps them non-negative.
     cv : int, or a splitter that holds each row out once
         The folds that measure `held_out_`. "auto" uses 5 by default.
+    time : a column of X, or None
+        What orders the rows, so that each fold is predicted from earlier ones. Times that are not in X go to `fit`.
     errors : "classical", "HC1", "HC3" or None
         The standard errors that `model_` has, as in `gradwalk.fit`.
     cluster : a column of X, a list of two, or None
@@ -104,6 +107,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         standardize: bool | None = None,
         bounds: Any = None,
         cv: Any = None,
+        time: Any = None,
         errors: str | None = None,
         cluster: Any = None,
         fit_intercept: bool = True,
@@ -120,6 +124,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         self.standardize = standardize
         self.bounds = bounds
         self.cv = cv
+        self.time = time
         self.errors = errors
         self.cluster = cluster
         self.fit_intercept = fit_intercept
@@ -140,17 +145,19 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
     _reads_table = False
     _statistics: SufficientStatistics | None = None  # of all the rows so far, if `partial_fit` can go on from them
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, cluster: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, cluster: Any = None, time: Any = None
+    ) -> Self:
         """Find the optimum for these rows, forgetting any earlier ones. Rows of one group share a fold."""
         with self._from_scratch():
-            if cluster is not None and self.cluster is not None:
-                raise ValueError("give cluster to the estimator or to its fit, not both")
-            ways = label_options({"cluster": self.cluster if cluster is None else cluster}).values()
-            self._reads_table = self._has_column_options() or has_text(X) or any(map(is_label, ways))
+            ways = label_options({"cluster": self._given_once("cluster", cluster)}).values()
+            time = self._given_once("time", time)
+            self._reads_table = self._has_column_options() or has_text(X) or any(map(is_label, [*ways, time]))
             targets, rows = self._targets(y), self._rows(X, reset=True)
             options = self._options(X, y, groups)  # as everywhere in scikit-learn, rows are paired by position
             options["sample_weight"] = None if sample_weight is None else np.asarray(sample_weight)
             options["cluster"] = [way if is_label(way) else np.asarray(way) for way in ways] or None
+            options["time"] = time if time is None or is_label(time) else np.asarray(time)
             if targets.ndim == 2:
                 self._keep_targets(fit_each(rows, targets, fit_bias=self.fit_intercept, **options))
                 return self
@@ -163,9 +170,15 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
                     self._statistics = SufficientStatistics.of(data.source, fitted.solution)
         return self
 
+    def _given_once(self, name: str, to_fit: Any) -> Any:
+        """The labels that were given either as the parameter of this name or to `fit`."""
+        if to_fit is not None and getattr(self, name) is not None:
+            raise ValueError(f"give {name} to the estimator or to its fit, not both")
+        return getattr(self, name) if to_fit is None else to_fit
+
     def _can_be_exact(self) -> bool:
         """Whether `partial_fit` can give what `fit` would on all the rows."""
-        needs_all_rows = any(option is not None for option in (self.cv, self.errors, self.cluster))
+        needs_all_rows = any(option is not None for option in (self.cv, self.time, self.errors, self.cluster))
         if needs_all_rows or isinstance(self.l1, str) or isinstance(self.l2, str):
             return False
         has_earlier_rows = self._statistics is not None or not self.__sklearn_is_fitted__()

@@ -24,8 +24,10 @@ def fit(
     relatively; by default it goes on to about rounding level. A fit that falls short warns.
     For a table, `y` may name a column, and defaults to the last.
 
-    `cv` folds measure `held_out`, and choose `l1` or `l2` where it is "auto". `bounds` is (lower, upper) for every
-    weight, or a dict of them by column. With `standardize`, penalties do not depend on the features' units.
+    `cv` folds measure `held_out`, and choose `l1` or `l2` where it is "auto". Rows with one label in `groups` share a
+    fold. With `time`, each fold is a span of time, and is predicted from earlier rows only.
+    `bounds` is (lower, upper) for every weight, or a dict of them by column. With `standardize`, penalties do not
+    depend on the features' units.
 
     Other options: `loss`, `sample_weight`, `errors`, `cluster`;
     and for a table `features`, `drop`, `categorical`, `missing`, `impute`, `baseline`, `date_format`, `formula`.

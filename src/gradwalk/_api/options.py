@@ -63,6 +63,7 @@ class TuningOptions(TypedDict, total=False):
     ]
     cv: Annotated[int | None, Flag("measure the error on held-out rows, by cross-validation", "FOLDS", read_count)]
     groups: Annotated[Any, Flag("keep the rows with one label in one fold", "COLUMN")]
+    time: Annotated[Any, Flag("dates or numbers that order the rows: folds are predicted from earlier rows", "COLUMN")]
 
 
 class TrainingOptions(LossOptions, PenaltyOptions, ColumnOptions, total=False):

@@ -55,6 +55,11 @@ class Tuning(NamedTuple):
         if options.get("groups") is not None and not folds:
             advice = f"give {option('cv')}, or {option('l1', AUTO)}"
             raise ValueError(f"{option('groups')} keeps rows together in the folds of a cross-validation: {advice}")
+        if options.get("groups") is not None and options.get("time") is not None:
+            raise ValueError(
+                f"give {option('time')} to predict later rows or {option('groups')} to predict new groups, not both:"
+                " a group's rows cannot share a fold if they lie in different spans of time"
+            )
         if standardize is None:
             standardize = bool(searched)
         scaled = bool(standardize and (searched or objective.penalty))
@@ -101,7 +106,9 @@ def _as_folds(cv: object) -> int:
 
 
 def _folds(count: int, data: Data) -> Folds:
-    """Folds that keep each group's rows together. With no groups, the clusters serve: of two ways, the coarser."""
+    """Spans of time, or else folds that keep each group's rows together, or each cluster's of the coarser way."""
+    if data.timeline:
+        return Folds.in_time(count, data.timeline)
     roles = ["groups"] if "groups" in data.labels else [way for way in ("cluster", "cluster2") if way in data.labels]
     if not roles:
         return Folds(count)

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from .._io.sources import File
     from .._runtime.numbers import Floats
 
-OTHER_ROLES = ["features", "drop", "sample_weight", "groups", "cluster", "by"]  # their columns are no default target
+# The columns that these options name are no default target.
+OTHER_ROLES = ["features", "drop", "sample_weight", "groups", "time", "cluster", "by"]
 
 
 def remark(message: str) -> None:

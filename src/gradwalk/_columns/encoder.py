@@ -13,6 +13,7 @@ from .._io.cells import CURRENCIES, Kind, clashing_units, interpret
 from .._io.dates import DateClues, number_days, parse_days
 from .._io.names import show
 from .._plain.spelling import option
+from .._rows.timeline import TIME
 from .._runtime.numbers import Floats, Indices, Mask
 from .batch import DAYS, MOST_STRAYS, Batch, ColumnError, NumberColumn, ParsedColumn, Rules, TextColumn, mapped, name_of
 from .functions import transformed
@@ -68,6 +69,10 @@ class Encoding:
     def _outside_matrix(self, inputs: Iterable[Input]) -> list[Input]:
         slots = self.batch.slots
         return [source for source in inputs if source.name not in slots or source.kind != "number"]
+
+    def add_times(self, source: Input, rules: Rules) -> None:
+        """Read the rows' times. A row that lacks one is lost, even if the same column is imputed as a feature."""
+        self.by_role[TIME] = self._numbers(source, rules)
 
     def lose(self, key: str, rows: Mask) -> None:
         """Note that these rows have a missing value in this column."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._rows.timeline import TIME, Timeline
 from .._runtime.numbers import Floats
 from .batch import Batch
 from .design import ChosenRows, build, joined
@@ -44,11 +45,15 @@ class TablePlan:
     target: Input
     labels: dict[str, Levels]  # the groups or clusters, by role
     fit_bias: bool
+    time: Input | None = None
+    timeline: Timeline | None = None
 
     def encode(self, batch: Batch, threaded: bool = False) -> tuple[ChosenRows, RowCounts]:
         """The rows that are used. One of no weight may have a level that is unseen, which then gives it no feature."""
         roles, inputs = self.roles, self.recipe.inputs
         encoding = Encoding.for_training(batch, roles, inputs, self.target, threaded)
+        if self.time:
+            encoding.add_times(self.time, roles.rules)
         refuse(encoding.errors, roles.positions, roles)
         for role, key in roles.labels.items():
             if any(source.levels is self.labels[role] for source in inputs):
@@ -72,11 +77,15 @@ class TablePlan:
         ]
         y = np.asarray(joined(targets), np.float64)
         s = np.asarray(column("sample_weight"), np.float64) if "sample_weight" in self.roles.keys else None
-        return Examples(build(self.recipe, pieces), y, s, {role: column(role) for role in self.labels})
+        labels = {role: column(role) for role in self.labels}
+        if self.timeline:
+            labels[TIME] = self.timeline.codes(column(TIME))
+        return Examples(build(self.recipe, pieces), y, s, labels)
 
     def label_values(self) -> dict[str, NDArray[Any]]:
         """For each role, the label that each code stands for."""
-        return {role: levels.values() for role, levels in self.labels.items()}
+        values = {role: levels.values() for role, levels in self.labels.items()}
+        return values | {TIME: self.timeline.times} if self.timeline else values
 
     def report(self, row_counts: RowCounts, complete: bool) -> None:
         row_counts.report(complete, self.roles)

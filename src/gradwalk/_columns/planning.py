@@ -10,6 +10,7 @@ import numpy as np
 
 from .._io.names import show
 from .._plain.spelling import option
+from .._rows.timeline import TIME
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats
 from .._runtime.text import listed
@@ -23,6 +24,7 @@ from .refusals import MOST_REPORTED, refuse
 from .roles import Roles
 from .row_counts import RowCounts, count_rows
 from .terms import check_without_bias, code_terms
+from .times import time_input
 
 Result = TypeVar("Result")
 
@@ -47,15 +49,16 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
     formula, weight = roles.formula, roles.keys.get("sample_weight")
     fit_bias = coding.fit_bias and (formula is None or formula.has_bias)
     target = _target(roles, contents)
+    time = time_input(roles.keys[TIME], contents, roles.date_format) if TIME in roles.keys else None
     errors: dict[str, ColumnError] = {}
     inputs, left_out = _inputs(roles, contents, _namesake(roles, target, sweep), fit_bias, errors)
     texts = [*(source.name for source in inputs if source.kind == "category"), *roles.labels.values()]
     namings = {key: contents[key].naming(key in roles.as_text) for key in texts}
 
     read = {*roles.keys.values(), *(source.name for source in inputs)} & contents.keys()
-    counted = roles.impute or roles.bases or namings or any(contents[key].counts.may_cost_rows for key in read)
+    counted = roles.impute or roles.bases or namings or time or any(contents[key].counts.may_cost_rows for key in read)
     row_counts = (
-        sweep(partial(count_rows, roles, inputs, target, namings), RowCounts.merge) if counted else RowCounts(())
+        sweep(partial(count_rows, roles, inputs, target, time, namings), RowCounts.merge) if counted else RowCounts(())
     )
     errors |= row_counts.errors
     if counted and row_counts.rows:
@@ -85,7 +88,9 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
         if recipe.width < coding.features:
             recipe = replace(recipe, products=code_terms(roles, inputs, row_counts, wider.fit_bias, wider.penalised))
     _warn_of_numbers(roles, inputs, left_out)
-    plan = TablePlan(roles, recipe, target, _labels(roles, inputs, namings, row_counts), fit_bias)
+    plan = TablePlan(
+        roles, recipe, target, _labels(roles, inputs, namings, row_counts), fit_bias, time, row_counts.timeline
+    )
     return plan, row_counts if counted else None
 
 

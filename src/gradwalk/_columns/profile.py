@@ -134,7 +134,7 @@ class Contents:
         if uncontrasted and self._is_truths:
             return Input(self.name, "category")
         if not (categorical or self.counts.declared):
-            if verdict := self._as_dates(named, roles.date_format):
+            if verdict := self.as_dates(named, roles.date_format):
                 return verdict
             if self.amounts and (not self._is_digit_codes or self.name in roles.in_functions):
                 return (None if named else self._as_ids()) or self.as_number(self.name)
@@ -284,7 +284,7 @@ class Contents:
             return LeftOut("distinct whole numbers, like ids", usable=True, surprising=not self._counts_rows)
         return None
 
-    def _as_dates(self, named: bool, date_format: str | None) -> Input | LeftOut | None:
+    def as_dates(self, named: bool, date_format: str | None) -> Input | LeftOut | None:
         """The verdict on the column, if it holds dates, times or durations."""
         left_out = LeftOut("dates or times", usable=True, surprising=self.numeric)
         if self._is_durations:

@@ -12,6 +12,7 @@ from .._io.dates import says_date
 from .._io.names import Names, show
 from .._io.table import Chunk
 from .._plain.spelling import option
+from .._rows.timeline import TIME
 from .._runtime.cached import cached_property
 from .._runtime.options import is_label
 from .batch import Batch, Rules, beside, load, name_of
@@ -47,7 +48,7 @@ class Roles:
 
     names: tuple[str, ...]  # of all the table's columns
     positions: dict[str, int]  # of those to read
-    keys: dict[str, str]  # role → key, for "y", "sample_weight" and each kind of label
+    keys: dict[str, str]  # role → key, for "y", "sample_weight", "time" and each kind of label
     candidates: tuple[str, ...]  # for features
     named: frozenset[str]  # the candidates that the user asked for
     categorical: frozenset[str]
@@ -82,7 +83,8 @@ class Roles:
             raise ValueError(f"column {show(keys['y'])} cannot be both the target and the sample weights")
 
         listed = options.get("features") is not None
-        unwanted = dropped | displaced | set(keys.values()).difference(features, categorical)
+        taken = {key for role, key in keys.items() if role != TIME}  # the time may be a feature too
+        unwanted = dropped | displaced | (taken - {*features, *categorical})
         candidates = [name for name in (features if listed else columns.all) if name not in unwanted]
         indexes = (name for name in candidates if name in index or _INDEX_NAME.fullmatch(name))
         row_names = () if listed else tuple(name for name in indexes if name not in categorical)
@@ -98,7 +100,8 @@ class Roles:
                 raise ValueError(f"column {show(keys[role])} cannot be a feature, because it is {part}")
 
         read = [*candidates, *(key for key in keys.values() if key == name_of(key))]
-        hinted = [name for name in candidates if name not in categorical] if _HINT("\n".join(candidates)) else []
+        unsure = [*candidates, keys[TIME]] if TIME in keys else candidates
+        hinted = [name for name in unsure if name not in categorical] if _HINT("\n".join(unsure)) else []
         own_name = _series_name(given.get("y"))
         return cls(
             tuple(columns.all),
@@ -121,7 +124,7 @@ class Roles:
     @cached_property
     def labels(self) -> dict[str, str]:
         """The keys of the columns that label rows with their groups or clusters, by role."""
-        return {role: key for role, key in self.keys.items() if role not in ("y", "sample_weight")}
+        return {role: key for role, key in self.keys.items() if role not in ("y", "sample_weight", TIME)}
 
     @cached_property
     def as_text(self) -> frozenset[str]:

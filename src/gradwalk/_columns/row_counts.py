@@ -10,6 +10,7 @@ import numpy as np
 
 from .._io.names import show
 from .._plain.spelling import option
+from .._rows.timeline import TIME, Timeline
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats, Mask
 from .._runtime.text import listed
@@ -38,6 +39,7 @@ class RowCounts:
     sums: dict[str, Floats] = field(default_factory=dict)  # Σ s·x and Σ s
     distributions: dict[tuple[str, tuple[str, ...]], Distribution] = field(default_factory=dict)  # by transforms too
     errors: dict[str, ColumnError] = field(default_factory=dict)
+    timeline: Timeline | None = None
 
     @property
     def rows(self) -> int:
@@ -58,6 +60,7 @@ class RowCounts:
             merged(self.sums, other.sums, add),
             merged(self.distributions, other.distributions, Distribution.merge),
             merged(self.errors, other.errors, ColumnError.merge),
+            self.timeline.merge(other.timeline) if self.timeline and other.timeline else None,
         )
 
     def report(self, complete: bool = False, roles: Roles | None = None) -> None:
@@ -94,13 +97,20 @@ def complete_rows(encoding: Encoding) -> tuple[ChosenRows, RowCounts]:
 
 
 def count_rows(
-    roles: Roles, inputs: Sequence[Input], target: Input, namings: Mapping[str, Naming], batch: Batch
+    roles: Roles,
+    inputs: Sequence[Input],
+    target: Input,
+    time: Input | None,
+    namings: Mapping[str, Naming],
+    batch: Batch,
 ) -> RowCounts:
     """One batch's counts. Features learn only from rows of positive weight, and labels from every row that is used."""
     numeric = [source for source in inputs if source.kind != "category"]
     encoding = Encoding.for_training(batch, roles, numeric, target)
     imputed = numeric if roles.impute else []
     holes = {source.name: encoding.missing.pop(source.name) for source in imputed if source.name in encoding.missing}
+    if time:
+        encoding.add_times(time, roles.rules)
     texts = {key: batch.text(key).distinct() for key in namings}
     for key in roles.labels.values() if roles.impute else texts:
         if (cells := namings[key].missing(texts[key].cells)).any():
@@ -133,6 +143,7 @@ def count_rows(
         sums={source.name: _sums(encoding[source], weights, holes.get(source.name)) for source in imputed},
         distributions=distributions,
         errors=encoding.errors,
+        timeline=Timeline.of(encoding.by_role[TIME][chosen]) if time else None,
     )
 
 

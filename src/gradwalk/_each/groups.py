@@ -94,7 +94,7 @@ def _fit_alone(groups: AllGroups, whole: "Recipe | None", fitter: Fitter) -> Gro
         baselines = Baselines(whole)
     for position, X, roles in groups.alone:
         key = groups.keys[position]
-        options = {role: roles[role] for role in ("sample_weight", "groups") if role in roles}
+        options = {role: roles[role] for role in ("sample_weight", "groups", "time") if role in roles}
         options["cluster"] = [roles[role] for role in ("cluster", "cluster2") if role in roles] or None
         if baselines and (asked := fitter.options.get("baseline")):
             options["baseline"] = baselines.usable(asked, X)

@@ -83,7 +83,7 @@ def fit_and_validate(source: Source, request: CrossValidation) -> Fitted:
 
 def _held_out(each: list[Split], solution: Solution, request: CrossValidation, progress: Progress) -> HeldOut:
     """The held-out scores, under the solution's loss, of the fits that `fit` would make of each split."""
-    loss, whole = solution.objective.row_loss, each[0].whole
+    loss = solution.objective.row_loss
     tol = request.tol or (FOLD_TOLERANCE if loss.quadratic else 0)
     sums = np.zeros(2)
     for split in each:
@@ -92,12 +92,18 @@ def _held_out(each: list[Split], solution: Solution, request: CrossValidation, p
         sums += split.held_out.weight * np.ravel(split.scores(Lines.of(line), loss, precise=True))
         del split.training  # with its moments
         progress.advance()
-    mean_loss, squared_error = sums / whole.moments.weight
-    return _pooled(mean_loss, squared_error, whole.moments, len(each))
+    mean_loss, squared_error = sums / sum(split.held_out.weight for split in each)
+    return _pooled(mean_loss, squared_error, each)
 
 
-def _pooled(loss: float, squared_error: float, moments: Moments, folds: int) -> HeldOut:
-    return HeldOut(float(loss), math.sqrt(squared_error), float(r_squared(squared_error, moments)), folds)
+def _pooled(loss: float, squared_error: float, each: Sequence[Split]) -> HeldOut:
+    """The scores of all the held-out rows. R² compares their errors with their own variance."""
+    moments = (
+        reduce(Moments.merge, (split.held_out for split in each))
+        if each[0].side.folds.forward
+        else each[0].whole.moments
+    )
+    return HeldOut(float(loss), math.sqrt(squared_error), float(r_squared(squared_error, moments)), len(each))
 
 
 def _choose(whole: Problem, by_fold: FoldMoments, request: CrossValidation, progress: Progress) -> Fitted:
@@ -124,11 +130,11 @@ def _choose(whole: Problem, by_fold: FoldMoments, request: CrossValidation, prog
     solution = chosen.solve(start, request.tol or (FINAL_TOLERANCE if one_pass else 0.0), request.max_iterations)
     trials.nonzero[best] = np.count_nonzero(solution.point.weights)  # dependent features can share a weight, or not
 
-    losses, folds = search.pooled(trials), len(search.splits)
+    losses = search.pooled(trials)
     if whole.loss.needs_scale:  # the search had a delta of its own
         held_out = _held_out(splits(chosen, by_fold, request.terms), solution, request, progress)
     else:
-        held_out = _pooled(losses[best], float(search.shares @ trials.squared_error[:, best]), whole.moments, folds)
+        held_out = _pooled(losses[best], float(search.shares @ trials.squared_error[:, best]), search.splits)
     path = PenaltySearch(request.searched, trials.l1, trials.l2, losses, search.std_errors(trials), trials.nonzero)
     return Fitted(solution, held_out, path)
 

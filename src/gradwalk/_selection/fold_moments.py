@@ -23,6 +23,7 @@ def fold_moments(source: Source, folds: Folds, full: bool) -> FoldMoments:
     total = checked(reduce(Moments.merge, found))
     folds.check_rows(total.rows)
     each = {fold: own for fold, own in enumerate(found) if own.weight}
-    if len(each) < 2:
-        raise ValueError(f"{option('sample_weight')} is zero in every fold but one, so no rows can be held out")
+    if len(each) < 2 + folds.forward:
+        left = "span of time but two" if len(each) == 2 else "fold but one"
+        raise ValueError(f"{option('sample_weight')} is zero in every {left}, so too few rows can be held out")
     return FoldMoments(folds, each, total)

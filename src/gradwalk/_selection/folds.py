@@ -8,12 +8,16 @@ import numpy as np
 from .._kernels import native
 from .._plain.spelling import option
 from .._rows.blocks import Block
+from .._rows.timeline import TIME, Timeline
 from .._runtime.numbers import Indices, Mask
 
 
 @dataclass(frozen=True)
 class Folds:
-    """The fold of each row. A fixed hash deals every run of `count` rows, or of groups, one to a fold."""
+    """The fold of each row. A fixed hash deals every run of `count` rows, or of groups, one to a fold.
+
+    Folds in time are consecutive spans instead. Each is predicted from those before it, so the first only trains.
+    """
 
     count: int
     of_group: Indices | None = None  # each group's fold
@@ -26,6 +30,29 @@ class Folds:
             labels = f"{option(role.removesuffix('2'))} has {groups:,} label(s)"
             raise ValueError(f"{count:,} folds need as many groups, and {labels}: lower {option('cv')}")
         return cls(count, cls(count).dealt(0, groups), role)
+
+    @classmethod
+    def in_time(cls, held_out: int, timeline: Timeline) -> "Folds":
+        """A first span of time, and so many later ones to hold out. Their sizes are as equal as ties allow."""
+        times, rows = len(timeline.times), int(timeline.rows.sum())
+        if times <= held_out:
+            advice = f": lower {option('cv')}" if times > 2 else ""
+            needed = f"{held_out:,} folds in time need {held_out + 1:,} distinct times"
+            raise ValueError(f"{needed}, and {option(TIME)} has {times:,}{advice}")
+        later = np.arange(held_out)
+        first_rows = rows - (held_out - later) * (rows // (held_out + 1))  # as in scikit-learn's TimeSeriesSplit
+        starts = np.searchsorted(timeline.rows.cumsum() - timeline.rows / 2, first_rows)
+        starts = np.maximum.accumulate(np.clip(starts - later, 1, times - held_out)) + later  # no span is empty
+        return cls(held_out + 1, starts.searchsorted(np.arange(times), "right").astype(np.int32), TIME)
+
+    @property
+    def forward(self) -> bool:
+        """Whether each fold is predicted only from earlier ones."""
+        return self.role == TIME
+
+    def trains(self, folds: Indices, held_out: int) -> Mask:
+        """Which of these folds train the fit that predicts the one held out."""
+        return np.asarray(folds < held_out if self.forward else folds != held_out)
 
     def check_rows(self, rows: float) -> None:
         """Refuse more folds than rows."""
@@ -48,7 +75,7 @@ class Folds:
 
 @dataclass(frozen=True)
 class FoldSide:
-    """The rows in one fold, or all the others."""
+    """The rows in one fold, or those that train for it."""
 
     folds: Folds
     fold: int
@@ -56,7 +83,8 @@ class FoldSide:
 
     def rows(self, block: Block) -> Mask:
         """Which of the block's rows are on this side."""
-        return np.asarray((self.folds.of(block) == self.fold) == self.held_out)
+        folds = self.folds.of(block)
+        return np.asarray(folds == self.fold) if self.held_out else self.folds.trains(folds, self.fold)
 
     def weighted(self, block: Block) -> Block:
         """The block with no sample weight on the other side's rows, so that X need not be copied."""

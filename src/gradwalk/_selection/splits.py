@@ -34,7 +34,7 @@ class Split:
     terms: Sequence[TermArray]  # all the model's, if a category is in any
     side: FoldSide  # the held-out rows
     held_out: Moments
-    others: list[Moments]  # of the training rows: the folds before it, and those after it
+    others: list[Moments]  # of the training rows: the folds before it, and any after it
 
     @cached_property
     def training(self) -> Problem:
@@ -60,13 +60,15 @@ class Split:
 
 
 def splits(whole: Problem, by_fold: FoldMoments, terms: Sequence[TermArray]) -> list[Split]:
-    """A split for each fold. Its training moments are merged, as subtracting a fold from the whole would cancel."""
+    """A split for each held-out fold. Its training moments are merged, as subtracting from the whole would cancel."""
     each = list(by_fold.each.values())
     before = [None, *accumulate(each[:-1], Moments.merge)]
-    after = [*reversed(list(accumulate(reversed(each[1:]), Moments.merge))), None]
+    later = [] if by_fold.folds.forward else list(accumulate(reversed(each[1:]), Moments.merge))
+    after = [*reversed(later), *[None] * (len(each) - len(later))]
     return [
         Split(whole, terms, FoldSide(by_fold.folds, fold, True), own, [part for part in others if part])
         for (fold, own), *others in zip(by_fold.each.items(), before, after, strict=True)
+        if any(others)
     ]
 
 

@@ -15,7 +15,7 @@ from .._columns.planning import make_plan
 from .._columns.profile import Profile
 from .._columns.recipe import Recipe
 from .._columns.roles import Roles
-from .._columns.row_counts import RowCounts
+from .._columns.row_counts import RowCounts, merged
 from .._columns.training import columns_beside, load_beside
 from .._io.frames import PandasChunk
 from .._io.table import Places
@@ -23,8 +23,9 @@ from .._rows.arrays import as_column, as_matrix
 from .._rows.blocks import Block
 from .._rows.question import Answer, Question
 from .._rows.source import Source
+from .._rows.timeline import TIME, Timeline
 from .._runtime.options import is_label
-from .labels import as_labels, coded
+from .labels import as_labels
 from .partitions import Partitions, RowNumbering, is_array, whole_rows
 from .table import as_block
 
@@ -46,17 +47,18 @@ class OnCluster(Source):
         self.complete, self.fit_bias = complete, coding.fit_bias
         self.partitions = Partitions(X, {role: values for role, values in given.items() if not is_label(values)})
         if is_array(X) or X.ndim == 1:
-            self.labels = self._check_array(X, given)
+            counted = self._check_array(X, given)
+            self.labels, self.timeline = {role: each.times for role, each in counted.items()}, counted.get(TIME)
             self.columns = int(X.shape[1]) if X.ndim == 2 else 1
             self._block: MakeBlock = partial(_array_block, self.labels)
         else:
             self.plan = plan = self._plan(X, given, options, coding)
-            self.fit_bias, self.labels = plan.fit_bias, plan.label_values()
+            self.fit_bias, self.labels, self.timeline = plan.fit_bias, plan.label_values(), plan.timeline
             self.columns, self.categories = plan.recipe.width, coded_ranges(plan.recipe)
             self._block = partial(_frame_block, plan)
 
-    def _check_array(self, X: Any, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Returns the distinct labels of each role, which take a pass to find."""
+    def _check_array(self, X: Any, given: Mapping[str, Any]) -> dict[str, Timeline]:
+        """The distinct labels of each role, counted as times are, which take a pass to find."""
         if is_label(given.get("sample_weight")):
             raise ValueError("sample_weight must be a single column, one number a row")
         if "y" not in self.partitions.beside:
@@ -66,7 +68,11 @@ class OnCluster(Source):
         roles = [role for role in given if role not in ("y", "sample_weight")]
         for role in set(roles).difference(self.partitions.beside):
             as_labels(given[role], role, 0)  # refuses a name
-        return self.partitions.gather(partial(_distinct_labels, roles), _united) if roles else {}
+        return (
+            self.partitions.gather(partial(_distinct_labels, roles), partial(merged, merge=Timeline.merge))
+            if roles
+            else {}
+        )
 
     def _plan(self, X: Any, given: Mapping[str, Any], options: Mapping[str, Any], coding: Coding) -> TablePlan:
         """Numeric types settle what the columns are. Text, or a name that says id or date, takes a pass."""
@@ -79,7 +85,7 @@ class OnCluster(Source):
         numeric = all(
             types[position].kind in ("fiu" if roles.formula else "fiub") for position in roles.positions.values()
         )
-        settled = numeric and not (roles.as_text or roles.sketched)
+        settled = numeric and not (roles.as_text or roles.sketched or TIME in self.partitions.beside)
         profile = Profile() if settled else sweep(partial(Profile.of, sketched=roles.sketched), Profile.merge)
         if not (settled or profile.rows):
             RowCounts(()).report()
@@ -141,12 +147,8 @@ def _frame_block(plan: TablePlan, where: str, X: Any, **beside: Any) -> tuple[Bl
     return as_block(plan.examples([rows]), where=f" of {where}"), row_counts
 
 
-def _distinct_labels(roles: list[str], where: str, X: Any, **beside: Any) -> dict[str, Any]:
-    return {role: coded(as_labels(beside[role], role, X.shape[0]))[0] for role in roles if X.shape[0]}
-
-
-def _united(left: dict[str, Any], right: dict[str, Any]) -> dict[str, Any]:
-    return {role: np.union1d(labels, right[role]) for role, labels in left.items()} if left and right else left or right
+def _distinct_labels(roles: list[str], where: str, X: Any, **beside: Any) -> dict[str, Timeline]:
+    return {role: Timeline.of(as_labels(beside[role], role, X.shape[0])) for role in roles if X.shape[0]}
 
 
 def _array_block(labels: Mapping[str, Any], where: str, X: Any, **beside: Any) -> tuple[Block, RowCounts]:

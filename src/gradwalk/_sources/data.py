@@ -13,6 +13,7 @@ from .._plain.spelling import option
 from .._rows.arrays import as_column, as_matrix
 from .._rows.blocks import Block
 from .._rows.source import Source
+from .._rows.timeline import TIME, Timeline
 from .._runtime.pairing import check_row_order
 from .labels import as_labels, coded, label_options
 from .memory import InMemory
@@ -108,6 +109,7 @@ class Data:
     labels: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # role → the label that each code stands for
     # For Dask: from a role and a label's code, a lazy X of those rows and its part of what was given beside it
     rows_labelled: Callable[[str, int], tuple[Any, dict[str, Any]]] | None = None
+    timeline: Timeline | None = None  # if the rows have times
 
     def __enter__(self) -> Self:
         return self
@@ -141,6 +143,9 @@ def open_data(
             found = {role: coded(as_labels(values, role, int(source.rows))) for role, values in labels.items()}
             source.whole.labels = {role: codes for role, (_, codes) in found.items()}
             data = Data(InMemory(source.whole), None, fit_bias, {role: values for role, (values, _) in found.items()})
+            if TIME in found:
+                times, codes = found[TIME]
+                data.timeline = Timeline(times, np.bincount(codes))
         return data
 
     from .._columns.plan import Coding
@@ -151,14 +156,15 @@ def open_data(
         from .dask import OnCluster
 
         cluster = OnCluster(X, given | labels, columns, coding, complete)
-        return Data(cluster, cluster, cluster.fit_bias, cluster.labels, cluster.rows_labelled)
+        return Data(cluster, cluster, cluster.fit_bias, cluster.labels, cluster.rows_labelled, cluster.timeline)
 
     from .._columns.training import prepare
 
     check_row_order(X, **given, **labels)
     training = prepare(X, given | labels, columns, coding, complete)
     try:
-        return Data(table_source(training), training, training.plan.fit_bias, training.plan.label_values())
+        plan = training.plan
+        return Data(table_source(training), training, plan.fit_bias, plan.label_values(), timeline=plan.timeline)
     except BaseException:
         training.close()
         raise

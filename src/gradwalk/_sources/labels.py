@@ -1,4 +1,4 @@
-"""Labels on rows, for `groups`, `cluster` and `by`. A table's are coded with its columns, and an array's here."""
+"""Labels on rows, for `groups`, `cluster`, `time` and `by`. A table's are coded with its columns, an array's here."""
 
 from collections.abc import Hashable, Mapping
 from datetime import date
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._rows.timeline import TIME
 from .._runtime.options import is_frame, is_label
 
 DENSE_SPAN = 4  # whole numbers that span no more than this many for each row are coded by counting, not sorting
@@ -14,7 +15,7 @@ DENSE_SPAN = 4  # whole numbers that span no more than this many for each row ar
 
 def label_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """For each role that is given, a column's name or one label a row. A second clustering is "cluster2"."""
-    given = {role: options[role] for role in ("groups", "by", "cluster") if options.get(role) is not None}
+    given = {role: options[role] for role in ("groups", "by", "cluster", TIME) if options.get(role) is not None}
     if "cluster" in given:
         ways = _clusterings(given["cluster"])
         if not 1 <= len(ways) <= 2:
@@ -45,6 +46,10 @@ def as_labels(values: Any, role: str, rows: int) -> NDArray[Any]:
     labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
     if labels.shape != (rows,):
         raise ValueError(f"{role} must have one label for each of the {rows:,} rows; its shape is {labels.shape}")
+    if role == TIME and labels.dtype.kind in "OSU":
+        from .._columns.times import read_times  # with Arrow
+
+        labels = read_times(labels)
     if labels.dtype.kind == "O":
         cells = labels.tolist()
         if set(map(type, cells)) != {str}:
