@@ -32,7 +32,7 @@ def shops(rng):
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("fit_bias", [True, False])
 @pytest.mark.parametrize("weighted", [True, False])
-@pytest.mark.parametrize("kind", ["classical", "HC1", "HC3"])
+@pytest.mark.parametrize("kind", ["classical", "HC0", "HC1", "HC2", "HC3"])
 def test_each_kind_matches_statsmodels(kind, weighted, fit_bias, storage, rng):
     X, y = uneven(rng)
     s = rng.integers(0, 4, len(y)) / 2 if weighted else np.ones(len(y))
@@ -188,7 +188,7 @@ def test_a_penalised_fit_gives_none_and_says_why(rng):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"errors": "HC2"}, "must be"),
+        ({"errors": "HC4"}, "must be"),
         ({"errors": True}, "must be"),
         ({"errors": "HC3", "loss": "huber"}, "squared loss"),
     ],

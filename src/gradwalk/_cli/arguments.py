@@ -90,6 +90,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     predict.add_argument("model", metavar="MODEL", help="a file written by --save")
     _reading(predict)
     predict.add_argument("--interval", action="store_true", help="add the bounds of a 95%% prediction interval")
+    predict.add_argument("--kind", type=TEXT, help="of the interval: observation (default), or mean for the line's own")
     predict.add_argument(
         "--sample-weight", type=TEXT, metavar="COLUMN", help="the new rows' weights, on which intervals depend"
     )

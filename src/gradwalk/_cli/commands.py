@@ -168,11 +168,13 @@ def compare(arguments: Namespace) -> None:
 
 
 def predict(arguments: Namespace) -> None:
+    from .._model.predictions import Interval
     from .predictions import write_predictions
 
     for source in (arguments.model, arguments.file):  # as in `gradwalk predict m.json a.csv >> a.csv`
         refuse_to_overwrite(STDOUT, source)
     model, keep = gw.load(arguments.model), split_at_commas(getattr(arguments, "keep", []))
     weight = getattr(arguments, "sample_weight", None)
-    if summary := write_predictions(model, _file(arguments), keep, "interval" in arguments, weight):
+    interval = Interval(**_given(arguments, ["kind"])) if _given(arguments, ["interval", "kind"]) else None
+    if summary := write_predictions(model, _file(arguments), keep, interval, weight):
         remark(summary)

@@ -10,7 +10,8 @@ import numpy as np
 from .._io.frames import to_column
 from .._io.writing import csv_cell, csv_lines
 from .._model.model import Model
-from .._model.predictions import Predicted, in_blocks
+from .._model.predictions import Interval, Predicted, in_blocks
+from .._model.report import r2_text
 from .._model.scoring import residual_moments, scorable_moments, scores
 from .._rows.moments import Moments
 from .._runtime.parallel import ordered_map
@@ -34,14 +35,16 @@ def write_coefficients(models: "Models") -> None:
     sys.stdout.write(csv_lines([to_column([*map(str, models)], models.key_name)], [*values.T.copy()]))
 
 
-def write_predictions(model: Model, file: "File", keep: Sequence[str], interval: bool, weight: str | None) -> str:
+def write_predictions(
+    model: Model, file: "File", keep: Sequence[str], interval: Interval | None, weight: str | None
+) -> str:
     """Write a line for each row, and return the scores in words if the file holds the target."""
     if interval:
-        model.least_squares_covariance("intervals")
+        interval.check(model)
     _prepare_stdout()
     scored = residual_moments(np.empty(0), np.empty(0))
     rows = predicted = 0
-    batches = in_blocks(model, model.new_rows(file, Targets.IF_PRESENT, weight, keep), 0.95 if interval else None)
+    batches = in_blocks(model, model.new_rows(file, Targets.IF_PRESENT, weight, keep), interval)
     for batch, text, moments in ordered_map(_written, enumerate(batches)):
         sys.stdout.write(text)
         rows += len(batch.values)
@@ -53,7 +56,7 @@ def write_predictions(model: Model, file: "File", keep: Sequence[str], interval:
         return ""
     r2, rmse = scores(scored)
     scale = f", on the scale of {model.recipe.response}" if model.recipe.target_transforms else ""
-    return f"R² {r2:.6f}, RMSE {rmse:.10g}, on the {scored.rows:,} rows that hold {model.target}{scale}"
+    return f"R² {r2_text(r2)}, RMSE {rmse:.10g}, on the {scored.rows:,} rows that hold {model.target}{scale}"
 
 
 def _written(numbered: tuple[int, Predicted]) -> tuple[Predicted, str, Moments | None]:

@@ -9,12 +9,13 @@ from .._model.model import Model
 from .._runtime.text import with_repeats_numbered
 
 PLAIN = ("bias", "loss", "r2", "iterations", "converged", "rows", "rows_dropped", "left_out", "errors")
+FIGURES = ("residual_sd", "residual_df", "adjusted_r2", "within_r2", "aic", "bic")
 
 
 def as_json(model: Model) -> dict[str, Any]:
     result: dict[str, Any] = {"target": model.target}
     result["weights"] = dict(zip(with_repeats_numbered(model.features), model.weights.tolist(), strict=True))
-    result |= {name: getattr(model, name) for name in PLAIN}
+    result |= {name: getattr(model, name) for name in PLAIN + FIGURES}
     if model.validation and len(model.validation.losses):
         result["validation_loss"] = model.validation.losses[-1]
     if model.held_out:

@@ -84,6 +84,7 @@ class Sandwich(NamedTuple):
     lone: Annotated[Indices, Shape(None, counts=True)]  # coefficients that rest on one row or cluster; 0 is the bias
     clusters: tuple[int, ...] = ()  # how many there are, each way
     nested: tuple[range, ...] = ()  # the features of categories whose every level lies within one cluster
+    lags: int | None = None  # over which rows may be correlated in time
 
     def check(self, sizes: Sizes) -> None:
         if (self.lone > sizes["features"]).any():
@@ -95,6 +96,14 @@ class ChiSquare(NamedTuple):
 
     value: float
     df: int
+
+
+class InParameters(NamedTuple):
+    """Some coefficients, each as a combination of some parameters. What is not known is NaN."""
+
+    loadings: Floats  # shape (coefficients, parameters)
+    covariance: Floats  # of the parameters
+    spread: Floats  # their standard errors under even noise of variance 1, when they are all independent
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +133,10 @@ class CoefficientCovariance:
         variance = self.residual_variance * self.residual_df / self.rows
         return (self.log_weight - self.rows * (math.log(2 * math.pi * variance) + 1)) / 2
 
+    def criterion(self, cost: float) -> float | None:
+        """An information criterion: −2·the log-likelihood, plus this cost for each parameter."""
+        return None if self.log_likelihood is None else cost * self.design.parameters - 2 * self.log_likelihood
+
     @property
     def kind(self) -> str:
         return self.sandwich.kind if self.sandwich else CLASSICAL
@@ -139,32 +152,45 @@ class CoefficientCovariance:
         return ParameterCovariance.classical(self.design, self.residual_variance)
 
     @property
+    def knows_all_levels(self) -> bool:
+        """Whether the covariances between levels are known. Clusters and time tie them in ways that are not kept."""
+        sandwich = self.sandwich
+        return self.design.has_intercepts and not (sandwich and (sandwich.clusters or sandwich.lags is not None))
+
+    @property
     def in_matrix(self) -> Indices:
-        """The features that `matrix` covers. Clusters tie a large category's levels in ways that are not kept."""
-        design, clustered = self.design, self.sandwich and self.sandwich.clusters
-        whole = design.has_intercepts and not clustered and design.features <= MOST_FEATURES
+        """The features that `matrix` covers."""
+        design = self.design
+        whole = self.knows_all_levels and design.features <= MOST_FEATURES
         return np.arange(design.features) if whole else design.kept
 
     def matrix(self) -> Floats:
-        """The covariance of the bias and the weights `in_matrix`. Each is on_intercepts·μ + on_slopes·z."""
-        design, (slopes, crossed, intercepts, _) = self.design, self.parameters
-        features = self.in_matrix
+        """The covariance of the bias and the weights `in_matrix`."""
+        loadings, covariance, _ = self.in_parameters(self.in_matrix)
+        matrix = loadings @ covariance @ loadings.T
+        return (matrix + matrix.T) / 2
+
+    def in_parameters(self, features: Indices) -> InParameters:
+        """The bias and these features' weights, as combinations of the slopes z and of the intercepts μ they need."""
+        design, (slopes, crossed, intercepts, with_baseline) = self.design, self.parameters
+        is_kept, spread = np.isin(features, design.kept), np.full(design.rank, design.weight**-0.5)
         on_slopes = np.zeros((1 + len(features), design.rank))
-        on_slopes[1 + np.searchsorted(features, design.kept)] = design.basis
+        on_slopes[1:][is_kept] = design.basis[np.searchsorted(design.kept, features[is_kept])]
         if not design.has_intercepts:
-            on_slopes[0] = np.nan
-            return _symmetric(on_slopes @ slopes @ on_slopes.T)
-        count = 1 + len(features) - len(design.kept)  # of the intercepts that take part
-        on_intercepts = np.zeros((len(on_slopes), count))
-        on_intercepts[0, 0] = 1
-        if count > 1:
-            levels = 1 + np.array(design.absorbed[0])
-            on_intercepts[levels, 0], on_intercepts[levels, np.arange(1, count)] = -1, 1
-        on_slopes -= on_intercepts @ design.centres[0][:count] @ design.basis
-        mixed = on_intercepts @ crossed[:count] @ on_slopes.T
-        return _symmetric(
-            on_slopes @ slopes @ on_slopes.T + 2 * mixed + on_intercepts * intercepts[:count] @ on_intercepts.T
-        )
+            on_slopes[np.append(True, ~is_kept)] = np.nan
+            return InParameters(on_slopes, slopes, spread)
+        first = design.absorbed[0].start if design.absorbed else 0
+        levels = np.append(0, 1 + features[~is_kept] - first)  # the baseline, and then those that were asked for
+        on_intercepts = np.zeros((len(on_slopes), len(levels)))
+        on_intercepts[np.append(True, ~is_kept)] = np.eye(len(levels))
+        on_intercepts[1:, 0] -= ~is_kept  # a level's weight is its own line at x = 0, less the baseline's
+        on_slopes -= on_intercepts @ design.centres[0][levels] @ design.basis
+        among = np.full((len(levels), len(levels)), 0 if self.knows_all_levels else np.nan)
+        among[0] = among[:, 0] = with_baseline[levels]
+        among = np.where(np.eye(len(levels)), intercepts[levels], among)
+        covariance = np.block([[slopes, crossed[levels].T], [crossed[levels], among]])
+        spread = np.append(spread, np.sqrt(design.inverse_weights[levels]))
+        return InParameters(np.hstack([on_slopes, on_intercepts]), covariance, spread)
 
     def prediction_variance(self, X: Matrix) -> Floats:
         """The variance of the line's own value at each row."""
@@ -178,7 +204,3 @@ class CoefficientCovariance:
         # The sandwich sees no noise in what one row or cluster identifies, so the classical variance is a floor.
         floor = classical if len(self.sandwich.lone) else 0
         return np.maximum(self.parameters.of_sums(intercepts, crossed, rows.u), floor)
-
-
-def _symmetric(matrix: Floats) -> Floats:
-    return (matrix + matrix.T) / 2

@@ -12,12 +12,12 @@ from .covariance import CoefficientCovariance
 from .inflation import Inflation
 from .levels import categories
 from .span import Span
-from .student import t_tests
+from .student import as_level, t_tests
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
 
-    from .._columns.recipe import Recipe
+    from .._columns.recipe import Recipe, Term
 
 BIAS = "(bias)"
 LEVEL = 0.95  # of the table's intervals
@@ -45,6 +45,13 @@ class Estimates:
     def names(self) -> list[str]:
         """The name of each coefficient: the bias, if it was fitted, and then the weights."""
         return [BIAS, *self.features] if self.fit_bias else list(self.features)
+
+    @property
+    def fixed_effects(self) -> "list[Term]":
+        """The terms after a formula's bar or, where it has none, the large categories."""
+        large = self.covariance.design.absorbed if self.covariance else ()
+        terms = self.recipe.terms if self.recipe and not self.recipe.plain_names else ()
+        return [term for term in terms if term.features in large]
 
     @property
     def values(self) -> Floats:
@@ -77,6 +84,7 @@ class Estimates:
 
     def columns(self, rows: Indices | slice = slice(None), level: float = LEVEL) -> dict[str, Floats]:
         """The table of coefficients, for these of `names`."""
+        level = as_level(level)
         if not self.covariance:
             return {"estimate": self.values[rows]}
         variances = self.covariance.parameters.variances(self.covariance.design)

@@ -65,6 +65,12 @@ class Heteroskedastic(Robust):
         return Sandwich(self.name, covariance, fit.rows - fit.parameters, np.flatnonzero(lone.in_rows(fit, meat)))
 
 
+class HC0(Heteroskedastic):
+    """White's errors, with no correction."""
+
+    name, any_loss = "HC0", True
+
+
 class HC1(Heteroskedastic):
     """White's errors, corrected for the degrees of freedom."""
 
@@ -72,6 +78,12 @@ class HC1(Heteroskedastic):
 
     def correction(self, rows: int, parameters: int) -> float:
         return rows / (rows - parameters)
+
+
+class HC2(Heteroskedastic):
+    """Each squared residual is divided by 1 − its row's leverage, which makes it unbiased under even noise."""
+
+    name, leverage_power = "HC2", 0.5
 
 
 class HC3(Heteroskedastic):
@@ -131,7 +143,7 @@ class Clustered(Robust):
                 warn(f"only {count} clusters in {printable(name)}: {advice}", DataWarning)
 
 
-KINDS: tuple[type[ErrorKind], ...] = (Classical, HC1, HC3)  # those that the option `errors` names
+KINDS: tuple[type[ErrorKind], ...] = (Classical, HC0, HC1, HC2, HC3)  # those that the option `errors` names
 KIND_NAMES = ", ".join(kind.name for kind in KINDS)
 
 

@@ -5,13 +5,18 @@ import numpy as np
 from .._runtime.numbers import Floats, as_number
 
 
+def as_level(level: float) -> float:
+    """The level of an interval, once it is checked."""
+    if not 0 < as_number(level, "level") < 1:
+        raise ValueError(f"level must lie strictly between 0 and 1, such as 0.95; not {level!r}")
+    return float(level)
+
+
 def critical_t(level: float, df: int) -> float:
     """The t within which a share `level` of the distribution lies."""
     from scipy.special import stdtrit
 
-    if not 0 < as_number(level, "level") < 1:
-        raise ValueError(f"level must lie strictly between 0 and 1, such as 0.95; not {level!r}")
-    return -float(stdtrit(df, (1 - float(level)) / 2))
+    return -float(stdtrit(df, (1 - as_level(level)) / 2))
 
 
 def t_tests(estimate: Floats, error: Floats, df: int, level: float) -> dict[str, Floats]:

@@ -7,6 +7,7 @@ their features out of the fit, and it has as many degrees of freedom as that wou
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -67,6 +68,25 @@ def overall(estimates: Estimates, covariance: CoefficientCovariance, r2: float) 
         return tester.f_test(tester.of_features(design.kept[~tester.barred[design.kept]]))
 
 
+def all_zero(estimates: Estimates, covariance: CoefficientCovariance, terms: Sequence[range]) -> FTest:
+    """The test of leaving out the terms with these features."""
+    tester = _Tester(estimates, covariance)
+    with serial_blas():
+        return tester.f_test(tester.of_terms(terms))
+
+
+def within_r2(estimates: Estimates, covariance: CoefficientCovariance) -> float | None:
+    """1 − the sum of squares / that of the fixed effects alone. Leaving out the other terms gives the difference."""
+    if not (estimates.recipe and (fixed := estimates.fixed_effects)):
+        return None
+    classical = replace(covariance, sandwich=None)
+    others = [term.features for term in estimates.recipe.terms if term not in fixed]
+    with serial_blas():
+        explained = _Tester(replace(estimates, covariance=classical), classical).of_terms(others).value
+    total = explained + covariance.residual_variance * covariance.residual_df
+    return explained / total if total > 0 else None
+
+
 class _Restriction(NamedTuple):
     """A hypothesis that the whitened slopes z are zero along some axes, whose estimates are independent."""
 
@@ -94,7 +114,7 @@ class _Tester:
 
     def of_terms(self, terms: Sequence[range]) -> ChiSquare:
         """The statistic for leaving out the terms with these features."""
-        design, sandwich = self.design, self.covariance.sandwich
+        design = self.design
         large = [term for term in terms if term in design.absorbed]
         features = np.array([j for term in terms if term not in large for j in term], np.intp)
         statistic = self.of_features(features)
@@ -102,7 +122,7 @@ class _Tester:
             return statistic
         if len(terms) == 1 and self.covariance.added_by_levels:
             return self.covariance.added_by_levels[design.absorbed.index(large[0])]
-        is_known = design.has_intercepts and not (sandwich and sandwich.clusters) and not self.barred[large[0]].any()
+        is_known = self.covariance.knows_all_levels and not self.barred[large[0]].any()
         if is_known and not math.isnan(statistic.value):
             levels = self._of_levels(features[self.varying[features]])
             return ChiSquare(statistic.value + levels.value, statistic.df + levels.df)

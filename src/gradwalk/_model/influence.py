@@ -7,11 +7,10 @@ import numpy as np
 from .._inference.influence import Influence, influence
 from .._plain.spelling import option
 from .._rows.new_block import NewBlock
-from .._runtime.numbers import require_finite
 from .._runtime.options import is_label
 from .._runtime.pairing import index_of
 from .._sources.data import is_dask
-from .predictions import fitted_values, joined
+from .predictions import joined, residuals_in
 from .record import FitRecord
 
 
@@ -21,10 +20,7 @@ def of_block(model: FitRecord, block: NewBlock) -> Influence:
     if block.s is None and covariance.weighted:
         give = option("sample_weight")
         raise ValueError(f"this model was fitted with sample weights, on which influence depends: give {give}")
-    assert block.y is not None
-    if not block.is_of_table:
-        require_finite(block.y, "y")
-    residual = block.y - fitted_values(model, block)
+    residual = residuals_in(model, block)
     s = np.where(np.isnan(residual), np.nan, 1.0 if block.s is None else block.s)
     return influence(covariance, block.X, residual, s)
 

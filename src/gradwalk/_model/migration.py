@@ -118,7 +118,7 @@ def _covariance(old: Document) -> Document | None:
     if sandwich := part.get("sandwich"):
         nested = decode(tuple[range, ...], sandwich["nested"], {"features": len(old["weights"])}, "nested")
         lone = [0] * bool(nested) + [1 + j for category in nested for j in category]
-        sandwich = sandwich | {"parameters": sandwich, "lone": lone}
+        sandwich = sandwich | {"parameters": sandwich, "lone": lone, "lags": None}
     return {
         "design": {"absorbed": [], "centres": [], "level_weights": []} | design,
         "residual_variance": part["noise"],

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._inference import wald
+from .._inference.estimates import LEVEL
 from .._rows.moments import Moments
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
@@ -86,27 +87,35 @@ class Model(FitRecord):
             return one
         return predictions.of_any(self, X)
 
-    def predict_interval(self, X: Any, level: float = 0.95, *, sample_weight: Any = None) -> tuple[Any, Any]:
-        """(low, high), between which a new observation falls with probability `level`.
+    def predict_interval(
+        self, X: Any, level: float = LEVEL, *, kind: str = "observation", sample_weight: Any = None
+    ) -> tuple[Any, Any]:
+        """(low, high), which hold a new observation with probability `level`; or the true line, if `kind` is "mean".
 
-        A model that was fitted with sample weights needs those of the new rows: in the column that held them, or in
-        `sample_weight`, as a column's name, one number a row or one number for all.
+        For an observation, a model that was fitted with sample weights needs those of the new rows: in the column that
+        held them, or in `sample_weight`, as a column's name, one number a row or one number for all.
         """
-        self.least_squares_covariance("intervals")
+        interval = predictions.Interval(level, kind)
+        interval.check(self)
         sample_weight = float(sample_weight) if isinstance(sample_weight, Real) else sample_weight
         rows = self.new_rows(X, Targets.IF_PRESENT, sample_weight)
-        low, high = rows.per_row(partial(predictions.intervals, self, level), 2)
+        low, high = rows.per_row(partial(predictions.intervals, self, interval), 2)
         return low, high
+
+    def residuals(self, X: Any, y: Any = None) -> Any:
+        """y − prediction on the fitted scale, in the form that `predict` returns. `y` is as for `score`."""
+        (residuals,) = self.new_rows(X, y).per_row(partial(predictions.residuals_of, self), 1)
+        return residuals
 
     def score(self, X: Any, y: Any = None) -> float:
         """R² on these rows. For a table, `y` may name a column, and defaults to the model's target."""
         return scores(self.new_rows(X, y).reduce(partial(predictions.residual_moments_of, self), Moments.merge))[0]
 
-    def coefficients(self) -> "DataFrame":
-        """The estimates; where there are standard errors, also std_error, t, p and a 95% low and high."""
+    def coefficients(self, level: float = LEVEL) -> "DataFrame":
+        """The estimates; where there are standard errors, also std_error, t, p and an interval's low and high."""
         from pandas import DataFrame
 
-        return DataFrame(self.estimates.columns(), index=self.estimates.names)
+        return DataFrame(self.estimates.columns(level=level), index=self.estimates.names)
 
     def covariance(self) -> "DataFrame":
         """The coefficients' covariance, by the model's own errors. It may leave out a large category's levels."""

@@ -12,13 +12,15 @@ from .._plain.spelling import option
 from .._rows.moments import Moments
 from .._rows.new_block import NewBlock
 from .._runtime.errors import DataWarning, warn
-from .._runtime.numbers import Floats
+from .._runtime.numbers import Floats, require_finite
 from .._runtime.text import listed, printable
 from .._sources.data import is_dask, is_table
 from .._sources.new_rows import NewRows
 from .._sources.prediction import as_examples, predict
 from .record import FitRecord
 from .scoring import residual_moments, scorable_moments
+
+INTERVAL_KINDS = ("observation", "mean")
 
 
 class Predicted(NamedTuple):
@@ -30,12 +32,41 @@ class Predicted(NamedTuple):
     bounds: tuple[Floats, ...] = ()  # the low and the high end of each interval, if they were asked for
 
 
+class Interval(NamedTuple):
+    """Which interval is asked for: that of a new observation, or that of the line itself, which is their mean."""
+
+    level: float = 0.95
+    kind: str = "observation"
+
+    def check(self, fit: FitRecord) -> None:
+        """Refuse an interval that this model cannot give."""
+        if self.kind not in INTERVAL_KINDS:
+            raise ValueError(f"{option('kind')} must be {' or '.join(INTERVAL_KINDS)}, not {self.kind!r:.60}")
+        if self.kind == "mean":
+            fit.covariance_at_rows("intervals")
+        else:
+            fit.least_squares_covariance("intervals")
+
+
 def fitted_values(fit: FitRecord, block: NewBlock) -> Floats:
     """x·w + b for each row, or NaN for one that is unusable."""
     fitted: Floats = predict(block.X, fit.weights, fit.bias)
     if block.problems:
         fitted[~block.usable] = np.nan
     return fitted
+
+
+def residuals_in(fit: FitRecord, block: NewBlock) -> Floats:
+    """y − prediction for each row, on the fitted scale. It is NaN for a table's row that lacks either."""
+    assert block.y is not None
+    if not block.is_of_table:
+        require_finite(block.y, "y")
+    return block.y - fitted_values(fit, block)
+
+
+def residuals_of(fit: FitRecord, rows: NewRows) -> list[Floats]:
+    """The residuals of all the rows."""
+    return [joined([residuals_in(fit, block) for block in rows])]
 
 
 def residual_moments_of(fit: FitRecord, block: NewBlock) -> Moments:
@@ -82,14 +113,14 @@ def of_example(fit: FitRecord, example: dict[str, Any], complaint: str = "there 
     return predicted
 
 
-def intervals(fit: FitRecord, level: float, rows: NewRows) -> list[Floats]:
+def intervals(fit: FitRecord, interval: Interval, rows: NewRows) -> list[Floats]:
     """The low ends of all the rows' intervals, and the high ends."""
-    bounds = [predicted.bounds for predicted in in_blocks(fit, rows, level)]
+    bounds = [predicted.bounds for predicted in in_blocks(fit, rows, interval)]
     return [joined(ends) for ends in zip(*bounds, strict=True)]
 
 
-def in_blocks(fit: FitRecord, rows: NewRows, level: float | None = None) -> Iterator[Predicted]:
-    """Each block's predictions and, if there is a `level`, its intervals. Then one warning of each kind for all."""
+def in_blocks(fit: FitRecord, rows: NewRows, interval: Interval | None = None) -> Iterator[Predicted]:
+    """Each block's predictions and, if they are asked for, its intervals. Then one warning of each kind for all."""
     undecided = unbounded = 0
     for block in rows:
         fitted, decided = fitted_values(fit, block), block.usable
@@ -97,8 +128,8 @@ def in_blocks(fit: FitRecord, rows: NewRows, level: float | None = None) -> Iter
             decided = decided & ~fit.span.outside(block.X)
             undecided += int(np.count_nonzero(block.usable & ~decided))
         bounds: tuple[Floats, ...] = ()
-        if level is not None:
-            margin = np.where(decided, _margin(fit, block, level, rows.sample_weight is not None), np.nan)
+        if interval:
+            margin = np.where(decided, _margin(fit, block, interval, rows.sample_weight is not None), np.nan)
             unbounded += int(np.count_nonzero(np.isnan(margin) & decided))
             bounds = fit.restore(fitted - margin), fit.restore(fitted + margin)
         yield Predicted(block, fitted, fit.restore(fitted), bounds)
@@ -108,21 +139,29 @@ def in_blocks(fit: FitRecord, rows: NewRows, level: float | None = None) -> Iter
         warn(f"no interval for {unbounded:,} row(s): for each, {causes}", DataWarning)
 
 
-def _margin(fit: FitRecord, block: NewBlock, level: float, weights_given: bool) -> Floats:
-    """Half the width of each interval: t·√(σ²/s + the line's own variance at the row + that of imputed terms)."""
+def _margin(fit: FitRecord, block: NewBlock, interval: Interval, weights_given: bool) -> Floats:
+    """Half the width of each interval: t·√(the line's own variance at the row + that of imputed terms + any noise)."""
+    covariance = fit.covariance_at_rows("intervals")
+    variance = covariance.prediction_variance(block.X)
+    if block.imputed and fit.interval_rules > 2:  # earlier versions took imputed values as known
+        variance += _imputation_variance(fit, block)
+    if interval.kind == "mean":
+        return critical_t(interval.level, covariance.df) * np.sqrt(variance)
+    variance += _noise_variance(fit, block, weights_given)
+    return critical_t(interval.level, covariance.residual_df) * np.sqrt(variance)
+
+
+def _noise_variance(fit: FitRecord, block: NewBlock, weights_given: bool) -> Floats | float:
+    """σ²/s: the variance of each new observation about the true line."""
     covariance = fit.least_squares_covariance("intervals")
     reads_weights = fit.interval_rules > 1  # version 1 ignored the column of weights
-    is_current = fit.interval_rules > 2  # earlier versions assumed a weight of 1, and took imputed values as known
     s = block.s if weights_given or reads_weights else None
-    if s is None and covariance.weighted and is_current:
+    if s is None and covariance.weighted and fit.interval_rules > 2:  # earlier versions assumed a weight of 1
         column = fit.table_recipe and fit.table_recipe.weight
         ways = f"the column {column!r}, or {option('sample_weight')}" if column else option("sample_weight")
         raise ValueError(f"the fit had sample weights, so an interval needs each new row's weight: give {ways}")
     with np.errstate(divide="ignore", invalid="ignore"):  # a weight of zero allows anything
-        variance = covariance.residual_variance / (1.0 if s is None else s) + covariance.prediction_variance(block.X)
-    if block.imputed and is_current:
-        variance += _imputation_variance(fit, block)
-    return critical_t(level, covariance.residual_df) * np.sqrt(variance)
+        return covariance.residual_variance / (1.0 if s is None else s)
 
 
 def _imputation_variance(fit: FitRecord, block: NewBlock) -> Floats:

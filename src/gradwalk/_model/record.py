@@ -1,5 +1,6 @@
 """What a fit found, as the model file holds it. To save something new, give it a typed field here."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
@@ -9,6 +10,7 @@ from .._inference.estimates import Estimates
 from .._inference.inflation import Inflation
 from .._inference.quantile_fit import QuantileFit
 from .._inference.span import Span
+from .._inference.wald import within_r2
 from .._objective.objective import Objective
 from .._plain.spelling import respelt
 from .._runtime.cached import cached_property
@@ -96,6 +98,42 @@ class FitRecord:
             covariance=self.coefficient_covariance,
         )
 
+    @property
+    def residual_df(self) -> int | None:
+        """The rows of positive weight, less the parameters that they determine; None if there are no errors."""
+        return self.coefficient_covariance.residual_df if self.coefficient_covariance else None
+
+    @property
+    def residual_sd(self) -> float | None:
+        """The residual standard error, √(Σ s·r² / `residual_df`). `rmse` divides by Σ s instead."""
+        return math.sqrt(self._least_squares.residual_variance) if self._least_squares else None
+
+    @property
+    def adjusted_r2(self) -> float | None:
+        """R², less what so many parameters would explain by chance."""
+        covariance = self._least_squares
+        return 1 - (1 - self.r2) * (covariance.rows - 1) / covariance.residual_df if covariance else None
+
+    @cached_property
+    def within_r2(self) -> float | None:
+        """The share that the other terms explain of what the fixed effects leave; None with no fixed effects."""
+        return within_r2(self.estimates, self._least_squares) if self._least_squares else None
+
+    @property
+    def aic(self) -> float | None:
+        """Akaike's information criterion, which counts the coefficients but not the noise."""
+        return self._least_squares.criterion(2) if self._least_squares else None
+
+    @property
+    def bic(self) -> float | None:
+        """Schwarz's Bayesian information criterion, which counts as `aic` does."""
+        return self._least_squares.criterion(math.log(self._least_squares.rows)) if self._least_squares else None
+
+    @property
+    def _least_squares(self) -> CoefficientCovariance | None:
+        """The covariance, if the figures that assume plain least squares have a meaning."""
+        return self.coefficient_covariance if self.objective.row_loss.quadratic else None
+
     def new_rows(self, X: Any, y: Any = Targets.UNREAD, sample_weight: Any = None, keep: Sequence[str] = ()) -> NewRows:
         """Any data, to be read as this model's features."""
         return NewRows(X, len(self.weights), self.table_recipe, y, sample_weight, keep)
@@ -116,6 +154,10 @@ class FitRecord:
         """A covariance that also gives the noise and the leverage of any row, or else a ValueError."""
         if not self.objective.row_loss.quadratic:
             raise ValueError(f"{purpose} need squared loss, and this model's is {self.objective.row_loss}")
+        return self.covariance_at_rows(purpose)
+
+    def covariance_at_rows(self, purpose: str) -> CoefficientCovariance:
+        """A covariance that gives the line's own variance at any row, or else a ValueError."""
         if not (covariance := self.covariance_for(purpose)).design.has_intercepts:
             raise ValueError(f"{purpose} need errors for every level, and this model has too many levels")
         return covariance

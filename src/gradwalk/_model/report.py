@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from .._runtime.text import printable
 
 DIGITS = {"estimate": 8, "t": 4}  # other columns have 6
+MOST_PLACES = 16  # that a float just under 1 has
 LEAST_P = 1e-300  # a little below this, a float is 0
 
 
@@ -20,6 +21,12 @@ class PrintedText(str):
 
 def p_value(p: float) -> str:
     return f"<{LEAST_P:g}" if p < LEAST_P else f"{p:.3g}"
+
+
+def r2_text(r2: float) -> str:
+    """R² to six places, or to as many more as show three digits of its distance from 1."""
+    places = 2 - math.floor(math.log10(1 - r2)) if 0 < r2 < 1 else 0
+    return f"{r2:.{min(max(places, 6), MOST_PLACES)}f}"
 
 
 def _cell(column: str, value: float) -> str:

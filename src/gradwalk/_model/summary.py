@@ -11,7 +11,7 @@ from .._inference.estimates import BIAS, LEVEL
 from .._plain.spelling import respelt
 from .._runtime.text import listed
 from .record import FitRecord
-from .report import Report, p_value
+from .report import Report, p_value, r2_text
 
 if TYPE_CHECKING:
     from .._columns.recipe import Term
@@ -80,24 +80,28 @@ def _facts(model: FitRecord) -> dict[str, str]:
 def _quality(model: FitRecord) -> dict[str, str]:
     if quantile := model.quantile_fit:
         below = f"{quantile.below:.1%} of rows" + (f", and {quantile.on:.1%} on it" if quantile.on >= 0.0005 else "")
-        return {"pseudo-R²": f"{quantile.pseudo_r2:.6f} (against the best constant)", "below the line": below}
+        return {"pseudo-R²": f"{r2_text(quantile.pseudo_r2)} (against the best constant)", "below the line": below}
     which = "" if model.fit_bias else " (centred: against the target's mean, though there is no bias)"
-    facts = {"R²": f"{model.r2:.6f}{which}"}
-    covariance = model.coefficient_covariance
-    if covariance and model.objective.row_loss.quadratic:
-        facts["adjusted R²"] = f"{1 - (1 - model.r2) * (covariance.rows - 1) / covariance.residual_df:.6f}"
+    facts = {"R²": f"{r2_text(model.r2)}{which}"}
+    if model.adjusted_r2 is not None:
+        facts["adjusted R²"] = r2_text(model.adjusted_r2)
     elif model.held_out and model.objective.row_loss.quadratic:
         residual_df = model.rows - np.count_nonzero(model.weights) - model.fit_bias
         if residual_df > 0:
             adjusted = 1 - (1 - model.r2) * (model.rows - 1) / residual_df
-            facts["adjusted R²"] = f"{adjusted:.6f} (for the weights that are not zero)"
-    return facts | {"RMSE": f"{model.rmse:.10g}"}
+            facts["adjusted R²"] = f"{r2_text(adjusted)} (for the weights that are not zero)"
+    if model.within_r2 is not None:
+        facts["within R²"] = r2_text(model.within_r2)
+    facts["RMSE"] = f"{model.rmse:.10g}"
+    if model.residual_sd is not None:
+        facts["residual SD"] = f"{model.residual_sd:.10g} on {model.residual_df:,} degrees of freedom"
+    return facts
 
 
 def _validation(model: FitRecord) -> dict[str, str]:
     facts = {}
     if held_out := model.held_out:
-        scores = f"R² {held_out.r2:.6f}, RMSE {held_out.rmse:.6g}, loss {held_out.loss:.6g}"
+        scores = f"R² {r2_text(held_out.r2)}, RMSE {held_out.rmse:.6g}, loss {held_out.loss:.6g}"
         facts["held-out"] = f"{scores} ({held_out.folds:,}-fold cross-validation)"
     if search := model.penalty_search:
         kept = f"{np.count_nonzero(model.weights):,} of {len(model.weights):,} weights are not zero"
@@ -106,14 +110,12 @@ def _validation(model: FitRecord) -> dict[str, str]:
 
 
 def _inference(model: FitRecord, covariance: CoefficientCovariance) -> dict[str, str]:
-    facts = {}
-    if model.objective.row_loss.quadratic and covariance.log_likelihood is not None:
-        deviance, parameters = -2 * covariance.log_likelihood, covariance.design.parameters
-        facts["AIC"] = f"{deviance + 2 * parameters:.2f}"
-        facts["BIC"] = f"{deviance + math.log(covariance.rows) * parameters:.2f}"
+    facts = {} if model.aic is None else {"AIC": f"{model.aic:.2f}", "BIC": f"{model.bic:.2f}"}
     facts["errors"] = covariance.kind
     if covariance.sandwich and covariance.sandwich.clusters:
         facts["errors"] += f" ({' and '.join(f'{count:,}' for count in covariance.sandwich.clusters)} clusters)"
+    if covariance.sandwich and covariance.sandwich.lags is not None:
+        facts["errors"] += f" (Newey–West, to lag {covariance.sandwich.lags:,})"
     test = wald.overall(model.estimates, covariance, model.r2)
     if not math.isnan(test.F):
         name = "F test" if test.df >= covariance.design.parameters - model.fit_bias else "F test, in part"
