@@ -162,5 +162,5 @@ def test_any_wrong_value_in_a_saved_recipe_is_refused(recipe, wrong):
         for step in steps:
             node = node[step]
         node[last] = wrong
-        with pytest.raises(ValueError, match=r"malformed|is missing, or is not"):
+        with pytest.raises(ValueError, match=r"malformed|is missing, or is not|too large"):
             decode_recipe(root[0])

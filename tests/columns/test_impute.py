@@ -59,7 +59,8 @@ def test_one_level_beside_blanks_is_a_feature():
 
 def test_ames_from_raw_table_to_prices(datasets):
     model = gw.fit(datasets / "tables/ames-train.csv", formula="log(SalePrice) ~ .", impute=True, l1="auto")
-    prices = model.predict(datasets / "tables/ames-test.csv")
+    with pytest.warns(gw.DataWarning, match=r"^doubtful predictions: 'GarageYrBlt' [^,]* in 1 row\(s\)$"):  # in 2207
+        prices = model.predict(datasets / "tables/ames-test.csv")
     assert (model.rows, len(prices), "Id" in model.left_out) == (1460, 1459, True)
     assert 20_000 < prices.min() < prices.max() < 2_000_000
     assert model.held_out.rmse < 1.03 * 0.146

@@ -40,7 +40,8 @@ def test_a_frame_of_numbers_gives_what_it_does_beside_text(kind, y, weight, rng)
 def test_a_frame_read_with_no_header_goes_by_position(tmp_path):
     model = gw.fit(pd.DataFrame({"x2": [1.0, 2, 4, 3], "x1": [0.0, 1, 0, 5], "y": [1.0, 2, 4, 3]}))
     (path := tmp_path / "new.csv").write_text("10,0\n20,1\n30,5\n")
-    assert_allclose(model.predict(gw.read(path)), [10, 20, 30])
+    with pytest.warns(gw.DataWarning, match="'x2' is far outside"):
+        assert_allclose(model.predict(gw.read(path)), [10, 20, 30])
 
 
 def test_a_column_with_no_name_is_ignored_in_predicting():

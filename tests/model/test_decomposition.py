@@ -75,7 +75,8 @@ def test_the_interval_of_an_imputed_row_covers_as_it_says(rng, formula, unknown,
     table = sales(rng, 30)
     table["y"] += 3 * rng.normal(size=30)[table.shop.str[1:].astype(int)]
     gw.fit(table, formula=formula, impute=True).save(tmp_path / "model.json")
-    low, high = gw.load(tmp_path / "model.json").predict_interval(table.assign(**unknown))
+    with pytest.warns(gw.DataWarning, match="doubtful"):
+        low, high = gw.load(tmp_path / "model.json").predict_interval(table.assign(**unknown))
     assert 0.92 < np.mean((low < table.y) & (table.y < high)) < 0.99
 
 
@@ -84,7 +85,8 @@ def test_the_interval_covers_where_the_filled_in_mean_is_no_typical_value_or_col
     table = pd.DataFrame({"x": x, "z": x + rng.normal(size=4000) / 9, "y": 30 * x * x + rng.normal(size=4000)})
     for formula, y in (("y ~ poly(x, 2)", table.y), ("y ~ x + z", 9 * (x + table.z) + rng.normal(size=4000))):
         model = gw.fit(table.assign(y=y), formula=formula, impute=True)
-        low, high = model.predict_interval(table.assign(x=np.nan, z=np.nan))
+        with pytest.warns(gw.DataWarning, match="doubtful"):
+            low, high = model.predict_interval(table.assign(x=np.nan, z=np.nan))
         assert np.mean((low < y) & (y < high)) > 0.93
 
 

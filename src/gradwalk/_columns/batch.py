@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from math import isfinite, nan
+from functools import reduce
+from math import inf, isfinite, nan
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -26,8 +27,10 @@ Result = TypeVar("Result")
 PART_CELLS = 1 << 19  # 4 MB of numbers at a time: they stay in the cache between being made and being used
 MOST_CODED = 1 << 17  # distinct cells: coding more would leave the cache, and they are likely to be ids
 TALL = 1 << 14  # rows: from here, a column's numbers take longer than the Python around them
+FOLD = 64  # short rows are searched so many at a time, as NumPy is slow along a short axis
 EXACT = 2**53  # floats hold every whole number below this
 MOST_STRAYS = 10  # different unreadable cells in a column: more are no codes for a missing value
+NO_RANGE = ((inf,), (-inf,))  # the least and the greatest of no values
 DAYS = "days"  # the unit of a duration
 
 Origin: TypeAlias = Literal["number", "truth", "date", "duration"]
@@ -116,6 +119,7 @@ class Batch:
     matrix: Any = None  # (rows, columns)
     slots: dict[str, int] = field(default_factory=dict)  # key → position in the matrix
     typed: bool = False  # the table has types of its own, and holds some column as numbers
+    ranges: Any = None  # of the matrix's columns, as `column_ranges` gives them
 
     def __len__(self) -> int:
         return len(self.places)
@@ -179,8 +183,9 @@ def load(
     batch = Batch(chunk.places, chunk.decimal, typed=chunk.typed and bool(every_numeric))
     if plain and _is_worth_a_matrix(chunk, chosen := [positions[key] for key in plain]):
         matrix = chunk.matrix(chosen)
-        batch = replace(batch, matrix=matrix, slots=dict(zip(plain, range(len(plain)), strict=True)))
-        for slot in _flawed(matrix, rules, threaded):
+        slots, ranges = dict(zip(plain, range(len(plain)), strict=True)), column_ranges(matrix, threaded)
+        batch = replace(batch, matrix=matrix, slots=slots, ranges=ranges)
+        for slot in _flawed(matrix, ranges, rules):
             del batch.slots[plain[slot]]
     keys = sorted(positions.keys() - batch.slots.keys(), key=positions.__getitem__)
     in_pandas = isinstance(chunk, PandasChunk)  # which does not promise that threads can share a frame
@@ -213,21 +218,35 @@ def _is_worth_a_matrix(chunk: Chunk, positions: list[int]) -> bool:
     return isinstance(chunk, PandasChunk) and in_one_array(chunk.cells, positions)
 
 
-def _flawed(matrix: Floats, rules: Rules, threaded: bool) -> list[int]:
-    """The columns that may hold something other than finite numbers, or long codes that floats have rounded."""
+def column_ranges(matrix: Floats, threaded: bool = False) -> Floats:
+    """Each column's least and greatest value, shape (2, columns). They are NaN if it holds a NaN."""
 
-    def flaws(start: int) -> Mask:
+    def of_part(start: int) -> Floats:
         part = matrix[start : start + height]
-        with np.errstate(all="ignore"):
-            found = np.zeros(width, np.bool_) if abs(part.sum()) < EXACT else ~(np.abs(part).max(axis=0) < EXACT)
-        for code in rules.missing_numbers:
-            found |= (part == code).any(axis=0)
-        return found
+        lows = highs = part
+        if len(part) > FOLD * FOLD and part.strides[0] > part.strides[1]:
+            folded, rest = part[len(part) % FOLD :].reshape(-1, FOLD, width), part[:FOLD]
+            lows, highs = np.minimum(folded.min(axis=0), rest), np.maximum(folded.max(axis=0), rest)
+        return np.array([lows.min(axis=0), highs.max(axis=0)], np.float64)
 
     rows, width = matrix.shape
-    height = max(4 * PART_CELLS // width, TALL)
-    found = mapped(flaws, range(0, rows, height), threaded)
-    return [int(slot) for slot in np.flatnonzero(np.any(found, axis=0))]
+    if not rows:
+        return np.full((2, width), NO_RANGE)
+    height = max(PART_CELLS // width, TALL)
+    return reduce(spanning, mapped(of_part, range(0, rows, height), threaded))
+
+
+def spanning(left: Floats, right: Floats) -> Floats:
+    """The ranges that span both of these."""
+    return np.array([np.minimum(left[0], right[0]), np.maximum(left[1], right[1])])
+
+
+def _flawed(matrix: Floats, ranges: Floats, rules: Rules) -> list[int]:
+    """The columns that may hold something other than finite numbers, or long codes that floats have rounded."""
+    flawed = ~((ranges[0] > -EXACT) & (ranges[1] < EXACT))
+    for code in rules.missing_numbers:
+        flawed |= (matrix == code).any(axis=0)
+    return [int(slot) for slot in np.flatnonzero(flawed)]
 
 
 def to_column(raw: arrow.RawColumn, decimal: str | None, rules: Rules, as_text: bool = False) -> ParsedColumn:

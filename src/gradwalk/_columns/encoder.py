@@ -15,7 +15,19 @@ from .._io.names import show
 from .._plain.spelling import option
 from .._rows.timeline import TIME
 from .._runtime.numbers import Floats, Indices, Mask
-from .batch import DAYS, MOST_STRAYS, Batch, ColumnError, NumberColumn, ParsedColumn, Rules, TextColumn, mapped, name_of
+from .batch import (
+    DAYS,
+    MOST_STRAYS,
+    NO_RANGE,
+    Batch,
+    ColumnError,
+    NumberColumn,
+    ParsedColumn,
+    Rules,
+    TextColumn,
+    mapped,
+    name_of,
+)
 from .functions import transformed
 from .levels import MISSING, UNSEEN
 from .recipe import Input
@@ -65,6 +77,22 @@ class Encoding:
     def __getitem__(self, source: Input) -> NDArray[Any]:
         found = self.arrays.get((source.name, source.kind))
         return self.batch.matrix[:, self.batch.slots[source.name]] if found is None else found
+
+    def ranges(self, inputs: Sequence[Input], rows: slice | Indices = slice(None)) -> Floats:
+        """Each input's least and greatest value in all the rows or in some, shape (2, inputs).
+
+        They are inf and −inf for a category, or where there is no value.
+        """
+        ranges, slots = np.full((2, len(inputs)), NO_RANGE), self.batch.slots
+        known = {}
+        for at, source in enumerate(inputs):
+            if source.kind == "number" and source.name in slots and isinstance(rows, slice):
+                known[at] = slots[source.name]
+            elif source.kind != "category" and len(values := self[source][rows]):
+                ranges[:, at] = np.fmin(np.fmin.reduce(values), np.inf), np.fmax(np.fmax.reduce(values), -np.inf)
+        if known:
+            ranges[:, [*known]] = self.batch.ranges[:, [*known.values()]]
+        return ranges
 
     def _outside_matrix(self, inputs: Iterable[Input]) -> list[Input]:
         slots = self.batch.slots

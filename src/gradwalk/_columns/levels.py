@@ -100,6 +100,11 @@ class Levels(Sequence[str]):
         return TextIndex(self.names)
 
     @cached_property
+    def blank_level(self) -> int:
+        """The level of missing values, or MISSING."""
+        return int(self.by_name.find(BLANK)[0])
+
+    @cached_property
     def na_level(self) -> int:
         """The one level that pandas would read as a missing value, or MISSING."""
         short = np.flatnonzero(to_numpy(pc.match_substring_regex(self.names, r"(?i)^\W?(n|1\.#).{1,7}$")))
@@ -132,7 +137,7 @@ class Levels(Sequence[str]):
                 codes[at] = UNSEEN if any(map(str.istitle, pair)) and _may_differ(pair) else codes[at]
         unknown = codes < 0
         missing = interpret(pick(cells, unknown), decimal).kinds <= Kind.MISSING
-        codes[unknown] = np.where(missing, self.by_name.find(BLANK)[0], UNSEEN)
+        codes[unknown] = np.where(missing, self.blank_level, UNSEEN)
         if predicting and rules.blank_matches_na and (blank := blank & (codes == MISSING)).any():
             codes[blank] = self.na_level
         return codes

@@ -16,7 +16,7 @@ from .._io.table import Chunk, Expected, Table, Wanted
 from .._rows.arrays import frame_numbers
 from .._rows.new_block import NewBlock
 from .._runtime.numbers import Floats, Mask
-from .batch import PART_CELLS, TALL, Rules, load
+from .batch import PART_CELLS, TALL, Rules, column_ranges, load
 from .design import ChosenRows, as_view, build, part_rows
 from .encoder import Encoding, any_of, numbers, transformed_rows
 from .functions import TRANSFORMS
@@ -67,7 +67,15 @@ def new_blocks(
 
 
 def features_in_place(recipe: Recipe, frame: Any) -> Any:
-    """A pandas frame's features, if they are columns of numbers side by side, and else None. They may hold NaN."""
+    """A pandas frame's features, if they are trusted numbers side by side, and else None. They may hold NaN."""
+    features = _side_by_side(recipe, frame)
+    if features is None or recipe.trusted is None:
+        return features
+    lows, highs = column_ranges(features, threaded=len(features) >= TALL)
+    return features if ((lows >= recipe.trusted[0]) & (highs <= recipe.trusted[1])).all() else None
+
+
+def _side_by_side(recipe: Recipe, frame: Any) -> Any:
     names, labels = recipe.plain_names, list(map(str, frame.columns.tolist()))
     if not names or names[0] not in labels or recipe.rules.missing_numbers or HEADLESS in frame.attrs:
         return None
@@ -154,6 +162,7 @@ def _in_parts(
     causes = {f"a missing value in {show(name)}": rows for name, rows in encoding.missing.items()}
     causes |= {f"an unseen category in {show(name)}": rows for name, rows in encoding.unseen.items()}
     unusable, imputed = any_of(causes.values()), encoding.filled | _averaged(recipe, encoding)
+    outlying, absent = _outlying(recipe, encoding), _absent(recipe, encoding, imputed)
     size = len(batch) if as_view(recipe, encoding) is not None else part_rows(recipe)
     for start in range(0, max(len(batch), 1), max(size, 1)):
         rows = slice(start, min(start + size, len(batch)))
@@ -166,7 +175,27 @@ def _in_parts(
             {name: mask[rows] for name, mask in imputed.items()},
             partial(_as_read, recipe, encoding, rows),
             {name: column[rows] for name, column in kept.items()},
+            {name: mask[rows] for name, mask in outlying.items()},
+            {name: mask[rows] for name, mask in absent.items()},
         )
+
+
+def _outlying(recipe: Recipe, encoding: Encoding) -> dict[str, Mask]:
+    """By column, the rows whose number lies far outside its training range."""
+    if recipe.trusted is None:
+        return {}
+    (least, most), (lows, highs) = recipe.trusted, encoding.ranges(recipe.inputs)
+    beyond = {at: encoding[recipe.inputs[at]] for at in np.flatnonzero((lows < least) | (highs > most)).tolist()}
+    return {recipe.inputs[at].name: (values < least[at]) | (values > most[at]) for at, values in beyond.items()}
+
+
+def _absent(recipe: Recipe, encoding: Encoding, imputed: dict[str, Mask]) -> dict[str, Mask]:
+    """By column, the rows that are predicted though its value is missing or unseen."""
+    absent = dict(imputed)
+    for source in recipe.inputs:
+        if source.kind == "category" and source.levels.blank_level >= 0:
+            absent[source.name] = (encoding[source] < 0) | (encoding[source] == source.levels.blank_level)
+    return absent
 
 
 def _averaged(recipe: Recipe, encoding: Encoding) -> dict[str, Mask]:

@@ -12,6 +12,7 @@ from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats
 from .._runtime.text import listed
 from .batch import Rules
+from .coverage import Coverage
 from .functions import TRANSFORMS, Polynomial, Spline, applied, transformed
 from .levels import NO_LEVELS, Levels
 
@@ -109,6 +110,7 @@ class Recipe:
     target_transforms: tuple[str, ...] = ()
     target_unit: str = ""
     table_notes: tuple[str, ...] = ()  # sentences about rows that were passed over in reading
+    coverage: Coverage | None = field(default=None, compare=False)  # None for bare arrays, and in older files
 
     @classmethod
     def plain(cls, features: Iterable[str], target: str) -> Self:
@@ -144,6 +146,11 @@ class Recipe:
     @cached_property
     def features(self) -> tuple[str, ...]:
         return self.plain_names or tuple(name for term in self.terms for name in term.feature_names())
+
+    @cached_property
+    def trusted(self) -> Floats | None:
+        """The least and the greatest value of each input that a new row may have with no warning: shape (2, inputs)."""
+        return self.coverage.trusted([each.name for each in self.inputs]) if self.coverage else None
 
     @property
     def imputes(self) -> bool:

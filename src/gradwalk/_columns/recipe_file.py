@@ -42,6 +42,7 @@ def decode_recipe(saved: Any) -> Recipe:
     _require(all(map(_is_valid_input, inputs)), "inputs")
     _require(len({(each.name, each.kind) for each in inputs}) == len(inputs), "inputs")
     _require({each.name for each in inputs} <= set(recipe.columns), "columns")
+    _require(not recipe.coverage or {each.name for each in inputs} <= set(recipe.coverage.columns), "coverage")
     _require(recipe.weight in (None, *recipe.columns), "weight")
     _require(recipe.rules.decimal in DECIMAL_MARKS, "rules")
     _require(products and all(products) and all(map(_is_valid_factor, factors)), "terms")

@@ -14,12 +14,13 @@ from .._rows.timeline import TIME, Timeline
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats, Mask
 from .._runtime.text import listed
-from .batch import Batch, ColumnError, name_of
+from .batch import Batch, ColumnError, name_of, spanning
+from .coverage import Coverage
 from .design import ChosenRows
 from .encoder import Encoding, any_of, transformed_rows
 from .functions import Distribution
 from .levels import Naming, Spellings
-from .recipe import Input
+from .recipe import Input, Recipe
 from .roles import Roles
 
 Key = TypeVar("Key")
@@ -40,6 +41,8 @@ class RowCounts:
     distributions: dict[tuple[str, tuple[str, ...]], Distribution] = field(default_factory=dict)  # by transforms too
     errors: dict[str, ColumnError] = field(default_factory=dict)
     timeline: Timeline | None = None
+    ranges: Floats | None = None  # of the inputs, if they were measured
+    imputed: Counter[str] = field(default_factory=Counter)  # key → rows of any weight whose value or level is imputed
 
     @property
     def rows(self) -> int:
@@ -61,7 +64,20 @@ class RowCounts:
             merged(self.distributions, other.distributions, Distribution.merge),
             merged(self.errors, other.errors, ColumnError.merge),
             self.timeline.merge(other.timeline) if self.timeline and other.timeline else None,
+            None if self.ranges is None or other.ranges is None else spanning(self.ranges, other.ranges),
+            self.imputed + other.imputed,
         )
+
+    def covered(self, recipe: Recipe) -> Recipe:
+        """The recipe, with what these rows cover of its inputs."""
+        if self.ranges is None:
+            return recipe
+        places = {each.name: at for at, each in enumerate(recipe.inputs)}
+        places |= {each.name: at for at, each in enumerate(recipe.inputs) if each.kind != "category"}
+        lows, highs = np.where(np.isfinite(self.ranges), self.ranges, np.nan)[:, [*places.values()]]
+        absent, rows = self.missing + self.imputed, self.rows + self.rows_dropped
+        shares = np.array([absent.get(name, 0) for name in places]) / rows
+        return replace(recipe, coverage=Coverage(tuple(places), lows, highs, shares, rows))
 
     def report(self, complete: bool = False, roles: Roles | None = None) -> None:
         """Warn of dropped rows. Raise if there are no others, or if the table had to be `complete`."""
@@ -112,9 +128,10 @@ def count_rows(
     if time:
         encoding.add_times(time, roles.rules)
     texts = {key: batch.text(key).distinct() for key in namings}
-    for key in roles.labels.values() if roles.impute else texts:
-        if (cells := namings[key].missing(texts[key].cells)).any():
-            encoding.lose(key, texts[key].by_row(cells))
+    blank_cells = {key: namings[key].missing(text.cells) for key, text in texts.items()}
+    blanks = {key: texts[key].by_row(cells) for key, cells in blank_cells.items() if cells.any()}
+    for key in [key for key in blanks if not roles.impute or key in roles.labels.values()]:
+        encoding.lose(key, blanks.pop(key))
     (_, chosen), row_counts = complete_rows(encoding)
 
     used = weights = None
@@ -144,7 +161,14 @@ def count_rows(
         distributions=distributions,
         errors=encoding.errors,
         timeline=Timeline.of(encoding.by_role[TIME][chosen]) if time else None,
+        ranges=encoding.ranges(inputs, chosen),
+        imputed=Counter({key: int(np.count_nonzero(rows[chosen])) for key, rows in (blanks | holes).items()}),
     )
+
+
+def measure_rows(roles: Roles, inputs: Sequence[Input], target: Input, batch: Batch) -> RowCounts:
+    """The counts of a batch of complete numbers."""
+    return RowCounts((len(batch),), ranges=Encoding.for_training(batch, roles, inputs, target).ranges(inputs))
 
 
 def _sums(values: Floats, weights: Floats | Mask | None, missing: Mask | None) -> Floats:

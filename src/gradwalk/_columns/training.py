@@ -22,7 +22,7 @@ from .planning import Result, Sweep, make_plan
 from .profile import Profile
 from .recipe import Recipe
 from .roles import Roles, rules_of
-from .row_counts import RowCounts
+from .row_counts import RowCounts, measure_rows
 from .spill import Spill
 
 
@@ -65,7 +65,7 @@ def prepare(
         with open_table(table, Expected(missing=frozenset(rules_of(options.get("missing")).missing_texts))) as opened:
             roles = Roles.of(opened.names, given, options, opened.index)
             outside = {role: values for role, values in given.items() if not is_label(values)}
-            profile, batches, sizes = _read(opened, roles, columns_beside(roles, outside), spill)
+            profile, batches = _read(opened, roles, columns_beside(roles, outside), spill)
         if not profile.rows:
             RowCounts(()).report()
         roles = replace(roles, rules=replace(roles.rules, decimal=opened.findings.decimal))
@@ -75,7 +75,8 @@ def prepare(
             return tree_reduce(lambda batch: work(batch()), batches, merge)
 
         plan, row_counts = make_plan(roles, profile, sweep, coding)
-        row_counts = row_counts or RowCounts(tuple(sizes))
+        row_counts = row_counts or sweep(partial(measure_rows, roles, plan.recipe.inputs, plan.target), RowCounts.merge)
+        plan = replace(plan, recipe=row_counts.covered(plan.recipe))
         plan.report(row_counts, complete)
         return Training(plan, row_counts, list(_parts(plan, batches, row_counts.sizes)), sweep, spill.close)
     except BaseException:
@@ -112,8 +113,8 @@ def load_beside(roles: Roles, columns: Mapping[str, RawColumn], places: Places, 
 
 def _read(
     table: Table, roles: Roles, outside: dict[str, RawColumn], spill: Spill
-) -> tuple[Profile, list[Callable[[], Batch]], list[int]]:
-    """The one pass over the table: its profile, its batches and their sizes."""
+) -> tuple[Profile, list[Callable[[], Batch]]]:
+    """The one pass over the table: its profile and its batches."""
     wanted = Wanted(
         as_text={roles.positions[name] for name in roles.as_text if name in roles.positions},
         unread=set(range(len(table.names))).difference(roles.positions.values()),
@@ -127,7 +128,6 @@ def _read(
 
     whole = Profile()
     batches: list[Callable[[], Batch]] = []
-    sizes = []
     for batch, places, profile in map_without_totals(table, understand, wanted):
         if outside and all(len(values) >= whole.rows + len(places) for values in outside.values()):
             extra = load_beside(roles, outside, places, whole.rows)
@@ -136,11 +136,10 @@ def _read(
         whole = whole.merge(profile)
         if len(places):
             batches.append(batch)
-            sizes.append(len(places))
     for key, values in outside.items():
         if len(values) != whole.rows:
             raise ValueError(f"the table has {whole.rows:,} rows, but {show(name_of(key))} has {len(values):,} values")
-    return whole, batches, sizes
+    return whole, batches
 
 
 def _with_columns(batch: Callable[[], Batch], columns: dict[str, ParsedColumn]) -> Batch:

@@ -47,6 +47,9 @@ class OneRow:
                     return None
         except (KeyError, OverflowError):
             return None
+        for column, low, high in self._limits:
+            if not low <= example[column] <= high:
+                return None
         row: Any = np.array([values], np.float64)
         if not self.recipe.plain_names:
             columns = [
@@ -55,6 +58,13 @@ class OneRow:
             ]
             row = TermMatrix(columns, 1) if any(term.codes for term in terms) else row
         return float(self.recipe.restore(predict(row, self.weights, self.bias))[0])
+
+    @cached_property
+    def _limits(self) -> list[tuple[str, float, float]]:
+        if (trusted := self.recipe.trusted) is None:
+            return []
+        ranges = zip(self.recipe.inputs, *trusted.tolist(), strict=True)
+        return [(source.name, low, high) for source, low, high in ranges if source.kind == "number"]
 
     @cached_property
     def _simple_terms(self) -> list[SimpleTerm] | None:

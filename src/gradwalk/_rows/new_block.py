@@ -24,6 +24,8 @@ class NewBlock:
     imputed: Mapping[str, Mask] = field(default_factory=dict)  # by column: the rows whose value was filled in
     as_read: Callable[[str], Floats] | None = None  # gives a table's column of numbers or days, with NaN if missing
     kept: Mapping[str, Any] = field(default_factory=dict)  # the columns to keep, as they were written
+    outlying: Mapping[str, Mask] = field(default_factory=dict)  # by column: the rows far outside its training range
+    absent: Mapping[str, Mask] = field(default_factory=dict)  # those imputed, and those in a level of missing values
 
     @property
     def is_of_table(self) -> bool:

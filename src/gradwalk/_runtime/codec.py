@@ -177,7 +177,6 @@ def _array(shape: Shape, saved: Any, sizes: Sizes, place: str) -> Any:
         array = np.array(items, np.float64)  # null becomes NaN
     except OverflowError:
         raise ValueError(f"{place!r:.80} holds a number too large for floating point") from None
-    nulls = np.zeros(len(items), bool) if shape.null is None else np.isnan(array)
-    _require((np.isfinite(array) | nulls).all(), place, "an array of finite numbers")
-    array[nulls] = shape.null
+    _require(np.count_nonzero(~np.isfinite(array)) == items.count(None), place, "an array of finite numbers")
+    array[np.isnan(array)] = shape.null
     return array.reshape(lengths)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from copy import copy, deepcopy
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
@@ -55,7 +56,7 @@ class OnCluster(Source):
             self.plan = plan = self._plan(X, given, options, coding)
             self.fit_bias, self.labels, self.timeline = plan.fit_bias, plan.label_values(), plan.timeline
             self.columns, self.categories = plan.recipe.width, coded_ranges(plan.recipe)
-            self._block = partial(_frame_block, plan)
+            self._block = partial(_frame_block, plan, not self.row_counts)
 
     def _check_array(self, X: Any, given: Mapping[str, Any]) -> dict[str, Timeline]:
         """The distinct labels of each role, counted as times are, which take a pass to find."""
@@ -122,7 +123,7 @@ class OnCluster(Source):
 
     @property
     def recipe(self) -> Recipe | None:
-        return self.plan.recipe if self.plan else None
+        return (self.row_counts or RowCounts(())).covered(self.plan.recipe) if self.plan else None
 
     @property
     def rows_dropped(self) -> int:
@@ -142,8 +143,11 @@ def _on_batch(roles: Roles, work: Callable[[Batch], Result], where: str, X: Any,
     return work(batch.plus(load_beside(roles, columns_beside(roles, beside), places).columns))
 
 
-def _frame_block(plan: TablePlan, where: str, X: Any, **beside: Any) -> tuple[Block, RowCounts]:
+def _frame_block(plan: TablePlan, measured: bool, where: str, X: Any, **beside: Any) -> tuple[Block, RowCounts]:
+    """A partition's block and counts. These hold the inputs' ranges if they are to be `measured`."""
     rows, row_counts = _on_batch(plan.roles, plan.encode, where, X, **beside)
+    if measured:
+        row_counts = replace(row_counts, ranges=rows.encoding.ranges(plan.recipe.inputs, rows.chosen))
     return as_block(plan.examples([rows]), where=f" of {where}"), row_counts
 
 

@@ -1,6 +1,5 @@
 """Rows that a model is applied to, from any kind of data, as a stream of blocks of its features."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -9,16 +8,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .._plain.spelling import option
 from .._rows.arrays import as_column
 from .._rows.new_block import NewBlock
 from .._rows.question import Answer
-from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats
 from .._runtime.options import is_label
 from .._runtime.pairing import check_row_order
-from .._runtime.text import listed, printable, unnamed_features
+from .._runtime.text import unnamed_features
 from .data import is_dask, is_table
+from .doubts import Doubts
 from .prediction import as_examples
 
 if TYPE_CHECKING:
@@ -53,17 +51,12 @@ class NewRows:
         self._is_table = is_table(self.X)
 
     def __iter__(self) -> Iterator[NewBlock]:
-        """The blocks, of which there is at least one, and then one warning for all the unusable rows. Not for Dask."""
-        problems: Counter[str] = Counter()
-        unusable = 0
+        """The blocks, at least one, and then one warning for all the unusable and doubtful rows. Not for Dask."""
+        doubts = Doubts(self.recipe)
         for block in self.quietly():
-            if block.problems:
-                problems += block.problems
-                unusable += int(np.count_nonzero(~block.usable))
+            doubts.add(block)
             yield block
-        if unusable:
-            causes = listed([f"{cause} ({count:,})" for cause, count in problems.items()])
-            warn(printable(f"no prediction for {unusable:,} row(s): {causes}{self._remedy()}"), DataWarning)
+        doubts.warn()
 
     def quietly(self) -> Iterator[NewBlock]:
         """The same blocks, with no warning."""
@@ -172,12 +165,6 @@ class NewRows:
         if (negative := column < 0).any():
             raise ValueError(f"sample_weight has a negative value at row {negative.argmax()}")
         return column
-
-    def _remedy(self) -> str:
-        """Advice to impute, unless that was done already, or cannot be because the model is of bare arrays."""
-        if not self.recipe or self.recipe.by_position or self.recipe.imputes:
-            return ""
-        return f"; a model trained with {option('impute', True)} predicts them"
 
 
 def _series_as_table(X: Any, recipe: "Recipe") -> Any:
