@@ -52,7 +52,7 @@ NOT_COLUMNS = (
 )
 SELECTORS = "sklearn.feature_selection"
 OPTIONS = (
-    *("loss", "l1", "l2", "standardize", "bounds", "errors"),
+    *("loss", "l1", "l2", "standardize", "bounds", "errors", "lags"),
     *("formula", "impute", "categorical", "baseline", "missing", "date_format"),
 )
 FITTED_STATE = ("_models", "_reads_table", "_statistics")
@@ -75,8 +75,10 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         The folds that measure `held_out_`. "auto" uses 5 by default.
     time : a column of X, or None
         What orders the rows, so that each fold is predicted from earlier ones. Times that are not in X go to `fit`.
-    errors : "classical", "HC1", "HC3" or None
+    errors : "classical", "HC0", "HC1", "HC2", "HC3", "HAC" or None
         The standard errors that `model_` has, as in `gradwalk.fit`.
+    lags : int or None
+        How far "HAC" errors reach. By default the usual rule chooses.
     cluster : a column of X, a list of two, or None
         What to cluster the errors by. Labels that are not in X go to `fit`, so that a search splits them too.
     fit_intercept : bool
@@ -109,6 +111,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         cv: Any = None,
         time: Any = None,
         errors: str | None = None,
+        lags: int | None = None,
         cluster: Any = None,
         fit_intercept: bool = True,
         formula: str | None = None,
@@ -126,6 +129,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         self.cv = cv
         self.time = time
         self.errors = errors
+        self.lags = lags
         self.cluster = cluster
         self.fit_intercept = fit_intercept
         self.formula = formula
@@ -178,7 +182,9 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
 
     def _can_be_exact(self) -> bool:
         """Whether `partial_fit` can give what `fit` would on all the rows."""
-        needs_all_rows = any(option is not None for option in (self.cv, self.time, self.errors, self.cluster))
+        needs_all_rows = any(
+            option is not None for option in (self.cv, self.time, self.errors, self.lags, self.cluster)
+        )
         if needs_all_rows or isinstance(self.l1, str) or isinstance(self.l2, str):
             return False
         has_earlier_rows = self._statistics is not None or not self.__sklearn_is_fitted__()

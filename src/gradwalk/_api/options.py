@@ -41,6 +41,7 @@ class ErrorOptions(TypedDict, total=False):
     """Which standard errors to give."""
 
     errors: Annotated[str | None, Flag(f"standard errors: {KIND_NAMES}; the first is the default", "KIND")]
+    lags: Annotated[int | None, Flag("for HAC errors, how far the noise's correlation reaches", "N", read_count)]
     cluster: Annotated[Any, Flag("cluster the errors by one column, or two", "COLUMN", collect=list, commas=True)]
 
 

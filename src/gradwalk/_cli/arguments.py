@@ -61,6 +61,11 @@ def _results(parser: Parser) -> None:
     add("--plot", type=TEXT, metavar="IMAGE", help="draw the fit as PNG, SVG or PDF")
 
 
+def _testing(parser: Parser) -> None:
+    meaning = 'test a hypothesis, such as "a = 0, b = 2*c", or a term by its name'
+    parser.add_argument("--test", action="append", type=TEXT, metavar="HYPOTHESIS", help=meaning)
+
+
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = Parser(prog="gradwalk", description="Linear regression by gradient descent.")
     parser.add_argument("--version", action="version", version=f"gradwalk {__version__} ({ISA} kernels)")
@@ -83,6 +88,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         "--by", type=TEXT, metavar="COLUMN", help="fit one model for each group, and write their coefficients as CSV"
     )
     _results(fit)
+    _testing(fit)
 
     _walking(add_command("compare", "run the kernels against the plain-Python reference"))
 
@@ -99,6 +105,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     show = add_command("show", "print a saved model's summary")
     show.add_argument("model", metavar="MODEL", help="a file written by --save")
     show.add_argument("--json", action="store_true", help="print it as one JSON object")
+    _testing(show)
 
     return parser.parse_args(_attach_values(argv))
 

@@ -85,7 +85,7 @@ def fit(arguments: Namespace) -> None:
 def _fit_each(arguments: Namespace) -> None:
     from .predictions import write_coefficients
 
-    if unfit := _given(arguments, ["save", "plot", "predict", "json"]):
+    if unfit := _given(arguments, ["save", "plot", "predict", "json", "test"]):
         raise ValueError(f"--{min(unfit)} is for one model, and --by makes many: use gw.fit_each in Python")
     models = gw.fit_each(_table(arguments), by=arguments.by, **_options(arguments))
     _name_default_target(arguments, next(iter(models.values())).target)
@@ -126,22 +126,19 @@ def _present(arguments: Namespace, model: "gw.Model", table: Any) -> None:
     _name_default_target(arguments, model.target)
     if "save" in arguments:
         model.save(arguments.save)
-    examples = [(text, _predict_one(model, text)) for text in getattr(arguments, "predict", ())]
-    stream = _report_stream(arguments)
-    if "json" in arguments:
-        from .results import as_json
-
-        result = as_json(model)
-        if examples:
-            result["predictions"] = [value for _, value in examples]
-        print(json.dumps(result), file=stream)
-    else:
-        print(model.summary(), end="\n\n" if examples else "\n", file=stream)
-        for text, value in examples:
-            shown = f"{value:.4f}" if 1 <= abs(value) < 1e12 else f"{value:.6g}"
-            print(printable(f"{model.target} for {text}: {shown}"), file=stream)
+    _report(arguments, model)
     if "plot" in arguments:
         gw.plot.save_panels(arguments.plot, model, table)
+
+
+def _report(arguments: Namespace, model: "gw.Model") -> None:
+    """Print the model, with any tests and predictions that were asked for."""
+    from .results import as_json, as_text
+
+    tests = list(map(model.test, getattr(arguments, "test", ())))
+    examples = [(text, _predict_one(model, text)) for text in getattr(arguments, "predict", ())]
+    report = json.dumps(as_json(model, tests, examples)) if "json" in arguments else as_text(model, tests, examples)
+    print(report, file=_report_stream(arguments))
 
 
 def _predict_one(model: "gw.Model", text: str) -> float:
@@ -154,11 +151,8 @@ def _predict_one(model: "gw.Model", text: str) -> float:
 
 
 def show(arguments: Namespace) -> None:
-    from .results import as_json
-
     refuse_to_overwrite(STDOUT, arguments.model)
-    model = gw.load(arguments.model)
-    print(json.dumps(as_json(model)) if "json" in arguments else model.summary())
+    _report(arguments, gw.load(arguments.model))
 
 
 def compare(arguments: Namespace) -> None:

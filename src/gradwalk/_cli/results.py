@@ -1,18 +1,36 @@
-"""A model as one JSON object, for other programs."""
+"""A model with its tests and predictions: as text for people, or as one JSON object for other programs."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._inference.linear_test import HypothesisTest
 from .._model.model import Model
-from .._runtime.text import with_repeats_numbered
+from .._model.report import f_test_text
+from .._runtime.text import printable, with_repeats_numbered
+
+Examples: TypeAlias = Sequence[tuple[str, float]]  # each as it was typed, with its prediction
 
 PLAIN = ("bias", "loss", "r2", "iterations", "converged", "rows", "rows_dropped", "left_out", "errors")
 FIGURES = ("residual_sd", "residual_df", "adjusted_r2", "within_r2", "aic", "bic")
 
 
-def as_json(model: Model) -> dict[str, Any]:
+def as_text(model: Model, tests: Sequence[HypothesisTest], examples: Examples) -> str:
+    lines = []
+    for test in tests:
+        line = f"test of {test.hypothesis}: F {f_test_text(test.F, test.df, test.denominator_df, test.p)}"
+        lines.append(
+            line + ("" if test.estimate is None else f"; estimate {test.estimate:.8g}, std_error {test.std_error:.6g}")
+        )
+    for text, value in examples:
+        shown = f"{value:.4f}" if 1 <= abs(value) < 1e12 else f"{value:.6g}"
+        lines.append(f"{model.target} for {text}: {shown}")
+    return "\n".join([model.summary(), "", *map(printable, lines)]) if lines else model.summary()
+
+
+def as_json(model: Model, tests: Sequence[HypothesisTest], examples: Examples) -> dict[str, Any]:
     result: dict[str, Any] = {"target": model.target}
     result["weights"] = dict(zip(with_repeats_numbered(model.features), model.weights.tolist(), strict=True))
     result |= {name: getattr(model, name) for name in PLAIN + FIGURES}
@@ -29,4 +47,8 @@ def as_json(model: Model) -> dict[str, Any]:
             name: {column: cell if math.isfinite(cell) else None for column, cell in zip(columns, row, strict=True)}
             for name, row in zip(with_repeats_numbered(model.estimates.names), rows, strict=True)
         }
+    if tests:
+        result["tests"] = [test._asdict() for test in tests]
+    if examples:
+        result["predictions"] = [value for _, value in examples]
     return result

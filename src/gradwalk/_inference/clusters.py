@@ -1,6 +1,6 @@
 """The question that clustered errors ask: the sums of each cluster's scores, and which levels lie within one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -109,7 +109,7 @@ class ClusteringsOf(Question[list[Clustering]]):
 
     scores: Scores
     design: Design
-    labels: Sequence[int]  # how many there are, each way
+    labels: Mapping[str, int]  # the role of each way, and how many labels it has
     categories: Sequence[range]
 
     def is_shared(self, block: Block) -> bool:
@@ -134,10 +134,10 @@ class ClusteringsOf(Question[list[Clustering]]):
             )
             return Clustering(ClusterSums(numbering.keys, totals, features, tables), holders)
 
-        numberings = [Numbering.of(block.labels[role]) for role in ROLES[: len(self.labels)]]
+        numberings = [Numbering.of(block.labels[role]) for role in self.labels]
         found = [summed(numbering, self.categories) for numbering in numberings]
         if len(numberings) == 2:
-            found.append(summed(numberings[0].paired_with(numberings[1], self.labels[1]), ()))
+            found.append(summed(numberings[0].paired_with(numberings[1], self.labels[ROLES[1]]), ()))
         return found
 
     def merge(self, left: list[Clustering], right: list[Clustering]) -> list[Clustering]:

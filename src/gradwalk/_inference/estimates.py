@@ -137,7 +137,7 @@ class Estimates:
             lone[1 + np.concatenate(sandwich.nested)] = False
         if lone.any():
             names = listed([self.features[j - 1] if j else BIAS for j in np.flatnonzero(lone)], most=6)
-            unit = "cluster" if sandwich.clusters else "row"
+            unit = "cluster" if sandwich.clusters else "row" if sandwich.lags is None else "row or time"
             notes.append(
                 f"No standard errors for {names}: one {unit} alone identifies each, and cannot show its noise."
             )

@@ -10,7 +10,9 @@ import numpy as np
 
 from .._objective.losses import RowLoss
 from .._plain.spelling import option
+from .._rows.timeline import TIME
 from .._runtime.errors import DataWarning, warn
+from .._runtime.numbers import as_count
 from .._runtime.options import is_label
 from .._runtime.text import printable
 from .._sources.labels import label_options
@@ -19,7 +21,9 @@ from .clusters import ROLES, ClusteringsOf, nested_parameters
 from .covariance import CLASSICAL, ParameterCovariance, Sandwich
 from .independent import meat_of
 from .scores import ScoredFit
+from .serial import InRowOrder, Steps, Windows, usual_lags
 
+MOST_LAGS = 10**9
 FEW_CLUSTERS = 20  # with fewer, intervals cover markedly less than they claim
 
 
@@ -116,7 +120,7 @@ class Clustered(Robust):
 
     def sandwich(self, fit: ScoredFit) -> Sandwich:
         roles, categories = ROLES[: len(self.ways)], [term.features for term in fit.categories]
-        labels = [len(fit.data.labels[role]) for role in roles]
+        labels = {role: len(fit.data.labels[role]) for role in roles}
         clusterings = fit.source.reduce(ClusteringsOf(fit.scores, fit.curved, labels, categories))
         ways = clusterings[: len(roles)]
         counts = tuple(len(way.sums.keys) for way in ways)
@@ -143,13 +147,55 @@ class Clustered(Robust):
                 warn(f"only {count} clusters in {printable(name)}: {advice}", DataWarning)
 
 
-KINDS: tuple[type[ErrorKind], ...] = (Classical, HC0, HC1, HC2, HC3)  # those that the option `errors` names
+@dataclass(frozen=True)
+class HAC(Robust):
+    """Newey and West's errors, for noise that is uneven, and correlated between rows that are near in time."""
+
+    name, any_loss = "HAC", True
+    lags: int | None  # None leaves them to the usual rule
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        lags = options.get("lags")
+        return cls(None if lags is None else as_count(lags, "lags", MOST_LAGS))
+
+    def sandwich(self, fit: ScoredFit) -> Sandwich:
+        source, df, categories = fit.data.source, fit.rows - fit.parameters, [term.features for term in fit.categories]
+        if TIME in fit.data.labels:
+            (times,) = source.reduce(
+                ClusteringsOf(fit.scores, fit.curved, {TIME: len(fit.data.labels[TIME])}, categories)
+            )
+            steps = Steps.of(times.sums)
+            windows = self._windows(fit, len(steps), "times")
+            series, is_lone, df = windows.within(steps), lone.in_clusters(fit, times, TIME), min(df, len(steps) - 1)
+        else:
+            windows = self._windows(fit, int(fit.solution.moments.counted), "rows")
+            series, meat = source.reduce(InRowOrder(fit.scores, windows))
+            is_lone = lone.in_rows(fit, meat)
+        covariance = windows.covariance(series).times(HC1().correction(fit.rows, fit.parameters))
+        return Sandwich(self.name, covariance, df, np.flatnonzero(is_lone), lags=windows.lags)
+
+    def _windows(self, fit: ScoredFit, steps: int, noun: str) -> Windows:
+        lags = usual_lags(steps) if self.lags is None else self.lags
+        if steps < 2:
+            raise ValueError(f"{option('errors', self.name)} needs two {noun} or more, and there is one")
+        if lags >= steps:
+            raise ValueError(f"{option('lags')} must be less than the number of {noun}, {steps:,}; not {lags:,}")
+        if steps < min(FEW_CLUSTERS, fit.rows):
+            advice = f"with fewer than about {FEW_CLUSTERS}, HAC errors tend to be too small"
+            warn(f"only {steps} {noun}: {advice}. For a short panel, give {option('cluster')}", DataWarning)
+        return Windows(lags, fit.curved, fit.scores.unit)
+
+
+KINDS: tuple[type[ErrorKind], ...] = (Classical, HC0, HC1, HC2, HC3, HAC)  # those that the option `errors` names
 KIND_NAMES = ", ".join(kind.name for kind in KINDS)
 
 
 def error_kind(options: Mapping[str, Any], loss: RowLoss) -> ErrorKind:
-    """The kind that the options `errors` and `cluster` ask for."""
+    """The kind that the options `errors`, `lags` and `cluster` ask for."""
     errors, is_clustered = options.get("errors"), options.get("cluster") is not None
+    if options.get("lags") is not None and str(errors).upper() != HAC.name:
+        raise ValueError(f"{option('lags')} is for {option('errors', HAC.name)}")
     if errors is None:
         return Clustered.of(options) if is_clustered else Classical()
     kind = next((kind for kind in KINDS if isinstance(errors, str) and kind.name.lower() == errors.lower()), None)
@@ -157,7 +203,7 @@ def error_kind(options: Mapping[str, Any], loss: RowLoss) -> ErrorKind:
         advice = f"To cluster, give {option('cluster')}"
         raise ValueError(f"{option('errors')} must be one of {KIND_NAMES}, not {errors!r:.60}. {advice}")
     if is_clustered and kind.name != Clustered.name:
-        raise ValueError(f"{option('errors', errors)} takes the rows as independent, so leave it out to cluster them")
+        raise ValueError(f"{option('errors', errors)} takes no clusters, so leave it out to cluster the rows")
     if not (kind.any_loss or loss.quadratic):
         instead = f"{option('errors', HC1.name)} or {option('cluster')}"
         raise ValueError(f"{option('errors', errors)} is for squared loss. Huber and quantile fits take {instead}")

@@ -58,6 +58,12 @@ class Span:
             outside[outside] = stray[outside] > STRAY + self._distance(X, outside)
         return outside
 
+    def decides(self, of_bias: float, of_weights: Floats) -> bool:
+        """Whether the rows decide the sum of the bias and the weights, each times its factor here."""
+        step = of_weights - of_bias * self.centre  # the rest is a multiple of the prediction at the centre
+        length = np.sqrt(self.precision @ step**2) or np.abs(step).max() or 1
+        return not self.outside((self.centre + step / length)[None])[0]
+
     def _distance(self, X: Matrix, rows: Mask) -> Floats:
         """Each row's distance from the centre, in standard deviations. Sparse rows stay sparse."""
         X = X[rows].astype(np.float64) if isinstance(X, np.ndarray) else X.tocsr()[rows].astype(np.float64)

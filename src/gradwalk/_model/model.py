@@ -10,6 +10,7 @@ import numpy as np
 
 from .._inference import wald
 from .._inference.estimates import LEVEL
+from .._inference.linear_test import HypothesisTest, wald_test
 from .._rows.moments import Moments
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
@@ -124,6 +125,13 @@ class Model(FitRecord):
     def anova(self) -> "DataFrame":
         """Each term's test of type II, by the model's own errors: F, df, p and, under classical errors, sum_sq."""
         return wald.anova(self.estimates, self.covariance_for("tests"), self.recipe.terms)
+
+    def test(self, hypothesis: str) -> HypothesisTest:
+        """Wald's test of equations such as "a = 0, b = 2*c + 1", by the model's own errors.
+
+        They are in the names of the features. A term's name stands for all its weights being zero.
+        """
+        return wald_test(hypothesis, self.estimates, self.covariance_for("tests"))
 
     def vif(self) -> "Series[float]":
         """Each feature's variance inflation factor: 1 / (1 − its R² on all the others)."""

@@ -23,6 +23,10 @@ def p_value(p: float) -> str:
     return f"<{LEAST_P:g}" if p < LEAST_P else f"{p:.3g}"
 
 
+def f_test_text(F: float, df: int, denominator_df: int, p: float) -> str:
+    return f"{F:.6g} on {df:,} and {denominator_df:,} degrees of freedom, p {p_value(p)}"
+
+
 def r2_text(r2: float) -> str:
     """R² to six places, or to as many more as show three digits of its distance from 1."""
     places = 2 - math.floor(math.log10(1 - r2)) if 0 < r2 < 1 else 0

@@ -11,7 +11,7 @@ from .._inference.estimates import BIAS, LEVEL
 from .._plain.spelling import respelt
 from .._runtime.text import listed
 from .record import FitRecord
-from .report import Report, p_value, r2_text
+from .report import Report, f_test_text, r2_text
 
 if TYPE_CHECKING:
     from .._columns.recipe import Term
@@ -119,7 +119,7 @@ def _inference(model: FitRecord, covariance: CoefficientCovariance) -> dict[str,
     test = wald.overall(model.estimates, covariance, model.r2)
     if not math.isnan(test.F):
         name = "F test" if test.df >= covariance.design.parameters - model.fit_bias else "F test, in part"
-        facts[name] = f"{test.F:.6g} on {test.df:,} and {covariance.df:,} degrees of freedom, p {p_value(test.p)}"
+        facts[name] = f_test_text(test.F, test.df, covariance.df, test.p)
     return facts
 
 
