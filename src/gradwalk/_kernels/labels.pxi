@@ -7,6 +7,7 @@ def padded(Py_ssize_t length):
 
 cdef enum:
     LINE = PACKED + 8  # between the lines of a tile, so that no two share a cache set
+    MOST_SQUARES = TILE // 3  # pairs of codes: with more, adding their squares to the table costs what they save
 
 
 cdef inline double* by_rows(Rows rows, Tile tile, const double* origin, double* work) noexcept nogil:
@@ -45,38 +46,78 @@ cdef inline void add_runs(
             cell[k] = sums[k]
 
 
+cdef inline Py_ssize_t codes_in_use(const int32_t* codes, Py_ssize_t count) noexcept nogil:
+    cdef int32_t largest = 0
+    cdef Py_ssize_t i
+    for i in range(count):
+        largest = max(largest, codes[i])
+    return largest + 1
+
+
+cdef inline bint add_squares(
+    const double* runs, const double* by, const int32_t* down, const int32_t* across, Py_ssize_t count,
+    Py_ssize_t stride, double* table, double* squares,
+) noexcept nogil:
+    """`add_runs` for RUN lines of `by` at once, as between two cubic splines. Declines if they have many codes.
+
+    In the table the squares of nearby codes overlap, and a load that half covers a recent store must wait for it.
+    So each pair of codes first gathers a square of its own.
+    """
+    cdef Py_ssize_t i, j, high = codes_in_use(down, count), wide = codes_in_use(across, count)
+    cdef double[RUN * RUN] sums
+    cdef double* square
+    cdef int k, m
+    if high * wide > MOST_SQUARES:
+        return False
+    memset(squares, 0, high * wide * sizeof(sums))
+    for i in range(count):
+        square = squares + (down[i] * wide + across[i]) * RUN * RUN
+        for m in range(RUN):
+            for k in range(RUN):
+                sums[m * RUN + k] = square[m * RUN + k] + by[m * TILE + i] * runs[i * RUN + k]
+        for k in range(RUN * RUN):
+            square[k] = sums[k]
+    for j in range(wide):
+        for i in range(high):
+            for m in range(RUN):
+                for k in range(RUN):
+                    table[(i + m) * stride + j + k] += squares[((i * wide + j) * RUN + m) * RUN + k]
+    return True
+
+
 cdef class LabelSums(Pass):
     cdef Columns labels, crossed
     cdef Py_ssize_t stride
     cdef const double* origin
 
     cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* work) noexcept nogil:
-        cdef double[SHORT] spare, by
+        cdef double[TILE] spare
         cdef const double* s
-        cdef const double* v
-        cdef const double* x
-        cdef const int32_t* codes
-        cdef double* slots
-        cdef Py_ssize_t i, k, entries, stride = self.stride, width = round_up(self.rows.d + 2, LANES)
-        cdef double* runs = work + 2 * width * LINE
+        cdef Py_ssize_t part, width = round_up(self.rows.d + 2, LANES)
         cdef Tile tile
         while first < stop:
-            tile = self.rows.tile_at(first, PACKED, stop)
-            if self.width > CACHED // 16 and not self.labels.each[0].factors:  # the slots lie far apart
-                self.prefetch_slots(tile, sums, width)
-            v = by_rows(self.rows, tile, self.origin, work)
+            tile = self.rows.tile_at(first, TILE, stop)
             s = column(&self.rows.s, tile, spare) if self.rows.s.buf else ONES
-            self.interleave(tile, runs)
-            for k in range(self.labels.count):
-                codes, slots = self.labels.codes(k, first), sums + self.labels.each[k].place * stride
-                x = self.labels.factors(k, first)
-                for i in range(tile.count):
-                    by[i] = s[i] * x[i]
-                for i in range(tile.count):
-                    add_registers(v + i * width, by[i], width, slots + codes[i] * stride)
-                entries = k + 1 if self.crossed is self.labels else self.crossed.count
-                self.cross(tile, entries, runs, by, codes, slots + width)
+            for part in range((tile.count + PACKED - 1) // PACKED):
+                self.add_rows(self.rows.tile_at(first + part * PACKED, PACKED, stop), s + part * PACKED, sums, work)
+            if self.crossed.count:
+                self.add_table(tile, s, sums + width, work)
             first += tile.count
+
+    cdef inline void add_rows(self, Tile tile, const double* s, double* sums, double* work) noexcept nogil:
+        """Add each row's v to each of its slots."""
+        cdef Py_ssize_t i, k, stride = self.stride, width = round_up(self.rows.d + 2, LANES)
+        cdef const int32_t* codes
+        cdef const double* x
+        cdef double* slots
+        if self.width > CACHED // 16 and not self.labels.each[0].factors:  # the slots lie far apart
+            self.prefetch_slots(tile, sums, width)
+        cdef const double* v = by_rows(self.rows, tile, self.origin, work)
+        for k in range(self.labels.count):
+            codes, slots = self.labels.codes(k, tile.first), sums + self.labels.each[k].place * stride
+            x = self.labels.factors(k, tile.first)
+            for i in range(tile.count):
+                add_registers(v + i * width, s[i] * x[i], width, slots + codes[i] * stride)
 
     cdef inline void prefetch_slots(self, Tile tile, double* sums, Py_ssize_t width) noexcept nogil:
         cdef Py_ssize_t i, j, k
@@ -88,37 +129,55 @@ cdef class LabelSums(Pass):
                 for j in range(self.crossed.count):
                     prefetch(slot + width + self.crossed.each[j].place + self.crossed.codes(j, tile.first)[i], 0)
 
+    cdef inline void add_table(self, Tile tile, const double* s, double* table, double* work) noexcept nogil:
+        """Add the products of each run of labels with the crossed entries. `work` holds `by`, squares and runs."""
+        cdef Py_ssize_t i, m, k = 0
+        cdef const double* x
+        self.interleave(tile, work + RUN * TILE + MOST_SQUARES * RUN * RUN)
+        while k < self.labels.count:
+            for m in range(self.labels.each[k].run):
+                x = self.labels.factors(k + m, tile.first)
+                for i in range(tile.count):
+                    work[m * TILE + i] = s[i] * x[i]
+            self.cross(tile, k, table + self.labels.each[k].place * self.stride, work)
+            k += self.labels.each[k].run
+
     cdef inline void interleave(self, Tile tile, double* runs) noexcept nogil:
         """Write the values of each run of crossed entries, with those of one row side by side."""
         cdef Py_ssize_t i, k, length, j = 0
         cdef const double* x
         while j < self.crossed.count:
             length = self.crossed.each[j].run
-            for k in range(length):
+            for k in range(length if length > 1 else 0):
                 x = self.crossed.factors(j + k, tile.first)
                 for i in range(tile.count):
-                    runs[j * PACKED + i * length + k] = x[i]
+                    runs[j * TILE + i * length + k] = x[i]
             j += length
 
-    cdef inline void cross(
-        self, Tile tile, Py_ssize_t entries, const double* runs, const double* by, const int32_t* down, double* table
-    ) noexcept nogil:
-        """Add one label's products with the runs that hold the first so many crossed entries."""
-        cdef Py_ssize_t length, j = 0, stride = self.stride
+    cdef void cross(self, Tile tile, Py_ssize_t label, double* table, double* by) noexcept nogil:
+        """Add one run of labels' products with each run of crossed entries; or, among themselves, with those so far."""
+        cdef Py_ssize_t m, length, j = 0, lines = self.labels.each[label].run, count = tile.count, stride = self.stride
+        cdef const int32_t* down = self.labels.codes(label, tile.first)
         cdef const int32_t* across
+        cdef const double* runs
         cdef double* cells
-        while j < entries:
+        cdef double* squares = by + RUN * TILE
+        while j < (label + 1 if self.crossed is self.labels else self.crossed.count):
             length, across = self.crossed.each[j].run, self.crossed.codes(j, tile.first)
+            runs = squares + MOST_SQUARES * RUN * RUN + j * TILE if length > 1 else self.crossed.factors(j, tile.first)
             cells = table + self.crossed.each[j].place
-            if length == 1:  # each length is a constant, so that the compiler unrolls the loops over it
-                add_runs(runs + j * PACKED, 1, by, down, across, tile.count, stride, cells)
-            elif length == 2:
-                add_runs(runs + j * PACKED, 2, by, down, across, tile.count, stride, cells)
-            elif length == 3:
-                add_runs(runs + j * PACKED, 3, by, down, across, tile.count, stride, cells)
-            else:
-                add_runs(runs + j * PACKED, RUN, by, down, across, tile.count, stride, cells)
             j += length
+            if lines == length == RUN and add_squares(runs, by, down, across, count, stride, cells, squares):
+                continue
+            for m in range(lines):  # each length is a constant, so that the compiler unrolls the loops over it
+                if length == 1:
+                    add_runs(runs, 1, by + m * TILE, down, across, count, stride, cells + m * stride)
+                elif length == 2:
+                    add_runs(runs, 2, by + m * TILE, down, across, count, stride, cells + m * stride)
+                elif length == 3:
+                    add_runs(runs, 3, by + m * TILE, down, across, count, stride, cells + m * stride)
+                else:
+                    add_runs(runs, RUN, by + m * TILE, down, across, count, stride, cells + m * stride)
 
 
 def label_sums(Rows rows, Columns labels, Columns crossed, const double[::1] origin, double[:, ::1] out):
@@ -129,7 +188,9 @@ def label_sums(Rows rows, Columns labels, Columns crossed, const double[::1] ori
     """
     cdef LabelSums job = LabelSums.__new__(LabelSums)
     job.labels, job.crossed, job.origin, job.stride = labels, crossed, &origin[0], out.shape[1]
-    cdef Py_ssize_t room = 2 * round_up(rows.d + 2, LANES) * LINE + crossed.count * PACKED
+    cdef Py_ssize_t room = 2 * round_up(rows.d + 2, LANES) * LINE
+    if crossed.count:
+        room = max(room, (RUN + crossed.count) * TILE + MOST_SQUARES * RUN * RUN)
     job.plan(rows, PACKED, out.shape[0] * out.shape[1], room, 4 + labels.count * crossed.count // (4 * rows.d + 4))
     with nogil:
         if job.pieces > 1:

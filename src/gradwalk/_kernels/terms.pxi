@@ -157,3 +157,17 @@ cdef class TermRows(Rows):
             for i in range(tile.count):
                 if codes[i] >= 0:
                     z[(self.coded.each[k].place + codes[i]) * stride + i] += x[i]
+
+
+def add_coded_times(Columns coded, const double[:, ::1] matrix, double[:, ::1] out):
+    """out += X·matrix, where X has only these entries."""
+    cdef Py_ssize_t i, k
+    cdef int32_t code
+    with nogil:
+        for i in range(out.shape[0]):
+            for k in range(coded.count):
+                code = coded.codes(k, i)[0]
+                if code >= 0:
+                    add_multiple(
+                        &matrix[coded.each[k].place + code, 0], coded.factors(k, i)[0], out.shape[1], &out[i, 0]
+                    )
