@@ -18,8 +18,7 @@ def sales(rng, shops=4, rows=3000):
 
 
 def parts(model, table):
-    (block,), terms = model.new_rows(table), model.recipe.terms
-    return model.decomposition.parts(block.X, model.weights, terms, range(len(terms)))
+    return model.explain(table).to_numpy()[:, 1:]
 
 
 FORMULAS = ["y ~ x*z + shop", "y ~ x*shop", "y ~ shop*day + x", "y ~ x*z*day", "y ~ poly(x, 2)*day + shop"]
@@ -96,3 +95,14 @@ def test_only_the_imputed_rows_are_widened(rng):
     assert_allclose(
         np.array(gw.fit(table, impute=True).predict_interval(new))[:, :1], gw.fit(table).predict_interval(new[:1])
     )
+
+
+@pytest.mark.parametrize("formula", ["y ~ spline(x, 4)*day + shop", "y ~ x*z*shop", "y ~ spline(x, 3)*spline(z, 3)"])
+def test_large_terms_split_as_a_full_gram_matrix_does(rng, formula):
+    table = sales(rng, 1100, 12_000)
+    model = gw.fit(table, formula=f"{formula} + shop", l2=1e-9, sample_weight="w")
+    explained = model.explain(table).iloc[:, 1:]
+    spreads = np.sqrt(np.average(explained**2, axis=0, weights=table.w))
+    assert_allclose(spreads, model.importance()[explained.columns], rtol=1e-6)
+    highest = explained[max(explained.columns, key=lambda name: name.count(":"))]
+    assert_allclose(np.average(highest * table.x, weights=table.w), 0, atol=1e-7)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._rows.blocks import rows_of_terms
 from .._rows.coded import BASELINE, Basis, CodedTerm
 from .._rows.term_matrix import TermColumns, TermMatrix
 from .._runtime.numbers import Floats, Indices
@@ -16,7 +17,7 @@ from .encoder import Encoding, transformed_rows
 from .recipe import Factor, Recipe, Term
 
 ROWS_A_FEATURE = 8  # in a part: an answer about it grows with the features, and should take less time than its rows
-ROWS_OF_TERMS = 1 << 15  # in a part, at least: with fewer, the Python around each term takes longer than its rows
+WIDEST_SQUARE = 1500  # features: a part for so many is tall enough for any wider Gram matrix, or for absorbed levels
 LARGEST_PART = 1 << 23  # cells, whatever the features ask for
 
 
@@ -30,7 +31,9 @@ class ChosenRows(NamedTuple):
 def part_rows(recipe: Recipe) -> int:
     """How many rows to make a matrix of at once."""
     columns = recipe.width if recipe.plain_names else sum(map(_values_in_a_row, recipe.terms))
-    wanted = max(ROWS_A_FEATURE * recipe.width, 0 if recipe.plain_names else ROWS_OF_TERMS)
+    wanted = ROWS_A_FEATURE * recipe.width
+    if not recipe.plain_names:
+        wanted = max(wanted, rows_of_terms(min(recipe.width, WIDEST_SQUARE)))
     return max(PART_CELLS // columns, min(wanted, LARGEST_PART // columns), 256)
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._rows.coded import CodedTerm
-from .._runtime.numbers import Floats
+from .._runtime.numbers import Floats, Indices
 from .pieces import Pieces
 
 MOST_BINS = 1 << 15  # in a distribution: with no more distinct values it is exact, and a merge takes a millisecond
@@ -65,24 +65,17 @@ class Distribution(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats) -> "Distribution":
-        distinct, counts = np.unique(values + 0.0, return_counts=True)
-        return cls(distinct, distinct, counts.astype(np.float64))._binned()
+        rising = values + 0.0  # a copy, in which −0 is 0
+        rising.sort()
+        starts, shift = _bins(rising, 0)
+        edges = np.append(starts, len(rising))
+        return cls(rising[starts], rising[edges[1:] - 1], np.diff(edges).astype(np.float64), shift)
 
     def merge(self, other: "Distribution") -> "Distribution":
         order = np.append(self.lows, other.lows).argsort(kind="stable")
         lows, highs, counts = (np.append(*pair)[order] for pair in zip(self[:3], other[:3], strict=True))
-        return Distribution(lows, highs, counts, max(self.shift, other.shift))._binned()
-
-    def _binned(self) -> "Distribution":
-        if not len(self.lows):
-            return self
-        bits, shift = self.lows.view(np.uint64), self.shift
-        changes = bits[1:] ^ bits[:-1]
-        if len(changes) >= MOST_BINS:
-            shift = max(shift, int(np.partition(changes, -MOST_BINS)[-MOST_BINS]).bit_length())
-        starts = np.append(0, np.flatnonzero(changes >> np.uint64(shift)) + 1)
-        highs, counts = np.maximum.reduceat(self.highs, starts), np.add.reduceat(self.counts, starts)
-        return Distribution(self.lows[starts], highs, counts, shift)
+        starts, shift = _bins(lows, max(self.shift, other.shift))
+        return Distribution(lows[starts], np.maximum.reduceat(highs, starts), np.add.reduceat(counts, starts), shift)
 
     def quantiles(self, shares: Floats) -> Floats:
         """The quantiles as NumPy and R define them, with each bin's values spread evenly."""
@@ -90,6 +83,15 @@ class Distribution(NamedTuple):
         ranks = np.column_stack([ends - self.counts, ends - 1]).ravel()
         values = np.column_stack([self.lows, self.highs]).ravel()
         return np.asarray(np.interp(shares * (ends[-1] - 1), ranks, values))
+
+
+def _bins(rising: Floats, shift: int) -> tuple[Indices, int]:
+    """Where each bin starts among sorted values; and the least shift, from this one on, that leaves few enough."""
+    bits = rising.view(np.uint64)
+    changes = bits[1:] ^ bits[:-1]
+    if np.count_nonzero(changes) >= MOST_BINS:
+        shift = max(shift, int(np.partition(changes, -MOST_BINS)[-MOST_BINS]).bit_length())
+    return np.flatnonzero(np.append(True, changes >= 1 << shift)[: len(rising)]), shift
 
 
 class Polynomial(NamedTuple):

@@ -10,9 +10,10 @@ from .._linalg.lanczos import largest_eigenvalue
 from .._objective.objective import Objective
 from .._objective.penalties import Penalty
 from .._plain.rates import CONSTANT_COLUMN, Axes
-from .._rows.blocks import OWN_PRODUCTS, Block
+from .._rows.blocks import Block
 from .._rows.line import Line
 from .._rows.moments import Moments, moments
+from .._rows.products import OWN_PRODUCTS
 from .._rows.question import Question
 from .._rows.questions import LossAt, hessian_product
 from .._rows.source import Source

@@ -162,9 +162,10 @@ cdef class LabelSums(Pass):
         cdef const double* runs
         cdef double* cells
         cdef double* squares = by + RUN * TILE
+        cdef const double* interleaved = squares + MOST_SQUARES * RUN * RUN
         while j < (label + 1 if self.crossed is self.labels else self.crossed.count):
             length, across = self.crossed.each[j].run, self.crossed.codes(j, tile.first)
-            runs = squares + MOST_SQUARES * RUN * RUN + j * TILE if length > 1 else self.crossed.factors(j, tile.first)
+            runs = self.crossed.factors(j, tile.first) if length == 1 else interleaved + j * TILE
             cells = table + self.crossed.each[j].place
             j += length
             if lines == length == RUN and add_squares(runs, by, down, across, count, stride, cells, squares):

@@ -6,27 +6,26 @@ The fitted share is handed to them, and the interaction keeps the rest. This is 
 Hooker (2007), "Generalized functional ANOVA diagnostics". A term's importance is the standard deviation of its part.
 """
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, repeat
 from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
 
 import numpy as np
 
-from .._objective.losses import SQUARED
 from .._rows.arrays import Matrix
-from .._rows.line import Line
+from .._rows.blocks import Block
 from .._rows.moments import Moments
-from .._rows.questions import mean_loss
+from .._rows.question import Question
 from .._rows.source import Source
 from .._runtime.codec import Shape, Sizes, Within
 from .._runtime.numbers import Floats, Indices
-from .projection import project
+from .projection import Combination, project
 
 if TYPE_CHECKING:
     from .._columns.recipe import Recipe, Term
 
-
-CANCELLATION = 1e-8  # the least share of its terms at which a variance from the moments keeps some seven digits
+OLD_FILE = "this model's file does not say how to split a prediction among its terms: fit it again"
 
 
 class Overlap(NamedTuple):
@@ -55,56 +54,72 @@ class Decomposition(NamedTuple):
         """The decomposition of a line over its training rows. Categories wholly explain the `absorbed` features."""
         if recipe is None or recipe.plain_names:
             return cls(np.abs(weights) * np.sqrt(moments.x.variance), weights * moments.x.mean)
-        overlaps = _overlaps(source, moments, weights, recipe.terms, frozenset(absorbed))
-        spreads, means = np.zeros((2, len(recipe.terms)))
-        credited, by_term = _credited(weights, overlaps), {overlap.term: overlap for overlap in overlaps}
-        for number, term in enumerate(recipe.terms):
-            features, part = _part(credited, term, by_term.get(number))
-            means[number] = moments.x.mean[features] @ part
-            if term.is_categorical and len(features) == len(term.features):
-                spreads[number] = _spread_of_levels(moments.x.mean[features], part)
-            else:
-                spreads[number] = _spread(source, moments, features, part)
-        return cls(spreads, means, overlaps)
+        terms, found = recipe.terms, list(_overlaps(source, moments, weights, recipe.terms, frozenset(absorbed)))
+        overlaps, known = tuple(overlap for overlap, _ in found), {overlap.term: left for overlap, left in found}
+        parts = _parts(weights, overlaps, terms)
+        means = np.array([part.mean(moments) for part in parts])
+        variances = np.array([_variance(moments, term, part) for term, part in zip(terms, parts, strict=True)])
+        for number in np.flatnonzero(np.isnan(variances)).tolist():
+            variances[number] = known.get(number, np.nan)
+        if len(unknown := np.flatnonzero(np.isnan(variances))):
+            variances[unknown] = source.reduce(_Squares([parts[k] for k in unknown], means[unknown])) / moments.weight
+        return cls(np.sqrt(variances), means, overlaps)
 
-    def parts(self, X: Matrix, weights: Floats, terms: Sequence["Term"], chosen: Sequence[int]) -> Floats:
-        """The chosen terms' parts in each row, shape (rows, chosen). With all, they add up to X·w − Σ means."""
+    def splitter(self, weights: Floats, recipe: "Recipe | None") -> "Splitter":
+        """What splits the predictions of these weights, which are those that were decomposed."""
         if self.means is None:
-            raise ValueError("this model's file does not say how to split a prediction among its terms: fit it again")
-        credited, by_term = _credited(weights, self.overlaps), {overlap.term: overlap for overlap in self.overlaps}
-        parts = np.empty((X.shape[0], len(chosen)))
-        for column, number in enumerate(chosen):
-            features, part = _part(credited, terms[number], by_term.get(number))
-            parts[:, column] = X[:, features] @ part - self.means[number]
-        return parts
+            raise ValueError(OLD_FILE)
+        if recipe is None or recipe.plain_names:
+            return Splitter(weights, self.means, None)
+        return Splitter(weights, self.means, _parts(weights, self.overlaps, recipe.terms))
+
+
+class Splitter(NamedTuple):
+    """Each term's part in a prediction. With all the terms, the parts add up to X·weights − Σ means."""
+
+    weights: Floats
+    means: Floats
+    combinations: list[Combination] | None  # of each term; None where each feature is one
+
+    def parts(self, X: Matrix, chosen: Sequence[int]) -> Floats:
+        """The chosen terms' parts in each row, shape (rows, chosen)."""
+        block, terms = Block.of(X), list(chosen)
+        if self.combinations is None:
+            return np.asarray(block.of_features(terms).head(X.shape[0]) * self.weights[terms] - self.means[terms])
+        parts = [self.combinations[term].values(block, self.means[term]) for term in terms]
+        return np.array(parts).reshape(len(terms), X.shape[0]).T
 
 
 def _positions(runs: Iterable[range]) -> Indices:
     return np.concatenate([np.arange(run.start, run.stop) for run in runs])
 
 
-def _credited(weights: Floats, overlaps: Iterable[Overlap]) -> Floats:
-    """The weights, with all that higher terms hand down."""
+def _parts(weights: Floats, overlaps: Sequence[Overlap], terms: Sequence["Term"]) -> list[Combination]:
+    """Each term's part: its own weights, with all that higher terms hand down, less what it hands down itself."""
     credited = weights.copy()
     for overlap in overlaps:
         credited[_positions(overlap.runs)] += overlap.weights
-    return credited
+    parts = [_own(credited, term) for term in terms]
+    for overlap in overlaps:
+        own = parts[overlap.term]
+        features = np.append(own.features, _positions(overlap.runs))
+        order = features.argsort(kind="stable")
+        parts[overlap.term] = Combination(features[order], np.append(own.weights, -overlap.weights)[order])
+    return parts
 
 
-def _part(credited: Floats, term: "Term", overlap: Overlap | None) -> tuple[Indices, Floats]:
-    """The features that a term's part depends on, in rising order, and their weights in it."""
-    own = np.arange(term.features.start, term.features.stop)
-    if overlap is None:
-        return own, credited[own]
-    features = np.append(own, _positions(overlap.runs))
-    order = features.argsort(kind="stable")
-    return features[order], np.append(credited[own], -overlap.weights)[order]
+def _own(weights: Floats, term: "Term") -> Combination:
+    features = _positions([term.features])
+    return Combination(features, weights[features])
 
 
 def _overlaps(
     source: Source, moments: Moments, weights: Floats, terms: Sequence["Term"], absorbed: frozenset[int]
-) -> tuple[Overlap, ...]:
-    """What each term hands down. A term comes after all those that hand something to it."""
+) -> Iterator[tuple[Overlap, float]]:
+    """What each term hands down, and the variance of what it keeps if a pass gave that.
+
+    A term's turn comes after those of all that hand something to it. The terms of one turn share any pass.
+    """
 
     def is_absorbed(term: "Term") -> bool:
         return absorbed.issuperset(term.features)
@@ -115,44 +130,46 @@ def _overlaps(
         within = (other for other, used in zip(terms, columns, strict=True) if used <= columns[number])
         return [other for other in within if len(other.factors) < size] if size > 1 else []
 
+    def heirs(number: int) -> tuple[range, ...]:
+        """The features of the terms that this one hands down to."""
+        if is_absorbed(terms[number]):
+            return tuple(other.features for other in terms if other.is_categorical and not is_absorbed(other))
+        return tuple(other.features for other in lower_terms(number))
+
     def turn(number: int) -> tuple[bool, bool, int]:
         term = terms[number]
         return term.is_categorical, term.is_categorical and not is_absorbed(term), -len(term.factors)
 
     columns = [{(factor.input.name, factor.input.kind) for factor in term.factors} for term in terms]
-    overlaps, credited = [], weights.copy()
-    for number in sorted(range(len(terms)), key=turn):
-        term = terms[number]
-        own = slice(term.features.start, term.features.stop)
-        if not credited[own].any():
-            continue
-        if is_absorbed(term):
-            runs = tuple(other.features for other in terms if other.is_categorical and not is_absorbed(other))
-        else:
-            runs = tuple(other.features for other in lower_terms(number))
-        if any(runs):
-            line, lower = np.zeros(len(weights)), _positions(runs)
-            line[own] = credited[own]
-            overlaps.append(Overlap(number, runs, project(source, moments, line, lower)))
-            credited[lower] += overlaps[-1].weights
-    return tuple(overlaps)
+    credited = weights.copy()
+    for _, numbers in groupby(sorted(range(len(terms)), key=turn), key=turn):
+        runs = {number: heirs(number) for number in numbers if _own(credited, terms[number]).weights.any()}
+        pairs = {number: (_own(credited, terms[number]), _positions(to)) for number, to in runs.items() if any(to)}
+        projections = project(source, moments, list(pairs.values())) if pairs else []
+        for (number, (_, lower)), projection in zip(pairs.items(), projections, strict=True):
+            credited[lower] += projection.weights
+            yield Overlap(number, runs[number], projection.weights), projection.variance
 
 
-def _spread_of_levels(shares: Floats, effects: Floats) -> float:
-    """The standard deviation of a category's effects. Any baseline has the rest of the rows, and an effect of zero."""
-    average = float(shares @ effects)
-    return math.sqrt(np.maximum(shares, 0) @ (effects - average) ** 2 + max(1 - shares.sum(), 0) * average**2)
+def _variance(moments: Moments, term: "Term", part: Combination) -> float:
+    """The variance of a term's part, or NaN if the moments do not give it."""
+    if not term.is_categorical or len(part.features) > len(term.features):
+        return part.variance(moments)
+    # Any baseline has the rest of the rows, and an effect of zero.
+    shares, average = moments.x.mean[part.features], part.mean(moments)
+    return float(np.maximum(shares, 0) @ (part.weights - average) ** 2 + max(1 - shares.sum(), 0) * average**2)
 
 
-def _spread(source: Source, moments: Moments, features: Indices, weights: Floats) -> float:
-    """The standard deviation of a weighted sum of features: from their moments if those keep its digits."""
-    uncorrelated = float(weights**2 @ moments.x.variance[features])
-    if np.count_nonzero(weights) <= 1:
-        return math.sqrt(uncorrelated)
-    if moments.full:
-        variance = float(weights @ moments.scatter[np.ix_(features, features)] @ weights) / moments.weight
-        if variance > CANCELLATION * uncorrelated:
-            return math.sqrt(variance)
-    line = Line.of(np.zeros(len(moments.x.mean)), -moments.x.mean[features] @ weights)
-    line.weights[features] = weights
-    return math.sqrt(mean_loss(source, SQUARED, line, targets=False).value)
+@dataclass
+class _Squares(Question[Floats]):
+    """Σ s·(part − its mean)², for each of some parts."""
+
+    parts: Sequence[Combination]
+    means: Floats
+
+    def answer(self, block: Block) -> Floats:
+        values = map(Combination.values, self.parts, repeat(block), self.means)
+        return np.array([np.sum(each * each if block.s is None else each * each * block.s) for each in values])
+
+    def merge(self, left: Floats, right: Floats) -> Floats:
+        return left + right

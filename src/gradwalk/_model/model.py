@@ -15,7 +15,7 @@ from .._rows.moments import Moments
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
 from .._sources.new_rows import Targets
-from . import file, influence, predictions, report
+from . import explanation, file, influence, predictions, report
 from .one_row import OneRow
 from .record import FitRecord
 from .scoring import scores
@@ -153,9 +153,16 @@ class Model(FitRecord):
 
         if self.decomposition is None:
             raise ValueError("this model's file does not hold the spreads that importance needs: fit it again")
-        names = [term.name for term in self.table_recipe.terms] if self.table_recipe else self.features
-        spreads = Series(self.decomposition.spreads, Index(names, name="term"), name="importance")
+        spreads = Series(self.decomposition.spreads, Index(self.term_names, name="term"), name="importance")
         return spreads.sort_values(ascending=False, kind="stable")
+
+    def explain(self, X: Any) -> "DataFrame":
+        """Each row's prediction on the fitted scale, as a column "(average)" plus a column for each term.
+
+        Over the training rows, a term's column has mean zero and its importance as its standard deviation.
+        """
+        table: DataFrame = explanation.table(self, X)
+        return table
 
     def summary(self) -> str:
         """The coefficients, the quality of the fit, how the descent ended, and what was left out."""

@@ -181,7 +181,7 @@ def _imputation_variance(fit: FitRecord, block: NewBlock) -> Floats:
             if any(factor.input.name == column and not factor.indicator for factor in term.factors)
         ]
         spreads = fit.decomposition.spreads[chosen]
-        used = fit.decomposition.parts(block.X[rows], fit.weights, terms, chosen).sum(axis=1)
+        used = fit.splitter.parts(block.X[rows], chosen).sum(axis=1)
         error[rows] += np.sqrt(spreads @ spreads + used**2)
     return error**2
 

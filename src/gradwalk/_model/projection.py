@@ -1,5 +1,7 @@
-"""The least-squares fit of a line's values by some of the features, which may be the levels of large categories."""
+"""The least-squares fit of a sum of features by some other features, which may be the levels of large categories."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -7,66 +9,114 @@ from typing import NamedTuple
 import numpy as np
 
 from .._linalg.conjugate_gradients import conjugate_gradients
-from .._rows.arrays import Matrix
-from .._rows.blocks import Block
+from .._linalg.lanczos import Operator
+from .._rows.blocks import Block, TermBlock
 from .._rows.moments import Moments
+from .._rows.products import SparseProducts
 from .._rows.question import Question
 from .._rows.source import Source
 from .._runtime.numbers import Floats, Indices
 
 RIDGE = 1e-15  # of each variance: it keeps rounding from growing along features that are dependent
 TOLERANCE, MOST_STEPS = 1e-14, 2000  # of conjugate gradients
+CANCELLATION = 1e-8  # the least share of its terms at which a variance from sums of products keeps some seven digits
 
 
-def project(source: Source, moments: Moments, weights: Floats, features: Indices) -> Floats:
-    """The β for which X[:, features]·β, plus a constant, comes nearest to X·weights over the weighted rows."""
-    mean, variance = moments.x.mean[features], moments.x.variance[features]
+class Combination(NamedTuple):
+    """A weighted sum of some features, which are in rising order."""
+
+    features: Indices
+    weights: Floats
+
+    def values(self, block: Block, mean: float) -> Floats:
+        """The sum in each row, less this mean."""
+        values = np.full(block.X.shape[0], -mean)
+        if len(self.features):
+            block.of_features(self.features).predict(self.weights, -mean, values)
+        return values
+
+    def mean(self, moments: Moments) -> float:
+        return float(moments.x.mean[self.features] @ self.weights)
+
+    def variance(self, moments: Moments) -> float:
+        """The sum's variance; or NaN where the moments lack it, or would lose its digits."""
+        uncorrelated = float(self.weights**2 @ moments.x.variance[self.features])
+        if np.count_nonzero(self.weights) <= 1:
+            return uncorrelated
+        if not moments.full:
+            return math.nan
+        variance = float(self.weights @ _covariance(moments, self.features, self.features) @ self.weights)
+        return variance if variance > CANCELLATION * uncorrelated else math.nan
+
+
+class Projection(NamedTuple):
+    """The β for which X[:, features]·β, plus a constant, comes nearest to a combination over the weighted rows."""
+
+    weights: Floats
+    variance: float  # of what is left; NaN unless a pass over the rows gave it with its digits
+
+
+def project(source: Source, moments: Moments, pairs: Sequence[tuple[Combination, Indices]]) -> list[Projection]:
+    """Each combination's projection on its features: from the moments if they are full, or else from one pass."""
     if moments.full:
-        covariance = moments.scatter[features, :-1] / moments.weight
-        gram, right, offset = covariance[:, features], covariance @ weights, np.zeros(len(features))
-    else:
-        origin = np.where(mean * mean > variance, mean, 0)  # such a column is mostly not zero, so it stays as sparse
-        sums = source.reduce(_SparseProducts(features, origin, weights, -float(moments.x.mean @ weights)))
-        gram, offset = sums.gram / moments.weight, mean - origin
-        right = (sums.with_line - offset * sums.line) / moments.weight
+        return [_by_moments(moments, *pair) for pair in pairs]
+    origins = [np.append(moments.x.mean[features], combination.mean(moments)) for combination, features in pairs]
+    sums = source.reduce(_ProductsOfEach(pairs, origins))
+    return [_by_products(moments, features, each) for (_, features), each in zip(pairs, sums, strict=True)]
 
+
+def _covariance(moments: Moments, down: Indices, across: Indices) -> Floats:
+    return np.asarray(moments.scatter[np.ix_(down, across)] / moments.weight)
+
+
+def _by_moments(moments: Moments, combination: Combination, features: Indices) -> Projection:
+    right = _covariance(moments, features, combination.features) @ combination.weights
+    return Projection(_solve(moments, features, _covariance(moments, features, features).dot, right), math.nan)
+
+
+def _by_products(moments: Moments, features: Indices, products: SparseProducts) -> Projection:
+    """The projection of the target of these products on their features."""
+    with_target, means = products.with_dense[-2:] / moments.weight
+    offset, mean, variance = means[:-2], means[-2], moments.x.variance[features]
+
+    def times(vector: Floats) -> Floats:
+        off_diagonal = products.off_diagonal_times(np.append(vector, (0, 0)))[:-2] / moments.weight
+        return np.asarray(off_diagonal + (variance + offset * offset) * vector - offset * (offset @ vector))
+
+    right, total = with_target[:-2] - offset * mean, with_target[-2] - mean * mean
+    weights = _solve(moments, features, times, right)
+    left = float(total - weights @ (2 * right - times(weights)))
+    sizes = total + weights**2 @ (variance + offset * offset)
+    return Projection(weights, left if left > CANCELLATION * sizes else math.nan)
+
+
+def _solve(moments: Moments, features: Indices, times: Operator, right: Floats) -> Floats:
+    """The β that `times`, the product with the features' covariance, takes to `right`."""
+    variance = moments.x.variance[features]
     inverse = np.divide(1, variance, out=np.zeros(len(features)), where=moments.x.varying()[features])
     steps = conjugate_gradients(
-        lambda v: gram @ v - offset * (offset @ v) + RIDGE * variance * v,
-        lambda residual: inverse * residual,
-        right,
-        tolerance=TOLERANCE,
+        lambda v: times(v) + RIDGE * variance * v, lambda residual: inverse * residual, right, tolerance=TOLERANCE
     )
     return sum((step.length * step.direction for step in islice(steps, MOST_STEPS)), np.zeros(len(features)))
 
 
-class _Products(NamedTuple):
-    """Weighted sums over the rows, for the chosen features z and the line's value v."""
-
-    gram: Matrix  # Σ s·z·zᵀ, which is sparse
-    with_line: Floats  # Σ s·z·v
-    line: float  # Σ s·v
-
-
 @dataclass
-class _SparseProducts(Question[_Products]):
-    features: Indices
-    origin: Floats  # from which those are measured
-    weights: Floats
-    bias: float
+class _ProductsOfEach(Question[list[SparseProducts]]):
+    """For each pair, the products of its features with each other and with its combination, as their target."""
 
-    def answer(self, block: Block) -> _Products:
-        from scipy.sparse import csr_array
+    pairs: Sequence[tuple[Combination, Indices]]
+    origins: Sequence[Floats]
 
-        rows = block.X.shape[0]
-        values, s = np.empty(rows), np.ones(rows) if block.s is None else block.s
-        block.predict(self.weights, self.bias, values)
-        chosen = block.of_features(self.features).X
-        z = csr_array(chosen if isinstance(chosen, np.ndarray) else chosen.tocsr(), dtype=np.float64)
-        if self.origin.any():
-            z = z - csr_array(np.ones((rows, 1))) @ csr_array(self.origin[None])
-        weighted = (z if block.s is None else z.multiply(s[:, None])).T.tocsr()
-        return _Products(weighted @ z, weighted @ values, float(s @ values))
+    def blocks(self, whole: Block) -> list[Block]:
+        return [whole]
 
-    def merge(self, left: _Products, right: _Products) -> _Products:
-        return _Products(left.gram + right.gram, left.with_line + right.with_line, left.line + right.line)
+    def answer(self, block: Block) -> list[SparseProducts]:
+        products = []
+        for (combination, features), origin in zip(self.pairs, self.origins, strict=True):
+            lower = block.of_features(features).with_targets(combination.values(block, 0.0))
+            assert isinstance(lower, TermBlock)  # as only a formula's terms overlap
+            products.append(lower.term_products(block.s).sparse(origin))
+        return products
+
+    def merge(self, left: list[SparseProducts], right: list[SparseProducts]) -> list[SparseProducts]:
+        return list(map(SparseProducts.plus, left, right))

@@ -18,7 +18,7 @@ from .._runtime.codec import UNSAVED, Shape, Within
 from .._runtime.numbers import Floats
 from .._runtime.text import unnamed_features
 from .._sources.new_rows import NewRows, Targets
-from .decomposition import Decomposition
+from .decomposition import OLD_FILE, Decomposition, Splitter
 from .schedule import Schedule, ValidationCurve
 from .validation import HeldOut, PenaltySearch
 
@@ -133,6 +133,19 @@ class FitRecord:
     def _least_squares(self) -> CoefficientCovariance | None:
         """The covariance, if the figures that assume plain least squares have a meaning."""
         return self.coefficient_covariance if self.objective.row_loss.quadratic else None
+
+    @cached_property
+    def splitter(self) -> Splitter:
+        """What splits a prediction among the terms."""
+        if self.decomposition is None:
+            raise ValueError(OLD_FILE)
+        return self.decomposition.splitter(self.weights, self.table_recipe)
+
+    @cached_property
+    def term_names(self) -> tuple[str, ...]:
+        """The name of each term. Where there is no formula or category, each feature is one."""
+        recipe = self.table_recipe
+        return tuple(term.name for term in recipe.terms) if recipe and not recipe.plain_names else self.features
 
     def new_rows(self, X: Any, y: Any = Targets.UNREAD, sample_weight: Any = None, keep: Sequence[str] = ()) -> NewRows:
         """Any data, to be read as this model's features."""

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels import ISA, native
-from .._runtime.blas import serial_blas
+from .._kernels import native
 from .._runtime.numbers import FLOAT64, Floats, Indices, packed
 from .arrays import Matrix
+from .coded import CodedTerm
+from .products import OWN_PRODUCTS, TermProducts, dense_products, slot_sums
 from .term_matrix import TermMatrix
 
 ONE_BLOCK = 1 << 18  # numbers in X: Python's threads take longer to hand over fewer than to work on them
@@ -18,11 +19,11 @@ WANTED_BLOCKS, USUAL_BLOCK, LARGEST_BLOCK = 8, 1 << 19, 1 << 21
 BYTES_A_COPIED_NUMBER, SMALLEST_COPY = 1024, 1 << 15  # a block that is copied while in use is a sliver of the whole
 LEAST_HEIGHT = 4  # dense rows' worth of numbers in a block: fewer would cost less than their answer
 ALIGNED_ROWS, TALL_BLOCK = 64, 512  # a block this tall starts on a whole cache line and register
-BLAS_ROWS = 600  # in a product: enough to hide NumPy's d² overhead a call
-BLAS_WORK, SPARSE_WORK = 5_000_000_000, 500_000_000  # multiplications in one call, as Ctrl-C is seen only between calls
-ODD_STRIDE = 8  # a bit set in a row's length, so that rows do not all fall on the same cache sets
+SPARSE_WORK = 500_000_000  # multiplications in one call, as Ctrl-C is seen only between calls
 SHORT_COLUMN = 1 << 15  # rows: so few targets or weights take little memory, and are converted once and for all
-OWN_PRODUCTS = {"avx512": 640, "avx2": 320}.get(ISA, 160)  # up to this width our kernel beats BLAS at ZᵀZ
+DENSE_CELLS = 1 << 23  # where terms must be spelt out as features, more than so many are made as a sparse matrix
+ROWS_OF_TERMS = 1 << 15  # at a time, at least: with fewer, the Python around each term takes longer than its rows
+PRODUCTS_A_ROW = 16  # of a d×d answer: taking so many through the terms' bases costs about what one more row does
 
 
 class Block(ABC):
@@ -44,8 +45,6 @@ class Block(ABC):
         if X.shape[0] <= SHORT_COLUMN:
             y, s = _floats(y), _floats(s)
         if isinstance(X, TermMatrix):
-            from .term_block import TermBlock
-
             return TermBlock(X, y, s, where)
         return DenseBlock(X, y, s, where) if isinstance(X, np.ndarray) else SparseBlock(X, y, s, where)
 
@@ -80,6 +79,10 @@ class Block(ABC):
     @abstractmethod
     def products(self, rows: Any, origin: Floats, full: bool) -> Floats:
         """ZᵀZ if `full`, else its last row above its diagonal, where z = √s·([x, y] − origin, 1)."""
+
+    @abstractmethod
+    def label_sums(self, s: Any, origin: Floats, labels: Sequence[CodedTerm]) -> Floats:
+        """Σ s·v·([x, y] − origin, 1), for each slot of the labels and its value v. A missing y counts as zero."""
 
     @abstractmethod
     def head(self, count: int) -> Floats:
@@ -147,10 +150,11 @@ class Block(ABC):
         return block
 
     def _take(self, rows: Indices) -> Matrix:
-        X = self.X
-        if isinstance(X, np.ndarray) and X.flags.forc:  # `take` is the faster, but would copy any other layout whole
-            return X.take(rows, axis=0) if X.flags.c_contiguous else X.T.take(rows, axis=1).T
-        return X[rows]
+        return self.X[rows]
+
+    def spelt_out(self) -> Matrix:
+        """X as NumPy's or SciPy's own matrix, for code that needs theirs. Sparse rows stay sparse."""
+        return self.X
 
     @property
     def categories(self) -> tuple[range, ...]:
@@ -222,19 +226,16 @@ class DenseBlock(Block):
         return DenseBlock(self.X.astype(FLOAT64))
 
     def products(self, rows: native.Rows, origin: Floats, full: bool) -> Floats:
-        size = rows.d + 2
-        if self.shares_products(full):
-            out = np.empty((size if full else 2, size))
-            (native.products if full else native.squares)(rows, origin, out)
-            return out
-        height = min(rows.n, BLAS_ROWS if size < BLAS_ROWS else 2 * size, BLAS_WORK // size**2)
-        out, part, z = np.zeros((size, size)), np.empty((size, size)), np.empty((size, height | ODD_STRIDE))
-        with serial_blas():
-            for first in range(0, rows.n, height):
-                count = min(height, rows.n - first)
-                native.pack(rows, first, count, origin, z)
-                out += np.matmul(z[:, :count], z[:, :count].T, out=part)
-        return out
+        return dense_products(rows, origin, full)
+
+    def label_sums(self, s: Any, origin: Floats, labels: Sequence[CodedTerm]) -> Floats:
+        return slot_sums(self.open(self.y, s), origin, labels)[0]
+
+    def _take(self, rows: Indices) -> Matrix:
+        X = self.X
+        if not X.flags.forc:  # `take` is the faster, but would copy any other layout whole
+            return X[rows]
+        return X.take(rows, axis=0) if X.flags.c_contiguous else X.T.take(rows, axis=1).T
 
     @staticmethod
     def _stack(matrices: Sequence[Matrix]) -> Matrix:
@@ -281,6 +282,15 @@ class SparseBlock(Block):
         native.sparse_products(rows, origin, full, out)
         return out + out.T if full else out
 
+    def label_sums(self, s: Any, origin: Floats, labels: Sequence[CodedTerm]) -> Floats:
+        n = self.X.shape[0]
+        beside = np.column_stack([np.zeros(n) if self.y is None else self.y, np.ones(n)])
+        slots = TermMatrix([each._replace(codes=each.codes + 1, width=each.width + 1) for each in labels], n).tocsr().T
+        slots = (slots if s is None else slots.multiply(s)).tocsr()
+        sums = np.hstack([(slots @ self.X).toarray(), slots @ beside])
+        sums[:, :-1] -= np.outer(sums[:, -1], origin)
+        return sums
+
     @staticmethod
     def _stack(matrices: Sequence[Matrix]) -> Matrix:
         from scipy import sparse
@@ -306,6 +316,92 @@ class SparseBlock(Block):
                 self.X.data[entry],
             )
         return None
+
+
+class TermBlock(Block):
+    __slots__ = ()
+    X: TermMatrix
+
+    @property
+    def categories(self) -> tuple[range, ...]:
+        return self.X.categories
+
+    def stored(self) -> Block:
+        if not self.X.has_bases:
+            return self
+        block = TermBlock(self.X.stored(), self.y, self.s)
+        block.threads = self.threads
+        return block
+
+    def to_stored(self, w: Floats) -> Floats:
+        return np.asarray(self.X.to_stored(w[None])[0]) if self.X.has_bases else w
+
+    def to_features(self, sums: Floats) -> Floats:
+        return self.X.to_features(np.atleast_2d(sums)).reshape(*sums.shape[:-1], -1) if self.X.has_bases else sums
+
+    def open(self, y: Any, s: Any) -> native.Rows:
+        return self._converted().open(y, s) if self.X.has_bases else super().open(y, s)
+
+    def _view(self, y: Any, s: Any) -> native.Rows:
+        return self.X.view(y, s)
+
+    def _converted(self) -> Block:
+        n, d = self.X.shape
+        return Block.of(self.X.tocsr() if n * d > DENSE_CELLS else self.X.toarray())
+
+    def spelt_out(self) -> Matrix:
+        return self.X.tocsr()
+
+    def split(self, least_rows: int = 1) -> list[Block]:
+        if self.X.has_bases:
+            least_rows = max(least_rows, rows_of_terms(self.X.shape[1] if least_rows > 1 else 0))
+        return super().split(least_rows)
+
+    def term_products(self, s: Any) -> TermProducts:
+        return TermProducts(self.X, _floats(self.y), _floats(s), self.threads)
+
+    def label_sums(self, s: Any, origin: Floats, labels: Sequence[CodedTerm]) -> Floats:
+        return self.term_products(s).by_label(origin, labels)
+
+    def shares_products(self, full: bool) -> bool:
+        return not full or len(self.X.numbers) <= OWN_PRODUCTS
+
+    def first_origin(self, rows: native.Rows) -> Floats:
+        """A typical row's numbers and target. A coded feature is mostly zero."""
+        origin = np.zeros(self.X.shape[1] + 1)
+        origin[[*self.X.numbers, -1]] = super().first_origin(self.term_products(None).numbers())
+        return origin
+
+    def products(self, rows: Any, origin: Floats, full: bool) -> Floats:
+        if not self.X.coded:
+            return dense_products(rows, origin, full)
+        return self.term_products(rows.sample_weights).square(origin, full)
+
+    @staticmethod
+    def _stack(matrices: Sequence[TermMatrix]) -> TermMatrix:
+        return TermMatrix.stack(matrices)
+
+    def head(self, count: int) -> Floats:
+        return self.X[:count].toarray()
+
+    def _slice(self, start: int, stop: int) -> Matrix:
+        return self.X[start:stop]
+
+    def _bad_cell(self) -> tuple[int, int, float] | None:
+        X = self.X
+        columns = [*X.numbers.items(), *((at, values) for at, term in X.coded.items() for _, values in term.entries())]
+        cells = (
+            (int(row), feature, values[row])
+            for feature, values in columns
+            if values is not None
+            for row in np.flatnonzero(~np.isfinite(values))[:1]
+        )
+        return min(cells, default=None)
+
+
+def rows_of_terms(side: int) -> int:
+    """The fewest rows of a term matrix that repay a square answer with this side."""
+    return max(ROWS_OF_TERMS, side * side // PRODUCTS_A_ROW)
 
 
 def _floats(values: Any) -> Any:

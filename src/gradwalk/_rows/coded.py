@@ -5,11 +5,13 @@ values. Those fill the term's *stored* columns. The features that users see, suc
 matrix away, which is applied to weights and to sums and never to the rows.
 """
 
+from collections.abc import Iterable
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from .._kernels import native
 from .._runtime.numbers import Floats, Indices
 
 if TYPE_CHECKING:
@@ -41,6 +43,8 @@ class Basis(NamedTuple):
 
     def to_features(self, stored: Floats) -> Floats:
         """The features that each row of stored columns, or of their sums, stands for."""
+        if not len(self.matrix):
+            return stored
         features = stored[:, self.plain :] @ self.matrix
         features[:, : self.plain] += stored[:, : self.plain]
         return features
@@ -92,9 +96,10 @@ class CodedTerm(NamedTuple):
         values = self.values if slow.values is None else slow.values
         if self.values is not None and slow.values is not None:
             values = (slow.values[:, None] * self.values).reshape(len(offsets), len(codes))
-        if (empty := (self.codes | slow.codes) < 0).any():
-            codes[empty] = BASELINE if len(offsets) == 1 else 0
-            values = values if values is None or len(offsets) == 1 else np.where(empty, 0, values)
+        if len(offsets) == 1:
+            codes |= (self.codes | slow.codes) >> 31  # all ones, which is BASELINE, where either is negative
+        elif values is not None and (empty := (self.codes | slow.codes) < 0).any():
+            codes[empty], values = 0, np.where(empty, 0, values)
         bases = (*self._all_bases(), *slow._all_bases()) if self.bases or slow.bases else ()
         return CodedTerm(codes, self.width * slow.width, values, offsets, bases)
 
@@ -133,6 +138,16 @@ class CodedTerm(NamedTuple):
             if basis.stored > basis.plain:
                 matrix @= sparse.kron(sparse.eye_array(slower), sparse.kron(basis.tocsr(), sparse.eye_array(faster)))
         return matrix
+
+
+def entries_of(terms: Iterable[CodedTerm], starts: Iterable[int]) -> native.Columns:
+    """The kernels' view of each value that these terms have in a row, given the place where each term starts."""
+    entries = [
+        (term.codes, start + offset, values)
+        for term, start in zip(terms, starts, strict=True)
+        for offset, values in term.entries()
+    ]
+    return native.Columns(*zip(*entries, strict=True)) if entries else native.Columns((), ())
 
 
 def _next_factor(values: Floats, rows: int) -> Floats:

@@ -11,12 +11,11 @@ import numpy as np
 
 from .._kernels import native
 from .._runtime.numbers import INT32, Floats, Indices, packed
-from .blocks import Block, SparseBlock
+from .blocks import Block
 from .coded import CodedTerm
 from .moments import FAR_ORIGIN, RECENTRINGS, FirstLook, Moments, log_weights
 from .question import Question
 from .questions import TOO_LARGE
-from .term_block import TermBlock, slot_sums
 
 Labelling: TypeAlias = str | Callable[[Block], Indices]  # a role in `Block.labels`, or what works them out
 
@@ -47,20 +46,9 @@ class LabelSums(NamedTuple):
 
 def label_sums(block: Block, labels: Indices, count: int, factor: Any = None, origin: Any = None) -> LabelSums:
     """Each label's sums. The factor may have either sign, and is 1 by default. The origin is zero by default."""
-    n, d = block.X.shape
-    origin = np.zeros(d) if origin is None else origin
-    if isinstance(block, SparseBlock):
-        from scipy import sparse
-
-        values = np.ones(n) if factor is None else factor
-        by_label = sparse.csc_array((values, labels + 1, np.arange(n + 1)), shape=(count + 1, n)).tocsr()[1:]
-        total = by_label @ np.ones(n)
-        return LabelSums((by_label @ block.X).toarray() - np.outer(total, origin), total)
-    origin, by = np.append(origin, 0.0), [CodedTerm(packed(labels, INT32), count)]
-    if isinstance(block, TermBlock):
-        sums = block.label_sums(factor, origin, by)
-    else:
-        sums, _ = slot_sums(block.open(None, factor), origin, by)
+    d = block.X.shape[1]
+    origin = np.zeros(d + 1) if origin is None else np.append(origin, 0.0)
+    sums = block.label_sums(factor, origin, [CodedTerm(packed(labels, INT32), count)])
     return LabelSums(sums[1:, :d], sums[1:, d + 1])
 
 

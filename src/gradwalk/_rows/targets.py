@@ -8,7 +8,7 @@ import numpy as np
 
 from .._kernels import native
 from .._runtime.numbers import Floats, packed
-from .blocks import Block
+from .blocks import USUAL_BLOCK, Block
 from .moments import FAR_ORIGIN, RECENTRINGS, Moments, checked
 from .question import Question
 from .source import Source
@@ -41,6 +41,10 @@ class _TargetProducts(Question[Floats]):
 
     def is_shared(self, block: Block) -> bool:
         return block.stored() is block  # or else its features are spelt out, a few rows at a time
+
+    def blocks(self, whole: Block) -> list[Block]:
+        n, d = whole.X.shape
+        return whole.split() if self.is_shared(whole) else whole.parts(n * d // USUAL_BLOCK)
 
     def answer(self, block: Block) -> Floats:
         Y = self.Y[block.first : block.first + block.X.shape[0]]

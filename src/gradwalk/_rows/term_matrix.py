@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate
+from math import prod
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from .._kernels import native
+from .._runtime.cached import cached_property
 from .._runtime.numbers import FLOAT64, INT32, Floats, Indices, packed
-from .coded import BASELINE, CodedTerm
+from .coded import BASELINE, CodedTerm, entries_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -53,7 +56,8 @@ class TermMatrix:
         """X[rows] or X[rows, features], each a slice, a mask or indices. The features must be in their order."""
         if isinstance(key, tuple):
             rows, features = key
-            return self[rows]._of_features(np.arange(self.shape[1])[features])
+            chosen = self._of_features(np.arange(self.shape[1])[features])
+            return chosen if isinstance(rows, slice) and rows == slice(None) else chosen[rows]
         if isinstance(key, slice):
             count = len(range(len(self))[key])
         else:
@@ -83,10 +87,20 @@ class TermMatrix:
 
     def stored(self) -> "TermMatrix":
         """The matrix whose features are this one's stored columns."""
+        return self._stored if self.has_bases else self
+
+    @cached_property
+    def _stored(self) -> "TermMatrix":
         columns = [
             each._replace(width=each.stored, bases=()) if isinstance(each, CodedTerm) else each for each in self.columns
         ]
         return TermMatrix(columns, len(self))
+
+    def view(self, y: Any, s: Any) -> native.Rows:
+        """The kernels' view of the stored columns, with these targets and sample weights."""
+        X = self.stored()
+        numeric = native.Columns(list(X.numbers.values()), X.numbers)
+        return native.TermRows(*X.shape, numeric, entries_of(X.coded.values(), X.coded), y, s)
 
     def with_numbers(self, features: Indices, values: Floats) -> "TermMatrix":
         """This matrix with other values, shape (n, len(features)), for some features that are no category's."""
@@ -122,14 +136,10 @@ class TermMatrix:
 
     def __matmul__(self, weights: Floats) -> Floats:
         """The product with weights of shape (d,) or (d, k)."""
-        X, columns = self.stored(), self.to_stored(weights.reshape(len(weights), -1).T).T
-        product = np.zeros((len(self), columns.shape[1]))
-        if X.numbers:
-            product += np.stack(list(X.numbers.values()), axis=1) @ columns[list(X.numbers)]
-        for start, term in X.coded.items():
-            for offset, values in term.entries():
-                factors = (term.codes >= 0) * (1 if values is None else values)
-                product += columns[start + offset + np.maximum(term.codes, 0)] * factors[:, None]
+        X, columns = self.stored(), weights.reshape(len(weights), prod(weights.shape[1:]))
+        columns = packed(self.to_stored(columns.T).T if self.has_bases else columns)
+        product = np.array([*X.numbers.values()]).reshape(len(X.numbers), len(self)).T @ columns[list(X.numbers)]
+        native.add_coded_times(entries_of(X.coded.values(), X.coded), columns, product)
         return product.reshape(len(self), *weights.shape[1:])
 
     def toarray(self) -> Floats:
@@ -156,4 +166,4 @@ def _packed(column: TermColumns) -> TermColumns:
     values = column.values
     if values is not None and (values.dtype != FLOAT64 or values.strides[1] != values.itemsize):
         values = packed(values)
-    return column._replace(codes=packed(column.codes, INT32), values=values)
+    return CodedTerm(packed(column.codes, INT32), column.width, values, column.offsets, column.bases)

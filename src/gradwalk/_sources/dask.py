@@ -1,6 +1,6 @@
 """Dask collections as a source. Each partition runs the same kernels, and only answers travel."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
@@ -204,14 +204,29 @@ def gather(X: Any, y: Any, work: Callable[[Any, Any], Result], merge: Callable[[
 
 def lazily(X: Any, predict: Callable[[Any], Any], features: int) -> Any:
     """A lazy array or series of one number a row."""
-    if (X.ndim == 1 and features > 1) or (is_array(X) and X.ndim == 2 and X.shape[1] != features):
-        raise ValueError(f"X must have {features} column(s), one for each weight; its shape is {X.shape}")
+    _check_width(X, features)
     if is_array(X):
         return whole_rows(X).map_blocks(predict, drop_axis=[1] * (X.ndim - 1), meta=np.empty(0))
     return X.map_partitions(
         lambda frame: pd.Series(predict(frame), frame.index, name="prediction"),
         meta=("prediction", "float64"),
     )
+
+
+def lazy_table(X: Any, measure: Callable[[Any], Any], features: int, columns: Sequence[str]) -> Any:
+    """A lazy frame with these columns, whose numbers `measure` makes of each partition's rows."""
+    _check_width(X, features)
+    meta = pd.DataFrame(np.empty((0, len(columns))), columns=columns)
+    if not is_array(X):
+        return X.map_partitions(lambda frame: pd.DataFrame(measure(frame), frame.index, columns), meta=meta)
+    rows = whole_rows(X if X.ndim == 2 else X[:, None])
+    numbers = rows.map_blocks(measure, chunks=(rows.chunks[0], len(columns)), meta=meta.to_numpy())
+    return numbers.to_dask_dataframe(columns, meta=meta)
+
+
+def _check_width(X: Any, features: int) -> None:
+    if (X.ndim == 1 and features > 1) or (is_array(X) and X.ndim == 2 and X.shape[1] != features):
+        raise ValueError(f"X must have {features} column(s), one for each weight; its shape is {X.shape}")
 
 
 def side_by_side(columns: Mapping[Any, Any]) -> Any:

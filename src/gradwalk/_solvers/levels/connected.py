@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ..._kernels import native
-from ..._rows.term_block import Slots
+from ..._rows.products import Slots
 from ..._runtime.numbers import INT32, Floats, Indices, Mask, packed
 from .diagonal import Diagonal
 

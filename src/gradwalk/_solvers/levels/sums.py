@@ -8,12 +8,12 @@ import numpy as np
 
 from ..._kernels import native
 from ..._rows.batches import reduce_in_batches
-from ..._rows.blocks import Block
+from ..._rows.blocks import Block, TermBlock
 from ..._rows.coded import CodedTerm
 from ..._rows.moments import FirstLook, Moments, MomentsOf
+from ..._rows.products import Slots
 from ..._rows.question import Question
 from ..._rows.source import Source
-from ..._rows.term_block import Slots, TermBlock
 from ..._runtime.numbers import INT32, Floats, Indices, Mask, packed
 
 if TYPE_CHECKING:
