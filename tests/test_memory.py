@@ -2,7 +2,6 @@
 
 import tracemalloc
 
-import numpy as np
 import pandas as pd
 import pytest
 
