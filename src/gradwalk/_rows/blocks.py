@@ -286,8 +286,8 @@ class SparseBlock(Block):
         n = self.X.shape[0]
         beside = np.column_stack([np.zeros(n) if self.y is None else self.y, np.ones(n)])
         slots = TermMatrix([each._replace(codes=each.codes + 1, width=each.width + 1) for each in labels], n).tocsr().T
-        slots = (slots if s is None else slots.multiply(s)).tocsr()
-        sums = np.hstack([(slots @ self.X).toarray(), slots @ beside])
+        by_slot = (slots if s is None else slots.multiply(s)).tocsr()
+        sums = np.hstack([(by_slot @ self.X).toarray(), by_slot @ beside])
         sums[:, :-1] -= np.outer(sums[:, -1], origin)
         return sums
 

@@ -5,7 +5,7 @@ Throughout, z = ([x, y] − origin, 1) for a row, and s is its sample weight.
 
 from collections.abc import Sequence
 from itertools import accumulate, combinations_with_replacement
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,8 +16,7 @@ from .._runtime.numbers import Floats, Indices
 from .coded import CodedTerm, entries_of
 from .term_matrix import TermMatrix
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+Table: TypeAlias = Any  # of sums: a NumPy array, or a SciPy one if it is large
 
 OWN_PRODUCTS = {"avx512": 640, "avx2": 320}.get(ISA, 160)  # up to this width our kernel beats BLAS at ZᵀZ
 BLAS_ROWS = 600  # in a product: enough to hide NumPy's d² overhead a call
@@ -88,7 +87,7 @@ class SparseProducts(NamedTuple):
 
     dense: Indices  # the places in z of the numbers, the target and the 1
     with_dense: Floats  # those rows of the matrix
-    tables: "dict[tuple[int, int], Floats | csr_array]"  # of each two coded terms, by their first features
+    tables: dict[tuple[int, int], Table]  # of each two coded terms, by their first features
 
     def plus(self, other: "SparseProducts") -> "SparseProducts":
         tables = {corner: table + other.tables[corner] for corner, table in self.tables.items()}
@@ -169,7 +168,7 @@ class TermProducts:
         }
         return SparseProducts(self.dense, with_dense, tables)
 
-    def _table(self, down: CodedTerm, across: CodedTerm) -> "Floats | csr_array":
+    def _table(self, down: CodedTerm, across: CodedTerm) -> Table:
         """Σ s·x·x′, for each feature x of one term and x′ of another."""
         if down.stored * across.stored > DENSE_TABLE:
             left = down.tocsr().T

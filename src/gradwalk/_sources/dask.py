@@ -1,6 +1,6 @@
 """Dask collections as a source. Each partition runs the same kernels, and only answers travel."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
@@ -213,7 +213,7 @@ def lazily(X: Any, predict: Callable[[Any], Any], features: int) -> Any:
     )
 
 
-def lazy_table(X: Any, measure: Callable[[Any], Any], features: int, columns: Sequence[str]) -> Any:
+def lazy_table(X: Any, measure: Callable[[Any], Any], features: int, columns: list[str]) -> Any:
     """A lazy frame with these columns, whose numbers `measure` makes of each partition's rows."""
     _check_width(X, features)
     meta = pd.DataFrame(np.empty((0, len(columns))), columns=columns)
