@@ -97,9 +97,7 @@ def test_only_the_imputed_rows_are_widened(rng):
     )
 
 
-@pytest.mark.parametrize(
-    "formula", ["y ~ spline(x, 4)*day", "y ~ x*z + x*shop", "y ~ spline(x, 3)*spline(z, 3)"]
-)
+@pytest.mark.parametrize("formula", ["y ~ spline(x, 4)*day", "y ~ x*z + x*shop", "y ~ spline(x, 3)*spline(z, 3)"])
 def test_large_terms_split_as_a_full_gram_matrix_does(rng, formula):
     table = sales(rng, 1100, 12_000)
     model = gw.fit(table, formula=f"{formula} + shop", l2=1e-9, sample_weight="w")
