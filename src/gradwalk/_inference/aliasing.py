@@ -93,24 +93,16 @@ class Aliasing:
     def given_way(self, weights: Floats) -> Floats:
         """The weights that predict as these do, but for the bias, and are zero for each absorbed feature."""
         absorbed = self.design.kept[self.giving_way]
-        weights = weights - self._with_levels(self.moves @ weights[absorbed])
+        weights = weights - self.design.with_levels(self.moves @ weights[absorbed])
         weights[absorbed] = 0
         return weights
 
     def unabsorbed(self, vector: Floats) -> Floats:
         """The part of a null vector that moves no absorbed weight."""
-        shares = [np.isin(levels, self.absorbed).mean() for levels in self.design.absorbed]
+        shares = [np.isin(levels, self.absorbed).mean() for levels in self.design.absorbed if levels]
         if all(share in (0, 1) for share in shares):  # otherwise rows do not link all the levels, which can then move
-            vector = self._with_levels(vector[self.design.kept])
+            vector = self.design.with_levels(vector[self.design.kept])
         return self.given_way(vector)
-
-    def _with_levels(self, of_kept: Floats) -> Floats:
-        """A null vector in all the features, from its part outside large categories."""
-        vector = np.zeros(self.design.features)
-        vector[self.design.kept] = of_kept
-        for levels, centres in zip(self.design.absorbed, self.design.centres, strict=False):
-            vector[levels.start : levels.stop] = (centres[0] - centres[1:]) @ of_kept
-        return vector
 
 
 def _precedence(design: Design, categories: "Sequence[Term]") -> Iterator[tuple[Mask, Mask]]:

@@ -113,10 +113,10 @@ class ClusteringsOf(Question[list[Clustering]]):
     categories: Sequence[range]
 
     def is_shared(self, block: Block) -> bool:
-        return True  # answers can be as large as the blocks, so the fewer the better
+        return not self.design.slopes  # answers can be as large as blocks, but slopes make the features dense
 
     def blocks(self, whole: Block) -> list[Block]:
-        return [whole] if whole.in_place else super().blocks(whole)
+        return [whole] if whole.in_place and not self.design.slopes else super().blocks(whole)
 
     def answer(self, block: Block) -> list[Clustering]:
         if block.s is not None and not block.s.all():  # a row of no weight is in no cluster

@@ -152,6 +152,17 @@ class CoefficientCovariance:
         return ParameterCovariance.classical(self.design, self.residual_variance)
 
     @property
+    def knows_each_level(self) -> bool:
+        """Whether the levels of a large category have errors. With slopes, they have only the classical ones."""
+        return self.design.has_intercepts if self.sandwich else self.design.has_leverage
+
+    def variances(self) -> Floats:
+        """The variance of the bias, and then of each weight. NaN where it is not known."""
+        if self.design.lines and self.knows_each_level:
+            return self.residual_variance * self.design.line_variances(self.design.lines)
+        return self.parameters.variances(self.design)
+
+    @property
     def knows_all_levels(self) -> bool:
         """Whether the covariances between levels are known. Clusters and time tie them in ways that are not kept."""
         sandwich = self.sandwich

@@ -4,7 +4,8 @@ A row's whitened coordinates are u = (x − centre)·basis. Over the weighted tr
 covariance I. So a line is an intercept at the centre, plus slopes along u, and by least squares all are independent.
 
 Beside a large category x holds only the other features, and each level has its own centre and intercept (the
-Frisch–Waugh–Lovell theorem). Otherwise all rows share one, as if they were the one level of a category.
+Frisch–Waugh–Lovell theorem). Otherwise all rows share one, as if they were the one level of a category. Where the
+levels have slopes, each has a line of centres, and a line in place of its intercept.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,13 +16,15 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 
 from .._rows.arrays import Matrix
+from .._rows.grouping import Grouping, Slope
 from .._rows.moments import Moments
+from .._rows.term_matrix import TermMatrix
 from .._runtime.blas import serial_blas
 from .._runtime.cached import cached_property
 from .._runtime.codec import Shape, Sizes
 from .._runtime.numbers import Floats, Indices
 from .._runtime.parallel import tree_reduce
-from .._solvers.whitening import Absorbed, Whitening
+from .._solvers.whitening import Absorbed, LevelLines, Whitening
 from .levels import has_levels, levels_of
 
 CACHED_NUMBERS = 1 << 16  # whitened at a time: more would leave the cache, and fewer would cost more Python
@@ -36,6 +39,7 @@ class WhitenedRows(NamedTuple):
     rows: slice
     u: Floats  # shape (rows, rank)
     levels: Indices | int  # of each row, in the largest category
+    of_levels: Floats  # each row's leverage by its level's own parameters
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +52,16 @@ class Design:
     level_weights: Annotated[Floats, Shape("levels")]  # Σ s, for each level of the first
     intercepts: int  # how many parameters the bias and the large categories determine
     absorbed: tuple[range, ...] = ()  # the features of each large category
+    slopes: tuple[Slope, ...] = ()  # of the first one's levels
+    lines: LevelLines | None = None  # the geometry of those
 
     @classmethod
     def of(cls, moments: Moments, whitening: Whitening, fit_bias: bool) -> Self:
         basis, weight = np.ascontiguousarray(whitening.basis), moments.weight
         if large := whitening.absorbed:
             features = len(moments.x.mean)
-            return cls(features, fit_bias, basis, weight, large.means, large.weights, large.rank, large.features)
+            of_levels = large.means, large.weights, large.rank, large.features, large.slopes, large.lines
+            return cls(features, fit_bias, basis, weight, *of_levels)
         centre = moments.x.mean[None] * fit_bias
         return cls(len(basis), fit_bias, basis, weight, (centre,), np.array([weight]), int(fit_bias))
 
@@ -74,22 +81,33 @@ class Design:
         return np.asarray(self.level_weights @ self.centres[0] / self.level_weights.sum())
 
     @property
-    def has_intercepts(self) -> bool:
-        """Whether the intercepts' own errors are known. Those of crossed categories would take their square."""
+    def has_leverage(self) -> bool:
+        """Whether leverages and the levels' classical errors are known. Crossed categories would take their square."""
         return len(self.centres) == 1
+
+    @property
+    def has_intercepts(self) -> bool:
+        """Whether each level has just an intercept, whose errors of every kind are known."""
+        return self.has_leverage and not self.slopes
 
     def trimmed(self) -> Self:
         """This design, without what is of no use once the errors are known, or too large to keep."""
-        if self.has_intercepts and len(self.level_weights) * (len(self.basis) + 2) <= MOST_CENTRES:
+        numbers = len(self.level_weights) * (len(self.basis) + 2) + sum(each.size for each in self.lines or ())
+        if self.has_leverage and numbers <= MOST_CENTRES:
             return self
-        return replace(self, centres=(), level_weights=np.empty(0))
+        return replace(self, centres=(), level_weights=np.empty(0), lines=None)
+
+    @property
+    def runs(self) -> tuple[range, ...]:
+        """The features of each large category, and of each slope of the first."""
+        return *self.absorbed, *(slope.features for slope in self.slopes)
 
     @cached_property
     def kept(self) -> Indices:
         """The features outside large categories."""
         outside = np.ones(self.features, bool)
-        for levels in self.absorbed:
-            outside[levels.start : levels.stop] = False
+        for run in self.runs:
+            outside[run.start : run.stop : run.step] = False
         return np.flatnonzero(outside)
 
     @cached_property
@@ -101,15 +119,68 @@ class Design:
         return inverse
 
     def split(self, X: Matrix) -> tuple[Matrix, list[Indices]]:
-        """The kept features of some rows, and their levels in each large category."""
+        """The kept features of some rows, less what their levels' slopes explain; and their levels in each category."""
         if not self.absorbed:
             return X, []
-        return X[:, self.kept], [levels_of(X, category) for category in self.absorbed]
+        kept = X[:, self.kept]
+        if self.lines:
+            slots, z = self._along_lines(X, self.lines)
+            kept = kept.toarray()
+            for numbers, means in zip(z[1:], self.lines.means, strict=True):
+                kept -= means.take(slots, axis=0) * numbers[:, None]
+        return kept, [levels_of(X, category) for category in self.absorbed]
+
+    def _along_lines(self, X: Matrix, lines: LevelLines) -> tuple[Indices, Floats]:
+        """Each row's slot, and its z = (1, the slopes' numbers less their origins), which is NaN in an unseen level."""
+        assert isinstance(X, TermMatrix)
+        slots = Grouping(self.absorbed[0], self.slopes).codes(X) + 1
+        z = np.ones((1 + len(self.slopes), len(X)))
+        z[1:] = [slope.values(X) for slope in self.slopes] - lines.origins.take(slots, axis=1, mode="clip")
+        z[:, slots >= len(lines.roots)] = np.nan
+        return np.minimum(slots, len(lines.roots) - 1), z
+
+    def _leverage_of_levels(self, X: Matrix, levels: Indices | int) -> Floats:
+        if not self.lines:
+            return np.broadcast_to(self.inverse_weights[levels], X.shape[:1])
+        slots, z = self._along_lines(X, self.lines)
+        whitened = np.einsum("in,nij->nj", z, self.lines.roots.take(slots, axis=0))
+        return np.asarray(np.einsum("nj,nj->n", whitened, whitened))
+
+    def with_levels(self, of_kept: Floats) -> Floats:
+        """The weights of all features for each column of these, with the levels taking back all that they can."""
+        weights = np.zeros((self.features, *of_kept.shape[1:]))
+        weights[self.kept] = of_kept
+        at_zero = [self.centres_at_zero, *self.centres[1:]]
+        for levels, centres in zip(self.absorbed, at_zero, strict=False):
+            weights[levels.start : levels.stop] = (centres[0] - centres[1:]) @ of_kept
+        for slope, means in zip(self.slopes, self.lines.means if self.lines else (), strict=False):
+            weights[slope.features] = -means[-slope.levels :] @ of_kept
+        return weights
+
+    @property
+    def centres_at_zero(self) -> Floats:
+        """The centre of each level of the first large category, where its slopes' numbers are zero."""
+        if not (self.lines and self.absorbed[0]):
+            return self.centres[0]
+        return np.asarray(self.centres[0] - np.einsum("jl,jlk->lk", self.lines.origins, self.lines.means))
+
+    def line_variances(self, lines: LevelLines) -> Floats:
+        """The variance of the bias and of each weight for noise of variance 1, where the levels have slopes."""
+        at_zero = lines.roots[:, 0] - np.einsum("jl,ljk->lk", lines.origins, lines.roots[:, 1:])
+        of_intercepts, of_slopes = np.square(at_zero).sum(axis=1), np.square(lines.roots[:, 1:]).sum(axis=2)
+        own = np.zeros(1 + self.features)
+        own[0] = of_intercepts[0]
+        own[1:][self.absorbed[0]] = of_intercepts[1 : 1 + len(self.absorbed[0])] + of_intercepts[0]
+        for slope, variances in zip(self.slopes, of_slopes.T, strict=True):
+            own[1:][slope.features] = variances[-slope.levels :]
+        loadings = np.vstack([self.centres_at_zero[0] @ self.basis, self.with_levels(self.basis)])
+        return np.asarray(own + np.square(loadings).sum(axis=1) / self.weight)
 
     def whitened(self, X: Matrix) -> Iterator[WhitenedRows]:
         """The whitened coordinates of the rows, as many at a time as stay in the cache."""
         kept, levels = self.split(X)
         height = CACHED_NUMBERS // max(len(self.basis), 1) + 64
+        of_levels = self._leverage_of_levels(X, levels[0] if levels else 0)
         for first in range(0, X.shape[0], height):
             rows = slice(first, first + height)
             part, of_rows = kept[rows], [each[rows] for each in levels]
@@ -120,7 +191,7 @@ class Design:
                 u = (self.basis.T @ (part - centre).T).T  # BLAS is faster with the long side of its result contiguous
             else:  # centring first saves digits, but would fill a sparse matrix
                 u = part @ self.basis - centre @ self.basis
-            yield WhitenedRows(rows, u, of_rows[0] if of_rows else 0)
+            yield WhitenedRows(rows, u, of_rows[0] if of_rows else 0, of_levels[rows])
 
     def _centre(self, levels: list[Indices]) -> Floats:
         if not levels:
@@ -131,7 +202,7 @@ class Design:
     def leverage(self, whitened: WhitenedRows) -> Floats:
         """xᵀ(XᵀSX)⁻¹x: the diagonal of the hat matrix, for rows of weight 1."""
         squares: Floats = np.einsum("ij,ij->i", whitened.u, whitened.u)
-        return squares / self.weight + self.inverse_weights[whitened.levels]
+        return squares / self.weight + whitened.of_levels
 
     def for_each_row(self, measure: Callable[[WhitenedRows], Floats], X: Matrix) -> Floats:
         """The measure of each row, on all threads. NaN for a row with an unseen level of a large category."""
@@ -146,7 +217,7 @@ class Design:
         else:
             with serial_blas():
                 tree_reduce(fill, range(0, len(out), height), lambda *_: None)
-        for category in self.absorbed:
+        for category in filter(None, self.absorbed):
             out[~has_levels(X, category)] = np.nan
         return out
 
@@ -156,8 +227,14 @@ class Design:
             raise ValueError("the design of its standard errors does not fit its features")
         levels = len(self.absorbed[0]) + 1 if self.absorbed else 1
         is_trimmed = bool(self.absorbed) and not self.centres
-        if not (is_trimmed or (self.has_intercepts and len(self.level_weights) == levels)):
+        if not (is_trimmed or (self.has_leverage and len(self.level_weights) == levels)):
             raise ValueError("the design of its standard errors does not fit its levels")
+        if self.slopes and not (self.absorbed and (is_trimmed or self._fits_lines())):
+            raise ValueError("the design of its standard errors does not fit its slopes")
+
+    def _fits_lines(self) -> bool:
+        size, slots = 1 + len(self.slopes), Grouping(self.absorbed[0], self.slopes).slots
+        return self.lines is not None and self.lines.roots.shape == (slots, size, size + 1)
 
 
 class WithinLevels(NamedTuple):

@@ -87,7 +87,7 @@ class Estimates:
         level = as_level(level)
         if not self.covariance:
             return {"estimate": self.values[rows]}
-        variances = self.covariance.parameters.variances(self.covariance.design)
+        variances = self.covariance.variances()
         errors = np.sqrt(np.where(self.testable & (variances >= 0), variances, np.nan))  # two ways can give less
         return t_tests(self.values[rows], errors[0 if self.fit_bias else 1 :][rows], self.covariance.df, level)
 
@@ -121,7 +121,7 @@ class Estimates:
             notes.append("Estimates that include the effect of what was absorbed have no standard error.")
         if not (covariance := self.covariance):
             return notes
-        if not covariance.design.has_intercepts:
+        if not covariance.knows_each_level:
             notes.append(
                 "No standard errors for the bias or the levels of large categories: there are too many levels."
             )

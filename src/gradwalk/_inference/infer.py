@@ -64,7 +64,7 @@ def infer(data: Data, solution: Solution, mean_square: float, kind: ErrorKind | 
         if isinstance(kind, Robust):
             covariance = _with_sandwich(covariance, kind, data, solution, design, math.sqrt(mean_square))
             why_not = None if covariance else NO_CURVATURE
-        elif len(design.absorbed) == 2 and design.fit_bias:
+        elif len(design.absorbed) == 2 and design.fit_bias and not design.slopes:
             covariance = replace(covariance, added_by_levels=_added_by_levels(solution, design, mean_square))
     inflation = Inflation.of(design, solution.moments) if design else None
     return Inference(line, dependent, absorbed, covariance, why_not, Span.of(solution, aliasing), inflation)

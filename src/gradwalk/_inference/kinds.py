@@ -61,7 +61,7 @@ class Heteroskedastic(Robust):
         return 1.0
 
     def sandwich(self, fit: ScoredFit) -> Sandwich:
-        if self.leverage_power and not fit.design.has_intercepts:
+        if self.leverage_power and not fit.design.has_leverage:
             instead = f"{option('errors', HC1.name)} or {option('cluster')}"
             raise ValueError(f"{option('errors', self.name)} takes one large category at most: use {instead}")
         meat = meat_of(fit, self.leverage_power)

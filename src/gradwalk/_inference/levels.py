@@ -32,6 +32,8 @@ def categories(recipe: "Recipe | None") -> "list[Term]":
 
 def levels_of(X: Matrix, category: range) -> Indices:
     """Each row's level, where 0 is the baseline. A row that has no one level is given that too: see `has_levels`."""
+    if not category:
+        return np.zeros(X.shape[0], np.int32)
     if isinstance(X, TermMatrix) and category in X.categories:
         levels: Indices = np.maximum(X.coded[category.start].codes, BASELINE) - BASELINE
         return levels

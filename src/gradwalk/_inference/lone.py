@@ -54,11 +54,11 @@ def in_rows(fit: ScoredFit, meat: Meat) -> Mask:
     if design.has_intercepts and _nullity(fit, meat) <= fit.singletons.rows:  # each of those accounts for one
         return lone
     whitening = fit.solution.whitening
-    if whitening and whitening.absorbed and not design.has_intercepts:  # leverage takes one large category at most
+    if whitening and whitening.absorbed and not design.has_leverage:  # leverage takes one large category at most
         means, weights, within = alone_with(whitening.absorbed, 0)
         basis = design.basis @ _whitening(design.basis.T @ within[:-1, :-1] @ design.basis)[0]
         design = replace(design, basis=basis, centres=(means[:, :-1], *map(np.zeros_like, design.centres[1:])))
-        design = replace(design, fit_bias=True, level_weights=weights)
+        design = replace(design, fit_bias=True, level_weights=weights, lines=None)
     # The classical variances again, were there noise only in those rows.
     meat = fit.data.source.reduce(MeatOf(partial(_noise_at_full_leverage, design), design))
     whole = ParameterCovariance.classical(design, 1).variances(design)

@@ -115,7 +115,7 @@ class _Tester:
     def of_terms(self, terms: Sequence[range]) -> ChiSquare:
         """The statistic for leaving out the terms with these features."""
         design = self.design
-        large = [term for term in terms if term in design.absorbed]
+        large = [term for term in terms if term and term.start not in design.kept]
         features = np.array([j for term in terms if term not in large for j in term], np.intp)
         statistic = self.of_features(features)
         if not large:

@@ -120,7 +120,7 @@ def _covariance(old: Document) -> Document | None:
         lone = [0] * bool(nested) + [1 + j for category in nested for j in category]
         sandwich = sandwich | {"parameters": sandwich, "lone": lone, "lags": None}
     return {
-        "design": {"absorbed": [], "centres": [], "level_weights": []} | design,
+        "design": {"absorbed": [], "slopes": [], "lines": None, "centres": [], "level_weights": []} | design,
         "residual_variance": part["noise"],
         "residual_df": part["freedom"],
         "log_weight": part.get("log_weight"),

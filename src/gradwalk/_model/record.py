@@ -171,6 +171,6 @@ class FitRecord:
 
     def covariance_at_rows(self, purpose: str) -> CoefficientCovariance:
         """A covariance that gives the line's own variance at any row, or else a ValueError."""
-        if not (covariance := self.covariance_for(purpose)).design.has_intercepts:
+        if not (covariance := self.covariance_for(purpose)).knows_each_level:
             raise ValueError(f"{purpose} need errors for every level, and this model has too many levels")
         return covariance

@@ -39,6 +39,8 @@ class _InBatches(Question[_Backlog[Answer]]):
 
 def reduce_in_batches(source: Source, question: Question[Answer], answer_size: int) -> Answer:
     """Rows wait until they hold more numbers than their answer will, so the cost is not parts × `answer_size`."""
+    if source.collected:
+        return source.reduce(question)
     row_size = source.stored / source.rows if source.stored < math.inf else USUAL_ROW
     answers, waiting = source.reduce(_InBatches(question, 2 * answer_size / (row_size + 1)))
     if waiting:

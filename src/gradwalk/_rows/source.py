@@ -11,6 +11,7 @@ from functools import partial
 from typing import TypeAlias
 
 from .blocks import Block
+from .grouping import Grouping
 from .question import SQUARE_ROWS, Answer, Question
 
 Change: TypeAlias = Callable[[Block], Block]  # it travels to a cluster's workers, so it must pickle
@@ -23,6 +24,7 @@ class Source(ABC):
     stored: float  # how many numbers X holds
     itemsize = 8  # and the bytes of each
     categories: tuple[range, ...] = ()  # the features of each category that it holds as codes
+    groupings: tuple[Grouping, ...] = ()  # the same with their slopes, if the rows are a table's
     small = False  # whether the rows are so few that another pass costs next to nothing
     collected = False  # whether `collect` costs neither time nor memory
     resident: Block | None = None  # all the rows, if one call of a kernel can take them
@@ -69,6 +71,7 @@ class _Mapped(Source):
         self.stored = share * source.stored * self.columns / source.columns
         self.itemsize, self.small = source.itemsize, source.small
         self.categories = source.categories if columns is None else ()
+        self.groupings = source.groupings if columns is None else ()
 
     def reduce(self, question: Question[Answer]) -> Answer:
         return self._source.reduce(_AfterChange(question, self._change, self._new_columns, self._drops_rows))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from .._objective.objective import Objective
 from .._objective.penalties import Penalty
 from .._plain.spelling import option
+from .._rows.grouping import Grouping
 from .._rows.source import Source
 
 WIDEST = 4096  # features for which a d×d matrix is made: 134 MB, and seconds to factorise
@@ -22,6 +23,7 @@ DUAL_ROWS = 150  # up to this many rows, the dual form is quicker than the few s
 INTERIOR_STEPS = 2000  # choosing Huber's delta takes a dozen runs, of a dozen steps each
 LARGE_LEVELS = 100  # from which a category is absorbed. With fewer, its dense matrix costs next to nothing
 ALL_ERRORS = 2048  # up to this many features only the largest category is absorbed, so the rest have standard errors
+NUMBERS_SHARE = 1 / 3  # of so few features: with more that are neither levels nor their slopes, one Gram is quicker
 # A further category of up to this many levels stays in the dense block, so that it has standard errors. That is while
 # the means of such levels, by the levels of all the others, take no more than this many numbers.
 MEDIUM_LEVELS, MOST_MEANS = 256, 1 << 25
@@ -47,10 +49,11 @@ class Size(NamedTuple):
     features: int
     stored: float  # numbers in X
     categories: tuple[range, ...] = ()  # the features of each that X holds as codes
+    groupings: tuple[Grouping, ...] = ()  # the same with their slopes, where a formula tells those
 
     @classmethod
     def of(cls, source: Source) -> "Size":
-        return cls(source.rows, source.columns, source.stored, source.categories)
+        return cls(source.rows, source.columns, source.stored, source.categories, source.groupings)
 
     @property
     def dense(self) -> bool:
@@ -75,7 +78,7 @@ class MethodPlan(NamedTuple):
     method: Method
     gram: bool  # whether it needs the full moments
     trials: tuple[Trial, ...] = ()  # to try first
-    absorbed: tuple[range, ...] = ()  # the categories to eliminate, largest first
+    absorbed: tuple[Grouping, ...] = ()  # the categories to eliminate, largest first
 
 
 def select(objective: Objective, size: Size, gram: bool | None = None) -> MethodPlan:
@@ -84,9 +87,9 @@ def select(objective: Objective, size: Size, gram: bool | None = None) -> Method
     if not penalty.elastic_net:
         return _for_own_proximal_step(objective)
     wide = size.features > WIDEST if gram is None else not gram
-    absorbed = () if gram else _large_categories(size)
+    absorbed = () if gram else _to_absorb(size, penalised=bool(penalty))
     # Quantile loss needs a factorisation of all that lies outside the largest.
-    counted = size.features - sum(map(len, absorbed if loss.smooth else absorbed[:1]))
+    counted = size.features - sum(each.features for each in (absorbed if loss.smooth else absorbed[:1]))
     if absorbed and counted <= WIDEST:
         return MethodPlan(Method.ELIMINATION, False, absorbed=absorbed)
     if loss.quadratic:
@@ -115,14 +118,23 @@ def _for_own_proximal_step(objective: Objective) -> MethodPlan:
     return MethodPlan(Method.FISTA, False)
 
 
-def _large_categories(size: Size) -> tuple[range, ...]:
-    """The categories to absorb, largest first."""
-    large = sorted((each for each in size.categories if len(each) + 1 >= LARGE_LEVELS), key=len, reverse=True)
+def _to_absorb(size: Size, *, penalised: bool) -> tuple[Grouping, ...]:
+    """The categories to absorb, largest first. Only the first takes its slopes with it."""
+    groupings = sorted(size.groupings or map(Grouping, size.categories), key=lambda each: -each.features)
+    large = [each for each in groupings if each.slots >= LARGE_LEVELS]
+    fixed = [each for each in groupings if each.fixed and not penalised]
     if size.features <= ALL_ERRORS:
-        return tuple(large[:1])
-    medium = [each for each in large[1:] if len(each) <= MEDIUM_LEVELS]
-    affordable = size.features * sum(map(len, medium)) <= MOST_MEANS
-    return tuple(large[: len(large) - len(medium)] if affordable else large)
+        numbers = size.features - sum(map(len, size.categories)) - sum(map(len, large[0].runs[1:] if large else ()))
+        return tuple(large if large and numbers <= NUMBERS_SHARE * size.features else fixed)[:1]
+    if not large:
+        return ()
+    further = [each for each in large[1:] if each.intercepts]
+    medium = [each for each in further if len(each.intercepts) <= MEDIUM_LEVELS]
+    if size.features * sum(len(each.intercepts) for each in medium) <= MOST_MEANS:
+        further = [each for each in further if each not in medium]
+    if further:  # their method takes in a small category for less than the dense block does
+        further += [each for each in fixed if each.intercepts and each not in (large[0], *further)]
+    return large[0], *(each._replace(slopes=()) for each in further)
 
 
 def _for_squared_loss(penalty: Penalty, wide: bool) -> Method:

@@ -4,17 +4,27 @@ For the Gram matrix A of the centred features, a whitening is a basis W with W�
 every direction that the data determines, and a step of −WWᵀ·gradient is Newton's.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from .._kernels import native
 from .._linalg.cholesky import inverse_root, invert_upper
 from .._objective.penalties import Strength
+from .._rows.grouping import Slope
 from .._rows.moments import Moments
+from .._runtime.codec import Shape
 from .._runtime.numbers import Floats, Indices
 
 NONE = np.empty(0, np.intp)
+
+
+class LevelLines(NamedTuple):
+    """The geometry of a large category with slopes, whose levels' lines are in z = (1, its numbers less `origins`)."""
+
+    origins: Annotated[Floats, Shape("slopes", "slots")]
+    means: Annotated[Floats, Shape("slopes", "slots", "kept")]  # each kept feature's slopes in each level
+    roots: Annotated[Floats, Shape("slots", None, None)]  # R, with R·Rᵀ a line's covariance for noise of variance 1
 
 
 class Absorbed(NamedTuple):
@@ -29,6 +39,8 @@ class Absorbed(NamedTuple):
     within: Floats  # the covariance of the kept features, less what the categories explain
     moments: Moments  # of the kept features and the target
     sums: tuple[Floats, ...]  # for each category, Σ s·([x, y] − their mean, 1) in each level
+    slopes: tuple[Slope, ...]  # of the first
+    lines: LevelLines | None  # if it has any
 
 
 class Whitening(NamedTuple):

@@ -11,6 +11,7 @@ import pandas as pd
 
 from .._columns.batch import Batch
 from .._columns.design import coded_ranges
+from .._columns.groupings import groupings
 from .._columns.plan import Coding, TablePlan
 from .._columns.planning import make_plan
 from .._columns.profile import Profile
@@ -56,6 +57,7 @@ class OnCluster(Source):
             self.plan = plan = self._plan(X, given, options, coding)
             self.fit_bias, self.labels, self.timeline = plan.fit_bias, plan.label_values(), plan.timeline
             self.columns, self.categories = plan.recipe.width, coded_ranges(plan.recipe)
+            self.groupings = groupings(plan.recipe)
             self._block = partial(_frame_block, plan, not self.row_counts)
 
     def _check_array(self, X: Any, given: Mapping[str, Any]) -> dict[str, Timeline]:

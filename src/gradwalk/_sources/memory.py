@@ -3,6 +3,7 @@
 from functools import reduce
 
 from .._rows.blocks import Block
+from .._rows.grouping import Grouping
 from .._rows.question import Answer, Question
 from .._rows.source import Change, Source
 from .._runtime.parallel import tree_reduce
@@ -17,8 +18,8 @@ class InMemory(Source):
 
     collected = True
 
-    def __init__(self, whole: Block) -> None:
-        self.whole = whole
+    def __init__(self, whole: Block, groupings: tuple[Grouping, ...] = ()) -> None:
+        self.whole, self.groupings = whole, groupings
         self.rows, self.columns = whole.X.shape
         self.stored = whole.X.size
         self.itemsize = whole.X.dtype.itemsize
@@ -39,7 +40,7 @@ class InMemory(Source):
         return tree_reduce(question.answer, question.blocks(self.whole), question.merge)
 
     def map_once(self, change: Change) -> Source:
-        return InMemory(change(self.whole))
+        return InMemory(change(self.whole), self.groupings)
 
     def collect(self, *, by_rows: bool = False) -> Block:
         return self.whole

@@ -28,8 +28,12 @@ def _block(part: "Part") -> Block:
 
 
 def table_source(training: "Training") -> Source:
+    from .._columns.groupings import groupings  # it loads Arrow, which arrays do not need
+
     parts = [partial(_block, part) for part in training.parts]
-    return InMemory(parts[0]()) if len(parts) == 1 else InParts(parts, training.row_counts.rows)
+    source = InMemory(parts[0]()) if len(parts) == 1 else InParts(parts, training.row_counts.rows)
+    source.groupings = groupings(training.plan.recipe)
+    return source
 
 
 class InParts(Source):

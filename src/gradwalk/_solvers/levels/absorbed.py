@@ -7,7 +7,7 @@ categories explain of X. Then X − ZG has the Schur complement as its Gram matr
 import numpy as np
 
 from ..._runtime.numbers import Floats
-from .diagonal import Diagonal
+from .diagonal import BlockDiagonal
 from .sums import LevelSums
 
 
@@ -16,9 +16,9 @@ class AbsorbedBlock:
 
     def __init__(self, sums: LevelSums, ridge: Floats, fit_bias: bool, plain: "AbsorbedBlock | None") -> None:
         """`plain` is the same block for other sample weights, if there is one to learn from."""
-        self.split = split = sums.partition.slots.spans[0].stop  # where the further categories' slots begin
+        self.split = split = sums.partition.split
         self.ridge, weights = ridge, sums.weights
-        self.largest = Diagonal.of(weights[:split], ridge[:split], fit_bias)
+        self.largest = BlockDiagonal(sums.gram, sums.slope_origins, ridge[:split], fit_bias)
         self.free = self.largest.inverse > 0  # the slots that have weights of their own
         self.crossed = None
         if sums.crossings:
@@ -31,15 +31,30 @@ class AbsorbedBlock:
         """The effects that have these sums of fitted values. Both have shape (slots, any)."""
         if not self.crossed:
             return self.largest.solve(sums)
-        table, of_largest = self.crossed.table, sums[: self.split]
+        table, of_largest = self.crossed.crossing, sums[: self.split]
         further = self.crossed.solve(sums[self.split :] - table.T @ self.largest.solve(of_largest), sums)
         return np.concatenate([self.largest.solve(of_largest - table @ further), further])
 
-    def less_bias(self, effects: Floats) -> Floats:
-        """The slots' weights. The largest category's effects include the bias, which is its baseline's effect."""
-        weights = effects.copy()
-        weights[: self.split] -= effects[0]
+    def bias(self, effects: Floats) -> Floats:
+        """The bias that these effects include, which is the intercept of a slot with none of its own."""
+        largest = self.largest
+        of_anchor = effects[largest.anchor : self.split : largest.slots]
+        return np.asarray(of_anchor[0] - largest.origins[:, largest.anchor] @ of_anchor[1:])
+
+    def weights(self, effects: Floats) -> Floats:
+        """The slots' weights, for each column of effects."""
+        weights = np.concatenate([self.largest.at_zero(effects[: self.split]), effects[self.split :]])
+        weights[: self.largest.slots] -= weights[self.largest.anchor].copy()
+        weights[~self.free] = 0
         return weights
+
+    def gradient(self, of_weights: Floats) -> Floats:
+        """The gradient for the effects, from one for the slots' weights and none for the bias: `weights` transposed."""
+        gradient = of_weights.copy()
+        gradient[~self.free] = 0
+        gradient[self.largest.anchor] = -gradient[: self.largest.slots].sum(axis=0)
+        gradient[: self.split] = self.largest.about_origins(gradient[: self.split])
+        return gradient
 
 
 class SchurComplement:

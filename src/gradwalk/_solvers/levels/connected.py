@@ -10,10 +10,12 @@ from scipy.sparse import csr_array
 from ..._kernels import native
 from ..._rows.products import Slots
 from ..._runtime.numbers import INT32, Floats, Indices, Mask, packed
-from .diagonal import Diagonal
+from .diagonal import BlockDiagonal
 
 
-def determined(slots: Slots, crossings: list[csr_array], largest: Diagonal, weights: Floats, ridge: Floats) -> Mask:
+def determined(
+    slots: Slots, crossings: list[csr_array], largest: BlockDiagonal, weights: Floats, ridge: Floats
+) -> Mask:
     """The slots that get weights. In each connected group that nothing holds still, one level stays at zero.
 
     That is exact for two categories. A further one is compared with the two earlier ones that part it most finely,
@@ -21,8 +23,9 @@ def determined(slots: Slots, crossings: list[csr_array], largest: Diagonal, weig
     """
     held = ridge > 0
     free = (ridge < np.inf) & (weights + ridge > 0)
-    spans_constant = bool(largest.bias_inverse) or not np.diff(crossings[0].indptr)[largest.tie > 0].any()
-    tied = [largest.tie > 0, *(held[span] for span in slots.spans)]
+    follows_bias = largest.tie[: largest.slots] > 0  # the crossing's further rows, which are of slopes, join nothing
+    spans_constant = bool(largest.bias_inverse) or not np.diff(crossings[0].indptr)[: largest.slots][follows_bias].any()
+    tied = [follows_bias, *(held[span] for span in slots.spans)]
     for k, span in enumerate(slots.spans):
         if not held[span].all():
             earlier = zip(crossings[: k + 1], tied, strict=False)

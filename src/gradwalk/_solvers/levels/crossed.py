@@ -19,7 +19,7 @@ from ..._linalg.lanczos import Operator
 from ..._runtime.numbers import EPSILON, INT32, Floats, packed
 from ..._runtime.threads import thread_count
 from .connected import determined
-from .diagonal import Diagonal
+from .diagonal import BlockDiagonal
 from .factors import MOST_ENTRIES, Factorisation, spanning_forest
 from .sums import LevelSums
 
@@ -46,13 +46,14 @@ class Preconditioning:
 
 class Crossed:
     def __init__(
-        self, sums: LevelSums, largest: Diagonal, weights: Floats, ridge: Floats, plain: "Crossed | None"
+        self, sums: LevelSums, largest: BlockDiagonal, weights: Floats, ridge: Floats, plain: "Crossed | None"
     ) -> None:
         """`weights` and `ridge` are those of the further slots."""
         slots, crossings = sums.partition.further, sums.crossings
         self.slots, self.largest = slots, largest
         self.needed: Preconditioning = plain.needed if plain else Preconditioning()
-        self.table = crossings[0]  # B
+        self.crossing = crossings[0]
+        self.table = largest.along_basis(self.crossing)  # B
         self.ends, self.columns = packed(self.table.indptr, np.int64), packed(self.table.indices, INT32)
         self.free = determined(slots, crossings, largest, weights, ridge)
         self.own = weights + np.where(self.free, ridge, 0)  # C's diagonal
@@ -62,7 +63,7 @@ class Crossed:
             last = sparse.csr_array((slots.count - slots.baselines[-1], slots.count))
             upper = sparse.vstack([*crossings[1:], last], format="csr")
             self.between = upper + upper.T
-        self.to_bias = self.table.T @ largest.tie
+        self.to_bias = self.crossing.T @ largest.tie
         self.solved = True  # whether every solve has met its tolerance
 
         self.formed: sparse.csr_array | None = None  # S, less the bias's term
@@ -151,8 +152,10 @@ class Crossed:
 
     def _spanning_forest(self) -> Operator:
         """The forest's inverse. A slot that cannot move is cut off, and only weighs on its neighbours' diagonal."""
-        inverse, table = self.largest.of_each_slot, self.table.copy()
-        table.data *= np.repeat(inverse > 0, np.diff(self.ends)) & self.free[self.columns]
+        largest, levels = self.largest, slice(self.largest.slots)  # slopes are left out of it
+        inverse = largest.inverse[levels] + largest.tie[levels] ** 2 * largest.bias_inverse
+        table = self.crossing[levels].copy()
+        table.data *= np.repeat(inverse > 0, np.diff(table.indptr)) & self.free[table.indices]
         table.eliminate_zeros()
         own = np.where(self.free, self.own * (1 + JITTER), 1)
         return spanning_forest(table, 1 / np.where(inverse > 0, inverse, 1), own)

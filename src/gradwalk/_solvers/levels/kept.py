@@ -17,7 +17,7 @@ from ..._rows.factor import TSQR, WholeColumns
 from ..._rows.source import Source
 from ..._runtime.numbers import Floats, Indices, Mask
 from .absorbed import SchurComplement
-from .sums import category_of, level_sums
+from .sums import Partition, level_sums
 
 NO_VARIANCE = 1e-10  # the share of a dummy's variance that rounding in the sums could leave
 TAKES_PART = 1e-8  # a feature's squared share of the null space, from which it counts as dependent
@@ -80,11 +80,9 @@ class Remainders:
     def refine(self, ridge: Floats) -> None:
         """Explain what is left once more, so that only rounding remains. It corrects the complement's means too."""
         complement, numbers, block = self.complement, self.numbers, self.complement.block
-        left = level_sums(self.rows.map(self._partialling().in_place), complement.partition)
+        left = level_sums(self.rows.map(self._partialling().in_place), complement.partition, block.largest.origins)
         by_slot = left.table[:, numbers] + np.outer(left.weights, left.origin[numbers])
-        of_ridge = np.where(block.free, block.ridge, 0)[:, None] * block.less_bias(self._effects())
-        by_slot -= of_ridge
-        by_slot[0] += of_ridge[: block.split].sum(axis=0)
+        by_slot -= block.gradient(np.where(block.free, block.ridge, 0)[:, None] * block.weights(self._effects()))
         complement.means[:, numbers] += block.solve(by_slot)
 
         gradient = left.kept.gram(complement.fit_bias)[:, numbers] + ridge[:, None] * self.combinations
@@ -96,7 +94,7 @@ class Remainders:
         block, count = self.complement.block, len(self.numbers)
         of_rows = self.rows.map(self._partialling().alone, columns=count).reduce(TSQR(np.zeros(count + 1)))
         penalised = block.free & (block.ridge > 0)
-        of_levels = np.sqrt(block.ridge[penalised, None]) * block.less_bias(self._effects())[penalised]
+        of_levels = np.sqrt(block.ridge[penalised, None]) * block.weights(self._effects())[penalised]
         root = np.vstack([of_rows.matrix[:, :count], of_levels]) / math.sqrt(self.complement.kept.weight)
         return np.vstack([root, np.sqrt(ridge[:, None]) * self.combinations])
 
@@ -110,12 +108,14 @@ class Remainders:
         return self.complement.means[:, :-1] @ self.combinations
 
     def _partialling(self) -> "_Partialling":
-        partition, of_absorbed = self.complement.partition, self._effects()
-        effects = {each: of_absorbed[span] for each, span in partition.spans.items()}
-        for each in self.rows.categories:
-            if each not in effects:
-                effects[each] = -np.pad(self.combinations[partition.kept.searchsorted(each)], ((1, 0), (0, 0)))
-        return _Partialling(self.features, self.complement.origin[:-1] @ self.combinations, effects)
+        complement, partition = self.complement, self.complement.partition
+        dummies = {
+            each: -np.pad(self.combinations[partition.kept.searchsorted(each)], ((1, 0), (0, 0)))
+            for each in self.rows.categories
+            if each not in partition.categories
+        }
+        centre, origins = complement.origin[:-1] @ self.combinations, complement.block.largest.origins
+        return _Partialling(self.features, centre, partition, origins, self._effects(), dummies)
 
 
 @dataclass
@@ -124,12 +124,18 @@ class _Partialling:
 
     features: Indices
     centre: Floats
-    effects: dict[range, Floats]  # by each category's features, shape (its slots, numbers)
+    partition: Partition
+    slope_origins: Floats
+    effects: Floats  # of the absorbed slots, shape (slots, numbers)
+    dummies: dict[range, Floats]  # the same for each kept category, by its features
 
     def alone(self, block: Block) -> Block:
         x = block.of_features(self.features).head(len(block.y)) - self.centre
-        for features, effects in self.effects.items():
-            x -= effects.take(category_of(block, features).codes + 1, axis=0)
+        terms = [*self.partition.terms(block.X, self.slope_origins), *(block.X.coded[at.start] for at in self.dummies)]
+        tables = [*(self.effects[span] for span in self.partition.slots.spans), *self.dummies.values()]
+        for term, effects in zip(terms, tables, strict=True):
+            of_rows = effects.take(term.codes + 1, axis=0)
+            x -= of_rows if term.values is None else of_rows * term.values.T
         return Block.of(x, block.y, block.s)
 
     def in_place(self, block: Block) -> Block:

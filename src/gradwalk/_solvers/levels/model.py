@@ -11,8 +11,9 @@ from ..._rows.source import Source
 from ..._runtime.numbers import EPSILON, Floats, Indices
 from ..._sources.memory import InMemory
 from ..quadratic import TOL_MARGIN, SmoothModel, Step
+from ..select import ALL_ERRORS
 from ..state import SolverState
-from ..whitening import Absorbed, Whitening
+from ..whitening import Absorbed, LevelLines, Whitening
 from . import kept
 from .absorbed import AbsorbedBlock, SchurComplement
 from .sums import LevelSums, level_sums
@@ -47,16 +48,17 @@ class AbsorbedModel(SmoothModel):
         movable = (kept_ridge < np.inf) & (state.varying[partition.kept] | (kept_ridge > 0))
         limit = PENALISED_CONDITION if plain or state.penalty else GRAM_CONDITION  # only errors need every digit
         self.directions = kept.directions(self.complement, rows, kept_ridge, movable, limit)
-        self.condition = native.inflation(self.directions.basis, self.complement.variance[:-1]) if len(movable) else 1
+        of_kept = native.inflation(self.directions.basis, self.complement.variance[:-1]) if len(movable) else 1
+        self.condition = max(of_kept, self.block.largest.condition)
 
     def step_by_moments(self, point: Line) -> Step:
         """The step to the minimum, cut back to any bounds. Its gain is unknown."""
         origin, means = self.complement.origin, self.complement.means
         slopes = self.directions.basis @ (self.complement.within[-1, :-1] @ self.directions.basis)
         effects = means[:, -1] - means[:, :-1] @ slopes
-        weights = self.partition.by_feature(slopes, self.block.less_bias(effects))
+        weights = self.partition.by_feature(slopes, self.block.weights(effects))
         allowed = self.state.penalty.within_bounds(weights)
-        bias = effects[0] + (origin[-1] - origin[:-1] @ slopes) + self.centre @ (weights - allowed)
+        bias = self.block.bias(effects) + (origin[-1] - origin[:-1] @ slopes) + self.centre @ (weights - allowed)
         return Step(Line.of(allowed, bias) - point, math.inf)
 
     def trusted_value(self) -> float | None:
@@ -71,11 +73,10 @@ class AbsorbedModel(SmoothModel):
 
     def weights_step(self, w: Floats, gradient: Floats) -> tuple[Floats, float]:
         partition, basis, means = self.partition, self.directions.basis, self.complement.means[:, :-1]
-        by_slot = partition.by_slot(gradient) * self.block.free
-        by_slot[0] = -by_slot[1 : self.block.split].sum()  # the bias's gradient, which is their sum, is zero
+        by_slot = self.block.gradient(partition.by_slot(gradient))
         effects = self.block.solve(by_slot[:, None])[:, 0] * self.moments.weight
         slopes = basis @ ((gradient[partition.kept] - by_slot @ means) @ basis)
-        move = partition.by_feature(slopes, self.block.less_bias(effects - means @ slopes)) / -self.curvature
+        move = partition.by_feature(slopes, self.block.weights(effects - means @ slopes)) / -self.curvature
         return move, abs(float(gradient @ move)) / 2
 
     def with_curvatures(self, of_rows: Floats | float, of_weights: Floats) -> "AbsorbedModel":
@@ -95,18 +96,60 @@ class AbsorbedModel(SmoothModel):
 
     def as_whitening(self) -> Whitening:
         """The factorisation, as standard errors need it."""
-        partition, block = self.partition, self.block
-        means = tuple(self.complement.means[span, :-1] for span in partition.slots.spans)
-        rank, columns = int(block.free.sum()) + self.state.fit_bias, self.absorbed_features()
-        weights = self.sums.weights[: block.split]
-        means = (means[0] + self.complement.origin[:-1], *means[1:])
+        partition, block, largest = self.partition, self.block, self.block.largest
+        columns = self.absorbed_features()
+        dependent = np.union1d(partition.kept[self.directions.dependent], columns)
+        if partition.largest.slopes and not partition.largest.fixed and partition.features <= ALL_ERRORS:
+            return self._of_all_features(dependent)
+        means = [self.complement.means[span, :-1] for span in partition.intercept_spans]
+        means[0] = means[0] + self.complement.origin[:-1]
+        weights = largest.gram[0, 0]
         moments, within = self.sums.kept, self.complement.within[:-1, :-1]
         table = self.sums.about(moments.mean)
-        sums = tuple(table[span] for span in partition.slots.spans)
-        absorbed = Absorbed(partition.kept, partition.absorbed, means, weights, rank, columns, within, moments, sums)
-        dependent = np.union1d(partition.kept[self.directions.dependent], columns)
+        sums = [table[span] for span in partition.intercept_spans]
+        if not partition.largest.intercepts:  # the bias serves all its levels, as if they were one
+            means[0], sums[0], weights = means[0][:1], sums[0].sum(axis=0)[None], weights.sum()[None]
+        rank = int(block.free.sum()) + bool(largest.bias_inverse)
+        absorbed = Absorbed(
+            partition.kept,
+            partition.categories,
+            tuple(means),
+            weights,
+            rank,
+            columns,
+            within,
+            moments,
+            tuple(sums),
+            partition.largest.slopes,
+            self._level_lines() if partition.largest.slopes else None,
+        )
         null = self._null_mixture(dependent) if len(dependent) else None
         return Whitening(self.directions.basis, self.condition, dependent, null, absorbed=absorbed)
+
+    def _level_lines(self) -> LevelLines:
+        largest = self.block.largest
+        means = self.complement.means[largest.slots : self.block.split, :-1]
+        return LevelLines(largest.origins, means.reshape(*largest.origins.shape, means.shape[1]), largest.roots())
+
+    def _of_all_features(self, dependent: Indices) -> Whitening:
+        """A basis for the levels' features too, with which their slopes have every kind of error and test."""
+        partition, block, basis = self.partition, self.block, self.directions.basis
+        roots = block.largest.roots()
+        slots, size = roots.shape[:2]
+        own = np.einsum("lij,lm->iljm", roots[:, :, :-1], np.eye(slots)).reshape(size * slots, -1)[:, block.free]
+        effects = np.column_stack([own, roots[:, :, -1].T.ravel()]) if block.largest.bias_inverse else own
+        if self.state.fit_bias:  # the features are centred, so the direction of a constant goes
+            effects = effects @ np.linalg.qr((self.sums.weights @ effects)[:, None], "complete").Q[:, 1:]
+        effects = np.hstack([effects * math.sqrt(self.moments.weight), -self.complement.means[:, :-1] @ basis])
+        whole = partition.by_feature(
+            np.pad(basis, [(0, 0), (effects.shape[1] - basis.shape[1], 0)]), block.weights(effects)
+        )
+        condition = native.inflation(whole, self.state.variance)
+        if not len(dependent):
+            return Whitening(whole, condition)
+        null = np.hstack([self._null_mixture(each) for each in dependent[:, None]])
+        takes_part = np.abs(null).max(axis=1) * np.sqrt(self.state.variance) > 1
+        return Whitening(whole, condition, np.flatnonzero(takes_part), null)
 
     def _null_mixture(self, dependent: Indices) -> Floats:
         """A random move of the dependent weights, less all of it that changes the predictions."""
@@ -114,6 +157,7 @@ class AbsorbedModel(SmoothModel):
         move[dependent] = np.random.default_rng(0).uniform(1, 2, len(dependent))
         move[dependent] /= np.sqrt(self.state.variance[dependent])
         size = np.abs(move[dependent] * np.sqrt(self.state.variance[dependent])).sum()
-        gradient = self.state.hessian_product(Line.of(move, 0), None)
-        move += self.weights_step(move, gradient.weights * self.curvature)[0]
+        for _ in range(2 if self.partition.largest.slopes else 1):  # offsets of slopes magnify the first rounding
+            gradient = self.state.hessian_product(Line.of(move, 0), None)
+            move += self.weights_step(move, gradient.weights * self.curvature)[0]
         return np.asarray(move[:, None] / (NULL_ROUNDING * math.sqrt(size)))

@@ -15,7 +15,7 @@ from ..gathered import GatheredRows
 from ..interior_point import InteriorPoint
 from ..newton import Newton
 from .model import AbsorbedModel
-from .sums import RowsBySlot, category_of
+from .sums import RowsBySlot
 
 
 class ProfiledNewton(Newton):
@@ -24,12 +24,13 @@ class ProfiledNewton(Newton):
     def __init__(self, plain: AbsorbedModel, rows: GatheredRows) -> None:
         super().__init__(plain)
         self.rows, self.interior_point = rows, InteriorPoint(plain, rows)
-        largest = plain.partition.absorbed[0]
-        self.order, self.ends = RowsBySlot.of(category_of(rows.block, largest))
+        partition = plain.partition
+        largest = partition.largest.intercepts
+        self.order, self.ends = RowsBySlot.of(partition.terms(rows.block.X, plain.sums.slope_origins)[0])
         self.s = None if rows.block.s is None else rows.block.s[self.order]
         self.levels = slice(largest.start, largest.stop)
         self.ridge = np.append(0.0, plain.own_curvature[self.levels] * self.state.moments.weight)
-        self.free = plain.block.free[1 : plain.block.split]
+        self.free = plain.block.free[1 : 1 + len(largest)]
 
     def minimise(self, loss: RowLoss, enough: float, *, reported: RowLoss | None = None, share: float = 0) -> None:
         """Descend, and hand over if that is slow, as when a narrow band meets the small levels of a second category."""
@@ -40,6 +41,8 @@ class ProfiledNewton(Newton):
 
     def profiled(self, loss: RowLoss, point: Line) -> Line:
         """The point with each level of the largest category at its own minimum."""
+        if not self.free.any():
+            return point
         effects = np.append(0.0, point.weights[self.levels])
         r = self.rows.residuals(point).take(self.order)
         native.minimise_levels(loss.kernel, self.ends, r, self.s, self.ridge, thread_count(), effects)

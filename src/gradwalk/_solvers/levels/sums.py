@@ -1,7 +1,7 @@
 """The sums by level that determine a quadratic beside large categories. They take one pass over the rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
@@ -10,10 +10,13 @@ from ..._kernels import native
 from ..._rows.batches import reduce_in_batches
 from ..._rows.blocks import Block, TermBlock
 from ..._rows.coded import CodedTerm
+from ..._rows.grouping import Grouping
 from ..._rows.moments import FirstLook, Moments, MomentsOf
-from ..._rows.products import Slots
+from ..._rows.products import Slots, slot_sums
 from ..._rows.question import Question
+from ..._rows.questions import TOO_LARGE
 from ..._rows.source import Source
+from ..._rows.term_matrix import TermMatrix
 from ..._runtime.numbers import INT32, Floats, Indices, Mask, packed
 
 if TYPE_CHECKING:
@@ -23,29 +26,58 @@ Values = TypeVar("Values", Floats, Mask)
 
 
 class Partition:
-    """The d features, parted into the absorbed categories, largest first, and the k that are kept."""
+    """The d features, parted into those of the absorbed categories, largest first, and the k that are kept.
 
-    def __init__(self, features: int, absorbed: tuple[range, ...]) -> None:
-        self.features, self.absorbed = features, absorbed
-        self.slots = Slots([len(each) for each in absorbed])
-        self.further = Slots([len(each) for each in absorbed[1:]])
-        self.spans = dict(zip(absorbed, self.slots.spans, strict=True))  # the slots of each category's features
-        self.kept = np.flatnonzero(~self._within(absorbed))
+    The slots are those of the largest category's intercepts, then those of each of its slopes, and then the others'.
+    """
 
-    def __reduce__(self) -> tuple[type["Partition"], tuple[int, tuple[range, ...]]]:
+    def __init__(self, features: int, absorbed: tuple[Grouping, ...]) -> None:
+        """Only the first of the `absorbed` has its slopes absorbed with it."""
+        self.features, self.absorbed, self.largest = features, absorbed, absorbed[0]
+        self.categories = tuple(each.intercepts for each in absorbed)
+        self.further = Slots([len(each) for each in self.categories[1:]])
+        runs = (*self.largest.runs, *self.categories[1:])
+        self.slots = Slots(
+            [self.largest.slots - 1] * len(self.largest.runs) + [len(each) for each in self.categories[1:]]
+        )
+        self.split = self.slots.count - self.further.count  # where the further categories' slots begin
+        self.kept = np.flatnonzero(~self._within(runs))
+        self._places = [
+            (slice(run.start, run.stop, run.step), slice(span.stop - len(run), span.stop))
+            for run, span in zip(runs, self.slots.spans, strict=True)
+        ]
+
+    def __reduce__(self) -> tuple[type["Partition"], tuple[int, tuple[Grouping, ...]]]:
         return Partition, (self.features, self.absorbed)
+
+    @property
+    def intercept_spans(self) -> list[slice]:
+        """The slots of each category's intercepts."""
+        return [self.slots.spans[0], *self.slots.spans[len(self.largest.runs) :]]
 
     def by_slot(self, values: Floats, baseline: float = 0.0) -> Floats:
         """A value for each slot, from one for each feature."""
-        return np.concatenate([part for each in self.absorbed for part in ([baseline], values[each.start : each.stop])])
+        of_slots = np.full(self.slots.count, baseline)
+        for features, slots in self._places:
+            of_slots[slots] = values[features]
+        return of_slots
 
     def by_feature(self, of_kept: Values, of_slots: Values) -> Values:
-        """A value for each feature, from those of the kept features and of the slots."""
-        values = np.empty(self.features, of_slots.dtype)
+        """A row for each feature, from those of the kept features and of the slots."""
+        values = np.empty((self.features, *of_slots.shape[1:]), of_slots.dtype)
         values[self.kept] = of_kept
-        for each, span in self.spans.items():
-            values[each.start : each.stop] = of_slots[span][1:]
+        for features, slots in self._places:
+            values[features] = of_slots[slots]
         return values
+
+    def terms(self, X: TermMatrix, origins: Floats) -> list[CodedTerm]:
+        """The columns of each span of slots, with the slopes' numbers measured from their slots' origins."""
+        largest = CodedTerm(self.largest.codes(X), self.largest.slots - 1)
+        slopes = [
+            largest._replace(values=(slope.values(X) - np.roll(of_slots, -1).take(largest.codes))[None])
+            for slope, of_slots in zip(self.largest.slopes, origins, strict=True)
+        ]
+        return [largest, *slopes, *(X.coded[each.start] for each in self.categories[1:])]
 
     def is_dummy(self, categories: Sequence[range]) -> Mask:
         """Which of the kept features are levels of these categories."""
@@ -54,14 +86,8 @@ class Partition:
     def _within(self, categories: Sequence[range]) -> Mask:
         within = np.zeros(self.features, bool)
         for each in categories:
-            within[each.start : each.stop] = True
+            within[each.start : each.stop : each.step] = True
         return within
-
-
-def category_of(block: Block, features: range) -> CodedTerm:
-    """The codes that stand for these features."""
-    category: CodedTerm = block.X.coded[features.start]
-    return category
 
 
 class RowsBySlot(NamedTuple):
@@ -82,8 +108,10 @@ class LevelSums:
     partition: Partition
     kept: Moments
     origin: Floats  # of the kept features and the target
-    table: Floats  # Σ s·([x, y] − origin, 1) for each slot, shape (slots, k + 2)
-    crossings: list["csr_array"]  # for each category but the last: Σ s, its slots by those of the further categories
+    slope_origins: Floats  # of each slope's number in each slot of the largest category, shape (q − 1, L)
+    gram: Floats  # Σ s·z·zᵀ in each of those slots, for z = (1, the numbers less their origins), shape (q, q, L)
+    table: Floats  # Σ s·z·([x, y] − origin, 1) for each slot, shape (slots, k + 2)
+    crossings: list["csr_array"]  # for each category but the last: Σ s·z, its slots by those of the further categories
 
     @property
     def weights(self) -> Floats:
@@ -101,25 +129,40 @@ class LevelSums:
         table = other.about(self.origin)
         table += self.table
         crossings = [mine + theirs for mine, theirs in zip(self.crossings, other.crossings, strict=True)]
-        return LevelSums(self.partition, self.kept.merge(other.kept), self.origin, table, crossings)
+        return replace(
+            self, kept=self.kept.merge(other.kept), gram=self.gram + other.gram, table=table, crossings=crossings
+        )
 
     def moments(self) -> Moments:
         """The moments of all the features, with only the diagonal of their scatter."""
         partition, kept, weights = self.partition, self.kept, self.weights
-        totals = np.concatenate([np.full_like(weights[span], weights[span].sum()) for span in partition.slots.spans])
-        shares = weights / (kept.weight or 1)
+        levels, further = self.gram[0, 0], weights[partition.split :]
+        spans = (levels, *(further[span] for span in partition.further.spans))
+        outside = [each.sum() - each for each in spans]  # Σ s over the rows of the other levels
+
+        # A feature is its level's mean m, plus deviations from that, on the level's rows. It is zero on all others.
+        offsets = self.gram[0, 1:] / np.where(levels > 0, levels, 1)
+        deviations = np.einsum("iil->il", self.gram[1:, 1:]) - levels * offsets**2
+        level_means = self.slope_origins + offsets
+        shares = [each / (kept.weight or 1) for each in spans]
+        between = [share * others for share, others in zip(shares, outside, strict=True)]
+        means = np.concatenate([shares[0], *(shares[0] * level_means), *shares[1:]])
+        scatters = np.concatenate(
+            [between[0], *(between[0] * level_means**2 + np.maximum(deviations, 0)), *between[1:]]
+        )
 
         def joined(of_kept: Floats, of_slots: Floats) -> Floats:
             return np.append(partition.by_feature(of_kept[:-1], of_slots), of_kept[-1])
 
-        origin, offset = joined(kept.origin, np.zeros(len(shares))), joined(kept.offset, shares)
-        scatter = joined(kept.scatter.diagonal(), shares * (totals - weights))
+        origin, offset = joined(kept.origin, np.zeros(len(means))), joined(kept.offset, means)
+        scatter = joined(kept.scatter.diagonal(), scatters)
         return Moments(kept.rows, kept.counted, kept.weight, origin, offset, scatter, kept.log_weight)
 
 
 @dataclass
 class SumsByLevel(Question[LevelSums]):
     partition: Partition
+    slope_origins: Floats
     first_look: bool = False
 
     def is_shared(self, block: Block) -> bool:
@@ -129,7 +172,6 @@ class SumsByLevel(Question[LevelSums]):
         kept = block.of_features(self.partition.kept)
         assert isinstance(kept, TermBlock)
         kept.threads = block.threads
-        absorbed = [category_of(block, each) for each in self.partition.absorbed]
         try:
             moments = (FirstLook() if self.first_look else MomentsOf()).answer(kept)
         except ValueError:
@@ -139,28 +181,77 @@ class SumsByLevel(Question[LevelSums]):
         for dummies in kept.categories:
             origin[dummies.start : dummies.stop] = 0
         s = None if block.s is None else packed(block.s)
-        crossings = [self._crossing(absorbed, k, s) for k in range(len(absorbed) - 1)]
-        return LevelSums(self.partition, moments, origin, kept.label_sums(s, origin, absorbed), crossings)
+        terms, size = self.partition.terms(block.X, self.slope_origins), len(self.partition.largest.runs)
+        table = kept.label_sums(s, origin, terms)
+        gram = table[None, None, : self.partition.split, -1].copy() if size == 1 else _gram(block, terms[:size])
+        categories = [terms[:size], *([each] for each in terms[size:])]
+        crossings = [self._crossing(each, terms[size + k :], s) for k, each in enumerate(categories[:-1])]
+        return LevelSums(self.partition, moments, origin, self.slope_origins, gram, table, crossings)
 
     def merge(self, left: LevelSums, right: LevelSums) -> LevelSums:
         return left.merge(right)
 
-    def _crossing(self, absorbed: list[CodedTerm], k: int, s: Floats | None) -> "csr_array":
-        """Σ s where each slot of the k-th category meets each slot of those after it."""
+    def _crossing(self, terms: list[CodedTerm], later: list[CodedTerm], s: Floats | None) -> "csr_array":
+        """Σ s·z where each slot of one category's terms meets each slot of the categories after it."""
         from scipy import sparse
 
-        further, later = self.partition.further, absorbed[k + 1 :]
-        others = native.Columns([each.codes for each in later], [start + 1 for start in further.baselines[k:]])
-        order, ends = RowsBySlot.of(absorbed[k])
-        columns, values = np.empty(len(order) * len(later), INT32), np.empty(len(order) * len(later))
-        native.cross_rows(order, s, others, np.full(further.count, -1, np.int64), ends, columns, values)
-        used = ends[-1]
-        ends = ends.astype(INT32) if used <= np.iinfo(INT32).max else ends
-        return sparse.csr_array((values[:used], columns[:used], ends), shape=(len(ends) - 1, further.count))
+        further = self.partition.further
+        others = native.Columns([each.codes for each in later], [at + 1 for at in further.baselines[-len(later) :]])
+        order, slot_ends = RowsBySlot.of(terms[0])
+        tables = []
+        for term in terms:
+            factors = s if term.values is None else term.values[0] * (1 if s is None else s)
+            columns, values = np.empty(len(order) * len(later), INT32), np.empty(len(order) * len(later))
+            ends = slot_ends.copy()
+            native.cross_rows(order, factors, others, np.full(further.count, -1, np.int64), ends, columns, values)
+            used = ends[-1]
+            ends = ends.astype(INT32) if used <= np.iinfo(INT32).max else ends
+            tables.append(sparse.csr_array((values[:used], columns[:used], ends), (len(ends) - 1, further.count)))
+        return tables[0] if len(tables) == 1 else sparse.vstack(tables, format="csr")
 
 
-def level_sums(source: Source, partition: Partition, *, first_look: bool = False) -> LevelSums:
-    question = SumsByLevel(partition, first_look)
-    if source.collected:
-        return source.reduce(question)
+def _sums_of_numbers(block: Block, numbers: list[Floats], labels: list[CodedTerm]) -> Floats:
+    """Σ s·z·(1, numbers) for each slot of the labels, shape (1 + numbers, slots)."""
+    rows = Block.of(TermMatrix(numbers, len(block.y)))
+    rows.threads = block.threads
+    sums, _ = slot_sums(rows.open(None, block.s), np.zeros(len(numbers) + 1), labels)
+    if not np.isfinite(sums).all():
+        block.refuse_bad_values()
+        raise ValueError(TOO_LARGE)
+    return sums.T[[-1, *range(len(numbers))]]
+
+
+def _gram(block: Block, terms: list[CodedTerm]) -> Floats:
+    numbers = [term.values[0] for term in terms if term.values is not None]
+    return _sums_of_numbers(block, numbers, terms).reshape(len(terms), len(terms), -1)
+
+
+@dataclass
+class SlopeSums(Question[Floats]):
+    """Σ s, and then Σ s·t for each slope's number t, in each slot of a category."""
+
+    grouping: Grouping
+
+    def is_shared(self, block: Block) -> bool:
+        return True
+
+    def answer(self, block: Block) -> Floats:
+        category = CodedTerm(self.grouping.codes(block.X), self.grouping.slots - 1)
+        return _sums_of_numbers(block, [slope.values(block.X) for slope in self.grouping.slopes], [category])
+
+    def merge(self, left: Floats, right: Floats) -> Floats:
+        return left + right
+
+
+def level_sums(
+    source: Source, partition: Partition, slope_origins: Floats | None = None, *, first_look: bool = False
+) -> LevelSums:
+    """The sums. Slopes are measured from their levels' means, which takes a pass, unless their origins are given."""
+    largest = partition.largest
+    if slope_origins is None:
+        slope_origins = np.zeros((len(largest.slopes), largest.slots))
+        if largest.slopes and largest.intercepts:  # with no intercept to take up a mean, a slope turns about zero
+            sums = reduce_in_batches(source, SlopeSums(largest), partition.split)
+            np.divide(sums[1:], sums[0], out=slope_origins, where=sums[0] > 0)
+    question = SumsByLevel(partition, slope_origins, first_look)
     return reduce_in_batches(source, question, partition.slots.count * (len(partition.kept) + 2))
