@@ -91,6 +91,7 @@ def test_flags_reach_the_library(run):
         "rows_dropped",
         "left_out",
         "errors",
+        *("residual_sd", "residual_df", "adjusted_r2", "within_r2", "aic", "bic"),
     ]
     assert result == {name: getattr(model, name) for name in result}
 

@@ -178,6 +178,6 @@ def test_the_band_of_a_weighted_fit_does_not_depend_on_the_weights_unit(rng):
     bands = []
     for rows in (table, table.assign(s=table.s * 1e6)):
         ax = gw.plot.predictions(gw.fit(rows, sample_weight="s"), rows, ax=Figure().subplots())
-        bands.append(ax.collections[-1].get_paths()[0].vertices)
-    assert "band, at the median sample weight" in ax.collections[-1].get_label()
+        bands.append(ax.collections[1].get_paths()[0].vertices)
+    assert "band, at the median sample weight" in ax.collections[1].get_label()
     np.testing.assert_allclose(*bands)

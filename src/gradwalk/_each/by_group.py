@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._inference.estimates import LEVEL
 from .._model.model import Model
 from .._rows.labels import rows_by_code
 from .._runtime.errors import DataWarning, holding_warnings, warn
@@ -72,16 +73,17 @@ class ByGroup(Models):
             problems[~self._stacked.stack.varying[problems].all(axis=1)] = ALONE
         return problems
 
-    def table(self, statistic: str = "estimate") -> tuple[list[str], Floats]:
+    def table(self, statistic: str = "estimate", level: float = LEVEL) -> tuple[list[str], Floats]:
         keys, problems = list(self), self._plain_problems()
-        first, estimates = self._stacked.estimates() if self._stacked else ([], np.empty((0, 0)))
-        in_stack = (problems != ALONE) & (statistic == "estimate")
+        in_stack = problems != ALONE
+        first = self._stacked.names if self._stacked else []
         others = [keys[position] for position in np.flatnonzero(~in_stack)]
         blanks = [self._fits.incomparable.get(key, ()) for key in others]
-        names, of_others = gathered([self[key] for key in others], statistic, first, blanks)
+        names, of_others = gathered([self[key] for key in others], statistic, level, first, blanks)
         values = np.full((len(keys), len(names)), np.nan)
         values[~in_stack] = of_others
-        values[in_stack, : len(first)] = estimates[problems[in_stack]]
+        if self._stacked:
+            values[in_stack, : len(first)] = self._stacked.statistic(statistic, problems[in_stack], level)
         return names, values
 
     def predict(self, X: Any, by: Any = None) -> Any:

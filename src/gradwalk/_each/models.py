@@ -2,13 +2,17 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from html import escape
 from itertools import chain
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._inference.estimates import LEVEL
+from .._inference.student import as_level
 from .._model.model import Model
+from .._model.report import without_mathematics
 from .._runtime.numbers import Floats
 from .._runtime.text import listed, printable, with_repeats_numbered
 from .._sources.data import is_dask, is_table
@@ -16,6 +20,7 @@ from .._sources.data import is_dask, is_table
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+MOST_SHOWN = 30  # models or coefficients, in a notebook
 STATISTICS = ("estimate", "std_error", "t", "p", "low", "high")
 
 
@@ -29,19 +34,21 @@ class Models(Mapping[Any, Model]):
         """Why each group that has no model could not be fitted."""
         return MappingProxyType({})
 
-    def coefficients(self, statistic: str = "estimate") -> "DataFrame":
+    def coefficients(self, statistic: str = "estimate", level: float = LEVEL) -> "DataFrame":
         """A row for each model, and a column for each coefficient. It is NaN where a model's rows cannot decide one.
 
-        `statistic` is any column of `Model.coefficients`, such as "std_error".
+        `statistic` is any column of `Model.coefficients`, such as "std_error". `level` is that of "low" and "high".
         """
         from pandas import DataFrame, Index
 
-        names, values = self.table(statistic)
+        if statistic not in STATISTICS:
+            raise ValueError(f"statistic must be one of {', '.join(STATISTICS)}, not {statistic!r:.60}")
+        names, values = self.table(statistic, as_level(level))
         return DataFrame(values, Index(list(self), name=self.key_name), names, copy=False)
 
-    def table(self, statistic: str = "estimate") -> tuple[list[str], Floats]:
+    def table(self, statistic: str = "estimate", level: float = LEVEL) -> tuple[list[str], Floats]:
         """The coefficients' names, and a row of their values for each model."""
-        return gathered(list(self.values()), statistic)
+        return gathered(list(self.values()), statistic, level)
 
     @abstractmethod
     def predict(self, X: Any) -> Any: ...
@@ -50,22 +57,30 @@ class Models(Mapping[Any, Model]):
         failed = f"; {len(self.failed):,} could not be fitted" if self.failed else ""
         return printable(f"{len(self):,} models, one for each {self.key_name}: {listed([*map(str, self)])}{failed}")
 
+    def _repr_html_(self) -> str:
+        table = self.coefficients().to_html(
+            max_rows=MOST_SHOWN, max_cols=MOST_SHOWN, na_rep="-", float_format="{:.6g}".format, border=0
+        )
+        return without_mathematics(f"<p>{escape(repr(self))}</p>{table}")
+
 
 def gathered(
-    models: Sequence[Model], statistic: str, first: Sequence[str] = (), blanks: Sequence[Collection[str]] = ()
+    models: Sequence[Model],
+    statistic: str,
+    level: float,
+    first: Sequence[str] = (),
+    blanks: Sequence[Collection[str]] = (),
 ) -> tuple[list[str], Floats]:
     """The names of all the coefficients, from those that come `first`, and each model's row of one statistic.
 
     `blanks` lists, for each model, the coefficients to leave as NaN.
     """
-    if statistic not in STATISTICS:
-        raise ValueError(f"statistic must be one of {', '.join(STATISTICS)}, not {statistic!r:.60}")
     own_names = [with_repeats_numbered(model.estimates.names) for model in models]
     names = list(dict.fromkeys(chain(with_repeats_numbered(first), *own_names)))
     places = {name: place for place, name in enumerate(names)}
     values = np.full((len(models), len(names)), np.nan)
     for row, model, own in zip(values, models, own_names, strict=True):
-        row[[places[name] for name in own]] = model.estimates.columns().get(statistic, np.nan)
+        row[[places[name] for name in own]] = model.estimates.columns(level=level).get(statistic, np.nan)
     for row, blank in zip(values, blanks, strict=False):
         row[[places[name] for name in blank if name in places]] = np.nan
     return names, values

@@ -9,6 +9,7 @@ from .._api.assemble import LEAST_LOSS_SHARE
 from .._api.driver import FitSettings, fit_data
 from .._inference.covariance import CLASSICAL
 from .._inference.estimates import BIAS
+from .._inference.student import t_tests
 from .._model.model import Model
 from .._rows.blocks import Block
 from .._rows.labels import MomentsByLabel
@@ -80,13 +81,23 @@ class StackedGroups:
             table = TableFacts(self.recipe, int(self.dropped.rows[problem]), self.dropped.of_group(problem))
         return fit_data(Data(_NoRows(), table), self.settings, Fitted(self.stack.solution(problem)))
 
-    def estimates(self) -> tuple[list[str], Floats]:
-        """The coefficients' names, and a row of their values for each problem."""
-        stack = self.stack
-        features = list(self.recipe.features if self.recipe else unnamed_features(stack.weights.shape[1]))
-        if not stack.fit_bias:
-            return features, stack.weights
-        return [BIAS, *features], np.column_stack([stack.bias, stack.weights])
+    @property
+    def names(self) -> list[str]:
+        """The name of each coefficient: the bias, if it was fitted, and then the weights."""
+        features = self.recipe.features if self.recipe else unnamed_features(self.stack.weights.shape[1])
+        return [BIAS, *features] if self.stack.fit_bias else list(features)
+
+    def statistic(self, name: str, problems: Indices, level: float) -> Floats:
+        """One column of `Model.coefficients`, as a row for each of these problems, in which every feature varies."""
+        stack, first = self.stack, 0 if self.stack.fit_bias else 1
+        estimates = np.column_stack([stack.bias, stack.weights])[problems, first:]
+        if name == "estimate":
+            return estimates
+        if stack.objective.penalty:
+            return np.nan * estimates
+        df = stack.moments.counted[problems, None] - estimates.shape[1]
+        mean_square = 2 * stack.value[problems, None] / stack.objective.row_loss.curvature
+        return t_tests(estimates, np.sqrt(mean_square / df * stack.inverse_gram[problems, first:]), df, level)[name]
 
     def predict(self, X: Any, problems: Indices) -> Floats:
         """Each row's prediction by the line of its own problem. It is NaN for a row whose problem is ALONE."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._runtime.numbers import Floats, as_number
+from .._runtime.numbers import Floats, Indices, as_number
 
 
 def as_level(level: float) -> float:
@@ -12,14 +12,14 @@ def as_level(level: float) -> float:
     return float(level)
 
 
-def critical_t(level: float, df: int) -> float:
+def critical_t(level: float, df: int | Indices) -> Floats:
     """The t within which a share `level` of the distribution lies."""
     from scipy.special import stdtrit
 
-    return -float(stdtrit(df, (1 - as_level(level)) / 2))
+    return -np.asarray(stdtrit(df, (1 - as_level(level)) / 2), np.float64)
 
 
-def t_tests(estimate: Floats, error: Floats, df: int, level: float) -> dict[str, Floats]:
+def t_tests(estimate: Floats, error: Floats, df: int | Indices, level: float) -> dict[str, Floats]:
     """The columns of a table of coefficients: each estimate with its error, t, two-sided p and interval."""
     from scipy.special import stdtr
 

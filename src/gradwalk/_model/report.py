@@ -81,5 +81,9 @@ class Report(NamedTuple):
             "".join(f"<p>{escape(printable(line))}</p>" for line in lines) for lines in (self.notes, self.unlisted)
         )
         grid = table(self._grid(), "right", True)
-        # The classes keep MathJax from reading $ in a name as a formula.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{facts}{notes}{grid}{unlisted}</div>'
+        return without_mathematics(f"{facts}{notes}{grid}{unlisted}")
+
+
+def without_mathematics(html: str) -> str:
+    """The HTML, marked so that MathJax does not read $ in a name as a formula."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'

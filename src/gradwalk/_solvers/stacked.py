@@ -34,6 +34,7 @@ class Stack:
     value: Floats
     varying: Mask  # shape (k, d)
     solved: Mask
+    inverse_gram: Floats  # the diagonal of (XᵀSX / Σ s)⁻¹, shape (k, 1 + d), with the bias first
 
     @classmethod
     def solve(cls, moments: Moments, objective: Objective, fit_bias: bool) -> Self:
@@ -63,7 +64,10 @@ class Stack:
             about_zero = inflation * unit[:d] ** 2 * mean_square[:d]
             solved &= np.all(has_full_rank(inflation, about_zero, GRAM_CONDITION), axis=0)
             solved &= ((mean_square > LEAST_SQUARE) | (mean == 0)).all(axis=0) & varying.any(axis=0)
-        return cls(objective, fit_bias, moments, weights.T, bias, error * (curvature / 2), varying.T, solved)
+            centre = mean[:d] * unit[:d]
+            of_bias = 1 - np.einsum("ik,ijk,jk->k", centre, matrix[:d, :d], centre)
+            inverse = np.vstack([of_bias, inflation * unit[:d] ** 2])
+        return cls(objective, fit_bias, moments, weights.T, bias, error * (curvature / 2), varying.T, solved, inverse.T)
 
     def solution(self, problem: int) -> Solution:
         """The solution of one problem that is `solved`, as `minimise` would have returned it."""

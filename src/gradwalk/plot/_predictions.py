@@ -21,6 +21,8 @@ from ._ticks import label_logarithmic
 from ._wording import line_name, prediction_name, quantile_of, rows
 
 CURVE_POINTS = 200
+BEYOND = 0.08  # the share of the rows' range by which a curve goes on at each end, where overfitting shows
+HEADROOM = 0.5  # beside the targets' range: a curve or a band that swings further from them leaves the frame
 SECONDS_A_DAY = 86_400
 LONGEST_LEVEL = 24  # characters, as two stand side by side
 
@@ -47,7 +49,7 @@ class Query(NamedTuple):
 
 
 def predictions(model: Model, X: Any, y: Any = None, *, sample_weight: Any = None, ax: Axes | None = None) -> Axes:
-    """The rows, the line and any 95% prediction band; with several columns, predicted against actual."""
+    """The rows, the line and any 95% bands; with several columns, predicted against actual."""
     return draw_predictions(model, as_seen_by(model, X, y, sample_weight), ax)
 
 
@@ -97,21 +99,25 @@ def _through_rows(ax: Axes, model: Model, sample: RowSample, abscissa: Abscissa,
         spanned.append(asked.x)
     if not model.fit_bias and len(model.weights) == 1 and feature is not None and column.kind == "number":
         spanned.append(0)  # it is a line through the origin, and should be seen as one
-    grid = np.linspace(min(spanned), max(spanned), CURVE_POINTS)
-    along = abscissa.rows_at(grid)
 
     scatter(ax, x, model.recipe.restore(sample.y))
     bends = (factor.basis or factor.transforms for term in model.recipe.terms for factor in term.factors)
     straight = not (model.recipe.target_transforms or any(bends))
     shape = "line" if straight else "curve"
+    beyond = 0 if straight or column.kind == "category" else BEYOND * (max(spanned) - min(spanned))
+    low, high = _further(model, abscissa, min(spanned), -beyond), _further(model, abscissa, max(spanned), beyond)
+    grid = np.linspace(low, high, CURVE_POINTS)
+    along = abscissa.rows_at(grid)
     text = f"the {shape}" + (f": {quantile_of(model)}" if quantile_of(model) else "")
     ax.plot(grid, model.predict(along), color=VERMILION, linewidth=2, label=text)
-    _draw_band(ax, model, sample, grid, along)
+    _draw_bands(ax, model, sample, grid, along)
     if query:
         ax.plot(grid, query.best.predict(along), color=INK, linewidth=1, linestyle="--", label=f"fit's {shape}")
     if asked:
         ax.plot(*asked, "D", color=ORANGE, markeredgecolor=INK, markersize=8, label="prediction")
 
+    if beyond:
+        _keep_in_view(ax, np.append(model.recipe.restore(sample.y), [asked.y] if asked else []))
     _label_values(ax, model, column)
     title = f"The fitted {shape}"
     if straight and feature is not None and not np.isnan(model.estimates.values[model.fit_bias + feature]):
@@ -121,13 +127,29 @@ def _through_rows(ax: Axes, model: Model, sample: RowSample, abscissa: Abscissa,
     return finish(ax, title, name(column.name), name(model.target), sample.note, unplaced)
 
 
-def _draw_band(ax: Axes, model: Model, sample: RowSample, grid: Floats, along: Any) -> None:
-    """Shade the prediction intervals, if the model has them. Among weighted rows they are for a typical weight."""
-    typical = None if sample.weights is None else float(np.median(sample.s[sample.s > 0]))
-    label = "95% prediction band" + (", at the median sample weight" if typical else "")
+def _further(model: Model, abscissa: Abscissa, end: float, step: float) -> float:
+    """The end of the curve, moved by this step unless that leaves the domain of a function such as log."""
     with suppress(ValueError):
-        band = model.predict_interval(along, sample_weight=typical)
-        ax.fill_between(grid, *band, color=VERMILION, alpha=0.13, linewidth=0, label=label)
+        if np.isfinite(model.predict(abscissa.rows_at(np.array([end + step])))).all():
+            return end + step
+    return end
+
+
+def _draw_bands(ax: Axes, model: Model, sample: RowSample, grid: Floats, along: Any) -> None:
+    """Shade whichever the model has of the intervals for a new row, of a typical weight, and for the line itself."""
+    typical = None if sample.weights is None else float(np.median(sample.s[sample.s > 0]))
+    of_rows = "95% prediction band" + (", at the median sample weight" if typical else "")
+    for kind, label, alpha in (("observation", of_rows, 0.13), ("mean", "95% confidence band", 0.3)):
+        with suppress(ValueError):
+            band = model.predict_interval(along, kind=kind, sample_weight=typical)
+            ax.fill_between(grid, *band, color=VERMILION, alpha=alpha, linewidth=0, label=label)
+
+
+def _keep_in_view(ax: Axes, heights: Floats) -> None:
+    """Narrow the frame if a curve's swings would flatten the points at these heights."""
+    if room := HEADROOM * np.ptp(heights):
+        bottom, top = ax.get_ylim()
+        ax.set_ylim(max(bottom, heights.min() - room), min(top, heights.max() + room))
 
 
 def _point(model: Model, abscissa: Abscissa, example: dict[str, Any]) -> Point:
