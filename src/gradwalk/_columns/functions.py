@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._kernels import native
 from .._rows.coded import CodedTerm
 from .._runtime.numbers import Floats, Indices
 from .pieces import Pieces
@@ -65,8 +66,10 @@ class Distribution(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats) -> "Distribution":
-        rising = values + 0.0  # a copy, in which −0 is 0
+        """The distribution of those values that are not NaN."""
+        rising = np.add(values, 0.0, dtype=np.float64)  # a copy, in which −0 is 0
         rising.sort()
+        rising = rising[: rising.searchsorted(np.nan)]
         starts, shift = _bins(rising, 0)
         edges = np.append(starts, len(rising))
         return cls(rising[starts], rising[edges[1:] - 1], np.diff(edges).astype(np.float64), shift)
@@ -87,11 +90,9 @@ class Distribution(NamedTuple):
 
 def _bins(rising: Floats, shift: int) -> tuple[Indices, int]:
     """Where each bin starts among sorted values; and the least shift, from this one on, that leaves few enough."""
-    bits = rising.view(np.uint64)
-    changes = bits[1:] ^ bits[:-1]
-    if np.count_nonzero(changes) >= MOST_BINS:
-        shift = max(shift, int(np.partition(changes, -MOST_BINS)[-MOST_BINS]).bit_length())
-    return np.flatnonzero(np.append(True, changes >= 1 << shift)[: len(rising)]), shift
+    starts = np.empty(MOST_BINS + 1, np.int64)
+    count, shift = native.find_bins(rising.view(np.int64), shift, starts)
+    return starts[:count], shift
 
 
 class Polynomial(NamedTuple):
