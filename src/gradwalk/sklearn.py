@@ -266,7 +266,11 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
     def _has_a_weight_a_column(self) -> bool:
         """Whether each weight belongs to the column of X at its own position."""
         return not self._reads_table or all(
-            [[factor.input.name for factor in term.factors] for term in recipe.terms for _ in term.features]
+            [
+                [name for factor in term.factors for name in factor.columns]
+                for term in recipe.terms
+                for _ in term.features
+            ]
             == [[column] for column in recipe.columns]
             for recipe in (model.recipe for model in self._models)
         )

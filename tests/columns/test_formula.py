@@ -147,8 +147,8 @@ def test_the_log_of_zero_is_an_error_with_its_place(tmp_path):
     with pytest.raises(ValueError, match="line 6, column 'y': sqrt"):
         gw.fit(path, formula="sqrt(y) ~ x", impute=True)
     model = gw.fit(FRAME, formula="y ~ log(a):g")
-    with pytest.raises(ValueError, match="row 1, column 'a'"):
-        model.predict({"a": [1, -1], "g": "p"})
+    with pytest.warns(gw.DataWarning, match=r"1 row.*'log\(a\)' cannot be computed \(1\)$"):
+        assert np.isnan(model.predict({"a": [1, -1], "g": "p"})).tolist() == [False, True]
     with pytest.warns(gw.DataWarning):
         assert np.isnan(model.predict({"a": [1, None], "g": "p"})).tolist() == [False, True]
 
@@ -156,11 +156,11 @@ def test_the_log_of_zero_is_an_error_with_its_place(tmp_path):
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("y ~ exp(a)", "no function 'exp'"),
+        ("y ~ tan(a)", "no function 'tan'"),
         ("y ~ __import__('os')", "no function"),
         ("y ~ {a + 1}", "out of place"),
-        ("y ~ log(a + 1)", "must close"),
-        ("y ~ lot area", "no column 'lot'"),
+        ("y ~ log(a + 1", "bracket"),
+        ("y ~ lot area", "backticks"),
         ("y ~ a n", "sign"),
         ("y ~ a +", "sign"),
         ("y ~ (a", "bracket"),
@@ -170,14 +170,13 @@ def test_the_log_of_zero_is_an_error_with_its_place(tmp_path):
         ("y ~ 1", "no column"),
         ("y ~ a^2", "use poly"),
         ("y ~ n + log(a) ** 2", "use poly"),
-        ("y ~ n %in% a", "write a:b"),
         ("y ~ (a + n - 1)^2", "outside all brackets"),
         ("y ~ (0 + a)", "outside all brackets"),
         ("y ~ 0 + poly(a, 2)", "miss the origin"),
         ("y ~ a + y", "cannot be a feature"),
         ("y + a ~ n", "left of the ~"),
         ("y ~ a ~ n", "more than one ~"),
-        ("y ~ " + "*".join(["(a + g + h)"] * 30), "limit"),
+        ("y ~ " + "*".join(f"log(a + {k})" for k in range(30)), "limit"),
         ("y ~ .^999999", "limit"),
         ("y ~ " + "(" * 500 + "a" + ")" * 500, "brackets"),
         (7, "must be text"),
@@ -226,9 +225,9 @@ def test_any_text_gives_a_design_or_a_clear_error(text):
 def test_a_model_file_can_name_only_the_listed_functions(tmp_path):
     gw.fit(FRAME, formula="log(y) ~ log(a)").save(path := tmp_path / "model.json")
     saved = json.loads(path.read_text())
-    saved["recipe"]["products"][0][0]["transforms"] = ["exp"]
+    saved["recipe"]["computed"][0]["expression"]["function"] = "eval"
     path.write_text(json.dumps(saved))
-    with pytest.raises(ValueError, match="malformed in its transforms"):
+    with pytest.raises(ValueError, match="malformed in its computed inputs"):
         gw.load(path)
 
 

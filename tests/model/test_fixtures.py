@@ -13,7 +13,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gradwalk as gw
-from gradwalk._columns.functions import TRANSFORMS
 
 FOLDERS = [Path(__file__).parents[1] / "fixtures" / f"version-{version}" for version in (1, 2)]
 EXPECTED = {
@@ -64,8 +63,13 @@ def test_the_latest_files_hold_every_kind_of_column_term_and_part():
     assert {key for each in inputs for key in each if each[key]} >= {"unit", "fill", "exact", "merged", "shares"}
     assert {each.get("style") for each in inputs} >= {"day-first", "month-first", "serial", "yyyymmdd"}
     assert {key for factor in factors for key in factor} >= {"full", "indicator", "knots", "centres"}
-    assert {name for factor in factors for name in factor.get("transforms", ())} == set(TRANSFORMS)
-    assert {name for document in documents for name in document["recipe"]["target_transforms"]} == set(TRANSFORMS)
+    functions = {"log", "log1p", "sqrt"}
+    assert {name for factor in factors for name in factor.get("transforms", ())} == functions
+    assert {name for document in documents for name in document["recipe"]["target_transforms"]} == {
+        "log",
+        "log1p",
+        "sqrt",
+    }
 
 
 def use(model, rows):

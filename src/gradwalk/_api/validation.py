@@ -33,7 +33,7 @@ def split(data: Data, validation: Any, seed: int) -> tuple[Source, Source]:
 def _other_rows(data: Data, X: Any, y: Any) -> Source:
     """The rows that the model could score. Any others of a table are left out, with a warning."""
     recipe = data.table.recipe if data.table else None
-    if not (is_table(X) or (recipe and recipe.target_transforms)):
+    if not (is_table(X) or (recipe and recipe.computed_target)):
         return open_data(X, y, {}).source  # as they are, so a Dask array stays where it is
     if is_dask(X):
         raise ValueError(f"this Dask collection is not taken: compute() it, or give {option('validation')} a share")

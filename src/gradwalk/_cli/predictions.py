@@ -58,7 +58,7 @@ def write_predictions(
     if not scored.rows:
         return ""
     r2, rmse = scores(scored)
-    scale = f", on the scale of {model.recipe.response}" if model.recipe.target_transforms else ""
+    scale = f", on the scale of {model.recipe.response}" if model.recipe.computed_target else ""
     return f"R² {r2_text(r2)}, RMSE {rmse:.10g}, on the {scored.rows:,} rows that hold {model.target}{scale}"
 
 

@@ -43,6 +43,7 @@ class NumberColumn(NamedTuple):
     missing: int = 0  # how many
     origin: Origin = "number"  # dates and durations are in days
     infinite: bool = False  # whether any value is
+    zone: str = ""  # of dates, which are held in UTC
 
     @property
     def dated(self) -> bool:
@@ -255,7 +256,8 @@ def to_column(raw: arrow.RawColumn, decimal: str | None, rules: Rules, as_text: 
     if as_text or (kind and (arrow.is_text(kind) or pa.types.is_dictionary(kind))):
         return _blank_missing(to_text(raw), decimal, rules)
     if kind and pa.types.is_temporal(kind):
-        return NumberColumn(to_days(raw), raw.null_count, "duration" if pa.types.is_duration(kind) else "date")
+        dated: Origin = "duration" if pa.types.is_duration(kind) else "date"
+        return NumberColumn(to_days(raw), raw.null_count, dated, zone=getattr(kind, "tz", None) or "")
     values = arrow.to_numpy(raw)
     is_whole = pa.types.is_integer(kind) if kind else values.dtype.kind in "iu"
     origin: Origin = "truth" if values.dtype == np.bool_ or kind == pa.bool_() else "number"

@@ -13,7 +13,7 @@ from .._rows.coded import BASELINE, Basis, CodedTerm
 from .._rows.term_matrix import TermColumns, TermMatrix
 from .._runtime.numbers import Floats, Indices
 from .batch import PART_CELLS
-from .encoder import Encoding, transformed_rows
+from .encoder import Encoding
 from .recipe import Factor, Recipe, Term
 
 ROWS_A_FEATURE = 8  # in a part: an answer about it grows with the features, and should take less time than its rows
@@ -122,7 +122,7 @@ def _factor(rows: ChosenRows, predicting: bool, zeroed: bool, factor: Factor) ->
     if factor.indicator:
         filled = encoding.filled.get(source.name)
         return np.zeros((1, len(values))) if filled is None else filled[None, chosen].astype(np.float64)
-    numbers = np.asarray(transformed_rows(encoding.batch, source.name, values, factor.transforms, chosen), np.float64)
+    numbers = np.asarray(values, np.float64)
     numbers = np.where(np.isnan(numbers), 0, numbers) if zeroed else numbers
     return factor.basis.columns(numbers) if factor.basis else numbers[None]
 

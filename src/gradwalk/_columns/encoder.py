@@ -9,12 +9,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._io.arrow import from_numpy, from_texts
 from .._io.cells import CURRENCIES, Kind, clashing_units, interpret
+from .._io.clock import in_zone, parse_clock
 from .._io.dates import DateClues, number_days, parse_days
 from .._io.names import show
 from .._plain.spelling import option
 from .._rows.timeline import TIME
 from .._runtime.numbers import Floats, Indices, Mask
+from .arithmetic import Values, evaluate, fault, gives_truths
 from .batch import (
     DAYS,
     MOST_STRAYS,
@@ -27,9 +30,11 @@ from .batch import (
     TextColumn,
     mapped,
     name_of,
+    to_text,
 )
-from .functions import transformed
-from .levels import MISSING, UNSEEN
+from .combinations import combined, of_codes
+from .expression import COMBINE, Among, Column, Expression, children, columns_in, is_call
+from .levels import MISSING, UNSEEN, Levels
 from .recipe import Input
 from .refusals import refuse
 from .roles import Roles
@@ -43,21 +48,20 @@ class Encoding:
     """The inputs of one batch. Those that stand in the batch's matrix are left there."""
 
     batch: Batch
-    arrays: dict[tuple[str, str], NDArray[Any]] = field(default_factory=dict)  # by name and kind
+    arrays: dict[object, NDArray[Any]] = field(default_factory=dict)  # by an input's key
+    levels: dict[str, Levels] = field(default_factory=dict)  # of each column that is a category
     by_role: dict[str, NDArray[Any]] = field(default_factory=dict)  # the target, the sample weights and the labels
     missing: dict[str, Mask] = field(default_factory=dict)  # by key: rows that are lost for a missing value
     unseen: dict[str, Mask] = field(default_factory=dict)  # and for a level that training did not see
     filled: dict[str, Mask] = field(default_factory=dict)  # rows whose missing number was imputed
+    undefined: dict[Input, Mask] = field(default_factory=dict)  # rows in which an input cannot be computed
     errors: dict[str, ColumnError] = field(default_factory=dict)  # columns that cannot be read, and stand as ones
 
     @classmethod
-    def for_training(
-        cls, batch: Batch, roles: Roles, inputs: Iterable[Input], target: Input, threaded: bool = False
-    ) -> Self:
-        """These inputs, the target and the sample weights. The caller must look at the `errors`."""
+    def for_training(cls, batch: Batch, roles: Roles, inputs: Iterable[Input], threaded: bool = False) -> Self:
+        """These columns and the sample weights. The caller must look at the `errors`."""
         encoding = cls(batch)
         mapped(partial(encoding._add, rules=roles.rules), encoding._outside_matrix(inputs), threaded)
-        encoding.by_role["y"] = encoding._numbers(target, roles.rules)
         if (key := roles.keys.get("sample_weight")) is not None:
             encoding.by_role["sample_weight"] = weights = encoding._numbers(Input(key), roles.rules, predicting=True)
             if (negative := weights < 0).any():
@@ -68,14 +72,14 @@ class Encoding:
 
     @classmethod
     def for_predicting(cls, batch: Batch, inputs: Sequence[Input], rules: Rules, threaded: bool = False) -> Self:
-        """These inputs of new rows."""
+        """These columns of new rows."""
         encoding = cls(batch)
         mapped(partial(encoding._add, rules=rules, predicting=True), encoding._outside_matrix(inputs), threaded)
         refuse(encoding.errors, (source.name for source in inputs))
         return encoding
 
     def __getitem__(self, source: Input) -> NDArray[Any]:
-        found = self.arrays.get((source.name, source.kind))
+        found = self.arrays.get(source.key)
         return self.batch.matrix[:, self.batch.slots[source.name]] if found is None else found
 
     def ranges(self, inputs: Sequence[Input], rows: slice | Indices = slice(None)) -> Floats:
@@ -93,6 +97,63 @@ class Encoding:
         if known:
             ranges[:, [*known]] = self.batch.ranges[:, [*known.values()]]
         return ranges
+
+    def compute(self, sources: Sequence[Input], rules: Rules, threaded: bool = False) -> None:
+        """Add these computed inputs, once their columns are in."""
+
+        def add(source: Input) -> None:
+            if source.kind == "number":
+                self.arrays[source.key] = self.computed_numbers(source)
+                return
+            self.arrays[source.key] = codes = source.levels.codes(self.computed_text(source), None, rules)
+            if source.levels.shares is None and (unseen := self._unexplained(source, codes == UNSEEN)).any():
+                self.unseen[source.name] = unseen
+
+        mapped(add, sources, threaded)
+
+    def computed_numbers(self, source: Input, part: Expression | None = None) -> Floats:
+        """The values of a computed input, or of a part of it. They are zero in the rows that have none."""
+        tree = part or source.expression
+        assert tree
+        values = np.asarray(evaluate(tree, self._leaf), np.float64)
+        if (finite := np.isfinite(values)).all():
+            return values
+        if (undefined := self._unexplained(source, ~finite)).any():
+            self.undefined[Input(source.name, expression=tree)] = undefined
+        return np.where(finite, values, 0)
+
+    def computed_text(self, source: Input) -> TextColumn:
+        """The names of a computed category's levels."""
+
+        def text(tree: Expression) -> TextColumn:
+            if isinstance(tree, Column) and tree.read_as == "category":
+                return of_codes(self.arrays[tree.name, "category"], self.levels[tree.name])
+            values = self.computed_numbers(source, tree)
+            return to_text(from_numpy(values == 1) if gives_truths(tree) else values + 0.0)
+
+        whole = source.expression
+        assert whole
+        return combined(list(map(text, children(whole)))) if is_call(whole, COMBINE) else text(whole)
+
+    def refuse_undefined(self, rows: slice | Indices) -> None:
+        """Raise if an input cannot be computed in one of these rows, naming the first place and the cause."""
+        for source, undefined in self.undefined.items():
+            if source.expression and undefined[rows].any():
+                row = int(np.arange(len(undefined))[rows][undefined[rows].argmax()])
+                step, cause = fault(source.expression, partial(self._leaf, rows=row))
+                blamed = children(step)[1] if is_call(step, "/") and columns_in(children(step)[1]) else step
+                raise ValueError(f"{self.batch.place(columns_in(blamed)[0].name, row)}: {cause}, in {source.name}")
+
+    def _leaf(self, leaf: Column | Among, rows: slice | int = slice(None)) -> Values:
+        if isinstance(leaf, Column):
+            return np.asarray(self[Input(leaf.name, leaf.read_as)][rows], np.float64)
+        wanted = self.levels[leaf.column.name].by_name.find(from_texts(leaf.levels))
+        return np.isin(self.arrays[leaf.column.name, "category"][rows], wanted[wanted >= 0]).astype(np.float64)
+
+    def _unexplained(self, source: Input, rows: Mask) -> Mask:
+        """These rows of a computed input, less those that are lost already for a missing value in its columns."""
+        lost = any_of(self.missing[name] for name in source.columns if name in self.missing)
+        return rows if lost is None else rows & ~lost
 
     def _outside_matrix(self, inputs: Iterable[Input]) -> list[Input]:
         slots = self.batch.slots
@@ -112,6 +173,7 @@ class Encoding:
         if source.kind != "category":
             self.arrays[name, source.kind] = self._numbers(source, rules, predicting)
             return
+        self.levels[name] = source.levels
         self.arrays[name, source.kind] = codes = source.levels.codes(batch.text(name), batch.decimal, rules, predicting)
         if len(codes) and codes.min() < 0 and source.levels.shares is None:
             self.lose(name, codes == MISSING)
@@ -210,6 +272,8 @@ def _read_days(batch: Batch, source: Input, rules: Rules, predicting: bool) -> N
     """A column of dates as days since 1970-01-01."""
     column, style = _finite(batch, source.name), source.style
     if isinstance(column, NumberColumn):
+        if column.zone and source.zone is not None:
+            return column._replace(values=in_zone(column.values, source.zone or column.zone))
         if column.dated or column.missing == len(batch):
             return column
         if style and not style.endswith("-first"):
@@ -220,10 +284,11 @@ def _read_days(batch: Batch, source: Input, rules: Rules, predicting: bool) -> N
     cells = [cell.strip() for cell in text.cells.to_pylist()]
     if style is None:  # the training dates did not depend on the order of day and month, but these may
         style = DateClues.of(cells).order(source.name)
-    values = parse_days(cells, style)
+    parse = parse_days if source.zone is None else partial(parse_clock, zone=source.zone)
+    values = parse(cells, style)
     unread = np.flatnonzero(np.isnan(values))
     if predicting and style and "%" in style and len(unread):  # the year first is never in doubt
-        values[unread] = parse_days([cells[at] if cells[at][:4].isdecimal() else "" for at in unread], None)
+        values[unread] = parse([cells[at] if cells[at][:4].isdecimal() else "" for at in unread], None)
     wrong = np.isnan(values)
     wrong[unread] &= interpret([cells[at] for at in unread]).kinds > Kind.MISSING
     if stray := batch.first(source.name, text, wrong):
@@ -232,10 +297,3 @@ def _read_days(batch: Batch, source: Input, rules: Rules, predicting: bool) -> N
         raise ColumnError(f"{stray[0]} is not a {form.strip()} (write it like 2024-01-31)", strays)
     values = text.by_row(values)
     return NumberColumn(values, int(np.count_nonzero(np.isnan(values))))
-
-
-def transformed_rows(
-    batch: Batch, key: str, values: Floats, transforms: Sequence[str], rows: slice | Indices
-) -> Floats:
-    """The transforms of `values`, which are those of these rows of the batch."""
-    return transformed(values, transforms, lambda at: batch.place(key, int(np.arange(len(batch))[rows][at])))

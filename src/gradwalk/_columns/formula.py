@@ -1,211 +1,286 @@
-"""Formulas in R's notation. formulaic works out the operators, and nothing in a formula is ever run.
+"""Formulas in R's notation: the target, and the terms that the signs between variables make."""
 
-Each column or call is read here, against a fixed list of functions, and goes to formulaic under a made-up name.
-"""
-
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeAlias
 
 from .._io.names import Names, show
-from .functions import BASES, MOST_DEGREES, TRANSFORMS
+from .._plain.spelling import option
+from .arithmetic import COMPARISONS
+from .expression import DOT, Call, Column, Expression, Number, is_call, walk, written
+from .functions import MOST_DEGREES
+from .syntax import FormulaError, read
+from .variables import Product, Variable, fixed_effects, target_of, terms_of, within_depth
 
-MOST_TERMS = 100_000  # that a formula could expand to: formulaic takes seconds over so many
-MOST_NESTED = 20  # brackets or calls within each other
+MOST_TERMS = 100_000  # that any part of a formula may expand to
 
-_TOKEN = re.compile(r"\s*(?:`(?P<quoted>[^`]*)`|(?P<word>[\w.]+)|(?P<sign>\*\*|%in%|[-+*/:^~(),=])|(?P<other>\S))")
-_FUNCTIONS = f"C(x), {', '.join(f'{name}(x)' for name in TRANSFORMS)}, poly(x, k) and spline(x, k)"
-
-
-class Call(NamedTuple):
-    """A column, and what a formula does to it."""
-
-    column: str
-    transforms: tuple[str, ...] = ()  # innermost first
-    basis: str | None = None  # "poly" or "spline"
-    degree: int = 0
-    categorical: bool = False
+Terms: TypeAlias = dict[frozenset[int], tuple[int, ...]]  # each term's operands by number, as a set and in order
 
 
 @dataclass(frozen=True)
 class Formula:
-    """A formula, read as far as calls and signs, and then expanded into terms."""
+    """A formula on a table, with its terms worked out."""
 
     text: str
-    target: Call | None
-    tokens: tuple[Call | str, ...]  # right of the ~
-    products: tuple[tuple[Call, ...], ...] = ()  # the terms, once it is `on` a table
-    has_bias: bool = True
-    named: frozenset[str] = frozenset()  # the columns that it names, as against those that only the dot brings
+    products: tuple[Product, ...]  # main effects first, and fixed effects last
+    has_bias: bool
+    named: frozenset[str]  # the columns that it names, as against those that only the dot brings
+    dotted: "tuple[Parsed, tuple[tuple[Expression, ...], ...]] | None"  # with a dot: each term's operands as written
 
     @property
-    def has_dot(self) -> bool:
-        return "." in self.tokens
+    def variables(self) -> list[Variable]:
+        return list(dict.fromkeys(variable for product in self.products for variable in product))
 
-    @property
-    def calls(self) -> list[Call]:
-        return [call for calls in self.products for call in calls]
-
-    def uncontrasted(self, fit_bias: bool) -> set[str]:
-        """The bare columns of each term whose margin, the term without that column, is not in the model.
+    def uncontrasted(self, fit_bias: bool) -> set[Variable]:
+        """The variables of each term whose margin, the term without that variable, is not in the model.
 
         There a category has no baseline, so both true and false, or a lone level, need a feature.
         """
-        terms = {*map(frozenset, self.products), *([frozenset()] if fit_bias else [])}
+        terms = {frozenset(each.expression for each in product) for product in self.products}
+        terms |= {frozenset()} if fit_bias else set()
+
+        def lacks_margin(variable: Variable, product: Product) -> bool:
+            return frozenset(each.expression for each in product if each != variable) not in terms
+
         return {
-            call.column
-            for term in terms
-            for call in term
-            if not (call.transforms or call.basis or term - {call} in terms)
+            variable
+            for product in self.products
+            for variable in product
+            if (lacks_margin(variable, product) if variable.full is None else variable.full)
         }
 
-    def on(self, columns: Names, rest: Sequence[str]) -> "Formula":
+    def written_out(self, target: str, left_out: Iterable[str]) -> str:
+        """The text, with any dot replaced by the columns that it brought and the model uses."""
+        if not self.dotted:
+            return self.text
+        (parsed, terms), unused = self.dotted, set(map(Column, left_out))
+        kept = [":".join(map(written, term)) for term in terms if unused.isdisjoint(term)]
+        right = " + ".join(kept or ["1"] if self.has_bias else ["0", *kept])
+        bar = " | " + " + ".join(written(each) for _, each in _summands(parsed.fixed)) if parsed.fixed else ""
+        return f"{written(parsed.target or Column(target))} ~ {right}{bar}"
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A formula's three parts, before a table gives meaning to its names."""
+
+    text: str
+    target: Expression | None
+    terms: Expression
+    fixed: Expression | None
+
+    @property
+    def right_names(self) -> set[str]:
+        """The names that stand right of the ~."""
+        parts = [self.terms, self.fixed] if self.fixed else [self.terms]
+        return {node.name for part in parts for node in walk(part) if isinstance(node, Column)}
+
+    def target_on(self, columns: Names) -> Variable | None:
+        with _naming(self.text):
+            return target_of(self.target, columns) if self.target else None
+
+    def on(self, columns: Names, rest: Sequence[str]) -> Formula:
         """The formula with its terms worked out, where a dot stands for the `rest` of the columns."""
-        tokens = [
-            each._replace(column=columns.spelling(each.column)) if isinstance(each, Call) else each
-            for each in self.tokens
-        ]
-        written = [each for each in tokens if isinstance(each, Call)]
-        products, has_bias = _expand(self.text, tokens, [Call(name) for name in rest])
-        # Beside C(x), poly(x, k) or spline(x, k), the x that a dot brings would only repeat what they span.
-        spanning = [call for call, *others in products if not others and (call.basis or call.categorical)]
-        repeats = {(Call(call.column),) for call in spanning if not call.transforms} - {(call,) for call in written}
-        products = [calls for calls in products if calls not in repeats]
-        if not products:
-            raise _refusal(self.text, "it leaves no column to predict from")
-        used = {call for calls in products for call in calls}
-        named = frozenset(call.column for call in written if call in used)
-        return replace(self, products=tuple(products), has_bias=has_bias, named=named)
+        with _naming(self.text):
+            fixed = _after_bar(self.fixed, columns) if self.fixed else []
+            absorbed = {variable.expression for variable, *others in fixed if not others}
+            expansion = _Expansion([name for name in rest if Column(name) not in absorbed])
+            terms, has_bias = expansion.of_formula(self.terms)
+            meanings = {tree: terms_of(tree, columns) for tree in expansion.written}
+            for name in (name for each in (*meanings.values(), fixed) for name in _columns(each)):
+                columns.position(name)
+
+            # Beside C(x), poly(x, k) or spline(x, k), the x that a dot brings would only repeat what they span.
+            alone = (each[0] for first, *others in terms if not others for each in meanings.get(first, ()))
+            spanned = {each.expression for each in alone if each.is_bare} - expansion.written.keys()
+            terms = [term for term in terms if len(term) > 1 or term[0] not in spanned]
+            products = _products(terms, meanings)
+            if both := [each.name for each, *others in products if not others and each.expression in absorbed]:
+                raise FormulaError(
+                    f"{show(both[0])} is on both sides of the bar, after which stand fixed effects and no instruments"
+                )
+        used = [product for tree in {tree for term in terms for tree in term} for product in meanings.get(tree, ())]
+        dotted = (self, tuple(terms)) if expansion.has_dot else None
+        return Formula(self.text, (*products, *fixed), has_bias, frozenset(_columns([*used, *fixed])), dotted)
 
 
-def parse(text: object) -> Formula:
+def parse(text: object) -> Parsed:
     if not isinstance(text, str):
-        raise ValueError(f'formula must be text like "y ~ a + log(b)", not {show(text)}')
-    tokens = _Reader(text).tokens()
-    if tokens.count("~") > 1:
-        raise _refusal(text, "it has more than one ~")
-    at = tokens.index("~") if "~" in tokens else -1
-    match tokens[: max(at, 0)]:
-        case []:
-            return Formula(text, None, tuple(tokens[at + 1 :]))
-        case [Call(basis=None, categorical=False) as target]:
-            return Formula(text, target, tuple(tokens[at + 1 :]))
-    raise _refusal(text, f"left of the ~ must be one column, bare or in {', '.join(TRANSFORMS)}")
-
-
-class _Reader:
-    """Cuts a formula into calls and signs."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.left = [(found.lastgroup, found[found.lastgroup or 0]) for found in _TOKEN.finditer(text.rstrip())][::-1]
-
-    def tokens(self) -> list[Call | str]:
-        tokens: list[Call | str] = []
-        while self.left:
-            kind, token = self.left[-1]
-            is_power = token.isdecimal() and tokens[-1:] == ["**"]
-            is_number = kind == "word" and (token in (".", "0", "1") or is_power)
-            if token == "%in%" and kind == "sign":
-                raise _refusal(self.text, "there is no %in%; write a:b for a %in% b, or b/a for b + a %in% b")
-            if is_number and token != "." and not is_power and tokens.count("(") > tokens.count(")"):
-                raise _refusal(self.text, "the intercept, as 0, 1 or -1, must stand outside all brackets")
-            if is_number or (kind == "sign" and token not in ",="):
-                tokens.append(self.left.pop()[1].replace("^", "**"))
-            else:
-                tokens.append(self._call(0))
-                if self._take(("sign", "^")) or self._take(("sign", "**")):  # R would drop the power in silence
-                    raise _refusal(self.text, "^ crosses the terms in brackets; for a column's square, use poly(x, 2)")
-        return tokens
-
-    def _take(self, *expected: tuple[str, str]) -> bool:
-        if found := self.left[: -len(expected) - 1 : -1] == list(expected):
-            del self.left[-len(expected) :]
-        return found
-
-    def _call(self, depth: int) -> Call:
-        kind, name = self.left.pop() if self.left else ("other", "")
-        if kind not in ("word", "quoted") or depth > MOST_NESTED:
-            found = f"{show(name)} is out of place" if name else "it ends too soon"
-            raise _refusal(self.text, f"{found}; a name with spaces or signs goes in backticks, like `lot area`")
-        if kind == "quoted" or not self._take(("sign", "(")):
-            return Call(name)
-        if name not in ("C", *TRANSFORMS, *BASES):
-            raise _refusal(self.text, f"there is no function {show(name)}; the functions are {_FUNCTIONS}")
-        inner = self._call(depth + 1)
-        if inner.basis or inner.categorical or (name == "C" and inner.transforms):
-            raise _refusal(self.text, f"{name} takes a column{'' if name == 'C' else ', bare or in a log or sqrt'}")
-        if name in BASES:
-            call = inner._replace(basis=name, degree=self._degree(name))
-        else:
-            call = (
-                inner._replace(categorical=True)
-                if name == "C"
-                else inner._replace(transforms=(*inner.transforms, name))
+        raise ValueError(f'{option("formula")} must be text like "y ~ a + log(b)", not {show(text)}')
+    with _naming(text):
+        tree = read(text)
+        if sum(is_call(node, "~") for node in walk(tree)) > is_call(tree, "~"):
+            raise FormulaError("it has more than one ~, as for instruments; instrumental variables are not supported")
+        *target, right = tree.arguments if isinstance(tree, Call) and tree.function == "~" else [tree]
+        terms, *fixed = right.arguments if isinstance(right, Call) and right.function == "|" else [right]
+        if is_call(terms, "|"):
+            raise FormulaError(
+                f"it has more than one bar; instruments are not supported, and clusters go in {option('cluster')}"
             )
-        if not self._take(("sign", ")")):
-            raise _refusal(self.text, f"{name}( must close after its arguments; the functions are {_FUNCTIONS}")
-        return call
-
-    def _degree(self, name: str) -> int:
-        if self._take(("sign", ",")):
-            self._take(("word", "degree" if name == "poly" else "df"), ("sign", "="))
-            digits = self.left.pop()[1] if self.left else ""
-            if digits.isdecimal() and len(digits) < 9 and 1 <= int(digits) <= MOST_DEGREES:
-                return int(digits)
-        raise _refusal(self.text, f"{name}(x, k) needs a whole number k from 1 to {MOST_DEGREES}")
+    return Parsed(text, target[0] if target else None, terms, fixed[0] if fixed else None)
 
 
-def _expand(text: str, tokens: list[Call | str], rest: list[Call]) -> tuple[list[tuple[Call, ...]], bool]:
-    """The terms, main effects first, and whether there is an intercept."""
-    from formulaic.errors import FormulaicError
-    from formulaic.parser import DefaultFormulaParser
-
-    calls = dict.fromkeys([*(each for each in tokens if isinstance(each, Call)), *rest])
-    aliases = {call: f"v{number}" for number, call in enumerate(calls)}
-    words = [aliases[each] if isinstance(each, Call) else each for each in tokens]
-    if _most_terms(text, words, len(rest)) > MOST_TERMS:
-        raise _refusal(text, f"it could make over {MOST_TERMS:,} terms, which is the limit")
-    context = {"__formulaic_variables_available__": [aliases[call] for call in rest]}
+@contextmanager
+def _naming(text: str) -> Iterator[None]:
     try:
-        parsed: Any = DefaultFormulaParser().get_terms("y ~ " + " ".join(words), context=context)
-        terms = [[factor.expr for factor in term.factors] for term in parsed.rhs]
-    except (FormulaicError, SyntaxError, ValueError, TypeError, AttributeError, StopIteration, RecursionError):
-        raise _refusal(text, "a sign or a bracket is missing or out of place") from None
-    by_alias = {alias: call for call, alias in aliases.items()}
-    if not all(term == ["1"] or set(term) <= by_alias.keys() for term in terms):
-        raise _refusal(text, "a number stands where a column should")
-    products = [tuple(map(by_alias.__getitem__, term)) for term in terms if term != ["1"]]
-    return sorted(products, key=len), ["1"] in terms
+        yield
+    except FormulaError as error:
+        raise ValueError(f"cannot read the formula {show(text)}: {error}") from None
 
 
-def _most_terms(text: str, words: list[str], dot: int) -> float:
-    """A bound on the work of expanding: sums add, and every other operator multiplies."""
-    sums: list[list[float]] = [[]]  # for each open bracket, the sizes of its summands so far
-    operator, last = "+", 1.0
-    for word in words:
-        if word == "(":
-            if len(sums) > MOST_NESTED:
-                raise _refusal(text, f"it has over {MOST_NESTED} brackets within each other")
-            sums[-1].extend([1.0] if operator in "+-" or not sums[-1] else [])
-            sums.append([])
-            operator = "+"
-        elif word == ")" and len(sums) > 1:
-            last = sum(sums.pop()) + 1
-            sums[-1][-1] *= last
-        elif word.isdecimal() and operator == "**" and sums[-1]:
-            sums[-1][-1] *= min(max(last, 2), MOST_TERMS) ** (min(int(word[:9]), 50) - 1)
-        elif word == "." or word[0].isalnum():
-            last = float(max(dot, 1)) if word == "." else 1.0
-            if operator in "+-" or not sums[-1]:
-                sums[-1].append(last)
-            else:
-                sums[-1][-1] = sums[-1][-1] * last if operator == ":" else (sums[-1][-1] + 1) * (last + 1)
-        else:
-            operator = word
-    return sum(map(sum, sums))
+def _columns(products: Iterable[Product]) -> list[str]:
+    return [name for product in products for variable in product for name in variable.columns]
 
 
-def _refusal(text: str, cause: str) -> ValueError:
-    return ValueError(f"cannot read the formula {show(text)}: {cause}")
+def _chain(tree: Expression, signs: Sequence[str]) -> list[tuple[str, Expression]]:
+    """The operands of a run of these signs, each with the sign before it. A loop, as a sum may have thousands."""
+    operands = []
+    while isinstance(tree, Call) and tree.function in signs and len(tree.arguments) == 2:
+        operands.append((tree.function, tree.arguments[1]))
+        tree = tree.arguments[0]
+    return [("+", tree), *operands[::-1]]
+
+
+def _summands(tree: Expression) -> list[tuple[str, Expression]]:
+    """The operands of a sum, each with its sign, into which any of its own is taken."""
+    summands = []
+    for sign, operand in _chain(tree, ("+", "-")):
+        while isinstance(operand, Call) and operand.function in ("+", "-") and len(operand.arguments) == 1:
+            sign, operand = "+" if sign == operand.function else "-", operand.arguments[0]
+        summands.append((sign, operand))
+    return summands
+
+
+def _after_bar(tree: Expression, columns: Names) -> list[Product]:
+    summands = _summands(tree)
+    if any(sign == "-" or operand == DOT for sign, operand in summands):
+        raise FormulaError("after the bar, each fixed effect is named, and they are joined by +")
+    effects = (fixed_effects(operand, columns) for _, operand in summands if operand != Number(0))
+    return sorted(dict.fromkeys(product for products in effects for product in products), key=len)
+
+
+def _products(terms: Iterable[tuple[Expression, ...]], meanings: dict[Expression, list[Product]]) -> list[Product]:
+    """The terms as variables. One operand may stand for several terms, as raw powers do."""
+    products: list[Product] = []
+    for term in terms:
+        crossed: list[Product] = [()]
+        for tree in term:
+            meaning = meanings.get(tree) or [(Variable(written(tree, str), tree),)]
+            _check_count(len(products) + len(crossed) * len(meaning))
+            crossed = [(*left, *right) for right in meaning for left in crossed]
+        products += crossed
+    return products
+
+
+class _Expansion:
+    """Wilkinson and Rogers' algebra of terms."""
+
+    def __init__(self, rest: Sequence[str]) -> None:
+        self.rest = rest
+        self.has_dot = False
+        self.written: dict[Expression, None] = {}  # the operands, but for those that only the dot brings
+        self._numbers: dict[Expression, int] = {}
+
+    def of_formula(self, tree: Expression) -> tuple[list[tuple[Expression, ...]], bool]:
+        """Each term's operands, main effects first, and whether there is an intercept."""
+        summands = _summands(tree)
+        votes = [(sign == "+") == (each == Number(1)) for sign, each in summands if each in (Number(0), Number(1))]
+        terms = self._sum([(sign, each) for sign, each in summands if each not in (Number(0), Number(1))])
+        operands = list(self._numbers)
+        return [tuple(operands[at] for at in term) for term in sorted(terms.values(), key=len)], [True, *votes][-1]
+
+    def _sum(self, summands: list[tuple[str, Expression]]) -> Terms:
+        terms: Terms = {}
+        for sign, operand in summands:
+            for key, term in self._terms(operand).items():
+                if sign == "+":
+                    terms.setdefault(key, term)
+                else:
+                    terms.pop(key, None)
+            _check_count(len(terms))
+        return terms
+
+    def _terms(self, tree: Expression) -> Terms:
+        match tree:
+            case Call() if _is_comparison(tree):
+                raise FormulaError("a comparison goes in I(), like I(x > 3)")
+            case Call("+" | "-", _):
+                return self._sum(_summands(tree))
+            case Call("*" | "/" | ":" | "%in%", _):
+                (_, first), *others = _chain(tree, ("*", "/", ":", "%in%"))
+                terms = self._terms(first)
+                for sign, operand in others:
+                    terms = _joined(sign, terms, self._terms(operand))
+                return terms
+            case Call("(", (inner,)) if is_call(inner, "|"):
+                raise FormulaError("there are no random effects; write y ~ x | g for fixed ones, or I(a | b) for 'or'")
+            case Call("(", (inner,)) if not _is_comparison(inner):
+                return self._terms(inner)
+            case Call("^", (base, power)):
+                return self._power(base, power)
+            case Call(".", ()):
+                self.has_dot = True
+                return self._alone(map(Column, self.rest))
+            case Number(0 | 1):
+                raise FormulaError("the intercept, as 0, 1 or -1, must stand alone and outside all brackets")
+        tree = Column(written(tree)) if isinstance(tree, Number) else within_depth(tree)
+        self.written[tree] = None
+        return self._alone([tree])
+
+    def _alone(self, operands: Iterable[Expression]) -> Terms:
+        numbers = (self._numbers.setdefault(operand, len(self._numbers)) for operand in operands)
+        return {frozenset([number]): (number,) for number in numbers}
+
+    def _power(self, base: Expression, power: Expression) -> Terms:
+        """The terms of `base`, and their interactions up to this order."""
+        if not (isinstance(power, Number) and power.value.is_integer() and 1 <= power.value <= MOST_DEGREES):
+            raise FormulaError(
+                f"^ takes a whole number up to the limit of {MOST_DEGREES}; a^b stands after the bar, and a:b before it"
+            )
+        terms = first = self._terms(base)
+        if len(first) == 1 and not any(node == DOT for node in walk(base)):  # R would drop the power in silence
+            raise FormulaError("^ crosses the terms in brackets; for a column's square, write I(x^2) or use poly(x, 2)")
+        for _ in range(min(int(power.value), len(first)) - 1):
+            terms = _crossed(terms, first)
+        return terms
+
+
+def _is_comparison(tree: Expression) -> bool:
+    """Whether it gives true or false. Between terms, %in% is an interaction."""
+    match tree:
+        case Call("%in%", (_, listed)):
+            return is_call(listed, "c")
+    return is_call(tree, *COMPARISONS, "&", "!")
+
+
+def _joined(sign: str, left: Terms, right: Terms) -> Terms:
+    if sign in (":", "%in%"):
+        return _crossed(left, right)
+    if sign == "/":
+        outer = tuple(dict.fromkeys(number for term in left.values() for number in term))
+        added = _crossed({frozenset(outer): outer}, right)
+    else:
+        added = _union(right, _crossed(left, right))
+    return _union(left, added)
+
+
+def _union(left: Terms, right: Terms) -> Terms:
+    _check_count(len(left) + len(right))
+    return left | {key: term for key, term in right.items() if key not in left}
+
+
+def _crossed(left: Terms, right: Terms) -> Terms:
+    _check_count(len(left) * len(right) // 10)  # many of the pairs may be one term
+    terms: Terms = {}
+    for left_key, left_term in left.items():
+        for right_key, right_term in right.items():
+            if (key := left_key | right_key) not in terms:
+                terms[key] = tuple(dict.fromkeys(left_term + right_term))
+        _check_count(len(terms))
+    return terms
+
+
+def _check_count(terms: int) -> None:
+    if terms > MOST_TERMS:
+        raise FormulaError(f"it could make over {MOST_TERMS:,} terms, which is the limit")

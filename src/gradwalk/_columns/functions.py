@@ -1,6 +1,5 @@
-"""The fixed list of functions in a formula: transforms of one number, and bases that make several features of one."""
+"""The bases that make several features of one number, and the distribution that they learn from."""
 
-from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,43 +13,6 @@ from .pieces import Pieces
 MOST_BINS = 1 << 15  # in a distribution: with no more distinct values it is exact, and a merge takes a millisecond
 KEPT_SPLINES = 1024  # whose pieces are remembered, so that a model works them out once and not for each batch
 MOST_DEGREES = 100  # features from one poly or spline
-
-
-class Transform(NamedTuple):
-    """A function of one number, and in words the values that it takes."""
-
-    forward: Callable[[Floats], Floats]
-    inverse: Callable[[Floats], Floats]
-    domain: str
-
-
-TRANSFORMS = {
-    "log": Transform(np.log, np.exp, "positive"),
-    "log1p": Transform(np.log1p, np.expm1, "above -1"),
-    "sqrt": Transform(np.sqrt, lambda root: np.maximum(root, 0) ** 2, "zero or more"),
-}
-
-
-def applied(transforms: Sequence[str], name: str) -> str:
-    """How a formula writes a column under these transforms, innermost first."""
-    for transform in transforms:
-        name = f"{transform}({name})"
-    return name
-
-
-def transformed(values: Floats, transforms: Sequence[str], place: Callable[[int], str]) -> Floats:
-    """The values under these transforms, with NaN kept. `place` tells where one is that cannot be transformed."""
-    for name in transforms:
-        with np.errstate(all="ignore"):
-            result = TRANSFORMS[name].forward(np.asarray(values, np.float64))
-        if not np.isfinite(result).all() and (wrong := ~np.isfinite(result) & ~np.isnan(values)).any():
-            at = int(wrong.argmax())
-            hint = "; log1p takes zeros" if name == "log" and values[at] == 0 else ""
-            raise ValueError(
-                f"{place(at)}: {name} takes values that are {TRANSFORMS[name].domain}, not {values[at]:g}{hint}"
-            )
-        values = result
-    return values
 
 
 class Distribution(NamedTuple):

@@ -14,12 +14,11 @@ from .._io.names import Names, key, numbered, show, show_all
 from .._io.sources import is_files, open_table
 from .._io.table import Chunk, Expected, Table, Wanted
 from .._rows.arrays import frame_numbers
-from .._rows.new_block import NewBlock
+from .._rows.new_block import UNDEFINED, NewBlock
 from .._runtime.numbers import Floats, Mask
 from .batch import PART_CELLS, TALL, Rules, column_ranges, load
 from .design import ChosenRows, as_view, build, part_rows
-from .encoder import Encoding, any_of, numbers, transformed_rows
-from .functions import TRANSFORMS
+from .encoder import Encoding, any_of, numbers
 from .recipe import Input, Recipe
 
 
@@ -47,16 +46,29 @@ def new_blocks(
         own_target = None if recipe.target in positions else recipe.target
         target = optional(own_target) if y is None else position(y)
         weight = optional(recipe.weight) if sample_weight is None else position(sample_weight)
+        in_target: dict[str, Any] = {
+            name: target if name == recipe.target else optional(name) if y is None else position(name)
+            for name in (source.name for source in recipe.target_inputs)
+        }
         kept = {str(label): position(label) for label in ([keep] if isinstance(keep, str) else keep)}
         categories = {source.name for source in recipe.inputs if source.kind == "category"}
         texts = {positions[source.name] for source in recipe.inputs if source.kind != "number"} | {*kept.values()}
-        unread = set(range(len(names.all))).difference(positions.values(), kept.values(), [target, weight])
+        texts |= {in_target[source.name] for source in recipe.target_inputs if source.kind != "number"} - {None}
+        unread = set(range(len(names.all))).difference(
+            positions.values(), kept.values(), in_target.values(), [target, weight]
+        )
 
         def work(chunk: Chunk) -> Iterable[NewBlock]:
             threaded = opened.in_memory and len(chunk) >= TALL
             batch = load(chunk, positions, recipe.rules, categories, threaded=threaded)
             encoding = Encoding.for_predicting(batch, recipe.inputs, recipe.rules, threaded)
-            targets = None if target is None else _targets(recipe, chunk, names.all[target], target, y is not None)
+            encoding.compute(recipe.computed, recipe.rules, threaded)
+            if target is None or None in in_target.values():
+                targets = None
+            elif in_target:
+                targets = _computed_targets(recipe, chunk, in_target, y is not None)
+            else:
+                targets = _targets(recipe, chunk, names.all[target], target, y is not None)
             weights = None if weight is None else _weights(recipe, chunk, names.all[weight], weight)
             copied = {name: chunk.column(at) for name, at in kept.items()}
             results = _in_parts(recipe, encoding, targets, weights, copied)
@@ -131,12 +143,25 @@ def _targets(recipe: Recipe, chunk: Chunk, name: str, position: int, strict: boo
     if strict:
         batch = load(chunk, {name: position}, recipe.rules)
         values = np.asarray(numbers(batch, source, recipe.rules, predicting=True).values, np.float64)
-        return transformed_rows(batch, name, values, recipe.target_transforms, slice(None))
-    values = _readable(chunk, source, position, recipe.rules)
-    with np.errstate(all="ignore"):
-        for transform in recipe.target_transforms:
-            values = TRANSFORMS[transform].forward(values)
-    return np.where(np.isfinite(values), values, np.nan)
+        return recipe.on_fitted_scale(values, partial(batch.place, name))
+    return recipe.on_fitted_scale(_readable(chunk, source, position, recipe.rules), None)
+
+
+def _computed_targets(recipe: Recipe, chunk: Chunk, positions: dict[str, int], strict: bool) -> Floats:
+    """The targets that are made from several columns, or from text or dates."""
+    assert recipe.computed_target
+    batch = load(chunk, positions, recipe.rules, {source.name for source in recipe.target_inputs if source.levels})
+    try:
+        encoding = Encoding.for_predicting(batch, recipe.target_inputs, recipe.rules)
+    except ValueError:
+        if strict:
+            raise
+        return np.full(len(batch), np.nan)
+    values = encoding.computed_numbers(recipe.computed_target)
+    if strict:
+        encoding.refuse_undefined(slice(None))
+    lost = any_of([*encoding.missing.values(), *encoding.undefined.values()])
+    return values if lost is None else np.where(lost, np.nan, values)
 
 
 def _weights(recipe: Recipe, chunk: Chunk, name: str, position: int) -> Floats:
@@ -159,8 +184,10 @@ def _in_parts(
 ) -> Iterator[NewBlock]:
     """The batch's rows as blocks that are small enough to stay in the cache."""
     batch = encoding.batch
+    unseen = {each.name: encoding.unseen[each.name] for each in recipe.categories if each.name in encoding.unseen}
     causes = {f"a missing value in {show(name)}": rows for name, rows in encoding.missing.items()}
-    causes |= {f"an unseen category in {show(name)}": rows for name, rows in encoding.unseen.items()}
+    causes |= {f"an unseen category in {show(name)}": rows for name, rows in unseen.items()}
+    causes |= {f"{show(source.name)} {UNDEFINED}": rows for source, rows in encoding.undefined.items()}
     unusable, imputed = any_of(causes.values()), encoding.filled | _averaged(recipe, encoding)
     outlying, absent = _outlying(recipe, encoding), _absent(recipe, encoding, imputed)
     size = len(batch) if as_view(recipe, encoding) is not None else part_rows(recipe)
@@ -200,8 +227,11 @@ def _absent(recipe: Recipe, encoding: Encoding, imputed: dict[str, Mask]) -> dic
 
 def _averaged(recipe: Recipe, encoding: Encoding) -> dict[str, Mask]:
     """By column, the rows that get a category's average effect, as training did not see their level."""
-    categories = (source for source in recipe.inputs if source.kind == "category" and source.levels.shares is not None)
-    return {source.name: unseen for source in categories if (unseen := encoding[source] < 0).any()}
+    averaged: dict[str, Mask] = {}
+    for source in recipe.categories:
+        if source.levels.shares is not None and (unseen := encoding[source] < 0).any():
+            averaged[source.columns[0]] = unseen | averaged.get(source.columns[0], False)
+    return averaged
 
 
 def _as_read(recipe: Recipe, encoding: Encoding, rows: slice, name: str) -> Floats:

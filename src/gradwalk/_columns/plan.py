@@ -10,7 +10,7 @@ from .._rows.timeline import TIME, Timeline
 from .._runtime.numbers import Floats
 from .batch import Batch
 from .design import ChosenRows, build, joined
-from .encoder import Encoding, transformed_rows
+from .encoder import Encoding
 from .levels import MISSING, Levels
 from .recipe import Input, Recipe
 from .refusals import refuse
@@ -36,22 +36,18 @@ class Coding(NamedTuple):
     features: int = 0  # if the weights are given, whichever coding has this many
 
 
-@dataclass(frozen=True)
-class TablePlan:
-    """All that a thread or a worker needs to turn a batch into examples."""
+class ColumnPlan(NamedTuple):
+    """How the table's own columns are read."""
 
     roles: Roles
-    recipe: Recipe
-    target: Input
+    inputs: tuple[Input, ...]  # of the terms and of the target
     labels: dict[str, Levels]  # the groups or clusters, by role
-    fit_bias: bool
-    time: Input | None = None
-    timeline: Timeline | None = None
+    time: Input | None
 
     def encode(self, batch: Batch, threaded: bool = False) -> tuple[ChosenRows, RowCounts]:
         """The rows that are used. One of no weight may have a level that is unseen, which then gives it no feature."""
-        roles, inputs = self.roles, self.recipe.inputs
-        encoding = Encoding.for_training(batch, roles, inputs, self.target, threaded)
+        roles, inputs = self.roles, self.inputs
+        encoding = Encoding.for_training(batch, roles, inputs, threaded)
         if self.time:
             encoding.add_times(self.time, roles.rules)
         refuse(encoding.errors, roles.positions, roles)
@@ -64,18 +60,41 @@ class TablePlan:
             encoding.lose(key, codes == MISSING)
         return complete_rows(encoding)
 
+
+@dataclass(frozen=True)
+class TablePlan:
+    """All that a thread or a worker needs to turn a batch into examples."""
+
+    columns: ColumnPlan
+    recipe: Recipe
+    target: Input
+    fit_bias: bool
+    timeline: Timeline | None = None
+
+    @property
+    def roles(self) -> Roles:
+        return self.columns.roles
+
+    @property
+    def labels(self) -> dict[str, Levels]:
+        return self.columns.labels
+
+    def encode(self, batch: Batch, threaded: bool = False) -> tuple[ChosenRows, RowCounts]:
+        """The rows that are used, with all that is computed from their columns."""
+        (encoding, chosen), row_counts = self.columns.encode(batch, threaded)
+        computed = (*self.recipe.computed, self.target) if self.target.expression else self.recipe.computed
+        encoding.compute(computed, self.roles.rules, threaded)
+        encoding.refuse_undefined(chosen)
+        encoding.by_role["y"] = encoding[self.target]
+        return ChosenRows(encoding, chosen), row_counts
+
     def examples(self, pieces: list[ChosenRows]) -> Examples:
         """The rows of several batches, joined."""
 
         def column(role: str) -> NDArray[Any]:
             return np.asarray(joined([encoding.by_role[role][chosen] for encoding, chosen in pieces]))
 
-        key, transforms = self.target.name, self.recipe.target_transforms
-        targets = [
-            transformed_rows(encoding.batch, key, encoding.by_role["y"][chosen], transforms, chosen)
-            for encoding, chosen in pieces
-        ]
-        y = np.asarray(joined(targets), np.float64)
+        y = np.asarray(column("y"), np.float64)
         s = np.asarray(column("sample_weight"), np.float64) if "sample_weight" in self.roles.keys else None
         labels = {role: column(role) for role in self.labels}
         if self.timeline:

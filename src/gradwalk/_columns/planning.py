@@ -1,10 +1,9 @@
 """From a table's profile to its plan. It is the same for every source, which has only to `sweep` its batches."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from enum import IntEnum
 from functools import partial
-from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -15,9 +14,11 @@ from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats
 from .._runtime.text import listed
 from .batch import TALL, Batch, ColumnError, name_of
+from .computed import Learner, Sweep, Use, read_by_clock, uses
 from .encoder import numbers
+from .expression import Among, Column, Expression, rewritten
 from .levels import Levels, Naming, name_levels
-from .plan import Coding, TablePlan
+from .plan import Coding, ColumnPlan, TablePlan
 from .profile import Contents, LeftOut, Profile
 from .recipe import Input, Recipe
 from .refusals import MOST_REPORTED, refuse
@@ -25,14 +26,7 @@ from .roles import Roles
 from .row_counts import RowCounts, count_rows
 from .terms import check_without_bias, code_terms
 from .times import time_input
-
-Result = TypeVar("Result")
-
-
-class Sweep(Protocol):
-    """A pass over a table, which merges the results of some work on each batch."""
-
-    def __call__(self, work: Callable[[Batch], Result], merge: Callable[[Result, Result], Result], /) -> Result: ...
+from .variables import Variable
 
 
 class Likeness(IntEnum):
@@ -48,50 +42,71 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
     contents = _contents(roles, profile, sweep)
     formula, weight = roles.formula, roles.keys.get("sample_weight")
     fit_bias = coding.fit_bias and (formula is None or formula.has_bias)
-    target = _target(roles, contents)
+    targets = _targets(roles, contents)
     time = time_input(roles.keys[TIME], contents, roles.date_format) if TIME in roles.keys else None
     errors: dict[str, ColumnError] = {}
-    inputs, left_out = _inputs(roles, contents, _namesake(roles, target, sweep), fit_bias, errors)
-    texts = [*(source.name for source in inputs if source.kind == "category"), *roles.labels.values()]
+    uncontrasted = formula.uncontrasted(fit_bias) if formula else set()
+    own_target = next(source for source in targets.values() if source.name == roles.keys["y"])
+    features, left_out = _features(roles, contents, _namesake(roles, own_target, sweep), uncontrasted, errors)
+    by_use = _with_clocks(roles, contents, features | targets)
+    inputs = {source.key: source for source in by_use.values()}
+    texts = [*(source.name for source in inputs.values() if source.kind == "category"), *roles.labels.values()]
     namings = {key: contents[key].naming(key in roles.as_text) for key in texts}
 
-    read = {*roles.keys.values(), *(source.name for source in inputs)} & contents.keys()
-    counted = roles.impute or roles.bases or namings or time or any(contents[key].counts.may_cost_rows for key in read)
-    row_counts = (
-        sweep(partial(count_rows, roles, inputs, target, time, namings), RowCounts.merge) if counted else RowCounts(())
-    )
+    read = {*roles.keys.values(), *(source.name for source in inputs.values())} & contents.keys()
+    counted = roles.impute or namings or time or any(contents[key].counts.may_cost_rows for key in read)
+    count = partial(count_rows, roles, list(inputs.values()), time, namings)
+    row_counts = sweep(count, RowCounts.merge) if counted else RowCounts(())
     errors |= row_counts.errors
     if counted and row_counts.rows:
-        inputs = tuple(_learnt(source, roles, namings, row_counts, errors) for source in inputs)
+        inputs = {key: _learnt(source, roles, namings, row_counts, errors) for key, source in inputs.items()}
     refuse(errors, roles.positions, roles)
     if counted and not row_counts.rows:
         row_counts.report(roles=roles)
 
-    marks = {source.decimal for source in (*inputs, target) if source.decimal}
+    columns = ColumnPlan(roles, tuple(inputs.values()), _labels(roles, inputs.values(), namings, row_counts), time)
+    learner = Learner({use: inputs[source.key] for use, source in by_use.items()}, columns, sweep)
+    factors = learner.factors(formula.variables, uncontrasted) if formula else {}
+    computed = roles.computed_target
+    target = learner.factors([computed], set())[computed].input if computed else own_target
+    used = tuple(inputs[key] for key in dict.fromkeys(source.key for source in features.values()))
+    terms = partial(code_terms, formula, factors, used, row_counts)
+    marks = {source.decimal for source in columns.inputs if source.decimal}
     recipe = Recipe(
-        inputs,
-        code_terms(roles, inputs, row_counts, fit_bias, coding.penalised),
-        name_of(target.name),
+        used,
+        terms(coding._replace(fit_bias=fit_bias)),
+        name_of(roles.keys["y"]),
         roles.names,
         weight if weight in roles.positions else None,
         replace(roles.rules, decimal=marks.pop()) if len(marks) == 1 else roles.rules,
         {name: each.reason for name, each in left_out.items()},
-        target_transforms=formula.target.transforms if formula and formula.target else (),
-        target_unit=target.unit,
+        target_unit=own_target.unit,
         table_notes=profile.notes,
+        formula=formula.written_out(name_of(roles.keys["y"]), left_out) if formula else None,
+        computed_target=_by_name(target) if computed else None,
+        target_inputs=() if _is_own_numbers(roles) else tuple(_by_name(learner.inputs[use]) for use in targets),
     )
     if not (recipe.products and recipe.width):
         raise ValueError("no feature is left: each has a column that is left out, or a category of only one level")
-    if roles.bases and not fit_bias:
+    if formula and not fit_bias:
         check_without_bias(recipe.terms)
     for wider in (Coding(fit_bias=False), Coding(penalised=True)):
         if recipe.width < coding.features:
-            recipe = replace(recipe, products=code_terms(roles, inputs, row_counts, wider.fit_bias, wider.penalised))
-    _warn_of_numbers(roles, inputs, left_out)
-    plan = TablePlan(
-        roles, recipe, target, _labels(roles, inputs, namings, row_counts), fit_bias, time, row_counts.timeline
-    )
-    return plan, row_counts if counted else None
+            recipe = replace(recipe, products=terms(wider))
+    _warn_of_numbers(roles, used, left_out)
+    return TablePlan(columns, recipe, target, fit_bias, row_counts.timeline), row_counts if counted else None
+
+
+def _by_name(source: Input) -> Input:
+    """The input as a model keeps it, where values that were given beside the table go by their name."""
+
+    def renamed(node: Expression) -> Expression:
+        if isinstance(node, Among):
+            return replace(node, column=replace(node.column, name=name_of(node.column.name)))
+        return replace(node, name=name_of(node.name)) if isinstance(node, Column) else node
+
+    expression = source.expression and rewritten(source.expression, renamed)
+    return source._replace(name=name_of(source.name), expression=expression)
 
 
 def _contents(roles: Roles, profile: Profile, sweep: Sweep) -> dict[str, Contents]:
@@ -111,17 +126,39 @@ def _profile_as_text(keys: Iterable[str], batch: Batch) -> Profile:
     return Profile.of(Batch(batch.places, batch.decimal, {key: batch.text(key) for key in keys}), frozenset())
 
 
-def _target(roles: Roles, contents: Mapping[str, Contents]) -> Input:
-    """How the target is read. It and the sample weights must be numbers."""
-    for role, part in (("y", "target"), ("sample_weight", "sample weight")):
+def _is_own_numbers(roles: Roles) -> bool:
+    """Whether the target needs only the numbers of one column."""
+    target = roles.computed_target
+    return not target or (set(uses(target)) == {Use(roles.keys["y"])} and not read_by_clock([target]))
+
+
+def _targets(roles: Roles, contents: Mapping[str, Contents]) -> dict[Use, Input]:
+    """How the target's columns are read. A lone one, like the sample weights, must be numbers."""
+    for role, part in (("y", "target"), ("sample_weight", "sample weight"))[not _is_own_numbers(roles) :]:
         key = roles.keys.get(role, "")
         if key in roles.positions and key in contents and not contents[key].amounts:
             raise ValueError(
                 f"the {part} {show(key)} does not hold numbers;"
                 f" give another as {option(role)}, from {listed([*map(repr, roles.names)], 30)}"
             )
-    key = roles.keys["y"]
-    return contents[key].as_number(key) if key in contents else Input(key)
+    if _is_own_numbers(roles) or not roles.computed_target:
+        key = roles.keys["y"]
+        return {Use(key): contents[key].as_number(key) if key in contents else Input(key)}
+    targets = {}
+    for use in uses(roles.computed_target):
+        key = use.column
+        verdict = contents[key].decide(roles, False, use.every_level) if key in contents else Input(key)
+        if isinstance(verdict, LeftOut):
+            raise ValueError(f"the target cannot be computed from column {show(name_of(key))} ({verdict.reason})")
+        targets[use] = verdict._replace(name=key)
+    return targets
+
+
+def _with_clocks(roles: Roles, contents: Mapping[str, Contents], inputs: dict[Use, Input]) -> dict[Use, Input]:
+    """The inputs, with their time zone in those dates that the formula reads by the clock."""
+    clocks = read_by_clock(roles.variables)
+    dates = {use: source for use, source in inputs.items() if source.kind == "date" and source.name in clocks}
+    return inputs | {use: source._replace(zone=contents[source.name].counts.zone) for use, source in dates.items()}
 
 
 def _namesake(roles: Roles, target: Input, sweep: Sweep) -> dict[str, LeftOut]:
@@ -159,33 +196,34 @@ def likeness_of(x: Floats, y: Floats) -> Likeness:
     return Likeness.DERIVED if monotone else Likeness.UNRELATED
 
 
-def _inputs(
+def _features(
     roles: Roles,
     contents: Mapping[str, Contents],
     excluded: Mapping[str, LeftOut],
-    fit_bias: bool,
+    uncontrasted: set[Variable],
     errors: dict[str, ColumnError],
-) -> tuple[tuple[Input, ...], dict[str, LeftOut]]:
-    """The columns that are used, and the reason for each that is not. A formula may use one both bare and in C()."""
+) -> tuple[dict[Use, Input], dict[str, LeftOut]]:
+    """The columns that are used, and the reason for each that is not. A formula may use one in several ways."""
     if roles.formula:
-        uses = list(dict.fromkeys((call.column, call.categorical) for call in roles.formula.calls))
+        wanted = [use for each in roles.formula.variables for use in uses(each, each in uncontrasted)]
     else:
-        uses = [(name, False) for name in roles.candidates]
-    uncontrasted = roles.formula.uncontrasted(fit_bias) if roles.formula else set()
-    inputs: dict[tuple[str, str], Input] = {}
+        wanted = list(map(Use, roles.candidates))
+    features: dict[Use, Input] = {}
     left_out = dict.fromkeys(roles.row_names, LeftOut("row names", usable=True))
-    for name, in_c in uses:
+    for use in dict.fromkeys(wanted):
+        name = use.column
         verdict = excluded.get(name) or Input(name)
         if name in contents and name not in excluded:
             try:
-                verdict = contents[name].decide(roles, in_c or name in roles.categorical, name in uncontrasted)
+                verdict = contents[name].decide(roles, use.categorical or name in roles.categorical, use.every_level)
             except ColumnError as error:
                 errors[name] = error
                 continue
         if isinstance(verdict, LeftOut):
             left_out[name] = verdict
         else:
-            inputs[name, verdict.kind] = verdict
+            features[use] = verdict
+    inputs = {source.key for source in features.values()}
     if not (inputs or errors):
         reasons = "".join(f"; {show(name)} is left out ({each.reason})" for name, each in [*left_out.items()][:10])
         usable = [name for name, each in left_out.items() if each.usable]
@@ -196,7 +234,7 @@ def _inputs(
             declared = option("categorical", [*sorted(roles.categorical), name])
             advice = f"; give {declared} to make it one" if (name, "number") in inputs else ""
             raise ValueError(f"{option('baseline')}: column {show(name)} is not one of the model's categories{advice}")
-    return tuple(inputs.values()), left_out
+    return features, left_out
 
 
 def _warn_of_numbers(roles: Roles, inputs: Iterable[Input], left_out: Mapping[str, LeftOut]) -> None:
@@ -216,13 +254,13 @@ def _learnt(
     """The input with its levels, or with the mean to impute."""
     name = source.name
     if source.kind != "category":
-        if not roles.impute:
+        if not roles.imputes(name):
             return source
         total, weight = row_counts.sums[name]
         return source._replace(fill=float(total / weight) if weight else 0.0)
     spellings, baseline = row_counts.spellings[name], roles.baselines.get(name)
     try:
-        levels = name_levels(name, spellings, namings[name], roles.rules, roles.impute, baseline)
+        levels = name_levels(name, spellings, namings[name], roles.rules, roles.imputes(name), baseline)
     except ColumnError as error:
         errors[name] = error
         return source

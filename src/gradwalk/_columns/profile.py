@@ -37,6 +37,7 @@ class Counts(NamedTuple):
     spelt: bool = True
     declared: bool = False
     order: Texts | None = None  # the declared one, if all batches agree on it
+    zone: str = ""  # of its dates
 
     @classmethod
     def of(cls, batch: Batch, key: str, sketched: bool) -> "Counts":
@@ -48,7 +49,7 @@ class Counts(NamedTuple):
         filled = len(batch) - column.missing
         origins = frozenset([column.origin] if filled else [])
         if column.dated or not sketched:
-            return cls(column.missing, filled if column.dated else 0, origins=origins)
+            return cls(column.missing, filled if column.dated else 0, origins=origins, zone=column.zone)
         values = column.values[np.isfinite(column.values)] if column.missing or column.infinite else column.values
         return cls(column.missing, origins=origins, numbers=Sketch.of_numbers(values))
 
@@ -74,6 +75,7 @@ class Counts(NamedTuple):
             self.spelt and other.spelt,
             self.declared or other.declared,
             orders[0] if agreed else None,
+            self.zone or other.zone,
         )
 
 

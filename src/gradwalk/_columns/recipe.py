@@ -1,48 +1,68 @@
 """The recipe: how a table's columns become a model's features. It is saved with the model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise, product
 from math import prod
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats
 from .._runtime.text import listed
+from .arithmetic import evaluate, fault, inverse
 from .batch import Rules
 from .coverage import Coverage
-from .functions import TRANSFORMS, Polynomial, Spline, applied, transformed
+from .expression import Expression, Reading, columns_in, is_call
+from .functions import Polynomial, Spline
 from .levels import NO_LEVELS, Levels
 
 BLANK_LEVEL = "(missing)"  # how a feature's name shows the level of missing values
 
 
 class Input(NamedTuple):
-    """One column that the model uses, read in one way."""
+    """One column that the model uses, read in one way; or a value that is computed from such columns."""
 
     name: str
-    kind: Literal["number", "category", "date"] = "number"
+    kind: Reading = "number"
     levels: Levels = NO_LEVELS
     style: str | None = None  # how its dates are written
     unit: str = ""  # that its numbers are written with
     fill: float | None = None  # what a missing number or date becomes
     decimal: str | None = None  # the mark that its own text showed, where the table had none
+    zone: str | None = None  # dates are in UTC if None; else by the clock, which is this zone's if they have one
+    expression: Expression | None = None  # how it is computed
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The table's columns that it is made from."""
+        if not self.expression:
+            return (self.name,)
+        return tuple(dict.fromkeys(each.name for each in columns_in(self.expression)))
+
+    @property
+    def key(self) -> tuple[Expression | str, Reading]:
+        """What tells it from a recipe's other inputs."""
+        return self.expression or self.name, self.kind
 
 
 class Factor(NamedTuple):
     """An input, as it enters a term."""
 
     input: Input
-    transforms: tuple[str, ...] = ()  # innermost first
     basis: Polynomial | Spline | None = None
     full: bool = False  # every level of a category has a feature, so none is the baseline
     indicator: bool = False  # not the number, but whether it is missing
+    fixed: bool = False  # a fixed effect, which stands after a formula's bar
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.input.columns
 
     @property
     def name(self) -> str:
-        name = applied(self.transforms, self.input.name)
+        name = self.input.name
         if self.basis:
             return f"{'poly' if isinstance(self.basis, Polynomial) else 'spline'}({name}, {self.basis.width})"
         return f"{name}={BLANK_LEVEL}" if self.indicator else name
@@ -76,6 +96,11 @@ class Term(NamedTuple):
         return "indicator" if first.indicator else "basis" if first.basis else first.input.kind
 
     @property
+    def fixed(self) -> bool:
+        """Whether it stands after the bar: a fixed effect, or a slope for each level of one."""
+        return any(factor.fixed for factor in self.factors)
+
+    @property
     def is_categorical(self) -> bool:
         """Whether it is a category, or a product of categories alone."""
         return all(factor.input.kind == "category" for factor in self.factors)
@@ -99,7 +124,7 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True)
 class Recipe:
-    inputs: tuple[Input, ...]
+    inputs: tuple[Input, ...]  # the columns that the terms are made from
     products: tuple[tuple[Factor, ...], ...]  # each term's factors
     target: str  # its column
     columns: tuple[str, ...]  # all those of the training table, to place the columns of a file with no header
@@ -107,10 +132,12 @@ class Recipe:
     rules: Rules = field(default_factory=Rules)
     left_out: dict[str, str] = field(default_factory=dict, hash=False)  # column → reason
     by_position: bool = False  # the names are ours, so a table may use others
-    target_transforms: tuple[str, ...] = ()
     target_unit: str = ""
     table_notes: tuple[str, ...] = ()  # sentences about rows that were passed over in reading
     coverage: Coverage | None = field(default=None, compare=False)  # None for bare arrays, and in older files
+    formula: str | None = None
+    computed_target: Input | None = None  # what was fitted, if not the target's column as it is
+    target_inputs: tuple[Input, ...] = ()  # its columns, unless they are the target's own numbers alone
 
     @classmethod
     def plain(cls, features: Iterable[str], target: str) -> Self:
@@ -132,10 +159,22 @@ class Recipe:
         return tuple(map(Term, names, self.products, (range(*pair) for pair in pairwise(ends))))
 
     @cached_property
+    def computed(self) -> tuple[Input, ...]:
+        """The factors' inputs that are no columns."""
+        sources = (factor.input for factors in self.products for factor in factors)
+        return tuple({source.key: source for source in sources if source.expression}.values())
+
+    @cached_property
+    def categories(self) -> tuple[Input, ...]:
+        """The inputs whose levels have weights. A column that is only compared with a text is not among them."""
+        sources = () if self.plain_names else (factor.input for factors in self.products for factor in factors)
+        return tuple({source.key: source for source in sources if source.levels}.values())
+
+    @cached_property
     def plain_names(self) -> tuple[str, ...] | None:
         """The features' columns, if each feature is a column's numbers as they are."""
         names = tuple(each.name for each in self.inputs if each.kind == "number")
-        as_they_are = self.products == tuple([((each, (), None, False, False),) for each in self.inputs])
+        as_they_are = self.products == tuple([((each, None, False, False, False),) for each in self.inputs])
         return names if as_they_are and len(names) == len(self.inputs) else None
 
     @property
@@ -160,28 +199,42 @@ class Recipe:
     @property
     def response(self) -> str:
         """What was fitted, such as log(price)."""
-        return applied(self.target_transforms, self.target)
+        return self.computed_target.name if self.computed_target else self.target
 
-    def on_fitted_scale(self, targets: Floats) -> Floats:
-        """Targets that were given beside a table, on the scale that was fitted."""
-        return transformed(targets, self.target_transforms, lambda row: f"y, row {row}")
+    @cached_property
+    def inverse(self) -> Expression | None:
+        """The tree that turns a fitted value, for which its column stands, back into the target's own unit."""
+        expression = self.computed_target and self.computed_target.expression
+        return inverse(expression) if expression else None
+
+    @property
+    def is_logarithmic(self) -> bool:
+        """Whether what was fitted is a logarithm, which predictions undo."""
+        fitted = self.computed_target and self.computed_target.expression
+        return bool(fitted and self.inverse and is_call(fitted, "log", "log1p", "log2", "log10"))
+
+    def on_fitted_scale(self, targets: Floats, place: Callable[[int], str] | None = "y, row {}".format) -> Floats:
+        """The target's own numbers on the fitted scale. One that has none is an error at its `place`, or else NaN."""
+        expression = self.computed_target and self.computed_target.expression
+        if not expression or self.target_inputs:
+            return targets
+        fitted: Floats = evaluate(expression, lambda _: np.asarray(targets, np.float64))
+        if place and (wrong := ~np.isfinite(fitted) & ~np.isnan(targets)).any():
+            row = int(wrong.argmax())
+            raise ValueError(f"{place(row)}: {fault(expression, lambda _: np.float64(targets[row]))[1]}")
+        return np.where(np.isfinite(fitted), fitted, np.nan)
 
     def restore(self, fitted: Floats) -> Floats:
-        """Fitted values, back in the target's own unit."""
-        for name in reversed(self.target_transforms):
-            with np.errstate(over="ignore"):
-                fitted = TRANSFORMS[name].inverse(fitted)
-        return fitted
+        """Fitted values, back in the target's own unit if it can be inverted."""
+        restored: Floats = evaluate(self.inverse, lambda _: fitted) if self.inverse else fitted
+        return restored
 
     @property
     def notes(self) -> list[str]:
         """What a reader of the model should know of its columns."""
         notes = [*self.table_notes, *(f"Left out {column}: {reason}." for column, reason in self.left_out.items())]
-        if self.plain_names and not self.target_transforms:
-            factors = []
-        else:
-            factors = [factor for factors in self.products for factor in factors]
-        contrasted = [factor.input for factor in factors if factor.input.levels and not factor.full]
+        factors = [] if self.plain_names else [factor for factors in self.products for factor in factors]
+        contrasted = [factor.input for factor in factors if factor.input.levels and not (factor.full or factor.fixed)]
         if baselines := dict.fromkeys(f"{each.name}={each.levels[0] or BLANK_LEVEL}" for each in contrasted):
             notes.append(f"Baselines: {listed(list(baselines), len(baselines))}.")
         for each in self.inputs:
@@ -193,7 +246,9 @@ class Recipe:
             notes.append(f"Percentages, where 1 is 100%: {listed(shares)}.")
         if filled := [factor.input.name for factor in factors if factor.indicator]:
             notes.append(f"Missing values imputed with the mean: {listed(filled)}.")
-        if self.target_transforms:
+        if self.computed_target and not self.inverse:
+            notes.append(f"The target {self.response} cannot be inverted, so it is predicted as computed.")
+        elif self.computed_target:
             notes.append(
                 f"The loss, R² and other scores are on the scale of {self.response}."
                 f" Predictions and intervals are in the unit of {self.target}."

@@ -5,49 +5,55 @@ from itertools import pairwise
 from typing import Annotated, Any, NamedTuple
 
 from .._runtime.codec import Within, decode, encode
-from .functions import MOST_DEGREES, TRANSFORMS, Polynomial, Spline
+from .arithmetic import FUNCTIONS, takes
+from .expression import COMBINE, Among, Call, Column, Expression, Number, children, columns_in, depth, is_call
+from .functions import MOST_DEGREES, Polynomial, Spline
 from .recipe import Factor, Input, Recipe
+from .variables import MOST_DEEP
 
 DATE_STYLES = (None, "day-first", "month-first", "serial", "yyyymmdd")  # or a format, such as %d/%m/%y
 DECIMAL_MARKS = (None, ".", ",")
 
 
 class SavedFactor(NamedTuple):
-    input: Annotated[int, Within(below="inputs")]
-    transforms: tuple[str, ...]
+    input: Annotated[int, Within(below="inputs")]  # among the columns and then the computed inputs
     basis: Polynomial | Spline | None
     full: bool
     indicator: bool
+    fixed: bool
 
 
 def encode_recipe(recipe: Recipe) -> dict[str, Any]:
     """The recipe as lists, dicts, numbers and text."""
-    numbers = {(each.name, each.kind): number for number, each in enumerate(recipe.inputs)}
+    numbers = {each.key: number for number, each in enumerate((*recipe.inputs, *recipe.computed))}
     products = [
-        [SavedFactor(numbers[factor.input.name, factor.input.kind], *factor[1:]) for factor in factors]
-        for factors in recipe.products
+        [SavedFactor(numbers[factor.input.key], *factor[1:]) for factor in factors] for factors in recipe.products
     ]
-    return {**encode(replace(recipe, products=())), "products": encode(products)}
+    return {**encode(replace(recipe, products=())), "computed": encode(recipe.computed), "products": encode(products)}
 
 
 def decode_recipe(saved: Any) -> Recipe:
     """The recipe that was saved. It is checked in full, and none of it is ever run."""
     _require(type(saved) is dict, "fields")
     recipe: Recipe = decode(Recipe, saved | {"products": []}, {}, "recipe")
-    inputs = recipe.inputs
+    computed = decode(tuple[Input, ...], saved.get("computed"), {}, "computed")
+    inputs = (*recipe.inputs, *computed)
     terms = decode(tuple[tuple[SavedFactor, ...], ...], saved.get("products"), {"inputs": len(inputs)}, "products")
     products = tuple(tuple(Factor(inputs[factor.input], *factor[1:]) for factor in factors) for factors in terms)
     factors = [factor for factors in products for factor in factors]
 
-    _require(all(map(_is_valid_input, inputs)), "inputs")
-    _require(len({(each.name, each.kind) for each in inputs}) == len(inputs), "inputs")
-    _require({each.name for each in inputs} <= set(recipe.columns), "columns")
-    _require(not recipe.coverage or {each.name for each in inputs} <= set(recipe.coverage.columns), "coverage")
+    _require(all(map(_is_valid_input, (*inputs, *recipe.target_inputs))), "inputs")
+    _require(not any(each.expression for each in (*recipe.inputs, *recipe.target_inputs)), "inputs")
+    _require(all(_is_computable(each, recipe.inputs) for each in computed), "computed inputs")
+    _require(len({each.key for each in inputs}) == len(inputs), "inputs")
+    _require({each.name for each in recipe.inputs} <= set(recipe.columns), "columns")
+    _require(not recipe.coverage or {each.name for each in recipe.inputs} <= set(recipe.coverage.columns), "coverage")
     _require(recipe.weight in (None, *recipe.columns), "weight")
     _require(recipe.rules.decimal in DECIMAL_MARKS, "rules")
     _require(products and all(products) and all(map(_is_valid_factor, factors)), "terms")
-    named = set(recipe.target_transforms).union(*(factor.transforms for factor in factors))
-    _require(named <= TRANSFORMS.keys(), "transforms")
+    if target := recipe.computed_target:
+        _require(target.kind == "number", "target")
+        _require(_is_computable(target, recipe.target_inputs or (Input(recipe.target),)), "target")
     return replace(recipe, products=products)
 
 
@@ -56,10 +62,32 @@ def _is_valid_input(each: Input) -> bool:
     return known_style and each.decimal in DECIMAL_MARKS and bool(each.levels) == (each.kind == "category")
 
 
+def _is_computable(source: Input, inputs: tuple[Input, ...]) -> bool:
+    """Whether its tree is of the listed functions alone, and of these inputs."""
+    tree, known = source.expression, {Column(each.name, each.kind) for each in inputs}
+    if not tree or depth(tree) > 4 * MOST_DEEP or not (columns_in(tree) and known.issuperset(columns_in(tree))):
+        return False
+    if is_call(tree, COMBINE):
+        computed_parts = [part for part in children(tree) if not isinstance(part, Column)]
+        return source.kind == "category" and all(map(_is_numeric, computed_parts))
+    return source.kind != "date" and _is_numeric(tree)
+
+
+def _is_numeric(tree: Expression) -> bool:
+    match tree:
+        case Call(name, arguments):
+            return name in FUNCTIONS and takes(FUNCTIONS[name], len(arguments)) and all(map(_is_numeric, arguments))
+        case Among(column):
+            return column.read_as == "category"
+        case Column(_, read_as):
+            return read_as != "category"
+    return isinstance(tree, Number)
+
+
 def _is_valid_factor(factor: Factor) -> bool:
     basis = factor.basis
     if factor.input.levels:
-        return not (factor.transforms or basis or factor.indicator)
+        return not (basis or factor.indicator)
     if basis is None:
         return True
     if isinstance(basis, Spline):

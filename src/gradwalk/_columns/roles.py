@@ -16,7 +16,9 @@ from .._rows.timeline import TIME
 from .._runtime.cached import cached_property
 from .._runtime.options import is_label
 from .batch import Batch, Rules, beside, load, name_of
-from .formula import Call, Formula, parse
+from .expression import COMBINE, Column, Expression, children, is_call, rewritten
+from .formula import Formula, parse
+from .variables import Variable
 
 _INDEX_NAME = re.compile(r"|Unnamed: 0(?:\.\d+)*|__index_level_\d+__")  # a saved index, as others read it back
 _HINT = re.compile("id|row|no|#|dat|dt|dob|stamp|fecha", re.I).search  # one search clears a wide table's names
@@ -55,6 +57,7 @@ class Roles:
     sketched: frozenset[str]  # numbers here may be ids or dates
     row_names: tuple[str, ...]
     formula: Formula | None
+    computed_target: Variable | None  # its columns are named by their keys
     baselines: dict[str, object]
     rules: Rules
     date_format: str | None
@@ -72,8 +75,10 @@ class Roles:
         features = [columns.spelling(name) for name in _listed(options.get("features"))]
         categorical = [columns.spelling(name) for name in _listed(options.get("categorical"))]
         dropped = {columns.all[at] for name in _listed(options.get("drop")) for at in _all(columns, name)}
-        formula = None if options.get("formula") is None else parse(options["formula"])
-        displaced = _settle_target(formula.target, columns, keys) if formula and formula.target else set()
+        parsed = None if options.get("formula") is None else parse(options["formula"])
+        target = parsed.target_on(columns) if parsed else None
+        displaced = {columns.all[at] for name in (target.columns if target else ()) for at in columns.matches(name)}
+        target = _settle_target(target, parsed.right_names, columns, keys) if parsed and target else None
         if "y" not in keys:
             spare = [name for name in columns.all if name not in dropped and name not in keys.values()]
             if not spare:
@@ -90,16 +95,17 @@ class Roles:
         row_names = () if listed else tuple(name for name in indexes if name not in categorical)
         candidates = [name for name in candidates if name not in row_names] if row_names else candidates
         named = set(features)
-        if formula:
-            formula = formula.on(columns, candidates)
-            row_names = tuple(name for name in row_names if formula.has_dot and name not in formula.named)
-            candidates = [call.column for call in formula.calls]
+        if formula := parsed.on(columns, candidates) if parsed else None:
+            row_names = tuple(name for name in row_names if formula.dotted and name not in formula.named)
+            candidates = [name for variable in formula.variables for name in variable.columns]
             named |= formula.named
         for role, part in (("y", f"the target (choose another with {option('y')})"), ("sample_weight", "the weights")):
             if keys.get(role) in (*named, *categorical):
                 raise ValueError(f"column {show(keys[role])} cannot be a feature, because it is {part}")
 
-        read = [*candidates, *(key for key in keys.values() if key == name_of(key))]
+        in_target = [key for key in target.columns if key == name_of(key)] if target else []
+        named.update(in_target)
+        read = [*candidates, *in_target, *(key for key in keys.values() if key == name_of(key))]
         unsure = [*candidates, keys[TIME]] if TIME in keys else candidates
         hinted = [name for name in unsure if name not in categorical] if _HINT("\n".join(unsure)) else []
         own_name = _series_name(given.get("y"))
@@ -113,7 +119,8 @@ class Roles:
             frozenset(name for name in hinted if says_date(name) or (may_say_id(name) and name not in named)),
             row_names,
             formula,
-            _baselines(columns, options.get("baseline")),
+            target,
+            _baselines(columns, options.get("baseline"), formula.variables if formula else []),
             rules_of(options.get("missing")),
             _of_type(options, "date_format", str, 'a format like "%d/%m/%Y"'),
             bool(_of_type(options, "impute", bool, "True or False")),
@@ -129,18 +136,28 @@ class Roles:
     @cached_property
     def as_text(self) -> frozenset[str]:
         """The columns to take as they are written."""
-        in_c = [call.column for call in self.formula.calls if call.categorical] if self.formula else []
-        return self.categorical.union(self.labels.values(), in_c)
+        trees = [variable.expression for variable in self.variables if variable.categorical]
+        parts = [part for tree in trees for part in (children(tree) if is_call(tree, COMBINE) else [tree])]
+        return self.categorical.union(self.labels.values(), (part.name for part in parts if isinstance(part, Column)))
 
     @cached_property
-    def bases(self) -> set[tuple[str, tuple[str, ...]]]:
-        """The columns under a poly or a spline, each with the transforms that come first."""
-        return {(call.column, call.transforms) for call in self.formula.calls if call.basis} if self.formula else set()
+    def variables(self) -> list[Variable]:
+        """Those of the formula, and its target if that is computed."""
+        return [*(self.formula.variables if self.formula else ()), *filter(None, [self.computed_target])]
 
-    @property
+    @cached_property
     def in_functions(self) -> set[str]:
-        """The columns that a formula takes a function of, which must be numbers."""
-        return {call.column for call in self.formula.calls if call.transforms or call.basis} if self.formula else set()
+        """The columns that a formula takes a function of, which should be numbers."""
+        functions = (each for each in self.variables if each.basis or not (each.is_bare or each.fixed))
+        return {name for variable in functions for name in variable.columns}
+
+    @cached_property
+    def target_keys(self) -> list[str]:
+        return self.computed_target.columns if self.computed_target else [self.keys["y"]]
+
+    def imputes(self, key: str) -> bool:
+        """Whether this column's missing values are filled in. Those that the target is made from never are."""
+        return self.impute and key not in self.target_keys
 
     def load(self, chunk: Chunk, threaded: bool = False) -> Batch:
         return load(chunk, self.positions, self.rules, self.as_text, self.sketched, threaded)
@@ -161,15 +178,18 @@ def _series_name(values: object) -> str | None:
     return str(names[0]) if len(names) == 1 and names[0] not in (None, "") else None
 
 
-def _settle_target(target: Call, columns: Names, keys: dict[str, str]) -> set[str]:
-    """Enter the formula's target in `keys`, and return any column whose name it gives to values beside the table."""
+def _settle_target(target: Variable, on_right: set[str], columns: Names, keys: dict[str, str]) -> Variable | None:
+    """Enter the target's own column in `keys`: the first that is no feature. The target is returned if computed."""
+    own = Column(min(target.columns, key=on_right.__contains__))
     if "y" in keys and keys["y"] != name_of(keys["y"]):
-        keys["y"] = beside("y", target.column)
-        return {columns.all[at] for at in columns.matches(target.column)}
-    column = columns.spelling(target.column)
-    if keys.setdefault("y", column) != column:
-        raise ValueError(f"the formula's target is {show(column)}, but {option('y')} names {show(keys['y'])}")
-    return set()
+        keys["y"] = beside("y", own.name)
+    elif keys.setdefault("y", columns.spelling(own.name)) not in target.columns:
+        raise ValueError(f"the formula's target is {show(target.name)}, but {option('y')} names {show(keys['y'])}")
+
+    def keyed(node: Expression) -> Expression:
+        return Column(keys["y"]) if node == own and keys["y"] not in target.columns else node
+
+    return None if target.is_bare else target._replace(expression=rewritten(target.expression, keyed))
 
 
 def _listed(names: object) -> list[Any]:
@@ -190,12 +210,19 @@ def _of_type(options: Mapping[str, Any], name: str, kind: type, wanted: str) -> 
     return value
 
 
-def _baselines(columns: Names, baseline: object) -> dict[str, object]:
+def _baselines(columns: Names, baseline: object, variables: Iterable[Variable]) -> dict[str, object]:
     if baseline is not None and not isinstance(baseline, Mapping):
         raise ValueError(
             f"{option('baseline')} must map columns to levels, like {{'region': 'north'}}, not {show(baseline)}"
         )
-    return {columns.spelling(column): level for column, level in (baseline or {}).items()}
+    levels = {columns.spelling(column): level for column, level in (baseline or {}).items()}
+    chosen = {name: str(level) for name, level in levels.items()}
+    for variable in (each for each in variables if each.baseline is not None):
+        if (other := chosen.setdefault(variable.name, variable.baseline or "")) != variable.baseline:
+            raise ValueError(f"{show(variable.name)} has two baselines, {show(other)} and {show(variable.baseline)}")
+        if variable.is_bare:
+            levels.setdefault(variable.name, variable.baseline)
+    return levels
 
 
 def rules_of(missing: object) -> Rules:

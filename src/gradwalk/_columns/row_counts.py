@@ -1,4 +1,4 @@
-"""The rows that can be used, and what the recipe must learn from them: levels, means and distributions."""
+"""The rows that can be used, and what the recipe must learn from them: levels and means."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -17,8 +17,7 @@ from .._runtime.text import listed
 from .batch import Batch, ColumnError, name_of, spanning
 from .coverage import Coverage
 from .design import ChosenRows
-from .encoder import Encoding, any_of, transformed_rows
-from .functions import Distribution
+from .encoder import Encoding, any_of
 from .levels import Naming, Spellings
 from .recipe import Input, Recipe
 from .roles import Roles
@@ -38,7 +37,6 @@ class RowCounts:
     spellings: dict[str, Spellings] = field(default_factory=dict)  # of each category
     labels: dict[str, Spellings] = field(default_factory=dict)  # of each column of groups or clusters
     sums: dict[str, Floats] = field(default_factory=dict)  # Σ s·x and Σ s
-    distributions: dict[tuple[str, tuple[str, ...]], Distribution] = field(default_factory=dict)  # by transforms too
     errors: dict[str, ColumnError] = field(default_factory=dict)
     timeline: Timeline | None = None
     ranges: Floats | None = None  # of the inputs, if they were measured
@@ -61,7 +59,6 @@ class RowCounts:
             merged(self.spellings, other.spellings, Spellings.merge),
             merged(self.labels, other.labels, Spellings.merge),
             merged(self.sums, other.sums, add),
-            merged(self.distributions, other.distributions, Distribution.merge),
             merged(self.errors, other.errors, ColumnError.merge),
             self.timeline.merge(other.timeline) if self.timeline and other.timeline else None,
             None if self.ranges is None or other.ranges is None else spanning(self.ranges, other.ranges),
@@ -82,7 +79,7 @@ class RowCounts:
     def report(self, complete: bool = False, roles: Roles | None = None) -> None:
         """Warn of dropped rows. Raise if there are no others, or if the table had to be `complete`."""
         causes = listed([f"{show(name_of(key))} ({count:,})" for key, count in self.missing.most_common()])
-        imputable = roles and not self.missing.keys() <= set(roles.keys.values())
+        imputable = roles and not self.missing.keys() <= {*roles.keys.values(), *roles.target_keys}
         remedy = f"; {option('impute', True)} keeps rows that lack a feature" if imputable else ""
         if complete and self.rows_dropped:
             raise ValueError(
@@ -115,22 +112,21 @@ def complete_rows(encoding: Encoding) -> tuple[ChosenRows, RowCounts]:
 def count_rows(
     roles: Roles,
     inputs: Sequence[Input],
-    target: Input,
     time: Input | None,
     namings: Mapping[str, Naming],
     batch: Batch,
 ) -> RowCounts:
     """One batch's counts. Features learn only from rows of positive weight, and labels from every row that is used."""
     numeric = [source for source in inputs if source.kind != "category"]
-    encoding = Encoding.for_training(batch, roles, numeric, target)
-    imputed = numeric if roles.impute else []
+    encoding = Encoding.for_training(batch, roles, numeric)
+    imputed = [source for source in numeric if roles.imputes(source.name)]
     holes = {source.name: encoding.missing.pop(source.name) for source in imputed if source.name in encoding.missing}
     if time:
         encoding.add_times(time, roles.rules)
     texts = {key: batch.text(key).distinct() for key in namings}
     blank_cells = {key: namings[key].missing(text.cells) for key, text in texts.items()}
     blanks = {key: texts[key].by_row(cells) for key, cells in blank_cells.items() if cells.any()}
-    for key in [key for key in blanks if not roles.impute or key in roles.labels.values()]:
+    for key in [key for key in blanks if not roles.imputes(key) or key in roles.labels.values()]:
         encoding.lose(key, blanks.pop(key))
     (_, chosen), row_counts = complete_rows(encoding)
 
@@ -147,18 +143,12 @@ def count_rows(
         key: spellings[key] if key in spellings and given is None else Spellings.of(texts[key], used)
         for key in roles.labels.values()
     }
-    distributions = {}
-    for name, transforms in roles.bases:
-        for source in (each for each in numeric if each.name == name):
-            values = transformed_rows(batch, name, encoding[source][counted], transforms, counted)
-            distributions[name, transforms] = Distribution.of(values[~np.isnan(values)])
     return replace(
         row_counts,
         filled=+Counter({key: int(np.count_nonzero(rows[counted])) for key, rows in holes.items()}),
         spellings=spellings,
         labels=labels,
         sums={source.name: _sums(encoding[source], weights, holes.get(source.name)) for source in imputed},
-        distributions=distributions,
         errors=encoding.errors,
         timeline=Timeline.of(encoding.by_role[TIME][chosen]) if time else None,
         ranges=encoding.ranges(inputs, chosen),
@@ -166,9 +156,9 @@ def count_rows(
     )
 
 
-def measure_rows(roles: Roles, inputs: Sequence[Input], target: Input, batch: Batch) -> RowCounts:
+def measure_rows(roles: Roles, inputs: Sequence[Input], batch: Batch) -> RowCounts:
     """The counts of a batch of complete numbers."""
-    return RowCounts((len(batch),), ranges=Encoding.for_training(batch, roles, inputs, target).ranges(inputs))
+    return RowCounts((len(batch),), ranges=Encoding.for_training(batch, roles, inputs).ranges(inputs))
 
 
 def _sums(values: Floats, weights: Floats | Mask | None, missing: Mask | None) -> Floats:

@@ -1,34 +1,46 @@
 """The terms of a model, with each category coded so that the features span what was asked for, and no more."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
 
 from .._io.names import show
-from .formula import Call
-from .functions import BASES, Polynomial, applied
+from .formula import Formula
+from .functions import Polynomial
 from .levels import MAX_LEVELS
+from .plan import Coding
 from .recipe import Factor, Input, Term
-from .roles import Roles
 from .row_counts import RowCounts
+from .variables import Variable
 
 
 def code_terms(
-    roles: Roles, inputs: Sequence[Input], row_counts: RowCounts, fit_bias: bool, penalised: bool
+    formula: Formula | None,
+    factors: Mapping[Variable, Factor],
+    inputs: Sequence[Input],
+    row_counts: RowCounts,
+    coding: Coding,
 ) -> tuple[tuple[Factor, ...], ...]:
-    """Each term's factors, with indicators of missing values last. A term goes if one of its columns was left out."""
-    if roles.formula:
-        by_kind = {(each.name, each.kind == "category"): each for each in inputs}
-        terms = [[_factor(call, by_kind, row_counts) for call in calls] for calls in roles.formula.products]
-        complete = (tuple(dict.fromkeys(filter(None, factors))) for factors in terms if all(factors))
-        products = list({frozenset(factors): factors for factors in complete}.values())
+    """Each term's factors, then indicators of missing values, then fixed effects.
+
+    A term goes if one of its columns was left out.
+    """
+    pinned: set[tuple[Factor, ...]] = set()
+    if formula:
+        distinct: dict[frozenset[object], tuple[Factor, ...]] = {}
+        for variables in sorted(formula.products, key=lambda each: not each[0].fixed):
+            if all(variable in factors for variable in variables):
+                term = tuple(dict.fromkeys(factors[variable] for variable in variables))
+                distinct.setdefault(frozenset((factor.input.key, factor.basis) for factor in term), term)
+                pinned |= {term} if any(each.full is not None and each.categorical for each in variables) else set()
+        products = list(distinct.values())
     else:
         products = [(Factor(each),) for each in inputs]
-    if any(each.levels for each in inputs):
-        products = _with_baselines(products, fit_bias, penalised)
+    if any(factor.input.levels for term in products for factor in term):
+        products = _with_baselines(products, pinned, coding)
     indicators = [
         (Factor(each, indicator=True),) for each in inputs if each.fill is not None and row_counts.filled[each.name]
     ]
-    return (*products, *indicators)
+    return tuple(sorted([*products, *indicators], key=lambda term: any(factor.fixed for factor in term)))
 
 
 def check_without_bias(terms: Sequence[Term]) -> None:
@@ -43,46 +55,32 @@ def check_without_bias(terms: Sequence[Term]) -> None:
             )
 
 
-def _factor(call: Call, inputs: dict[tuple[str, bool], Input], row_counts: RowCounts) -> Factor | None:
-    source = inputs.get((call.column, call.categorical)) or inputs.get((call.column, True))
-    if source is None:
-        return None
-    if source.kind == "category" and (call.transforms or call.basis):
-        function = call.transforms[0] if call.transforms else call.basis
-        raise ValueError(f"{function} takes numbers, but column {show(call.column)} is a category")
-    if not call.basis:
-        return Factor(source, call.transforms)
-    found = row_counts.distributions[call.column, call.transforms]
-    if len(found.lows) <= call.degree:
-        raise ValueError(
-            f"{call.basis}({applied(call.transforms, call.column)}, {call.degree}) needs more than {call.degree}"
-            f" distinct values, and the rows that are used have {len(found.lows)}"
-        )
-    return Factor(source, call.transforms, BASES[call.basis].of(found, call.degree))
-
-
-def _with_baselines(products: list[tuple[Factor, ...]], fit_bias: bool, penalised: bool) -> list[tuple[Factor, ...]]:
+def _with_baselines(
+    products: list[tuple[Factor, ...]], pinned: set[tuple[Factor, ...]], coding: Coding
+) -> list[tuple[Factor, ...]]:
     """The terms coded by R's rule: a category has a baseline where an earlier term spans the term without it.
 
     The bias is the empty term. Under a penalty none has, or the baseline alone would escape being shrunk.
+    The `pinned` terms, such as i(year, treated, ref=2005), are coded as the formula says.
     """
-    earlier: dict[frozenset[Factor], list[set[Factor]]] = {frozenset(): [set()]} if fit_bias else {}
+    earlier: dict[frozenset[Factor], list[set[object]]] = {frozenset(): [set()]} if coding.fit_bias else {}
     coded = []
     waiting = products[::-1]
     while waiting:
         factors = waiting.pop()
-        categories = {factor for factor in factors if factor.input.levels}
-        alike = earlier.setdefault(frozenset(factors) - categories, [])  # the categories beside the same numbers
-        full = {
-            factor for factor in categories if penalised or not any(categories - {factor} <= seen for seen in alike)
-        }
-        if len(full) > 1 and alike and not penalised and all(map(categories.isdisjoint, alike)):
+        categories: set[object] = {factor.input.key for factor in factors if factor.input.levels}
+        numbers = frozenset(factor for factor in factors if not factor.input.levels)
+        alike = earlier.setdefault(numbers, [])  # the categories beside the same numbers
+        full = {key for key in categories if coding.penalised or not any(categories - {key} <= seen for seen in alike)}
+        if factors in pinned:
+            full = set()
+        if len(full) > 1 and alike and not coding.penalised and all(map(categories.isdisjoint, alike)):
             # All the cells of a:b add up to the bias. R leaves one without an estimate; b + a:b spans the same.
-            first = next(factor for factor in factors if factor in full)
+            first = next(factor for factor in factors if factor.input.key in full)
             waiting += [factors, tuple(factor for factor in factors if factor != first)]
             continue
         alike.append(categories)
-        coded.append(tuple(factor._replace(full=True) if factor in full else factor for factor in factors))
+        coded.append(tuple(factor._replace(full=True) if factor.input.key in full else factor for factor in factors))
         if len(factors) > 1 and (width := prod(factor.width for factor in coded[-1])) > MAX_LEVELS:
             name = ":".join(factor.name for factor in factors)
             raise ValueError(f"the term {show(name)} would have {width:,} features, and the limit is {MAX_LEVELS:,}")

@@ -16,9 +16,10 @@ from .._io.totals import map_without_totals
 from .._runtime.options import is_label
 from .._runtime.parallel import tree_reduce
 from .batch import TALL, Batch, ParsedColumn, name_of, to_column
+from .computed import Result, Sweep
 from .design import ChosenRows, as_view, part_rows
 from .plan import Coding, Examples, TablePlan
-from .planning import Result, Sweep, make_plan
+from .planning import make_plan
 from .profile import Profile
 from .recipe import Recipe
 from .roles import Roles, rules_of
@@ -75,7 +76,7 @@ def prepare(
             return tree_reduce(lambda batch: work(batch()), batches, merge)
 
         plan, row_counts = make_plan(roles, profile, sweep, coding)
-        row_counts = row_counts or sweep(partial(measure_rows, roles, plan.recipe.inputs, plan.target), RowCounts.merge)
+        row_counts = row_counts or sweep(partial(measure_rows, roles, plan.recipe.inputs), RowCounts.merge)
         plan = replace(plan, recipe=row_counts.covered(plan.recipe))
         plan.report(row_counts, complete)
         return Training(plan, row_counts, list(_parts(plan, batches, row_counts.sizes)), sweep, spill.close)

@@ -34,8 +34,8 @@ _MONTH = (
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
 )
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
-_ZONE = r"z|utc|(?-i:[A-Z]{1,3}T)|(?:utc|gmt)?[-+]\d\d:?(?:\d\d)?|gmt"
-_CLOCK = rf"\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?|\.\d\d\.\d\d)(?: ?[ap]m)?(?: ?(?:{_ZONE}))?"
+ZONE = r"z|utc|(?-i:[A-Z]{1,3}T)|(?:utc|gmt)?[-+]\d\d:?(?:\d\d)?|gmt"
+_CLOCK = rf"\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?|\.\d\d\.\d\d)(?: ?[ap]m)?(?: ?(?:{ZONE}))?"
 _CALENDAR = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
     r"|\d{4}[-/](?:0[1-9]|1[0-2])|(?:0?[1-9]|1[0-2])/\d{4}|\d{4}[- ]?q[1-4]|q[1-4][- ]\d{4}"

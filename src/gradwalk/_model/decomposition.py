@@ -140,7 +140,7 @@ def _overlaps(
         term = terms[number]
         return term.is_categorical, term.is_categorical and not is_absorbed(term), -len(term.factors)
 
-    columns = [{(factor.input.name, factor.input.kind) for factor in term.factors} for term in terms]
+    columns = [{each.input.key if each.input.levels else each.columns for each in term.factors} for term in terms]
     credited = weights.copy()
     for _, numbers in groupby(sorted(range(len(terms)), key=turn), key=turn):
         runs = {number: heirs(number) for number in numbers if _own(credited, terms[number]).weights.any()}

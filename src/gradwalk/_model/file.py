@@ -65,7 +65,7 @@ def read(path: Path) -> FitRecord:
         raise ValueError(f"{name} has format version {version}, from a newer gradwalk: upgrade to open it")
     try:
         return _decoded(up_to_date(document))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"{name} is a damaged model: {error}") from error
 
 

@@ -81,8 +81,12 @@ def _recipe(old: Document) -> Document:
         "null_matches_na": recipe["blank_matches_na"],
         "codes_by_meaning": False,
     }
-    products = [list(map(_factor, factors)) for factors in recipe["terms"]]
     inputs = list(map(_input, recipe["inputs"]))
+    computed: list[Document] = []
+    products = [[_factor(factor, inputs, computed) for factor in factors] for factors in recipe["terms"]]
+    transforms = recipe["target_transforms"]
+    target = _computed(recipe["target"], "number", transforms) if transforms else None
+    recipe = recipe | {"computed": computed, "computed_target": target, "target_inputs": []}
     return {**recipe, "inputs": inputs, "products": products, "rules": rules, "table_notes": []}
 
 
@@ -91,9 +95,21 @@ def _input(old: Document) -> Document:
     return {"unit": "", **old, "levels": levels}
 
 
-def _factor(old: Document) -> Document:
+def _factor(old: Document, inputs: list[Document], computed: list[Document]) -> Document:
+    """The factor, which listed the functions of its column. Their result is added to the `computed` inputs."""
+    if transforms := old.get("transforms"):
+        source = _computed(inputs[old["input"]]["name"], inputs[old["input"]]["kind"], transforms)
+        computed += [] if source in computed else [source]
+        old = old | {"input": len(inputs) + computed.index(source)}
     basis = old if old.keys() & {"knots", "centres", "scales"} else None
-    return {"transforms": [], "full": False, "indicator": False, **old, "basis": basis}
+    return {"full": False, "indicator": False, "fixed": False, **old, "basis": basis}
+
+
+def _computed(name: str, kind: str, transforms: list[str]) -> Document:
+    tree: Document = {"kind": "column", "name": name, "read_as": kind}
+    for function in transforms:
+        name, tree = f"{function}({name})", {"kind": "call", "function": function, "arguments": [tree]}
+    return _input({"name": name, "kind": "number", "expression": tree})
 
 
 def _objective(old: Document) -> Document:

@@ -74,7 +74,7 @@ class OneRow:
         terms = []
         for term in self.recipe.terms:
             factor = term.factors[0]
-            if term.kind not in ("number", "category", "indicator") or factor.transforms:
+            if term.kind not in ("number", "category", "indicator") or factor.input.expression:
                 return None
             codes = {level: code for code, level in enumerate(term.levels, 0 if factor.full else BASELINE)}
             terms.append(SimpleTerm(None if factor.indicator else factor.name, codes or None, len(term.features)))

@@ -178,7 +178,7 @@ def _imputation_variance(fit: FitRecord, block: NewBlock) -> Floats:
         chosen = [
             number
             for number, term in enumerate(terms)
-            if any(factor.input.name == column and not factor.indicator for factor in term.factors)
+            if any(column in factor.columns and not factor.indicator for factor in term.factors)
         ]
         spreads = fit.decomposition.spreads[chosen]
         used = fit.splitter.parts(block.X[rows], chosen).sum(axis=1)

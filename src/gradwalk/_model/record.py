@@ -76,6 +76,11 @@ class FitRecord:
         """The name of the column that is predicted."""
         return self.table_recipe.target if self.table_recipe else "y"
 
+    @property
+    def formula(self) -> str | None:
+        """The formula that was fitted, with any dot written out; None if there was none."""
+        return self.table_recipe.formula if self.table_recipe else None
+
     @cached_property
     def recipe(self) -> "Recipe":
         """How a table's columns become its features. A model of bare arrays takes them by position."""

@@ -11,6 +11,8 @@ from .._runtime.numbers import Floats, Mask
 from .arrays import Matrix
 from .blocks import Block
 
+UNDEFINED = "cannot be computed"  # ends the cause of rows such as those with the log of zero, which no imputing cures
+
 
 @dataclass(frozen=True)
 class NewBlock:

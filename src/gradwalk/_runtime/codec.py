@@ -6,7 +6,7 @@ other records, or unions of those. A float must be finite, and an int is a count
 - An array names its dimensions, as in `Annotated[Floats, Shape("features", "rank")]`. A name has one size in a file.
 - Records in a union each have a class attribute `tag`, which is saved as "kind". Such a class also stands for all
   its subclasses.
-- Annotations are read as they stand, so those of saved fields are never quoted.
+- An annotation is quoted only where a dataclass holds records of its own kind.
 - A dataclass's field with `metadata=UNSAVED` is left out, and comes back as its default.
 - A record with a method `check(sizes)` raises a ValueError there if its fields disagree.
 - A class that is saved as something else has `to_saved()`, and a class method `from_saved(saved)`, whose annotation
@@ -15,18 +15,21 @@ other records, or unions of those. A float must be finite, and an int is a count
 
 import math
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
+from functools import cache
 from inspect import isabstract
 from itertools import chain
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 Sizes: TypeAlias = dict[str, int]  # of the named dimensions that have been met
 LARGEST_COUNT = (1 << 63) - 1
 UNSAVED = {"saved": False}
+_type_hints: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
 
 
 class Shape:
@@ -107,7 +110,8 @@ def _family(base: type) -> list[Any]:
 def _fields(kind: Any) -> dict[str, Any]:
     """The type of each field that a record saves."""
     if is_dataclass(kind):
-        return {field.name: field.type for field in fields(kind) if field.metadata != UNSAVED}
+        saved = {field.name: field.type for field in fields(kind) if field.metadata != UNSAVED}
+        return {name: _type_hints(kind)[name] if isinstance(each, str) else each for name, each in saved.items()}
     return dict(kind.__annotations__)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._plain.spelling import option
-from .._rows.new_block import NewBlock
+from .._rows.new_block import UNDEFINED, NewBlock
 from .._runtime.errors import DataWarning, warn
 from .._runtime.text import listed, printable
 
@@ -50,6 +50,8 @@ class Doubts:
     def _remedy(self) -> str:
         """Advice to impute, unless that was done already, or cannot be because the model is of bare arrays."""
         if not self.recipe or self.recipe.by_position or self.recipe.imputes:
+            return ""
+        if all(cause.endswith(UNDEFINED) for cause in self.problems):
             return ""
         return f"; a model trained with {option('impute', True)} predicts them"
 

@@ -67,7 +67,7 @@ def _abscissa(model: Model, sample: RowSample) -> Abscissa | None:
     if sample.sole_input is not None and not np.isnan(sample.sole_input).all():
         (bent,) = recipe.inputs
         return Abscissa(bent, sample.sole_input, partial(_table_of, bent), None)
-    if len(model.weights) > 2 or any(len(term.factors) > 1 or term.factors[0].transforms for term in recipe.terms):
+    if len(model.weights) > 2 or recipe.computed or any(len(term.factors) > 1 for term in recipe.terms):
         return None
     varying = [0] if len(model.weights) == 1 else np.flatnonzero(np.ptp(sample.X, axis=0)).tolist()
     if len(varying) != 1:  # else the other is a column of ones, in place of a bias
@@ -101,8 +101,8 @@ def _through_rows(ax: Axes, model: Model, sample: RowSample, abscissa: Abscissa,
         spanned.append(0)  # it is a line through the origin, and should be seen as one
 
     scatter(ax, x, model.recipe.restore(sample.y))
-    bends = (factor.basis or factor.transforms for term in model.recipe.terms for factor in term.factors)
-    straight = not (model.recipe.target_transforms or any(bends))
+    bends = (factor.basis or factor.input.expression for term in model.recipe.terms for factor in term.factors)
+    straight = not (model.recipe.inverse or any(bends))
     shape = "line" if straight else "curve"
     beyond = 0 if straight or column.kind == "category" else BEYOND * (max(spanned) - min(spanned))
     low, high = _further(model, abscissa, min(spanned), -beyond), _further(model, abscissa, max(spanned), beyond)
@@ -185,7 +185,7 @@ def _against_actual(ax: Axes, model: Model, sample: RowSample) -> Axes:
     scatter(ax, actual, predicted)
     ends = [actual.min(), actual.max()]
     ax.plot(ends, ends, color=VERMILION, label=line_name(model, sample))
-    if model.recipe.target_transforms in (("log",), ("log1p",)) and min(ends[0], predicted.min()) > 0:
+    if model.recipe.is_logarithmic and min(ends[0], predicted.min()) > 0:
         ax.set(xscale="log", yscale="log")
         label_logarithmic(ax.xaxis, *ends)
         label_logarithmic(ax.yaxis, min(ends[0], predicted.min()), max(ends[1], predicted.max()))

@@ -1,0 +1,253 @@
+"""A formula's variables as inputs: how each column is to be read, and what is learnt of the computed values."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from math import isfinite, sqrt
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from .._io.arrow import from_texts
+from .._io.dates import parse_days
+from .._io.names import show, show_all
+from .._runtime.numbers import Floats, Indices
+from .arithmetic import FUNCTIONS, gives_truths
+from .batch import Batch, TextColumn, name_of
+from .encoder import Encoding, any_of
+from .expression import COMBINE, Among, Call, Column, Expression, Number, Text, call, is_call, rewritten, walk
+from .functions import BASES, Distribution
+from .levels import Naming, Spellings, name_levels
+from .plan import ColumnPlan
+from .recipe import Factor, Input
+from .row_counts import merged
+from .variables import STATISTICS, Variable
+
+Result = TypeVar("Result")
+Survey = Callable[[Encoding, Input, slice | Indices], Any]  # something with a method `merge`
+
+
+class Sweep(Protocol):
+    """A pass over a table, which merges the results of some work on each batch."""
+
+    def __call__(self, work: Callable[[Batch], Result], merge: Callable[[Result, Result], Result], /) -> Result: ...
+
+
+class Use(NamedTuple):
+    """What a formula asks of a column."""
+
+    column: str
+    categorical: bool = False
+    every_level: bool = False  # so that true and false are levels, and a lone level is kept
+
+
+def uses(variable: Variable, uncontrasted: bool = False) -> list[Use]:
+    if isinstance(variable.expression, Column):
+        return [Use(variable.expression.name, variable.categorical, uncontrasted and not variable.basis)]
+    steps = (node for node in walk(variable.expression) if isinstance(node, Call))
+    return [_use(each, step) for step in steps for each in step.arguments if isinstance(each, Column)]
+
+
+def _use(column: Column, step: Call) -> Use:
+    is_part = step.function == COMBINE
+    return Use(column.name, is_part, is_part or any(isinstance(each, Text) for each in step.arguments))
+
+
+def read_by_clock(variables: Iterable[Variable]) -> set[str]:
+    """The columns whose dates are taken apart, or compared with one that is written out."""
+    steps = (node for each in variables for node in walk(each.expression) if isinstance(node, Call))
+    chosen = (step for step in steps if _takes_dates(step) or any(isinstance(each, Text) for each in step.arguments))
+    return {node.name for step in chosen for node in walk(step) if isinstance(node, Column)}
+
+
+def _takes_dates(step: Call) -> bool:
+    return step.function in FUNCTIONS and FUNCTIONS[step.function].takes_dates
+
+
+class Learner(NamedTuple):
+    """Turns variables into factors, with a pass over the rows for whatever they must learn."""
+
+    inputs: Mapping[Use, Input]  # the columns, with their levels and means
+    columns: ColumnPlan
+    sweep: Sweep
+
+    def factors(self, variables: Iterable[Variable], uncontrasted: set[Variable]) -> dict[Variable, Factor]:
+        """The factor of each variable, unless a column of its is left out."""
+        usable = (each for each in variables if all(use in self.inputs for use in uses(each, each in uncontrasted)))
+        sources = self._with_statistics({each: self._input(each, each in uncontrasted) for each in usable})
+        wanted: dict[Input, Survey] = {source: _distribution for each, source in sources.items() if each.basis}
+        wanted |= {source: _spellings for source in sources.values() if source.kind == "category" and not source.levels}
+        found = self._survey(wanted)
+
+        baselines = {sources[each].key: each.baseline for each in sources if each.baseline is not None}
+        shared: dict[object, Input] = {}  # one input for each value, however it was written
+        factors = {}
+        for variable, source in sources.items():
+            basis = _basis(variable, found[source]) if variable.basis else None
+            if source.key not in shared and wanted.get(source) is _spellings:
+                roles, naming, baseline = self.columns.roles, Naming(exact=True), baselines.get(source.key)
+                levels = name_levels(source.name, found[source], naming, roles.rules, roles.impute, baseline)
+                source = source._replace(levels=levels)
+            source = shared.setdefault(source.key, source)
+            factors[variable] = Factor(source, basis, bool(variable.full and source.levels), fixed=variable.fixed)
+        return factors
+
+    def _input(self, variable: Variable, uncontrasted: bool) -> Input:
+        if variable.is_bare:
+            source = self.inputs[uses(variable, uncontrasted)[0]]
+            if variable.basis and source.kind == "category":
+                raise _takes_numbers(variable.basis, source)
+            return source
+        expression = rewritten(variable.expression, self._with_readings)
+        is_category = variable.categorical or (uncontrasted and gives_truths(expression) and not variable.basis)
+        return Input(variable.name, "category" if is_category else "number", expression=expression)
+
+    def _with_readings(self, step: Expression) -> Expression:
+        """A step that says how its columns are read, and has no text."""
+        if not isinstance(step, Call):
+            return step
+        sources: dict[Expression, Input] = {
+            each: self.inputs[_use(each, step)] for each in step.arguments if isinstance(each, Column)
+        }
+        arguments = [
+            Column(sources[each].name, sources[each].kind) if each in sources else each for each in step.arguments
+        ]
+        source = sources.get(step.arguments[0])
+        if source and source.levels and is_call(step, "==", "!=", "%in%"):
+            among = Among(Column(source.name, "category"), self._levels(source, arguments[1:], step.function))
+            return call("!", among) if step.function == "!=" else among
+        for each in sources.values():
+            if each.kind == "category" and step.function != COMBINE:
+                raise _takes_numbers(step.function, each)
+        if _takes_dates(step) and not any(getattr(node, "read_as", "") == "date" for node in walk(arguments[0])):
+            column = next(node.name for node in walk(step) if isinstance(node, Column))
+            raise ValueError(f"{step.function} takes dates, but column {show(name_of(column))} does not hold them")
+        numbers = (_number(each, source) if source and isinstance(each, Text) else each for each in arguments)
+        return Call(step.function, tuple(numbers))
+
+    def _levels(self, source: Input, asked: Sequence[Expression], sign: str) -> tuple[str, ...]:
+        """The levels that these texts or numbers name. One that no row has is taken for a slip, unless others occur."""
+        if not all(isinstance(each, Text | Number) for each in asked):
+            raise _takes_numbers(f"{sign} between columns", source)
+        texts = [str(each.value) for each in asked if isinstance(each, Text | Number)]
+        codes = source.levels.codes(TextColumn(from_texts(texts)), None, self.columns.roles.rules).tolist()
+        if max(codes) < 0:
+            raise ValueError(
+                f"no row that is used has the level {show_all(texts)} in column {show(name_of(source.name))};"
+                f" its levels are {show_all(source.levels[:100])}"
+            )
+        return tuple(source.levels[code] for code in codes if code >= 0)
+
+    def _with_statistics(self, sources: dict[Variable, Input]) -> dict[Variable, Input]:
+        """The inputs with a number for each mean and standard deviation. Those within others take a pass before."""
+        while wanted := {
+            step: Input(source.name, expression=step.arguments[0])
+            for source in sources.values()
+            for step in _statistics(source.expression)
+            if not _statistics(step.arguments[0])
+        }:
+            found = self._survey(dict.fromkeys(wanted.values(), Spread.of))
+            numbers: dict[Expression, Expression] = {
+                step: Number(found[source].statistic(step.function, source.name)) for step, source in wanted.items()
+            }
+            for variable, source in sources.items():
+                if source.expression:
+                    expression = rewritten(source.expression, partial(_substituted, numbers))
+                    sources[variable] = source._replace(expression=expression)
+        return sources
+
+    def _survey(self, wanted: dict[Input, Survey]) -> dict[Input, Any]:
+        merge: Callable[[Any, Any], Any] = partial(merged, merge=_merge)
+        return self.sweep(partial(_survey_batch, self.columns, wanted), merge) if wanted else {}
+
+
+def _statistics(expression: Expression | None) -> list[Call]:
+    nodes = walk(expression) if expression else ()
+    return [node for node in nodes if isinstance(node, Call) and node.function in STATISTICS]
+
+
+def _substituted(changes: Mapping[Expression, Expression], node: Expression) -> Expression:
+    return changes.get(node, node)
+
+
+def _takes_numbers(function: str, source: Input) -> ValueError:
+    return ValueError(f"{function} takes numbers, but column {show(name_of(source.name))} is a category")
+
+
+def _number(text: Text, source: Input) -> Number:
+    """What a text stands for, beside a column of dates or numbers."""
+    try:
+        value = float(parse_days([text.value], None)[0] if source.kind == "date" else text.value)
+    except ValueError:
+        value = np.nan
+    if not isfinite(value):
+        holds = "dates, which are written like 2024-01-31" if source.kind == "date" else "numbers"
+        raise ValueError(f"{show(text.value)} is compared with column {show(name_of(source.name))}, of {holds}")
+    return Number(value)
+
+
+def _basis(variable: Variable, found: Distribution) -> Any:
+    if len(found.lows) <= variable.degree:
+        raise ValueError(
+            f"{variable.basis}({variable.name}, {variable.degree}) needs more than {variable.degree}"
+            f" distinct values, and the rows that are used have {len(found.lows)}"
+        )
+    return BASES[variable.basis or ""].of(found, variable.degree)
+
+
+class Spread(NamedTuple):
+    """The count, mean and squared deviations of some values, merged by Chan's formula."""
+
+    rows: int = 0
+    mean: float = 0.0
+    squares: float = 0.0
+
+    @classmethod
+    def of(cls, encoding: Encoding, source: Input, rows: slice | Indices) -> "Spread":
+        values = _known_values(encoding, source, rows)
+        if not len(values):
+            return cls()
+        shifted = values - values[0]  # so that a constant has no spread at all
+        with np.errstate(all="ignore"):
+            return cls(len(values), float(values[0] + shifted.mean()), float(shifted.var() * len(values)))
+
+    def merge(self, other: "Spread") -> "Spread":
+        share, gap = other.rows / max(self.rows + other.rows, 1), other.mean - self.mean
+        squares = self.squares + other.squares + self.rows * share * gap * gap
+        return Spread(self.rows + other.rows, self.mean + share * gap, squares)
+
+    def statistic(self, function: str, name: str) -> float:
+        value = self.mean if function == "mean" else sqrt(self.squares / max(self.rows - 1, 1))
+        if not isfinite(value) or not (value or function == "mean"):
+            raise ValueError(f"{name} cannot be computed, as the {function} of the rows that are used is {value:g}")
+        return value
+
+
+def _survey_batch(columns: ColumnPlan, wanted: dict[Input, Survey], batch: Batch) -> dict[Input, Any]:
+    """What is wanted of each input, from the rows that are used and have positive weight."""
+    (encoding, rows), _ = columns.encode(batch)
+    if (weights := encoding.by_role.get("sample_weight")) is not None:
+        rows = np.arange(len(batch))[rows][weights[rows] > 0]
+    return {source: survey(encoding, source, rows) for source, survey in wanted.items()}
+
+
+def _merge(left: Any, right: Any) -> Any:
+    return left.merge(right)
+
+
+def _known_values(encoding: Encoding, source: Input, rows: slice | Indices) -> Floats:
+    """An input's values in these rows, but for those that rest on an imputed number."""
+    values = encoding.computed_numbers(source) if source.expression else encoding[source]
+    encoding.refuse_undefined(rows)
+    filled = any_of(encoding.filled[name] for name in source.columns if name in encoding.filled)
+    return np.asarray(values[rows] if filled is None else values[rows][~filled[rows]], np.float64)
+
+
+def _distribution(encoding: Encoding, source: Input, rows: slice | Indices) -> Distribution:
+    return Distribution.of(_known_values(encoding, source, rows))
+
+
+def _spellings(encoding: Encoding, source: Input, rows: slice | Indices) -> Spellings:
+    text, weights = encoding.computed_text(source), encoding.by_role.get("sample_weight")
+    encoding.refuse_undefined(rows)
+    assert text.codes is not None
+    return Spellings.of(text._replace(codes=text.codes[rows]), None if weights is None else weights[rows])
