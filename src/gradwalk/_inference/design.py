@@ -16,6 +16,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 
 from .._rows.arrays import Matrix
+from .._rows.blocks import Block
 from .._rows.grouping import Grouping, Slope
 from .._rows.moments import Moments
 from .._rows.term_matrix import TermMatrix
@@ -29,7 +30,7 @@ from .levels import has_levels, levels_of
 
 CACHED_NUMBERS = 1 << 16  # whitened at a time: more would leave the cache, and fewer would cost more Python
 SHARED_NUMBERS = 4 * CACHED_NUMBERS  # handed to a thread at a time
-SPARSE_GAIN = 16  # how much sparser than dense rows must be, for their own product to beat BLAS's
+SHARED_ROWS = 4  # more, for each feature: enough to repay taking the basis to a term matrix's stored columns
 MOST_FEATURES = 2048  # outside large categories. The basis is their square, and goes into the model's file
 MOST_CENTRES = MOST_FEATURES**2  # numbers for the levels, which go there too: each has a centre, a weight and an error
 FULL_LEVERAGE = 1 - 1e-9  # the line passes through such a row whatever its target, so its residual says nothing
@@ -179,19 +180,12 @@ class Design:
     def whitened(self, X: Matrix) -> Iterator[WhitenedRows]:
         """The whitened coordinates of the rows, as many at a time as stay in the cache."""
         kept, levels = self.split(X)
-        height = CACHED_NUMBERS // max(len(self.basis), 1) + 64
+        whiten, height = Block.of(kept).centred_times(self.basis), CACHED_NUMBERS // max(len(self.basis), 1) + 64
         of_levels = self._leverage_of_levels(X, levels[0] if levels else 0)
         for first in range(0, X.shape[0], height):
             rows = slice(first, first + height)
-            part, of_rows = kept[rows], [each[rows] for each in levels]
-            if not isinstance(part, np.ndarray) and part.size * SPARSE_GAIN > part.shape[0] * part.shape[1]:
-                part = part.toarray()
-            centre = self._centre(of_rows)
-            if isinstance(part, np.ndarray):
-                u = (self.basis.T @ (part - centre).T).T  # BLAS is faster with the long side of its result contiguous
-            else:  # centring first saves digits, but would fill a sparse matrix
-                u = part @ self.basis - centre @ self.basis
-            yield WhitenedRows(rows, u, of_rows[0] if of_rows else 0, of_levels[rows])
+            of_rows = [each[rows] for each in levels]
+            yield WhitenedRows(rows, whiten(rows, self._centre(of_rows)), of_rows[0] if of_rows else 0, of_levels[rows])
 
     def _centre(self, levels: list[Indices]) -> Floats:
         if not levels:
@@ -206,7 +200,7 @@ class Design:
 
     def for_each_row(self, measure: Callable[[WhitenedRows], Floats], X: Matrix) -> Floats:
         """The measure of each row, on all threads. NaN for a row with an unseen level of a large category."""
-        out, height = np.empty(X.shape[0]), SHARED_NUMBERS // max(self.rank, 1) + 64
+        out, height = np.empty(X.shape[0]), SHARED_NUMBERS // max(self.rank, 1) + SHARED_ROWS * self.rank
 
         def fill(first: int) -> None:
             for part in self.whitened(X[first : first + height]):

@@ -12,6 +12,7 @@ from typing import Annotated, Self, TypeAlias
 import numpy as np
 
 from .._rows.arrays import Matrix
+from .._rows.blocks import Block
 from .._runtime.codec import Shape
 from .._runtime.numbers import EPSILON, Floats, Mask
 from .._solvers.solution import Solution
@@ -19,6 +20,7 @@ from .._sources.prediction import predict
 from .aliasing import Aliasing
 
 STRAY = 100  # times the rounding of the training columns: a row further from the span is outside it
+SHADOWS = 16  # random directions: they give a distance to within a third, with no need to spell out a row's features
 CONSTANT_ROUNDING = 16 * EPSILON  # beside a constant's size
 ZERO_ROUNDING = 1e-50  # that of a column of zeros, which has no size to go by
 
@@ -65,12 +67,10 @@ class Span:
         return not self.outside((self.centre + step / length)[None])[0]
 
     def _distance(self, X: Matrix, rows: Mask) -> Floats:
-        """Each row's distance from the centre, in standard deviations. Sparse rows stay sparse."""
-        X = X[rows].astype(np.float64) if isinstance(X, np.ndarray) else X.tocsr()[rows].astype(np.float64)
-        squares = X * X if isinstance(X, np.ndarray) else X.power(2)
-        weighted_centre = self.precision * self.centre
-        square = squares @ self.precision - 2 * (X @ weighted_centre) + self.centre @ weighted_centre
-        return np.asarray(np.sqrt(np.abs(square)))
+        """About each row's distance from the centre, in standard deviations, from its shadows on a few directions."""
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(self.centre), SHADOWS))
+        shadows = Block.of(X[rows]).centred_times(signs * np.sqrt(self.precision)[:, None])(slice(None), self.centre)
+        return np.asarray(np.sqrt(np.square(shadows).mean(axis=1)))
 
     def undecided(self, categories: Sequence[range], *, absorbing: bool) -> Mask:
         """Which of the bias, and then of these categories' weights, would change with some arbitrary weight.

@@ -159,15 +159,13 @@ cdef class TermRows(Rows):
                     z[(self.coded.each[k].place + codes[i]) * stride + i] += x[i]
 
 
-def add_coded_times(Columns coded, const double[:, ::1] matrix, double[:, ::1] out):
-    """out += X·matrix, where X has only these entries."""
-    cdef Py_ssize_t i, k
-    cdef int32_t code
+def add_coded_times(Columns coded, Py_ssize_t first, const double[:, ::1] matrix, double[:, ::1] out):
+    """out += X·matrix, where X has only these entries, from their `first` row on."""
+    cdef Py_ssize_t i, k, code
+    cdef double value
     with nogil:
         for i in range(out.shape[0]):
             for k in range(coded.count):
-                code = coded.codes(k, i)[0]
+                code, value = coded.codes(k, first + i)[0], coded.factors(k, first + i)[0]
                 if code >= 0:
-                    add_multiple(
-                        &matrix[coded.each[k].place + code, 0], coded.factors(k, i)[0], out.shape[1], &out[i, 0]
-                    )
+                    add_multiple(&matrix[coded.each[k].place + code, 0], value, out.shape[1], &out[i, 0])

@@ -1,8 +1,8 @@
 """A block is some rows in memory. Only blocks know whether X is dense, sparse or made of terms."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,9 +21,12 @@ LEAST_HEIGHT = 4  # dense rows' worth of numbers in a block: fewer would cost le
 ALIGNED_ROWS, TALL_BLOCK = 64, 512  # a block this tall starts on a whole cache line and register
 SPARSE_WORK = 500_000_000  # multiplications in one call, as Ctrl-C is seen only between calls
 SHORT_COLUMN = 1 << 15  # rows: so few targets or weights take little memory, and are converted once and for all
+SPARSE_GAIN = 16  # how much sparser than dense rows must be, for their own product with a matrix to beat BLAS's
 DENSE_CELLS = 1 << 23  # where terms must be spelt out as features, more than so many are made as a sparse matrix
 ROWS_OF_TERMS = 1 << 15  # at a time, at least: with fewer, the Python around each term takes longer than its rows
 PRODUCTS_A_ROW = 16  # of a d×d answer: taking so many through the terms' bases costs about what one more row does
+
+CentredProduct: TypeAlias = Callable[[slice, Floats], Floats]  # of some rows, less one centre or one for each row
 
 
 class Block(ABC):
@@ -83,6 +86,10 @@ class Block(ABC):
     @abstractmethod
     def label_sums(self, s: Any, origin: Floats, labels: Sequence[CodedTerm]) -> Floats:
         """Σ s·v·([x, y] − origin, 1), for each slot of the labels and its value v. A missing y counts as zero."""
+
+    @abstractmethod
+    def centred_times(self, matrix: Floats) -> CentredProduct:
+        """The function that gives (X[rows] − centre)·matrix. Numbers are centred first, which saves digits."""
 
     @abstractmethod
     def head(self, count: int) -> Floats:
@@ -231,6 +238,9 @@ class DenseBlock(Block):
     def label_sums(self, s: Any, origin: Floats, labels: Sequence[CodedTerm]) -> Floats:
         return slot_sums(self.open(self.y, s), origin, labels)[0]
 
+    def centred_times(self, matrix: Floats) -> CentredProduct:
+        return lambda rows, centre: _centred_times(self.X[rows], centre, matrix)
+
     def _take(self, rows: Indices) -> Matrix:
         X = self.X
         if not X.flags.forc:  # `take` is the faster, but would copy any other layout whole
@@ -290,6 +300,11 @@ class SparseBlock(Block):
         sums = np.hstack([(by_slot @ self.X).toarray(), by_slot @ beside])
         sums[:, :-1] -= np.outer(sums[:, -1], origin)
         return sums
+
+    def centred_times(self, matrix: Floats) -> CentredProduct:
+        if self.X.size * SPARSE_GAIN > self.X.shape[0] * self.X.shape[1]:
+            return lambda rows, centre: _centred_times(self.X[rows].toarray(), centre, matrix)
+        return lambda rows, centre: self.X[rows] @ matrix - centre @ matrix  # centring first would fill the rows in
 
     @staticmethod
     def _stack(matrices: Sequence[Matrix]) -> Matrix:
@@ -363,6 +378,9 @@ class TermBlock(Block):
     def label_sums(self, s: Any, origin: Floats, labels: Sequence[CodedTerm]) -> Floats:
         return self.term_products(s).by_label(origin, labels)
 
+    def centred_times(self, matrix: Floats) -> CentredProduct:
+        return self.X.centred_times(matrix)
+
     def shares_products(self, full: bool) -> bool:
         return not full or len(self.X.numbers) <= OWN_PRODUCTS
 
@@ -402,6 +420,10 @@ class TermBlock(Block):
 def rows_of_terms(side: int) -> int:
     """The fewest rows of a term matrix that repay a square answer with this side."""
     return max(ROWS_OF_TERMS, side * side // PRODUCTS_A_ROW)
+
+
+def _centred_times(X: Floats, centre: Floats, matrix: Floats) -> Floats:
+    return (matrix.T @ (X - centre).T).T  # BLAS is faster with the long side of its result contiguous
 
 
 def _floats(values: Any) -> Any:

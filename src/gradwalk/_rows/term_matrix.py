@@ -136,11 +136,25 @@ class TermMatrix:
 
     def __matmul__(self, weights: Floats) -> Floats:
         """The product with weights of shape (d,) or (d, k)."""
-        X, columns = self.stored(), weights.reshape(len(weights), prod(weights.shape[1:]))
-        columns = packed(self.to_stored(columns.T).T if self.has_bases else columns)
-        product = np.array([*X.numbers.values()]).reshape(len(X.numbers), len(self)).T @ columns[list(X.numbers)]
-        native.add_coded_times(entries_of(X.coded.values(), X.coded), columns, product)
-        return product.reshape(len(self), *weights.shape[1:])
+        times = self.centred_times(weights.reshape(len(weights), prod(weights.shape[1:])))
+        return times(slice(None), np.zeros(len(weights))).reshape(len(self), *weights.shape[1:])
+
+    def centred_times(self, matrix: Floats) -> Callable[[slice, Floats], Floats]:
+        """The function that gives (X[rows] − centre)·matrix, for one centre or one for each row."""
+        X, numbers = self.stored(), list(self.numbers)
+        of_stored, of_numbers = packed(self.to_stored(matrix.T).T if self.has_bases else matrix), matrix[numbers]
+        coded = entries_of(X.coded.values(), X.coded)
+
+        def times(rows: slice, centre: Floats) -> Floats:
+            first, stop, _ = rows.indices(len(self))
+            x = np.array([each[rows] for each in self.numbers.values()]).reshape(len(numbers), stop - first).T
+            product = (x - centre[..., numbers]) @ of_numbers
+            native.add_coded_times(coded, first, of_stored, product)
+            of_coded = centre.copy()
+            of_coded[..., numbers] = 0
+            return np.subtract(product, of_coded @ matrix, out=product)
+
+        return times
 
     def toarray(self) -> Floats:
         dense = np.empty(self.shape, order="F")

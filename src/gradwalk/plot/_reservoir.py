@@ -112,7 +112,7 @@ class ReservoirSample(Question[RowSample]):
         misses = {"fitted": fitted, "residual": y - fitted, "distance": np.abs(y - fitted) * np.sqrt(s)}
         worst = Shortlist(np.flatnonzero(usable), misses, {"distance": WORST}, len(usable)).trimmed()
         if d > 2:
-            X = np.empty((n, 0)) if self.line is not None else X if isinstance(X, np.ndarray) else X.tocsr()
+            X = np.empty((n, 0)) if self.line is not None else block.spelt_out()
         return _bounded(RowSample(X, y, s, keys, fitted, sole_input, n, worst))
 
     def merge(self, left: RowSample, right: RowSample) -> RowSample:
