@@ -229,7 +229,7 @@ def train(
     end = value_at(w, b)
     baseline = value_at(w0, b0) if plan.textbook else max(value_at(w0, b0), value_at(zero, 0.0))
     if limit := rates.broken_limit(plan, curvatures, lr, end, baseline):
-        raise DivergenceError(lr, limit.max_lr, history, limit.sharp, limit.uneven)
+        raise DivergenceError(lr, limit.max_lr, history, limit.sharp, limit.valley)
     if rates.has_risen(plan, curvatures, end, baseline):
         warnings.warn("the descent ended above its start: lower lr", ConvergenceWarning, stacklevel=2)
     if scaling:

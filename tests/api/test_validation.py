@@ -11,6 +11,7 @@ from oracles import line, noisy
 from scipy import sparse
 
 import gradwalk as gw
+from gradwalk._kernels import native
 from gradwalk._cli import main
 
 BATCHES = {"batch_size": 50, "epochs": 2, "lr": 0.01, "optimizer": gw.Momentum(0.5), "standardize": True}
@@ -43,6 +44,7 @@ def test_a_larger_file_goes_chunk_by_chunk(sales, monkeypatch):
     in_order = gw.train(path, shuffle=False, **BATCHES)
     assert_allclose(in_order.history, gw.train(X, y, shuffle=False, **BATCHES).history, rtol=1e-9)
 
+    monkeypatch.setattr("gradwalk._descent.mini_batch.POOL_BYTES", 2 << 20)
     first, again = (gw.train(path, **BATCHES) for _ in range(2))
     assert_array_equal(first.history, again.history)
     assert first.history[0] not in (in_order.history[0], gw.train(X, y, **BATCHES).history[0])
@@ -176,3 +178,19 @@ def test_validation_is_on_the_scale_of_a_transformed_target(rng):
     for validation in (frame, (frame[["x"]], frame["y"]), (x, frame["y"])):
         model = gw.train(frame, formula="log(y) ~ x", iterations=3, validation=validation)
         assert model.validation_history[-1] == pytest.approx(model.loss)
+
+
+@pytest.mark.parametrize(("pool_bytes", "pool_chunks"), [(1 << 19, 32), (1 << 30, 16)])
+def test_batches_of_a_large_sorted_file_are_fair_samples(tmp_path, monkeypatch, rng, pool_bytes, pool_chunks):
+    x = rng.standard_normal(200_000)
+    frame = pd.DataFrame({"x": x, "y": x + rng.standard_normal(len(x))}).round(5).sort_values("y")
+    frame.to_csv(path := tmp_path / "sorted.csv", index=False)
+    monkeypatch.setattr("gradwalk._io.csv.BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr("gradwalk._api.train.FITS_IN_MEMORY", 0)
+    monkeypatch.setattr("gradwalk._descent.mini_batch.POOL_BYTES", pool_bytes)
+    monkeypatch.setattr("gradwalk._descent.mini_batch.POOL_CHUNKS", pool_chunks)
+    pools, gatherer = [], native.Gatherer
+    monkeypatch.setattr(native, "Gatherer", lambda rows, *rest: pools.append(rows.n) or gatherer(rows, *rest))
+    model = gw.train(path, batch_size=64, epochs=1, lr=0.01)
+    assert model.weights[0] == pytest.approx(1, abs=0.1)
+    assert max(pools) < 0.6 * len(x)

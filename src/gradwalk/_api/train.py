@@ -125,7 +125,7 @@ def _as_switch(value: object, name: str) -> bool:
 def _model(data: Data, outcome: descent.DescentResult) -> Model:
     plan, validation, solution = outcome.plan, outcome.validation, outcome.solution
     batch_size = plan.batch_size if plan.stochastic else None
-    schedule = Schedule(batch_size, plan.optimizer, plan.decay, plan.standardize, outcome.minimum)
+    schedule = Schedule(batch_size, plan.optimizer, plan.decay, plan.standardize, outcome.minimum, outcome.start_loss)
     curve = None
     if validation:
         steps = validation.steps

@@ -1,13 +1,19 @@
 """Updates by the gradient of a few rows at a time, epoch after epoch.
 
-Rows in memory are one chunk. A larger file has many: their order is shuffled, and then the rows in each.
+Rows in memory are shuffled whole. A larger file is visited one pool at a time, and each pool draws its rows from chunks
+all along the file, so that a batch is a fair sample even if the file is sorted.
 """
+
+import math
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from .._kernels import native
 from .._plain.plan import DescentPlan
 from .._rows.blocks import Block
+from .._rows.source import Chunk, Source
 from .._runtime.progress import Progress
 from .problem import DescentProblem
 from .run import WORK_A_CALL, DescentRun
@@ -16,6 +22,31 @@ from .validation import Validation
 ROW_OVERHEAD = 10  # what a row costs beside its multiplications
 LAZY_COST = 4  # of an entry in a lazy update, where a feature in an ordinary update costs 1
 LAZY_SHIFT = 32  # a mean over its deviation. Lazy centring loses the digits of its square, so no more than three
+POOL_CHUNKS = 32  # that a pool draws on, at least: more make a fairer sample, and may have to be read more often
+POOL_BYTES = 128 << 20  # of a pool, which is held twice while it is put together
+
+
+def _pools(source: Source, seed: int) -> Sequence[Chunk]:
+    """Loaders that between them give each row once.
+
+    Chunks at even distances make a group. A group that is too large for one pool is dealt at random among several.
+    """
+    chunks = source.chunks()
+    if len(chunks) == 1:
+        return chunks
+    groups = max(len(chunks) // POOL_CHUNKS, 1)
+    shares = math.ceil(source.itemsize * (source.stored + source.rows) / groups / POOL_BYTES)
+
+    def share_of(chunk: Chunk, share: int) -> Block:
+        block = chunk()
+        order = np.arange(block.X.shape[0], dtype=np.int64)
+        native.Shuffler(seed).shuffle(order)  # the same at each reading, so that the shares do not overlap
+        return block.take(order[share::shares])
+
+    def pool(group: int, share: int) -> Block:
+        return Block.joined([share_of(chunk, share) for chunk in chunks[group::groups]], by_rows=True)
+
+    return [partial(pool, group, share) for group in range(groups) for share in range(shares)]
 
 
 def _is_lazy(problem: DescentProblem, plan: DescentPlan, gatherer: native.Gatherer) -> bool:
@@ -40,7 +71,7 @@ class _Epochs:
     def __init__(self, run: DescentRun, plan: DescentPlan) -> None:
         self.problem, self.descent, self.shuffle = run.problem, run.descent, plan.shuffle
         self.shuffler = native.Shuffler(plan.seed)
-        self.loaders = self.problem.source.chunks()
+        self.loaders = _pools(self.problem.source, plan.seed) if plan.shuffle else self.problem.source.chunks()
         self.chunk_order = np.arange(len(self.loaders), dtype=np.int64)
         self.loaded = 0
         self.chunk = _Chunk(self.loaders[0](), self.problem, self.shuffle)

@@ -19,7 +19,7 @@ from .._rows.questions import LossAt, hessian_product
 from .._rows.source import Source
 from .._runtime.numbers import Floats
 from .._solvers.select import WIDEST
-from .standardization import Standardization
+from .standardization import Standardization, varies
 
 FREE_GRAM = 48  # features: up to here the d×d moments take hardly longer than reading the rows
 SMALL_GRAM = 300  # features: up to here their memory is of no account
@@ -133,6 +133,9 @@ class DescentProblem:
         ridge = 2 * self.l2 / curvature
         least, most = native.axis_curvatures(seen.mean, seen.variance, ridge, self.fit_bias, CONSTANT_COLUMN)
         return Axes(curvature * least, curvature * most)
+
+    def varying_columns(self) -> int:
+        return int(np.count_nonzero(varies(self.found)))
 
     def typical_weight(self) -> float:
         largest_square = max(float(self.moments.x.mean_square.max()), self.fit_bias)

@@ -5,10 +5,12 @@ import math
 import numpy as np
 
 from .._kernels import native
+from .._linalg.rank import GRAM_CONDITION
 from .._plain.terms import Adam, Momentum, Optimizer
 from .._rows.line import Line
 from .._rows.questions import ValueAndGradient, mean_loss
 from .._solvers.solution import Solution, path_length
+from .._solvers.whitening import by_cholesky, gram
 from .problem import DescentProblem
 
 WORK_A_CALL = 10_000_000  # multiplications between looks at Ctrl-C and the progress bar
@@ -66,6 +68,18 @@ class DescentRun:
         """After the last update, this finds the final objective."""
         loss, gradient = self.measure()
         self.descent.on_gradient(loss, gradient.vector)
+
+    def excess(self, curvature: float, *, whiten: bool) -> tuple[float, float]:
+        """The least and the most by which it ended above the minimum, by its last gradient, if ℓ″ ≤ `curvature`.
+
+        `whiten` spends a Cholesky factor on making both exact, where the objective is a quadratic.
+        """
+        problem, basis = self.problem, None
+        moments, penalty = problem.moments, problem.objective.penalty
+        if whiten and problem.quadratic and penalty.smooth and moments.full:
+            whitening = by_cholesky(gram(moments, problem.fit_bias, penalty.ridge(curvature)))
+            basis = whitening.basis if whitening and whitening.condition < GRAM_CONDITION else None
+        return self.descent.suboptimality(moments.mean, moments.variance, curvature, basis)
 
     def solution(self, solver: str) -> Solution:
         done, kept = self.descent.done, self._trace.kept

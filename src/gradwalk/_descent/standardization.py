@@ -6,6 +6,12 @@ from .._kernels import native
 from .._plain.rates import CONSTANT_COLUMN
 from .._rows.line import Line
 from .._rows.moments import Moments
+from .._runtime.numbers import Mask
+
+
+def varies(found: Moments) -> Mask:
+    """Which features vary by more than their rounding."""
+    return found.x.variance > (CONSTANT_COLUMN * found.x.mean) ** 2
 
 
 class Standardization:
@@ -16,7 +22,7 @@ class Standardization:
 
     def __init__(self, found: Moments, fit_bias: bool, penalised: bool) -> None:
         x, d = found.x, len(found.x.mean)
-        varying = x.variance > (CONSTANT_COLUMN * x.mean) ** 2
+        varying = varies(found)
         constant = np.flatnonzero(~varying & (x.mean != 0))
         # Both have shape (d + 1,). Their last entries leave the bias, or in moments the target, as it is.
         self.centre, self.factor = Line.zero(d), Line.of(np.zeros(d), 1)

@@ -10,7 +10,7 @@ import numpy as np
 from .._objective.objective import LEAST_SQUARES, Objective
 from .._plain import rates
 from .._plain.plan import MOST_ITERATIONS, DescentPlan, DescentRequest
-from .._plain.spelling import option
+from .._plain.spelling import respelt
 from .._plain.terms import ConvergenceWarning, DivergenceError
 from .._rows.line import Line
 from .._rows.moments import moments
@@ -21,6 +21,7 @@ from .._runtime.progress import Progress
 from .._solvers.minimise import own_threads
 from .._solvers.solution import Solution
 from . import full_batch, mini_batch, verdict
+from .advice import advise
 from .problem import LANCZOS_PASSES, DescentProblem, gram_repays
 from .run import DescentRun
 from .validation import Validation
@@ -34,6 +35,7 @@ class DescentResult(NamedTuple):
     plan: DescentPlan
     validation: Validation | None
     minimum: Callable[[], float] | None  # finds the least that the objective can be, if the moments tell
+    start_loss: float = math.nan  # the objective on all the rows, before any update
     divergence: DivergenceError | None = None
 
 
@@ -69,26 +71,27 @@ def descend(
 
 def _judge(run: DescentRun, outcome: DescentResult, start: Line, lr: float) -> DescentResult:
     problem, solution, plan = run.problem, outcome.solution, outcome.plan
-    if plan.textbook:
-        baseline = float(solution.history[0]) if len(solution.history) else solution.value
-    else:  # noise or momentum may well lift it off a good start, but not above the line that is all zeros
-        baseline = problem.value(Line.zero(problem.features))
-        if start.vector.any():
-            baseline = max(baseline, problem.value(start))
+    if plan.stochastic or not len(solution.history):
+        outcome = outcome._replace(start_loss=problem.value(start))
+    else:
+        outcome = outcome._replace(start_loss=float(solution.history[0]))
+    baseline = outcome.start_loss
+    if not plan.textbook and start.vector.any():
+        # Noise or momentum may well lift it off a good start, but not above the line that is all zeros.
+        baseline = max(baseline, problem.value(Line.zero(problem.features)))
     if limit := rates.broken_limit(plan, problem, lr, solution.value, baseline):
-        error = DivergenceError(lr, limit.max_lr, solution.history, limit.sharp, limit.uneven)
+        error = DivergenceError(lr, limit.max_lr, solution.history, limit.sharp, limit.valley)
         return outcome._replace(solution=replace(_finite_part(solution), stop_reason=str(error)), divergence=error)
     if not math.isfinite(solution.value):
         raise ValueError(TOO_LARGE)
     rose = rates.has_risen(plan, problem, solution.value, baseline)
-    if rose:
-        remedy = f"lower {option('lr')}"
-        if not plan.standardize and problem.axes().uneven:
-            remedy += f", or pass {option('standardize', True)}, as the columns' scales are uneven"
-        warn(f"the descent ended above its start, at loss {solution.value:.6g}: {remedy}", ConvergenceWarning)
     hopeless = rose and solution.value > HOPELESS * baseline
     solution.converged = not hopeless and verdict.is_minimum(run, solution)
-    solution.stop_reason = verdict.stop_reason(problem, plan, lr, solution.converged)
+    advice = None if solution.converged else advise(run, plan, solution, lr, rose)
+    solution.stop_reason = verdict.stop_reason(plan, lr, advice)
+    if rose and advice:
+        ending = f"the descent ended above its start, at loss {solution.value:.6g}"
+        warn(f"{ending}. {respelt(str(advice))}", ConvergenceWarning)
     return outcome
 
 

@@ -1,18 +1,16 @@
-"""Whether a descent ended at the minimum and, if not, what would take it there."""
+"""Whether a descent ended at the minimum, and the sentence that says so."""
 
 from collections.abc import Callable
 from functools import partial
 
-from .._linalg.rank import GRAM_CONDITION
 from .._objective.objective import Objective
 from .._plain.plan import DescentPlan
-from .._plain.terms import Adam
 from .._rows.moments import Moments
 from .._solvers.minimise import minimise
 from .._solvers.select import WIDEST
 from .._solvers.solution import CONVERGED, Solution
 from .._solvers.sufficient_statistics import SufficientStatistics
-from .._solvers.whitening import by_cholesky, gram
+from .advice import Advice
 from .problem import DescentProblem
 from .run import DescentRun
 
@@ -20,19 +18,15 @@ NEAR_EXACT = 1e-12  # of the targets' mean square: the gradient at a lower loss 
 FIRST_TRY = 2  # steps of `fit`, which mostly show that there is better to be had
 FIT_TOLERANCE = CONVERGED / 100  # of that fit, so that its own gap cannot sway the verdict
 KEPT_FEATURES = 100  # a model keeps the moments of up to so many, which take 80 kB
-SETTLED = 5  # e-foldings of the error along the flattest axis, after which what is left is not for want of time
 
 
 def is_minimum(run: DescentRun, solution: Solution) -> bool:
     """Whether the descent ended at the minimum. The last gradient tells, except at a corner or a near-exact fit."""
     problem, value = run.problem, solution.value
-    moments, loss, penalty = problem.moments, problem.loss, problem.objective.penalty
-    if loss.smooth and value > NEAR_EXACT * moments.y.mean_square:
-        least, most = run.descent.suboptimality(moments.mean, moments.variance, loss.curvature, None)
-        if least <= CONVERGED * value and loss.quadratic and penalty.smooth and moments.full:
-            whitening = by_cholesky(gram(moments, problem.fit_bias, penalty.ridge(loss.curvature)))
-            if whitening and whitening.condition < GRAM_CONDITION:
-                least, most = run.descent.suboptimality(moments.mean, moments.variance, loss.curvature, whitening.basis)
+    if problem.smooth and value > NEAR_EXACT * problem.moments.y.mean_square:
+        least, most = run.excess(problem.loss.curvature, whiten=False)
+        if least <= CONVERGED * value:
+            least, most = run.excess(problem.loss.curvature, whiten=True)
         if least > CONVERGED * (value - least):
             return False
         if most <= CONVERGED * (value - most):
@@ -75,7 +69,8 @@ def _least_value(moments: Moments, objective: Objective, fit_bias: bool) -> floa
     return minimise(SufficientStatistics(moments, None).rows(), objective, fit_bias).value
 
 
-def stop_reason(problem: DescentProblem, plan: DescentPlan, lr: float, converged: bool) -> str:
+def stop_reason(plan: DescentPlan, lr: float, advice: Advice | None) -> str:
+    """How the descent ran and ended. Only one that is short of the minimum has advice."""
     manner = []
     if plan.stochastic:
         epochs = plan.iterations / plan.updates_per_epoch
@@ -88,16 +83,5 @@ def stop_reason(problem: DescentProblem, plan: DescentPlan, lr: float, converged
     if plan.standardize:
         manner.append("standardized")
     aside = f" ({', '.join(manner)})" if manner else ""
-    ending = "at the minimum" if converged else f"short of the minimum: {_remedy(problem, plan, lr)}, or use fit"
+    ending = f"short of the minimum. {advice}, or use fit" if advice else "at the minimum"
     return f"ran {plan.iterations:,} iterations{aside} at rate {lr:g}, and ended {ending}"
-
-
-def _remedy(problem: DescentProblem, plan: DescentPlan, lr: float) -> str:
-    axes = problem.axes()
-    adam = isinstance(plan.optimizer, Adam)
-    had_time = not adam and lr * plan.duration * axes.flattest / (1 - plan.beta) > SETTLED
-    if axes.uneven and not (plan.standardize or had_time):
-        return "the columns' scales are uneven, so pass standardize=True"
-    if plan.stochastic and (had_time or adam):
-        return "batches leave noise, so run more of them with a lower lr or with decay"
-    return "run more of them"

@@ -160,7 +160,7 @@ class Experiment:
 
 def _advice(error: DivergenceError) -> str:
     limit = f"Keep the rate below {error.max_lr:.5g}" if error.sharp else f"A rate of {error.max_lr:.2g} is safe"
-    return f"Each step overshoots further than the last. {limit}{', or standardize' if error.uneven else ''}."
+    return f"Each step overshoots further than the last. {limit}{', or standardize' if error.valley else ''}."
 
 
 def _prediction(model: Model, example: dict[str, Any]) -> float:

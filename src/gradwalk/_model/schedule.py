@@ -22,6 +22,7 @@ class Schedule:
     standardize: bool = False
     # Computes the least that the objective can be
     minimum: Callable[[], float] | None = field(default=None, compare=False, repr=False, metadata=UNSAVED)
+    start_loss: float = field(default=np.nan, compare=False, repr=False, metadata=UNSAVED)  # on all the rows
 
 
 class SavedCurve(NamedTuple):

@@ -123,6 +123,9 @@ class RowCurvatures:
             spreads.append(1 / (1 + sum(column.mean**2 / (column.variance + ridge) for column in varying)))
         return Axes(self.loss_curvature * min(spreads, default=0.0), self.loss_curvature * max(squares))
 
+    def varying_columns(self) -> int:
+        return sum(column.varies for column in columns_of(self.rows))
+
     def typical_weight(self) -> float:
         target_square = sum(row.s * row.y**2 for row in self.rows) / len(self.rows)
         largest_square = max(float(self.fit_bias), *(column.mean_square for column in columns_of(self.rows)))

@@ -20,6 +20,7 @@ class DescentPlan(NamedTuple):
     optimizer: Optimizer = None
     decay: float = 0.0
     standardize: bool = False
+    by_epochs: bool = False  # whether its length was given in epochs
 
     @property
     def stochastic(self) -> bool:
@@ -79,4 +80,6 @@ class DescentRequest(NamedTuple):
         plan = DescentPlan(
             iterations, rows, batch_size, self.shuffle, self.seed, self.optimizer, decay, self.standardize
         )
-        return plan if self.epochs is None else plan._replace(iterations=self.epochs * plan.updates_per_epoch)
+        if self.epochs is None:
+            return plan
+        return plan._replace(iterations=self.epochs * plan.updates_per_epoch, by_epochs=True)

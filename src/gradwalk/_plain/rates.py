@@ -57,18 +57,23 @@ class Curvatures(Protocol):
 
     def axes(self) -> Axes: ...
 
+    def varying_columns(self) -> int: ...
+
     def typical_weight(self) -> float:
         """The weight that would give the largest feature, or the bias, the size of the targets."""
 
 
-def automatic_rate(plan: DescentPlan, curvatures: Curvatures) -> float:
-    """A rate of two digits: about half the stable limit, or less if that would leave much noise."""
+def automatic_rate(plan: DescentPlan, curvatures: Curvatures, *, exact: bool = True) -> float:
+    """A rate of two digits: about half the stable limit, or less if that would leave much noise.
+
+    Unless `exact`, it may be lower, from a bound on L that costs nothing.
+    """
     if isinstance(plan.optimizer, Adam):
         rate = _adam_rate(plan, curvatures)
     elif not curvatures.smooth:
         remedy = f"give {option('lr')}, or {option('optimizer', Adam())}"
         raise ValueError(f"quantile loss has no curvature to choose a rate from: {remedy}")
-    elif not (lipschitz := curvatures.lipschitz()):
+    elif not (lipschitz := curvatures.lipschitz(0.0 if exact else math.inf)):
         rate = 1.0
     elif plan.stochastic:
         rate = min(_safe_rate(plan, curvatures, lipschitz), _quiet_rate(plan, curvatures))
@@ -129,7 +134,7 @@ class Limit(NamedTuple):
 
     max_lr: float
     sharp: bool
-    uneven: bool
+    valley: str  # why standardizing would raise the limit, if it would
 
 
 def broken_limit(plan: DescentPlan, curvatures: Curvatures, lr: float, end: float, baseline: float) -> Limit | None:
@@ -146,10 +151,18 @@ def broken_limit(plan: DescentPlan, curvatures: Curvatures, lr: float, end: floa
     if not unstable:
         return None
     uneven = curvatures.quadratic and not plan.standardize and curvatures.axes().uneven
+    valley = why_standardize(curvatures) if uneven else ""
     if not noisy:
-        return Limit(product / curvature, True, uneven)
+        return Limit(product / curvature, True, valley)
     safe = _adam_rate(plan, curvatures) if adam else _safe_rate(plan, curvatures, curvatures.lipschitz())
-    return Limit(min(safe, lr / 2), False, uneven)
+    return Limit(min(safe, lr / 2), False, valley)
+
+
+def why_standardize(curvatures: Curvatures) -> str:
+    """What makes the axes uneven, in the user's terms."""
+    if curvatures.varying_columns() > 1:
+        return "the columns' scales are uneven"
+    return "the column's size beside the intercept makes a narrow valley"
 
 
 def has_risen(plan: DescentPlan, curvatures: Curvatures, end: float, baseline: float) -> bool:

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from ast import literal_eval
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import is_dataclass
@@ -11,7 +12,9 @@ ANY_VALUE = object()  # the message leaves the value to the user
 FLAGS = {"y": "target", "fit_bias": "bias"}  # those that are not the option's own name
 COMMA_SEPARATED = {"features", "drop", "categorical", "cluster", "keep"}  # the shell splits their values as CSV
 # The options that a model's saved texts name. Those are spelt for Python whoever made the model, and `respelt` later.
-IN_SAVED_TEXTS = {"standardize": True, "errors": "HC1", "max_iterations": ANY_VALUE}
+IN_SAVED_TEXTS = re.compile(
+    r'\b(?:max_iterations|(standardize|errors|lr|iterations|epochs|decay)=(True|None|"\w+"|\d+(?:\.\d+)?(?:e[-+]\d+)?))'
+)
 
 
 def option(name: str, value: object = ANY_VALUE) -> str:
@@ -21,9 +24,7 @@ def option(name: str, value: object = ANY_VALUE) -> str:
 
 def respelt(saved: str) -> str:
     """A model's saved reason, such as why it stopped, with its options as the user would type them."""
-    for name, value in IN_SAVED_TEXTS.items():
-        saved = saved.replace(as_keyword(name, value), option(name, value))
-    return saved
+    return IN_SAVED_TEXTS.sub(lambda m: option(m[1], literal_eval(m[2])) if m[1] else option(m[0]), saved)
 
 
 def in_shell() -> bool:
@@ -45,6 +46,8 @@ def as_flag(name: str, value: object) -> str:
     flag = FLAGS.get(name, name).replace("_", "-")
     if value is ANY_VALUE or value is True:
         return f"--{flag}"
+    if value is None:
+        return f"no --{flag}"
     if value is False:
         return f"--no-{flag}"
     if isinstance(value, list | tuple):

@@ -85,11 +85,11 @@ class DivergenceError(ArithmeticError):
 
     __module__ = "gradwalk"
 
-    def __init__(self, lr: float, max_lr: float, history: Any, sharp: bool = True, uneven: bool = False) -> None:
-        super().__init__(lr, max_lr, history, sharp, uneven)
+    def __init__(self, lr: float, max_lr: float, history: Any, sharp: bool = True, valley: str = "") -> None:
+        super().__init__(lr, max_lr, history, sharp, valley)
         self.lr, self.max_lr, self.history = lr, max_lr, history
         self.sharp = sharp
-        self.uneven = uneven  # whether uneven columns hold the limit down
+        self.valley = valley  # how the columns hold the limit down, if they do
         self.model: Any = None
 
     @property
@@ -104,13 +104,11 @@ class DivergenceError(ArithmeticError):
         fault = f"is above the stable limit {self.max_lr:.5g} for this data"
         if not self.sharp:
             fault = f"is too high for this data, on which {self.max_lr:.2g} is safe"
-        remedy = "Lower it"
-        if self.uneven:
-            remedy = f"The columns' scales are uneven, so pass {option('standardize', True)}. Or lower the rate"
-        return (
-            f"the descent diverges: the learning rate {self.lr:g} {fault}. "
-            f"{remedy}, leave it out to have one chosen, or use fit"
-        )
+        stable = self.max_lr / 2 if self.sharp else self.max_lr  # at the limit itself, a descent bounces for ever
+        remedy = f"Lower it: try {option('lr', float(f'{stable:.2g}'))}, or use fit"
+        if self.valley:
+            remedy += f". As {self.valley}, {option('standardize', True)} and {option('lr', None)} will go faster"
+        return f"the descent diverges: the learning rate {self.lr:g} {fault}. {remedy}"
 
 
 class ConvergenceWarning(UserWarning):

@@ -77,7 +77,10 @@ def _describe(run: DrawnRun) -> str:
 def _losses(run: DrawnRun) -> Floats:
     """The loss before each update, and at the end."""
     if isinstance(run.outcome, Model):
-        return np.append(run.outcome.history, run.outcome.loss)
+        losses = np.append(run.outcome.history, run.outcome.loss)
+        if run.outcome.schedule:  # with batches, the history begins with only the first one's loss
+            losses[0] = run.outcome.schedule.start_loss
+        return losses
     losses = np.asarray(run.outcome.history, np.float64)
     return losses[: _below_ceiling(losses)]
 
