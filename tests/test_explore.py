@@ -56,7 +56,7 @@ def test_each_control_moves_the_prediction_and_the_picture(root):
 def test_a_diverging_rate_shows_the_limit_and_can_be_undone():
     explorer = Explorer([1, 2, 3], [2, 4, 6], fit_bias=False)
     before = bytes(explorer.picture.value)
-    assert f"below {3 / 14:.5g}" in explorer.set("learning rate", 1)  # 1 / mean(x²)
+    assert f"limit {3 / 14:.5g}" in explorer.set("learning rate", 1)  # 1 / mean(x²)
     assert bytes(explorer.picture.value) != before
     assert "Predicted y: 4<" in explorer.set("learning rate", 0.1)
 
@@ -83,26 +83,24 @@ def test_the_optimizer_the_batch_size_and_scaling_reach_the_descent(undrawn, roo
     assert not explorer.controls["automatic rate"].value
 
 
-@pytest.mark.parametrize("text", ["20,000", "20000", "20 000", " 2e4 ", "20_000", "20,000.0"])
+@pytest.mark.parametrize("text", ["20,000", "20000", "20 000", " 2e4 ", "20_000", "20,000.0", "20.000"])
 def test_iterations_are_read_as_people_type_them(undrawn, text):
     explorer = Explorer([1, 2, 3], [2, 4, 7])
-    assert explorer.type("iterations", text) == ("20,000", "")
+    assert explorer.type("iterations", text) == (text, "")  # an answer would overwrite any new typing
     assert "20,000 iterations" in explorer.verdict.value
 
 
 @pytest.mark.parametrize(("text", "shown"), [("0,001", "0.001"), (".0123", "0.0123"), ("1e-12", "1e-12")])
 def test_a_typed_rate_is_used_exactly_even_beyond_the_slider(undrawn, text, shown):
     explorer = Explorer([1, 2, 3], [2, 4, 7])
-    assert explorer.type("learning rate", text) == (shown, "")
+    assert explorer.type("learning rate", text) == (text, "")
     assert f"rate {shown}" in explorer.verdict.value
 
 
-@pytest.mark.parametrize("text", ["many", "", "0", "nan", "2,000,000", "1,2,3"])
+@pytest.mark.parametrize("text", ["many", "", "0", "nan", "2,000,000", "1,2,3", "12,5"])
 def test_a_bad_number_changes_nothing_and_says_why(undrawn, text):
     explorer = Explorer([1, 2, 3], [2, 4, 7])
-    shown, complaint = explorer.type("iterations", text)
-    assert shown == "1,000"
-    assert complaint
+    assert "it stays at 1,000" in explorer.type("iterations", text)[1]
     assert "1,000 iterations" in explorer.verdict.value
 
 
@@ -115,13 +113,65 @@ def test_a_run_that_would_freeze_the_notebook_is_not_started(rng):
 def test_a_formula_is_explored_in_the_tables_own_columns(rng, formula):
     table = pd.DataFrame({"x": rng.uniform(10, 30, 60), "kind": list("pq") * 30, "y": rng.uniform(1, 2, 60)})
     explorer = Explorer(table, formula=formula, standardize=True)
-    assert explorer.controls["x"].value == round(table["x"].mean())
+    assert explorer.controls["x"].value == str(round(table["x"].mean()))
     explorer.set("x", 12)
-    if "poly" in formula:
-        assert "needs an intercept" in explorer.set("bias", False)
-    for fit_bias in (True,) if "poly" in formula else (False, True):
+    (bias,) = (control for description, control in explorer.controls.items() if description.startswith("bias"))
+    assert (bias.value, bias.disabled) == ("0 +" not in formula, "kind" not in formula or "0 +" in formula)
+    for fit_bias in (bias.value,) if bias.disabled else (False, True):
         model = gw.train(table, formula=formula, standardize=True, fit_bias=fit_bias)
-        assert f"Predicted y: {model.predict({'x': 12, 'kind': 'p'}):.6g}<" in explorer.set("bias", fit_bias)
+        assert f"Predicted y: {model.predict({'x': 12, 'kind': 'p'}):.6g}<" in explorer.set(bias.description, fit_bias)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("12,5", 12.5), ("-12.5", -12.5), ("1.234,5", 1234.5), ("1,234.5", 1234.5), ("0,125", 0.125), ("1.000.000", 1e6)],
+)
+def test_a_value_to_predict_for_is_read_as_meant(undrawn, text, value):
+    verdict = Explorer([1, 2, 3], [1, 2, 3], fit_bias=False).set("x1", text)
+    assert f"Predicted y: {value:,.6g}<" in verdict
+    assert "read as" not in verdict
+
+
+def test_a_doubtful_value_is_remarked_on_and_a_bad_one_refused(undrawn):
+    explorer = Explorer([1, 2, 3], [1, 2, 3], fit_bias=False)
+    assert "1,250 is read as 1250." in explorer.set("x1", "1,250")
+    assert "20.000 is read as 20." in explorer.set("x1", "20.000")
+    assert "No prediction: for x1, &#x27;1,2,3&#x27; is not a number" in explorer.set("x1", "1,2,3")
+
+
+def test_the_advice_names_the_controls(undrawn, root):
+    explorer = Explorer(root / "data" / "pizzeria.txt", optimizer=gw.Adam(), batch_size=8, standardize=True, lr=0.001)
+    assert "raise the rate: try “learning rate” at 0." in explorer.verdict.value
+    explorer.set("optimizer", "plain")
+    explorer.set("standardize", False)
+    assert "“standardize” ticked and “automatic rate” ticked" in explorer.set("learning rate", 1)
+
+
+def test_it_says_that_it_is_working_and_a_failed_drawing_leaves_no_pictures(monkeypatch):
+    explorer = Explorer([1, 2, 3], [2, 4, 7])
+    status, seen = explorer.beside["optimizer"][-1], []
+
+    def fail(_):
+        seen.append(status.value)
+        raise OverflowError("too large")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("gradwalk._explore.view.arrange", fail)
+        assert "could not be drawn: too large" in explorer.set("iterations", 5)
+    assert (explorer.pictures.children, seen, status.value) == ((), ["Working…"], "")
+    explorer.set("iterations", 6)
+    assert len(explorer.pictures.children) == 3
+
+
+def test_a_wide_table_starts_at_a_typical_row_and_says_what_has_no_box(undrawn, rng):
+    numbers = pd.DataFrame(rng.normal(size=(200, 24))).add_prefix("n")
+    kinds = pd.DataFrame({"kind": ["a", "b", "b", "c"] * 50, "id": np.arange(200)})
+    table = kinds.join(numbers).assign(roof=["flat", "tile", "tile", "tile"] * 50, y=rng.normal(size=200))
+    explorer = Explorer(table)
+    assert explorer.controls["kind"].value == "b"
+    note = explorer.beside[""][-1].value
+    assert "roof = tile." in note
+    assert "Left out of the model: id (" in note
 
 
 def test_categories_and_awkward_names():

@@ -11,8 +11,8 @@ from oracles import line, noisy
 from scipy import sparse
 
 import gradwalk as gw
-from gradwalk._kernels import native
 from gradwalk._cli import main
+from gradwalk._kernels import native
 
 BATCHES = {"batch_size": 50, "epochs": 2, "lr": 0.01, "optimizer": gw.Momentum(0.5), "standardize": True}
 
@@ -186,6 +186,7 @@ def test_batches_of_a_large_sorted_file_are_fair_samples(tmp_path, monkeypatch, 
     frame = pd.DataFrame({"x": x, "y": x + rng.standard_normal(len(x))}).round(5).sort_values("y")
     frame.to_csv(path := tmp_path / "sorted.csv", index=False)
     monkeypatch.setattr("gradwalk._io.csv.BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr("gradwalk._columns.design.PART_CELLS", 4000)
     monkeypatch.setattr("gradwalk._api.train.FITS_IN_MEMORY", 0)
     monkeypatch.setattr("gradwalk._descent.mini_batch.POOL_BYTES", pool_bytes)
     monkeypatch.setattr("gradwalk._descent.mini_batch.POOL_CHUNKS", pool_chunks)

@@ -5,6 +5,8 @@ from io import BytesIO
 import numpy as np
 import pytest
 from drawn import illegible, labels, legend, line, new_axes
+from matplotlib import style
+from matplotlib.colors import to_rgb
 
 import gradwalk as gw
 
@@ -149,3 +151,28 @@ def test_the_references_blow_up_has_a_history_but_no_path(ax):
     assert line(gw.plot.history(caught.value, ax=ax), "rate 1")[0, 1] == 10
     with pytest.raises(ValueError, match="holds no path"):
         gw.plot.descent(caught.value, [1, 2], [2, 4])
+
+
+@pytest.mark.parametrize("start", [None, ([1.0], 2.0)])
+def test_with_batches_the_legend_starts_from_the_loss_of_all_the_rows(ax, pizzeria, start):
+    gw.plot.history(gw.train(pizzeria, batch_size=2, start=start), ax=ax)
+    first = gw.train(pizzeria, iterations=1, start=start).history[0]
+    assert any(text.startswith(f"from {first:,.0f} to") for text in legend(ax))
+
+
+def test_the_optimum_names_its_coordinates(ax):
+    x = np.arange(10.0)
+    y = 135 * x + 71_270
+    gw.plot.descent(gw.train(x, y), x, y, ax=ax)
+    assert "weight 135, bias 71,270" in [text.get_text() for text in ax.texts]
+
+
+@pytest.mark.parametrize("name", ["descent", "history", "loss_curve", "predictions", "residuals", "qq", "influence"])
+def test_lines_and_labels_show_under_the_dark_style(pizzeria, name):
+    walk, best = gw.train(pizzeria), gw.fit(pizzeria)
+    data = {"descent": (walk, pizzeria), "history": (walk,), "loss_curve": (pizzeria,)}.get(name, (best, pizzeria))
+    with style.context("dark_background"):
+        ax = getattr(gw.plot, name)(*data, ax=new_axes())
+    lines = [each.get_color() for each in ax.lines if each.get_linestyle() != "None" and len(each.get_xdata()) > 1]
+    leaders = [text.arrow_patch.get_edgecolor() for text in ax.texts if text.arrow_patch]
+    assert min(sum(to_rgb(colour)) for colour in [*lines, *leaders, *(text.get_color() for text in ax.texts)]) > 1

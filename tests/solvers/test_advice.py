@@ -107,6 +107,6 @@ def test_a_penalised_run_is_not_told_to_change_its_objective(tables):
 
 def test_the_shell_names_flags_and_saves_keywords(root, tmp_path, capsys):
     saved = tmp_path / "model.json"
-    main(["train", str(root / "data" / "pizzeria.txt"), "--lr", "1e-6", "--save", str(saved)])
+    main(["train", str(root / "data" / "pizzeria.txt"), "--lr", "1e-4", "--save", str(saved)])
     assert re.search(r"raise the rate: try --lr 0\.00\d+,", capsys.readouterr().out)
     assert "try lr=0.00" in gw.load(saved).stop_reason

@@ -1,24 +1,14 @@
 """A logarithmic slider with a box beside it, which shows its number and takes one as people type it."""
 
 import math
-import re
 from collections.abc import Callable
 
 import ipywidgets as widgets
 
+from .typed import read_typed
+
 STEP = 0.05  # of the slider, in decades
 WIDEST = (1e-100, 1e100)  # that a typed number may stretch the slider to
-GROUPED = re.compile(r"[1-9]\d{0,2}([,_' \u00a0\u202f]\d{3})+(\.\d*)?")  # such as 20,000
-
-
-def read_typed(text: str) -> float:
-    """The number that was typed. A comma separates thousands where it can, as in 20,000, and is else decimal."""
-    text = text.strip()
-    digits = re.sub(r"[^\d.]", "", text) if GROUPED.fullmatch(text) else text.replace(",", ".")
-    try:
-        return float(digits)
-    except ValueError:
-        raise ValueError(f"{text!r:.40} is not a number") from None
 
 
 class Dial:
@@ -38,8 +28,9 @@ class Dial:
             style={"description_width": "6.5em"},
         )
         self.box = widgets.Text(self._text(), continuous_update=False, layout={"width": "8em", "flex": "none"})
-        self.complaint = widgets.Label()
-        self.row = widgets.HBox([self.slider, self.box, self.complaint], layout={"flex_flow": "row wrap"})
+        self.remark = widgets.Label()
+        self._reading = False
+        self.row = widgets.HBox([self.slider, self.box, self.remark], layout={"flex_flow": "row wrap"})
         self.slider.observe(self._show, "value")
         self.box.observe(self._read, "value")
 
@@ -66,21 +57,24 @@ class Dial:
         return f"{self.value:,.0f}" if self.whole else f"{self.value:.6g}"
 
     def _show(self, _: object) -> None:
-        self.box.value = self._text()
+        if not self._reading:  # the user may be typing again by the time that an answer would reach the box
+            self.box.value = self._text()
 
     def _read(self, _: object) -> None:
+        self.remark.value = ""
         if self.box.value == self._text():
             return
+        low, high = self.ends if self.whole else WIDEST
         try:
-            self.set(self._checked(read_typed(self.box.value)))
+            value, self.remark.value = read_typed(self.box.value, whole=self.whole)
+            if not low <= value <= high:
+                raise ValueError(f"give a number from {low:,} to {high:,}")
         except ValueError as error:
             complaint = str(error).replace("$", "")  # a label would typeset what stands between two
-        else:
-            complaint = ""
-        self.box.value, self.complaint.value = self._text(), complaint
-
-    def _checked(self, value: float) -> float:
-        low, high = self.ends if self.whole else WIDEST
-        if not low <= value <= high:
-            raise ValueError(f"give a number from {low:,} to {high:,}")
-        return value
+            self.remark.value = f"{complaint}; it stays at {self._text()}"
+            return
+        self._reading = True
+        try:
+            self.set(value)
+        finally:
+            self._reading = False

@@ -1,6 +1,6 @@
 """What the explorer does for each setting of its controls: train, predict, and say what happened."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
@@ -12,18 +12,21 @@ from .._api.train import train
 from .._columns.recipe import Factor, Input
 from .._model.model import Model
 from .._model.predictions import of_example
+from .._plain.spelling import respelt
 from .._plain.terms import DivergenceError, Optimizer
+from .._rows.blocks import Block
+from .._rows.new_block import NewBlock
 from .._runtime.errors import holding_warnings
-from .._sources.data import is_dask
+from .._runtime.numbers import Floats
 from .._sources.new_rows import NewRows
 from .._sources.prediction import predict
 from ..plot._panels import Panel, walk_panels
 from ..plot._predictions import Query, draw_predictions
 from ..plot._reservoir import RowSample
 from ..plot._sample import TrainingSample, as_seen_by, as_trained, bent_input
+from .typed import read_typed
 
 MOST_CELLS = 5e9  # that a mini-batch run may read: a few seconds' work
-HEAD_ROWS = 10_000  # of a Dask frame, to find typical values in
 
 
 class Settings(NamedTuple):
@@ -40,10 +43,8 @@ class Settings(NamedTuple):
 class ExampleColumn(NamedTuple):
     """One column of the row to predict, with the value that its box starts at."""
 
-    name: str
-    kind: str
-    levels: Sequence[str]
-    typical: Any
+    input: Input
+    typical: str
 
 
 class Verdict(NamedTuple):
@@ -56,7 +57,7 @@ class Experiment:
     def __init__(self, X: Any, y: Any, options: Mapping[str, Any], fit_bias: bool) -> None:
         self._X, self._y, self._options = X, y, options
         self._first = as_trained(X, y, options, fit_bias)
-        self._first_bias = fit_bias
+        self.fit_bias, self.left_out = self._first.fit_bias, self._first.recipe.left_out
         self.rows = len(self._first.sample.y)
         self.columns = self._columns()
         self._training = cache(self._read)
@@ -70,28 +71,48 @@ class Experiment:
             return self._train(settings._replace(lr=None, iterations=1)).lr or 1
         return self._descent(settings).lr or 1
 
-    def run(self, settings: Settings, chosen: Mapping[str, Any]) -> Verdict:
+    def run(self, settings: Settings, typed: Mapping[str, str]) -> Verdict:
         if self._too_long(settings):
             return Verdict("Not run: it would take too long", ["Lower the iterations or the batch size."], [])
-        example = {column.name: column.typical for column in self.columns} | dict(chosen)
         sample = self._training(settings.fit_bias).sample
         outcome, best = self._descent(settings), self._best(settings.fit_bias)
         try:
-            details = [f"fit predicts {_prediction(best, example):,.6g}, at the minimum loss of {best.loss:.6g}."]
+            example, details = self._example(typed)
+            details.append(f"fit predicts {_prediction(best, example):,.6g}, at the minimum loss of {best.loss:.6g}.")
             problem = ""
         except ValueError as error:
             details, problem = [], f"No prediction: {error}"
         if isinstance(outcome, DivergenceError):
-            details.insert(0, _advice(outcome))
+            details.insert(0, f"Each step overshoots further than the last, so {outcome}.")
             return Verdict("No prediction: the walk diverges", details, walk_panels(outcome, sample))
 
         headline = problem or f"Predicted {outcome.target}: {_prediction(outcome, example):,.6g}"
-        details.append(f"The walk's loss is {outcome.loss:.6g}. It {outcome.stop_reason}.")
+        details.append(f"The walk's loss is {outcome.loss:.6g}. It {respelt(outcome.stop_reason)}.")
         if sample.note:
             details.append(f"Both used {sample.note}.")
         query = Query(best, None if problem else example)
         line: Panel = partial(draw_predictions, outcome, self._seen_by(outcome), query=query)
         return Verdict(headline, details, [line, *walk_panels(outcome, sample)])
+
+    def why_bias_is_fixed(self) -> str:
+        """Why the model cannot have the other setting of the bias. It is empty if it can."""
+        try:
+            other = self._training(not self.fit_bias).fit_bias
+        except ValueError:
+            return "the formula needs it"
+        return "the formula has none" if other == self.fit_bias else ""
+
+    def _example(self, typed: Mapping[str, str]) -> tuple[dict[str, Any], list[str]]:
+        """The row to predict, and remarks on how any doubtful number in it was read."""
+        example: dict[str, Any] = {column.input.name: column.typical for column in self.columns} | dict(typed)
+        remarks = []
+        for name in {column.input.name: None for column in self.columns if column.input.kind == "number"}:
+            try:
+                example[name], remark = read_typed(example[name]) if name in typed else (float(example[name]), "")
+            except ValueError as error:
+                raise ValueError(f"for {name}, {error}") from None
+            remarks += [f"For {name}, {remark}."] if remark else []
+        return example, remarks
 
     def _too_long(self, settings: Settings) -> bool:
         cells_a_row: float = self._first.sample.X.size / self.rows + 1
@@ -101,7 +122,7 @@ class Experiment:
         """The training rows, read again if the bias changes how a category or a formula is coded."""
         recipe = self._first.recipe
         coded = self._options.get("formula") or any(each.kind == "category" for each in recipe.inputs)
-        if fit_bias == self._first_bias:
+        if fit_bias == self.fit_bias:
             return self._first
         if not coded:
             return self._first._replace(fit_bias=fit_bias)
@@ -131,36 +152,30 @@ class Experiment:
 
     def _read_curve(self) -> RowSample:
         with holding_warnings():
-            return as_seen_by(self._best(self._first_bias), self._X, self._y)
+            return as_seen_by(self._best(self.fit_bias), self._X, self._y)
 
     def _columns(self) -> list[ExampleColumn]:
-        """The columns of the row to predict. Each starts at its mean, or at its first level."""
-        sample, recipe, _ = self._first
-        feature_means = np.asarray(sample.X.mean(axis=0)).ravel()
-        plain = {term.factors: feature_means[term.features.start] for term in recipe.terms if term.features}
-
-        def typical(each: Input) -> Any:
-            if each.levels:
-                return each.levels[0]
-            mean = plain[Factor(each),] if (Factor(each),) in plain else self._raw_mean(each)
-            if each.kind == "date":
-                return str(np.datetime64(round(mean), "D"))
-            return round(mean) if abs(mean) >= 10 else float(f"{mean:.2g}")
-
-        return [ExampleColumn(each.name, each.kind, each.levels, typical(each)) for each in recipe.inputs]
-
-    def _raw_mean(self, column: Input) -> float:
-        """The mean of a column that a formula uses only inside a function or a product."""
-        table = self._X.head(HEAD_ROWS, npartitions=-1) if is_dask(self._X) else self._X
-        table = table.to_frame() if hasattr(type(table), "to_frame") else table
-        blocks = NewRows(table, self._first.recipe.width, self._first.recipe).quietly()
-        batches = (block.as_read(column.name) for block in blocks if block.as_read)
-        return next(float(np.nanmean(values)) for values in batches if not np.isnan(values).all())
+        """The columns of the row to predict, from one pass under a recipe that takes each column as it is."""
+        recipe = self._first.recipe
+        raw = replace(recipe, products=tuple((Factor(each, full=True),) for each in recipe.inputs))
+        with holding_warnings():
+            totals = NewRows(self._X, raw.width, raw).reduce(_totals, np.add)
+        means = totals[:-1] / totals[-1]
+        return [_typical(each, means[term.features]) for each, term in zip(raw.inputs, raw.terms, strict=True)]
 
 
-def _advice(error: DivergenceError) -> str:
-    limit = f"Keep the rate below {error.max_lr:.5g}" if error.sharp else f"A rate of {error.max_lr:.2g} is safe"
-    return f"Each step overshoots further than the last. {limit}{', or standardize' if error.valley else ''}."
+def _totals(block: NewBlock) -> Floats:
+    """Each feature's sum over the usable rows, and then their count."""
+    return np.append(block.usable.astype(float) @ Block.of(block.X).spelt_out(), block.usable.sum())
+
+
+def _typical(column: Input, means: Floats) -> ExampleColumn:
+    """A column at its commonest level, or else at its mean. A category has a mean for each level."""
+    if column.levels:
+        return ExampleColumn(column, column.levels[int(means.argmax())])
+    if column.kind == "date":
+        return ExampleColumn(column, str(np.datetime64(round(means[0]), "D")))
+    return ExampleColumn(column, f"{means[0]:.0f}" if abs(means[0]) >= 10 else f"{means[0]:.2g}")
 
 
 def _prediction(model: Model, example: dict[str, Any]) -> float:

@@ -29,9 +29,10 @@ from ._runs import (
     walks,
 )
 from ._sample import as_seen_by
-from ._style import INK, axes, finish, name, number, star
+from ._style import axes, finish, ink, is_dark, name, number, paper, star
 
 LEVELS = 11
+LIGHT_GREYS, DARK_GREYS = (0.4, 0), (0.97, 0.72)  # from low ground to high: near the page, so that every pen stands out
 DOTTED = 48  # steps at the start of a walk that get a dot each
 MARGIN = 0.35  # around the paths, as a share of their extent
 CLEARANCE = np.array([0.1, 0.06])  # between labelled points, as shares of the frame
@@ -121,9 +122,9 @@ def draw_descent(outcomes: Sequence[tuple[str, Outcome]], sample: RowSample, ax:
     with backdrop(ax):
         notes = [_shade(ax, first, sample, frame)]
         if held:
-            ax.axhline(0, color=INK, linewidth=0.6, linestyle=":")
+            ax.axhline(0, color=ink(ax), linewidth=0.6, linestyle=":")
         if any(model.lr or model.iterations > best.iterations for model in models):
-            ax.plot(*shortcut.T, color=INK, linewidth=1, linestyle="--", label=f"fit: {steps(best.iterations)}")
+            ax.plot(*shortcut.T, color=ink(ax), linewidth=1, linestyle="--", label=f"fit: {steps(best.iterations)}")
         ax.plot(*shortcut[-1], **star(), zorder=5, label="optimum at bias 0" if held else "optimum")
         _signpost(ax, runs, shortcut, frame)
 
@@ -222,30 +223,31 @@ def _shade(ax: Axes, model: Model, sample: RowSample, frame: Frame) -> str:
     height -= height.min()
     if height.max() > 0:  # levels crowd towards the bottom, where even ones would show a blank
         levels = height.max() * np.append(0, np.geomspace(grid.lowest_level, 1, LEVELS))
-        shades = colormaps["Greys"](np.linspace(0.4, 0, LEVELS))  # so that every pen stands out
+        shades = colormaps["Greys"](np.linspace(*(DARK_GREYS if is_dark(ax) else LIGHT_GREYS), LEVELS))
         ax.contourf(xs, ys, height, levels, colors=shades)
-        ax.contour(xs, ys, height, levels[1:-1], colors="white", linewidths=0.5, zorder=1)
+        ax.contour(xs, ys, height, levels[1:-1], colors=paper(ax), linewidths=0.5, zorder=1)
     return sample.note
 
 
 def _signpost(ax: Axes, runs: Sequence[DrawnRun], shortcut: Floats, frame: Frame) -> None:
     """Label the optimum and the start, and for a lone run each milestone that has room. Others end in a ring."""
     optimum, paths = shortcut[-1], [_visible_path(run, frame) for run in runs]
-    ring: dict[str, Any] = {"marker": "o", "color": "white", "markeredgewidth": 1.5, "zorder": 4}
-    posts = {f"({number(optimum[0])}, {number(optimum[1])})": optimum}
+    ring: dict[str, Any] = {"marker": "o", "color": paper(ax), "markeredgewidth": 1.5, "zorder": 4}
+    both_weights = len(_planar_model(runs[0].outcome).weights) == 2
+    posts = {("weights {} and {}" if both_weights else "weight {}, bias {}").format(*map(number, optimum)): optimum}
     for text, index in _milestones(runs[0]) if len(runs) == 1 else [("start", 0)]:
         point = _path(runs[0])[index]
         inside = (frame.low < point).all() and (point < frame.high).all()
         clearance = END_CLEARANCE if index in (0, len(_path(runs[0])) - 1) else CLEARANCE
         if inside and all((np.abs(point - other) > clearance * frame.size).any() for other in posts.values()):
             posts[text] = point
-            ax.plot(*point, **ring, markeredgecolor=runs[0].pen.colour if len(runs) == 1 else INK)
+            ax.plot(*point, **ring, markeredgecolor=runs[0].pen.colour if len(runs) == 1 else ink(ax))
     for run, path in zip(runs, paths, strict=True):
         if len(runs) > 1 and not run.diverged:
             ax.plot(*path[-1], **ring, markeredgecolor=run.pen.colour)
 
-    ink = np.vstack([np.linspace(way[:-1], way[1:], 20).reshape(-1, 2) for way in (*paths, shortcut)])
-    place_labels(ax, [PointLabel(text, *point) for text, point in posts.items()], ink)
+    drawn = np.vstack([np.linspace(way[:-1], way[1:], 20).reshape(-1, 2) for way in (*paths, shortcut)])
+    place_labels(ax, [PointLabel(text, *point) for text, point in posts.items()], drawn)
 
 
 def _milestones(run: DrawnRun) -> Iterator[tuple[str, int]]:

@@ -12,7 +12,7 @@ from .._runtime.numbers import Floats, Indices
 from .._runtime.text import steps
 from ..reference import DivergenceError
 from ._runs import DrawnRun, Labels, Outcomes, as_runs, backdrop, draw_run, drawn_runs, label_runs, walks
-from ._style import GREY, INK, VERMILION, axes, finish, number, star
+from ._style import GREY, VERMILION, axes, finish, ink, number, star
 from ._ticks import SpacedLocator, label_logarithmic, short
 
 STRETCHES = 1000  # of a long history, each drawn by its lowest and highest loss
@@ -71,16 +71,14 @@ def _describe(run: DrawnRun) -> str:
         if outcome.sharp:
             return f"rate {outcome.lr:.5g} is above the stable limit, {outcome.max_lr:.5g}"
         return f"rate {outcome.lr:.5g} runs away; {outcome.max_lr:.3g} is safe"
-    return f"from {number(_losses(run)[0])} to {number(outcome.loss)} in {steps(outcome.iterations)}"
+    start = outcome.schedule.start_loss if outcome.schedule else _losses(run)[0]  # of all the rows, not of one batch
+    return f"from {number(start)} to {number(outcome.loss)} in {steps(outcome.iterations)}"
 
 
 def _losses(run: DrawnRun) -> Floats:
     """The loss before each update, and at the end."""
     if isinstance(run.outcome, Model):
-        losses = np.append(run.outcome.history, run.outcome.loss)
-        if run.outcome.schedule:  # with batches, the history begins with only the first one's loss
-            losses[0] = run.outcome.schedule.start_loss
-        return losses
+        return np.append(run.outcome.history, run.outcome.loss)
     losses = np.asarray(run.outcome.history, np.float64)
     return losses[: _below_ceiling(losses)]
 
@@ -142,7 +140,7 @@ def _mark_minima(ax: Axes, models: Sequence[Model]) -> list[float]:
         minima, text = {number(lowest): lowest}, "lowest final loss" if len(models) > 1 else "final loss"
     for place, value in enumerate(minima.values()):
         label = f"{text}: {', '.join(minima)}" if len(minima) <= 3 else text
-        ax.axhline(value, color=INK, linewidth=1, linestyle=":", zorder=2.5, label=None if place else label)
+        ax.axhline(value, color=ink(ax), linewidth=1, linestyle=":", zorder=2.5, label=None if place else label)
     return list(minima.values())
 
 

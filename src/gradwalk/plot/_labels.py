@@ -9,7 +9,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.transforms import Bbox
 
 from .._runtime.numbers import Floats
-from ._style import INK, PLAIN
+from ._style import PLAIN, ink, paper
 
 DIRECTIONS = ((0, -1), (0, 1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1))  # the preferred first
 NEAR, FAR, FARTHEST = 8, 26, 48  # points from a label to what it names. All but a near one get a leader line.
@@ -31,8 +31,8 @@ class Placement(NamedTuple):
     box: Bbox  # in points
 
 
-def place_labels(ax: Axes, labels: Iterable[PointLabel], ink: Floats) -> None:
-    """Write each label that has room, the first in the best place. `ink` holds points to avoid, shape (m, 2).
+def place_labels(ax: Axes, labels: Iterable[PointLabel], drawn: Floats) -> None:
+    """Write each label that has room, the first in the best place. `drawn` holds points to avoid, shape (m, 2).
 
     Set the scales and the limits first.
     """
@@ -40,7 +40,7 @@ def place_labels(ax: Axes, labels: Iterable[PointLabel], ink: Floats) -> None:
     ax.get_xlim(), ax.get_ylim()  # settles any limits that are still to be worked out
     scale = 72 / ax.figure.dpi
     frame = Bbox(ax.bbox.get_points() * scale)
-    ink = ax.transData.transform(ink) * scale
+    drawn = ax.transData.transform(drawn) * scale
     anchors = ax.transData.transform(np.reshape([(label.x, label.y) for label in labels], (-1, 2))) * scale
     taken: list[Bbox] = []
     for own, (label, anchor) in enumerate(zip(labels, anchors, strict=True)):
@@ -53,7 +53,7 @@ def place_labels(ax: Axes, labels: Iterable[PointLabel], ink: Floats) -> None:
             and not place.box.padded(NEAR).count_contains(others)
         ]
         if free:
-            best = min(free, key=lambda place: (place.distance, place.box.count_contains(ink)))
+            best = min(free, key=lambda place: (place.distance, place.box.count_contains(drawn)))
             taken.append(best.box)
             _write(ax, label, best)
 
@@ -70,7 +70,7 @@ def _places(text: str, anchor: Floats) -> Iterator[Placement]:
 
 def _write(ax: Axes, label: PointLabel, place: Placement) -> None:
     along_each = place.distance / np.hypot(place.right, place.up)
-    leader = {"arrowstyle": "-", "color": INK, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
+    leader = {"arrowstyle": "-", "color": ink(ax), "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
     ax.annotate(
         label.text,
         (label.x, label.y),
@@ -80,8 +80,8 @@ def _write(ax: Axes, label: PointLabel, place: Placement) -> None:
         verticalalignment=VERTICAL[place.up],
         arrowprops=leader if place.distance > NEAR else None,
         fontsize="small",
-        color=INK,
-        bbox={"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.8, "linewidth": 0},
+        color=ink(ax),
+        bbox={"boxstyle": "round,pad=0.15", "facecolor": paper(ax), "alpha": 0.8, "linewidth": 0},
         in_layout=False,
         zorder=6 + NEAR / place.distance,  # over the leader lines of farther labels
         **PLAIN,

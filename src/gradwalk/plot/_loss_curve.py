@@ -12,7 +12,7 @@ from .._rows.arrays import as_weights
 from .._runtime.numbers import as_number
 from .._runtime.options import check_names
 from ._sample import as_trained
-from ._style import BLUE, INK, axes, finish, name, number, star
+from ._style import BLUE, axes, finish, ink, name, number, star
 
 CANDIDATES = 151  # by default: enough for a smooth curve, and odd, so that the minimum is one of them
 REACH = 1.25  # of the curve to each side, over the distance from the minimum to zero
@@ -60,7 +60,7 @@ def loss_curve(
         (0.5, 0.8),  # a convex curve never passes through the top middle of its frame
         textcoords="axes fraction",
         horizontalalignment="center",
-        arrowprops={"arrowstyle": "-", "color": INK, "linewidth": 0.6, "shrinkB": 10},
+        arrowprops={"arrowstyle": "-", "color": ink(ax), "linewidth": 0.6, "shrinkB": 10},
     )
     x = f"weight of {name(recipe.features[0])}"
     return finish(ax, "The loss curve", x, f"loss: {best.objective}", sample.note)

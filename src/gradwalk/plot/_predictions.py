@@ -16,7 +16,7 @@ from .._runtime.errors import holding_warnings
 from .._runtime.numbers import Floats
 from ._reservoir import RowSample
 from ._sample import as_seen_by
-from ._style import INK, MOST_POINTS, ORANGE, PLAIN, VERMILION, axes, finish, name, number, scatter
+from ._style import INK, MOST_POINTS, ORANGE, PLAIN, VERMILION, axes, finish, ink, name, number, scatter
 from ._ticks import label_logarithmic
 from ._wording import line_name, prediction_name, quantile_of, rows
 
@@ -112,7 +112,7 @@ def _through_rows(ax: Axes, model: Model, sample: RowSample, abscissa: Abscissa,
     ax.plot(grid, model.predict(along), color=VERMILION, linewidth=2, label=text)
     _draw_bands(ax, model, sample, grid, along)
     if query:
-        ax.plot(grid, query.best.predict(along), color=INK, linewidth=1, linestyle="--", label=f"fit's {shape}")
+        ax.plot(grid, query.best.predict(along), color=ink(ax), linewidth=1, linestyle="--", label=f"fit's {shape}")
     if asked:
         ax.plot(*asked, "D", color=ORANGE, markeredgecolor=INK, markersize=8, label="prediction")
 

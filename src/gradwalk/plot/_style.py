@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
+from matplotlib.colors import to_rgb
 from matplotlib.legend import Legend
 
 from .._runtime.numbers import Floats
@@ -17,8 +18,9 @@ from ._ticks import short, tidy_ticks
 
 # From Okabe and Ito's palette for colour-blind readers. Marks also differ in shape, so grey print works too.
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
-INK, GREY = "#222222", "#777777"
+INK, CHALK, GREY = "#222222", "#EEEEEE", "#777777"  # INK outlines marks. Lines and text take `ink(ax)`
 PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, "#6A3D9A", "#8C510A", GREY, "#A6A600")
+TRANSPARENT = (0, 0, 0, 0)
 DASHES = ("-", "-.", ":")  # once the colours have run out
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # so that $ in a name is a dollar sign
@@ -45,6 +47,21 @@ def pens(first: str = BLUE) -> list[Pen]:
     """Distinct styles for lines, the easiest to tell apart first."""
     colours = [first, *(colour for colour in PALETTE if colour != first)]
     return [Pen(colour, dashes) for dashes, colour in product(DASHES, colours)]
+
+
+def is_dark(ax: Axes) -> bool:
+    """Whether the axes have a dark ground, as under matplotlib's dark style."""
+    return sum(to_rgb(ax.get_facecolor())) < 1.5 and ax.get_facecolor() != TRANSPARENT
+
+
+def ink(ax: Axes) -> str:
+    """The colour of neutral lines and text that shows on these axes."""
+    return CHALK if is_dark(ax) else INK
+
+
+def paper(ax: Axes) -> str:
+    """The colour behind `ink`."""
+    return "black" if is_dark(ax) else "white"
 
 
 def star(colour: str = ORANGE) -> dict[str, Any]:
