@@ -10,8 +10,17 @@ EXPECTED = {
         ["-4.2886", "1.1633", "short of the minimum", "-5.0851", "0.0304", "-5.1052", "1.2584", "3.068"],
     ),
     "houses": (
-        7,
-        ["short of the minimum", "at the minimum", "diverges", "61.0153", "614.1", "988.4", "23.9 on the test"],
+        9,
+        [
+            "short of the minimum",
+            "at the minimum",
+            "diverges",
+            "61.0153",
+            "614.1",
+            "988.4",
+            "23.9 on the test",
+            "the same predictions: True",
+        ],
     ),
 }
 

@@ -60,14 +60,18 @@ class Motion(NamedTuple):
         return math.sqrt(self.excess / self.drift) if self.drift else math.inf
 
 
-def advise(run: DescentRun, plan: DescentPlan, solution: Solution, lr: float, rose: bool) -> Advice:
-    """The advice for a run that ended short of the minimum, and did not diverge. It `rose` if it ended above its start."""
+def advise(run: DescentRun, plan: DescentPlan, solution: Solution, lr: float, *, automatic: bool, rose: bool) -> Advice:
+    """The advice for a run that neither reached the minimum nor diverged.
+
+    Its rate was `automatic` if `train` chose it, and it `rose` if it ended above its start.
+    """
     problem, motion = run.problem, _motion(run, solution)
     if lowest := _left_minimum_at(problem, plan, solution, motion):
         return Advice("It was there, and has left it", {_length_option(plan): lowest, "lr": lr})
     rattles = rose or motion.rattles
     if _should_standardize(problem, plan, rattles):
-        return Advice(rates.why_standardize(problem).capitalize(), {"standardize": True, "lr": None})
+        new_rate = {} if automatic else {"lr": None}  # the user's is for the old units
+        return Advice(rates.why_standardize(problem).capitalize(), {"standardize": True, **new_rate})
     if not rattles:
         usual, speedup = _usual_rate(problem, plan, motion), LEAST_SPEEDUP + motion.drifts_left
         # An optimizer's memory carries it on, so near the end a higher rate would only make it overshoot.

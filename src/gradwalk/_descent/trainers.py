@@ -57,7 +57,7 @@ def descend(
             )
         problem = DescentProblem(source, found, objective, fit_bias, plan.standardize)
         validation = Validation(held_back, problem.loss, found.full) if held_back else None
-        lr = lr or rates.automatic_rate(plan, problem)
+        automatic, lr = lr is None, lr or rates.automatic_rate(plan, problem)
         run = DescentRun(problem, start, plan.iterations, lr, plan.decay, plan.optimizer)
         with Progress("descent", plan.iterations, " steps") as progress:
             if plan.stochastic:
@@ -66,10 +66,11 @@ def descend(
                 full_batch.advance(run, progress, validation)
         solution = run.solution("mini-batch gradient descent" if plan.stochastic else "gradient descent")
         solution.lr = lr
-        return _judge(run, DescentResult(solution, plan, validation, verdict.minimum_finder(problem)), start, lr)
+        outcome = DescentResult(solution, plan, validation, verdict.minimum_finder(problem))
+        return _judge(run, outcome, start, lr, automatic)
 
 
-def _judge(run: DescentRun, outcome: DescentResult, start: Line, lr: float) -> DescentResult:
+def _judge(run: DescentRun, outcome: DescentResult, start: Line, lr: float, automatic: bool) -> DescentResult:
     problem, solution, plan = run.problem, outcome.solution, outcome.plan
     if plan.stochastic or not len(solution.history):
         outcome = outcome._replace(start_loss=problem.value(start))
@@ -87,7 +88,7 @@ def _judge(run: DescentRun, outcome: DescentResult, start: Line, lr: float) -> D
     rose = rates.has_risen(plan, problem, solution.value, baseline)
     hopeless = rose and solution.value > HOPELESS * baseline
     solution.converged = not hopeless and verdict.is_minimum(run, solution)
-    advice = None if solution.converged else advise(run, plan, solution, lr, rose)
+    advice = None if solution.converged else advise(run, plan, solution, lr, automatic=automatic, rose=rose)
     solution.stop_reason = verdict.stop_reason(plan, lr, advice)
     if rose and advice:
         ending = f"the descent ended above its start, at loss {solution.value:.6g}"
