@@ -164,7 +164,7 @@ def test_the_optimum_names_its_coordinates(ax):
     x = np.arange(10.0)
     y = 135 * x + 71_270
     gw.plot.descent(gw.train(x, y), x, y, ax=ax)
-    assert "weight 135, bias 71,270" in [text.get_text() for text in ax.texts]
+    assert "weight 135\nbias 71,270" in [text.get_text() for text in ax.texts]
 
 
 @pytest.mark.parametrize("name", ["descent", "history", "loss_curve", "predictions", "residuals", "qq", "influence"])

@@ -107,7 +107,8 @@ def _mean_squares(problem: DescentProblem, moves: Floats) -> Floats:
     found, weights = problem.found, moves[:, :-1]
     spread = weights @ found.gram(True) if found.full else weights * found.x.variance
     variances: Floats = np.abs(np.einsum("kd,kd->k", spread, weights))
-    return variances + (weights @ found.x.mean + moves[:, -1]) ** 2
+    means: Floats = weights @ found.x.mean + moves[:, -1]
+    return variances + means**2
 
 
 def _left_minimum_at(problem: DescentProblem, plan: DescentPlan, solution: Solution, motion: Motion) -> int:

@@ -23,13 +23,14 @@ ROW_OVERHEAD = 10  # what a row costs beside its multiplications
 LAZY_COST = 4  # of an entry in a lazy update, where a feature in an ordinary update costs 1
 LAZY_SHIFT = 32  # a mean over its deviation. Lazy centring loses the digits of its square, so no more than three
 POOL_CHUNKS = 32  # that a pool draws on, at least: more make a fairer sample, and may have to be read more often
-POOL_BYTES = 128 << 20  # of a pool, which is held twice while it is put together
+POOL_BYTES = 64 << 20  # of a pool. While the next is put together, memory holds three times this
+STRIP = 61  # rows that go to one pool together: a prime, so as not to keep step with a cycle in the rows
 
 
-def _pools(source: Source, seed: int) -> Sequence[Chunk]:
+def _pools(source: Source) -> Sequence[Chunk]:
     """Loaders that between them give each row once.
 
-    Chunks at even distances make a group. A group that is too large for one pool is dealt at random among several.
+    Chunks at even distances make a group. A group that is too large for one pool is dealt in strips among several.
     """
     chunks = source.chunks()
     if len(chunks) == 1:
@@ -39,9 +40,9 @@ def _pools(source: Source, seed: int) -> Sequence[Chunk]:
 
     def share_of(chunk: Chunk, share: int) -> Block:
         block = chunk()
-        order = np.arange(block.X.shape[0], dtype=np.int64)
-        native.Shuffler(seed).shuffle(order)  # the same at each reading, so that the shares do not overlap
-        return block.take(order[share::shares])
+        n = block.X.shape[0]
+        rows = (np.arange(share * STRIP, n, shares * STRIP)[:, None] + np.arange(STRIP)).ravel()
+        return block.take(rows[rows < n])
 
     def pool(group: int, share: int) -> Block:
         return Block.joined([share_of(chunk, share) for chunk in chunks[group::groups]], by_rows=True)
@@ -71,7 +72,7 @@ class _Epochs:
     def __init__(self, run: DescentRun, plan: DescentPlan) -> None:
         self.problem, self.descent, self.shuffle = run.problem, run.descent, plan.shuffle
         self.shuffler = native.Shuffler(plan.seed)
-        self.loaders = _pools(self.problem.source, plan.seed) if plan.shuffle else self.problem.source.chunks()
+        self.loaders = _pools(self.problem.source) if plan.shuffle else self.problem.source.chunks()
         self.chunk_order = np.arange(len(self.loaders), dtype=np.int64)
         self.loaded = 0
         self.chunk = _Chunk(self.loaders[0](), self.problem, self.shuffle)

@@ -11,7 +11,7 @@ from .._runtime.numbers import Mask
 
 def varies(found: Moments) -> Mask:
     """Which features vary by more than their rounding."""
-    return found.x.variance > (CONSTANT_COLUMN * found.x.mean) ** 2
+    return np.greater(found.x.variance, (CONSTANT_COLUMN * found.x.mean) ** 2)
 
 
 class Standardization:

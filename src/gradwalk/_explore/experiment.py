@@ -1,5 +1,6 @@
 """What the explorer does for each setting of its controls: train, predict, and say what happened."""
 
+import operator
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, lru_cache, partial
@@ -159,7 +160,7 @@ class Experiment:
         recipe = self._first.recipe
         raw = replace(recipe, products=tuple((Factor(each, full=True),) for each in recipe.inputs))
         with holding_warnings():
-            totals = NewRows(self._X, raw.width, raw).reduce(_totals, np.add)
+            totals = NewRows(self._X, raw.width, raw).reduce(_totals, operator.add)
         means = totals[:-1] / totals[-1]
         return [_typical(each, means[term.features]) for each, term in zip(raw.inputs, raw.terms, strict=True)]
 

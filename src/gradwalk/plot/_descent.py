@@ -223,7 +223,8 @@ def _shade(ax: Axes, model: Model, sample: RowSample, frame: Frame) -> str:
     height -= height.min()
     if height.max() > 0:  # levels crowd towards the bottom, where even ones would show a blank
         levels = height.max() * np.append(0, np.geomspace(grid.lowest_level, 1, LEVELS))
-        shades = colormaps["Greys"](np.linspace(*(DARK_GREYS if is_dark(ax) else LIGHT_GREYS), LEVELS))
+        lowest, highest = DARK_GREYS if is_dark(ax) else LIGHT_GREYS
+        shades = colormaps["Greys"](np.linspace(lowest, highest, LEVELS))
         ax.contourf(xs, ys, height, levels, colors=shades)
         ax.contour(xs, ys, height, levels[1:-1], colors=paper(ax), linewidths=0.5, zorder=1)
     return sample.note
@@ -234,7 +235,7 @@ def _signpost(ax: Axes, runs: Sequence[DrawnRun], shortcut: Floats, frame: Frame
     optimum, paths = shortcut[-1], [_visible_path(run, frame) for run in runs]
     ring: dict[str, Any] = {"marker": "o", "color": paper(ax), "markeredgewidth": 1.5, "zorder": 4}
     both_weights = len(_planar_model(runs[0].outcome).weights) == 2
-    posts = {("weights {} and {}" if both_weights else "weight {}, bias {}").format(*map(number, optimum)): optimum}
+    posts = {("weights {}\nand {}" if both_weights else "weight {}\nbias {}").format(*map(number, optimum)): optimum}
     for text, index in _milestones(runs[0]) if len(runs) == 1 else [("start", 0)]:
         point = _path(runs[0])[index]
         inside = (frame.low < point).all() and (point < frame.high).all()

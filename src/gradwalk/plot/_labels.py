@@ -60,7 +60,8 @@ def place_labels(ax: Axes, labels: Iterable[PointLabel], drawn: Floats) -> None:
 
 def _places(text: str, anchor: Floats) -> Iterator[Placement]:
     em = FontProperties(size="small").get_size_in_points()
-    half = np.array([LETTER_WIDTH * len(text), LINE_HEIGHT]) * em / 2
+    lines = text.split("\n")
+    half = np.array([LETTER_WIDTH * max(map(len, lines)), LINE_HEIGHT * len(lines)]) * em / 2
     for distance in (NEAR, FAR, FARTHEST):
         for right, up in DIRECTIONS:
             along_each = distance / np.hypot(right, up)
