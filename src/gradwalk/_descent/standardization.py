@@ -11,7 +11,8 @@ from .._runtime.numbers import Mask
 
 def varies(found: Moments) -> Mask:
     """Which features vary by more than their rounding."""
-    return np.greater(found.x.variance, (CONSTANT_COLUMN * found.x.mean) ** 2)
+    varying: Mask = found.x.variance > (CONSTANT_COLUMN * found.x.mean) ** 2
+    return varying
 
 
 class Standardization:

@@ -120,12 +120,10 @@ class Experiment:
         return settings.iterations * (settings.batch_size or 0) * cells_a_row > MOST_CELLS
 
     def _read(self, fit_bias: bool) -> TrainingSample:
-        """The training rows, read again if the bias changes how a category or a formula is coded."""
-        recipe = self._first.recipe
-        coded = self._options.get("formula") or any(each.kind == "category" for each in recipe.inputs)
+        """The training rows. The bias may change how a category or a formula is coded."""
         if fit_bias == self.fit_bias:
             return self._first
-        if not coded:
+        if self._first.recipe.plain_names and not self._options.get("formula"):
             return self._first._replace(fit_bias=fit_bias)
         with holding_warnings():
             return as_trained(self._X, self._y, self._options, fit_bias)

@@ -89,9 +89,11 @@ def _below_ceiling(losses: Floats) -> int:
 
 
 def _is_noisy(run: DrawnRun) -> bool:
-    if not isinstance(model := run.outcome, Model) or model.iterations <= MARKED_STEPS:
-        return False
-    return bool(model.schedule and model.schedule.batch_size and model.schedule.batch_size < model.rows)
+    return isinstance(model := run.outcome, Model) and model.iterations > MARKED_STEPS and _in_batches(model)
+
+
+def _in_batches(model: Model) -> bool:
+    return bool(model.schedule and model.schedule.batch_size)
 
 
 def _curve(run: DrawnRun) -> Curve:
@@ -162,7 +164,7 @@ def _draw_validation(ax: Axes, runs: Sequence[DrawnRun]) -> None:
 
 def _scale_steps(ax: Axes, stable: Sequence[Model]) -> None:
     longest = max((model.iterations for model in stable), default=0)
-    by_epoch = all(model.validation and model.schedule and model.schedule.batch_size for model in stable)
+    by_epoch = all(model.validation and _in_batches(model) for model in stable)
     if longest > LINEAR_STEPS and not by_epoch:  # a logarithmic axis would give most of its length to the first epoch
         ax.set_xscale("symlog", linthresh=1, linscale=0.4)
         ax.set_xlim(0, 1.3 * longest)

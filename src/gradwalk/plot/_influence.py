@@ -12,9 +12,9 @@ from .._model.influence import of_block
 from .._model.model import Model
 from .._rows.new_block import NewBlock
 from .._runtime.pairing import index_of
-from ._labels import PointLabel, place_labels
+from ._labels import PointLabel, place_labels, single_out
 from ._reservoir import WORST, Shortlist
-from ._style import GREY, MOST_POINTS, SINGLED_OUT, VERMILION, axes, finish, number, scatter
+from ._style import GREY, MOST_POINTS, VERMILION, axes, finish, number, scatter
 from ._wording import counting_note, row_names, rows
 
 COOKS_CONTOURS = {0.5: "--", 1.0: "-"}  # the customary warning and alarm, with their dashes
@@ -68,8 +68,7 @@ def draw_influence(model: Model, measures: Measures, ax: Axes | None) -> Axes:
     ax = axes(ax)
     scatter(ax, x, y)
     ax.axhline(0, color=GREY, linewidth=1)
-    ax.plot(x[worst], y[worst], **SINGLED_OUT, label="row: its Cook's distance")
-    ax.margins(0.07)
+    single_out(ax, x[worst], y[worst], "row: its Cook's distance")
     ax.set(xlim=(0, ax.get_xlim()[1]), ylim=ax.get_ylim())
     _draw_contours(ax, model)
     names = row_names(measures.row_index, points.places[worst])

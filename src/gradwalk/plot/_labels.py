@@ -9,7 +9,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.transforms import Bbox
 
 from .._runtime.numbers import Floats
-from ._style import PLAIN, ink, paper
+from ._style import INK, PLAIN, SKY, ink, paper
 
 DIRECTIONS = ((0, -1), (0, 1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1))  # the preferred first
 NEAR, FAR, FARTHEST = 8, 26, 48  # points from a label to what it names. All but a near one get a leader line.
@@ -56,6 +56,12 @@ def place_labels(ax: Axes, labels: Iterable[PointLabel], drawn: Floats) -> None:
             best = min(free, key=lambda place: (place.distance, place.box.count_contains(drawn)))
             taken.append(best.box)
             _write(ax, label, best)
+
+
+def single_out(ax: Axes, x: Floats, y: Floats, label: str) -> None:
+    """Mark rows that are to be named, and leave room for their names."""
+    ax.plot(x, y, "o", markersize=6, color=SKY, markeredgecolor=INK, label=label)
+    ax.margins(0.07)
 
 
 def _places(text: str, anchor: Floats) -> Iterator[Placement]:

@@ -10,10 +10,10 @@ from .._api.fit import fit
 from .._model.model import Model
 from .._runtime.errors import holding_warnings
 from .._runtime.numbers import Floats, Indices
-from ._labels import PointLabel, place_labels
+from ._labels import PointLabel, place_labels, single_out
 from ._reservoir import WORST, RowSample
 from ._sample import as_seen_by
-from ._style import GREY, MOST_POINTS, SINGLED_OUT, VERMILION, axes, finish, scatter
+from ._style import GREY, MOST_POINTS, VERMILION, axes, finish, scatter
 from ._wording import counting_note, line_name, prediction_name, row_names
 
 ROUNDING = 1e-13  # of the largest prediction: a residual below it is no miss
@@ -48,8 +48,7 @@ def draw_residuals(model: Model, sample: RowSample, ax: Axes | None) -> Axes:
     named = named[worst.columns["distance"][named] > ROUNDING * np.abs(sample.fitted).max()]
     if len(named):
         points = worst.columns["fitted"][named], worst.columns["residual"][named]
-        ax.plot(*points, **SINGLED_OUT, label="worst rows")
-        ax.margins(0.07)
+        single_out(ax, *points, "worst rows")
         labels = map(PointLabel, row_names(sample.index, worst.places[named]), *points)
         place_labels(ax, labels, np.column_stack([shown.fitted, shown.residuals]))
     counting = counting_note(sample.index) if len(named) else ""

@@ -24,7 +24,6 @@ TRANSPARENT = (0, 0, 0, 0)
 DASHES = ("-", "-.", ":")  # once the colours have run out
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # so that $ in a name is a dollar sign
-SINGLED_OUT: dict[str, Any] = {"marker": "o", "markersize": 6, "color": SKY, "markeredgecolor": INK, "linestyle": ""}
 
 FIGURE = (6.4, 4.4)  # inches, for a plot on its own
 PANEL = (4.8, 4.0)  # and for one of several
