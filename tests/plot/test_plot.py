@@ -251,3 +251,15 @@ def test_without_matplotlib_the_error_says_what_to_install(monkeypatch):
     monkeypatch.delitem(sys.modules, "gradwalk.plot")
     with pytest.raises(ModuleNotFoundError, match=r'pip install "\.\[plot\]"'):
         import gradwalk.plot  # noqa: F401
+
+
+def test_a_curve_and_both_bands_go_beyond_the_rows_as_far_as_its_domain_does(ax, rng):
+    x = np.linspace(0.1, 10, 20)
+    table = {"x": x, "y": np.log(x) + rng.normal(size=20)}
+    model = gw.fit(table, formula="y ~ poly(log(x), 9)")
+    gw.plot.predictions(model, table, ax=ax)
+    grid = line(ax, "the curve")[:, 0]
+    assert (grid.min(), grid.max() > 10.5) == (0.1, True)
+    for band, kind in zip(ax.collections[1:], ["observation", "mean"], strict=True):
+        assert band.get_paths()[0].vertices[:, 1].max() == model.predict_interval({"x": grid}, kind=kind)[1].max()
+    assert np.ptp(ax.get_ylim()) <= 2.001 * np.ptp(table["y"])
