@@ -51,7 +51,9 @@ class Estimates:
         """The terms after a formula's bar or, where it has none, the large categories."""
         large = self.covariance.design.absorbed if self.covariance else ()
         terms = self.recipe.terms if self.recipe and not self.recipe.plain_names else ()
-        return [term for term in terms if term.features in large]
+        return [term for term in terms if term.fixed] or [
+            term for term in terms if term.features and term.features in large
+        ]
 
     @property
     def values(self) -> Floats:

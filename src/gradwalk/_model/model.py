@@ -17,7 +17,7 @@ from .._runtime.numbers import Floats, Indices
 from .._sources.new_rows import Targets
 from . import explanation, file, influence, predictions, report
 from .one_row import OneRow
-from .record import FitRecord
+from .paper import PaperColumn
 from .scoring import scores
 from .summary import summarise
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Model(FitRecord):
+class Model(PaperColumn):
     """A fitted line, as `fit`, `train`, `hill_climb` and `load` return it. It is immutable.
 
     docs/api.md lists what is public. The package's front ends may also use the other names with no underscore.
