@@ -37,7 +37,7 @@ def test_figures_match_statsmodels(fixed, options, frame, tmp_path):
     peer = smf.wls(f"np.log(y) ~ {terms}", frame, weights=frame.w).fit()
     within = 1 - peer.ssr / smf.wls(f"np.log(y) ~ {fixed}", frame, weights=frame.w).fit().ssr if fixed else None
     expected = [peer.scale**0.5, peer.df_resid, peer.rsquared_adj, within, peer.aic, peer.bic]
-    assert [getattr(model, name) for name in FIGURES] == pytest.approx(expected, rel=1e-9)
+    assert [getattr(model, name) for name in FIGURES] == [each and pytest.approx(each, rel=1e-9) for each in expected]
     assert f"{model.residual_sd:.10g} on {model.residual_df} degrees" in model.summary()
     assert ("within R²" in model.summary()) == bool(fixed)
     assert_allclose(model.residuals(frame), peer.resid, atol=1e-9)

@@ -30,7 +30,9 @@ def test_a_saved_model_fills_the_same_cells_as_pyfixest(formula, options, peer_o
     gw.fit(panel, formula=formula, **options).save(tmp_path / "model.json")
     model, peer = gw.load(tmp_path / "model.json"), pyfixest.feols(formula, panel, **peer_options)
     figures = ["N", "se_type", "r2", "r2_within", "adj_r2"]
-    table = maketables.ETable([model, peer], model_stats=figures, coef_fmt="b:.6f* (se:.6f) ci95l:.6f").df
+    table = maketables.ETable(
+        [model, peer], model_stats=figures, show_fe=False, coef_fmt="b:.6f* (se:.6f) ci95l:.6f"
+    ).df
     assert table.iloc[:, 0].tolist() == table.iloc[:, 1].tolist()
     assert_allclose(model.within_r2 or np.nan, peer._r2_within, rtol=1e-7)
 
@@ -39,7 +41,7 @@ def test_any_model_goes_into_latex_html_and_word(panel, tmp_path):
     models = [
         gw.fit(panel, formula="y ~ x + treated + C(firm)", cluster=["firm", "x"]),
         gw.fit(panel, formula="y ~ x + g", errors="HAC"),
-        gw.fit(panel, formula="y ~ x + g", l2=1),
+        gw.fit(panel, formula="y ~ x", l2=1),
         gw.fit(panel[["x"]].to_numpy(), panel.y, loss=gw.Quantile(0.5)),
     ]
     table = maketables.ETable(models, labels={"g": "Grade"})

@@ -8,6 +8,7 @@ import numpy as np
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices, Mask
 from .._runtime.text import listed, unnamed_features
+from .._solvers.select import LARGE_LEVELS
 from .covariance import CoefficientCovariance
 from .inflation import Inflation
 from .levels import categories
@@ -49,11 +50,9 @@ class Estimates:
     @property
     def fixed_effects(self) -> "list[Term]":
         """The terms after a formula's bar or, where it has none, the large categories."""
-        large = self.covariance.design.absorbed if self.covariance else ()
         terms = self.recipe.terms if self.recipe and not self.recipe.plain_names else ()
-        return [term for term in terms if term.fixed] or [
-            term for term in terms if term.features and term.features in large
-        ]
+        large = [term for term in categories(self.recipe) if len(term.levels or term.features) >= LARGE_LEVELS]
+        return [term for term in terms if term.fixed] or large
 
     @property
     def values(self) -> Floats:
