@@ -21,6 +21,7 @@ from .estimates import BIAS, Estimates
 NUMBER = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?!\w)")
 SYMBOL = re.compile(r"==?|[-+*/(),]")
 QUOTED = re.compile(r"`([^`]+)`")
+BRACKETED = re.compile(r"\(.*\)")
 WORD = re.compile(r"[^\s,+*/-]+|.")
 WITHIN_A_WORD = re.compile(r"\w[\w.]")
 EXAMPLE = 'such as "a = 0, b = 2*c + 1"'
@@ -69,7 +70,7 @@ class Hypothesis(NamedTuple):
 
 
 class _Names:
-    """The coefficients that each name stands for. Spaces within brackets make no difference."""
+    """The coefficients that each name stands for. Within brackets, spaces make no difference, and ** is ^."""
 
     def __init__(self, estimates: Estimates) -> None:
         terms = [term for term in estimates.recipe.terms if term.features] if estimates.recipe else []
@@ -116,7 +117,7 @@ class _Names:
 
 
 def _squeezed(name: str) -> str:
-    return re.sub(r"\(.*\)", lambda bracketed: "".join(bracketed[0].split()), name) if "(" in name else name
+    return BRACKETED.sub(lambda bracketed: "".join(bracketed[0].split()).replace("**", "^"), name)
 
 
 class _Arithmetic:
