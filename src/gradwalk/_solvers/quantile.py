@@ -16,10 +16,12 @@ from .median import first_median_residual
 from .newton import Newton
 from .solution import CONVERGED
 from .state import VALUE_ROUNDING, SolverState
+from .vertex import Vertices, has_vertices
 from .whitening import Whitening
 
 # The default relative gaps. Where passes cost next to nothing, go on until the corner is all but certain.
 GAP_IF_SMALL, GAP = CONVERGED / 1000, CONVERGED / 4
+EXACT = 1e-12  # the same for the simplex method, whose last steps are cheap
 WARM_NARROWING = 100  # of the first band, from a given start
 TAIL_WIDENING = 10  # a tail under one over this widens the first band, so that its short side still holds rows
 GAP_MARGIN = 4  # a stage whose gap is expected within this factor of tol may be the last, so it is finished precisely
@@ -52,6 +54,11 @@ def narrow_the_band(state: SolverState, newton: Newton) -> None:
     likely_gap = h * tail
     lower_bound = -math.inf  # on the minimum
     earlier: Line | None = None
+    vertices = Vertices(state) if has_vertices(state.loss, state.penalty, state.source.columns) else None
+    if vertices and rows <= vertices.count:
+        if vertices.minimise(state.tol or EXACT):
+            return
+        vertices = None
     while True:
         # The gap shrinks with h², so the last one tells whether this stage is worth finishing precisely.
         precise = likely_gap <= GAP_MARGIN * tol * min(state.value, rms) or h <= NEAR_LIMIT * limit.narrowest(h)
@@ -78,6 +85,10 @@ def narrow_the_band(state: SolverState, newton: Newton) -> None:
         reached = state.point
         if earlier is not None:
             _extrapolate(state, earlier, NARROWING - 1 if done else NARROWING)
+        if vertices and (done or in_band * rows <= vertices.count):
+            if vertices.minimise(state.tol or EXACT):
+                return
+            vertices = None
         if done:
             return
         earlier = reached

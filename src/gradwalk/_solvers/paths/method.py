@@ -2,7 +2,8 @@
 
 from ..._rows.source import Source
 from .. import select
-from .path import LassoPath, PenaltyPath, RidgePath
+from ..vertex import has_vertices
+from .path import LassoPath, PenaltyPath, QuantilePath, RidgePath
 from .problem import Problem, Searched
 from .screened import Screen, ScreenedPath
 
@@ -38,6 +39,8 @@ class PathMethod:
             self._kind = RidgePath
         elif lasso and quadratic and full:
             self._kind = LassoPath
+        elif lasso and full and has_vertices(whole.loss, whole.penalty, source.columns):
+            self._kind = QuantilePath
         elif lasso and not full and source.collected:
             self._screen = Screen.of(whole)
 

@@ -1,6 +1,7 @@
 """A path of penalties by the general solver, and the two that squared loss has of its own."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from ..._rows.line import Line
 from ..._rows.questions import hessian_product, mean_loss
 from ..._runtime.numbers import Floats
 from ..lasso import UnitLasso
+from ..state import SolverState
+from ..vertex import Vertices
 from .problem import Lines, Problem, Searched
 
 PATH_TOLERANCE = 1e-6  # of a general solver's objective. Held-out losses differ by far more from step to step
@@ -111,3 +114,36 @@ class RidgePath(PenaltyPath):
         weights, centre = v * self.per_scale, self.problem.centre
         image = hessian_product(self.problem.source, Line.of(weights, -centre @ weights))
         return np.asarray(image.centred(centre).weights * self.per_scale)
+
+
+class QuantilePath(PenaltyPath):
+    """The path of l1 under quantile loss with no l2, by the simplex method from each vertex to the next."""
+
+    def __init__(self, problem: Problem, searched: Searched, start: Line | None = None) -> None:
+        super().__init__(problem, searched, start)
+        zero, penalty = Line.zero(problem.source.columns), problem.penalised("l1", 1).penalty
+        self.state = SolverState(problem.source, problem.loss, penalty, problem.fit_bias, problem.moments, zero)
+        self.vertices = Vertices(self.state)
+        if problem.source.collected:
+            self.vertices.measure_reach()
+        self.earlier = start  # the line before the last
+
+    def _solve(self, strength: float) -> Lines:
+        state, last = self.state, self.point
+        if last is None:
+            return super()._solve(strength)
+        state.penalty, state.point, state.best = replace(state.penalty, l1=float(strength)), last, None
+        ahead = last + (last - (self.earlier or last))
+        weights = state.penalty.within_bounds(np.where(ahead.weights * last.weights > 0, ahead.weights, 0))
+        self.vertices.expect(Line.of(weights, ahead.bias + state.centre @ (ahead.weights - weights)))
+        self.earlier = last
+        with np.errstate(all="ignore"):
+            return Lines.of(state.point) if self.vertices.minimise(PATH_TOLERANCE) else super()._solve(strength)
+
+    def _stretch(self, strengths: Floats) -> Lines:
+        """All the lines at once, as scoring them together takes one pass."""
+        reached = []
+        for strength in strengths:
+            reached.append(self._solve(strength))
+            self.point = reached[-1].last(self.problem.source.columns)
+        return Lines.joined(reached)
