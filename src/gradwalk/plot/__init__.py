@@ -9,6 +9,7 @@ with needs_extra("plot"):
     import matplotlib  # noqa: F401
 
 from ._descent import descent
+from ._effects import effects
 from ._history import history
 from ._influence import influence
 from ._loss_curve import loss_curve
@@ -21,6 +22,7 @@ from ._terms import coefficients, importance
 __all__ = [
     "coefficients",
     "descent",
+    "effects",
     "history",
     "image_format",
     "importance",

@@ -15,6 +15,7 @@ from .._model.model import Model
 from .._runtime.errors import holding_warnings
 from .._runtime.output import IMAGE_FILE, Path, writing
 from ._descent import draw_descent, is_planar
+from ._effects import MOST_EFFECTS, draw_effect, leading
 from ._history import history
 from ._influence import draw_influence, measure_influence
 from ._penalty_path import penalty_path
@@ -23,13 +24,10 @@ from ._reservoir import RowSample
 from ._residuals import draw_qq, draw_residuals
 from ._runs import Outcome, has_walk, model_of
 from ._sample import as_seen_by
-from ._style import PANEL, align_titles
+from ._style import Panel, arrange
 from ._terms import coefficients, importance
 
-Panel: TypeAlias = Callable[..., Axes]  # a plot that lacks only `ax=`
-
 DPI = 150
-MOST_ACROSS = 3
 MOST_LINES = 15  # of coefficients or terms: all that a panel has room for
 
 
@@ -44,7 +42,7 @@ def image_format(path: Path) -> str:
 def save_panels(path: Path, model: Outcome, X: Any, y: Any = None, *, sample_weight: Any = None) -> None:
     """Write the predictions and the residuals, and then the way that a descent took or the checks of a fit.
 
-    For a `DivergenceError`, it writes the blow-up.
+    A model of many curves starts with its leading effects instead. For a `DivergenceError`, it writes the blow-up.
     """
     kind = image_format(path)
     with holding_warnings():  # training has told of the missing values
@@ -61,6 +59,9 @@ def _panels(outcome: Outcome, X: Any, y: Any, sample_weight: Any) -> list[Panel]
     rows: list[Panel] = [partial(draw, outcome, sample) for draw in (draw_predictions, draw_residuals)]
     if has_walk(outcome) and (outcome.schedule or outcome.solver == "hill climbing"):
         return rows + walk_panels(outcome, sample)
+    if outcome.is_shaped:
+        effects = [partial(draw_effect, outcome, terms) for terms in leading(outcome, MOST_EFFECTS)]
+        return [*effects, partial(importance, outcome, most=MOST_LINES), *rows]
     panels = rows + _checks(outcome, sample)
     with suppress(ValueError):  # only least squares has it, and not an exact fit
         panels.append(partial(draw_influence, outcome, measure_influence(outcome, X, y, sample_weight)))
@@ -82,16 +83,3 @@ def _checks(model: Model, sample: RowSample) -> list[Panel]:
     if model.penalty_path is not None:
         panels.append(partial(penalty_path, model))
     return panels
-
-
-def arrange(panels: Sequence[Panel]) -> Figure:
-    """A figure of the panels, in as few rows as will hold them, filled evenly."""
-    rows = ceil(len(panels) / MOST_ACROSS)
-    columns = ceil(len(panels) / rows)
-    figure = Figure((PANEL[0] * columns, PANEL[1] * rows), layout=ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1))
-    grid = figure.add_gridspec(rows, columns)
-    cells = [figure.add_subfigure(grid[place]) for place in range(len(panels))]  # so long names squeeze only their own
-    drawn = [panel(ax=cell.add_subplot()) for panel, cell in zip(panels, cells, strict=True)]
-    for first in range(0, len(drawn), columns):
-        align_titles(drawn[first : first + columns])
-    return figure

@@ -1,15 +1,17 @@
 """The look that all plots share. It is set on each axes, so matplotlib's global settings stay the user's."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 from textwrap import fill
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
 
 from .._runtime.numbers import Floats
@@ -27,6 +29,7 @@ PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # so that $ in a
 
 FIGURE = (6.4, 4.4)  # inches, for a plot on its own
 PANEL = (4.8, 4.0)  # and for one of several
+MOST_ACROSS = 3  # panels
 LONGEST_NAME = 32  # characters: longer ones would squeeze the plot
 LONGEST_LABEL = 48  # in a legend, which has the plot's whole width
 X_LETTERS, Y_LETTERS = 46, 36  # that fit on one line along each axis of a panel
@@ -35,6 +38,8 @@ MOST_VECTOR_POINTS = 2000  # more are drawn as pixels, to keep an SVG or a PDF s
 ROOMY_POINTS = 100  # up to this many get their full size and colour
 CELL_WIDTH = 1.25  # of a plot with its labels, over that of its frame before layout
 TITLE_GAP = 10  # points between the legend and the title, and under the legend
+
+Panel: TypeAlias = Callable[..., Axes]  # a plot that lacks only `ax=`
 
 
 class Pen(NamedTuple):
@@ -106,7 +111,21 @@ def finish(ax: Axes, title: str, x: str, y: str, *notes: str) -> Axes:
     return ax
 
 
-def align_titles(row: Sequence[Axes]) -> None:
+def arrange(panels: Sequence[Panel], new_figure: Callable[..., Figure] = Figure) -> Figure:
+    """A figure of the panels, in as few rows as will hold them, filled evenly."""
+    rows = math.ceil(len(panels) / MOST_ACROSS)
+    columns = math.ceil(len(panels) / rows)
+    size = PANEL[0] * columns, PANEL[1] * rows
+    figure = new_figure(figsize=size, layout=ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1))
+    grid = figure.add_gridspec(rows, columns)
+    cells = [figure.add_subfigure(grid[place]) for place in range(len(panels))]  # so long names squeeze only their own
+    drawn = [panel(ax=cell.add_subplot()) for panel, cell in zip(panels, cells, strict=True)]
+    for first in range(0, len(drawn), columns):
+        _align_titles(drawn[first : first + columns])
+    return figure
+
+
+def _align_titles(row: Sequence[Axes]) -> None:
     """Set a row of plots' titles at one height, though the legends under them differ."""
     tallest = max(map(_legend_height, row))
     for ax in row:

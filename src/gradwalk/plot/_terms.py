@@ -38,7 +38,7 @@ def coefficients(
     given, models = zip(*labelled(model, label), strict=True)
     defaults = differences(models) if len(models) > 1 else [_interval_of(models[0])]
     tables = [each.coefficients() for each in models]
-    terms, most = _terms(models), _as_most(most)
+    terms, most = _terms(models), as_most(most)
     if features is None:
         terms, too_large = _by_default(terms, most)
     else:
@@ -74,7 +74,7 @@ def coefficients(
 def importance(model: Model, *, most: int = MOST_LINES, ax: Axes | None = None) -> Axes:
     """The `most` terms that move the predictions most, as `model.importance()` ranks them."""
     ranked = model.importance()
-    shown = ranked.iloc[: _as_most(most)]
+    shown = ranked.iloc[: as_most(most)]
     ax = axes(ax, MARGINS + LINE_HEIGHT * (len(shown) + 1))
     bars = ax.barh(np.arange(len(shown)), shown, height=0.7, color=BLUE)
     ax.bar_label(bars, list(map(number, shown)), padding=3, fontsize="small")
@@ -86,7 +86,7 @@ def importance(model: Model, *, most: int = MOST_LINES, ax: Axes | None = None) 
     return finish(ax, "Importance of each term", x, "", note)
 
 
-def _as_most(most: int) -> int:
+def as_most(most: int) -> int:
     if not (count := as_count(most, "most", np.iinfo(int).max)):
         raise ValueError("most must be 1 or more, not 0")
     return count
