@@ -1,6 +1,6 @@
 """The design matrix: a recipe's features, for some rows of some encoded batches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial, reduce
 from math import prod
 from typing import Any, NamedTuple
@@ -76,11 +76,24 @@ def build(recipe: Recipe, pieces: Sequence[ChosenRows], predicting: bool = False
     matrices = []
     for rows in pieces:
         factor_of = cache(partial(_factor, rows, predicting, zeroed))  # a factor may be in many terms
-        columns = [
-            column for term in recipe.terms if term.features for column in _product([*map(factor_of, term.factors)])
-        ]
-        matrices.append(TermMatrix(columns, len(rows.encoding[recipe.inputs[0]][rows.chosen])))
+        matrices.append(_of_factors(recipe.terms, factor_of, len(rows.encoding[recipe.inputs[0]][rows.chosen])))
     return matrices[0] if len(matrices) == 1 else TermMatrix.stack(matrices)
+
+
+def of_values(terms: Sequence[Term], values: Mapping[Factor, NDArray[Any]], rows: int) -> TermMatrix:
+    """The features of some terms, given each factor's numbers, or the codes of its levels."""
+
+    def factor_of(factor: Factor) -> Floats | CodedTerm:
+        if factor.input.kind == "category":
+            return _category(factor, values[factor].astype(np.int32), predicting=False)
+        return _numbers(factor, values[factor].astype(np.float64))
+
+    return _of_factors(terms, factor_of, rows)
+
+
+def _of_factors(terms: Sequence[Term], factor_of: Callable[[Factor], Floats | CodedTerm], rows: int) -> TermMatrix:
+    products = (_product([*map(factor_of, term.factors)]) for term in terms if term.features)
+    return TermMatrix([column for columns in products for column in columns], rows)
 
 
 def joined(arrays: Sequence[Any]) -> Any:
@@ -123,7 +136,10 @@ def _factor(rows: ChosenRows, predicting: bool, zeroed: bool, factor: Factor) ->
         filled = encoding.filled.get(source.name)
         return np.zeros((1, len(values))) if filled is None else filled[None, chosen].astype(np.float64)
     numbers = np.asarray(values, np.float64)
-    numbers = np.where(np.isnan(numbers), 0, numbers) if zeroed else numbers
+    return _numbers(factor, np.where(np.isnan(numbers), 0, numbers) if zeroed else numbers)
+
+
+def _numbers(factor: Factor, numbers: Floats) -> Floats | CodedTerm:
     return factor.basis.columns(numbers) if factor.basis else numbers[None]
 
 

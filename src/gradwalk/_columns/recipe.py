@@ -19,6 +19,7 @@ from .functions import Polynomial, Spline
 from .levels import NO_LEVELS, Levels
 
 BLANK_LEVEL = "(missing)"  # how a feature's name shows the level of missing values
+FEW_CURVE_WEIGHTS = 20  # a summary lists so many; with more it ranks the terms instead
 
 
 class Input(NamedTuple):
@@ -106,6 +107,11 @@ class Term(NamedTuple):
         return all(factor.input.kind == "category" for factor in self.factors)
 
     @property
+    def is_curved(self) -> bool:
+        """Whether a factor has a basis, such as a spline's."""
+        return any(factor.basis for factor in self.factors)
+
+    @property
     def levels(self) -> Sequence[str]:
         """All the levels of a category. Its features are the last of them."""
         return self.factors[0].input.levels if self.kind == "category" else ()
@@ -190,6 +196,12 @@ class Recipe:
     def trusted(self) -> Floats | None:
         """The least and the greatest value of each input that a new row may have with no warning: shape (2, inputs)."""
         return self.coverage.trusted([each.name for each in self.inputs]) if self.coverage else None
+
+    @property
+    def is_shaped(self) -> bool:
+        """Whether its curves have more weights than anyone would read."""
+        curves = [] if self.plain_names else [term for term in self.terms if term.is_curved]
+        return sum(len(term.features) for term in curves) > FEW_CURVE_WEIGHTS
 
     @property
     def imputes(self) -> bool:

@@ -116,9 +116,8 @@ def _codes(dimension: Dimension) -> Any:
 def _range(fit: FitRecord, term: int, column: str) -> tuple[float, float]:
     if fit.recipe.coverage:
         return fit.recipe.coverage.range_of(column)
-    assert fit.decomposition
     weight = fit.weights.item(term) or 1.0
-    mean, reach = fit.splitter.means.item(term) / weight, SPREADS * fit.decomposition.spreads.item(term) / abs(weight)
+    mean, reach = fit.splitter.means.item(term) / weight, SPREADS * fit.spreads().item(term) / abs(weight)
     return mean - reach, mean + reach
 
 
@@ -128,7 +127,7 @@ def _part(fit: FitRecord, number: int, grid: dict[Dimension, Any]) -> Floats:
     part = combinations[number] if combinations else Combination(np.array([number]), weights[[number]])
     features = set(part.features.tolist())
     terms = [term for term in fit.recipe.terms if term.features and term.features.start in features]
-    if any(each not in grid for term in terms for each in dimensions_of(fit, term)):
+    if any(each not in grid and each.kind != "indicator" for term in terms for each in dimensions_of(fit, term)):
         raise ValueError(f"{fit.term_names[number]} has no effect of its own, as the categories absorb it")
     inputs = {factor: _values(fit, grid, factor) for term in terms for factor in term.factors}
     computed = np.all([np.isfinite(each) for each in inputs.values()], axis=0)
@@ -141,6 +140,8 @@ def _values(fit: FitRecord, grid: dict[Dimension, Any], factor: Factor) -> Any:
     """A factor's numbers, or the codes of its levels, at each point."""
     if (own := _own_dimension(factor)) in grid:
         return grid[own]
+    if factor.indicator:  # the grid's numbers are all known
+        return np.zeros(len(next(iter(grid.values()))))
     assert factor.input.expression
     return evaluate(factor.input.expression, partial(_leaf, fit, grid))
 

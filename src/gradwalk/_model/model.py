@@ -151,9 +151,7 @@ class Model(PaperColumn):
         """
         from pandas import Index, Series
 
-        if self.decomposition is None:
-            raise ValueError("this model's file does not hold the spreads that importance needs: fit it again")
-        spreads = Series(self.decomposition.spreads, Index(self.term_names, name="term"), name="importance")
+        spreads = Series(self.spreads(), Index(self.term_names, name="term"), name="importance")
         return spreads.sort_values(ascending=False, kind="stable")
 
     def explain(self, X: Any) -> "DataFrame":

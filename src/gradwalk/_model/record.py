@@ -152,6 +152,17 @@ class FitRecord:
         recipe = self.table_recipe
         return tuple(term.name for term in recipe.terms) if recipe and not recipe.plain_names else self.features
 
+    @property
+    def is_shaped(self) -> bool:
+        """Whether it is made of curves, whose weights say so little one by one that it is better shown by its terms."""
+        return bool(self.table_recipe and self.table_recipe.is_shaped and self.decomposition)
+
+    def spreads(self) -> Floats:
+        """Each term's importance, in the terms' order."""
+        if self.decomposition is None:
+            raise ValueError("this model's file does not hold the spreads that importance needs: fit it again")
+        return self.decomposition.spreads
+
     def new_rows(self, X: Any, y: Any = Targets.UNREAD, sample_weight: Any = None, keep: Sequence[str] = ()) -> NewRows:
         """Any data, to be read as this model's features."""
         return NewRows(X, len(self.weights), self.table_recipe, y, sample_weight, keep)

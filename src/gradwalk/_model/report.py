@@ -39,29 +39,38 @@ def _cell(column: str, value: float) -> str:
     return p_value(value) if column == "p" else f"{value:.{DIGITS.get(column, 6)}g}"
 
 
-class Report(NamedTuple):
-    """Some facts, then notes that qualify them, then perhaps a table of numbers with named rows."""
+class NumberTable(NamedTuple):
+    """Numbers in named rows and columns."""
 
-    facts: Mapping[str, str]
-    names: Sequence[str] = ()
-    columns: Mapping[str, Any] = {}  # each an array, with a number for each name
-    notes: Sequence[str] = ()
+    names: Sequence[str]
+    columns: Mapping[str, Any]  # each an array, with a number for each name
     unlisted: Sequence[str] = ()  # a line under the table for each thing that it leaves out
 
-    def _grid(self) -> list[list[str]]:
+    def grid(self) -> list[list[str]]:
         grid = [["", *self.columns]] if self.names else []
         for i, name in enumerate(self.names):
             grid.append([printable(name), *(_cell(column, values[i]) for column, values in self.columns.items())])
         return grid
 
-    def text(self) -> str:
-        width, grid = max(map(len, self.facts)), self._grid()
+    def lines(self) -> list[str]:
+        grid = self.grid()
         widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+        return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in grid]
+
+
+class Report(NamedTuple):
+    """Some facts, then notes that qualify them, then perhaps tables."""
+
+    facts: Mapping[str, str]
+    notes: Sequence[str] = ()
+    tables: Sequence[NumberTable] = ()
+
+    def text(self) -> str:
+        width = max(map(len, self.facts))
         paragraphs = (
             [f"{name:<{width}}  {printable(value)}" for name, value in self.facts.items()],
             list(map(printable, self.notes)),
-            ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in grid],
-            list(map(printable, self.unlisted)),
+            *(lines for table in self.tables for lines in (table.lines(), list(map(printable, table.unlisted)))),
         )
         return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 

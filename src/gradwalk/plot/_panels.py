@@ -59,7 +59,7 @@ def _panels(outcome: Outcome, X: Any, y: Any, sample_weight: Any) -> list[Panel]
     rows: list[Panel] = [partial(draw, outcome, sample) for draw in (draw_predictions, draw_residuals)]
     if has_walk(outcome) and (outcome.schedule or outcome.solver == "hill climbing"):
         return rows + walk_panels(outcome, sample)
-    if outcome.is_shaped:
+    if outcome.is_shaped and outcome.recipe.coverage:
         effects = [partial(draw_effect, outcome, terms) for terms in leading(outcome, MOST_EFFECTS)]
         return [*effects, partial(importance, outcome, most=MOST_LINES), *rows]
     panels = rows + _checks(outcome, sample)
