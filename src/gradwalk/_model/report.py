@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .._runtime.text import printable
 
-DIGITS = {"estimate": 8, "t": 4}  # other columns have 6
+DIGITS = {"estimate": 8, "t": 4, "importance": 4, "weights": 9}  # other columns have 6
 MOST_PLACES = 16  # that a float just under 1 has
 LEAST_P = 1e-300  # a little below this, a float is 0
 
@@ -85,12 +85,12 @@ class Report(NamedTuple):
             )
             return f"<table>{''.join(lines)}</table>" if rows else ""
 
+        def paragraphs(lines: Sequence[str]) -> str:
+            return "".join(f"<p>{escape(printable(line))}</p>" for line in lines)
+
         facts = table([[name, printable(value)] for name, value in self.facts.items()], "left", False)
-        notes, unlisted = (
-            "".join(f"<p>{escape(printable(line))}</p>" for line in lines) for lines in (self.notes, self.unlisted)
-        )
-        grid = table(self._grid(), "right", True)
-        return without_mathematics(f"{facts}{notes}{grid}{unlisted}")
+        grids = "".join(table(each.grid(), "right", True) + paragraphs(each.unlisted) for each in self.tables)
+        return without_mathematics(f"{facts}{paragraphs(self.notes)}{grids}")
 
 
 def without_mathematics(html: str) -> str:

@@ -11,7 +11,7 @@ from .._inference.estimates import BIAS, LEVEL
 from .._plain.spelling import respelt
 from .._runtime.text import listed
 from .record import FitRecord
-from .report import Report, f_test_text, r2_text
+from .report import NumberTable, Report, f_test_text, r2_text
 
 if TYPE_CHECKING:
     from .._columns.recipe import Term
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 EXACT_R2 = 1 - 1e-12  # above this, a fit to real measurements is too good to be true
 MOST_ROWS = 200  # of coefficients shown; `coefficients()` and --json have them all
 MOST_ZEROS = 20  # of a lasso's weights that are listed. More would bury those that it kept
+MOST_TERMS = 40  # of a model of curves; `importance()` has them all
 MOST_LEVELS = 50  # of a category that is shown in full. More would bury the other terms
 
 
@@ -31,6 +32,9 @@ def summarise(model: FitRecord) -> Report:
         shown[1:] = model.weights != 0
         unlisted.append(f"{zeros:,} weights are zero, and are not shown.")
     terms = model.table_recipe.terms if model.table_recipe else ()
+    for term in terms if model.is_shaped else ():
+        if term.is_curved or (len(term.features) > 1 and not model.coefficient_covariance):
+            shown[1:][term.features.start : term.features.stop] = False
     by_level = [term for term in terms if any(factor.input.levels for factor in term.factors)]
     for term in sorted(by_level, key=lambda term: -len(term.features)):
         levels = term.features
@@ -46,7 +50,18 @@ def summarise(model: FitRecord) -> Report:
     columns = model.estimates.columns(rows if model.fit_bias else rows - 1)
     labels = {bound: f"{LEVEL:.0%} {bound}" for bound in ("low", "high")}
     columns = {labels.get(name, name): values for name, values in columns.items()}
-    return Report(_facts(model), names, columns, _notes(model), unlisted)
+    ranking = [_by_importance(model)] if model.is_shaped else []
+    return Report(_facts(model), _notes(model), [*ranking, NumberTable(names, columns, unlisted)])
+
+
+def _by_importance(model: FitRecord) -> NumberTable:
+    """The leading terms, each with its importance and its number of weights."""
+    terms, spreads = model.recipe.terms, model.spreads()
+    order = np.argsort(-spreads, kind="stable")[:MOST_TERMS]
+    columns = {"importance": spreads[order], "weights": [len(terms[term].features) for term in order]}
+    unlisted = [f"{len(terms) - MOST_TERMS:,} lesser terms are not shown."] if len(terms) > MOST_TERMS else []
+    meaning = f"A term's importance is the standard deviation of its effect on {model.recipe.response}."
+    return NumberTable([terms[term].name for term in order], columns, [*unlisted, meaning])
 
 
 def _in_one_line(model: FitRecord, term: "Term") -> str:

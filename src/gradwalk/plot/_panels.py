@@ -1,15 +1,9 @@
 """Several plots as one image, with no display and no pyplot."""
 
 import os
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from math import ceil
-from typing import Any, TypeAlias
-
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
+from typing import Any
 
 from .._model.model import Model
 from .._runtime.errors import holding_warnings
