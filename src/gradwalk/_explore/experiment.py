@@ -21,10 +21,11 @@ from .._runtime.errors import holding_warnings
 from .._runtime.numbers import Floats
 from .._sources.new_rows import NewRows
 from .._sources.prediction import predict
-from ..plot._panels import Panel, walk_panels
+from ..plot._panels import walk_panels
 from ..plot._predictions import Query, draw_predictions
 from ..plot._reservoir import RowSample
 from ..plot._sample import TrainingSample, as_seen_by, as_trained, bent_input
+from ..plot._style import Panel
 from .typed import read_typed
 
 MOST_CELLS = 5e9  # that a mini-batch run may read: a few seconds' work

@@ -11,8 +11,7 @@ from traitlets import CUnicode
 from .._plain.spelling import speller
 from .._plain.terms import Adam, Momentum, Optimizer
 from .._runtime.text import listed
-from ..plot._panels import Panel, arrange
-from ..plot._style import name
+from ..plot._style import Panel, arrange, name
 from .dial import Dial
 from .experiment import ExampleColumn, Experiment, Settings, Verdict
 

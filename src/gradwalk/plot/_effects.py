@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, num2date
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 
 from .._model.effects import Dimension, Effect, dimensions_of, effect_of
@@ -16,7 +15,7 @@ from .._model.model import Model
 from .._runtime.text import listed
 from ._style import BLUE, GREY, PLAIN, VERMILION, arrange, finish, legend_label, name, number, pens
 from ._terms import as_most
-from ._ticks import ShortFormatter
+from ._ticks import ShortFormatter, label_dates
 
 MOST_EFFECTS = 6  # by default
 MOST_NAMED, MOST_ORDERED = 15, 60  # levels along one side: of names, and of numbers, which need not all be written
@@ -99,7 +98,7 @@ def _trimmed(effect: Effect) -> tuple[Effect, list[str]]:
         notes.append(f"at {name(held.name)} = {_spelt(held, choices[strongest])}{where}")
     for axis, dimension in enumerate(dimensions):
         count = len(points[axis])
-        if dimension.has_levels and not _is_sequence(dimension, points[axis]):
+        if dimension.has_levels and not _is_sequence(dimension):
             kept = np.argsort(-_strengths(values, axis), kind="stable")[:MOST_NAMED]
             kept = kept[np.argsort(-values[kept], kind="stable")] if values.ndim == 1 else np.sort(kept)
             points[axis], values = points[axis][kept], values.take(kept, axis)
@@ -110,12 +109,12 @@ def _trimmed(effect: Effect) -> tuple[Effect, list[str]]:
 
 def _turn(dimension: Dimension, points: Any) -> tuple[bool, bool, bool, int]:
     """The order of dimensions: numbers that vary, then ordered levels, then names; and the longest first."""
-    return len(points) == 1, dimension.has_levels, not _is_sequence(dimension, points), -len(points)
+    return len(points) == 1, dimension.has_levels, not _is_sequence(dimension), -len(points)
 
 
-def _is_sequence(dimension: Dimension, points: Any) -> bool:
-    """Whether these are levels that are all shown, in their own order."""
-    return dimension.has_levels and len(points) <= MOST_ORDERED and dimension.is_ordered
+def _is_sequence(dimension: Dimension) -> bool:
+    """Whether it has levels that are all shown, in their own order."""
+    return dimension.has_levels and len(dimension.source.levels) <= MOST_ORDERED and dimension.is_ordered
 
 
 def _strengths(values: Any, axis: int) -> Any:
@@ -126,7 +125,7 @@ def _strengths(values: Any, axis: int) -> Any:
 def _spelt(dimension: Dimension, point: Any) -> str:
     if dimension.has_levels:
         return name(dimension.level_names([point])[0], LONGEST_LEVEL)
-    return f"{num2date(point):%Y-%m-%d}" if dimension.kind == "date" else number(point)
+    return str(np.datetime64(int(point), "D")) if dimension.kind == "date" else number(point)
 
 
 def _curves(ax: Axes, effect: Effect) -> str:
@@ -148,7 +147,7 @@ def _bars(ax: Axes, effect: Effect, on_target: str) -> tuple[str, str]:
     """Draw a bar for each level: standing if they are in order, and else lying. Returns the labels of x and y."""
     (dimension,), (codes,), values = effect.dimensions, effect.points, effect.values
     places, colours = np.arange(len(codes)), np.where(values < 0, BLUE, VERMILION).tolist()
-    if len(codes) == len(dimension.source.levels or codes) and _is_sequence(dimension, codes):
+    if _is_sequence(dimension):
         ax.bar(places, values, color=colours)
         ax.axhline(0, color=GREY, linewidth=0.8)
         return _mark(ax.xaxis, dimension, codes), on_target
@@ -175,14 +174,13 @@ def _map(ax: Axes, effect: Effect, on_target: str) -> tuple[str, str]:
 def _mark(axis: Axis, dimension: Dimension, points: Any) -> str:
     """Put a dimension's levels or dates along an axis, and return its label."""
     if dimension.has_levels:
-        is_across = axis.axis_name == "x"
+        is_across = isinstance(axis, XAxis)
         step = ceil(len(points) / (MOST_LABELS if is_across else MOST_NAMED))
-        step = step if _is_sequence(dimension, points) else 1
+        step = step if _is_sequence(dimension) else 1
         labels = [_spelt(dimension, code) for code in points[::step]]
         crowded = is_across and len(labels) * max(map(len, labels)) > LONGEST_TITLE
         axis.set_ticks(range(0, len(points), step), labels, rotation=90 * crowded, **PLAIN)
-    elif dimension.kind == "date":  # days since 1970, as matplotlib counts them too
-        axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
-        axis.set_major_formatter(ConciseDateFormatter(locator))
+    elif dimension.kind == "date":
+        label_dates(axis)
     unit = dimension.source.unit.strip("%") if dimension.kind == "number" else ""
     return name(dimension.name) + (f" ({name(unit)})" if unit else "")

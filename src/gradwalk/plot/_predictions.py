@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from .._columns.recipe import Input
 from .._model.model import Model
@@ -17,7 +16,7 @@ from .._runtime.numbers import Floats
 from ._reservoir import RowSample
 from ._sample import as_seen_by
 from ._style import INK, MOST_POINTS, ORANGE, PLAIN, VERMILION, axes, finish, ink, name, number, scatter
-from ._ticks import label_logarithmic
+from ._ticks import label_dates, label_logarithmic
 from ._wording import line_name, prediction_name, quantile_of, rows
 
 CURVE_POINTS = 200
@@ -174,9 +173,8 @@ def _label_values(ax: Axes, model: Model, column: Input) -> None:
         levels = sorted(column.levels, key=lambda level: level != term.baseline)
         ax.set_xticks([0, 1], [name(level, LONGEST_LEVEL) for level in levels], **PLAIN)
         ax.margins(x=0.25)
-    elif column.kind == "date":  # days since 1970, as matplotlib counts them too
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    elif column.kind == "date":
+        label_dates(ax.xaxis)
 
 
 def _against_actual(ax: Axes, model: Model, sample: RowSample) -> Axes:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import AutoLocator, LogLocator, MaxNLocator, NullFormatter, ScalarFormatter
 
 SUFFIXES = ("", "k", "M", "B", "T")  # for each power of 1,000
@@ -62,6 +63,12 @@ def label_logarithmic(axis: Axis, low: float, high: float) -> None:
     axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if decades >= LEAST_DECADES else SpacedLocator())
     axis.set_major_formatter(short)
     axis.set_minor_formatter(NullFormatter())
+
+
+def label_dates(axis: Axis) -> None:
+    """Put dates on an axis of days since 1970, as matplotlib counts them too."""
+    axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
+    axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
 def short(value: float, _position: object = None) -> str:
