@@ -2,16 +2,19 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 import gradwalk as gw
 
+from . import r
 from .harness import Target, close, geometric_mean, race, seconds, show
 
 NUMBERS = [f"x{j}" for j in range(6)]
 MIXED = [(1000, 20), (20_000, 20), (40_000, 2000, 20)]
+SLOPES = (200, 2000, 20_000)
 GLUM_LEVELS = 5000  # it makes a dense Hessian, which takes minutes and gigabytes beyond this
 
 
@@ -34,6 +37,16 @@ def workers_and_firms(rows=1_000_000, workers=40_000, firms=3000):
     worker = rng.integers(0, workers, rows)
     moves = (rng.random(rows) < 0.03) * rng.choice([-3, -2, -1, 1, 2, 3], rows)
     return table([worker, (rng.integers(0, firms, workers)[worker] + moves) % firms])
+
+
+def with_trends(rows, levels):
+    """Prices and years in their own units, with a trend for each level."""
+    rng = np.random.default_rng(3)
+    level, year = rng.integers(0, levels, rows), rng.integers(1990, 2021, rows).astype(float)
+    effects = rng.standard_normal(levels)[level] + 0.1 * rng.standard_normal(levels)[level] * (year - 2005)
+    price = rng.normal(50, 10, rows) + effects
+    y = 0.3 * price + effects + rng.standard_t(5, rows)
+    return pd.DataFrame({"price": price, "year": year, "c0": pd.Categorical(level), "y": y})
 
 
 def ours(frame, **options):
@@ -66,6 +79,31 @@ def against_peers(job, frame, *, alternating=True, glum=False):
     return show(race(job, lambda: ours(frame), peers, close(1e-6))).ratio()
 
 
+def against_fixest(job, frame, formula):
+    """The estimates and their classical errors, with R's fixest on two threads."""
+
+    def by_gradwalk():
+        table = gw.fit(frame, formula=formula).coefficients()
+        return table.estimate.to_numpy(), table.std_error.to_numpy()
+
+    fit = f"fit <- fixest::feols({formula}, rows, vcov = 'iid', nthreads = 2, notes = FALSE)"
+    with r.session(frame) as evaluate:
+        peers = {"R's fixest": lambda: evaluate(f"{fit}; c(coef(fit), fixest::se(fit))")}
+        return show(race(job, by_gradwalk, peers, close(1e-6))).ratio()
+
+
+def fixest_targets(rows=1_000_000):
+    if not r.has_package("fixest"):
+        print("  R's fixest is the peer for fixed effects. Rscript lacks it, so those rows are skipped", flush=True)
+        return
+    for levels in SLOPES:
+        job = f"a slope for each of {levels:,} levels"
+        yield Target(job, "R's fixest", against_fixest(job, with_trends(rows, levels), "y ~ price | c0[year]"), 1.5)
+    levels = (rows // 5, rows // 50, 30)
+    job, formula = " + ".join(f"{count:,}" for count in levels), f"y ~ {' + '.join(NUMBERS)} | c0 + c1 + c2"
+    yield Target(f"{2 * rows:,} rows, {job}", "R's fixest", against_fixest(job, mixed(2 * rows, levels), formula), 2.5)
+
+
 def is_huber_minimum(frame, model):
     """No peer fits this, so check the gradient: for each number, and within each level."""
     delta = model.objective.loss.delta
@@ -79,6 +117,14 @@ def huber_against_squared(levels):
     squared, huber = (seconds(lambda loss=loss: ours(frame, loss=loss)) for loss in ("squared", "huber"))
     assert is_huber_minimum(frame, gw.fit(frame, "y", loss="huber"))
     print(f"  {levels:,} levels: Huber {huber * 1000:.0f} ms, squared {squared * 1000:.1f} ms", flush=True)
+    return huber / squared
+
+
+def huber_with_slopes(rows=200_000, levels=4000):
+    frame, formula = with_trends(rows, levels), "y ~ price + year*c0"
+    assert gw.fit(frame, formula=formula, loss="huber").converged
+    squared, huber = (seconds(partial(gw.fit, frame, formula=formula, loss=loss)) for loss in ("squared", "huber"))
+    print(f"  {levels:,} slopes: Huber {huber * 1000:.0f} ms, squared {squared * 1000:.1f} ms", flush=True)
     return huber / squared
 
 
@@ -117,6 +163,10 @@ def run():
         yield Target(
             f"Huber with {levels:,} levels", "our squared fit", huber_against_squared(levels), 15, at_most=True
         )
+    yield Target(
+        "Huber with a slope for each of 4,000 levels", "our squared fit", huber_with_slopes(), 15, at_most=True
+    )
+    yield from fixest_targets()
     if sys.platform == "linux":
         yield Target(
             "10M rows with 1M levels", "memory beyond the data", megabytes_beyond_the_data(), 2000, " MB", True

@@ -81,6 +81,20 @@ def beside_categories(case):
     return of_model(model, sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(len(table), len(places))))
 
 
+def with_slopes_by_level(case):
+    """Each level has its own slope along the last column."""
+    numbers = {f"v{j}": column for j, column in enumerate(case.X.T)}
+    last, first, *others = [*numbers][-1], *(f"C({name})" for name in case.codes)
+    formula = f"y ~ {' + '.join([*numbers, *others])} + {last}*{first}"
+    model = gw.fit(pd.DataFrame(numbers | case.codes | {"y": case.y}), formula=formula, **case.options)
+    columns = []
+    for feature in model.features[len(numbers) :]:
+        number, _, level = feature.rpartition(":")
+        name, code = level.split("=")
+        columns.append((case.codes[name] == int(code)) * numbers.get(number, 1.0))
+    return of_model(model, sparse.csr_array(np.column_stack(columns)))
+
+
 def on_a_path(name):
     def way(case):
         options = case.options | {name: "auto", "cv": 2, "standardize": False}
@@ -124,11 +138,13 @@ class Family:
 
 
 FAMILIES = [
-    Family("as it is", 109, as_it_is, SHAPES),
+    Family("as it is", 101, as_it_is, SHAPES),
     Family("wide", 14, padded(WIDE), SHAPES[:5]),
     Family("fairly wide", 10, padded(510), [(20, 50), (160, 8), (530, 8)]),
     Family("a large category", 14, beside_categories, [(300, 2), (400, 5)], (125,)),
     Family("a large and a small category", 4, beside_categories, [(400, 3)], (125, 4)),
+    Family("slopes by level", 6, with_slopes_by_level, [(500, 2), (700, 3)], (105,)),
+    Family("slopes beside a small category", 2, with_slopes_by_level, [(600, 2)], (105, 4)),
     Family("two large categories", 1, beside_categories, [(5000, 2)], (2200, 300)),
     Family("a lasso path", 4, on_a_path("l1"), SHAPES[2:6]),
     Family("a ridge path", 4, on_a_path("l2"), SHAPES[2:6]),
