@@ -32,6 +32,8 @@ def as_bounds(bounds: Any, features: int, recipe: "Recipe | None", names: Sequen
             lower[place], upper[place] = _range(bounds[name], len(place), f"the bounds of {name!r:.60}")
     else:
         lower, upper = _range(bounds, features, option("bounds"))
+        free = np.arange(features) >= (recipe.first_fixed if recipe else features)  # the fixed effects
+        lower, upper = np.where(free, -math.inf, lower), np.where(free, math.inf, upper)
     return Bounds(lower, upper) if np.isfinite(lower).any() or np.isfinite(upper).any() else None
 
 

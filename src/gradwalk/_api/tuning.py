@@ -72,6 +72,10 @@ class Tuning(NamedTuple):
         if self.bounds is not None:
             bounds = as_bounds(self.bounds, source.columns, recipe)
             objective = replace(objective, penalty=replace(objective.penalty, bounds=bounds))
+        if (objective.penalty or self.searched) and recipe and recipe.first_fixed < source.columns:
+            # No penalty shrinks the fixed effects.
+            scale = objective.penalty.scale * (np.arange(source.columns) < recipe.first_fixed).astype(float)
+            objective = replace(objective, penalty=replace(objective.penalty, scale=scale))
         if self.folds:
             folds, is_level = _folds(self.folds, data), _is_level(data)
             terms = (
@@ -126,4 +130,4 @@ def _is_level(data: Data) -> Mask:
 
 def _standardized(is_level: Mask, penalty: Penalty, found: Moments) -> Penalty:
     """The penalty on standardised features. Levels are not scaled, as the rarest would then be penalised least."""
-    return replace(penalty, scale=np.sqrt(np.where(found.x.varying() & ~is_level, found.x.variance, 1)))
+    return replace(penalty, scale=penalty.scale * np.sqrt(np.where(found.x.varying() & ~is_level, found.x.variance, 1)))

@@ -23,7 +23,7 @@ def groupings(recipe: Recipe) -> tuple[Grouping, ...]:
         if not intercepts:  # the slopes' own codes tell the levels, so a baseline's rows need a slope that has it
             slopes.sort(key=lambda slope: -slope.levels)
         if intercepts or slopes:
-            found.append(Grouping(intercepts, tuple(slopes)))
+            found.append(Grouping(intercepts, tuple(slopes), any(term.fixed for term in terms)))
     return tuple(found)
 
 

@@ -188,6 +188,11 @@ class Recipe:
         """How many features there are. Unlike `features`, it makes no names."""
         return len(self.plain_names) if self.plain_names else self.terms[-1].features.stop
 
+    @property
+    def first_fixed(self) -> int:
+        """The first feature of the fixed effects, which come last; or the width, if there are none."""
+        return next((term.features.start for term in (() if self.plain_names else self.terms) if term.fixed), self.width)
+
     @cached_property
     def features(self) -> tuple[str, ...]:
         return self.plain_names or tuple(name for term in self.terms for name in term.feature_names())

@@ -60,7 +60,7 @@ def _with_baselines(
 ) -> list[tuple[Factor, ...]]:
     """The terms coded by R's rule: a category has a baseline where an earlier term spans the term without it.
 
-    The bias is the empty term. Under a penalty none has, or the baseline alone would escape being shrunk.
+    The bias is the empty term. No category that a penalty shrinks has one, or that level alone would escape.
     The `pinned` terms, such as i(year, treated, ref=2005), are coded as the formula says.
     """
     earlier: dict[frozenset[Factor], list[set[object]]] = {frozenset(): [set()]} if coding.fit_bias else {}
@@ -71,10 +71,11 @@ def _with_baselines(
         categories: set[object] = {factor.input.key for factor in factors if factor.input.levels}
         numbers = frozenset(factor for factor in factors if not factor.input.levels)
         alike = earlier.setdefault(numbers, [])  # the categories beside the same numbers
-        full = {key for key in categories if coding.penalised or not any(categories - {key} <= seen for seen in alike)}
+        penalised = coding.penalised and not any(factor.fixed for factor in factors)
+        full = {key for key in categories if penalised or not any(categories - {key} <= seen for seen in alike)}
         if factors in pinned:
             full = set()
-        if len(full) > 1 and alike and not coding.penalised and all(map(categories.isdisjoint, alike)):
+        if len(full) > 1 and alike and not penalised and all(map(categories.isdisjoint, alike)):
             # All the cells of a:b add up to the bias. R leaves one without an estimate; b + a:b spans the same.
             first = next(factor for factor in factors if factor.input.key in full)
             waiting += [factors, tuple(factor for factor in factors if factor != first)]

@@ -108,7 +108,8 @@ class Aliasing:
 def _precedence(design: Design, categories: "Sequence[Term]") -> Iterator[tuple[Mask, Mask]]:
     """Pairs of kept features, and those to which they give way: a category to wider ones, and numbers to all.
 
-    Large categories are in no mask, and absorb whatever they can. No term gives way to its own product with another.
+    Fixed effects count as the widest. Large categories are in no mask, and absorb whatever they can.
+    No term gives way to its own product with another.
     """
     if not categories:
         return
@@ -119,7 +120,7 @@ def _precedence(design: Design, categories: "Sequence[Term]") -> Iterator[tuple[
             mask[term.features.start : term.features.stop] = True
         return mask[design.kept]
 
-    widest_first = sorted(categories, key=lambda term: -len(term.features))
+    widest_first = sorted(categories, key=lambda term: (not term.fixed, -len(term.features)))
     for place, term in enumerate(widest_first):
         columns = {factor.name for factor in term.factors}
         wider = [other for other in widest_first[:place] if columns.isdisjoint(each.name for each in other.factors)]

@@ -175,9 +175,9 @@ class CoefficientCovariance:
         whole = self.knows_all_levels and design.features <= MOST_FEATURES
         return np.arange(design.features) if whole else design.kept
 
-    def matrix(self) -> Floats:
-        """The covariance of the bias and the weights `in_matrix`."""
-        loadings, covariance, _ = self.in_parameters(self.in_matrix)
+    def matrix(self, features: Indices) -> Floats:
+        """The covariance of the bias and of these features' weights."""
+        loadings, covariance, _ = self.in_parameters(features)
         matrix = loadings @ covariance @ loadings.T
         return (matrix + matrix.T) / 2
 

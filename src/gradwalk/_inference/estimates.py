@@ -43,9 +43,21 @@ class Estimates:
         return self.recipe.features if self.recipe else unnamed_features(len(self.weights))
 
     @property
+    def listed(self) -> slice:
+        """Which of `values` are in the table. Fixed effects are not, nor a bias that is only their baseline."""
+        if not self.recipe:
+            return slice(None)
+        has_baseline = any(term.fixed for term in categories(self.recipe))
+        return slice(int(self.fit_bias and has_baseline), self.fit_bias + self.recipe.first_fixed)
+
+    @property
     def names(self) -> list[str]:
-        """The name of each coefficient: the bias, if it was fitted, and then the weights."""
-        return [BIAS, *self.features] if self.fit_bias else list(self.features)
+        """The name of each coefficient in the table."""
+        if self.recipe and self.recipe.first_fixed < len(self.weights):  # naming every level would take a while
+            features = tuple(name for term in self.recipe.terms if not term.fixed for name in term.feature_names())
+        else:
+            features = self.features
+        return [BIAS, *features][self.listed] if self.fit_bias else list(features)[self.listed]
 
     @property
     def fixed_effects(self) -> "list[Term]":
@@ -56,7 +68,7 @@ class Estimates:
 
     @property
     def values(self) -> Floats:
-        """The estimate for each of `names`, or NaN where the data cannot decide it."""
+        """The bias, if it was fitted, and then the weights; each NaN where the data cannot decide it."""
         values = np.where(self._arbitrary(absorbing=True), np.nan, np.append(self.bias, self.weights))
         return values if self.fit_bias else values[1:]
 
@@ -71,6 +83,12 @@ class Estimates:
         return arbitrary
 
     @cached_property
+    def _unlisted(self) -> Mask:
+        unlisted = np.ones(1 + len(self.weights), bool)
+        unlisted[0 if self.fit_bias else 1 :][self.listed] = False
+        return unlisted
+
+    @cached_property
     def lone(self) -> Mask:
         """Which coefficients rest on one row or cluster, under errors that this makes too small."""
         lone = np.zeros(1 + len(self.weights), bool)
@@ -83,9 +101,9 @@ class Estimates:
         """Which coefficients can have an error. A level has none if it holds the effect of an absorbed feature."""
         return ~(self._arbitrary(absorbing=False) | self.lone)
 
-    def columns(self, rows: Indices | slice = slice(None), level: float = LEVEL) -> dict[str, Floats]:
-        """The table of coefficients, for these of `names`."""
-        level = as_level(level)
+    def columns(self, rows: Indices | slice | None = None, level: float = LEVEL) -> dict[str, Floats]:
+        """The table of coefficients, or its columns for these of `values`."""
+        rows, level = self.listed if rows is None else rows, as_level(level)
         if not self.covariance:
             return {"estimate": self.values[rows]}
         variances = self.covariance.variances()
@@ -96,9 +114,10 @@ class Estimates:
         """The covariance matrix with its names, and NaN for each coefficient that has no error."""
         from pandas import DataFrame
 
-        features, first = covariance.in_matrix, 0 if self.fit_bias else 1
+        features, first = covariance.in_matrix, int(self._unlisted[0])
+        features = features[~self._unlisted[1:][features]]
         testable = self.testable[np.append(0, 1 + features)]
-        matrix = np.where(testable & testable[:, None], covariance.matrix(), np.nan)
+        matrix = np.where(testable & testable[:, None], covariance.matrix(features), np.nan)
         labels = [BIAS, *(self.features[j] for j in features)][first:]
         return DataFrame(matrix[first:, first:], labels, labels)
 
@@ -110,27 +129,27 @@ class Estimates:
         factors[inflation.factors <= 0] = np.nan
         factors[list(self.dependent)] = np.inf
         factors[list(self.constant)] = np.nan
-        return Series(factors, list(self.features), name="vif")
+        return Series(factors, list(self.features), name="vif")[~self._unlisted[1:]]
 
     def notes(self) -> list[str]:
         """Why some coefficients have no estimate or no error, in sentences. The dependent features are not listed."""
         blank, undecided = self._arbitrary(absorbing=True), self._arbitrary(absorbing=False)
-        notes = []
-        if self.fit_bias and blank[0]:
+        notes, shown = [], ~self._unlisted
+        if shown[0] and blank[0]:
             notes.append("No standard error for the bias, and no estimate: it cannot be told from those weights.")
-        if (undecided & ~blank).any():
+        if (undecided & ~blank & shown).any():
             notes.append("Estimates that include the effect of what was absorbed have no standard error.")
         if not (covariance := self.covariance):
             return notes
-        if not covariance.knows_each_level:
+        if not covariance.knows_each_level and shown.sum() > shown[1 + covariance.design.kept].sum():
             notes.append(
                 "No standard errors for the bias or the levels of large categories: there are too many levels."
             )
         if not (sandwich := covariance.sandwich):
             return notes
-        lone = self.lone & ~undecided
-        lone[0] &= self.fit_bias and not sandwich.nested
-        if nested := [term for term in categories(self.recipe) if term.features in sandwich.nested]:
+        lone = self.lone & ~undecided & shown
+        lone[0] &= not sandwich.nested
+        if nested := [term for term in categories(self.recipe) if term.features in sandwich.nested and not term.fixed]:
             names = listed([term.name for term in nested])
             notes.append(
                 f"No standard errors for the bias or the levels of {names}: each level lies within one cluster."

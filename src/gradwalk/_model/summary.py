@@ -24,12 +24,12 @@ MOST_LEVELS = 50  # of a category that is shown in full. More would bury the oth
 
 
 def summarise(model: FitRecord) -> Report:
-    """The report on a model. A large category gets one line, and a lasso's many zeros get none."""
-    shown = np.ones(1 + len(model.weights), bool)  # the bias, then the features
-    shown[0] = model.fit_bias
+    """The report on a model. A fixed effect or a large category gets one line, and a lasso's many zeros get none."""
+    shown = np.zeros(1 + len(model.weights), bool)  # the bias, then the features
+    shown[0 if model.fit_bias else 1 :][model.estimates.listed] = True
     unlisted = []
-    if model.objective.l1 and (zeros := np.count_nonzero(model.weights == 0)) > MOST_ZEROS:
-        shown[1:] = model.weights != 0
+    if model.objective.l1 and (zeros := np.count_nonzero(model.weights[shown[1:]] == 0)) > MOST_ZEROS:
+        shown[1:] &= model.weights != 0
         unlisted.append(f"{zeros:,} weights are zero, and are not shown.")
     terms = model.table_recipe.terms if model.table_recipe else ()
     for term in terms if model.is_shaped else ():
@@ -39,7 +39,7 @@ def summarise(model: FitRecord) -> Report:
     for term in sorted(by_level, key=lambda term: -len(term.features)):
         levels = term.features
         count = np.count_nonzero(shown[1:][levels.start : levels.stop])
-        if count >= MOST_LEVELS or (count > 1 and np.count_nonzero(shown) > MOST_ROWS):
+        if term.fixed or count >= MOST_LEVELS or (count > 1 and np.count_nonzero(shown) > MOST_ROWS):
             shown[1:][levels.start : levels.stop] = False
             unlisted.append(_in_one_line(model, term))
     rows = np.flatnonzero(shown)
@@ -69,8 +69,10 @@ def _in_one_line(model: FitRecord, term: "Term") -> str:
     weights = model.estimates.values[model.fit_bias :][term.features.start : term.features.stop]
     decided = weights[~np.isnan(weights)]
     count = f"{len(term.levels):,} levels" if term.levels else f"{len(term.features):,} features"
+    if term.fixed and not term.levels:
+        count = f"{len(term.features):,} slopes"
     found = f"weights from {decided.min():.6g} to {decided.max():.6g}" if len(decided) else "with no estimates"
-    return f"{term.name}: {count}, {found}"
+    return f"{term.name}: {'fixed effect, ' * term.fixed}{count}, {found}"
 
 
 def _facts(model: FitRecord) -> dict[str, str]:

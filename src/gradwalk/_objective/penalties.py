@@ -45,8 +45,8 @@ class Penalty:
 
     @property
     def standardized(self) -> bool:
-        """Whether each feature has a scale of its own."""
-        return isinstance(self.scale, np.ndarray)
+        """Whether each feature has a scale of its own, and not only a factor of 0 or 1 that exempts some."""
+        return isinstance(self.scale, np.ndarray) and set(np.unique(self.scale)) != {0, 1}
 
     @property
     def l1_strength(self) -> Strength:

@@ -154,7 +154,7 @@ def _with_delta(whole: Problem) -> tuple[Problem, RowLoss]:
 
 def _is_well_scaled(whole: Problem) -> bool:
     """Whether the penalised features' variances are alike enough for one decomposition to serve every l2."""
-    variances = (whole.variance / whole.scale**2)[whole.varying]
+    variances = whole.variance[whole.shrunk] / whole.scale[whole.shrunk] ** 2
     return bool(variances.max(initial=0) < WORST_SCALING * variances.min(initial=np.inf))
 
 

@@ -41,9 +41,9 @@ class Grid(NamedTuple):
 
 def grid(problem: Problem, searched: Searched, loss: RowLoss, is_level: Mask) -> Grid:
     """The grid for one penalty. `is_level` marks the features that are a category's levels."""
-    varying = problem.varying
-    variances = (problem.variance / problem.scale**2)[varying] if varying.any() else np.ones(1)
-    least = _least_variance(variances, is_level[varying])
+    shrunk = problem.shrunk
+    variances = problem.variance[shrunk] / problem.scale[shrunk] ** 2 if shrunk.any() else np.ones(1)
+    least = _least_variance(variances, is_level[shrunk])
     if searched == "l2":
         first = STRONGEST_RIDGE * float(variances.sum()) * _typical_curvature(problem, loss) / 2
         depth = WEAKEST_RIDGE * least / (STRONGEST_RIDGE * float(variances.sum()))
@@ -76,7 +76,7 @@ def _strongest_l1(problem: Problem, loss: RowLoss) -> float:
         bias = problem.moments.y.mean if loss.quadratic else flat_fit(replace(problem, loss=loss)).point.bias
         line = Line.of(weights, bias * problem.fit_bias - problem.centre @ weights)
         gradient = mean_loss(problem.source, loss, line).gradient.centred(problem.centre).weights
-    return float((np.abs(gradient) * problem.varying / problem.scale).max()) * (1 + HEADROOM)
+    return float((np.abs(gradient[problem.shrunk]) / problem.scale[problem.shrunk]).max(initial=0)) * (1 + HEADROOM)
 
 
 def flat_fit(problem: Problem) -> Solution:

@@ -87,7 +87,7 @@ def select(objective: Objective, size: Size, gram: bool | None = None) -> Method
     if not penalty.elastic_net:
         return _for_own_proximal_step(objective)
     wide = size.features > WIDEST if gram is None else not gram
-    absorbed = () if gram else _to_absorb(size, penalised=bool(penalty))
+    absorbed = () if gram else _to_absorb(size)
     # Quantile loss needs a factorisation of all that lies outside the largest.
     counted = size.features - sum(each.features for each in (absorbed if loss.smooth else absorbed[:1]))
     if absorbed and counted <= WIDEST:
@@ -118,11 +118,11 @@ def _for_own_proximal_step(objective: Objective) -> MethodPlan:
     return MethodPlan(Method.FISTA, False)
 
 
-def _to_absorb(size: Size, *, penalised: bool) -> tuple[Grouping, ...]:
+def _to_absorb(size: Size) -> tuple[Grouping, ...]:
     """The categories to absorb, largest first. Only the first takes its slopes with it."""
     groupings = sorted(size.groupings or map(Grouping, size.categories), key=lambda each: -each.features)
     large = [each for each in groupings if each.slots >= LARGE_LEVELS]
-    fixed = [each for each in groupings if each.fixed and not penalised]
+    fixed = [each for each in groupings if each.fixed]
     if size.features <= ALL_ERRORS:
         numbers = size.features - sum(map(len, size.categories)) - sum(map(len, large[0].runs[1:] if large else ()))
         return tuple(large if large and numbers <= NUMBERS_SHARE * size.features else fixed)[:1]

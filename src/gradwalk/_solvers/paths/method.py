@@ -35,13 +35,14 @@ class PathMethod:
         self._searched, self._screen, self._kind = searched, None, PenaltyPath
         quadratic, full, source = whole.loss.quadratic, whole.moments.full, whole.source
         lasso = searched == "l1" and whole.penalty.elastic_net
-        if searched == "l2" and quadratic and whole.penalty.smooth and decomposable:
+        all_shrunk = whole.scale.all()
+        if searched == "l2" and quadratic and whole.penalty.smooth and decomposable and all_shrunk:
             self._kind = RidgePath
         elif lasso and quadratic and full:
             self._kind = LassoPath
         elif lasso and full and has_vertices(whole.loss, whole.penalty, source.columns):
             self._kind = QuantilePath
-        elif lasso and not full and source.collected:
+        elif lasso and not full and source.collected and all_shrunk:
             self._screen = Screen.of(whole)
 
         in_stretches = self._kind is not PenaltyPath

@@ -53,7 +53,8 @@ class Problem:
         if source.categories and full and cells <= FEW_CELLS:
             labels, whole = whole.labels, Block.of(whole.X.toarray(), whole.y, whole.s)
             whole.labels = labels
-        return replace(self, source=InMemory(whole))
+            return replace(self, source=InMemory(whole))
+        return replace(self, source=InMemory(whole, source.groupings))
 
     def solve(self, start: Line | None = None, tol: float = 0.0, max_iterations: int | None = None) -> Solution:
         """The minimum, by `fit`'s own solver."""
@@ -97,6 +98,11 @@ class Problem:
     def scale(self) -> Floats:
         """What each weight is multiplied by before it is penalised."""
         return np.ones(self.source.columns) * replace(self.penalty, l1=1.0).l1_strength
+
+    @cached_property
+    def shrunk(self) -> Mask:
+        """Which features vary and are penalised, as fixed effects are not."""
+        return np.asarray(self.varying & (self.scale > 0))
 
     @property
     def resting_weights(self) -> Floats:
