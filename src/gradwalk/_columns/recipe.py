@@ -191,7 +191,9 @@ class Recipe:
     @property
     def first_fixed(self) -> int:
         """The first feature of the fixed effects, which come last; or the width, if there are none."""
-        return next((term.features.start for term in (() if self.plain_names else self.terms) if term.fixed), self.width)
+        return next(
+            (term.features.start for term in (() if self.plain_names else self.terms) if term.fixed), self.width
+        )
 
     @cached_property
     def features(self) -> tuple[str, ...]:

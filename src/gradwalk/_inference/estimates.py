@@ -43,6 +43,11 @@ class Estimates:
         return self.recipe.features if self.recipe else unnamed_features(len(self.weights))
 
     @property
+    def has_bar(self) -> bool:
+        """Whether a formula names fixed effects."""
+        return self.recipe is not None and self.recipe.first_fixed < len(self.weights)
+
+    @property
     def listed(self) -> slice:
         """Which of `values` are in the table. Fixed effects are not, nor a bias that is only their baseline."""
         if not self.recipe:
@@ -53,7 +58,7 @@ class Estimates:
     @property
     def names(self) -> list[str]:
         """The name of each coefficient in the table."""
-        if self.recipe and self.recipe.first_fixed < len(self.weights):  # naming every level would take a while
+        if self.recipe and self.has_bar:  # naming every level would take a while
             features = tuple(name for term in self.recipe.terms if not term.fixed for name in term.feature_names())
         else:
             features = self.features
@@ -83,7 +88,8 @@ class Estimates:
         return arbitrary
 
     @cached_property
-    def _unlisted(self) -> Mask:
+    def unlisted(self) -> Mask:
+        """Which coefficients are not in the table."""
         unlisted = np.ones(1 + len(self.weights), bool)
         unlisted[0 if self.fit_bias else 1 :][self.listed] = False
         return unlisted
@@ -114,8 +120,8 @@ class Estimates:
         """The covariance matrix with its names, and NaN for each coefficient that has no error."""
         from pandas import DataFrame
 
-        features, first = covariance.in_matrix, int(self._unlisted[0])
-        features = features[~self._unlisted[1:][features]]
+        features, first = covariance.in_matrix, int(self.unlisted[0])
+        features = features[~self.unlisted[1:][features]]
         testable = self.testable[np.append(0, 1 + features)]
         matrix = np.where(testable & testable[:, None], covariance.matrix(features), np.nan)
         labels = [BIAS, *(self.features[j] for j in features)][first:]
@@ -129,12 +135,12 @@ class Estimates:
         factors[inflation.factors <= 0] = np.nan
         factors[list(self.dependent)] = np.inf
         factors[list(self.constant)] = np.nan
-        return Series(factors, list(self.features), name="vif")[~self._unlisted[1:]]
+        return Series(factors, list(self.features), name="vif")[~self.unlisted[1:]]
 
     def notes(self) -> list[str]:
         """Why some coefficients have no estimate or no error, in sentences. The dependent features are not listed."""
         blank, undecided = self._arbitrary(absorbing=True), self._arbitrary(absorbing=False)
-        notes, shown = [], ~self._unlisted
+        notes, shown = [], ~self.unlisted
         if shown[0] and blank[0]:
             notes.append("No standard error for the bias, and no estimate: it cannot be told from those weights.")
         if (undecided & ~blank & shown).any():
@@ -142,9 +148,12 @@ class Estimates:
         if not (covariance := self.covariance):
             return notes
         if not covariance.knows_each_level and shown.sum() > shown[1 + covariance.design.kept].sum():
-            notes.append(
-                "No standard errors for the bias or the levels of large categories: there are too many levels."
+            cause = (
+                "beside slopes, they have only classical ones"
+                if covariance.design.lines
+                else "there are too many levels"
             )
+            notes.append(f"No standard errors for the bias or the levels of large categories: {cause}.")
         if not (sandwich := covariance.sandwich):
             return notes
         lone = self.lone & ~undecided & shown

@@ -126,9 +126,10 @@ class Clustered(Robust):
         counts = tuple(len(way.sums.keys) for way in ways)
         self._check(counts)
         parameters = max(fit.parameters - nested_parameters(ways), int(fit.design.fit_bias))
+        as_fixest = any(term.fixed for term in fit.categories)  # which corrects every part by the fewest clusters
         signed = (
             sums.covariance(fit.curved, fit.scores.unit).times(
-                sign * self.correction(fit.rows, parameters, len(sums.keys))
+                sign * self.correction(fit.rows, parameters, min(counts) if as_fixest else len(sums.keys))
             )
             for (sums, _), sign in zip(clusterings, (1, 1, -1), strict=False)
         )

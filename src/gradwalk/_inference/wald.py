@@ -58,8 +58,16 @@ def anova(estimates: Estimates, covariance: CoefficientCovariance, terms: "Seque
 
 
 def overall(estimates: Estimates, covariance: CoefficientCovariance, r2: float) -> FTest:
-    """The test of all the weights or, where the errors do not reach so far, of as many as they do."""
+    """The test of all the weights or, where the errors do not reach so far, of as many as they do.
+
+    Fixed effects are not tested.
+    """
     design, tester = covariance.design, _Tester(estimates, covariance)
+    if estimates.has_bar:
+        with serial_blas():
+            return tester.f_test(
+                tester.of_features(np.setdiff1d(design.kept, np.flatnonzero((estimates.unlisted | estimates.lone)[1:])))
+            )
     if estimates.fit_bias and not covariance.sandwich:
         unexplained = covariance.residual_variance * covariance.residual_df
         explained = unexplained * max(r2, 0) / (1 - r2) if r2 < 1 else math.inf

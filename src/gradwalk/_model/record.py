@@ -188,5 +188,10 @@ class FitRecord:
     def covariance_at_rows(self, purpose: str) -> CoefficientCovariance:
         """A covariance that gives the line's own variance at any row, or else a ValueError."""
         if not (covariance := self.covariance_for(purpose)).knows_each_level:
-            raise ValueError(f"{purpose} need errors for every level, and this model has too many levels")
+            cause = (
+                "only classical errors reach levels with slopes"
+                if covariance.design.lines
+                else "this model has too many levels"
+            )
+            raise ValueError(f"{purpose} need errors for every level, and {cause}")
         return covariance

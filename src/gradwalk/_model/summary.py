@@ -1,6 +1,7 @@
 """What a model's summary says: facts about the fit, notes that qualify it, and the coefficients."""
 
 import math
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -39,9 +40,10 @@ def summarise(model: FitRecord) -> Report:
     for term in sorted(by_level, key=lambda term: -len(term.features)):
         levels = term.features
         count = np.count_nonzero(shown[1:][levels.start : levels.stop])
-        if term.fixed or count >= MOST_LEVELS or (count > 1 and np.count_nonzero(shown) > MOST_ROWS):
+        if count >= MOST_LEVELS or (count > 1 and np.count_nonzero(shown) > MOST_ROWS):
             shown[1:][levels.start : levels.stop] = False
             unlisted.append(_in_one_line(model, term))
+    unlisted += [_in_one_line(model, term) for term in terms if term.fixed]
     rows = np.flatnonzero(shown)
     if len(rows) > MOST_ROWS:
         unlisted.append(f"{len(rows) - MOST_ROWS:,} more coefficients are not shown.")
@@ -68,11 +70,13 @@ def _in_one_line(model: FitRecord, term: "Term") -> str:
     """A term's size, and the range of those of its weights that the data decide."""
     weights = model.estimates.values[model.fit_bias :][term.features.start : term.features.stop]
     decided = weights[~np.isnan(weights)]
-    count = f"{len(term.levels):,} levels" if term.levels else f"{len(term.features):,} features"
-    if term.fixed and not term.levels:
-        count = f"{len(term.features):,} slopes"
+    noun = "slopes" if term.fixed else "features"
+    count = f"{len(term.levels):,} levels" if term.levels else f"{len(term.features):,} {noun}"
     found = f"weights from {decided.min():.6g} to {decided.max():.6g}" if len(decided) else "with no estimates"
-    return f"{term.name}: {'fixed effect, ' * term.fixed}{count}, {found}"
+    if not term.fixed:
+        return f"{term.name}: {count}, {found}"
+    blank = f", {len(weights) - len(decided):,} of them undecided" if 0 < len(decided) < len(weights) else ""
+    return f"{term.name}: fixed effect, {count}{blank}, {found}"
 
 
 def _facts(model: FitRecord) -> dict[str, str]:
@@ -136,6 +140,7 @@ def _inference(model: FitRecord, covariance: CoefficientCovariance) -> dict[str,
     test = wald.overall(model.estimates, covariance, model.r2)
     if not math.isnan(test.F):
         name = "F test" if test.df >= covariance.design.parameters - model.fit_bias else "F test, in part"
+        name = "within F test" if model.estimates.has_bar else name
         facts[name] = f_test_text(test.F, test.df, covariance.df, test.p)
     return facts
 
@@ -144,14 +149,17 @@ def _notes(model: FitRecord) -> list[str]:
     def named(positions: tuple[int, ...]) -> str:
         return listed([model.features[j] for j in positions])
 
+    def in_table(positions: Iterable[int]) -> tuple[int, ...]:
+        return tuple(j for j in positions if not model.estimates.unlisted[1 + j])
+
     notes = list(model.table_recipe.notes) if model.table_recipe else []
-    if model.constant:
-        held = model.objective.bounds and model.weights[list(model.constant)].any()
+    if constant := in_table(model.constant):
+        held = model.objective.bounds and model.weights[list(constant)].any()
         weight = "the weight nearest 0 that the bounds allow" if held else "weight 0"
-        notes.append(f"Constant, so given {weight}: {named(model.constant)}.")
-    if model.absorbed:
-        notes.append(f"Absorbed by the categories, which leave nothing to estimate: {named(model.absorbed)}.")
-    if dependent := tuple(sorted({*model.dependent} - {*model.absorbed})):
+        notes.append(f"Constant, so given {weight}: {named(constant)}.")
+    if absorbed := in_table(model.absorbed):
+        notes.append(f"Absorbed by the categories, which leave nothing to estimate: {named(absorbed)}.")
+    if dependent := in_table(sorted({*model.dependent} - {*model.absorbed})):
         notes.append(f"Linearly dependent, so predictions hold but single weights do not: {named(dependent)}.")
     if model.r2 > EXACT_R2 and model.rows > len(model.weights) + 1 and model.weights.any():
         notes.append("The fit is exact: a column may hold the answer, or be computed from it.")

@@ -98,9 +98,11 @@ def _interval_of(model: Model) -> str:
 
 def _terms(models: Sequence[Model]) -> dict[str, list[str]]:
     """The features of each term, over all the models."""
-    members: dict[str, dict[str, None]] = {BIAS: {BIAS: None}} if any(model.fit_bias for model in models) else {}
+    members: dict[str, dict[str, None]] = (
+        {BIAS: {BIAS: None}} if any(not model.estimates.unlisted[0] for model in models) else {}
+    )
     for model in models:
-        for term in model.recipe.terms:
+        for term in (term for term in model.recipe.terms if not term.fixed):
             members.setdefault(term.name, {}).update(dict.fromkeys(model.features[j] for j in term.features))
     return {term: list(features) for term, features in members.items() if features}
 

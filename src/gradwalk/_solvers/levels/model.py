@@ -53,13 +53,17 @@ class AbsorbedModel(SmoothModel):
 
     def step_by_moments(self, point: Line) -> Step:
         """The step to the minimum, cut back to any bounds. Its gain is unknown."""
-        origin, means = self.complement.origin, self.complement.means
         slopes = self.directions.basis @ (self.complement.within[-1, :-1] @ self.directions.basis)
+        return Step(self.line_for(slopes) - point, math.inf)
+
+    def line_for(self, slopes: Floats) -> Line:
+        """The line with these weights on the kept features, and the best for the levels, cut back to any bounds."""
+        origin, means = self.complement.origin, self.complement.means
         effects = means[:, -1] - means[:, :-1] @ slopes
         weights = self.partition.by_feature(slopes, self.block.weights(effects))
         allowed = self.state.penalty.within_bounds(weights)
         bias = self.block.bias(effects) + (origin[-1] - origin[:-1] @ slopes) + self.centre @ (weights - allowed)
-        return Step(Line.of(allowed, bias) - point, math.inf)
+        return Line.of(allowed, bias)
 
     def trusted_value(self) -> float | None:
         """The objective after that step, if the sums' rounding has left it and the line their digits."""

@@ -1,0 +1,102 @@
+"""Terms after a formula's bar, against pyfixest, R's fixest, and fits to what the fixed effects leave."""
+
+import io
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import gradwalk as gw
+
+ERRORS = {
+    "iid": {},
+    "hetero": {"errors": "HC1"},
+    "~g": {"cluster": "g"},
+    "~a": {"cluster": "a"},
+    "~a+g": {"cluster": ["a", "g"]},
+}
+
+
+def panel(levels, rows=6000):
+    rng = np.random.default_rng(0)
+    a, b, (x, z, t, u) = np.arange(rows) % levels, rng.integers(0, 5, rows), rng.standard_normal((4, rows))
+    x += np.cos(a)
+    y = x + t * np.sin(a) + 3 * np.cos(a) + b + rng.standard_normal(rows) * (1 + b)
+    categories = {"a": a, "b": b, "c": rng.integers(0, 300, rows), "g": rng.integers(0, 30, rows)}
+    return pd.DataFrame({"y": y, "x": x, "z": z, "t": t, "u": u} | categories)
+
+
+def found(table, formula, errors):
+    return gw.fit(table, formula=formula, **ERRORS[errors]).coefficients()[["estimate", "std_error", "p"]]
+
+
+@pytest.mark.parametrize("errors", ERRORS)
+@pytest.mark.parametrize(("levels", "effects"), [(25, "b"), (25, "a + b"), (25, "a^b"), (2500, "a + c + b")])
+def test_the_table_is_pyfixests(levels, effects, errors):
+    pyfixest = pytest.importorskip("pyfixest")
+    table, formula = panel(levels), f"y ~ z + x | {effects}"
+    theirs = pyfixest.feols(formula, table, vcov={"CRV1": errors[1:]} if "~" in errors else errors).tidy()
+    ours = found(table, formula, errors)
+    assert ours.index.tolist() == theirs.index.tolist()
+    assert_allclose(ours, theirs[["Estimate", "Std. Error", "Pr(>|t|)"]], rtol=1e-4, atol=1e-12)
+
+
+@pytest.mark.parametrize("effects", ["a[t]", "a[t, u] + b", "c + a[t]", "b + a[[t]]"])
+def test_the_table_beside_slopes_is_fixests(effects, tmp_path):
+    if not shutil.which("Rscript"):
+        pytest.skip("R is not installed")
+    table, formula = panel(1000), f"y ~ z + x | {effects}"
+    table.to_csv(tmp_path / "panel.csv")
+    kinds = ", ".join(errors if "~" in errors else f"'{errors}'" for errors in ERRORS)
+    script = f"""if (requireNamespace('fixest')) for (kind in list({kinds})) write.table(fixest::coeftable(
+        fixest::feols({formula}, read.csv('panel.csv'), vcov = kind, fixef.tol = 1e-9))[, -3], col.names = FALSE)"""
+    if not (output := subprocess.run(["Rscript", "-e", script], cwd=tmp_path, capture_output=True, check=True).stdout):
+        pytest.skip("R lacks fixest")
+    theirs = pd.read_csv(io.BytesIO(output), sep=" ", header=None, index_col=0)
+    assert_allclose(pd.concat(found(table, formula, errors) for errors in ERRORS), theirs, rtol=1e-5, atol=1e-12)
+
+
+def test_each_takes_one_line_and_no_row(tmp_path):
+    table = panel(5).assign(size=lambda table: table.a**2)
+    gw.fit(table, formula="y ~ x + size | a[t] + b").save(tmp_path / "model.json")
+    model = gw.load(tmp_path / "model.json")
+    assert model.coefficients().index.tolist() == model.covariance().index.tolist() == ["x", "size"]
+    assert np.isnan(model.coefficients().estimate["size"])
+    lines = [line.partition(", weights")[0] for line in model.summary().splitlines()[-3:]]
+    assert lines == ["a: fixed effect, 5 levels", "b: fixed effect, 5 levels", "a:t: fixed effect, 5 slopes"]
+    assert_allclose(model.predict(table), gw.fit(table, formula="y ~ x + t*C(a) + C(b)").predict(table), atol=1e-10)
+
+
+@pytest.mark.parametrize("levels", [5, 2500])
+@pytest.mark.parametrize(
+    "options",
+    [{"l2": 0.5}, {"l1": 0.3}, {"l1": 0.1, "l2": 0.1}, {"bounds": (0, 0.5)}],
+    ids=str,
+)
+def test_no_penalty_shrinks_them(levels, options):
+    table = panel(levels)
+    within = table[["y", "x", "z"]] - table.groupby("a")[["y", "x", "z"]].transform("mean")
+    model = gw.fit(table, formula="y ~ x + z | a", **options)
+    assert model.converged
+    assert "standardized" not in model.summary()
+    assert_allclose(model.coefficients().estimate, gw.fit(within, "y", **options).weights, atol=1e-9)
+
+
+@pytest.mark.parametrize("levels", [5, 800])
+@pytest.mark.parametrize(
+    "options",
+    [{"l2": "auto"}, {"l1": "auto"}, {"l1": 0.1, "standardize": True}, {"l1": 0.1, "loss": gw.Huber(50)}],
+    ids=str,
+)
+def test_every_levels_residuals_add_up_to_zero_under_any_penalty(levels, options):
+    table = panel(levels, 4000)
+    model = gw.fit(
+        table, formula="y ~ x + z | a[t] + b", **options, **({"cv": 2} if "auto" in options.values() else {})
+    )
+    residuals = table.y - model.predict(table)
+    assert model.converged
+    assert_allclose(residuals.groupby(table.a).mean(), 0, atol=1e-6)
+    assert_allclose((residuals * table.t).groupby(table.a).mean(), 0, atol=1e-6)
