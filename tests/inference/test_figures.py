@@ -2,6 +2,7 @@
 
 import json
 
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -80,6 +81,13 @@ def test_residuals_keep_the_rows_order_from_any_source(frame, tmp_path):
     assert_allclose(residuals, expected.mask(frame.index.isin([1, 3])))
     with pytest.raises(ValueError, match="no column 'y'"):
         model.residuals(frame[["x", "g"]])
+
+
+def test_dask_arrays_have_lazy_residuals(frame):
+    X, y = frame[["x", "w"]].to_numpy(), frame.y.to_numpy()
+    model = gw.fit(X, y)
+    for targets in (y, da.from_array(y, 300)):
+        assert_allclose(model.residuals(da.from_array(X, (250, 2)), targets).compute(), y - model.predict(X))
 
 
 @pytest.mark.parametrize("formula", ["y ~ x + g", "y ~ x + C(firm)"])

@@ -18,7 +18,7 @@ from .wald import SINGULAR, all_zero
 
 REPEATED = 1e-12  # an equation this near to a combination of the others, beside its size, adds nothing to them
 NO_NOISE = "its estimates have a singular covariance, as with more equations than clusters, or with an exact fit"
-TIED_LEVELS = "the covariance between these levels of a large category is not known under these errors"
+TIED_LEVELS = "the covariance between these levels of a large category is not kept"
 
 
 class HypothesisTest(NamedTuple):
@@ -68,7 +68,7 @@ def _of_equations(
     loadings = matrix[:, named] @ loadings[named]
     estimate = matrix @ np.append(estimates.bias, estimates.weights)[coefficients]
     if np.isnan(loadings).any():
-        raise _UndecidedError("there are too many levels for the bias or a large category to have errors")
+        raise _UndecidedError("with so many levels, the covariances of the bias and of large categories are not kept")
     if np.isnan(among).any():
         raise _UndecidedError(TIED_LEVELS)
 

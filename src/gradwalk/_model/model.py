@@ -14,6 +14,7 @@ from .._inference.linear_test import HypothesisTest, wald_test
 from .._rows.moments import Moments
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
+from .._sources.data import is_dask, is_table
 from .._sources.new_rows import Targets
 from . import explanation, file, influence, predictions, report
 from .one_row import OneRow
@@ -105,6 +106,8 @@ class Model(PaperColumn):
 
     def residuals(self, X: Any, y: Any = None) -> Any:
         """y − prediction on the fitted scale, in the form that `predict` returns. `y` is as for `score`."""
+        if is_dask(X) and not (is_table(X) or self.recipe.computed_target) and getattr(y, "ndim", 0) == 1:
+            return y - self.predict(X)  # Dask itself matches the chunks of two arrays
         (residuals,) = self.new_rows(X, y).per_row(partial(predictions.residuals_of, self), 1)
         return residuals
 
