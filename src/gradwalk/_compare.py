@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from . import reference
+from ._api.chosen_terms import refuse_own_penalties
 from ._api.functions import loss_and_gradient
 from ._api.options import DescentOptions
 from ._api.start import as_start
@@ -83,6 +84,7 @@ def compare(
     """
     check_names(options, DescentOptions)
     request = as_request(iterations, options)
+    refuse_own_penalties(options)
     with open_data(X, y, options, fit_bias=fit_bias) as data:
         total = moments(data.source, full=False).rows
         point = as_start(start, data.source.columns, data.fit_bias)

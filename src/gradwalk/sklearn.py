@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from ._api.bounds import as_bounds
+from ._api.chosen_terms import open_to_fit
 from ._api.driver import FitSettings, fit_data
 from ._api.frames import as_table, has_text
 from ._columns.options import ColumnOptions
@@ -26,7 +27,7 @@ from ._solvers.minimise import minimise, own_threads
 from ._solvers.select import WIDEST
 from ._solvers.solution import CONVERGED
 from ._solvers.sufficient_statistics import SufficientStatistics
-from ._sources.data import Data, array_source, open_data
+from ._sources.data import Data, array_source
 from ._sources.labels import label_options
 from ._sources.prediction import predict
 from .reference import Loss
@@ -51,6 +52,7 @@ NOT_COLUMNS = (
     "the wrong ones. Impute and encode X in earlier steps of a pipeline"
 )
 SELECTORS = "sklearn.feature_selection"
+IMPLIED = ("l2", "impute")  # a formula may imply these, so the parameters' defaults do not count as given
 OPTIONS = (
     *("loss", "l1", "l2", "standardize", "bounds", "errors", "lags"),
     *("formula", "impute", "categorical", "baseline", "missing", "date_format"),
@@ -166,7 +168,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
                 self._keep_targets(fit_each(rows, targets, fit_bias=self.fit_intercept, **options))
                 return self
             settings = FitSettings.checked(options)
-            with open_data(rows, targets, options, fit_bias=self.fit_intercept) as data:
+            with open_to_fit(rows, targets, options, self.fit_intercept) as data:
                 fitted = settings.solve(data)
                 is_plain = not (self._reads_table or ways or self.errors is not None)
                 self._keep(fit_data(data, settings, fitted), exposed=not is_plain)
@@ -291,6 +293,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
     def _options(self, X: Any, y: Any, groups: Any) -> dict[str, Any]:
         """The estimator's parameters as options of `gradwalk.fit`."""
         options = {name: getattr(self, name) for name in OPTIONS} | _fold_options(self.cv, X, y, groups)
+        options = {name: value for name, value in options.items() if name not in IMPLIED or value}
         if isinstance(self.bounds, Mapping) and not self._reads_table:  # the matrix has lost its columns' names
             bounds = as_bounds(self.bounds, self.n_features_in_, None, self._names())
             options["bounds"] = bounds and (bounds.lower, bounds.upper)

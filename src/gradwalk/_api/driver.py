@@ -14,6 +14,7 @@ from .._selection.choose import Fitted
 from .._sources.data import Data
 from ..reference import ConvergenceWarning
 from .assemble import assemble
+from .chosen_terms import formula_calls, with_implied
 from .options import FitOptions
 from .start import Start, as_start
 from .tuning import Tuning
@@ -27,6 +28,7 @@ class FitSettings(NamedTuple):
     start: Start | None
     tol: float
     max_iterations: int | None
+    own_penalties: bool = False  # whether the formula gives terms their own, or will once they are chosen
 
     @classmethod
     def checked(
@@ -38,18 +40,18 @@ class FitSettings(NamedTuple):
     ) -> Self:
         """The settings, after every check that needs no row."""
         check_names(options, FitOptions)
-        tuning = Tuning.checked(options)
+        tuning = Tuning.checked(with_implied(options))
         errors = error_kind(options, tuning.objective.row_loss)
         tol = 0.0 if tol is None else as_number(tol, "tol", least=0)
         if max_iterations is not None:
             max_iterations = as_count(max_iterations, "max_iterations", MOST_ITERATIONS)
-        return cls(tuning, errors, start, tol, max_iterations)
+        return cls(tuning, errors, start, tol, max_iterations, formula_calls(options, "auto", "ridge"))
 
     @property
     def by_moments(self) -> bool:
         """Whether the rows' moments decide the minimum, so that several fits can share their passes."""
         tuning = self.tuning
-        plain = not (tuning.folds or tuning.standardize) and tuning.bounds is None
+        plain = not (tuning.folds or tuning.standardize or self.own_penalties) and tuning.bounds is None
         unlimited = self.start is None and self.max_iterations is None
         return tuning.objective.row_loss.quadratic and plain and unlimited
 

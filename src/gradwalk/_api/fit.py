@@ -3,7 +3,7 @@
 from typing import Any, Unpack
 
 from .._model.model import Model
-from .._sources.data import open_data
+from .chosen_terms import open_to_fit
 from .driver import FitSettings, fit_data
 from .options import FitOptions
 
@@ -33,5 +33,5 @@ def fit(
     and for a table `features`, `drop`, `categorical`, `missing`, `impute`, `baseline`, `date_format`, `formula`.
     """
     settings = FitSettings.checked(options, start, tol, max_iterations)
-    with open_data(X, y, options, fit_bias=fit_bias) as data:
+    with open_to_fit(X, y, options, fit_bias) as data:
         return fit_data(data, settings)

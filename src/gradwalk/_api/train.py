@@ -21,6 +21,7 @@ from .._runtime.options import check_names
 from .._sources.data import Data, is_dask, is_file, open_data
 from .._sources.memory import InMemory
 from .assemble import assemble
+from .chosen_terms import refuse_own_penalties
 from .options import TrainOptions
 from .start import as_start
 
@@ -63,6 +64,7 @@ def train(
             f"{option('batch_size')} does not work on Dask, where each batch would wait for the whole cluster: "
             "leave it out, compute() the rows first, or use fit"
         )
+    refuse_own_penalties(options)
     with open_data(X, y, options, fit_bias=fit_bias) as data:
         if request.batch_size or validation is not None:
             source, shuffled = data.source, bool(request.batch_size) and request.shuffle
@@ -150,5 +152,6 @@ def hill_climb(
     check_names(options, ColumnOptions)
     iterations = as_count(iterations, "iterations", MOST_ITERATIONS)
     step = as_number(step, "step", positive=True)
+    refuse_own_penalties(options)
     with open_data(X, y, options, fit_bias=fit_bias) as data:
         return assemble(data, descent.climb(data.source, data.fit_bias, iterations, step))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._columns.recipe import Recipe
 from .._inference.levels import categories
 from .._objective.objective import Objective
 from .._objective.penalties import Penalty
@@ -72,16 +73,17 @@ class Tuning(NamedTuple):
         if self.bounds is not None:
             bounds = as_bounds(self.bounds, source.columns, recipe)
             objective = replace(objective, penalty=replace(objective.penalty, bounds=bounds))
-        if (objective.penalty or self.searched) and recipe and recipe.first_fixed < source.columns:
-            # No penalty shrinks the fixed effects.
-            scale = objective.penalty.scale * (np.arange(source.columns) < recipe.first_fixed).astype(float)
-            objective = replace(objective, penalty=replace(objective.penalty, scale=scale))
+        if (objective.penalty or self.searched) and recipe and recipe.has_own_penalties:
+            factors = np.repeat([term.penalty for term in recipe.terms], [len(term.features) for term in recipe.terms])
+            objective = replace(
+                objective, penalty=replace(objective.penalty, scale=objective.penalty.scale * factors**0.5)
+            )
         if self.folds:
-            folds, is_level = _folds(self.folds, data), _is_level(data)
+            folds, is_level = folds_of(self.folds, data), _is_level(data)
             terms = (
                 list(map(TermArray.of, recipe.terms)) if recipe and any(each.levels for each in recipe.inputs) else []
             )
-            scaled = partial(_standardized, is_level) if self.standardize else None
+            scaled = partial(_standardized, recipe, is_level) if self.standardize else None
             request = CrossValidation(
                 objective, fit_bias, folds, self.searched, is_level, terms, scaled, start, tol, max_iterations
             )
@@ -89,7 +91,7 @@ class Tuning(NamedTuple):
         if self.standardize:
             plan = select.select(objective, select.Size.of(source))
             found = moments(source, full=plan.gram and not plan.trials)
-            objective = Objective(objective.row_loss, _standardized(_is_level(data), objective.penalty, found))
+            objective = Objective(objective.row_loss, _standardized(recipe, _is_level(data), objective.penalty, found))
             known = found if found.full else None
         return Fitted(
             minimise(source, objective, fit_bias, start=start, tol=tol, max_iterations=max_iterations, known=known)
@@ -109,7 +111,7 @@ def _as_folds(cv: object) -> int:
     return int(cv)
 
 
-def _folds(count: int, data: Data) -> Folds:
+def folds_of(count: int, data: Data) -> Folds:
     """Spans of time, or else folds that keep each group's rows together, or each cluster's of the coarser way."""
     if data.timeline:
         return Folds.in_time(count, data.timeline)
@@ -128,6 +130,15 @@ def _is_level(data: Data) -> Mask:
     return is_level
 
 
-def _standardized(is_level: Mask, penalty: Penalty, found: Moments) -> Penalty:
-    """The penalty on standardised features. Levels are not scaled, as the rarest would then be penalised least."""
-    return replace(penalty, scale=penalty.scale * np.sqrt(np.where(found.x.varying() & ~is_level, found.x.variance, 1)))
+def _standardized(recipe: Recipe | None, is_level: Mask, penalty: Penalty, found: Moments) -> Penalty:
+    """The penalty on standardised features. Levels are not scaled, as the rarest would then be penalised least.
+
+    Nor are a smooth curve's features, whose sizes are its penalty. A number that multiplies them scales them all alike.
+    """
+    variances = np.where(found.x.varying() & ~is_level, found.x.variance, 1)
+    for term in recipe.terms if recipe and not recipe.plain_names else ():
+        if term.is_smooth:
+            has_unit = any(not (factor.basis or factor.input.levels) for factor in term.factors)
+            largest = found.x.variance[term.features].max(initial=0)
+            variances[term.features] = largest if has_unit and largest else 1
+    return replace(penalty, scale=penalty.scale * np.sqrt(variances))

@@ -20,6 +20,7 @@ from .levels import Naming, Spellings, name_levels
 from .plan import ColumnPlan
 from .recipe import Factor, Input
 from .row_counts import merged
+from .smooth import Smooth
 from .variables import STATISTICS, Variable
 
 Result = TypeVar("Result")
@@ -88,7 +89,9 @@ class Learner(NamedTuple):
                 levels = name_levels(source.name, found[source], naming, roles.rules, roles.impute, baseline)
                 source = source._replace(levels=levels)
             source = shared.setdefault(source.key, source)
-            factors[variable] = Factor(source, basis, bool(variable.full and source.levels), fixed=variable.fixed)
+            factors[variable] = Factor(
+                source, basis, bool(variable.full and source.levels), fixed=variable.fixed, penalty=variable.penalty
+            )
         return factors
 
     def _input(self, variable: Variable, uncontrasted: bool) -> Input:
@@ -186,6 +189,10 @@ def _number(text: Text, source: Input) -> Number:
 
 
 def _basis(variable: Variable, found: Distribution) -> Any:
+    if variable.basis == "smooth":
+        if len(found.lows) < 2:
+            raise ValueError(f"smooth({variable.name}) needs two distinct values, and the rows that are used have one")
+        return Smooth.of(found, variable.degree or None, variable.curves)
     if len(found.lows) <= variable.degree:
         raise ValueError(
             f"{variable.basis}({variable.name}, {variable.degree}) needs more than {variable.degree}"

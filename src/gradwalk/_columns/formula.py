@@ -8,12 +8,13 @@ from typing import TypeAlias
 from .._io.names import Names, show
 from .._plain.spelling import option
 from .arithmetic import COMPARISONS
-from .expression import DOT, Call, Column, Expression, Number, is_call, walk, written
+from .expression import DOT, Call, Column, Expression, Number, Text, columns_in, is_call, quoted, walk, written
 from .functions import MOST_DEGREES
 from .syntax import FormulaError, read
 from .variables import Product, Variable, fixed_effects, target_of, terms_of, within_depth
 
 MOST_TERMS = 100_000  # that any part of a formula may expand to
+AUTO = "auto"
 
 Terms: TypeAlias = dict[frozenset[int], tuple[int, ...]]  # each term's operands by number, as a set and in order
 
@@ -27,6 +28,7 @@ class Formula:
     has_bias: bool
     named: frozenset[str]  # the columns that it names, as against those that only the dot brings
     dotted: "tuple[Parsed, tuple[tuple[Expression, ...], ...]] | None"  # with a dot: each term's operands as written
+    searched: frozenset[str] = frozenset()  # the columns in auto(), each of which has a plain term until the search
 
     @property
     def variables(self) -> list[Variable]:
@@ -56,6 +58,10 @@ class Formula:
             return self.text
         (parsed, terms), unused = self.dotted, set(map(Column, left_out))
         kept = [":".join(map(written, term)) for term in terms if unused.isdisjoint(term)]
+        if searched := [quoted(each.name) for each in self.variables if each.name in self.searched and each.is_bare]:
+            kept.append(
+                f"auto({', '.join(each for each in dict.fromkeys(searched) if each not in map(quoted, left_out))})"
+            )
         right = " + ".join(kept or ["1"] if self.has_bias else ["0", *kept])
         bar = " | " + " + ".join(written(each) for _, each in _summands(parsed.fixed)) if parsed.fixed else ""
         return f"{written(parsed.target or Column(target))} ~ {right}{bar}"
@@ -76,6 +82,20 @@ class Parsed:
         parts = [self.terms, self.fixed] if self.fixed else [self.terms]
         return {node.name for part in parts for node in walk(part) if isinstance(node, Column)}
 
+    def calls(self, *functions: str) -> bool:
+        return any(is_call(node, *functions) for node in walk(self.terms))
+
+    @property
+    def bare_names(self) -> set[str]:
+        """The columns that are terms as they are, in a formula that has been written out."""
+        return {each.name for _, each in _summands(self.terms) if isinstance(each, Column)}
+
+    def searched_and_written(self) -> tuple[set[str], list[str]]:
+        """The columns in auto(), and the text of the other terms, in a formula that has been written out."""
+        terms = [each for _, each in _summands(self.terms)]
+        searched = {node.name for each in terms if is_call(each, AUTO) for node in columns_in(each)}
+        return searched, [written(each) for each in terms if not is_call(each, AUTO)]
+
     def target_on(self, columns: Names) -> Variable | None:
         with _naming(self.text):
             return target_of(self.target, columns) if self.target else None
@@ -87,6 +107,7 @@ class Parsed:
             absorbed = {variable.expression for variable, *others in fixed if not others}
             expansion = _Expansion([name for name in rest if Column(name) not in absorbed])
             terms, has_bias = expansion.of_formula(self.terms)
+            searched = [columns.spelling(name) for name in expansion.searched]
             meanings = {tree: terms_of(tree, columns) for tree in expansion.written}
             for name in (name for each in (*meanings.values(), fixed) for name in _columns(each)):
                 columns.position(name)
@@ -95,21 +116,26 @@ class Parsed:
             alone = (each[0] for first, *others in terms if not others for each in meanings.get(first, ()))
             spanned = {each.expression for each in alone if each.is_bare} - expansion.written.keys()
             terms = [term for term in terms if len(term) > 1 or term[0] not in spanned]
-            products = _products(terms, meanings)
+            products = _with_margins(_products(terms, meanings), fixed)
+            shaped = {each.expression for each, *others in products if not others}
+            searched = [name for name in searched if Column(name) not in absorbed and Column(name) not in spanned]
+            products += [(Variable(name, Column(name)),) for name in searched if Column(name) not in shaped]
             if both := [each.name for each, *others in products if not others and each.expression in absorbed]:
                 raise FormulaError(
                     f"{show(both[0])} is on both sides of the bar, after which stand fixed effects and no instruments"
                 )
         used = [product for tree in {tree for term in terms for tree in term} for product in meanings.get(tree, ())]
-        dotted = (self, tuple(terms)) if expansion.has_dot else None
-        return Formula(self.text, (*products, *fixed), has_bias, frozenset(_columns([*used, *fixed])), dotted)
+        dotted = (self, tuple(terms)) if expansion.has_dot or self.calls(AUTO) else None
+        return Formula(
+            self.text, (*products, *fixed), has_bias, frozenset(_columns([*used, *fixed])), dotted, frozenset(searched)
+        )
 
 
 def parse(text: object) -> Parsed:
     if not isinstance(text, str):
         raise ValueError(f'{option("formula")} must be text like "y ~ a + log(b)", not {show(text)}')
     with _naming(text):
-        tree = read(text)
+        tree = read(f"{AUTO}(.)" if text.strip() == AUTO else text)
         if sum(is_call(node, "~") for node in walk(tree)) > is_call(tree, "~"):
             raise FormulaError("it has more than one ~, as for instruments; instrumental variables are not supported")
         *target, right = tree.arguments if isinstance(tree, Call) and tree.function == "~" else [tree]
@@ -173,12 +199,38 @@ def _products(terms: Iterable[tuple[Expression, ...]], meanings: dict[Expression
     return products
 
 
+def _with_margins(products: list[Product], fixed: list[Product]) -> list[Product]:
+    """The terms, with any that a surface lacks. A smooth curve is centred, so smooth(a):g alone would leave out g."""
+
+    def subject(product: Product) -> frozenset[Expression]:
+        return frozenset(each.expression for each in product)
+
+    def is_curve(variable: Variable) -> bool:
+        return variable.basis == "smooth"
+
+    present, margins = {frozenset(), *map(subject, products + fixed)}, []
+    waiting = [product for product in products if not any(each.exact for each in product)]
+    for product in waiting:
+        for curve in filter(is_curve, product):
+            if subject(margin := tuple(each for each in product if each != curve)) not in present:
+                present.add(subject(margin))
+                margins.append(margin)
+                waiting.append(margin)
+        _check_count(len(margins))
+    terms = sorted(products + margins, key=len) if margins else products
+    return [
+        tuple(each._replace(curves=sum(map(is_curve, term))) if is_curve(each) else each for each in term)
+        for term in terms
+    ]
+
+
 class _Expansion:
     """Wilkinson and Rogers' algebra of terms."""
 
     def __init__(self, rest: Sequence[str]) -> None:
         self.rest = rest
         self.has_dot = False
+        self.searched: dict[str, None] = {}  # the columns in auto()
         self.written: dict[Expression, None] = {}  # the operands, but for those that only the dot brings
         self._numbers: dict[Expression, int] = {}
 
@@ -186,9 +238,27 @@ class _Expansion:
         """Each term's operands, main effects first, and whether there is an intercept."""
         summands = _summands(tree)
         votes = [(sign == "+") == (each == Number(1)) for sign, each in summands if each in (Number(0), Number(1))]
-        terms = self._sum([(sign, each) for sign, each in summands if each not in (Number(0), Number(1))])
+        summands = [(sign, each) for sign, each in summands if each not in (Number(0), Number(1))]
+        for sign, each in summands:
+            if isinstance(each, Call) and each.function == AUTO and sign == "+":
+                self.searched |= dict.fromkeys(self._searched(each.arguments or (DOT,)))
+            elif isinstance(each, Column) and sign == "-":
+                self.searched.pop(each.name, None)
+        terms = self._sum([(sign, each) for sign, each in summands if sign == "-" or not is_call(each, AUTO)])
         operands = list(self._numbers)
         return [tuple(operands[at] for at in term) for term in sorted(terms.values(), key=len)], [True, *votes][-1]
+
+    def _searched(self, arguments: Iterable[Expression]) -> Iterator[str]:
+        """The columns in auto(), whose arguments may be sums like `. - id`."""
+        for argument in arguments:
+            for term in _Expansion(self.rest).of_formula(argument)[0]:
+                match term:
+                    case (Column(name) | Call("Q", (Text(name),)),):
+                        yield name
+                    case _:
+                        raise FormulaError(
+                            "auto() takes columns, like auto(a, b) or auto(. - id); write terms beside it"
+                        )
 
     def _sum(self, summands: list[tuple[str, Expression]]) -> Terms:
         terms: Terms = {}
@@ -222,6 +292,8 @@ class _Expansion:
             case Call(".", ()):
                 self.has_dot = True
                 return self._alone(map(Column, self.rest))
+            case Call("auto", _):
+                raise FormulaError("auto() stands alone between plus signs, and chooses any interactions itself")
             case Number(0 | 1):
                 raise FormulaError("the intercept, as 0, 1 or -1, must stand alone and outside all brackets")
         tree = Column(written(tree)) if isinstance(tree, Number) else within_depth(tree)

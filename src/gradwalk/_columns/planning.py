@@ -156,7 +156,7 @@ def _targets(roles: Roles, contents: Mapping[str, Contents]) -> dict[Use, Input]
 
 def _with_clocks(roles: Roles, contents: Mapping[str, Contents], inputs: dict[Use, Input]) -> dict[Use, Input]:
     """The inputs, with their time zone in those dates that the formula reads by the clock."""
-    clocks = read_by_clock(roles.variables)
+    clocks = {*read_by_clock(roles.variables), *roles.searched}
     dates = {use: source for use, source in inputs.items() if source.kind == "date" and source.name in clocks}
     return inputs | {use: source._replace(zone=contents[source.name].counts.zone) for use, source in dates.items()}
 

@@ -22,6 +22,7 @@ JUDGED = 500  # cells of a column with too many to list: enough to tell words fr
 FEW_SPELLINGS = 10  # no more than this, each repeated, look more like levels than like amounts
 MOST_UNITS = 8  # more different words after numbers are no units gone wrong, but streets or models
 COUNTER_SPAN = 1.5  # times the rows: a column that counts them spans no more, though some were taken out
+_NUMBERED = r"^\s*\d+\. +[A-Za-z]{2}"  # levels such as 1. Yes and 2. No
 _PHRASE = r"^\s*[<>~]? ?\d[\d.,]*\+? [A-Za-z]"  # 2 shared baths, or 10+ years
 
 
@@ -136,7 +137,7 @@ class Contents:
         if uncontrasted and self._is_truths:
             return Input(self.name, "category")
         if not (categorical or self.counts.declared):
-            if verdict := self.as_dates(named, roles.date_format):
+            if verdict := self.as_dates(named or self.name in roles.searched, roles.date_format):
                 return verdict
             if self.amounts and (not self._is_digit_codes or self.name in roles.in_functions):
                 return (None if named else self._as_ids()) or self.as_number(self.name)
@@ -218,6 +219,8 @@ class Contents:
         if self.numeric or self._is_durations:
             return True
         if not self.counts.text or self.counts.declared:
+            return False
+        if pc.match_substring_regex(self.cells, _NUMBERED).true_count > 1 and not self.by_kind[Kind.NUMBER]:
             return False
         numbers = self.by_kind[Kind.NUMBER] + self.by_kind[Kind.MISMARKED]
         quantities, words = self.by_kind[Kind.QUANTITY], self.by_kind[Kind.WORD]

@@ -17,6 +17,7 @@ from .coverage import Coverage
 from .expression import Expression, Reading, columns_in, is_call
 from .functions import Polynomial, Spline
 from .levels import NO_LEVELS, Levels
+from .smooth import Smooth
 
 BLANK_LEVEL = "(missing)"  # how a feature's name shows the level of missing values
 FEW_CURVE_WEIGHTS = 20  # a summary lists so many; with more it ranks the terms instead
@@ -52,10 +53,11 @@ class Factor(NamedTuple):
     """An input, as it enters a term."""
 
     input: Input
-    basis: Polynomial | Spline | None = None
+    basis: Polynomial | Spline | Smooth | None = None
     full: bool = False  # every level of a category has a feature, so none is the baseline
     indicator: bool = False  # not the number, but whether it is missing
     fixed: bool = False  # a fixed effect, which stands after a formula's bar
+    penalty: float = 1.0  # the factor that ridge() puts on the term's l2
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -64,6 +66,8 @@ class Factor(NamedTuple):
     @property
     def name(self) -> str:
         name = self.input.name
+        if isinstance(self.basis, Smooth):
+            return self.basis.name_of(name)
         if self.basis:
             return f"{'poly' if isinstance(self.basis, Polynomial) else 'spline'}({name}, {self.basis.width})"
         return f"{name}={BLANK_LEVEL}" if self.indicator else name
@@ -90,7 +94,7 @@ class Term(NamedTuple):
 
     @property
     def kind(self) -> str:
-        """One of number, date, category, indicator (of missing values), basis (poly or spline) and interaction."""
+        """One of number, date, category, indicator (of missing values), basis (a curve) and interaction."""
         first = self.factors[0]
         if len(self.factors) > 1:
             return "interaction"
@@ -100,6 +104,16 @@ class Term(NamedTuple):
     def fixed(self) -> bool:
         """Whether it stands after the bar: a fixed effect, or a slope for each level of one."""
         return any(factor.fixed for factor in self.factors)
+
+    @property
+    def penalty(self) -> float:
+        """The factor on its l2. No penalty shrinks a fixed effect."""
+        return 0.0 if self.fixed else prod(factor.penalty for factor in self.factors)
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether it is a penalised curve or surface."""
+        return any(isinstance(factor.basis, Smooth) for factor in self.factors)
 
     @property
     def is_categorical(self) -> bool:
@@ -180,7 +194,7 @@ class Recipe:
     def plain_names(self) -> tuple[str, ...] | None:
         """The features' columns, if each feature is a column's numbers as they are."""
         names = tuple(each.name for each in self.inputs if each.kind == "number")
-        as_they_are = self.products == tuple([((each, None, False, False, False),) for each in self.inputs])
+        as_they_are = self.products == tuple([((each, None, False, False, False, 1.0),) for each in self.inputs])
         return names if as_they_are and len(names) == len(self.inputs) else None
 
     @property
@@ -209,6 +223,11 @@ class Recipe:
         """Whether its curves have more weights than anyone would read."""
         curves = [] if self.plain_names else [term for term in self.terms if term.is_curved]
         return sum(len(term.features) for term in curves) > FEW_CURVE_WEIGHTS
+
+    @property
+    def has_own_penalties(self) -> bool:
+        """Whether any term is in ridge(), or is a fixed effect."""
+        return not self.plain_names and any(term.penalty != 1 for term in self.terms)
 
     @property
     def imputes(self) -> bool:

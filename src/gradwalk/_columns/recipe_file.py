@@ -9,6 +9,7 @@ from .arithmetic import FUNCTIONS, takes
 from .expression import COMBINE, Among, Call, Column, Expression, Number, children, columns_in, depth, is_call
 from .functions import MOST_DEGREES, Polynomial, Spline
 from .recipe import Factor, Input, Recipe
+from .smooth import Smooth
 from .variables import MOST_DEEP
 
 DATE_STYLES = (None, "day-first", "month-first", "serial", "yyyymmdd")  # or a format, such as %d/%m/%y
@@ -17,10 +18,11 @@ DECIMAL_MARKS = (None, ".", ",")
 
 class SavedFactor(NamedTuple):
     input: Annotated[int, Within(below="inputs")]  # among the columns and then the computed inputs
-    basis: Polynomial | Spline | None
+    basis: Polynomial | Smooth | Spline | None  # a smooth has knots too, so it is tried first
     full: bool
     indicator: bool
     fixed: bool
+    penalty: Annotated[float, Within(least=0)]
 
 
 def encode_recipe(recipe: Recipe) -> dict[str, Any]:
@@ -90,8 +92,8 @@ def _is_valid_factor(factor: Factor) -> bool:
         return not (basis or factor.indicator)
     if basis is None:
         return True
-    if isinstance(basis, Spline):
-        sound = all(low < high for low, high in pairwise(basis.knots))
+    if isinstance(basis, Spline | Smooth):
+        sound = len(basis.knots) == basis.width + 1 and all(low < high for low, high in pairwise(basis.knots))
     else:
         sound = len(basis.centres) == basis.width and all(scale > 0 for scale in basis.scales)
     return sound and 0 < basis.width <= MOST_DEGREES and not factor.indicator

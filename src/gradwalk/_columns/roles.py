@@ -100,7 +100,7 @@ class Roles:
             candidates = [name for variable in formula.variables for name in variable.columns]
             named |= formula.named
         for role, part in (("y", f"the target (choose another with {option('y')})"), ("sample_weight", "the weights")):
-            if keys.get(role) in (*named, *categorical):
+            if keys.get(role) in (*named, *categorical, *(formula.searched if formula else ())):
                 raise ValueError(f"column {show(keys[role])} cannot be a feature, because it is {part}")
 
         in_target = [key for key in target.columns if key == name_of(key)] if target else []
@@ -144,6 +144,11 @@ class Roles:
     def variables(self) -> list[Variable]:
         """Those of the formula, and its target if that is computed."""
         return [*(self.formula.variables if self.formula else ()), *filter(None, [self.computed_target])]
+
+    @property
+    def searched(self) -> frozenset[str]:
+        """The columns in the formula's auto(), which takes dates too."""
+        return self.formula.searched if self.formula else frozenset()
 
     @cached_property
     def in_functions(self) -> set[str]:

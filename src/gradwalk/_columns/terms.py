@@ -10,6 +10,7 @@ from .levels import MAX_LEVELS
 from .plan import Coding
 from .recipe import Factor, Input, Term
 from .row_counts import RowCounts
+from .smooth import Smooth
 from .variables import Variable
 
 
@@ -44,10 +45,12 @@ def code_terms(
 
 
 def check_without_bias(terms: Sequence[Term]) -> None:
-    """Refuse polynomials unless a category stands in for the bias. They are centred, so would miss the origin."""
+    """Refuse centred curves, which would miss the origin, unless a category stands in for the bias."""
     if any(term.is_categorical for term in terms):
         return
     for factor in (factor for term in terms for factor in term.factors):
+        if isinstance(factor.basis, Smooth):
+            raise ValueError(f"{factor.name} needs an intercept, as its curve is centred; keep the intercept")
         if isinstance(factor.basis, Polynomial):
             raise ValueError(
                 f"{factor.name} needs an intercept, as its polynomials are centred and would miss the origin;"
@@ -69,7 +72,7 @@ def _with_baselines(
     while waiting:
         factors = waiting.pop()
         categories: set[object] = {factor.input.key for factor in factors if factor.input.levels}
-        numbers = frozenset(factor for factor in factors if not factor.input.levels)
+        numbers = frozenset(factor._replace(penalty=1.0) for factor in factors if not factor.input.levels)
         alike = earlier.setdefault(numbers, [])  # the categories beside the same numbers
         penalised = coding.penalised and not any(factor.fixed for factor in factors)
         full = {key for key in categories if penalised or not any(categories - {key} <= seen for seen in alike)}

@@ -34,6 +34,7 @@ from .syntax import FormulaError
 MOST_DEEP = 64  # steps of arithmetic that each need the one before
 STATISTICS = ("mean", "sd")  # of the training rows, which a model saves as numbers
 CONSTANTS = {"TRUE": 1.0, "True": 1.0, "T": 1.0, "FALSE": 0.0, "False": 0.0, "F": 0.0, "pi": pi, "np.pi": pi}
+MOST_PENALTY = 1e12
 TRUE, FALSE = Number(1), Number(0)
 
 Result = TypeVar("Result")
@@ -45,11 +46,14 @@ class Variable(NamedTuple):
     name: str
     expression: Expression
     categorical: bool = False
-    basis: str | None = None  # one of `functions.BASES`
+    basis: str | None = None  # one of `functions.BASES`, or smooth
     degree: int = 0
     baseline: str | None = None  # the level that was asked for
     full: bool | None = None  # whether every level has a feature, unless R's rule is to decide
     fixed: bool = False  # it stands after the bar
+    curves: int = 1  # how many smooth factors its term has
+    penalty: float = 1.0  # the factor that ridge() puts on its term's l2
+    exact: bool = False  # its term is in ridge(), and so brings no margins
 
     @property
     def columns(self) -> list[str]:
@@ -309,6 +313,32 @@ def _spline(x: Expression, df: Expression | None = None) -> list[Product]:
     return [(variable(x)._replace(categorical=False, basis="spline", degree=_whole(df, "spline(x, k)")),)]
 
 
+def _smooth(x: Expression, pieces: Expression | None = None) -> list[Product]:
+    count = _whole(pieces, "smooth(x, pieces)") if pieces else 0
+    return [(variable(x)._replace(categorical=False, basis="smooth", degree=count),)]
+
+
+def _ridge(term: Expression, factor: Expression) -> list[Product]:
+    """A term whose l2 is multiplied by a factor of its own."""
+    strength = _computed(factor)
+    if not (isinstance(strength, Number) and 1 / MOST_PENALTY <= strength.value <= MOST_PENALTY):
+        raise FormulaError(f"ridge(term, factor) needs a factor from {1 / MOST_PENALTY:g} to {MOST_PENALTY:g}")
+    return [
+        (first._replace(penalty=first.penalty * strength.value, exact=True), *rest) for first, *rest in _one_term(term)
+    ]
+
+
+def _one_term(tree: Expression) -> list[Product]:
+    match tree:
+        case Call(":", (left, right)):
+            return [(*fast, *slow) for slow in _one_term(right) for fast in _one_term(left)]
+        case Call(function, arguments) if function in TERM_FUNCTIONS:
+            return _apply(function, TERM_FUNCTIONS[function], arguments)
+        case Call(function, _) if not function.isidentifier():
+            raise FormulaError("ridge() takes one term, like g or smooth(a):g")
+    return [(variable(tree),)]
+
+
 def _by_level(factor_var: Expression, var: Expression | None = None, ref: Expression | None = None) -> list[Product]:
     """The i() of fixest: a feature for each level but `ref`, which is `var` at that level and zero at the others."""
     if isinstance(var, Number | Text) and not ref:
@@ -334,6 +364,8 @@ TERM_FUNCTIONS: dict[str, Callable[..., list[Product]]] = {
     "relevel": _relevel,
     "poly": _poly,
     "spline": _spline,
+    "smooth": _smooth,
+    "ridge": _ridge,
     "i": _by_level,
 }
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from .._api.chosen_terms import open_to_fit, with_implied
 from .._api.driver import FitSettings, fit_data
 from .._model.model import Model
 from .._runtime.errors import Remark, holding_warnings, warn
@@ -40,10 +41,10 @@ class Fitter:
         return self.with_options(drop=[*earlier, *names]) if names else self
 
     def open(self, X: Any, y: Any) -> Data:
-        return open_data(X, y, self.options, fit_bias=self.fit_bias)
+        return open_data(X, y, with_implied(self.options), fit_bias=self.fit_bias)
 
     def fit(self, key: Hashable, X: Any, y: Any) -> Model:
-        with holding_warnings() as self.remarks[key], self.open(X, y) as data:
+        with holding_warnings() as self.remarks[key], open_to_fit(X, y, self.options, self.fit_bias) as data:
             return fit_data(data, self.settings)
 
     def warn(self, keys: Collection[Hashable], *, but_for: str | None = None) -> None:

@@ -1,5 +1,6 @@
 """A table that is read once and held, so that any of its rows can be opened as a table of their own."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -11,6 +12,8 @@ from .._runtime.cached import cached_property
 from .._runtime.numbers import Indices
 from .arrow import RawColumn, from_numpy
 from .frames import ListChunk
+from .sources import File, is_files, open_table, scan
+from .streams import is_stream
 from .table import Chunk, Places, Table, Wanted
 from .totals import map_without_totals
 
@@ -74,3 +77,12 @@ class HeldTable:
 
 def _labels_at(labels: Any, rows: Indices) -> Any:
     return labels.start + labels.step * rows if isinstance(labels, range) else labels[rows]
+
+
+def readable_twice(data: Any) -> Any:
+    """The data as they are; or, if they come from a stream or a pipe, their rows held in memory."""
+    files = data if isinstance(data, File) else scan(data) if is_files(data) else None
+    if not (is_stream(data) or (files and not all(map(os.path.isfile, files.paths())))):
+        return data
+    with open_table(data) as opened:
+        return HeldTable(opened, Wanted()).whole()

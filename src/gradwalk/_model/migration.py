@@ -102,7 +102,7 @@ def _factor(old: Document, inputs: list[Document], computed: list[Document]) -> 
         computed += [] if source in computed else [source]
         old = old | {"input": len(inputs) + computed.index(source)}
     basis = old if old.keys() & {"knots", "centres", "scales"} else None
-    return {"full": False, "indicator": False, "fixed": False, **old, "basis": basis}
+    return {"full": False, "indicator": False, "fixed": False, "penalty": 1.0, **old, "basis": basis}
 
 
 def _computed(name: str, kind: str, transforms: list[str]) -> Document:

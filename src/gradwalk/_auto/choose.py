@@ -1,0 +1,67 @@
+"""From a formula with `auto(…)` to one without."""
+
+from typing import NamedTuple
+
+from .._columns.expression import written
+from .._columns.formula import parse
+from .._runtime.blas import serial_blas
+from .._runtime.progress import Progress
+from .._selection.folds import Folds
+from .._sources.data import Data
+from .candidates import Candidate
+from .sample import draw, is_plain
+from .search import search
+
+UNUSED = "no term of it lowered the held-out error"
+SLIGHT_SHRINKING = 0.02  # of a line's weight: its own penalty is not worth writing for less
+
+
+class Choice(NamedTuple):
+    """What the search chose."""
+
+    target: str  # as a formula writes it
+    right_side: str  # with its ~
+    left_out: dict[str, str]  # column → reason
+
+    @property
+    def formula(self) -> str:
+        return f"{self.target} {self.right_side}"
+
+
+def choose_terms(survey: Data, folds: Folds) -> Choice:
+    """The survey's formula, with the best terms for the columns of its `auto(…)` in the place of that."""
+    assert survey.table
+    recipe = survey.table.recipe
+    assert recipe
+    if not survey.fit_bias:
+        raise ValueError("auto() needs an intercept, as the curves that it chooses are centred; keep the intercept")
+    parsed = parse(recipe.formula)
+    searched, written_terms = parsed.searched_and_written()
+    only_searched = searched - parsed.bare_names
+    given = [term for term in recipe.terms if not (is_plain(term) and term.factors[0].input.name in only_searched)]
+    sample = draw(survey, recipe, folds, searched, given)._replace(written=frozenset(written_terms))
+    with serial_blas(), Progress("choosing terms", None, " rounds") as progress:
+        strengths = search(sample, progress)
+
+    used = {each.column for term in strengths for each in term.predictors if each.part != "missing"}
+    if all(term.straight for term in strengths):  # one ridge on standardised lines is plainer, and as good
+        strengths = dict.fromkeys(strengths, 1.0)
+    order = {each.name: at for at, each in enumerate(recipe.inputs)}
+    terms = sorted(strengths, key=lambda term: (len(term.predictors), order[term.predictors[0].column], term.text))
+    # A column brings its own indicator of missing values, so one that was chosen alone must bring its column.
+    terms = [term for term in terms if term.predictors[0].part != "missing" or term.predictors[0].column not in used]
+    chosen = [_with_penalty(term, strengths[term], sample.s.sum()) for term in terms]
+    bar = f" | {written(parsed.fixed)}" if parsed.fixed else ""
+    kept = {each.column for term in terms for each in term.predictors} | {
+        name for term in given for factor in term.factors for name in factor.columns
+    }
+    unused = {each.name: UNUSED for each in recipe.inputs if each.name not in kept}
+    assert parsed.target
+    return Choice(written(parsed.target), f"~ {' + '.join(written_terms + chosen) or 1}{bar}", recipe.left_out | unused)
+
+
+def _with_penalty(term: Candidate, strength: float, rows: float) -> str:
+    """A term's text. Its factor is the strength itself, so the best `l2` is about one over the rows."""
+    if term.straight and (strength < SLIGHT_SHRINKING * rows or strength == 1):
+        return term.text
+    return f"ridge({term.text}, {float(f'{strength:.2g}'):g})"
