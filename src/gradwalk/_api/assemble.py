@@ -9,6 +9,7 @@ from .._inference.quantile_fit import QuantileFit
 from .._model.decomposition import Decomposition
 from .._model.model import Model
 from .._model.scoring import r_squared
+from .._model.smearing import Smearing
 from .._objective.losses import QuantileLoss
 from .._rows.source import Source
 from .._solvers.direct import mean_squared_error
@@ -38,6 +39,8 @@ def assemble(data: Data, solution: Solution, kind: ErrorKind | None = None, **pa
     recipe = table.recipe if table else None
     error = _mean_squared_residual(data.source, solution)
     inferred = infer(data, solution, error, kind)
+    if recipe and recipe.inverse and not parts.get("smearing"):
+        parts["smearing"] = Smearing.of(data.source, inferred.line)
     return Model(
         weights=inferred.line.weights,
         bias=inferred.line.bias,

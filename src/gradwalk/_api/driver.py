@@ -63,7 +63,8 @@ class FitSettings(NamedTuple):
 
 def fit_data(data: Data, settings: FitSettings, fitted: Fitted | None = None) -> Model:
     """The model of these rows. A caller that has their minimum already gives it as `fitted`."""
-    solution, held_out, penalty_search = fitted or settings.solve(data)
+    found = (fitted or settings.solve(data))._asdict()
+    solution = found.pop("solution")
     if not solution.converged:
         warn(f"fit {respelt(solution.stop_reason)}", ConvergenceWarning)
-    return assemble(data, solution, settings.errors, held_out=held_out, penalty_search=penalty_search)
+    return assemble(data, solution, settings.errors, **found)

@@ -100,6 +100,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     predict.add_argument(
         "--sample-weight", type=TEXT, metavar="COLUMN", help="the new rows' weights, on which intervals depend"
     )
+    predict.add_argument("--mean", action="store_true", help="correct a transformed target to its mean")
     predict.add_argument("--explain", action="store_true", help="add the average and each term's part of a prediction")
     predict.add_argument("--keep", action="append", type=TEXT, metavar="COLUMN", help="copy this column to the output")
 

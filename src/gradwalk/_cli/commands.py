@@ -170,5 +170,6 @@ def predict(arguments: Namespace) -> None:
     model, keep = gw.load(arguments.model), split_at_commas(getattr(arguments, "keep", []))
     weight = getattr(arguments, "sample_weight", None)
     interval = Interval(**_given(arguments, ["kind"])) if _given(arguments, ["interval", "kind"]) else None
-    if summary := write_predictions(model, _file(arguments), keep, interval, weight, "explain" in arguments):
+    explain, mean = "explain" in arguments, "mean" in arguments
+    if summary := write_predictions(model, _file(arguments), keep, interval, weight, explain, mean):
         remark(summary)

@@ -39,7 +39,13 @@ def write_coefficients(models: "Models") -> None:
 
 
 def write_predictions(
-    model: Model, file: "File", keep: Sequence[str], interval: Interval | None, weight: str | None, explain: bool
+    model: Model,
+    file: "File",
+    keep: Sequence[str],
+    interval: Interval | None,
+    weight: str | None,
+    explain: bool,
+    mean: bool,
 ) -> str:
     """Write a line for each row, and return the scores in words if the file holds the target."""
     if interval:
@@ -47,7 +53,7 @@ def write_predictions(
     _prepare_stdout()
     scored = residual_moments(np.empty(0), np.empty(0))
     rows = predicted = 0
-    batches = in_blocks(model, model.new_rows(file, Targets.IF_PRESENT, weight, keep), interval)
+    batches = in_blocks(model, model.new_rows(file, Targets.IF_PRESENT, weight, keep), interval, mean)
     for batch, text, moments in ordered_map(partial(_written, model if explain else None), enumerate(batches)):
         sys.stdout.write(text)
         rows += len(batch.values)

@@ -86,7 +86,7 @@ class ByGroup(Models):
             values[in_stack, : len(first)] = self._stacked.statistic(statistic, problems[in_stack], level)
         return names, values
 
-    def predict(self, X: Any, by: Any = None) -> Any:
+    def predict(self, X: Any, by: Any = None, *, mean: bool = False) -> Any:
         """Each row's prediction by its group's model. A row whose group has none gives NaN, with a `DataWarning`.
 
         `by` is a column's name or one label a row. By default it is the column that grouped the training rows.
@@ -95,7 +95,7 @@ class ByGroup(Models):
         if getattr(getattr(X, "index", None), "inferred_type", "") == "string" and not is_table(X):
             X = X.to_dict() if self._column in X.index else X  # a row of a frame
         if is_label(by) and not is_table(X) and by in self:  # one group for all the rows
-            return self[by].predict(X)
+            return self[by].predict(X, mean=mean)
         by = self._column if by is None else by
         if by is None or (is_label(by) and not is_table(X)):
             raise ValueError("give by, one label a row, to say which group each belongs to")
@@ -104,10 +104,10 @@ class ByGroup(Models):
 
             if not is_label(by):
                 raise ValueError("to predict for a Dask collection, by must name a column of a frame")
-            return lazily(X, lambda frame: self.predict(frame, by), 0)
+            return lazily(X, lambda frame: self.predict(frame, by, mean=mean), 0)
         check_row_order(X, by=by)
         with holding_warnings() as remarks:
-            predicted, positions = self._of_table(X, by) if is_table(X) else self._of_array(X, by)
+            predicted, positions = (self._of_table if is_table(X) else self._of_array)(X, by, mean)
         causes = [remark.message for remark in remarks[:1]]
         if lacking := np.count_nonzero(positions < 0):
             causes.append(f"{lacking:,} belong to no group that has a model")
@@ -119,15 +119,15 @@ class ByGroup(Models):
         is_one = isinstance(X, Mapping) and all(np.ndim(value) == 0 for value in X.values())
         return float(predicted[0]) if is_one else predicted
 
-    def _of_array(self, X: Any, by: Any) -> tuple[Floats, Indices]:
+    def _of_array(self, X: Any, by: Any, mean: bool) -> tuple[Floats, Indices]:
         """The predictions, and the position of each row's group in this mapping, or −1."""
         rows, _ = as_examples(X, len(self[next(iter(self))].weights))
         distinct, codes = coded(as_labels(by, "by", rows.shape[0]))
         places = {key: position for position, key in enumerate(self)}
         positions = np.array([places.get(key, -1) for key in as_python(distinct)], np.intp)[codes]
-        return self._of_groups(rows, positions, rows.__getitem__), positions
+        return self._of_groups(rows, positions, rows.__getitem__, mean), positions
 
-    def _of_table(self, X: Any, by: Any) -> tuple[Floats, Indices]:
+    def _of_table(self, X: Any, by: Any, mean: bool) -> tuple[Floats, Indices]:
         """The predictions, and the position of each row's group in this mapping, or −1."""
         from .tables import LabelColumn, as_levels, hold_for
 
@@ -136,14 +136,16 @@ class ByGroup(Models):
             recipes.insert(0, self._stacked.recipe or self[next(iter(self))].recipe)
         held = hold_for(recipes, X, [by] if is_label(by) else [])
         positions = LabelColumn.of(held, by, recipes[0].rules).codes(as_levels(self._labels))
-        return self._of_groups(held.whole(), positions, held.rows), positions
+        return self._of_groups(held.whole(), positions, held.rows, mean), positions
 
-    def _of_groups(self, X: Any, positions: Indices, take: Callable[[Indices], Any]) -> Floats:
+    def _of_groups(self, X: Any, positions: Indices, take: Callable[[Indices], Any], mean: bool) -> Floats:
         """The predictions for rows whose groups are known. `take` gives some rows of X."""
         keys, problems = list(self), self._plain_problems()
+        if mean and self[keys[0]].smearing:  # each model has its own
+            problems = np.full(len(keys), ALONE)
         predicted = np.full(len(positions), np.nan)
         if self._stacked:
             predicted = self._stacked.predict(X, np.append(problems, ALONE)[positions])
         for position, rows in rows_by_code(positions, np.flatnonzero(problems == ALONE)):
-            predicted[rows] = self[keys[position]].predict(take(rows))
+            predicted[rows] = self[keys[position]].predict(take(rows), mean=mean)
         return predicted

@@ -51,7 +51,7 @@ class Models(Mapping[Any, Model]):
         return gathered(list(self.values()), statistic, level)
 
     @abstractmethod
-    def predict(self, X: Any) -> Any: ...
+    def predict(self, X: Any, *, mean: bool = False) -> Any: ...
 
     def __repr__(self) -> str:
         failed = f"; {len(self.failed):,} could not be fitted" if self.failed else ""
@@ -99,14 +99,14 @@ class ByTarget(Models):
     def __len__(self) -> int:
         return len(self._models)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, *, mean: bool = False) -> Any:
         """A column of predictions for each target, in order; for one example, a value for each."""
         if is_dask(X):
             from .._sources.dask import side_by_side
 
-            return side_by_side({key: model.predict(X) for key, model in self.items()})
+            return side_by_side({key: model.predict(X, mean=mean) for key, model in self.items()})
         if is_table(X) and not isinstance(X, Mapping):
             from .tables import hold_for
 
             X = hold_for([model.recipe for model in self.values()], X).whole()
-        return np.stack([model.predict(X) for model in self.values()], axis=-1)
+        return np.stack([model.predict(X, mean=mean) for model in self.values()], axis=-1)

@@ -1,6 +1,7 @@
 """The groups that one pass solves together. Each becomes a Model only when it is asked for."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from .._inference.covariance import CLASSICAL
 from .._inference.estimates import BIAS
 from .._inference.student import t_tests
 from .._model.model import Model
+from .._model.smearing import Smearing
 from .._rows.blocks import Block
 from .._rows.labels import MomentsByLabel
 from .._rows.source import Source
@@ -47,6 +49,7 @@ class StackedGroups:
     settings: FitSettings
     recipe: "Recipe | None"
     dropped: "DroppedRows | None"
+    smearings: Smearing | None  # of every problem, if the target's transform can be undone
 
     @classmethod
     def solve(cls, data: Data, settings: FitSettings) -> Self | None:
@@ -60,12 +63,15 @@ class StackedGroups:
         stack = Stack.solve(
             _in_few_parts(data.source, count).reduce(MomentsByLabel(BY, count)), objective, data.fit_bias
         )
+        smearings = _smearings(data.source, stack) if recipe and recipe.inverse else None
         if not (table and table.rows_dropped):
-            return cls(stack, settings, recipe, None)
+            return cls(stack, settings, recipe, None, smearings)
         from .._columns.training import Training
         from .tables import DroppedRows
 
-        return cls(stack, settings, recipe, DroppedRows.of(table, BY)) if isinstance(table, Training) else None
+        return (
+            cls(stack, settings, recipe, DroppedRows.of(table, BY), smearings) if isinstance(table, Training) else None
+        )
 
     def problems(self) -> Indices:
         """Each group's problem, or ALONE where the moments hold too few digits for its line or its scores."""
@@ -79,7 +85,8 @@ class StackedGroups:
         table = TableFacts(self.recipe)
         if self.dropped:
             table = TableFacts(self.recipe, int(self.dropped.rows[problem]), self.dropped.of_group(problem))
-        return fit_data(Data(_NoRows(), table), self.settings, Fitted(self.stack.solution(problem)))
+        fitted = Fitted(self.stack.solution(problem), smearing=self.smearings and self.smearings.of_label(problem))
+        return fit_data(Data(_NoRows(), table), self.settings, fitted)
 
     @property
     def names(self) -> list[str]:
@@ -112,6 +119,22 @@ class StackedGroups:
                 products = np.asarray(block.X.tocsr().multiply(weights).sum(axis=1)).ravel()
             np.add(products, bias, out=fitted[rows], where=block.usable & (problems[rows] != ALONE))
         return self.recipe.restore(fitted) if self.recipe else fitted
+
+
+def _smearings(source: Source, stack: Stack) -> Smearing:
+    """The smearing of each problem, from a pass that keeps only the residuals."""
+    found = source.map(partial(_as_residuals, stack.weights, stack.bias), columns=1).collect()
+    weights = np.ones(len(found.y)) if found.s is None else found.s.astype(np.float64)
+    return Smearing(found.X[:, 0], weights).gauss_rules(found.labels[BY], len(stack.bias))
+
+
+def _as_residuals(weights: Floats, bias: Floats, block: Block) -> Block:
+    """The rows with one feature: y − the prediction of their own problem, or 0 if that was not solved."""
+    problems = block.labels[BY]
+    fitted = np.einsum("ij,ij->i", block.head(len(problems)), weights[problems]) + bias[problems]
+    changed = Block.of(np.nan_to_num(block.y - fitted, posinf=0, neginf=0)[:, None], block.y, block.s)
+    changed.labels = block.labels
+    return changed
 
 
 def _depends_on_rows(recipe: "Recipe") -> bool:

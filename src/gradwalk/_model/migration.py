@@ -177,5 +177,7 @@ FROM_VERSION_2: Step = {
     "coefficient_covariance": _covariance,
     "span": _span,
     "penalty_search": lambda old: old.get("penalty_path"),
+    "residual_quantiles": lambda old: None,
+    "smearing": lambda old: None,
     "decomposition": _decomposition,
 }

@@ -80,20 +80,22 @@ class Model(PaperColumn):
             return self.loss
         return self.schedule.minimum() if self.schedule and self.schedule.minimum else None
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, *, mean: bool = False) -> Any:
         """An array with one prediction a row; a float for one example, and a lazy collection for Dask's.
 
         A table's columns are matched by name. Its unusable rows give NaN, with a `DataWarning`.
+        `mean` corrects a transformed target to its mean: undoing a logarithm alone gives the median, which is less.
         """
-        if type(X) is dict and not self.span and (one := self._one_row.predict(X)) is not None:
+        if type(X) is dict and not (self.span or mean) and (one := self._one_row.predict(X)) is not None:
             return one
-        return predictions.of_any(self, X)
+        return predictions.of_any(self, X, mean)
 
     def predict_interval(
         self, X: Any, level: float = LEVEL, *, kind: str = "observation", sample_weight: Any = None
     ) -> tuple[Any, Any]:
         """(low, high), which hold a new observation with probability `level`; or the true line, if `kind` is "mean".
 
+        A cross-validated model with no classical intervals takes them from its held-out residuals.
         For an observation, a model that was fitted with sample weights needs those of the new rows: in the column that
         held them, or in `sample_weight`, as a column's name, one number a row or one number for all.
         """

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inference.student import critical_t
+from .._inference.student import as_level, critical_t
 from .._plain.spelling import option
 from .._rows.moments import Moments
 from .._rows.new_block import NewBlock
@@ -19,6 +20,7 @@ from .._sources.new_rows import NewRows
 from .._sources.prediction import as_examples, predict
 from .record import FitRecord
 from .scoring import residual_moments, scorable_moments
+from .validation import ResidualQuantiles
 
 INTERVAL_KINDS = ("observation", "mean")
 
@@ -44,8 +46,20 @@ class Interval(NamedTuple):
             raise ValueError(f"{option('kind')} must be {' or '.join(INTERVAL_KINDS)}, not {self.kind!r:.60}")
         if self.kind == "mean":
             fit.covariance_at_rows("intervals")
-        else:
+        elif not self.held_out(fit):
+            try:
+                fit.least_squares_covariance("intervals")
+            except ValueError as error:
+                raise ValueError(f"{error}. Fit it with {option('cv', 5)} for intervals from held-out rows") from None
+
+    def held_out(self, fit: FitRecord) -> ResidualQuantiles | None:
+        """The held-out residuals' quantiles, if this interval comes from them because there is no classical one."""
+        if self.kind == "mean":
+            return None
+        with suppress(ValueError):
             fit.least_squares_covariance("intervals")
+            return None
+        return fit.residual_quantiles
 
 
 def fitted_values(fit: FitRecord, block: NewBlock) -> Floats:
@@ -77,31 +91,31 @@ def residual_moments_of(fit: FitRecord, block: NewBlock) -> Moments:
     return (scorable_moments if block.is_of_table else residual_moments)(residuals, block.y)
 
 
-def _of_array(fit: FitRecord, X: Any) -> Any:
+def _of_array(fit: FitRecord, X: Any, mean: bool) -> Any:
     """The predictions for rows that are features already. One call of a kernel makes them."""
     if fit.span:
         _warn_of_undecided(fit, int(np.count_nonzero(fit.span.outside(as_examples(X, len(fit.weights))[0]))))
-    return fit.restore(predict(X, fit.weights, fit.bias))
+    return fit.restore(predict(X, fit.weights, fit.bias), mean)
 
 
-def of_any(fit: FitRecord, X: Any) -> Any:
+def of_any(fit: FitRecord, X: Any, mean: bool) -> Any:
     """The predictions for any data, as `Model.predict` returns them."""
     kind = type(X)
     if kind is np.ndarray or not (is_table(X) or is_dask(X) or hasattr(kind, "to_frame")):
-        return _of_array(fit, X)
+        return _of_array(fit, X, mean)
     if hasattr(kind, "iloc") and hasattr(kind, "columns") and not is_dask(X):
         from .._columns.new_rows import features_in_place
 
         # Searching a frame of numbers for missing values takes longer than the product, which refuses any.
         if (features := features_in_place(fit.recipe, X)) is not None:
             with suppress(ValueError):
-                return _of_array(fit, features)
-    (predictions,) = fit.new_rows(X).per_row(partial(_of_rows, fit), 1)
+                return _of_array(fit, features, mean)
+    (predictions,) = fit.new_rows(X).per_row(partial(_of_rows, fit, mean), 1)
     return predictions
 
 
-def _of_rows(fit: FitRecord, rows: NewRows) -> list[Floats]:
-    return [joined([predicted.values for predicted in in_blocks(fit, rows)])]
+def _of_rows(fit: FitRecord, mean: bool, rows: NewRows) -> list[Floats]:
+    return [joined([predicted.values for predicted in in_blocks(fit, rows, mean=mean)])]
 
 
 def of_example(fit: FitRecord, example: dict[str, Any], complaint: str = "there is") -> Predicted:
@@ -119,7 +133,9 @@ def intervals(fit: FitRecord, interval: Interval, rows: NewRows) -> list[Floats]
     return [joined(ends) for ends in zip(*bounds, strict=True)]
 
 
-def in_blocks(fit: FitRecord, rows: NewRows, interval: Interval | None = None) -> Iterator[Predicted]:
+def in_blocks(
+    fit: FitRecord, rows: NewRows, interval: Interval | None = None, mean: bool = False
+) -> Iterator[Predicted]:
     """Each block's predictions and, if they are asked for, its intervals. Then one warning of each kind for all."""
     undecided = unbounded = 0
     for block in rows:
@@ -129,14 +145,34 @@ def in_blocks(fit: FitRecord, rows: NewRows, interval: Interval | None = None) -
             undecided += int(np.count_nonzero(block.usable & ~decided))
         bounds: tuple[Floats, ...] = ()
         if interval:
-            margin = np.where(decided, _margin(fit, block, interval, rows.sample_weight is not None), np.nan)
-            unbounded += int(np.count_nonzero(np.isnan(margin) & decided))
-            bounds = fit.restore(fitted - margin), fit.restore(fitted + margin)
-        yield Predicted(block, fitted, fit.restore(fitted), bounds)
+            offsets = _offsets(fit, block, interval, rows.sample_weight is not None)
+            unbounded += int(np.count_nonzero(np.isnan(offsets[0]) & decided))
+            ends = [fit.restore(np.where(decided, fitted + offset, np.nan)) for offset in offsets]
+            bounds = np.minimum(*ends), np.maximum(*ends)  # a transform may reverse the order
+        yield Predicted(block, fitted, fit.restore(fitted, mean), bounds)
     _warn_of_undecided(fit, undecided)
     if unbounded:
         causes = "its sample weight is missing or invalid, or its level of a large category is unseen"
         warn(f"no interval for {unbounded:,} row(s): for each, {causes}", DataWarning)
+
+
+def _offsets(fit: FitRecord, block: NewBlock, interval: Interval, weights_given: bool) -> tuple[Floats, Floats]:
+    """How far the low end of each interval lies above the fitted value, and the high end."""
+    if not (quantiles := interval.held_out(fit)):
+        margin = _margin(fit, block, interval, weights_given)
+        return -margin, margin
+    level = as_level(interval.level)
+    s = _weights(fit, block.s, quantiles.weighted)
+    low, median, high = quantiles.central(level)
+    of_imputing = (
+        NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(_imputation_variance(fit, block)) if block.imputed else 0
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):  # a weight of zero allows anything
+        scale = 1 / np.sqrt(s)
+        centre = np.where(s == 0, 0, median * scale)
+        return centre - np.hypot((median - low) * scale, of_imputing), centre + np.hypot(
+            (high - median) * scale, of_imputing
+        )
 
 
 def _margin(fit: FitRecord, block: NewBlock, interval: Interval, weights_given: bool) -> Floats:
@@ -155,13 +191,19 @@ def _noise_variance(fit: FitRecord, block: NewBlock, weights_given: bool) -> Flo
     """σ²/s: the variance of each new observation about the true line."""
     covariance = fit.least_squares_covariance("intervals")
     reads_weights = fit.interval_rules > 1  # version 1 ignored the column of weights
-    s = block.s if weights_given or reads_weights else None
-    if s is None and covariance.weighted and fit.interval_rules > 2:  # earlier versions assumed a weight of 1
+    needed = covariance.weighted and fit.interval_rules > 2  # earlier versions assumed a weight of 1
+    s = _weights(fit, block.s if weights_given or reads_weights else None, needed)
+    with np.errstate(divide="ignore", invalid="ignore"):  # a weight of zero allows anything
+        return covariance.residual_variance / s
+
+
+def _weights(fit: FitRecord, s: Floats | None, needed: bool) -> Floats | float:
+    """The new rows' sample weights, which are 1 if they are neither given nor `needed`."""
+    if s is None and needed:
         column = fit.table_recipe and fit.table_recipe.weight
         ways = f"the column {column!r}, or {option('sample_weight')}" if column else option("sample_weight")
         raise ValueError(f"the fit had sample weights, so an interval needs each new row's weight: give {ways}")
-    with np.errstate(divide="ignore", invalid="ignore"):  # a weight of zero allows anything
-        return covariance.residual_variance / (1.0 if s is None else s)
+    return 1.0 if s is None else s
 
 
 def _imputation_variance(fit: FitRecord, block: NewBlock) -> Floats:

@@ -12,7 +12,7 @@ from .._inference.quantile_fit import QuantileFit
 from .._inference.span import Span
 from .._inference.wald import within_r2
 from .._objective.objective import Objective
-from .._plain.spelling import respelt
+from .._plain.spelling import option, respelt
 from .._runtime.cached import cached_property
 from .._runtime.codec import UNSAVED, Shape, Within
 from .._runtime.numbers import Floats
@@ -20,7 +20,8 @@ from .._runtime.text import unnamed_features
 from .._sources.new_rows import NewRows, Targets
 from .decomposition import OLD_FILE, Decomposition, Splitter
 from .schedule import Schedule, ValidationCurve
-from .validation import HeldOut, PenaltySearch
+from .smearing import Smearing
+from .validation import HeldOut, PenaltySearch, ResidualQuantiles
 
 if TYPE_CHECKING:
     from .._columns.recipe import Recipe
@@ -64,6 +65,8 @@ class FitRecord:
     inflation: Inflation | None = None
     quantile_fit: QuantileFit | None = None
     penalty_search: PenaltySearch | None = None
+    residual_quantiles: ResidualQuantiles | None = None  # of a cross-validated model that may lack classical intervals
+    smearing: Smearing | None = None  # if the target's transform can be undone
     decomposition: Decomposition | None = None  # None only in a file of version 1
 
     @cached_property
@@ -167,9 +170,17 @@ class FitRecord:
         """Any data, to be read as this model's features."""
         return NewRows(X, len(self.weights), self.table_recipe, y, sample_weight, keep)
 
-    def restore(self, fitted: Any) -> Any:
-        """Values on the fitted scale, in the target's own unit."""
-        return self.table_recipe.restore(fitted) if self.table_recipe else fitted
+    def restore(self, fitted: Any, mean: bool = False) -> Any:
+        """Values on the fitted scale, in the target's own unit; or the `mean` of the targets that they predict."""
+        if not (self.table_recipe and self.table_recipe.inverse):
+            return fitted
+        if not mean:
+            return self.table_recipe.restore(fitted)
+        if not self.smearing:
+            raise ValueError(
+                f"{option('mean', True)} needs residuals that this model's file does not hold: fit it again"
+            )
+        return self.smearing.mean(self.table_recipe.restore, fitted)
 
     def covariance_for(self, purpose: str) -> CoefficientCovariance:
         """The coefficients' covariance, or else a ValueError that says why this `purpose` cannot be served."""

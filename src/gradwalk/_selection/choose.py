@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._model.scoring import r_squared
-from .._model.validation import HeldOut, PenaltySearch
+from .._model.smearing import Smearing
+from .._model.validation import HeldOut, PenaltySearch, ResidualQuantiles
 from .._objective.losses import RowLoss
 from .._objective.objective import Objective
 from .._objective.penalties import NO_PENALTY, Penalty
+from .._rows.labels import rows_by_code
 from .._rows.line import Line
 from .._rows.moments import Moments
 from .._rows.source import Source
@@ -28,6 +30,7 @@ from .average_effects import TermArray
 from .fold_moments import FoldMoments, fold_moments
 from .folds import Folds
 from .grid import flat_fit, grid
+from .sample import SampledRows
 from .search import Search, Trials
 from .splits import Split, splits
 
@@ -60,6 +63,8 @@ class Fitted(NamedTuple):
     solution: Solution
     held_out: HeldOut | None = None
     penalty_search: PenaltySearch | None = None
+    residual_quantiles: ResidualQuantiles | None = None
+    smearing: Smearing | None = None  # from a caller that has no rows to give for it
 
 
 def fit_and_validate(source: Source, request: CrossValidation) -> Fitted:
@@ -70,7 +75,9 @@ def fit_and_validate(source: Source, request: CrossValidation) -> Fitted:
     affordable = request.folds.count * source.columns**2 <= MOMENTS_NUMBERS
     full = affordable and wants_gram(source, request.searched, absorbed=bool(plan.absorbed))
     with own_threads(source), Progress("cross-validation", None, " steps") as progress:
-        by_fold = fold_moments(source, request.folds, full)
+        is_plain = request.objective.row_loss.quadratic and not any_choice and not plan.absorbed
+        has_classical_intervals = is_plain and full and source.rows > source.columns + 1
+        by_fold = fold_moments(source, request.folds, full, sampled=not has_classical_intervals)
         total = by_fold.total
         loss, penalty = request.objective.row_loss, request.objective.penalty
         penalty = request.scaled(penalty, total) if request.scaled else penalty
@@ -78,22 +85,40 @@ def fit_and_validate(source: Source, request: CrossValidation) -> Fitted:
         if request.searched:
             return _choose(whole, by_fold, request, progress)
         solution = whole.solve(request.start, request.tol, request.max_iterations)
-        return Fitted(solution, _held_out(splits(whole, by_fold, request.terms), solution, request, progress))
+        each = splits(whole, by_fold, request.terms)
+        held_out, lines = _held_out(each, solution, request, progress)
+        return Fitted(solution, held_out, None, _quantiles(each, lines, by_fold.sample))
 
 
-def _held_out(each: list[Split], solution: Solution, request: CrossValidation, progress: Progress) -> HeldOut:
-    """The held-out scores, under the solution's loss, of the fits that `fit` would make of each split."""
+def _held_out(
+    each: list[Split], solution: Solution, request: CrossValidation, progress: Progress
+) -> tuple[HeldOut, list[Line]]:
+    """The held-out scores, under the solution's loss, of the lines that `fit` would give each split; and the lines."""
     loss = solution.objective.row_loss
     tol = request.tol or (FOLD_TOLERANCE if loss.quadratic else 0)
-    sums = np.zeros(2)
+    sums, lines = np.zeros(2), []
     for split in each:
         # Not from the whole's line, which has seen the held-out rows: a tie or an early stop would stay near it.
         line = split.training.solve(None, tol, request.max_iterations).point
         sums += split.held_out.weight * np.ravel(split.scores(Lines.of(line), loss, precise=True))
+        lines.append(line)
         del split.training  # with its moments
         progress.advance()
     mean_loss, squared_error = sums / sum(split.held_out.weight for split in each)
-    return _pooled(mean_loss, squared_error, each)
+    return _pooled(mean_loss, squared_error, each), lines
+
+
+def _quantiles(each: Sequence[Split], lines: list[Line], sample: SampledRows | None) -> ResidualQuantiles | None:
+    """The quantiles of the sampled rows' residuals, each from the line that left it out."""
+    if sample is None:
+        return None
+    by_fold = {split.side.fold: (split, line) for split, line in zip(each, lines, strict=True)}
+    found = [np.empty(0)]
+    for fold, rows in rows_by_code(sample.folds, list(by_fold)):
+        split, line = by_fold[fold]
+        found.append(split.residuals(line, sample.block.take(rows)))
+    residuals = np.concatenate(found)
+    return ResidualQuantiles.of(residuals, sample.block.s is not None) if len(residuals) > 1 else None
 
 
 def _pooled(loss: float, squared_error: float, each: Sequence[Split]) -> HeldOut:
@@ -119,6 +144,8 @@ def _choose(whole: Problem, by_fold: FoldMoments, request: CrossValidation, prog
         if rotation and "l1" not in request.searched:
             start = rotation.unrotated(ridge.whole.penalised("l2", l2).solve().point)
             trials.nonzero[:] = whole.varying.sum()
+            if rotated := ridge.best_lines.get((0.0, l2)):
+                search.best_lines[0.0, l2] = list(map(rotation.unrotated, rotated))
     if "l1" in request.searched:
         l1_grid = grid(searching, "l1", loss, request.is_level)
         beside = [l2 * share for share in RIDGE_SHARES] if "l2" in request.searched else [whole.penalty.l2]
@@ -131,12 +158,13 @@ def _choose(whole: Problem, by_fold: FoldMoments, request: CrossValidation, prog
     trials.nonzero[best] = np.count_nonzero(solution.point.weights)  # dependent features can share a weight, or not
 
     losses = search.pooled(trials)
-    if whole.loss.needs_scale:  # the search had a delta of its own
-        held_out = _held_out(splits(chosen, by_fold, request.terms), solution, request, progress)
-    else:
+    lines = search.best_lines.get((trials.l1[best], trials.l2[best]))
+    if whole.loss.needs_scale or not lines:  # the search had a delta of its own, or too many weights to keep
+        held_out, lines = _held_out(splits(chosen, by_fold, request.terms), solution, request, progress)
+    if not whole.loss.needs_scale:
         held_out = _pooled(losses[best], float(search.shares @ trials.squared_error[:, best]), search.splits)
     path = PenaltySearch(request.searched, trials.l1, trials.l2, losses, search.std_errors(trials), trials.nonzero)
-    return Fitted(solution, held_out, path)
+    return Fitted(solution, held_out, path, _quantiles(search.splits, lines, by_fold.sample))
 
 
 def _with_delta(whole: Problem) -> tuple[Problem, RowLoss]:
@@ -172,4 +200,4 @@ def _rotated_search(rotation: Rotation, search: Search, folds: Folds) -> Search:
     source = rotation.source()
     by_fold = fold_moments(source, folds, True)
     rotated = replace(search.whole, source=source, moments=by_fold.total, penalty=NO_PENALTY)
-    return replace(search, whole=rotated, splits=splits(rotated, by_fold, ()))
+    return replace(search, whole=rotated, splits=splits(rotated, by_fold, ()), best_lines={})

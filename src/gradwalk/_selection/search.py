@@ -1,20 +1,21 @@
 """Follow a path on every split, and on all the rows, and pool the held-out scores."""
 
 import operator
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from .._objective.losses import RowLoss
+from .._rows.line import Line
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
 from .._runtime.parallel import tree_reduce
 from .._runtime.progress import Progress
 from .._solvers.paths.method import CROWDED, PathMethod
 from .._solvers.paths.path import PATH_TOLERANCE, PenaltyPath
-from .._solvers.paths.problem import Problem, Searched
+from .._solvers.paths.problem import Lines, Problem, Searched
 from .._solvers.select import WIDEST
 from .grid import EXTENSION, LENGTH, Grid
 from .splits import HeldOutScores, Split
@@ -27,6 +28,7 @@ EXACT_FIT = 1e-13  # a held-out loss this small beside the first ends a path: ro
 # A path goes on while its penalty costs the training rows this share of the best held-out loss. The second is for no
 # more rows than features, where the training loss falls to zero by fitting noise.
 LEAST_COST, WIDE_COST = 0.01, 0.1
+MOST_KEPT = 1 << 23  # weights of all the splits' lines, which are kept so that the best need not be solved again
 UNPENALISED_STEPS = 300  # for the fit that measures it, which needs few digits
 
 
@@ -55,6 +57,7 @@ class Search:
     loss: RowLoss  # that scores the lines
     progress: Progress
     decomposable: bool  # whether one decomposition is accurate enough for every l2
+    best_lines: dict[tuple[float, float], list[Line]] = field(default_factory=dict)  # of each split, by l1 and l2
 
     @cached_property
     def shares(self) -> Floats:
@@ -126,6 +129,15 @@ def _falls(before: float, after: float, share: float) -> bool:
     return before - after > share * after
 
 
+def _line_at(stretches: list[Lines], position: int, columns: int) -> Line:
+    """The line at this position along a path."""
+    for lines in stretches:
+        if position < len(lines.bias):
+            break
+        position -= len(lines.bias)
+    return lines.head(position + 1).last(columns)
+
+
 class _Run:
     """The paths of all the splits and then of the whole, which go on from wherever they last stopped."""
 
@@ -138,10 +150,13 @@ class _Run:
 
     def at(self, strengths: Floats) -> Trials:
         """The trials of these strengths, which are weaker than any before."""
-        splits = self.search.splits
+        splits, columns = self.search.splits, self.whole.source.columns
+        kept: dict[int, list[Lines]] = {}
 
         def follow(position: int) -> list[HeldOutScores | Indices]:
-            stretches = self._path(position).follow(strengths)
+            stretches: Iterable[Lines] = self._path(position).follow(strengths)
+            if len(splits) * len(strengths) * columns <= MOST_KEPT:
+                stretches = kept[position] = list(stretches)
             if position == len(splits):
                 return [np.concatenate([np.count_nonzero(lines.weights, axis=1) for lines in stretches])]
             return [
@@ -156,7 +171,12 @@ class _Run:
         self.search.progress.advance(len(strengths))
         penalties = {self.searched: strengths, self.fixed: np.full(len(strengths), self.other)}
         loss, squared_error = np.stack(scores, axis=1)
-        return Trials(penalties["l1"], penalties["l2"], loss, squared_error, np.asarray(nonzero))
+        trials = Trials(penalties["l1"], penalties["l2"], loss, squared_error, np.asarray(nonzero))
+        if kept:
+            best = self.search.best(trials)
+            lines = [_line_at(kept[position], best, columns) for position in range(len(splits))]
+            self.search.best_lines[trials.l1[best], trials.l2[best]] = lines
+        return trials
 
     def penalty_costs_over(self, cost: float) -> bool:
         """Whether the objective on all the rows could fall so far from the last line, without the searched penalty."""

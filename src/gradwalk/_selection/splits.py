@@ -9,8 +9,10 @@ import numpy as np
 
 from .._objective.losses import RowLoss
 from .._rows.blocks import Block
+from .._rows.line import Line
 from .._rows.moments import Moments
 from .._rows.question import Question
+from .._rows.questions import residuals
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats
 from .._solvers.paths.problem import Lines, Problem
@@ -53,6 +55,12 @@ class Split:
             if not np.isnan(error).any():
                 return HeldOutScores(loss.curvature / 2 * error, error)
         return HeldOutScores(*self.whole.source.reduce(_ScoreSums(self.side, lines, loss)) / moments.weight)
+
+    def residuals(self, line: Line, held_out: Block) -> Floats:
+        """√s·(y − prediction) for some of the held-out rows."""
+        if self.terms:
+            line = self._average_effects.given_to(Lines.of(line)).last(len(line.weights))
+        return np.asarray(-residuals(held_out, line) * (1 if held_out.s is None else np.sqrt(held_out.s)))
 
     @cached_property
     def _average_effects(self) -> AverageEffects:
