@@ -27,10 +27,14 @@ class ChosenRows(NamedTuple):
     encoding: Encoding
     chosen: Any  # a slice, or positions
 
+    @property
+    def size(self) -> int:
+        return len(range(len(self.encoding.batch))[self.chosen] if isinstance(self.chosen, slice) else self.chosen)
+
 
 def part_rows(recipe: Recipe) -> int:
     """How many rows to make a matrix of at once."""
-    columns = recipe.width if recipe.plain_names else sum(map(_values_in_a_row, recipe.terms))
+    columns = recipe.width if recipe.plain_names else max(sum(map(_values_in_a_row, recipe.terms)), 1)
     wanted = ROWS_A_FEATURE * recipe.width
     if not recipe.plain_names:
         wanted = max(wanted, rows_of_terms(min(recipe.width, WIDEST_SQUARE)))
@@ -76,7 +80,7 @@ def build(recipe: Recipe, pieces: Sequence[ChosenRows], predicting: bool = False
     matrices = []
     for rows in pieces:
         factor_of = cache(partial(_factor, rows, predicting, zeroed))  # a factor may be in many terms
-        matrices.append(_of_factors(recipe.terms, factor_of, len(rows.encoding[recipe.inputs[0]][rows.chosen])))
+        matrices.append(_of_factors(recipe.terms, factor_of, rows.size))
     return matrices[0] if len(matrices) == 1 else TermMatrix.stack(matrices)
 
 

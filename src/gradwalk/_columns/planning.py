@@ -86,7 +86,9 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
         computed_target=_by_name(target) if computed else None,
         target_inputs=() if _is_own_numbers(roles) else tuple(_by_name(learner.inputs[use]) for use in targets),
     )
-    if not (recipe.products and recipe.width):
+    if roles.fits_only_bias and not fit_bias:
+        raise ValueError("the formula has no term and the model no intercept, which leaves nothing to fit")
+    if not (recipe.width or roles.fits_only_bias):
         raise ValueError("no feature is left: each has a column that is left out, or a category of only one level")
     if formula and not fit_bias:
         check_without_bias(recipe.terms)
@@ -224,7 +226,7 @@ def _features(
         else:
             features[use] = verdict
     inputs = {source.key for source in features.values()}
-    if not (inputs or errors):
+    if not (inputs or errors or roles.fits_only_bias):
         reasons = "".join(f"; {show(name)} is left out ({each.reason})" for name, each in [*left_out.items()][:10])
         usable = [name for name, each in left_out.items() if each.usable]
         advice = f"; give {option('features', usable[:1])} to use that column anyway" if usable else ""

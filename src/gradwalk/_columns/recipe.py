@@ -200,7 +200,7 @@ class Recipe:
     @property
     def width(self) -> int:
         """How many features there are. Unlike `features`, it makes no names."""
-        return len(self.plain_names) if self.plain_names else self.terms[-1].features.stop
+        return len(self.plain_names) if self.plain_names else sum(len(term.features) for term in self.terms)
 
     @property
     def first_fixed(self) -> int:

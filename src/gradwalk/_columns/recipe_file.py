@@ -52,7 +52,7 @@ def decode_recipe(saved: Any) -> Recipe:
     _require(not recipe.coverage or {each.name for each in recipe.inputs} <= set(recipe.coverage.columns), "coverage")
     _require(recipe.weight in (None, *recipe.columns), "weight")
     _require(recipe.rules.decimal in DECIMAL_MARKS, "rules")
-    _require(products and all(products) and all(map(_is_valid_factor, factors)), "terms")
+    _require(all(products) and all(map(_is_valid_factor, factors)), "terms")
     if target := recipe.computed_target:
         _require(target.kind == "number", "target")
         _require(_is_computable(target, recipe.target_inputs or (Input(recipe.target),)), "target")

@@ -160,6 +160,11 @@ class Roles:
     def target_keys(self) -> list[str]:
         return self.computed_target.columns if self.computed_target else [self.keys["y"]]
 
+    @property
+    def fits_only_bias(self) -> bool:
+        """Whether the formula asks for no term, as y ~ 1 does."""
+        return bool(self.formula and not (self.formula.products or self.formula.dotted))
+
     def imputes(self, key: str) -> bool:
         """Whether this column's missing values are filled in. Those that the target is made from never are."""
         return self.impute and key not in self.target_keys
