@@ -3,6 +3,7 @@
 from typing import Any, Unpack
 
 from .._model.model import Model
+from .._sources.data import refuse_formula_as_data
 from .chosen_terms import open_to_fit
 from .driver import FitSettings, fit_data
 from .options import FitOptions
@@ -32,6 +33,7 @@ def fit(
     Other options: `loss`, `sample_weight`, `errors`, `cluster`;
     and for a table `features`, `drop`, `categorical`, `missing`, `impute`, `baseline`, `date_format`, `formula`.
     """
+    refuse_formula_as_data(X, y)  # before `data=` is called an unknown option
     settings = FitSettings.checked(options, start, tol, max_iterations)
     with open_to_fit(X, y, options, fit_bias) as data:
         return fit_data(data, settings)

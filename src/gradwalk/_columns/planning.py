@@ -86,8 +86,8 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
         computed_target=_by_name(target) if computed else None,
         target_inputs=() if _is_own_numbers(roles) else tuple(_by_name(learner.inputs[use]) for use in targets),
     )
-    if roles.fits_only_bias and not fit_bias:
-        raise ValueError("the formula has no term and the model no intercept, which leaves nothing to fit")
+    if roles.fits_only_bias and (coding.penalised or not fit_bias):
+        raise ValueError("the formula has no term, so it needs an intercept, and takes no penalty")
     if not (recipe.width or roles.fits_only_bias):
         raise ValueError("no feature is left: each has a column that is left out, or a category of only one level")
     if formula and not fit_bias:

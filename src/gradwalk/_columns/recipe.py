@@ -267,6 +267,15 @@ class Recipe:
         restored: Floats = evaluate(self.inverse, lambda _: fitted) if self.inverse else fitted
         return restored
 
+    def restore_bounds(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """An interval's ends, restored. The inverse of 1/y swaps them, and leaves one open if they straddle zero."""
+        if not self.inverse:
+            return low, high
+        ends, middle = (self.restore(low), self.restore(high)), self.restore(low / 2 + high / 2)
+        low, high = np.minimum(*ends), np.maximum(*ends)
+        below, above = middle < low, middle > high
+        return np.select([below, above], [-np.inf, high], low), np.select([below, above], [low, np.inf], high)
+
     @property
     def notes(self) -> list[str]:
         """What a reader of the model should know of its columns."""

@@ -174,6 +174,8 @@ class Roles:
 
 
 def _key(columns: Names, role: str, value: object) -> str:
+    if role == "y" and isinstance(value, str) and "~" in value and not columns.matches(value):
+        raise ValueError(f"there is no column {show(value)}; a formula is given as {option('formula', value)}")
     if is_label(value):
         return columns.spelling(value)
     return beside(role, (role == "y" and hasattr(value, "to_frame") and _series_name(value)) or role)

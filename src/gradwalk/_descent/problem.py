@@ -101,7 +101,7 @@ class DescentProblem:
         mean = Line.of(self.moments.x.mean, self.fit_bias).vector
         covariance = self.moments.gram(True)
         # Gershgorin's bound for the covariance, plus the one eigenvalue of the means' product.
-        bound = curvature * float(np.abs(covariance).sum(axis=1).max() + mean @ mean) + 2 * self.l2
+        bound = curvature * float(np.abs(covariance).sum(axis=1).max(initial=0) + mean @ mean) + 2 * self.l2
         if bound < harmless:
             return bound
         hessian = np.outer(mean, mean)

@@ -33,7 +33,7 @@ class OneRow:
 
     def predict(self, example: dict[Any, Any]) -> float | None:
         """The prediction for an example of plain numbers and of levels by their exact names; None for any other."""
-        if (terms := self._simple_terms) is None:
+        if not (terms := self._simple_terms):
             return None
         values, missing = [], self.recipe.rules.missing_numbers
         try:

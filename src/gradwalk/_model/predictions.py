@@ -147,8 +147,7 @@ def in_blocks(
         if interval:
             offsets = _offsets(fit, block, interval, rows.sample_weight is not None)
             unbounded += int(np.count_nonzero(np.isnan(offsets[0]) & decided))
-            ends = [fit.restore(np.where(decided, fitted + offset, np.nan)) for offset in offsets]
-            bounds = np.minimum(*ends), np.maximum(*ends)  # a transform may reverse the order
+            bounds = fit.restore_bounds(*(np.where(decided, fitted + offset, np.nan) for offset in offsets))
         yield Predicted(block, fitted, fit.restore(fitted, mean), bounds)
     _warn_of_undecided(fit, undecided)
     if unbounded:

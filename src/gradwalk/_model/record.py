@@ -76,8 +76,10 @@ class FitRecord:
 
     @property
     def target(self) -> str:
-        """The name of the column that is predicted."""
-        return self.table_recipe.target if self.table_recipe else "y"
+        """The name of what is predicted: a column, or a formula's target that cannot be inverted."""
+        if not (recipe := self.table_recipe):
+            return "y"
+        return recipe.target if recipe.inverse else recipe.response
 
     @property
     def formula(self) -> str | None:
@@ -181,6 +183,10 @@ class FitRecord:
                 f"{option('mean', True)} needs residuals that this model's file does not hold: fit it again"
             )
         return self.smearing.mean(self.table_recipe.restore, fitted)
+
+    def restore_bounds(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """An interval on the fitted scale, in the target's own unit."""
+        return self.table_recipe.restore_bounds(low, high) if self.table_recipe else (low, high)
 
     def covariance_for(self, purpose: str) -> CoefficientCovariance:
         """The coefficients' covariance, or else a ValueError that says why this `purpose` cannot be served."""

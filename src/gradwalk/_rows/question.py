@@ -33,7 +33,7 @@ class Question(Generic[Answer]):
         n, d = whole.X.shape
         if d > SLOW_SQUARE and n < 2 * SQUARE_ROWS * d:
             return whole.split(max(n // 2, d))
-        return whole.split(SQUARE_ROWS * d)
+        return whole.split(SQUARE_ROWS * max(d, 1))
 
     def answer_serially(self, whole: Block) -> Answer:
         """The answer for these rows on one thread, for callers that are already one of many running at once."""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._columns.options import ColumnOptions
+from .._io.names import show
 from .._plain.spelling import option
 from .._rows.arrays import as_column, as_matrix
 from .._rows.blocks import Block
@@ -119,6 +120,15 @@ class Data:
             self.table.close()
 
 
+def refuse_formula_as_data(X: Any, y: Any) -> None:
+    """Tell the right order to a caller who put the formula first, as in R and statsmodels."""
+    if not (isinstance(X, str) and "~" in X) or os.path.exists(X):
+        return
+    is_followed_by_table = os.path.exists(y) if isinstance(y, str) else hasattr(y, "columns") or isinstance(y, dict)
+    if is_followed_by_table or "~ " in X:
+        raise ValueError(f"{show(X)} is a formula: the table comes first, and then {option('formula', X)}")
+
+
 def open_data(
     X: Any, y: Any, options: Mapping[str, Any], *, fit_bias: bool = True, complete: bool = False, features: int = 0
 ) -> Data:
@@ -128,6 +138,7 @@ def open_data(
     How categories are coded depends on `fit_bias` and on any penalty in the `options`, or on a number of `features`
     that is known already.
     """
+    refuse_formula_as_data(X, y)
     sample_weight, labels, fit_bias = options.get("sample_weight"), label_options(options), bool(fit_bias)
     columns = {name: value for name, value in options.items() if name in COLUMN_OPTIONS and value is not None}
     if columns.get("impute") is False:

@@ -78,7 +78,7 @@ def importance(model: Model, *, most: int = MOST_LINES, ax: Axes | None = None) 
     ax = axes(ax, MARGINS + LINE_HEIGHT * (len(shown) + 1))
     bars = ax.barh(np.arange(len(shown)), shown, height=0.7, color=BLUE)
     ax.bar_label(bars, list(map(number, shown)), padding=3, fontsize="small")
-    ax.set_xlim(0, 1.15 * shown.max() or 1)  # room for the longest bar's figure
+    ax.set_xlim(0, 1.15 * max(shown, default=0) or 1)  # room for the longest bar's figure
     _name_lines(ax, list(shown.index))
 
     note = f"the largest {len(shown)} of {len(ranked):,} terms" if len(shown) < len(ranked) else ""
