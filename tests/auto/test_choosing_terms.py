@@ -80,7 +80,6 @@ def test_an_exact_line():
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(40, 3), (150, 100), (2000, 12)])
-@pytest.mark.xfail(reason="needs y ~ 1")
 def test_pure_noise_is_not_flattered(rows, columns):
     scores = []
     for seed in range(4):

@@ -69,6 +69,9 @@ class Tuning(NamedTuple):
     def fit(self, data: Data, fit_bias: bool, start: Line | None, tol: float, max_iterations: int | None) -> Fitted:
         """The minimum of the objective on these data, after any cross-validation."""
         source, objective, known = data.source, self.objective, None
+        if not source.columns and (objective.penalty or self.searched):  # y ~ 1 has no weight to shrink
+            plain = self._replace(objective=Objective(objective.row_loss, Penalty()), searched=(), standardize=False)
+            return plain.fit(data, fit_bias, start, tol, max_iterations)
         recipe = data.table.recipe if data.table else None
         if self.bounds is not None:
             bounds = as_bounds(self.bounds, source.columns, recipe)

@@ -12,16 +12,29 @@ from .._io.dates import parse_days
 from .._io.names import show, show_all
 from .._runtime.numbers import Floats, Indices
 from .arithmetic import FUNCTIONS, gives_truths
-from .batch import Batch, TextColumn, name_of
+from .batch import TALL, Batch, TextColumn, mapped, name_of
 from .encoder import Encoding, any_of
-from .expression import COMBINE, Among, Call, Column, Expression, Number, Text, call, is_call, rewritten, walk
+from .expression import (
+    COMBINE,
+    STATISTICS,
+    Among,
+    Call,
+    Column,
+    Expression,
+    Number,
+    Text,
+    call,
+    is_call,
+    rewritten,
+    walk,
+)
 from .functions import BASES, Distribution
 from .levels import Naming, Spellings, name_levels
 from .plan import ColumnPlan
 from .recipe import Factor, Input
 from .row_counts import merged
 from .smooth import Smooth
-from .variables import STATISTICS, Variable
+from .variables import Variable
 
 Result = TypeVar("Result")
 Survey = Callable[[Encoding, Input, slice | Indices], Any]  # something with a method `merge`
@@ -150,7 +163,8 @@ class Learner(NamedTuple):
         }:
             found = self._survey(dict.fromkeys(wanted.values(), Spread.of))
             numbers: dict[Expression, Expression] = {
-                step: Number(found[source].statistic(step.function, source.name)) for step, source in wanted.items()
+                step: Number(found[source].statistic(step.function, source.name), step.function)
+                for step, source in wanted.items()
             }
             for variable, source in sources.items():
                 if source.expression:
@@ -234,7 +248,8 @@ def _survey_batch(columns: ColumnPlan, wanted: dict[Input, Survey], batch: Batch
     (encoding, rows), _ = columns.encode(batch)
     if (weights := encoding.by_role.get("sample_weight")) is not None:
         rows = np.arange(len(batch))[rows][weights[rows] > 0]
-    return {source: survey(encoding, source, rows) for source, survey in wanted.items()}
+    found = mapped(lambda source: wanted[source](encoding, source, rows), list(wanted), len(batch) >= TALL)
+    return dict(zip(wanted, found, strict=True))
 
 
 def _merge(left: Any, right: Any) -> Any:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -137,7 +138,8 @@ class Encoding:
 
     def refuse_undefined(self, rows: slice | Indices) -> None:
         """Raise if an input cannot be computed in one of these rows, naming the first place and the cause."""
-        for source, undefined in self.undefined.items():
+        for source in sorted(self.undefined, key=attrgetter("name")):  # threads add them in any order
+            undefined = self.undefined[source]
             if source.expression and undefined[rows].any():
                 row = int(np.arange(len(undefined))[rows][undefined[rows].argmax()])
                 step, cause = fault(source.expression, partial(self._leaf, rows=row))

@@ -15,6 +15,7 @@ from .._runtime.codec import UNSAVED
 Reading: TypeAlias = Literal["number", "category", "date"]
 
 COMBINE = "combine"  # the category whose levels are the combinations of its arguments' that occur
+STATISTICS = ("mean", "sd")  # of the training rows, which a model saves as numbers
 NUMERAL = r"(?!0\d)(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _TIGHT_SIGNS = ("^", "/", ":", "=")
 
@@ -32,7 +33,7 @@ class Number:
     tag = "number"
 
     value: float
-    name: str = field(default="", compare=False, metadata=UNSAVED)  # of a constant, such as TRUE
+    name: str = field(default="", compare=False, metadata=UNSAVED)  # of a constant or a statistic: TRUE, mean
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from .._runtime.text import listed
 from .batch import TALL, Batch, ColumnError, name_of
 from .computed import Learner, Sweep, Use, read_by_clock, uses
 from .encoder import numbers
-from .expression import Among, Column, Expression, rewritten
+from .expression import Among, Column, Expression, columns_in, rewritten
 from .levels import Levels, Naming, name_levels
 from .plan import Coding, ColumnPlan, TablePlan
 from .profile import Contents, LeftOut, Profile
@@ -71,6 +71,7 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
     target = learner.factors([computed], set())[computed].input if computed else own_target
     used = tuple(inputs[key] for key in dict.fromkeys(source.key for source in features.values()))
     terms = partial(code_terms, formula, factors, used, row_counts)
+    is_of_own_numbers = not target.expression or columns_in(target.expression) == [Column(roles.keys["y"])]
     marks = {source.decimal for source in columns.inputs if source.decimal}
     recipe = Recipe(
         used,
@@ -82,12 +83,12 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
         {name: each.reason for name, each in left_out.items()},
         target_unit=own_target.unit,
         table_notes=profile.notes,
-        formula=formula.written_out(name_of(roles.keys["y"]), left_out) if formula else None,
+        formula=formula.written_out(left_out) if formula else None,
         computed_target=_by_name(target) if computed else None,
-        target_inputs=() if _is_own_numbers(roles) else tuple(_by_name(learner.inputs[use]) for use in targets),
+        target_inputs=() if is_of_own_numbers else tuple(_by_name(learner.inputs[use]) for use in targets),
     )
-    if roles.fits_only_bias and (coding.penalised or not fit_bias):
-        raise ValueError("the formula has no term, so it needs an intercept, and takes no penalty")
+    if roles.fits_only_bias and not fit_bias:
+        raise ValueError("with no term and no intercept, the formula leaves nothing to fit")
     if not (recipe.width or roles.fits_only_bias):
         raise ValueError("no feature is left: each has a column that is left out, or a category of only one level")
     if formula and not fit_bias:

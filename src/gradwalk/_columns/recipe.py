@@ -14,7 +14,7 @@ from .._runtime.text import listed
 from .arithmetic import evaluate, fault, inverse
 from .batch import Rules
 from .coverage import Coverage
-from .expression import Expression, Reading, columns_in, is_call
+from .expression import STATISTICS, Expression, Number, Reading, columns_in, is_call, walk
 from .functions import Polynomial, Spline
 from .levels import NO_LEVELS, Levels
 from .smooth import Smooth
@@ -235,6 +235,12 @@ class Recipe:
         return any(each.levels.shares is not None if each.levels else each.fill is not None for each in self.inputs)
 
     @property
+    def uses_statistics(self) -> bool:
+        """Whether a recipe that was just made holds a mean or a deviation of its rows, as scale(x) does."""
+        trees = (each.expression for each in (*self.computed, self.computed_target) if each and each.expression)
+        return any(isinstance(node, Number) and node.name in STATISTICS for tree in trees for node in walk(tree))
+
+    @property
     def response(self) -> str:
         """What was fitted, such as log(price)."""
         return self.computed_target.name if self.computed_target else self.target
@@ -243,7 +249,7 @@ class Recipe:
     def inverse(self) -> Expression | None:
         """The tree that turns a fitted value, for which its column stands, back into the target's own unit."""
         expression = self.computed_target and self.computed_target.expression
-        return inverse(expression) if expression else None
+        return inverse(expression) if expression and not self.target_inputs else None
 
     @property
     def is_logarithmic(self) -> bool:
@@ -254,8 +260,10 @@ class Recipe:
     def on_fitted_scale(self, targets: Floats, place: Callable[[int], str] | None = "y, row {}".format) -> Floats:
         """The target's own numbers on the fitted scale. One that has none is an error at its `place`, or else NaN."""
         expression = self.computed_target and self.computed_target.expression
-        if not expression or self.target_inputs:
+        if not expression:
             return targets
+        if self.target_inputs:
+            raise ValueError(f"the columns of the target {self.response} must be in the table, and not given beside it")
         fitted: Floats = evaluate(expression, lambda _: np.asarray(targets, np.float64))
         if place and (wrong := ~np.isfinite(fitted) & ~np.isnan(targets)).any():
             row = int(wrong.argmax())

@@ -38,9 +38,9 @@ def code_terms(
         products = [(Factor(each),) for each in inputs]
     if any(factor.input.levels for term in products for factor in term):
         products = _with_baselines(products, pinned, coding)
-    indicators = [
-        (Factor(each, indicator=True),) for each in inputs if each.fill is not None and row_counts.filled[each.name]
-    ]
+    by_level = {first.name for first, *others in products if first.input.levels and not others}  # blank is a level
+    filled = (each for each in inputs if each.fill is not None and row_counts.filled[each.name])
+    indicators = [(Factor(each, indicator=True),) for each in filled if each.name not in by_level]
     return tuple(sorted([*products, *indicators], key=lambda term: any(factor.fixed for factor in term)))
 
 

@@ -14,12 +14,14 @@ from .._io.names import Names, show
 from .arithmetic import COMPARISONS, FUNCTIONS, evaluate, fault, no_columns, takes
 from .expression import (
     COMBINE,
+    STATISTICS,
     Call,
     Column,
     Expression,
     Number,
     Text,
     call,
+    children,
     columns_in,
     depth,
     is_call,
@@ -32,7 +34,6 @@ from .spellings import INSTEAD, MODULES, SYNONYMS
 from .syntax import FormulaError
 
 MOST_DEEP = 64  # steps of arithmetic that each need the one before
-STATISTICS = ("mean", "sd")  # of the training rows, which a model saves as numbers
 CONSTANTS = {"TRUE": 1.0, "True": 1.0, "T": 1.0, "FALSE": 0.0, "False": 0.0, "F": 0.0, "pi": pi, "np.pi": pi}
 MOST_PENALTY = 1e12
 TRUE, FALSE = Number(1), Number(0)
@@ -143,11 +144,21 @@ def variable(tree: Expression) -> Variable:
     numbers = [node for node in walk(tree) if isinstance(node, Number)]
     if len(numbers) == 1 and not columns_in(tree):  # a column's name may be a number, as in log(2019)
         tree = rewritten(tree, lambda node: Column(written(node)) if node is numbers[0] else node)
-    if isinstance(expression := _computed(tree), Number):
-        raise FormulaError(f"{show(written(tree))} has no column")
+    expression = _varying(_computed(tree), tree)
     if isinstance(expression, Column) and tree != expression:  # as.numeric(x) must not be taken for a category
         expression = call("*", expression, 1)
     return Variable(written(tree, str), expression, is_call(tree, *_CATEGORIES))
+
+
+def _varying(expression: Expression, as_written: Expression) -> Expression:
+    """The expression, unless it has no column outside a statistic."""
+
+    def varies(node: Expression) -> bool:
+        return isinstance(node, Column) or (not is_call(node, *STATISTICS) and any(map(varies, children(node))))
+
+    if not varies(expression):
+        raise FormulaError(f"{show(written(as_written))} is the same in every row")
+    return expression
 
 
 def _computed(tree: Expression) -> Expression:
@@ -177,10 +188,10 @@ def _folded(step: Call) -> Expression:
     match step:
         case Call("^", (_, Number(power))) if abs(power) > MOST_DEGREES:
             raise FormulaError(f"the power {power:g} is beyond {MOST_DEGREES}, which is the limit")
+        case Call(function, (argument,)) if function in STATISTICS:
+            _varying(argument, argument)
     if not all(isinstance(each, Number) for each in step.arguments):
         return step
-    if step.function in STATISTICS:
-        raise FormulaError(f"{step.function} takes a column")
     if not isfinite(value := float(evaluate(step, no_columns))):
         raise FormulaError(f"in {written(step)}, {fault(step, no_columns)[1]}")
     return Number(value)
@@ -347,8 +358,10 @@ def _by_level(factor_var: Expression, var: Expression | None = None, ref: Expres
     first = references[0] if references else None
     ((category,),) = _category(factor_var, ref=first)
     if first and len(references) > 1:
-        pooled = call("ifelse", call("%in%", factor_var, Call("c", tuple(references))), first, factor_var)
-        category = category._replace(expression=_computed(pooled))
+        if any(isinstance(each, Text) for each in references):
+            raise FormulaError("i() takes several references only if they are numbers")
+        is_reference = _comparison("%in%", category.expression, Call("c", tuple(references)))
+        category = category._replace(expression=call("ifelse", is_reference, _computed(first), category.expression))
     if var is None:
         return [(category._replace(full=False if ref else None),)]
     return [(category._replace(full=not ref), _times(var))]

@@ -138,10 +138,10 @@ def _as_residuals(weights: Floats, bias: Floats, block: Block) -> Block:
 
 
 def _depends_on_rows(recipe: "Recipe") -> bool:
-    """Whether a group's own rows could give other features, as they do for levels, fills, knots and ids."""
+    """Whether a group's own rows could give other features, as they do for levels, fills, scales, knots and ids."""
     from .._columns.roles import may_say_id
 
-    plain = all(term.kind in ("number", "date") for term in recipe.terms)
+    plain = all(term.kind in ("number", "date") for term in recipe.terms) and not recipe.uses_statistics
     return not plain or any(source.fill is not None or may_say_id(source.name) for source in recipe.inputs)
 
 
