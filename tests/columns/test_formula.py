@@ -167,7 +167,7 @@ def test_the_log_of_zero_is_an_error_with_its_place(tmp_path):
         ("y ~ poly(a)", "whole number"),
         ("y ~ poly(n, 4)", "more than 4 distinct"),
         ("y ~ log(g)", "'g' is a category"),
-        ("y ~ 1", "no column"),
+        ("y ~ 0", "nothing to fit"),
         ("y ~ a^2", "use poly"),
         ("y ~ n + log(a) ** 2", "use poly"),
         ("y ~ (a + n - 1)^2", "outside all brackets"),

@@ -52,7 +52,7 @@ class Formula:
             if (lacks_margin(variable, product) if variable.full is None else variable.full)
         }
 
-    def written_out(self, left_out: Iterable[str]) -> str:
+    def written_out(self, target: str, left_out: Iterable[str]) -> str:
         """The text, with any dot replaced by the columns that it brought and the model uses."""
         if not self.dotted:
             return self.text
@@ -64,7 +64,7 @@ class Formula:
             )
         right = " + ".join(kept or ["1"] if self.has_bias else ["0", *kept])
         bar = " | " + " + ".join(written(each) for _, each in _summands(parsed.fixed)) if parsed.fixed else ""
-        return f"{written(parsed.target) if parsed.target else ''} ~ {right}{bar}".lstrip()
+        return f"{written(parsed.target or Column(target))} ~ {right}{bar}"
 
 
 @dataclass(frozen=True)

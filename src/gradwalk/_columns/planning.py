@@ -83,7 +83,7 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
         {name: each.reason for name, each in left_out.items()},
         target_unit=own_target.unit,
         table_notes=profile.notes,
-        formula=formula.written_out(left_out) if formula else None,
+        formula=formula.written_out(name_of(roles.keys["y"]), left_out) if formula else None,
         computed_target=_by_name(target) if computed else None,
         target_inputs=() if is_of_own_numbers else tuple(_by_name(learner.inputs[use]) for use in targets),
     )
