@@ -34,8 +34,8 @@ def said(capsys, tmp_path, monkeypatch):
     ("command", "expected"),
     [
         ("fit", "; --impute keeps rows"),
-        ("train --target price", "so pass --standardize, or use fit"),
-        ("train --target price --lr 1", "so pass --standardize. Or"),
+        ("train --target price", "try --standardize, or use fit"),
+        ("train --target price --lr 1", "--standardize and no --lr will go faster"),
         ("train --loss quantile:0.5", "give --lr, or --optimizer adam"),
         ("train --loss huber", "huber:DELTA, quantile:Q"),
         ("train --batch-size 0", "error: --batch-size must be"),
@@ -54,8 +54,8 @@ def test_options_are_spelt_as_flags(said, command, expected):
 
 
 def test_a_saved_model_speaks_of_flags_only_in_the_shell(said, tmp_path):
-    assert "pass --standardize" in said("train rows.csv --target price --save m.json", "show m.json")
-    assert "pass standardize=True" in (tmp_path / "m.json").read_text()
+    assert "try --standardize" in said("train rows.csv --target price --save m.json", "show m.json")
+    assert "try standardize=True" in (tmp_path / "m.json").read_text()
 
 
 def test_a_model_saved_by_the_shell_speaks_of_keywords_in_python(said):

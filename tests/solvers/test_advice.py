@@ -84,6 +84,10 @@ def test_a_run_that_left_the_minimum_is_told_where_it_was(tables):
     assert gw.train(*tables["even"], **options | changes(reason)).converged
 
 
+def test_a_run_of_no_updates_is_told_to_make_some(tables):
+    assert list(changes(gw.train(*tables["even"], iterations=0, lr=1e-6).stop_reason)) == ["iterations"]
+
+
 def test_decay_is_stretched_with_the_run(tables):
     options = {"iterations": 100, "decay": 1.0}
     before, advice = attempt(tables["correlated"], options)

@@ -65,6 +65,8 @@ def advise(run: DescentRun, plan: DescentPlan, solution: Solution, lr: float, *,
 
     Its rate was `automatic` if `train` chose it, and it `rose` if it ended above its start.
     """
+    if not plan.iterations:
+        return Advice("It has not begun, so run more of them", _longer(plan, MOST_SPEEDUP))
     problem, motion = run.problem, _motion(run, solution)
     if lowest := _left_minimum_at(problem, plan, solution, motion):
         return Advice("It was there, and has left it", {_length_option(plan): lowest, "lr": lr})
@@ -113,7 +115,7 @@ def _mean_squares(problem: DescentProblem, moves: Floats) -> Floats:
 
 def _left_minimum_at(problem: DescentProblem, plan: DescentPlan, solution: Solution, motion: Motion) -> int:
     """The update after which Adam was at the minimum, or zero. Its steps grow again once the gradient has faded."""
-    if plan.stochastic or not (isinstance(plan.optimizer, Adam) and problem.quadratic and plan.iterations):
+    if plan.stochastic or not (isinstance(plan.optimizer, Adam) and problem.quadratic):
         return 0
     lowest = int(solution.history.argmin())
     return lowest if solution.value - solution.history[lowest] > LEFT_SHARE * motion.excess else 0
