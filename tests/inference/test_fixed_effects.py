@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import gradwalk as gw
 
@@ -35,6 +36,7 @@ def found(table, formula, errors):
 
 @pytest.mark.parametrize("errors", ERRORS)
 @pytest.mark.parametrize(("levels", "effects"), [(25, "b"), (25, "a + b"), (25, "a^b"), (2500, "a + c + b")])
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_the_table_is_pyfixests(levels, effects, errors):
     pyfixest = pytest.importorskip("pyfixest")
     table, formula = panel(levels), f"y ~ z + x | {effects}"
@@ -68,6 +70,18 @@ def test_each_takes_one_line_and_no_row(tmp_path):
     lines = [line.partition(", weights")[0] for line in model.summary().splitlines()[-3:]]
     assert lines == ["a: fixed effect, 5 levels", "b: fixed effect, 5 levels", "a:t: fixed effect, 5 slopes"]
     assert_allclose(model.predict(table), gw.fit(table, formula="y ~ x + t*C(a) + C(b)").predict(table), atol=1e-10)
+
+
+def test_robust_intervals_beside_slopes_differ_by_the_other_coefficients_alone():
+    table = panel(50)
+    classical, robust = (gw.fit(table, formula="y ~ x | a[t]", **ERRORS[errors]) for errors in ("iid", "hetero"))
+    within = table.x - gw.fit(table, formula="x ~ 1 | a[t]").predict(table)
+    variances = [
+        np.square(np.subtract(*each.predict_interval(table)) / 2 / stats.t.ppf(0.975, each.residual_df))
+        for each in (robust, classical)
+    ]
+    errors = [each.coefficients().std_error["x"] for each in (robust, classical)]
+    assert_allclose(np.subtract(*variances), within**2 * np.subtract(*np.square(errors)), atol=1e-10)
 
 
 @pytest.mark.parametrize("levels", [5, 2500])

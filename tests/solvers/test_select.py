@@ -1,5 +1,7 @@
 import math
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import gradwalk as gw
@@ -37,3 +39,11 @@ def test_the_methods_in_the_order_they_are_tried(options, size, methods):
 @pytest.mark.parametrize("method", Method)
 def test_the_manual_lists_every_method(method, root):
     assert f"\n| {method.value} |" in (root / "docs/how-it-works.md").read_text(encoding="utf-8")
+
+
+def test_one_gram_matrix_serves_where_a_product_of_categories_is_only_a_part():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.standard_normal((3000, 7)), columns=[*"uvwxzty"])
+    table = table.assign(a=rng.integers(0, 15, 3000).astype(str), b=rng.integers(0, 18, 3000).astype(str))
+    assert gw.fit(table, formula="y ~ (u + v + w + x + z + t + C(a) + C(b))^2").solver == "direct"
+    assert gw.fit(table, formula="y ~ u + C(a)*C(b)").solver == "block elimination"

@@ -155,6 +155,17 @@ def test_other_errors_losses_and_penalties_agree_with_one_gram_matrix(formula, o
 
 
 @pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize("options", [{}, {"loss": gw.Huber(100)}], ids=str)
+def test_trends_that_another_category_repeats_count_once(options):
+    table = panel(rows=3000).assign(t=lambda table: 19_000.0 + table.c, u=lambda table: table.c**2)
+    model = gw.fit(table, formula="y ~ z | a[t, u] + c", sample_weight="s", errors="HC0", **options)
+    dense = Dense(table, "a t:a u:a c")
+    assert model.converged
+    assert model.coefficient_covariance.residual_df == dense.df
+    assert_allclose(model.predict(table), dense.fitted, atol=1e-6)
+
+
+@pytest.mark.usefixtures("any_size")
 def test_files_and_dask_give_the_same_fit(tmp_path):
     table, options = panel("timestamps", undecided=True), {"formula": "y ~ z + t*C(a) + C(c)", "cluster": "g"}
     table.to_parquet(tmp_path / "panel.parquet")

@@ -211,6 +211,8 @@ class CoefficientCovariance:
         classical = self.residual_variance * self.design.leverage(rows)
         if not self.sandwich:
             return classical
+        if self.design.lines:  # a level's own line has only its classical errors
+            return self.parameters.of_sums(self.residual_variance * rows.of_levels, 0, rows.u)
         intercepts, crossed = self.parameters.intercepts[rows.levels], self.parameters.crossed[rows.levels]
         # The sandwich sees no noise in what one row or cluster identifies, so the classical variance is a floor.
         floor = classical if len(self.sandwich.lone) else 0

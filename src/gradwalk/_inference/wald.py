@@ -64,10 +64,9 @@ def overall(estimates: Estimates, covariance: CoefficientCovariance, r2: float) 
     """
     design, tester = covariance.design, _Tester(estimates, covariance)
     if estimates.has_bar:
+        untested = np.flatnonzero((estimates.unlisted | estimates.lone)[1:])
         with serial_blas():
-            return tester.f_test(
-                tester.of_features(np.setdiff1d(design.kept, np.flatnonzero((estimates.unlisted | estimates.lone)[1:])))
-            )
+            return tester.f_test(tester.of_features(np.setdiff1d(design.kept, untested)))
     if estimates.fit_bias and not covariance.sandwich:
         unexplained = covariance.residual_variance * covariance.residual_df
         explained = unexplained * max(r2, 0) / (1 - r2) if r2 < 1 else math.inf

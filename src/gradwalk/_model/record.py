@@ -204,11 +204,9 @@ class FitRecord:
 
     def covariance_at_rows(self, purpose: str) -> CoefficientCovariance:
         """A covariance that gives the line's own variance at any row, or else a ValueError."""
-        if not (covariance := self.covariance_for(purpose)).knows_each_level:
-            cause = (
-                "only classical errors reach levels with slopes"
-                if covariance.design.lines
-                else "this model has too many levels"
-            )
-            raise ValueError(f"{purpose} need errors for every level, and {cause}")
+        covariance = self.covariance_for(purpose)
+        if not covariance.design.has_leverage:
+            raise ValueError(f"{purpose} need errors for every level, and this model has too many levels")
+        if covariance.design.slopes and not self.objective.row_loss.quadratic:
+            raise ValueError(f"{purpose} need squared loss where the levels of a large category have slopes")
         return covariance

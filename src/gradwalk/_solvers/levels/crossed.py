@@ -32,6 +32,7 @@ ENTRY_TIME, VECTOR_TIME = 2, 10  # in a step, for a register on each entry of th
 PAIR_TIME = 10  # in forming S, for each pair of entries in a row of B
 REGISTER = 8  # numbers, for those costs. It is the same on every CPU, so that the choices are too
 JITTER = 1e-13  # on the diagonal, as three categories may leave S singular in ways that no pair of them shows
+NO_CURVATURE = 1e-10  # the share of a move's own curvature that rounding in S could leave
 SOLVED_AT_ONCE = 1 << 22  # numbers in each of the method's vectors
 
 
@@ -70,6 +71,8 @@ class Crossed:
         self.factorisation: Factorisation | None = None  # of that, on the free slots
         self.factor: Operator | None = None
         self.forest: Operator | None = None
+        if largest.size > 1 and not plain:  # a reweighted model inherits what the plain one holds
+            self._hold_repeated_trends(weights)
         self.spent = 0.0  # on steps
         pairs = float((np.diff(self.ends).astype(float) ** 2).sum())
         self.forming_cost = PAIR_TIME * pairs if min(pairs, slots.count**2) <= MOST_ENTRIES else math.inf
@@ -95,6 +98,22 @@ class Crossed:
         product -= np.outer(self.to_bias, self.to_bias @ v * self.largest.bias_inverse)
         product *= self.free[:, None]
         return np.asarray(product)
+
+    def _hold_repeated_trends(self, weights: Floats) -> None:
+        """Hold one more level at zero for each slope that a category can mimic, as days can a trend in time."""
+        largest = self.largest
+        origins = largest.origins - np.average(largest.origins, axis=1, weights=largest.gram[0, 0])[:, None]
+        as_effects = np.hstack([origins, np.repeat(np.eye(len(origins)), largest.slots, axis=1)])
+        means = as_effects @ self.crossing / np.where(weights > 0, weights, 1)  # of each slope's number, by slot
+        for span in self.slots.spans:
+            held = np.flatnonzero(~self.free[span] & (weights[span] > 0))
+            trends = np.zeros(means.shape)
+            trends[:, span] = means[:, span] - means[:, span][:, held[:1]].sum(axis=1, keepdims=True)
+            for k, trend in enumerate(trends):
+                trend *= self.free
+                if trend @ self.product(trend[:, None])[:, 0] < NO_CURVATURE * (trend**2 @ self.own):
+                    self.free[slot := np.abs(trend).argmax()] = False
+                    trends[k + 1 :] -= np.outer(trends[k + 1 :, slot], trend / trend[slot])
 
     def solve(self, sums: Floats, whole: Floats) -> Floats:
         """S⁻¹·sums. They are what is left of the `whole`, and mean nothing below its rounding."""

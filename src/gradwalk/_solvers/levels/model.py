@@ -100,35 +100,35 @@ class AbsorbedModel(SmoothModel):
 
     def as_whitening(self) -> Whitening:
         """The factorisation, as standard errors need it."""
-        partition, block, largest = self.partition, self.block, self.block.largest
-        columns = self.absorbed_features()
-        dependent = np.union1d(partition.kept[self.directions.dependent], columns)
-        if partition.largest.slopes and not partition.largest.fixed and partition.features <= ALL_ERRORS:
+        partition, largest = self.partition, self.partition.largest
+        dependent = np.union1d(partition.kept[self.directions.dependent], self.absorbed_features())
+        if largest.slopes and not largest.fixed and partition.features <= ALL_ERRORS:
             return self._of_all_features(dependent)
+        null = self._null_mixture(dependent) if len(dependent) else None
+        return Whitening(self.directions.basis, self.condition, dependent, null, absorbed=self._absorbed())
+
+    def _absorbed(self) -> Absorbed:
+        """What the categories explain, as standard errors need it."""
+        partition, largest = self.partition, self.block.largest
         means = [self.complement.means[span, :-1] for span in partition.intercept_spans]
         means[0] = means[0] + self.complement.origin[:-1]
-        weights = largest.gram[0, 0]
-        moments, within = self.sums.kept, self.complement.within[:-1, :-1]
-        table = self.sums.about(moments.mean)
+        table, weights = self.sums.about(self.sums.kept.mean), largest.gram[0, 0]
         sums = [table[span] for span in partition.intercept_spans]
         if not partition.largest.intercepts:  # the bias serves all its levels, as if they were one
             means[0], sums[0], weights = means[0][:1], sums[0].sum(axis=0)[None], weights.sum()[None]
-        rank = int(block.free.sum()) + bool(largest.bias_inverse)
-        absorbed = Absorbed(
-            partition.kept,
-            partition.categories,
-            tuple(means),
-            weights,
-            rank,
-            columns,
-            within,
-            moments,
-            tuple(sums),
-            partition.largest.slopes,
-            self._level_lines() if partition.largest.slopes else None,
+        return Absorbed(
+            kept=partition.kept,
+            features=partition.categories,
+            means=tuple(means),
+            weights=weights,
+            rank=int(self.block.free.sum()) + bool(largest.bias_inverse),
+            columns=self.absorbed_features(),
+            within=self.complement.within[:-1, :-1],
+            moments=self.sums.kept,
+            sums=tuple(sums),
+            slopes=partition.largest.slopes,
+            lines=self._level_lines() if partition.largest.slopes else None,
         )
-        null = self._null_mixture(dependent) if len(dependent) else None
-        return Whitening(self.directions.basis, self.condition, dependent, null, absorbed=absorbed)
 
     def _level_lines(self) -> LevelLines:
         largest = self.block.largest
