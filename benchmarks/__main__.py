@@ -18,6 +18,7 @@ SUITES = [
     "paths",
     "errors",
     "levels",
+    "formulas",
     "frames",
     "files",
     "cluster",

@@ -28,10 +28,8 @@ class Distribution(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats) -> "Distribution":
-        """The distribution of those values that are not NaN."""
         rising = np.add(values, 0.0, dtype=np.float64)  # a copy, in which −0 is 0
         rising.sort()
-        rising = rising[: rising.searchsorted(np.nan)]
         starts, shift = _bins(rising, 0)
         edges = np.append(starts, len(rising))
         return cls(rising[starts], rising[edges[1:] - 1], np.diff(edges).astype(np.float64), shift)
