@@ -70,3 +70,12 @@ def test_the_shell_writes_the_parts_after_the_prediction(table, tmp_path, capsys
     written, expected = pd.read_csv(io.StringIO(capsys.readouterr().out)), model.explain(table)
     assert list(written) == ["z_input", "prediction", "low", "high", *expected]
     assert_allclose(written[list(expected)], expected)
+
+
+def test_parts_stay_moderate_in_corners_that_no_training_row_reached(rng):
+    table = pd.DataFrame({"sky": rng.integers(1, 4, 3000), "damp": rng.random(3000), "g": [*"abcd"] * 750})
+    table.loc[:3, ["sky", "damp"]] = [[4, 0.79], [4, 0.9], [4, 0.93], [4, 0.95]]
+    y = table.sky * table.damp * (table.g == "a") + rng.normal(size=3000)
+    formula = "y ~ smooth(sky):smooth(damp, 5) + smooth(sky, 2):smooth(damp, 2):g"
+    model = gw.fit(table.assign(y=y), formula=formula, l2=1e-3)
+    assert model.explain(table.assign(sky=4)).abs().max().max() < np.ptp(y)

@@ -116,3 +116,10 @@ def test_a_model_of_curves_is_summarised_and_pictured_by_its_terms(rides, tmp_pa
         gw.plot.save_panels(tmp_path / "panels.svg", model, rides)
     assert "effect on y" in (drawn := (tmp_path / "panels.svg").read_text())
     assert "Coefficients" not in drawn
+
+
+def test_a_flag_gets_a_curve_for_each_value_and_a_skewed_column_a_logarithmic_axis(rides):
+    table = rides.assign(flag=(rides.sky == "c") * 1, size=np.exp(3 * rides.z))
+    model = gw.fit(table, formula="y ~ hour(when)*smooth(flag) + smooth(size)", l2=1e-3)
+    assert texts(panel(model, "hour(when):smooth(flag)").get_legend().get_texts()) == ["flag = 0", "1"]
+    assert panel(model, "smooth(size)").get_xscale() == "symlog"

@@ -17,7 +17,6 @@ from .encoder import Encoding
 from .recipe import Factor, Recipe, Term
 
 ROWS_A_FEATURE = 8  # in a part: an answer about it grows with the features, and should take less time than its rows
-WIDEST_SQUARE = 1500  # features: a part for so many is tall enough for any wider Gram matrix, or for absorbed levels
 LARGEST_PART = 1 << 23  # cells, whatever the features ask for
 
 
@@ -37,7 +36,7 @@ def part_rows(recipe: Recipe) -> int:
     columns = recipe.width if recipe.plain_names else max(sum(map(_values_in_a_row, recipe.terms)), 1)
     wanted = ROWS_A_FEATURE * recipe.width
     if not recipe.plain_names:
-        wanted = max(wanted, rows_of_terms(min(recipe.width, WIDEST_SQUARE)))
+        wanted = max(wanted, rows_of_terms(recipe.width))
     return max(PART_CELLS // columns, min(wanted, LARGEST_PART // columns), 256)
 
 

@@ -220,9 +220,10 @@ class Recipe:
 
     @property
     def is_shaped(self) -> bool:
-        """Whether its curves have more weights than anyone would read."""
+        """Whether its terms are penalised as shapes, or its curves have more weights than anyone would read."""
         curves = [] if self.plain_names else [term for term in self.terms if term.is_curved]
-        return sum(len(term.features) for term in curves) > FEW_CURVE_WEIGHTS
+        is_large = sum(len(term.features) for term in curves) > FEW_CURVE_WEIGHTS
+        return is_large or self.has_own_penalties or any(term.is_smooth for term in curves)
 
     @property
     def has_own_penalties(self) -> bool:

@@ -20,11 +20,12 @@ from .._rows.question import Question
 from .._rows.source import Source
 from .._runtime.codec import Shape, Sizes, Within
 from .._runtime.numbers import Floats, Indices
-from .projection import Combination, project
+from .projection import RIDGE, Combination, Regression, project
 
 if TYPE_CHECKING:
     from .._columns.recipe import Recipe, Term
 
+SMOOTHING_ROWS = 3  # what fewer rows than this decide of a smooth term's overlap, it keeps
 OLD_FILE = "this model's file does not say how to split a prediction among its terms: fit it again"
 
 
@@ -136,6 +137,11 @@ def _overlaps(
             return tuple(other.features for other in terms if other.is_categorical and not is_absorbed(other))
         return tuple(other.features for other in lower_terms(number))
 
+    def regression(term: "Term", runs: tuple[range, ...]) -> Regression:
+        """A surface has corners with next to no rows, where an exact fit would hand down vast parts that cancel."""
+        ridge = SMOOTHING_ROWS / moments.counted if term.is_smooth else RIDGE
+        return Regression(_own(credited, term), _positions(runs), ridge)
+
     def turn(number: int) -> tuple[bool, bool, int]:
         term = terms[number]
         return term.is_categorical, term.is_categorical and not is_absorbed(term), -len(term.factors)
@@ -144,10 +150,10 @@ def _overlaps(
     credited = weights.copy()
     for _, numbers in groupby(sorted(range(len(terms)), key=turn), key=turn):
         runs = {number: heirs(number) for number in numbers if _own(credited, terms[number]).weights.any()}
-        pairs = {number: (_own(credited, terms[number]), _positions(to)) for number, to in runs.items() if any(to)}
-        projections = project(source, moments, list(pairs.values())) if pairs else []
-        for (number, (_, lower)), projection in zip(pairs.items(), projections, strict=True):
-            credited[lower] += projection.weights
+        asked = {number: regression(terms[number], to) for number, to in runs.items() if any(to)}
+        projections = project(source, moments, list(asked.values())) if asked else []
+        for number, projection in zip(asked, projections, strict=True):
+            credited[asked[number].features] += projection.weights
             yield Overlap(number, runs[number], projection.weights), projection.variance
 
 

@@ -11,7 +11,9 @@ import numpy as np
 from .._columns.arithmetic import evaluate
 from .._columns.design import of_values
 from .._columns.expression import Among, Call, Column, columns_in
+from .._columns.functions import Spline
 from .._columns.recipe import BLANK_LEVEL, Factor, Input, Term
+from .._columns.smooth import Smooth
 from .._io.cells import is_number
 from .._rows.blocks import Block
 from .._runtime.numbers import Floats
@@ -20,6 +22,7 @@ from .record import FitRecord
 
 CURVE_POINTS, MAP_POINTS = 400, 60  # along a column of numbers: enough to look smooth
 MOST_POINTS = 1 << 20  # in a grid, unless its levels alone are more
+WIDE_RATIO = 100  # of a positive column's ends, beyond which a function of it is taken at equal ratios
 SPREADS = 2  # each side of the mean: the range of a bare array's column, which is not saved
 CALENDAR = {
     "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
@@ -95,14 +98,18 @@ def effect_of(fit: FitRecord, numbers: Sequence[int]) -> Effect:
 
 
 def _points(fit: FitRecord, term: int, dimensions: Sequence[Dimension]) -> list[Any]:
-    """Every level, and evenly spaced numbers. Beyond two columns of numbers, each is held in the middle."""
+    """Every level, and numbers over each range. Beyond two columns of numbers, each is held in the middle.
+
+    A smooth's knots may be whole numbers in a row, as a flag's or a count's are. Nothing lies between those.
+    """
     points: dict[Dimension, Any] = {each: _codes(each) for each in dimensions if each.has_levels}
     numeric = [each for each in dimensions if not each.has_levels]
     room = (MOST_POINTS / prod(map(len, points.values()))) ** (1 / len(numeric[:2] or [1]))
     count = max(min(int(room), CURVE_POINTS if len(numeric) == 1 else MAP_POINTS), 2)
     for each in numeric:
-        low, high = _range(fit, term, each.name)
-        points[each] = np.linspace(low, high, count) if each in numeric[:2] else np.array([low / 2 + high / 2])
+        landmarks = _landmarks(fit, term, each)
+        is_count = fit.recipe.terms[term].is_smooth and landmarks[0].is_integer() and (np.diff(landmarks) == 1).all()
+        points[each] = landmarks if is_count else _spaced(landmarks, count if each in numeric[:2] else 1)
     return [points[each] for each in dimensions]
 
 
@@ -111,6 +118,24 @@ def _codes(dimension: Dimension) -> Any:
         return np.arange(2)
     levels = dimension.source.levels
     return np.argsort([float(level or "inf") for level in levels]) if dimension.is_ordered else np.arange(len(levels))
+
+
+def _landmarks(fit: FitRecord, term: int, dimension: Dimension) -> Floats:
+    """The ends of a column's range, and values between them that spread as its rows do: its knots, or equal ratios."""
+    low, high = _range(fit, term, dimension.name)
+    for factor in fit.recipe.terms[term].factors:
+        if isinstance(factor.basis, Spline | Smooth) and _own_dimension(factor) == dimension:
+            return np.unique([low, *factor.basis.knots, high])
+        if factor.input.expression and dimension.name in factor.columns and 0 < WIDE_RATIO * low < high:
+            return np.geomspace(low, high)
+    return np.array([low, high])
+
+
+def _spaced(landmarks: Floats, count: int) -> Floats:
+    """About so many numbers, with as many between each two landmarks as between any others; or the middle one."""
+    pieces = len(landmarks) - 1
+    places = np.linspace(0, pieces, max(count // pieces, 1) * pieces + 1) if count > 1 else [pieces / 2]
+    return np.asarray(np.interp(places, np.arange(pieces + 1), landmarks))
 
 
 def _range(fit: FitRecord, term: int, column: str) -> tuple[float, float]:

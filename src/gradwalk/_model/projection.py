@@ -49,6 +49,14 @@ class Combination(NamedTuple):
         return variance if variance > CANCELLATION * uncorrelated else math.nan
 
 
+class Regression(NamedTuple):
+    """A combination, to be fitted by some features."""
+
+    combination: Combination
+    features: Indices
+    ridge: float = RIDGE  # of each feature's variance
+
+
 class Projection(NamedTuple):
     """The β for which X[:, features]·β, plus a constant, comes nearest to a combination over the weighted rows."""
 
@@ -56,55 +64,57 @@ class Projection(NamedTuple):
     variance: float  # of what is left; NaN unless a pass over the rows gave it with its digits
 
 
-def project(source: Source, moments: Moments, pairs: Sequence[tuple[Combination, Indices]]) -> list[Projection]:
-    """Each combination's projection on its features: from the moments if they are full, or else from one pass."""
+def project(source: Source, moments: Moments, regressions: Sequence[Regression]) -> list[Projection]:
+    """Each regression's result: from the moments if they are full, or else from one pass."""
     if moments.full:
-        return [_by_moments(moments, *pair) for pair in pairs]
-    origins = [np.append(moments.x.mean[features], combination.mean(moments)) for combination, features in pairs]
-    sums = source.reduce(_ProductsOfEach(pairs, origins))
-    return [_by_products(moments, features, each) for (_, features), each in zip(pairs, sums, strict=True)]
+        return [_by_moments(moments, each) for each in regressions]
+    origins = [np.append(moments.x.mean[each.features], each.combination.mean(moments)) for each in regressions]
+    sums = source.reduce(_ProductsOfEach(regressions, origins))
+    return [_by_products(moments, *pair) for pair in zip(regressions, sums, strict=True)]
 
 
 def _covariance(moments: Moments, down: Indices, across: Indices) -> Floats:
     return np.asarray(moments.scatter[np.ix_(down, across)] / moments.weight)
 
 
-def _by_moments(moments: Moments, combination: Combination, features: Indices) -> Projection:
+def _by_moments(moments: Moments, regression: Regression) -> Projection:
+    combination, features, _ = regression
     right = _covariance(moments, features, combination.features) @ combination.weights
-    return Projection(_solve(moments, features, _covariance(moments, features, features).dot, right), math.nan)
+    return Projection(_solve(moments, regression, _covariance(moments, features, features).dot, right), math.nan)
 
 
-def _by_products(moments: Moments, features: Indices, products: SparseProducts) -> Projection:
+def _by_products(moments: Moments, regression: Regression, products: SparseProducts) -> Projection:
     """The projection of the target of these products on their features."""
     with_target, means = products.with_dense[-2:] / moments.weight
-    offset, mean, variance = means[:-2], means[-2], moments.x.variance[features]
+    offset, mean, variance = means[:-2], means[-2], moments.x.variance[regression.features]
 
     def times(vector: Floats) -> Floats:
         off_diagonal = products.off_diagonal_times(np.append(vector, (0, 0)))[:-2] / moments.weight
         return np.asarray(off_diagonal + (variance + offset * offset) * vector - offset * (offset @ vector))
 
     right, total = with_target[:-2] - offset * mean, with_target[-2] - mean * mean
-    weights = _solve(moments, features, times, right)
+    weights = _solve(moments, regression, times, right)
     left = float(total - weights @ (2 * right - times(weights)))
     sizes = total + weights**2 @ (variance + offset * offset)
     return Projection(weights, left if left > CANCELLATION * sizes else math.nan)
 
 
-def _solve(moments: Moments, features: Indices, times: Operator, right: Floats) -> Floats:
+def _solve(moments: Moments, regression: Regression, times: Operator, right: Floats) -> Floats:
     """The β that `times`, the product with the features' covariance, takes to `right`."""
+    _, features, ridge = regression
     variance = moments.x.variance[features]
     inverse = np.divide(1, variance, out=np.zeros(len(features)), where=moments.x.varying()[features])
     steps = conjugate_gradients(
-        lambda v: times(v) + RIDGE * variance * v, lambda residual: inverse * residual, right, tolerance=TOLERANCE
+        lambda v: times(v) + ridge * variance * v, lambda residual: inverse * residual, right, tolerance=TOLERANCE
     )
     return sum((step.length * step.direction for step in islice(steps, MOST_STEPS)), np.zeros(len(features)))
 
 
 @dataclass
 class _ProductsOfEach(Question[list[SparseProducts]]):
-    """For each pair, the products of its features with each other and with its combination, as their target."""
+    """For each regression, the products of its features with each other and with its combination, as their target."""
 
-    pairs: Sequence[tuple[Combination, Indices]]
+    regressions: Sequence[Regression]
     origins: Sequence[Floats]
 
     def blocks(self, whole: Block) -> list[Block]:
@@ -112,7 +122,7 @@ class _ProductsOfEach(Question[list[SparseProducts]]):
 
     def answer(self, block: Block) -> list[SparseProducts]:
         products = []
-        for (combination, features), origin in zip(self.pairs, self.origins, strict=True):
+        for (combination, features, _), origin in zip(self.regressions, self.origins, strict=True):
             lower = block.of_features(features).with_targets(combination.values(block, 0.0))
             assert isinstance(lower, TermBlock)  # as only a formula's terms overlap
             products.append(lower.term_products(block.s).sparse(origin))

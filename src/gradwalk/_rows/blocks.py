@@ -24,6 +24,7 @@ SHORT_COLUMN = 1 << 15  # rows: so few targets or weights take little memory, an
 SPARSE_GAIN = 16  # how much sparser than dense rows must be, for their own product with a matrix to beat BLAS's
 DENSE_CELLS = 1 << 23  # where terms must be spelt out as features, more than so many are made as a sparse matrix
 ROWS_OF_TERMS = 1 << 15  # at a time, at least: with fewer, the Python around each term takes longer than its rows
+MOST_ROWS_OF_TERMS = 1 << 17  # that a square answer asks for: more would leave too few blocks to share among threads
 PRODUCTS_A_ROW = 16  # of a d×d answer: taking so many through the terms' bases costs about what one more row does
 
 CentredProduct: TypeAlias = Callable[[slice, Floats], Floats]  # of some rows, less one centre or one for each row
@@ -419,7 +420,7 @@ class TermBlock(Block):
 
 def rows_of_terms(side: int) -> int:
     """The fewest rows of a term matrix that repay a square answer with this side."""
-    return max(ROWS_OF_TERMS, side * side // PRODUCTS_A_ROW)
+    return max(ROWS_OF_TERMS, min(side * side // PRODUCTS_A_ROW, MOST_ROWS_OF_TERMS))
 
 
 def _centred_times(X: Floats, centre: Floats, matrix: Floats) -> Floats:

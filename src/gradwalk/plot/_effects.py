@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import starmap
 from math import ceil
 from typing import Any
 
@@ -15,13 +16,15 @@ from .._model.model import Model
 from .._runtime.text import listed
 from ._style import BLUE, GREY, PLAIN, VERMILION, arrange, finish, legend_label, name, number, pens
 from ._terms import as_most
-from ._ticks import ShortFormatter, label_dates
+from ._ticks import ShortFormatter, label_dates, short
 
 MOST_EFFECTS = 6  # by default
 MOST_NAMED, MOST_ORDERED = 15, 60  # levels along one side: of names, and of numbers, which need not all be written
-MOST_CURVES = 7  # one for each level. More would tangle, and make a map instead
+MOST_CURVES, CURVES_ON_LEVELS = 7, 3  # along numbers, and along ordered levels. More would tangle, so make a map
+COLOURED_SPREADS = 8  # times its importance: a map's strongest colour, so that empty corners do not bleach the rest
 MOST_LABELS = 12  # along a side of ordered levels
 NEGLIGIBLE = 1e-7  # beside the largest importance: only rounding
+SKEWED = 0.05  # of a column's largest value: with most points below it, an even axis would squeeze them
 LONGEST_TITLE, LONGEST_LEVEL = 44, 20  # characters
 
 
@@ -73,16 +76,25 @@ def _named(model: Model, terms: str | Sequence[str]) -> list[list[int]]:
 
 
 def draw_effect(model: Model, terms: Sequence[int], *, ax: Axes) -> Axes:
-    effect, notes = _trimmed(effect_of(model, terms))
+    """Draw the sum of the terms with these numbers, which all vary with the same things."""
+    effect = effect_of(model, terms)
+    title = effect.name if len(effect.name) <= LONGEST_TITLE else " × ".join(each.name for each in effect.dimensions)
+    effect, notes = _trimmed(effect)
     on_target = f"effect on {name(model.recipe.response)}"
-    first, last = effect.dimensions[0], effect.dimensions[-1]
-    if first is last and first.has_levels:
+    if len(effect.dimensions) == 1 and effect.dimensions[0].has_levels:
         x, y = _bars(ax, effect, on_target)
-    elif first is last or (not first.has_levels and last.has_levels and len(effect.points[-1]) <= MOST_CURVES):
+    elif _has_curves(effect):
         x, y = _curves(ax, effect), on_target
     else:
-        x, y = _map(ax, effect, on_target)
-    return finish(ax, name(effect.name, LONGEST_TITLE), x, y, *notes)
+        x, y = _map(ax, effect, on_target, COLOURED_SPREADS * model.spreads()[list(terms)].sum())
+    return finish(ax, name(title, LONGEST_TITLE), x, y, *notes)
+
+
+def _has_curves(effect: Effect) -> bool:
+    """Whether x has an order, and any second dimension has few enough values for a curve each."""
+    across = effect.dimensions[0]
+    most = MOST_CURVES if not across.has_levels else CURVES_ON_LEVELS if _is_sequence(across) else 0
+    return all(len(points) <= most for points in effect.points[1:])
 
 
 def _trimmed(effect: Effect) -> tuple[Effect, list[str]]:
@@ -108,8 +120,10 @@ def _trimmed(effect: Effect) -> tuple[Effect, list[str]]:
 
 
 def _turn(dimension: Dimension, points: Any) -> tuple[bool, bool, bool, int]:
-    """The order of dimensions: numbers that vary, then ordered levels, then names; and the longest first."""
-    return len(points) == 1, dimension.has_levels, not _is_sequence(dimension), -len(points)
+    """The order of dimensions: numbers of many values, then ordered levels, then the rest; the longest first."""
+    is_range = not dimension.has_levels and len(points) > MOST_CURVES
+    is_named = dimension.has_levels and not _is_sequence(dimension)
+    return len(points) == 1, not is_range, is_named, -len(points)
 
 
 def _is_sequence(dimension: Dimension) -> bool:
@@ -128,17 +142,22 @@ def _spelt(dimension: Dimension, point: Any) -> str:
     return str(np.datetime64(int(point), "D")) if dimension.kind == "date" else number(point)
 
 
+def _places(dimension: Dimension, points: Any) -> Any:
+    return np.arange(len(points)) if dimension.has_levels else points
+
+
 def _curves(ax: Axes, effect: Effect) -> str:
     """Draw one curve, or one for each level of a second dimension. Returns the label of x."""
+    x = _places(effect.dimensions[0], effect.points[0])
     ax.axhline(0, color=GREY, linewidth=0.8)
     if len(effect.dimensions) == 1:
-        ax.plot(effect.points[0], effect.values, color=BLUE, linewidth=2)
+        ax.plot(x, effect.values, color=BLUE, linewidth=2)
     else:
         by, codes = effect.dimensions[1], effect.points[1]
         for code, values, pen in zip(codes, effect.values.T, pens(), strict=False):
             level = _spelt(by, code)
             label = legend_label(f"{name(by.name, LONGEST_LEVEL)} = {level}" if code == codes[0] else level)
-            ax.plot(effect.points[0], values, color=pen.colour, linewidth=1.6, label=label)
+            ax.plot(x, values, color=pen.colour, linewidth=1.6, label=label)
     ax.grid(alpha=0.25)
     return _mark(ax.xaxis, effect.dimensions[0], effect.points[0])
 
@@ -157,13 +176,13 @@ def _bars(ax: Axes, effect: Effect, on_target: str) -> tuple[str, str]:
     return on_target, _mark(ax.yaxis, dimension, codes)
 
 
-def _map(ax: Axes, effect: Effect, on_target: str) -> tuple[str, str]:
-    """Draw a pair's effect as colours, with white for none. Returns the labels of x and y."""
+def _map(ax: Axes, effect: Effect, on_target: str, reach: float) -> tuple[str, str]:
+    """Draw a pair's effect as colours, from white for none as far as `reach`. Returns the labels of x and y."""
     pairs = list(zip(effect.dimensions, effect.points, strict=True))
-    places = (np.arange(len(points)) if dimension.has_levels else points for dimension, points in pairs)
-    reach = np.nan_to_num(np.abs(effect.values)).max() or 1
+    places, largest = starmap(_places, pairs), np.nan_to_num(np.abs(effect.values)).max()
+    reach = min(largest, reach) or 1
     cells = ax.pcolormesh(*places, effect.values.T, cmap="RdBu_r", vmin=-reach, vmax=reach, rasterized=True)
-    scale = ax.figure.colorbar(cells, ax=ax, format=ShortFormatter())
+    scale = ax.figure.colorbar(cells, ax=ax, format=ShortFormatter(), extend="both" if largest > reach else "neither")
     scale.set_label(on_target, **PLAIN)
     scale.ax.tick_params(labelsize="small")
     if effect.dimensions[1].has_levels:
@@ -182,5 +201,18 @@ def _mark(axis: Axis, dimension: Dimension, points: Any) -> str:
         axis.set_ticks(range(0, len(points), step), labels, rotation=90 * crowded, **PLAIN)
     elif dimension.kind == "date":
         label_dates(axis)
+    elif len(points) <= MOST_CURVES:
+        axis.set_ticks(points)
+    elif points[0] >= 0 and 0 < np.median(points) < SKEWED * points[-1]:
+        _stretch(axis, points)
     unit = dimension.source.unit.strip("%") if dimension.kind == "number" else ""
     return name(dimension.name) + (f" ({name(unit)})" if unit else "")
+
+
+def _stretch(axis: Axis, points: Any) -> None:
+    """Make an axis logarithmic, but for a straight stretch from zero to about the lowest tenth of the points."""
+    ax, straight = axis.axes, 10 ** np.floor(np.log10(np.quantile(points[points > 0], 0.1)))
+    set_scale, set_limits = (ax.set_xscale, ax.set_xlim) if axis is ax.xaxis else (ax.set_yscale, ax.set_ylim)
+    set_scale("symlog", linthresh=straight, linscale=0.5)
+    set_limits(points[0], points[-1])
+    axis.set_major_formatter(short)
