@@ -77,7 +77,7 @@ class Tuning(NamedTuple):
             bounds = as_bounds(self.bounds, source.columns, recipe)
             objective = replace(objective, penalty=replace(objective.penalty, bounds=bounds))
         if (objective.penalty or self.searched) and recipe and recipe.has_own_penalties:
-            factors = np.repeat([term.penalty for term in recipe.terms], [len(term.features) for term in recipe.terms])
+            factors = recipe.by_feature([term.penalty for term in recipe.terms])
             objective = replace(
                 objective, penalty=replace(objective.penalty, scale=objective.penalty.scale * factors**0.5)
             )
@@ -87,10 +87,12 @@ class Tuning(NamedTuple):
                 list(map(TermArray.of, recipe.terms)) if recipe and any(each.levels for each in recipe.inputs) else []
             )
             scaled = partial(_standardized, recipe, is_level) if self.standardize else None
+            is_smooth = _is_smooth(data)
+            is_faint = is_level | is_smooth
             request = CrossValidation(
-                objective, fit_bias, folds, self.searched, is_level, terms, scaled, start, tol, max_iterations
+                objective, fit_bias, folds, self.searched, is_faint, terms, scaled, start, tol, max_iterations
             )
-            return fit_and_validate(source, request)
+            return fit_and_validate(source, request._replace(has_curves=bool(is_smooth.any())))
         if self.standardize:
             plan = select.select(objective, select.Size.of(source))
             found = moments(source, full=plan.gram and not plan.trials)
@@ -131,6 +133,14 @@ def _is_level(data: Data) -> Mask:
     for levels in (term.features for term in categories(data.table.recipe if data.table else None)):
         is_level[levels.start : levels.stop] = True
     return is_level
+
+
+def _is_smooth(data: Data) -> Mask:
+    """Which features are those of a smooth curve or surface."""
+    recipe = data.table.recipe if data.table else None
+    if not recipe or recipe.plain_names:
+        return np.zeros(data.source.columns, bool)
+    return recipe.by_feature([term.is_smooth for term in recipe.terms])
 
 
 def _standardized(recipe: Recipe | None, is_level: Mask, penalty: Penalty, found: Moments) -> Penalty:

@@ -62,6 +62,6 @@ def choose_terms(survey: Data, folds: Folds) -> Choice:
 
 def _with_penalty(term: Candidate, strength: float, rows: float) -> str:
     """A term's text. Its factor is the strength itself, so the best `l2` is about one over the rows."""
-    if term.straight and (strength < SLIGHT_SHRINKING * rows or strength == 1):
+    if strength == 1 or (term.straight and strength < SLIGHT_SHRINKING * rows):
         return term.text
     return f"ridge({term.text}, {float(f'{strength:.2g}'):g})"

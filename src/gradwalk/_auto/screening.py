@@ -21,7 +21,7 @@ from .sums import Sample, spans, table
 RESOLUTIONS = (2, 5, 10, 18)  # the pieces that a curve in a product may have
 WIDEST_PRODUCT = 400  # features
 # A feature takes time, and must bring so much evidence, and so much more for each row: about 0.005% of the error.
-FEATURE_COST, COST_A_ROW = 0.05, 2e-5
+FEATURE_COST, COST_A_ROW = 0.03, 2e-5
 CLIPPED = 3  # standard deviations of the residuals, so that a few outliers cannot call for a term
 PRIOR_VARIANCES = 4.0 ** np.arange(-2, 7)[:, None]  # to rank at, beside the noise in a term's best-known weight
 COARSER = 6  # times fewer features than the ranking preferred: such a term is not worth measuring

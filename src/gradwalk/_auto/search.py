@@ -12,7 +12,7 @@ from operator import attrgetter
 from .._runtime.progress import Progress
 from .candidates import Candidate
 from .screening import RESOLUTIONS, Prospect, Residuals, resolutions
-from .selection import Selection, select
+from .selection import Selection, select, shrunk_alike
 from .sums import FoldSums, Sample
 
 COARSE = 8  # pieces of a curve at first
@@ -27,6 +27,8 @@ LEAST_GAIN = 0.005  # of the squared error: a round that promises or brings less
 BENDING, EXTRAPOLATING = 3, 5
 ROWS_A_FEATURE = 1.5  # in the first round, at least: with fewer, tuning so many strengths would fit the noise
 FEW_TERMS = 20  # a model with fewer asks more of each, as a needless one would stand out
+FEW_ROWS = 20  # for each feature: with more, an effect that matters stands out by itself
+CLEAR_GAIN = 10  # rows' worth of squared error, which chance seldom gives
 LEVEL_STRENGTH = 10.0  # to start from, as if a level's effect were a third of the noise. Other terms start from 1
 
 _ERROR, _WORTH = attrgetter("error"), attrgetter("worth")
@@ -48,7 +50,18 @@ def search(sample: Sample, progress: Progress) -> dict[Candidate, float]:
         best = min(best, _grown(best, new, bar), key=_ERROR)
         if best.error > (1 - LEAST_GAIN) * before.error:
             break
-    return best.strengths
+    return _or_all_lines(best, nothing).strengths
+
+
+def _or_all_lines(best: Selection, nothing: Selection) -> Selection:
+    """The better of a selection and a plain ridge. With few rows, many effects may be real though none stands out."""
+    sample = nothing.sums.sample
+    terms = [each for each in _main_effects(sample, COARSE) if each.straight or each.predictors[0].is_category]
+    width, rows = sum(term.width for term in terms), sample.s.sum()
+    if not rows / FEW_ROWS < width <= MOST_FEATURES:
+        return best
+    plain = shrunk_alike(nothing.sums, terms)
+    return plain if plain.error * (1 + CLEAR_GAIN / rows) < best.error else best
 
 
 def _main_effects(sample: Sample, pieces: int | None) -> list[Candidate]:
@@ -108,7 +121,7 @@ def _promising(model: Selection, left: Residuals, prospects: Iterable[Prospect])
     wider = sorted(
         (each for each in prospects if each.candidate.width > widths.get(each.candidate.subject, 0)), key=_WORTH
     )
-    bar = math.log(len(wider) + 1) + 1  # the best of so many shows about log(count) by chance
+    bar = _bar(model, len(wider))
     best_of_subject = {each.candidate.subject: each for each in wider if each.worth > bar}
     room = min(NEW_FEATURES, MOST_FEATURES - sum(widths.values()))
     new, products = [], 0
@@ -125,6 +138,16 @@ def _promising(model: Selection, left: Residuals, prospects: Iterable[Prospect])
             new.append(best)
             room -= best.candidate.width - freed
     return new, bar
+
+
+def _bar(model: Selection, tried: int) -> float:
+    """The worth that a new term needs, where the best of those tried shows about log(tried) by chance.
+
+    The more curves a model has, and above all the more products, the likelier it is that another is real.
+    """
+    products = sum(term.is_product for term in model.strengths)
+    curves = sum(not (term.straight or term.is_product) and term.predictors[0].can_bend for term in model.strengths)
+    return 1 + max(math.log((1 + tried) / ((1 + curves) * (1 + products) ** 2)), 0)
 
 
 def _grown(model: Selection, new: list[Prospect], bar: float) -> Selection:

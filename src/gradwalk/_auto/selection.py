@@ -64,6 +64,19 @@ def select(sums: FoldSums, start: Mapping[Candidate, float], bar: Bar) -> Select
     return Selection(tuned, kept, float(errors.sum()), ridge.weights, ridge.noise, sums)
 
 
+def shrunk_alike(sums: FoldSums, terms: list[Candidate]) -> Selection:
+    """The fit of all these terms under one strength, with none dropped."""
+    sums = sums.with_terms(terms)
+    total = sums.products.sum(axis=0)
+    together = slice(len(total) - sum(term.width for term in terms), len(total))
+    strengths = np.ones(len(total))
+    strengths[BIAS] = 0
+    for _ in range(2 * UPDATES):
+        strengths = (ridge := Ridge(total, strengths)).best_strengths([together])
+    error = float(Validation(sums, strengths).errors().sum())
+    return Selection(dict.fromkeys(terms, 1.0), {}, error, ridge.weights, ridge.noise, sums)
+
+
 def _predicts(term: Candidate, gains: Floats) -> bool:
     """Whether a term lowers the folds' errors by enough.
 

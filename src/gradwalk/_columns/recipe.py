@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise, product
 from math import prod
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats
@@ -224,6 +225,10 @@ class Recipe:
         curves = [] if self.plain_names else [term for term in self.terms if term.is_curved]
         is_large = sum(len(term.features) for term in curves) > FEW_CURVE_WEIGHTS
         return is_large or self.has_own_penalties or any(term.is_smooth for term in curves)
+
+    def by_feature(self, by_term: Sequence[float]) -> NDArray[Any]:
+        """A value for each feature, from one for each term."""
+        return np.repeat(by_term, [len(term.features) for term in self.terms])
 
     @property
     def has_own_penalties(self) -> bool:

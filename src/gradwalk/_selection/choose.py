@@ -29,7 +29,7 @@ from .._solvers.solution import Solution
 from .average_effects import TermArray
 from .fold_moments import FoldMoments, fold_moments
 from .folds import Folds
-from .grid import flat_fit, grid
+from .grid import flat_fit, grid, least_variance
 from .sample import SampledRows
 from .search import Search, Trials
 from .splits import Split, splits
@@ -49,12 +49,13 @@ class CrossValidation(NamedTuple):
     fit_bias: bool
     folds: Folds
     searched: tuple[Searched, ...]
-    is_level: Mask  # for each feature, whether it is a category's level
+    is_faint: Mask  # for each feature, whether it is a level or part of a smooth, of which the least hardly matter
     terms: Sequence[TermArray]  # all the model's, if a category is in any
     scaled: Callable[[Penalty, Moments], Penalty] | None  # standardises the penalty, if that is wanted
     start: Line | None
     tol: float
     max_iterations: int | None
+    has_curves: bool = False  # whether any term is smooth, so that l2 sets how smooth
 
 
 class Fitted(NamedTuple):
@@ -134,12 +135,15 @@ def _pooled(loss: float, squared_error: float, each: Sequence[Split]) -> HeldOut
 def _choose(whole: Problem, by_fold: FoldMoments, request: CrossValidation, progress: Progress) -> Fitted:
     """The fit at the penalties of lowest held-out loss."""
     searching, loss = _with_delta(whole)
-    search = Search(searching, splits(searching, by_fold, request.terms), loss, progress, _is_well_scaled(whole))
+    search = Search(
+        searching, splits(searching, by_fold, request.terms), loss, progress, _is_well_scaled(whole, request.is_faint)
+    )
     start = request.start
     if "l2" in request.searched:
         rotation = _rotation(searching, request.folds) if search.decomposable and not request.terms else None
         ridge = _rotated_search(rotation, search, request.folds) if rotation else search
-        trials = ridge.along("l2", grid(searching, "l2", loss, request.is_level), whole.penalty.l1)
+        l2_grid = grid(searching, "l2", loss, request.is_faint)
+        trials = ridge.along("l2", l2_grid, whole.penalty.l1, may_stride=request.has_curves)
         l2 = float(trials.l2[search.best(trials)])
         if rotation and "l1" not in request.searched:
             start = rotation.unrotated(ridge.whole.penalised("l2", l2).solve().point)
@@ -147,7 +151,7 @@ def _choose(whole: Problem, by_fold: FoldMoments, request: CrossValidation, prog
             if rotated := ridge.best_lines.get((0.0, l2)):
                 search.best_lines[0.0, l2] = list(map(rotation.unrotated, rotated))
     if "l1" in request.searched:
-        l1_grid = grid(searching, "l1", loss, request.is_level)
+        l1_grid = grid(searching, "l1", loss, request.is_faint)
         beside = [l2 * share for share in RIDGE_SHARES] if "l2" in request.searched else [whole.penalty.l2]
         trials = reduce(Trials.joined, (search.along("l1", l1_grid, other) for other in beside))
 
@@ -180,10 +184,12 @@ def _with_delta(whole: Problem) -> tuple[Problem, RowLoss]:
     return replace(whole, loss=loss), loss
 
 
-def _is_well_scaled(whole: Problem) -> bool:
+def _is_well_scaled(whole: Problem, is_faint: Mask) -> bool:
     """Whether the penalised features' variances are alike enough for one decomposition to serve every l2."""
     variances = whole.variance[whole.shrunk] / whole.scale[whole.shrunk] ** 2
-    return bool(variances.max(initial=0) < WORST_SCALING * variances.min(initial=np.inf))
+    return not len(variances) or bool(
+        variances.max() < WORST_SCALING * least_variance(variances, is_faint[whole.shrunk])
+    )
 
 
 def _rotation(whole: Problem, folds: Folds) -> Rotation | None:

@@ -39,11 +39,11 @@ class Grid(NamedTuple):
         return strengths[strengths >= self.least]
 
 
-def grid(problem: Problem, searched: Searched, loss: RowLoss, is_level: Mask) -> Grid:
-    """The grid for one penalty. `is_level` marks the features that are a category's levels."""
+def grid(problem: Problem, searched: Searched, loss: RowLoss, is_faint: Mask) -> Grid:
+    """The grid for one penalty. `is_faint` marks the features of categories and of smooth curves."""
     shrunk = problem.shrunk
     variances = problem.variance[shrunk] / problem.scale[shrunk] ** 2 if shrunk.any() else np.ones(1)
-    least = _least_variance(variances, is_level[shrunk])
+    least = least_variance(variances, is_faint[shrunk])
     if searched == "l2":
         first = STRONGEST_RIDGE * float(variances.sum()) * _typical_curvature(problem, loss) / 2
         depth = WEAKEST_RIDGE * least / (STRONGEST_RIDGE * float(variances.sum()))
@@ -54,11 +54,11 @@ def grid(problem: Problem, searched: Searched, loss: RowLoss, is_level: Mask) ->
     return Grid(first, depth ** (1 / (LENGTH - 1)), first * depth * min(1, REACH[searched] / depth) / 2)
 
 
-def _least_variance(variances: Floats, is_level: Mask) -> float:
-    """The least variance that a path must reach: any number's, or a typical level's. The rarest matters little."""
-    if not is_level.any():
+def least_variance(variances: Floats, is_faint: Mask) -> float:
+    """The least variance that a path must reach: any number's, or a typical level's or wave's."""
+    if not is_faint.any():
         return float(variances.min())
-    return float(variances[~is_level].min(initial=np.median(variances[is_level])))
+    return float(variances[~is_faint].min(initial=np.median(variances[is_faint])))
 
 
 def _typical_curvature(problem: Problem, loss: RowLoss) -> float:

@@ -13,7 +13,7 @@ from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
 from .._runtime.parallel import tree_reduce
 from .._runtime.progress import Progress
-from .._solvers.paths.method import CROWDED, PathMethod
+from .._solvers.paths.method import CROWDED, FEW_FEATURES, PathMethod
 from .._solvers.paths.path import PATH_TOLERANCE, PenaltyPath
 from .._solvers.paths.problem import Lines, Problem, Searched
 from .._solvers.select import WIDEST
@@ -22,6 +22,7 @@ from .splits import HeldOutScores, Split
 
 SLOW_STRIDE = 10  # penalties between looks at the held-out loss, where each costs a solve by passes
 PAST_THE_BEST = 10  # penalties, after which a crowded path may end early
+LONG_STEP, STEPS_PAST = 1 / 4, 2  # between the l2 of a slow path for curves; and how many are tried past the best
 LEAST_GAIN = 1e-10  # relative, over an extension: with less, the penalty no longer matters
 WIDE_GAIN = 1e-3  # the same for a lasso on few rows, which nears an exact fit that is ever harder to solve
 EXACT_FIT = 1e-13  # a held-out loss this small beside the first ends a path: rounding would choose among the rest
@@ -29,6 +30,7 @@ EXACT_FIT = 1e-13  # a held-out loss this small beside the first ends a path: ro
 # more rows than features, where the training loss falls to zero by fitting noise.
 LEAST_COST, WIDE_COST = 0.01, 0.1
 MOST_KEPT = 1 << 23  # weights of all the splits' lines, which are kept so that the best need not be solved again
+TRACE = 1e-8  # an l2 on standardised features that leaves the training loss all but as it is
 UNPENALISED_STEPS = 300  # for the fit that measures it, which needs few digits
 
 
@@ -80,9 +82,11 @@ class Search:
         """The position of the penalty of lowest held-out loss."""
         return int(self.pooled(trials).argmin())
 
-    def along(self, searched: Searched, grid: Grid, other: float) -> Trials:
+    def along(self, searched: Searched, grid: Grid, other: float, *, may_stride: bool = False) -> Trials:
         """The trials of the grid with the `other` penalty fixed, and of any beyond its ends that may be better."""
         run = _Run(self, searched, other)
+        if may_stride and not run.method.is_quick:
+            return self._in_long_steps(run, grid._replace(ratio=LONG_STEP))
         stride = LENGTH if run.method.is_quick else SLOW_STRIDE
         trials = run.at(grid.strengths(0, stride))
         while self._wants_weaker(trials, run):
@@ -97,6 +101,15 @@ class Search:
             if searched == "l1" or not self._wants_stronger(trials):  # the first l1 leaves no weight to shrink
                 break
             trials = _Run(self, searched, other).at(grid.strengths(-above - EXTENSION, -above)).joined(trials)
+        return trials
+
+    def _in_long_steps(self, run: "_Run", grid: Grid) -> Trials:
+        """The trials of a coarse grid, as far as the held-out loss falls. A curve's smoothness needs no finer one."""
+        trials = run.at(grid.strengths(0, 1))
+        while len(strengths := grid.strengths(len(trials.l2), len(trials.l2) + 1)):
+            trials = trials.joined(run.at(strengths))
+            if len(trials.l2) - 1 - self.best(trials) >= (STEPS_PAST if self.best(trials) else PAST_THE_BEST):
+                break
         return trials
 
     def _wants_weaker(self, trials: Trials, run: "_Run") -> bool:
@@ -194,7 +207,12 @@ class _Run:
         """The objective's minimum without the searched penalty. Very wide rows are taken to be fitted exactly."""
         if self.whole.is_wide and self.whole.source.columns > WIDEST and not self.whole.penalty:
             return 0.0
-        return self._scored.solve(None, PATH_TOLERANCE, UNPENALISED_STEPS).value
+        problem = self._scored
+        if problem.loss.quadratic and problem.moments.full and problem.source.columns > FEW_FEATURES:
+            # Dependent features would need a QR factor of all the rows. A trace of a ridge spares it.
+            traced = replace(problem.penalty, l2=TRACE, scale=np.sqrt(problem.variance))
+            problem = problem if problem.penalty else replace(problem, penalty=traced)
+        return problem.solve(None, PATH_TOLERANCE, UNPENALISED_STEPS).value
 
     def _path(self, position: int) -> PenaltyPath:
         if position not in self.paths:

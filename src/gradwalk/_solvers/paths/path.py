@@ -24,6 +24,7 @@ MATRIX_RESIDUAL, ROWS_RESIDUAL = 1e-12, 1e-6
 MOST_PASSES = 400  # in a decomposition: the cost of keeping its basis orthogonal grows with their square
 BASIS_NUMBERS = 1 << 25  # and the most numbers in that basis
 EIGH_FEATURES = 128  # up to so many, all of a Gram matrix's eigenvectors cost less than Lanczos iteration
+UNEVEN, UNEVEN_EIGH_FEATURES = 1e3, 1500  # the same where some variances so dwarf the rest that it takes every step
 GRADIENT_NOISE = 1e-12  # beside the largest: a lasso's path leaves a gradient this small, to save a second solve
 
 
@@ -94,7 +95,8 @@ class RidgePath(PenaltyPath):
         matrix = problem.moments.gram(problem.fit_bias) * self.per_scale
         matrix *= self.per_scale[:, None]
         covariance = problem.target_covariance() * self.per_scale
-        if d > EIGH_FEATURES:
+        sizes = matrix.diagonal()
+        if d > (UNEVEN_EIGH_FEATURES if sizes.max() > UNEVEN * np.median(sizes) else EIGH_FEATURES):
             self.systems = ShiftedSystems(matrix.dot, covariance, d)
         else:
             values, self.vectors = np.linalg.eigh(matrix)
