@@ -175,6 +175,11 @@ def test_a_target_of_several_columns_is_scored_from_the_table():
         model.score(FRAME, FRAME.y)
 
 
+def test_a_rate_may_be_weighted_by_its_denominator():
+    model, peer = gw.fit(FRAME, formula="I(y/x) ~ z", sample_weight="x"), smf.wls("I(y/x) ~ z", FRAME, weights=FRAME.x)
+    assert_allclose(model.coefficients().std_error, peer.fit().bse)
+
+
 def test_the_columns_of_a_target_are_never_imputed():
     table = FRAME.assign(x=FRAME.x.mask(FRAME.index < 5), z=FRAME.z.mask(FRAME.index > 590))
     with pytest.warns(gw.DataWarning, match="left out 5 of 600"):

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeAlias
 
 from .._io.names import Names, show
 from .._plain.spelling import option
+from .._runtime.cached import cached_property
 from .arithmetic import COMPARISONS
 from .expression import DOT, Call, Column, Expression, Number, Text, columns_in, is_call, quoted, walk, written
 from .functions import MOST_DEGREES
@@ -83,7 +85,11 @@ class Parsed:
         return {node.name for part in parts for node in walk(part) if isinstance(node, Column)}
 
     def calls(self, *functions: str) -> bool:
-        return any(is_call(node, *functions) for node in walk(self.terms))
+        return not self._functions.isdisjoint(functions)
+
+    @cached_property
+    def _functions(self) -> set[str]:
+        return {node.function for node in walk(self.terms) if isinstance(node, Call)}
 
     @property
     def bare_names(self) -> set[str]:
@@ -134,6 +140,11 @@ class Parsed:
 def parse(text: object) -> Parsed:
     if not isinstance(text, str):
         raise ValueError(f'{option("formula")} must be text like "y ~ a + log(b)", not {show(text)}')
+    return _parsed(text)
+
+
+@lru_cache(1)  # a fit asks several questions of its formula
+def _parsed(text: str) -> Parsed:
     with _naming(text):
         tree = read(f"{AUTO}(.)" if text.strip() == AUTO else text)
         if sum(is_call(node, "~") for node in walk(tree)) > is_call(tree, "~"):

@@ -42,36 +42,28 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
     contents = _contents(roles, profile, sweep)
     formula, weight = roles.formula, roles.keys.get("sample_weight")
     fit_bias = coding.fit_bias and (formula is None or formula.has_bias)
-    targets = _targets(roles, contents)
-    time = time_input(roles.keys[TIME], contents, roles.date_format) if TIME in roles.keys else None
-    errors: dict[str, ColumnError] = {}
     uncontrasted = formula.uncontrasted(fit_bias) if formula else set()
+    errors: dict[str, ColumnError] = {}
+    targets = _targets(roles, contents)
     own_target = next(source for source in targets.values() if source.name == roles.keys["y"])
     features, left_out = _features(roles, contents, _namesake(roles, own_target, sweep), uncontrasted, errors)
     by_use = _with_clocks(roles, contents, features | targets)
-    inputs = {source.key: source for source in by_use.values()}
-    texts = [*(source.name for source in inputs.values() if source.kind == "category"), *roles.labels.values()]
-    namings = {key: contents[key].naming(key in roles.as_text) for key in texts}
+    columns, counted = _column_plan(roles, contents, by_use.values(), sweep, errors)
+    row_counts = counted or RowCounts(())
+    used = columns.inputs[: len({source.key for source in features.values()})]  # the target's come after
 
-    read = {*roles.keys.values(), *(source.name for source in inputs.values())} & contents.keys()
-    counted = roles.impute or namings or time or any(contents[key].counts.may_cost_rows for key in read)
-    count = partial(count_rows, roles, list(inputs.values()), time, namings)
-    row_counts = sweep(count, RowCounts.merge) if counted else RowCounts(())
-    errors |= row_counts.errors
-    if counted and row_counts.rows:
-        inputs = {key: _learnt(source, roles, namings, row_counts, errors) for key, source in inputs.items()}
-    refuse(errors, roles.positions, roles)
-    if counted and not row_counts.rows:
-        row_counts.report(roles=roles)
+    target, factors = own_target, {}
+    target_inputs: tuple[Input, ...] = ()
+    if formula:
+        learnt = {source.key: source for source in columns.inputs}
+        learner = Learner({use: learnt[source.key] for use, source in by_use.items()}, columns, sweep)
+        factors = learner.factors(formula.variables, uncontrasted)
+        if computed := roles.computed_target:
+            target = learner.factors([computed], set())[computed].input
+        if target.expression and columns_in(target.expression) != [Column(roles.keys["y"])]:
+            target_inputs = tuple(_by_name(learner.inputs[use]) for use in targets)
 
-    columns = ColumnPlan(roles, tuple(inputs.values()), _labels(roles, inputs.values(), namings, row_counts), time)
-    learner = Learner({use: inputs[source.key] for use, source in by_use.items()}, columns, sweep)
-    factors = learner.factors(formula.variables, uncontrasted) if formula else {}
-    computed = roles.computed_target
-    target = learner.factors([computed], set())[computed].input if computed else own_target
-    used = tuple(inputs[key] for key in dict.fromkeys(source.key for source in features.values()))
     terms = partial(code_terms, formula, factors, used, row_counts)
-    is_of_own_numbers = not target.expression or columns_in(target.expression) == [Column(roles.keys["y"])]
     marks = {source.decimal for source in columns.inputs if source.decimal}
     recipe = Recipe(
         used,
@@ -84,8 +76,8 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
         target_unit=own_target.unit,
         table_notes=profile.notes,
         formula=formula.written_out(name_of(roles.keys["y"]), left_out) if formula else None,
-        computed_target=_by_name(target) if computed else None,
-        target_inputs=() if is_of_own_numbers else tuple(_by_name(learner.inputs[use]) for use in targets),
+        computed_target=_by_name(target) if target.expression else None,
+        target_inputs=target_inputs,
     )
     if roles.fits_only_bias and not fit_bias:
         raise ValueError("with no term and no intercept, the formula leaves nothing to fit")
@@ -97,7 +89,34 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
         if recipe.width < coding.features:
             recipe = replace(recipe, products=terms(wider))
     _warn_of_numbers(roles, used, left_out)
-    return TablePlan(columns, recipe, target, fit_bias, row_counts.timeline), row_counts if counted else None
+    return TablePlan(columns, recipe, target, fit_bias, row_counts.timeline), counted
+
+
+def _column_plan(
+    roles: Roles,
+    contents: Mapping[str, Contents],
+    sources: Iterable[Input],
+    sweep: Sweep,
+    errors: dict[str, ColumnError],
+) -> tuple[ColumnPlan, RowCounts | None]:
+    """The columns with their levels and means, and the counts of the pass that learnt those, if one was needed."""
+    inputs = tuple({source.key: source for source in sources}.values())
+    time = time_input(roles.keys[TIME], contents, roles.date_format) if TIME in roles.keys else None
+    texts = [*(source.name for source in inputs if source.kind == "category"), *roles.labels.values()]
+    namings = {key: contents[key].naming(key in roles.as_text) for key in texts}
+    read = {*roles.keys.values(), *(source.name for source in inputs)} & contents.keys()
+    if not (roles.impute or namings or time or any(contents[key].counts.may_cost_rows for key in read)):
+        refuse(errors, roles.positions, roles)
+        return ColumnPlan(roles, inputs, {}, None), None
+
+    row_counts = sweep(partial(count_rows, roles, inputs, time, namings), RowCounts.merge)
+    errors |= row_counts.errors
+    if row_counts.rows:
+        inputs = tuple(_learnt(source, roles, namings, row_counts, errors) for source in inputs)
+    refuse(errors, roles.positions, roles)
+    if not row_counts.rows:
+        row_counts.report(roles=roles)
+    return ColumnPlan(roles, inputs, _labels(roles, inputs, namings, row_counts), time), row_counts
 
 
 def _by_name(source: Input) -> Input:
@@ -208,12 +227,12 @@ def _features(
 ) -> tuple[dict[Use, Input], dict[str, LeftOut]]:
     """The columns that are used, and the reason for each that is not. A formula may use one in several ways."""
     if roles.formula:
-        wanted = [use for each in roles.formula.variables for use in uses(each, each in uncontrasted)]
+        wanted = [*dict.fromkeys(use for each in roles.formula.variables for use in uses(each, each in uncontrasted))]
     else:
         wanted = list(map(Use, roles.candidates))
     features: dict[Use, Input] = {}
     left_out = dict.fromkeys(roles.row_names, LeftOut("row names", usable=True))
-    for use in dict.fromkeys(wanted):
+    for use in wanted:
         name = use.column
         verdict = excluded.get(name) or Input(name)
         if name in contents and name not in excluded:
@@ -226,16 +245,16 @@ def _features(
             left_out[name] = verdict
         else:
             features[use] = verdict
-    inputs = {source.key for source in features.values()}
-    if not (inputs or errors or roles.fits_only_bias):
+    if not (features or errors or roles.fits_only_bias):
         reasons = "".join(f"; {show(name)} is left out ({each.reason})" for name, each in [*left_out.items()][:10])
         usable = [name for name, each in left_out.items() if each.usable]
         advice = f"; give {option('features', usable[:1])} to use that column anyway" if usable else ""
         raise ValueError(f"no column is left to predict {show(name_of(roles.keys['y']))} from{reasons}{advice}")
     for name in roles.baselines:
-        if (name, "category") not in inputs and name not in errors:
+        kinds = {source.kind for source in features.values() if source.name == name}
+        if "category" not in kinds and name not in errors:
             declared = option("categorical", [*sorted(roles.categorical), name])
-            advice = f"; give {declared} to make it one" if (name, "number") in inputs else ""
+            advice = f"; give {declared} to make it one" if "number" in kinds else ""
             raise ValueError(f"{option('baseline')}: column {show(name)} is not one of the model's categories{advice}")
     return features, left_out
 

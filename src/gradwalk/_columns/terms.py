@@ -25,23 +25,29 @@ def code_terms(
 
     A term goes if one of its columns was left out.
     """
-    pinned: set[tuple[Factor, ...]] = set()
-    if formula:
-        distinct: dict[frozenset[object], tuple[Factor, ...]] = {}
-        for variables in sorted(formula.products, key=lambda each: not each[0].fixed):
-            if all(variable in factors for variable in variables):
-                term = tuple(dict.fromkeys(factors[variable] for variable in variables))
-                distinct.setdefault(frozenset((factor.input.key, factor.basis) for factor in term), term)
-                pinned |= {term} if any(each.full is not None and each.categorical for each in variables) else set()
-        products = list(distinct.values())
-    else:
-        products = [(Factor(each),) for each in inputs]
-    if any(factor.input.levels for term in products for factor in term):
+    products, pinned = _of_formula(formula, factors) if formula else ([(Factor(each),) for each in inputs], set())
+    if any(factor.input.kind == "category" for term in products for factor in term):
         products = _with_baselines(products, pinned, coding)
-    by_level = {first.name for first, *others in products if first.input.levels and not others}  # blank is a level
-    filled = (each for each in inputs if each.fill is not None and row_counts.filled[each.name])
-    indicators = [(Factor(each, indicator=True),) for each in filled if each.name not in by_level]
-    return tuple(sorted([*products, *indicators], key=lambda term: any(factor.fixed for factor in term)))
+    filled = [each for each in inputs if each.fill is not None and row_counts.filled[each.name]]
+    if filled:
+        by_level = {first.name for first, *others in products if first.input.levels and not others}  # blank is a level
+        products += [(Factor(each, indicator=True),) for each in filled if each.name not in by_level]
+    return tuple(sorted(products, key=lambda term: term[0].fixed) if formula else products)
+
+
+def _of_formula(
+    formula: Formula, factors: Mapping[Variable, Factor]
+) -> tuple[list[tuple[Factor, ...]], set[tuple[Factor, ...]]]:
+    """The distinct terms, with the fixed effects first; and those whose coding the formula itself decides."""
+    distinct: dict[frozenset[object], tuple[Factor, ...]] = {}
+    pinned = set()
+    for variables in sorted(formula.products, key=lambda each: not each[0].fixed):
+        if all(variable in factors for variable in variables):
+            term = tuple(dict.fromkeys(factors[variable] for variable in variables))
+            distinct.setdefault(frozenset((factor.input.key, factor.basis) for factor in term), term)
+            if any(each.full is not None and each.categorical for each in variables):
+                pinned.add(term)
+    return list(distinct.values()), pinned
 
 
 def check_without_bias(terms: Sequence[Term]) -> None:

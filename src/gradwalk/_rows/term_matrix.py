@@ -167,6 +167,8 @@ class TermMatrix:
     def tocsr(self) -> "csr_array":
         from scipy import sparse
 
+        if not self.columns:
+            return sparse.csr_array(self.shape)
         terms = [each if isinstance(each, CodedTerm) else CodedTerm.of_numbers(each[None]) for each in self.columns]
         matrix = sparse.csr_array(sparse.hstack([term.tocsr() for term in terms], format="csr"))
         matrix.sort_indices()

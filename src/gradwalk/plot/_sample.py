@@ -45,6 +45,8 @@ def bent_input(recipe: Recipe) -> Input | None:
     """The model's only column, if it is a number or a date that is not simply its only feature."""
     if len(recipe.inputs) != 1 or recipe.inputs[0].kind == "category":
         return None
+    if recipe.inputs[0].kind == "date" and recipe.categories:  # hours or weekdays are too fine to draw along years
+        return None
     return None if recipe.products == ((Factor(recipe.inputs[0]),),) else recipe.inputs[0]
 
 
