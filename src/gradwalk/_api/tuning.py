@@ -140,7 +140,7 @@ def _is_smooth(data: Data) -> Mask:
     recipe = data.table.recipe if data.table else None
     if not recipe or recipe.plain_names:
         return np.zeros(data.source.columns, bool)
-    return recipe.by_feature([term.is_smooth for term in recipe.terms])
+    return recipe.by_feature([term.is_smooth for term in recipe.terms]) > 0
 
 
 def _standardized(recipe: Recipe | None, is_level: Mask, penalty: Penalty, found: Moments) -> Penalty:
