@@ -16,7 +16,8 @@ _HOMES = {
     "_each.fit_each": ["fit_each"],
     "_explore": ["explore"],
     "_api.functions": ["gradient", "loss", "loss_and_gradient"],
-    "_model.model": ["Model", "load"],
+    "_model.model": ["Model"],
+    "_each.load": ["load"],
     "_sources.prediction": ["predict"],
     "_columns.reading": ["read"],
     "_io.sources": ["scan"],
@@ -35,9 +36,10 @@ if TYPE_CHECKING:
     from ._columns.reading import read
     from ._compare import compare
     from ._each.fit_each import fit_each
+    from ._each.load import load
     from ._explore import explore
     from ._io.sources import scan
-    from ._model.model import Model, load
+    from ._model.model import Model
     from ._sources.prediction import predict
 else:
 

@@ -251,7 +251,7 @@ def test_the_shell_writes_the_table(sales, tmp_path, capsys):
     assert main(["fit", str(path), "--by", "store"]) == 0
     written = pd.read_csv(io.StringIO(capsys.readouterr().out), index_col="store")
     assert_allclose(written.loc["'=ely"], separately(sales, "ely").coefficients().estimate)
-    assert main(["fit", str(path), "--by", "store", "--save", str(tmp_path / "m.json")]) == 1
+    assert main(["fit", str(path), "--by", "store", "--plot", str(tmp_path / "m.json")]) == 1
 
 
 @pytest.mark.parametrize("targets", [1, 3])

@@ -1,4 +1,6 @@
 import errno
+import gzip
+import io
 import json
 import os
 
@@ -167,3 +169,57 @@ def test_damage_to_any_part_of_the_errors_is_survived_or_named(junk, version_2, 
         except ValueError as error:
             outcome = str(error)
         assert outcome
+
+
+@pytest.fixture
+def towns(rng):
+    table = pd.DataFrame({"area": rng.random(60), "town": ["Ely", "Café", 'a"b\x1b'] * 20, "town=Ely": rng.random(60)})
+    return table.assign(price=rng.random(60))
+
+
+def test_each_weight_is_beside_its_name_on_a_line_of_its_own(towns, tmp_path):
+    model = gw.fit(towns)
+    model.save(tmp_path / "model.json")
+    text = (tmp_path / "model.json").read_text("utf-8")
+    lines = [line.strip(" ,") for line in text.splitlines()]
+    for name, weight in zip(["area", "town=Café", "town=Ely", "town=Ely (2)"], model.weights.tolist(), strict=True):
+        assert f'"{name}": {weight}' in lines
+    assert {f'"gradwalk": "{gw.__version__}"', f'"bias": {model.bias}'} <= set(lines)
+
+    document = json.loads(text)
+    assert np.array_equal(gw.load(io.StringIO(json.dumps(document, sort_keys=True))).weights, model.weights)
+    del document["weights"]["area"]
+    with pytest.raises(ValueError, match="the weight 'area' is missing"):
+        gw.load(io.StringIO(json.dumps(document)))
+
+
+def test_a_large_category_stays_compact(rng):
+    table = pd.DataFrame({"x": rng.random(24_000), "shop": np.arange(24_000) // 2, "y": rng.random(24_000)})
+    (model := gw.fit(table, categorical="shop")).save(stream := io.StringIO())
+    assert list(json.loads(stream.getvalue())["weights"]) == ["x", "shop"]
+    assert np.array_equal(gw.load(io.StringIO(stream.getvalue())).weights, model.weights)
+
+
+@pytest.mark.parametrize(
+    "opened",
+    [
+        lambda path, mode: open(path, mode + "b"),  # noqa: SIM115
+        lambda path, mode: open(path, mode, encoding="ascii"),  # noqa: SIM115
+        lambda path, mode: gzip.open(path, mode + "b"),  # noqa: SIM115
+        lambda path, mode: gzip.open(path, mode + "t"),  # noqa: SIM115
+    ],
+)
+def test_file_objects_are_written_read_and_left_open(towns, opened, tmp_path):
+    model = gw.fit(towns)
+    with opened(tmp_path / "model", "w") as stream:
+        model.save(stream)
+        assert not stream.closed
+    with opened(tmp_path / "model", "r") as stream:
+        assert gw.load(stream).summary() == model.summary()
+        assert not stream.closed
+
+
+def test_what_is_neither_a_path_nor_a_file_is_refused(towns):
+    for call in (gw.load, gw.fit(towns).save):
+        with pytest.raises(TypeError, match="a path, or a file object"):
+            call(None)

@@ -102,6 +102,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     )
     predict.add_argument("--mean", action="store_true", help="correct a transformed target to its mean")
     predict.add_argument("--explain", action="store_true", help="add the average and each term's part of a prediction")
+    predict.add_argument("--by", type=TEXT, metavar="COLUMN", help="the new rows' groups (default: as in training)")
     predict.add_argument("--keep", action="append", type=TEXT, metavar="COLUMN", help="copy this column to the output")
 
     show = add_command("show", "print a saved model's summary")

@@ -17,6 +17,7 @@ from .arguments import OPTIONS
 from .flags import given_options, split_at_commas
 
 if TYPE_CHECKING:
+    from .._each.models import Models
     from .._io.sources import File
     from .._runtime.numbers import Floats
 
@@ -85,11 +86,13 @@ def fit(arguments: Namespace) -> None:
 def _fit_each(arguments: Namespace) -> None:
     from .predictions import write_coefficients
 
-    if unfit := _given(arguments, ["save", "plot", "predict", "json", "test"]):
+    if unfit := _given(arguments, ["plot", "predict", "json", "test"]):
         raise ValueError(f"--{min(unfit)} is for one model, and --by makes many: use gw.fit_each in Python")
     models = gw.fit_each(_table(arguments), by=arguments.by, **_options(arguments))
     _name_default_target(arguments, next(iter(models.values())).target)
-    write_coefficients(models)
+    if "save" in arguments:
+        models.save(arguments.save)
+    write_coefficients(models, _report_stream(arguments))
 
 
 def _table(arguments: Namespace) -> Any:
@@ -152,7 +155,30 @@ def _predict_one(model: "gw.Model", text: str) -> float:
 
 def show(arguments: Namespace) -> None:
     refuse_to_overwrite(STDOUT, arguments.model)
-    _report(arguments, gw.load(arguments.model))
+    model = gw.load(arguments.model)
+    if isinstance(model, gw.Model):
+        _report(arguments, model)
+    else:
+        _show_each(arguments, model)
+
+
+def _show_each(arguments: Namespace, models: "Models") -> None:
+    from .predictions import write_coefficients
+    from .results import as_json
+
+    _refuse_for_many(arguments, ["sql", "test"])
+    if "json" in arguments:
+        print(json.dumps({str(key): as_json(model, [], []) for key, model in models.items()}))
+        return
+    write_coefficients(models, sys.stdout)
+    for key, why in models.failed.items():
+        remark(f"No model for {key}: {why}")
+
+
+def _refuse_for_many(arguments: Namespace, flags: Iterable[str]) -> None:
+    if unfit := _given(arguments, flags):
+        flag = min(unfit).replace("_", "-")
+        raise ValueError(f"--{flag} is for one model, and {arguments.model!r} holds many: use gw.load in Python")
 
 
 def compare(arguments: Namespace) -> None:
@@ -163,11 +189,17 @@ def compare(arguments: Namespace) -> None:
 
 def predict(arguments: Namespace) -> None:
     from .._model.predictions import Interval
-    from .predictions import write_predictions
+    from .predictions import write_predictions, write_predictions_of_each
 
     for source in (arguments.model, arguments.file):  # as in `gradwalk predict m.json a.csv >> a.csv`
         refuse_to_overwrite(STDOUT, source)
     model, keep = gw.load(arguments.model), split_at_commas(getattr(arguments, "keep", []))
+    if not isinstance(model, gw.Model):
+        _refuse_for_many(arguments, ["interval", "kind", "sample_weight", "explain"])
+        write_predictions_of_each(model, _file(arguments), keep, getattr(arguments, "by", None), "mean" in arguments)
+        return
+    if "by" in arguments:
+        raise ValueError(f"--by is for a model of each group, and {arguments.model!r} holds only one")
     weight = getattr(arguments, "sample_weight", None)
     interval = Interval(**_given(arguments, ["kind"])) if _given(arguments, ["interval", "kind"]) else None
     explain, mean = "explain" in arguments, "mean" in arguments

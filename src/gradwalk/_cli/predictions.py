@@ -2,12 +2,13 @@
 
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 
+from .._io.arrow import RawColumn
 from .._io.frames import to_column
 from .._io.writing import csv_cell, csv_lines
 from .._model import explanation
@@ -16,6 +17,7 @@ from .._model.predictions import Interval, Predicted, in_blocks
 from .._model.report import r2_text
 from .._model.scoring import residual_moments, scorable_moments, scores
 from .._rows.moments import Moments
+from .._runtime.numbers import Floats
 from .._runtime.parallel import ordered_map
 from .._runtime.text import with_repeats_numbered
 from .._sources.new_rows import Targets
@@ -30,12 +32,40 @@ def _prepare_stdout() -> None:
         sys.stdout.reconfigure(encoding="utf-8", newline="")  # a file for other programs, whatever the locale
 
 
-def write_coefficients(models: "Models") -> None:
+def write_coefficients(models: "Models", stream: TextIO) -> None:
     """Write the table of coefficients, with a line for each group."""
     names, values = models.table()
     _prepare_stdout()
-    sys.stdout.write(",".join(map(csv_cell, [models.key_name, *names])) + "\n")
-    sys.stdout.write(csv_lines([to_column([*map(str, models)], models.key_name)], [*values.T.copy()]))
+    stream.write(",".join(map(csv_cell, [models.key_name, *names])) + "\n")
+    stream.write(csv_lines([to_column([*map(str, models)], models.key_name)], [*values.T.copy()]))
+
+
+def write_predictions_of_each(models: "Models", file: "File", keep: Sequence[str], by: str | None, mean: bool) -> None:
+    """Write a line for each row: the prediction of its group's model, or one for each target."""
+    from .._each.by_group import ByGroup
+    from .._each.tables import hold_for, names_for
+
+    recipes = models.recipes()
+    if isinstance(models, ByGroup):
+        label = models.column if by is None else by
+        if label is None:
+            raise ValueError("give --by, the column that says which group each row belongs to")
+        held = hold_for(recipes, file, [*keep, label])
+        numbers = {"prediction": models.predict(held.whole(), label, mean=mean)}
+    elif by is None:
+        held = hold_for(recipes, file, keep)
+        numbers = dict(zip(map(str, models), models.predict(held.whole(), mean=mean).T.copy(), strict=True))
+    else:
+        raise ValueError("--by is for a model of each group, and these are for targets")
+    positions = {name: names_for(recipes[0], held.whole()).position(name) for name in keep}
+    _prepare_stdout()
+    stop = 0
+    for index, chunk in enumerate(held.chunks):
+        rows = slice(stop, stop := stop + len(chunk))
+        kept = {name: chunk.column(position) for name, position in positions.items()}
+        sys.stdout.write(_as_csv(kept, {name: values[rows] for name, values in numbers.items()}, header=not index))
+    if np.isnan([*numbers.values()]).all():
+        raise ValueError(f"none of the {stop:,} row(s) could be predicted")
 
 
 def write_predictions(
@@ -75,8 +105,12 @@ def _written(explained: Model | None, numbered: tuple[int, Predicted]) -> tuple[
     if explained:
         names = with_repeats_numbered([*numbers, *explanation.names(explained)])[len(numbers) :]
         numbers |= zip(names, explanation.of_block(explained, batch.rows).T, strict=True)
-    kept = {f"{name}_input" if name in numbers else name: column for name, column in batch.rows.kept.items()}
-    text = csv_lines([*(to_column(column, name) for name, column in kept.items())], [*numbers.values()])
-    header = "" if index else ",".join(map(csv_cell, [*kept, *numbers])) + "\n"
-    y = batch.rows.y
-    return batch, header + text, None if y is None else scorable_moments(batch.fitted - y, y)
+    text, y = _as_csv(batch.rows.kept, numbers, header=not index), batch.rows.y
+    return batch, text, None if y is None else scorable_moments(batch.fitted - y, y)
+
+
+def _as_csv(kept: Mapping[str, RawColumn], numbers: Mapping[str, Floats], header: bool) -> str:
+    """Columns that are copied, and then the numbers."""
+    names = [f"{name}_input" if name in numbers else name for name in kept]
+    lines = csv_lines([to_column(column, name) for name, column in kept.items()], [*numbers.values()])
+    return ",".join(map(csv_cell, [*names, *numbers])) + "\n" + lines if header else lines

@@ -1,15 +1,18 @@
 """The models of the groups, and sending new rows to them."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from itertools import compress
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._inference.estimates import LEVEL
+from .._model import file
 from .._model.model import Model
 from .._rows.labels import rows_by_code
+from .._runtime.codec import encode
 from .._runtime.errors import DataWarning, holding_warnings, warn
 from .._runtime.numbers import Floats, Indices
 from .._runtime.options import is_label
@@ -17,8 +20,13 @@ from .._runtime.pairing import check_row_order
 from .._sources.data import is_dask, is_table
 from .._sources.labels import as_labels, as_python, coded
 from .._sources.prediction import as_examples
+from .lines import ALONE, Lines
 from .models import Models, gathered
-from .stacked import ALONE, StackedGroups
+from .saved import SavedGroup, SavedGrouping, SavedKey
+
+if TYPE_CHECKING:
+    from .._columns.recipe import Recipe
+    from .stacked import StackedGroups
 
 
 class GroupFits(NamedTuple):
@@ -29,23 +37,24 @@ class GroupFits(NamedTuple):
     incomparable: dict[Hashable, list[str]]  # the coefficients that rest on another baseline than the whole table's
 
 
+class Groups(NamedTuple):
+    """The groups that have a model, in order."""
+
+    name: str  # of what they are
+    column: Hashable  # that holds their labels, or None
+    keys: list[Hashable]
+    labels: NDArray[Any]  # the keys, as they were read
+    problems: Indices  # each one's number in the stack and among the lines, or ALONE
+
+
 class ByGroup(Models):
-    def __init__(
-        self,
-        by: Any,
-        labels: NDArray[Any],
-        problems: Mapping[Hashable, int],
-        stacked: StackedGroups | None,
-        fits: GroupFits,
-    ) -> None:
-        """`by` is a column's name or the rows' labels. `labels` has the keys of `problems`, as they were read."""
-        self._column = by if is_label(by) else None
-        name = by if is_label(by) else getattr(by, "name", None)
-        self.key_name = "group" if name is None or name == "" else str(name)
-        self._labels = labels[[key not in fits.failed for key in problems]]
-        self._problems = {key: problem for key, problem in problems.items() if key not in fits.failed}
-        self._stacked, self._fits = stacked, fits
-        self._models = dict(fits.models)  # and each of the stack's, once it has been asked for
+    def __init__(self, groups: Groups, fits: GroupFits, lines: Lines | None, stacked: "StackedGroups | None") -> None:
+        """A group that has no model among the `fits` gets it from the stack, when it is first asked for."""
+        self.key_name, self.column = groups.name, groups.column
+        self._labels, self._fits, self._lines, self._stacked = groups.labels, fits, lines, stacked
+        self._problems = dict(zip(groups.keys, groups.problems.tolist(), strict=True))
+        self._line_numbers = stacked.plain(groups.problems) if stacked else groups.problems
+        self._models = dict(fits.models)
 
     @property
     def failed(self) -> Mapping[Any, str]:
@@ -66,16 +75,28 @@ class ByGroup(Models):
     def __len__(self) -> int:
         return len(self._problems)
 
-    def _plain_problems(self) -> Indices:
-        """Each group's problem in the stack, or ALONE where only its Model knows what the data leave open."""
-        problems = np.fromiter(self._problems.values(), np.intp, len(self))
-        if self._stacked:
-            problems[~self._stacked.stack.varying[problems].all(axis=1)] = ALONE
-        return problems
+    def save(self, path: file.PathOrFile) -> None:
+        from .tables import as_levels
+
+        shared = self._lines.recipe if self._lines else None
+        models = [
+            {"key": encode(SavedKey(key)), **file.document_of(self[key], with_recipe=number == ALONE)}
+            | encode(SavedGroup(label, number != ALONE, tuple(self._fits.incomparable.get(key, ()))))
+            for key, label, number in zip(self, as_levels(self._labels), self._line_numbers.tolist(), strict=True)
+        ]
+        failed = tuple((SavedKey(key), why) for key, why in self.failed.items())
+        grouping = SavedGrouping(self.key_name, None if self.column is None else SavedKey(self.column), failed)
+        file.write(path, {"by": encode(grouping), **file.recipe_part(shared), "models": models})
+
+    def recipes(self) -> list["Recipe"]:
+        """The models' recipes, with only one for all the lines."""
+        alone = self._line_numbers == ALONE
+        alone[alone.argmin()] = True
+        return [self[key].recipe for key in compress(self, alone)]
 
     def table(self, statistic: str = "estimate", level: float = LEVEL) -> tuple[list[str], Floats]:
-        keys, problems = list(self), self._plain_problems()
-        in_stack = problems != ALONE
+        keys, problems = list(self), self._line_numbers
+        in_stack = (problems != ALONE) & bool(self._stacked)
         first = self._stacked.names if self._stacked else []
         others = [keys[position] for position in np.flatnonzero(~in_stack)]
         blanks = [self._fits.incomparable.get(key, ()) for key in others]
@@ -93,10 +114,10 @@ class ByGroup(Models):
         For an array, it may also be one label for all the rows.
         """
         if getattr(getattr(X, "index", None), "inferred_type", "") == "string" and not is_table(X):
-            X = X.to_dict() if self._column in X.index else X  # a row of a frame
+            X = X.to_dict() if self.column in X.index else X  # a row of a frame
         if is_label(by) and not is_table(X) and by in self:  # one group for all the rows
             return self[by].predict(X, mean=mean)
-        by = self._column if by is None else by
+        by = self.column if by is None else by
         if by is None or (is_label(by) and not is_table(X)):
             raise ValueError("give by, one label a row, to say which group each belongs to")
         if is_dask(X):
@@ -131,21 +152,19 @@ class ByGroup(Models):
         """The predictions, and the position of each row's group in this mapping, or −1."""
         from .tables import LabelColumn, as_levels, hold_for
 
-        recipes = [model.recipe for model in self._fits.models.values()]
-        if self._stacked:
-            recipes.insert(0, self._stacked.recipe or self[next(iter(self))].recipe)
+        recipes = self.recipes()
         held = hold_for(recipes, X, [by] if is_label(by) else [])
         positions = LabelColumn.of(held, by, recipes[0].rules).codes(as_levels(self._labels))
         return self._of_groups(held.whole(), positions, held.rows, mean), positions
 
     def _of_groups(self, X: Any, positions: Indices, take: Callable[[Indices], Any], mean: bool) -> Floats:
         """The predictions for rows whose groups are known. `take` gives some rows of X."""
-        keys, problems = list(self), self._plain_problems()
+        keys, numbers = list(self), self._line_numbers
         if mean and self[keys[0]].smearing:  # each model has its own
-            problems = np.full(len(keys), ALONE)
+            numbers = np.full(len(keys), ALONE)
         predicted = np.full(len(positions), np.nan)
-        if self._stacked:
-            predicted = self._stacked.predict(X, np.append(problems, ALONE)[positions])
-        for position, rows in rows_by_code(positions, np.flatnonzero(problems == ALONE)):
+        if self._lines:
+            predicted = self._lines.predict(X, np.append(numbers, ALONE)[positions])
+        for position, rows in rows_by_code(positions, np.flatnonzero(numbers == ALONE)):
             predicted[rows] = self[keys[position]].predict(take(rows), mean=mean)
         return predicted

@@ -1,6 +1,7 @@
 """A model for each group of rows."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,9 +17,10 @@ from .._runtime.pairing import check_row_order
 from .._runtime.text import listed, printable
 from .._sources.data import Data, is_dask, is_table
 from .._sources.labels import as_python
-from .by_group import ByGroup, GroupFits
+from .by_group import ByGroup, GroupFits, Groups
 from .fitter import NAMED_IN_WARNINGS, Fitter
-from .stacked import ALONE, BY, StackedGroups
+from .lines import ALONE
+from .stacked import BY, StackedGroups
 
 if TYPE_CHECKING:
     from .._columns.recipe import Recipe
@@ -71,7 +73,16 @@ def fit_groups(X: Any, y: Any, by: Any, fitter: Fitter) -> ByGroup:
     if fits.failed:
         warn(printable(f"{len(fits.failed):,} group(s) could not be fitted: {reasons}"), DataWarning)
     fitter.warn(fits.models, but_for="rows for missing values")  # the whole table has told of those
-    return ByGroup(by, groups.labels, dict(zip(groups.keys, groups.problems.tolist(), strict=True)), stacked, fits)
+    return _by_group(by, groups, stacked, fits)
+
+
+def _by_group(by: Any, groups: AllGroups, stacked: StackedGroups | None, fits: GroupFits) -> ByGroup:
+    """The result, without the groups that failed. `by` is a column's name or the rows' labels."""
+    column, name = (by, by) if is_label(by) else (None, getattr(by, "name", None))
+    kept = [key not in fits.failed for key in groups.keys]
+    keys, problems = list(compress(groups.keys, kept)), groups.problems[kept]
+    fitted = Groups("group" if name is None or name == "" else str(name), column, keys, groups.labels[kept], problems)
+    return ByGroup(fitted, fits, stacked.lines() if stacked else None, stacked)
 
 
 def _is_own_column(X: Any, by: Any) -> bool:

@@ -11,14 +11,19 @@ import numpy as np
 
 from .._inference.estimates import LEVEL
 from .._inference.student import as_level
+from .._model import file
 from .._model.model import Model
 from .._model.report import without_mathematics
+from .._runtime.codec import encode
 from .._runtime.numbers import Floats
 from .._runtime.text import listed, printable, with_repeats_numbered
 from .._sources.data import is_dask, is_table
+from .saved import SavedKey
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+    from .._columns.recipe import Recipe
 
 MOST_SHOWN = 30  # models or coefficients, in a notebook
 STATISTICS = ("estimate", "std_error", "t", "p", "low", "high")
@@ -52,6 +57,14 @@ class Models(Mapping[Any, Model]):
 
     @abstractmethod
     def predict(self, X: Any, *, mean: bool = False) -> Any: ...
+
+    @abstractmethod
+    def save(self, path: file.PathOrFile) -> None:
+        """Write all the models as one JSON file, which `load` opens."""
+
+    def recipes(self) -> list["Recipe"]:
+        """How the models read a table."""
+        return [model.recipe for model in self.values()]
 
     def __repr__(self) -> str:
         failed = f"; {len(self.failed):,} could not be fitted" if self.failed else ""
@@ -99,6 +112,10 @@ class ByTarget(Models):
     def __len__(self) -> int:
         return len(self._models)
 
+    def save(self, path: file.PathOrFile) -> None:
+        models = [{"key": encode(SavedKey(key)), **file.document_of(model)} for key, model in self.items()]
+        file.write(path, {"by": None, "models": models})
+
     def predict(self, X: Any, *, mean: bool = False) -> Any:
         """A column of predictions for each target, in order; for one example, a value for each."""
         if is_dask(X):
@@ -108,5 +125,5 @@ class ByTarget(Models):
         if is_table(X) and not isinstance(X, Mapping):
             from .tables import hold_for
 
-            X = hold_for([model.recipe for model in self.values()], X).whole()
+            X = hold_for(self.recipes(), X).whole()
         return np.stack([model.predict(X, mean=mean) for model in self.values()], axis=-1)

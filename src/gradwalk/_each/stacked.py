@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, NoReturn, Self
 
 import numpy as np
 
@@ -22,14 +22,13 @@ from .._selection.choose import Fitted
 from .._solvers.stacked import MOST_FEATURES, Stack
 from .._sources.data import Data, TableFacts
 from .._sources.memory import InMemory
-from .._sources.new_rows import NewRows
+from .lines import ALONE, Lines
 
 if TYPE_CHECKING:
     from .._columns.recipe import Recipe
     from .tables import DroppedRows
 
 BY = "by"  # the role of the groups' labels
-ALONE = -1  # in place of a problem's number, for a group that needs a fit of its own
 LOSS_MARGIN = 100  # over LEAST_LOSS_SHARE, as a group has no rows on which to check its scores
 MOMENTS_COPIES = 3  # making and merging a part's moments costs as much as so many copies of them
 
@@ -81,6 +80,10 @@ class StackedGroups:
             solved = stack.solved & (loss > LOSS_MARGIN * LEAST_LOSS_SHARE * stack.value)
         return np.where(solved, np.arange(len(solved)), ALONE)
 
+    def plain(self, problems: Indices) -> Indices:
+        """These problems, with ALONE for each of which only the Model knows what the data leave open."""
+        return np.where(self.stack.varying[problems].all(axis=1), problems, ALONE)
+
     def model(self, problem: int) -> Model:
         table = TableFacts(self.recipe)
         if self.dropped:
@@ -106,19 +109,9 @@ class StackedGroups:
         mean_square = 2 * stack.value[problems, None] / stack.objective.row_loss.curvature
         return t_tests(estimates, np.sqrt(mean_square / df * stack.inverse_gram[problems, first:]), df, level)[name]
 
-    def predict(self, X: Any, problems: Indices) -> Floats:
-        """Each row's prediction by the line of its own problem. It is NaN for a row whose problem is ALONE."""
-        fitted, stop = np.full(len(problems), np.nan), 0
-        for block in NewRows(X, self.stack.weights.shape[1], self.recipe):
-            rows = slice(stop, stop := stop + len(block.usable))
-            weights, bias = self.stack.weights[problems[rows]], self.stack.bias[problems[rows]]
-            if isinstance(block.X, np.ndarray):
-                Block.of(block.X).refuse_bad_values()
-                products = np.einsum("ij,ij->i", block.X, weights)
-            else:
-                products = np.asarray(block.X.tocsr().multiply(weights).sum(axis=1)).ravel()
-            np.add(products, bias, out=fitted[rows], where=block.usable & (problems[rows] != ALONE))
-        return self.recipe.restore(fitted) if self.recipe else fitted
+    def lines(self) -> Lines:
+        """The line of each problem."""
+        return Lines(self.recipe, self.stack.weights, self.stack.bias)
 
 
 def _smearings(source: Source, stack: Stack) -> Smearing:

@@ -22,7 +22,7 @@ from .._io.frames import to_column
 from .._io.held import HeldTable
 from .._io.names import Names
 from .._io.sources import open_table
-from .._io.table import Expected, Places, Wanted
+from .._io.table import Expected, Places, Table, Wanted
 from .._rows.arrays import as_column
 from .._runtime.numbers import Floats, Indices, Mask
 from .._runtime.options import is_label
@@ -42,10 +42,15 @@ def hold(table: Any, given: Mapping[str, Any], options: Mapping[str, Any], also:
 def hold_for(recipes: Sequence[Recipe], table: Any, labels: Sequence[Hashable] = ()) -> HeldTable:
     """New rows for several models, with a column of labels perhaps. What any of them wants as text is read as text."""
     with open_table(table, expected_of(recipes[0])) as opened:
-        names = Names(tuple(recipes[0].columns if opened.headless else opened.names))
+        names = names_for(recipes[0], opened)
         texts = {source.name for recipe in recipes for source in recipe.inputs if source.kind != "number"}
         as_text = {position for name in (*texts, *labels) for position in names.matches(name)}
         return HeldTable(opened, Wanted(as_text, empty_rows=True), check_totals=False)
+
+
+def names_for(recipe: Recipe, table: Table) -> Names:
+    """The names of new rows' columns: those of training, if they have none."""
+    return Names(tuple(recipe.columns if table.headless else table.names))
 
 
 def plain_columns(table: HeldTable, names: Sequence[Hashable], rules: Rules) -> dict[Hashable, Floats]:

@@ -1,10 +1,9 @@
 """A fitted line, with what is needed to use it, explain it and save it. It holds no training rows."""
 
-import os
 from dataclasses import dataclass, fields
 from functools import partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -36,6 +35,12 @@ class Model(PaperColumn):
     history: Floats  # the objective before each update
     path: Floats  # some of the points walked, first to last: each row is the weights, then the bias
     path_steps: Indices  # how many updates led to each of them
+
+    @classmethod
+    def of_record(cls, record: FitRecord) -> Self:
+        """The model that was saved, of whose walk only the end is known."""
+        end, steps = np.append(record.weights, record.bias), np.array([record.iterations])
+        return cls(**vars(record), history=np.empty(0), path=end[None], path_steps=steps)
 
     def __post_init__(self) -> None:
         for array in (self.weights, self.history, self.path, self.path_steps):
@@ -171,9 +176,12 @@ class Model(PaperColumn):
         """The coefficients, the quality of the fit, how the descent ended, and what was left out."""
         return report.PrintedText(summarise(self).text())
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as JSON, atomically, over nothing but another model. Its history and path are not kept."""
-        file.write(path, self)
+    def save(self, path: file.PathOrFile) -> None:
+        """Write the model as JSON, to a file object or, atomically and over nothing but another model, to a path.
+
+        Its history and path are not kept.
+        """
+        file.write(path, file.document_of(self))
 
     def __repr__(self) -> str:
         return self.summary()
@@ -184,11 +192,3 @@ class Model(PaperColumn):
     @cached_property
     def _one_row(self) -> OneRow:
         return OneRow(self.recipe, self.weights, self.bias)
-
-
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model that `Model.save` wrote."""
-    record = file.read(path)
-    end = np.append(record.weights, record.bias)
-    steps = np.array([record.iterations])
-    return Model(**vars(record), history=np.empty(0), path=end[None], path_steps=steps)

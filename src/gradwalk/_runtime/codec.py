@@ -10,7 +10,7 @@ other records, or unions of those. A float must be finite, and an int is a count
 - A dataclass's field with `metadata=UNSAVED` is left out, and comes back as its default.
 - A record with a method `check(sizes)` raises a ValueError there if its fields disagree.
 - A class that is saved as something else has `to_saved()`, and a class method `from_saved(saved)`, whose annotation
-  says what that is.
+  says what that is. As `object`, it gets whatever the file holds, and must check that itself.
 """
 
 import math
@@ -84,6 +84,8 @@ def decode(kind: Any, saved: Any, sizes: Sizes, place: str = "") -> Any:
     if origin is dict:
         _require(type(saved) is dict, place, "an object")
         return {key: decode(arguments[1], item, sizes, place) for key, item in saved.items()}
+    if kind is object:
+        return saved
     if kind is range:
         start, stop = decode(tuple[int, int], saved, sizes, place)
         _require(start <= stop <= sizes["features"], place, "a run of features")
