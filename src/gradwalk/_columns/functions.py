@@ -117,8 +117,12 @@ class Spline(NamedTuple):
         return 4
 
     def columns(self, x: Floats) -> CodedTerm:
-        pieces, basis = _natural_spline(self.knots)
+        pieces, basis = self.pieces()
         return pieces.term(x, basis)
+
+    def pieces(self) -> tuple[Pieces, Floats]:
+        """The B-splines, and the features as combinations of them."""
+        return _natural_spline(self.knots)
 
 
 @lru_cache(KEPT_SPLINES)

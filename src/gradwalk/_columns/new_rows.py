@@ -7,12 +7,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._io.cells import Kind, interpret
-from .._io.frames import HEADLESS, SMALL_CELLS, in_one_array
+from .._io.frames import HEADLESS, SMALL_CELLS, ListChunk, in_one_array, to_column
 from .._io.names import Names, key, numbered, show, show_all
 from .._io.sources import is_files, open_table
-from .._io.table import Chunk, Expected, Table, Wanted
+from .._io.table import Chunk, Expected, Places, Table, Wanted
 from .._rows.arrays import frame_numbers
 from .._rows.new_block import UNDEFINED, NewBlock
 from .._runtime.numbers import Floats, Mask
@@ -76,6 +77,13 @@ def new_blocks(
 
         for results in opened.map(work, Wanted(texts, unread, empty_rows=True)):
             yield from results
+
+
+def read_cells(source: Input, rules: Rules, cells: list[Any]) -> NDArray[Any]:
+    """The level codes or the days of some new cells of one column. None of them is imputed."""
+    chunk = ListChunk([to_column(cells, source.name)], Places(range(len(cells))))
+    batch = load(chunk, {source.name: 0}, rules, [source.name] if source.kind == "category" else [])
+    return Encoding.for_predicting(batch, [source._replace(fill=None)], rules)[source]
 
 
 def features_in_place(recipe: Recipe, frame: Any) -> Any:

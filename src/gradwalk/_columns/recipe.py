@@ -217,7 +217,14 @@ class Recipe:
     @cached_property
     def trusted(self) -> Floats | None:
         """The least and the greatest value of each input that a new row may have with no warning: shape (2, inputs)."""
-        return self.coverage.trusted([each.name for each in self.inputs]) if self.coverage else None
+        if not self.coverage:
+            return None
+        trusted = self.coverage.trusted([each.name for each in self.inputs])
+        if dates := {at: each.name for at, each in enumerate(self.inputs) if each.kind == "date"}:
+            numeric = (factor for factors in self.products for factor in factors if not factor.input.levels)
+            trends = {name for factor in numeric if not factor.indicator for name in factor.columns}
+            trusted[:, [at for at, name in dates.items() if name not in trends]] = [[-np.inf], [np.inf]]  # cycles only
+        return trusted
 
     @property
     def is_shaped(self) -> bool:

@@ -53,8 +53,12 @@ class Smooth(NamedTuple):
         return f"smooth({x}, {self.most_pieces})" if self.most_pieces else f"smooth({x})"
 
     def columns(self, x: Floats) -> CodedTerm:
-        pieces, basis = _curve(self)
+        pieces, basis = self.pieces()
         return pieces.term(x, basis)
+
+    def pieces(self) -> tuple[Pieces, Floats]:
+        """The B-splines, and the features as combinations of them."""
+        return _curve(self)
 
 
 def _knots(found: Distribution, pieces: int) -> Floats:

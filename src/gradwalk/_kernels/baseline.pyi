@@ -211,3 +211,9 @@ def index_texts(offsets: Any, data: Any, slots: Any, hashes: Any, firsts: Any, c
 def find_texts(
     offsets: Any, data: Any, slots: Any, hashes: Any, firsts: Any, sought_offsets: Any, sought_data: Any, codes: Any
 ) -> None: ...
+
+STEP_NAMES: tuple[str, ...]
+
+class RowProgram:
+    def __init__(self, steps: Any, registers: _Floats, tables: _Floats) -> None: ...
+    def run(self, inputs: list[float]) -> float: ...

@@ -1,7 +1,9 @@
 """A fitted line, with what is needed to use it, explain it and save it. It holds no training rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import partial
+from math import isnan
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,8 +18,8 @@ from .._runtime.numbers import Floats, Indices
 from .._sources.data import is_dask, is_table
 from .._sources.new_rows import Targets
 from . import explanation, file, influence, predictions, report
-from .one_row import OneRow
 from .paper import PaperColumn
+from .record import FitRecord
 from .scoring import scores
 from .summary import summarise
 
@@ -91,7 +93,7 @@ class Model(PaperColumn):
         A table's columns are matched by name. Its unusable rows give NaN, with a `DataWarning`.
         `mean` corrects a transformed target to its mean: undoing a logarithm alone gives the median, which is less.
         """
-        if type(X) is dict and not (self.span or mean) and (one := self._one_row.predict(X)) is not None:
+        if type(X) is dict and not mean and not isnan(one := self._one_row(X)):
             return one
         return predictions.of_any(self, X, mean)
 
@@ -190,5 +192,7 @@ class Model(PaperColumn):
         return summarise(self).html()
 
     @cached_property
-    def _one_row(self) -> OneRow:
-        return OneRow(self.recipe, self.weights, self.bias)
+    def _one_row(self) -> Callable[[dict[Any, Any]], float]:
+        from .one_row import compiled
+
+        return compiled(self)
