@@ -33,7 +33,7 @@ def test_unseen_levels_cost_no_more_than_seen_ones(rng, formula):
     assert peak_megabytes(lambda: model.predict(table[:1000].assign(a=-1))) < 50
 
 
-@pytest.mark.parametrize("formula", ["y ~ x + C(a)", "y ~ spline(x, 3)*C(b) + C(a)"])
+@pytest.mark.parametrize("formula", ["y ~ x + C(a)", "y ~ x*C(a)", "y ~ spline(x, 3)*C(b) + C(a)"])
 def test_their_intervals_and_explanations_cost_no_more_either(rng, formula):
     table = panel(rng, 50_000, 3000)
     model, new = gw.fit(table, formula=formula, impute=True), table[:5000].assign(a=-1)

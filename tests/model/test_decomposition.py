@@ -106,3 +106,9 @@ def test_large_terms_split_as_a_full_gram_matrix_does(rng, formula):
     assert_allclose(spreads, model.importance()[explained.columns], rtol=1e-6)
     highest = explained[max(explained.columns, key=lambda name: name.count(":"))]
     assert_allclose(np.average(highest * table.x, weights=table.w), 0, atol=1e-7)
+
+
+def test_a_number_that_fixed_slopes_absorb_keeps_its_own_part(rng):
+    table = sales(rng, 100)
+    fixed, spelt_out = (gw.fit(table, formula=each) for each in ("y ~ x | shop[x] + day", "y ~ shop*x + day"))
+    assert fixed.importance().to_dict() == pytest.approx(spelt_out.importance().to_dict())

@@ -8,12 +8,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import gradwalk as gw
+from gradwalk._columns.functions import Distribution, Spline
 from gradwalk._objective.losses import SQUARED
 from gradwalk._rows.blocks import Block
 from gradwalk._rows.coded import BASELINE, Basis, CodedTerm
 from gradwalk._rows.labels import MomentsByLabel, label_sums
 from gradwalk._rows.line import Line
-from gradwalk._rows.moments import moments
+from gradwalk._rows.moments import MomentsOf, moments
 from gradwalk._rows.questions import ExactLossAt, LossAt
 from gradwalk._rows.term_matrix import TermMatrix
 from gradwalk._sources.memory import InMemory
@@ -143,3 +144,11 @@ def test_products_of_terms_answer_as_their_features_do(n):
     for question in (LossAt(SQUARED, point), ExactLossAt(SQUARED, point)):
         found, right = (np.reshape(each.reduce(question), (-1, X.shape[1] + 3)).sum(axis=0) for each in (ours, theirs))
         assert_allclose(found, right, 1e-9)
+
+
+@pytest.mark.parametrize("pieces", [3, 30])
+def test_the_moments_of_splines_with_few_and_many_knots(rng, pieces):
+    x, y, s = rng.normal(size=(2, 2501)), rng.normal(size=2501), rng.random(2501)
+    X = TermMatrix([Spline.of(Distribution.of(each), pieces).columns(each) for each in x], len(y))
+    expected = np.cov(np.column_stack([X.toarray(), y]).T, aweights=s, ddof=0)
+    assert_allclose(MomentsOf().answer(Block.of(X, y, s)).covariance, expected, atol=1e-12)

@@ -1,5 +1,5 @@
 # Rows as terms: each column of numbers in an array of its own, and each entry of a coded term as one code a row.
-# Code k puts the entry's value, which is 1 for a category, in the k-th column from its place. A negative code puts none.
+# Code k puts the entry's value (1 for a category) in the k-th column from its place. A negative code puts none.
 
 cdef enum:
     RUN = 4  # the most entries that are added side by side

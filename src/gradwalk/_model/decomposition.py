@@ -123,7 +123,8 @@ def _overlaps(
     """
 
     def is_absorbed(term: "Term") -> bool:
-        return absorbed.issuperset(term.features)
+        """Whether categories explain the term. A number that has a slope for every level is absorbed by those."""
+        return absorbed.issuperset(term.features) and _numbers(term) not in with_slopes
 
     def lower_terms(number: int) -> list["Term"]:
         """The terms of fewer factors than this one, which use only its columns."""
@@ -147,6 +148,8 @@ def _overlaps(
         return term.is_categorical, term.is_categorical and not is_absorbed(term), -len(term.factors)
 
     columns = [{each.input.key if each.input.levels else each.columns for each in term.factors} for term in terms]
+    slopes = (term for term in terms if _has_every_level(term) and not absorbed.issuperset(term.features))
+    with_slopes = {_numbers(term) for term in slopes if not term.is_categorical} if absorbed else set()
     credited = weights.copy()
     for _, numbers in groupby(sorted(range(len(terms)), key=turn), key=turn):
         runs = {number: heirs(number) for number in numbers if _own(credited, terms[number]).weights.any()}
@@ -155,6 +158,15 @@ def _overlaps(
         for number, projection in zip(asked, projections, strict=True):
             credited[asked[number].features] += projection.weights
             yield Overlap(number, runs[number], projection.weights), projection.variance
+
+
+def _numbers(term: "Term") -> frozenset[str]:
+    return frozenset(factor.name for factor in term.factors if not factor.input.levels)
+
+
+def _has_every_level(term: "Term") -> bool:
+    categories = [factor for factor in term.factors if factor.input.levels]
+    return bool(categories) and all(factor.full for factor in categories)
 
 
 def _variance(moments: Moments, term: "Term", part: Combination) -> float:

@@ -369,8 +369,9 @@ class TermBlock(Block):
         return self.X.tocsr()
 
     def split(self, least_rows: int = 1) -> list[Block]:
-        if self.X.has_bases:
-            least_rows = max(least_rows, rows_of_terms(self.X.shape[1] if least_rows > 1 else 0))
+        is_square = least_rows > 1
+        if self.X.has_bases or (is_square and not all(term.is_category for term in self.X.coded.values())):
+            least_rows = max(least_rows, rows_of_terms(self.X.shape[1] if is_square else 0))
         return super().split(least_rows)
 
     def term_products(self, s: Any) -> TermProducts:

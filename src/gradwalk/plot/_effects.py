@@ -23,7 +23,7 @@ MOST_NAMED, MOST_ORDERED = 15, 60  # levels along one side: of names, and of num
 MOST_CURVES, CURVES_ON_LEVELS = 7, 3  # along numbers, and along ordered levels. More would tangle, so make a map
 COLOURED_SPREADS = 8  # times its importance: a map's strongest colour, so that empty corners do not bleach the rest
 MOST_LABELS = 12  # along a side of ordered levels
-NEGLIGIBLE = 1e-7  # beside the largest importance: only rounding
+NEGLIGIBLE = 1e-5  # beside the largest importance: such a term is not worth a panel, unless it is named
 SKEWED = 0.05  # of a column's largest value: with most points below it, an even axis would squeeze them
 LONGEST_TITLE, LONGEST_LEVEL = 44, 20  # characters
 
