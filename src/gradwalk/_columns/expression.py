@@ -16,7 +16,7 @@ Reading: TypeAlias = Literal["number", "category", "date"]
 
 COMBINE = "combine"  # the category whose levels are the combinations of its arguments' that occur
 STATISTICS = ("mean", "sd")  # of the training rows, which a model saves as numbers
-NUMERAL = r"(?!0\d)(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+NUMERAL = r"(?!0\d)(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d+)?"
 _TIGHT_SIGNS = ("^", "/", ":", "=")
 
 

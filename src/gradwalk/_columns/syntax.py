@@ -12,7 +12,7 @@ MOST_NESTED = 20  # brackets, calls and powers within each other
 _TOKEN = re.compile(
     rf"""\s*(?:
     `(?P<quoted>(?:[^`]|``)*)` | (?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*') | (?P<number>{NUMERAL})L?(?![\w.])
-    | (?P<word>[\w.]+) | (?P<sign>\*\*|%in%|%/?%|//|[<>=!]=|&&|\|\||\S)
+    | (?:\w+::)?(?P<word>[\w.]+) | (?P<unclosed>["'`].*) | (?P<sign>\*\*|%in%|%/?%|//|[<>=!]=|&&|\|\||\S)
     )""",
     re.VERBOSE | re.DOTALL,
 )
@@ -24,6 +24,9 @@ _REMAINDER = "write x - k*floor(x/k) for a remainder, and floor(x/k) for a quoti
 _HINTS = {
     "$": "name the column alone, without its table",
     "{": "arithmetic goes in I(), like I(a + b)",
+    "and": "write & for it",
+    "or": "write | for it",
+    "in": "write %in% c(1, 2) for it",
     "=": "a comparison is written ==",
     **dict.fromkeys(["%", "%%", "%/%", "//"], _REMAINDER),
 }
@@ -107,6 +110,8 @@ class _Parser:
                 return Call("(", (inner,))
             case ("sign", "["):  # Python's list is R's c()
                 return Call("c", self._arguments("]", nested))
+            case ("sign", "~") if nested:
+                raise FormulaError("a ~ stands where a column should; write ! for 'not'")
             case ("sign", sign) if sign in _PREFIX_BINDING:
                 return Call(sign, (self.expression(_PREFIX_BINDING[sign], nested + 1),))
         raise _misplaced(token)
@@ -127,5 +132,7 @@ class _Parser:
 def _misplaced(token: Token) -> FormulaError:
     if token == _END:
         return FormulaError("it ends too soon, after a sign or inside a bracket")
+    if token.kind == "unclosed":
+        return FormulaError(f"the quote before {show(token.text[1:])} is never closed")
     hint = _HINTS.get(token.text, "a name with spaces or signs goes in backticks, like `lot area`")
     return FormulaError(f"{show(token.text)} is out of place; {hint}")

@@ -393,6 +393,9 @@ def _log(x: Expression, base: Expression | None = None) -> Expression:
 def _scale(x: Expression, center: Expression = TRUE, scale: Expression = TRUE) -> Expression:
     if not _truth(center):
         raise FormulaError("scale always takes the mean away; write I(x/sd(x)) to keep it")
+    inner = (argument for node in walk(x) if is_call(node, "scale", "center") for argument in children(node))
+    if any(is_call(node, "scale", "center") for argument in inner for node in walk(argument)):
+        raise FormulaError("scale may stand within one other, which is the limit")  # each repeats its argument
     centred = call("-", x, call("mean", x))
     return call("/", centred, call("sd", x)) if _truth(scale) else centred
 
