@@ -51,7 +51,7 @@ class Problem:
             return self
         whole = source.collect()
         if source.categories and full and cells <= FEW_CELLS:
-            labels, whole = whole.labels, Block.of(whole.X.toarray(), whole.y, whole.s)
+            labels, whole = whole.labels, Block.of(whole.head(whole.X.shape[0]), whole.y, whole.s)
             whole.labels = labels
             return replace(self, source=InMemory(whole))
         return replace(self, source=InMemory(whole, source.groupings))
