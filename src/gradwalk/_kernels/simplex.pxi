@@ -6,6 +6,10 @@
 cdef double LEAST_PIVOT = 1e-9  # beside an edge's length: a term that moves less along it depends on the basis
 cdef double LEAST_FIRST_PIVOT = 1e-5  # the same for the first basis, which can afford to pass a term over
 
+cdef enum:  # sorting every corner on an edge would cost more than the step, so a search widens in stages
+    HORIZONS = 4
+    HORIZON_GROWTH = 4
+
 
 cdef struct Crossing:
     double distance  # along the edge, at which the term reaches its corner
@@ -41,6 +45,7 @@ cdef class Simplex(Buffers):
     cdef double* rates  # of something along each edge
     cdef double* speeds  # of each r, along the edge that is followed
     cdef Crossing* crossings
+    cdef double usual_step  # about the longest of late
 
     def __init__(self, matrix, basis, edges):
         self.matrix, self.basis, self.edges = matrix, basis, edges
@@ -97,7 +102,7 @@ cdef class Simplex(Buffers):
         add_dots(&self.edges[0, 0], self.lines(self.p), nothing(), vector, self.rates)
 
     cdef Py_ssize_t steepest_edge(self, double flat, double* fall) noexcept nogil:
-        """The edge that falls most for its length, or −1 if none falls. `fall` is its rate, with the way as its sign."""
+        """The edge that falls most for its length, or −1 if none falls. `fall` is its rate, signed by the way."""
         cdef Py_ssize_t k, term, best = -1
         cdef double forwards, backwards, steepness
         self.along_edges(self.gradient)
@@ -113,43 +118,57 @@ cdef class Simplex(Buffers):
 
     cdef bint follow(self, Py_ssize_t edge, double fall) noexcept nogil:
         """Move to the lowest point along the edge, and change the basis. False if there is no such point."""
-        cdef Py_ssize_t i, term = self.basis[edge], count
-        cdef double way = copysign(1, fall), distance, rise
-        cdef double* r = &self.r[0]
+        cdef Py_ssize_t k, leaving = self.basis[edge]
+        cdef double way = copysign(1, fall)
         memset(self.speeds, 0, self.m * sizeof(double))
         add_dots(&self.matrix[0, 0], self.lines(self.m), nothing(), &self.edges[edge, 0], self.speeds)
-        for i in range(self.p):
-            if self.basis[i] >= 0:
-                self.speeds[self.basis[i]] = 0
-        if term >= 0:
-            self.set_slope(term, self.high[term] if way > 0 else self.low[term])
-        count, fall = self.find_crossings(way, LEAST_PIVOT * self.length(edge)), fabs(fall)
-        while count:
-            distance, i = self.crossings[0].distance, self.crossings[0].term
-            rise = (self.high[i] - self.low[i]) * fabs(self.speeds[i])
-            if rise >= fall:
-                add_multiple(self.speeds, way * distance, self.m, r)
-                if term >= 0:
-                    r[term] = way * distance
-                r[i] = 0
-                self.set_slope(i, 0)
-                self.along_edges(&self.matrix[i, 0])
-                self.exchange(edge, i)
-                return True
-            fall, count = fall - rise, count - 1
-            self.set_slope(i, self.high[i] if way * self.speeds[i] > 0 else self.low[i])
-            self.crossings[0] = self.crossings[count]
-            sift_down(self.crossings, count, 0)
-        return False
+        for k in range(self.p):
+            if self.basis[k] >= 0:
+                self.speeds[self.basis[k]] = 0
+        if leaving >= 0:
+            self.set_slope(leaving, self.high[leaving] if way > 0 else self.low[leaving])
+        cdef Crossing lowest = self.search(way, fabs(fall), self.length(edge))
+        if lowest.term < 0:
+            return False
+        add_multiple(self.speeds, way * lowest.distance, self.m, &self.r[0])
+        if leaving >= 0:
+            self.r[leaving] = way * lowest.distance
+        self.r[lowest.term] = 0
+        self.set_slope(lowest.term, 0)
+        self.along_edges(&self.matrix[lowest.term, 0])
+        self.exchange(edge, lowest.term)
+        return True
 
-    cdef Py_ssize_t find_crossings(self, double way, double least_speed) noexcept nogil:
-        """Make a heap of the terms that move towards their corners, and return how many there are."""
+    cdef Crossing search(self, double way, double fall, double length) noexcept nogil:
+        """The corner at which the fall ends, or a term of −1. The terms that are passed change their slopes."""
+        cdef Py_ssize_t i, count, attempt
+        cdef Crossing nearest
+        cdef double horizon = self.usual_step
+        for attempt in range(HORIZONS, 0, -1):
+            horizon = horizon * HORIZON_GROWTH if attempt > 1 and horizon else INFINITY
+            count = self.find_crossings(way, LEAST_PIVOT * length, horizon / length)
+            while count:
+                nearest = self.crossings[0]
+                i = nearest.term
+                fall -= (self.high[i] - self.low[i]) * fabs(self.speeds[i])
+                if fall <= 0:
+                    self.usual_step = max(nearest.distance * length, self.usual_step / 2)
+                    return nearest
+                self.set_slope(i, self.high[i] if way * self.speeds[i] > 0 else self.low[i])
+                count -= 1
+                self.crossings[0] = self.crossings[count]
+                sift_down(self.crossings, count, 0)
+        return Crossing(0, -1)
+
+    cdef Py_ssize_t find_crossings(self, double way, double least_speed, double horizon) noexcept nogil:
+        """Make a heap of the terms that reach their corners within this distance, and return how many there are."""
         cdef Py_ssize_t i, count = 0
-        cdef double speed
+        cdef const double* r = &self.r[0]
+        cdef const double* speeds = self.speeds
         for i in range(self.m):
-            speed = way * self.speeds[i]
-            self.crossings[count] = Crossing(-self.r[i] / speed, i)
-            count += speed * (2 * (self.slopes[i] == self.low[i]) - 1) > least_speed
+            if fabs(r[i]) <= horizon * fabs(speeds[i]):
+                self.crossings[count] = Crossing(-way * r[i] / speeds[i], i)
+                count += way * speeds[i] * (2 * (self.slopes[i] == self.low[i]) - 1) > least_speed
         for i in range(count // 2 - 1, -1, -1):
             sift_down(self.crossings, count, i)
         return count

@@ -22,6 +22,7 @@ from .state import VALUE_ROUNDING, SolverState
 STEPS_A_FEATURE = 30  # at most. Three are usual
 JITTER = 1e-10  # beside a typical residual. It breaks the ties at which the method could circle
 ROUNDING_MARGIN = 16  # times a residual's rounding: up to here it is zero
+SHIFTS_IN_BAND = 2.5  # near rows serve while their band is so many times the root mean square change in r
 FLAT = 1e-12  # a slope, for whitened features, that is not worth following
 
 
@@ -49,7 +50,7 @@ class Coordinates:
         self.state, self.corners = state, PenaltyCorners(state)
         basis = whiten(state, None if state.penalty.smooth else START_RIDGE * state.variance).basis
         self.to_weights = np.column_stack([basis, np.zeros((len(basis), int(state.fit_bias)))])
-        self.size = self.to_weights.shape[1]
+        self.size, self.gram = self.to_weights.shape[1], state.moments.gram(state.fit_bias)
         of_corners, outwards = self.to_weights[self.corners.features], self.corners.outwards
         self.units = np.linalg.norm(of_corners, axis=1)  # of each corner's weight, for a unit of its term's r
         self.of_corners = of_corners / self.units[:, None]
@@ -110,6 +111,14 @@ class Programme:
         shaken: Floats = np.copysign(sizes + np.abs(draws), sides)
         shaken[self.basis[self.basis >= 0]] = 0
         return shaken
+
+    def serves(self, line: Line) -> bool:
+        """Whether the far rows are likely to keep their sides as far as this line."""
+        if self.band == math.inf:
+            return True
+        move = line.vector - self.origin.vector
+        mean_square = move[:-1] @ self.coordinates.gram @ move[:-1] + (move[-1] + self.state.centre @ move[:-1]) ** 2
+        return bool(SHIFTS_IN_BAND**2 * mean_square <= self.band**2)
 
     def origin_value(self) -> float:
         """The objective at the origin."""

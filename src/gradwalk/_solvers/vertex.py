@@ -17,7 +17,7 @@ from .._rows.line import Line
 from .._rows.question import Question
 from .._rows.questions import residuals
 from .._runtime.numbers import Floats, Indices
-from .programme import FLAT, ROUNDING_MARGIN, Coordinates, NearRows, Programme
+from .programme import FLAT, ROUNDING_MARGIN, Coordinates, NearRows, Programme, Vertex
 from .state import VALUE_ROUNDING, SolverState
 
 MOST_FEATURES = 512  # past this, the simplex method's many steps cost more than smoothing's few
@@ -26,7 +26,6 @@ FEW_NUMBERS = 1 << 15  # in X: with no more, keeping every row costs less than c
 WIDENING, MOST_NUMBERS = 3, 1 << 23  # of the rows that are kept, after a round that fails; and its limit
 MOST_ROUNDS = 8  # one or two are usual
 ROWS_A_KEPT_ROW = 64  # in a block, at least: with fewer, merging the answers costs more than making them
-SHIFTS_IN_BAND = 2.5  # near rows serve while their band is so many times the root mean square change in r
 
 
 def has_vertices(loss: RowLoss, penalty: Penalty, features: int) -> bool:
@@ -85,19 +84,10 @@ class Vertices:
         parts = whole.parts(whole.X.shape[0] * self.state.source.columns // FEW_NUMBERS)
         self.reach = np.concatenate([np.linalg.norm(self.coordinates.of(part), axis=1) for part in parts]) + FLAT
 
-    def expect(self, point: Line) -> None:
-        """Start from this guess at the next minimum, if the near rows of the last are unlikely to serve there."""
-        if programme := self.programme:
-            shift = self.state.moments.residual((point - programme.origin).vector, targets=False).mean_square()
-            if SHIFTS_IN_BAND * math.sqrt(max(shift, 0)) > programme.band:
-                self.state.point, self.programme = point, None
-
     def minimise(self, tol: float) -> bool:
         """Move downhill, and say whether that reached the minimum, within `tol` of a typical row's loss."""
         state, count = self.state, self.count
-        earlier, self.programme = self.programme, None
-        if earlier and self._solves(earlier, tol):
-            return True
+        self.programme = None
         for _ in range(MOST_ROUNDS):
             if state.out_of_iterations or not 0 < count * self.coordinates.size <= MOST_NUMBERS:
                 break
@@ -105,7 +95,9 @@ class Vertices:
             if near.band > ROUNDING_MARGIN * state.residual_rounding():  # else more rows than these lie on the line
                 programme = Programme(self.coordinates, near)
                 before = state.value = programme.origin_value()
-                if self._solves(programme, tol):
+                state.gap = math.inf
+                if (found := programme.solve()) and self.accepts(programme, found, tol):
+                    self.programme = programme if count == self.count else None  # a wider one is slow at every step
                     return True
                 if before - state.value > state.gap:
                     continue
@@ -114,18 +106,13 @@ class Vertices:
             count *= WIDENING
         return False
 
-    def _solves(self, programme: Programme, tol: float) -> bool:
+    def accepts(self, programme: Programme, found: Vertex, tol: float) -> bool:
         """Move to the programme's minimum if it is no worse than its origin, and say whether it is the objective's."""
         state, before = self.state, programme.origin_value()
-        state.gap = math.inf
-        if not (found := programme.solve()):
-            return False
         value = programme.value_at(found.line)
         noise = state.value_rounding(state.loss, before)
         if value > before + noise:
             return False
         state.advance(before, found.line)
         state.value, state.gap = value, min(found.gap, abs(found.gap - (before - value)) + VALUE_ROUNDING * before)
-        if state.gap <= tol * min(value, programme.typical) + noise and state.converged:
-            self.programme = programme
-        return self.programme is not None
+        return bool(state.gap <= tol * min(value, programme.typical) + noise and state.converged)

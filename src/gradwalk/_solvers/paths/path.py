@@ -128,24 +128,40 @@ class QuantilePath(PenaltyPath):
         self.vertices = Vertices(self.state)
         if problem.source.collected:
             self.vertices.measure_reach()
-        self.earlier = start  # the line before the last
+        self.step = zero  # from the line before the last
 
-    def _solve(self, strength: float) -> Lines:
-        state, last = self.state, self.point
-        if last is None:
-            return super()._solve(strength)
-        state.penalty, state.point, state.best = replace(state.penalty, l1=float(strength)), last, None
-        ahead = last + (last - (self.earlier or last))
-        weights = state.penalty.within_bounds(np.where(ahead.weights * last.weights > 0, ahead.weights, 0))
-        self.vertices.expect(Line.of(weights, ahead.bias + state.centre @ (ahead.weights - weights)))
-        self.earlier = last
+    def _stretch(self, strengths: Floats) -> Lines | None:
+        """All the lines that the simplex method reaches, as scoring them together takes one pass."""
+        reached: list[Line] = []
         with np.errstate(all="ignore"):
-            return Lines.of(state.point) if self.vertices.minimise(PATH_TOLERANCE) else super()._solve(strength)
+            while self.point and len(reached) < len(strengths) and (run := self._run(strengths[len(reached) :])):
+                reached += run
+                self.point = run[-1]
+        vectors = np.array([line.vector for line in reached])
+        return Lines(vectors[:, :-1], vectors[:, -1]) if reached else None
 
-    def _stretch(self, strengths: Floats) -> Lines:
-        """All the lines at once, as scoring them together takes one pass."""
-        reached = []
-        for strength in strengths:
-            reached.append(self._solve(strength))
-            self.point = reached[-1].last(self.problem.source.columns)
-        return Lines.joined(reached)
+    def _run(self, strengths: Floats) -> list[Line]:
+        """The lines at as many strengths as one set of near rows serves. A pass checks the last, which is furthest."""
+        state, vertices, last = self.state, self.vertices, self.point
+        assert last
+        run, programme = [last], vertices.programme
+        for strength in strengths.tolist():
+            state.penalty = replace(state.penalty, l1=strength)
+            if not (programme and programme.serves(run[-1] + self.step) and (found := programme.solve())):
+                break
+            self.step, checked = found.line - run[-1], (state.penalty, found)
+            run.append(found.line)
+        if len(run) > 1:
+            assert programme
+            state.penalty, found = checked
+            if vertices.accepts(programme, found, PATH_TOLERANCE):
+                return run[1:]
+            self.step = run[1] - last
+        ahead = last + self.step  # start from there, but with no weight carried past a corner
+        weights = state.penalty.within_bounds(np.where(ahead.weights * last.weights > 0, ahead.weights, 0))
+        state.point = Line.of(weights, ahead.bias + state.centre @ (ahead.weights - weights))
+        state.penalty = replace(state.penalty, l1=float(strengths[0]))
+        if not vertices.minimise(PATH_TOLERANCE):
+            return []
+        self.step = state.point - last
+        return [state.point]

@@ -1,5 +1,6 @@
 """The lasso's path on a working set, for more features than rows or than a Gram matrix can hold."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,10 @@ from ..._rows.line import Line
 from ..._rows.moments import moments
 from ..._runtime.numbers import Floats
 from ..._sources.memory import InMemory
-from ..solution import Solution
+from ..vertex import has_vertices
 from ..working_set import WorkingSet
 from .columns import ColumnPath, far_columns_centred, row_shares
-from .path import PATH_TOLERANCE, LassoPath, PenaltyPath
+from .path import PATH_TOLERANCE, LassoPath, PenaltyPath, QuantilePath
 from .problem import Lines, Problem
 
 BAND_NUMBERS = 1 << 16  # of X, scaled at a time: they stay in the second cache
@@ -91,26 +92,33 @@ class ScreenedPath(PenaltyPath):
             weights, bias, _ = Lines.joined(path.follow(strengths))
             residuals = weights @ X.T + bias[:, None] - self.y
             return Lines(weights, bias, chosen), problem.loss.gradient(residuals) * self.shares
-        lines, derivatives = [], []
-        for strength in strengths:
-            solution = part.penalised("l1", strength).solve(point, PATH_TOLERANCE)
-            point = solution.point
-            lines.append(Lines.of(point))
-            derivatives.append(self._derivatives(X, solution))
-        return Lines.joined(lines)._replace(features=chosen), np.array(derivatives)
+        if has_vertices(part.loss, part.penalty, len(chosen)):
+            lines = Lines.joined(QuantilePath(part, "l1", point).follow(strengths))
+            points = [(part.loss, Line.of(*line)) for line in zip(lines.weights, lines.bias, strict=True)]
+        else:
+            points = []
+            for strength in strengths:
+                solution = part.penalised("l1", strength).solve(point, PATH_TOLERANCE)
+                points.append((solution.objective.row_loss, point := solution.point))  # with any delta that it chose
+            lines = Lines.joined(Lines.of(line) for _, line in points)
+        derivatives = [
+            self._derivatives(X, replace(part.penalised("l1", strength), loss=loss), line)
+            for strength, (loss, line) in zip(strengths, points, strict=True)
+        ]
+        return lines._replace(features=chosen), np.array(derivatives)
 
-    def _derivatives(self, X: Matrix, solution: Solution) -> Floats:
+    def _derivatives(self, X: Matrix, part: Problem, line: Line) -> Floats:
         """Each row's s·ℓ′/Σs. Rows on the corner of quantile loss take those that hold the free weights still."""
-        loss, penalty, w = solution.objective.row_loss, solution.objective.penalty, solution.point.weights
-        residuals = X @ w + solution.point.bias - self.y
+        loss, penalty, w = part.loss, part.penalty, line.weights
+        residuals = X @ w + line.bias - self.y
         derivatives: Floats = loss.gradient(residuals) * self.shares
         if loss.smooth:
             return derivatives
         lower, upper = penalty.bounds or (-np.inf, np.inf)
         free = np.flatnonzero((w != 0) & (lower < w) & (w < upper))
         columns = X[:, free] if isinstance(X, np.ndarray) else X[:, free].toarray()
-        columns = np.column_stack([columns, np.full(len(residuals), solution.fit_bias)])
-        on_corner = np.abs(residuals) <= CORNER * np.sqrt(solution.moments.y.variance)
+        columns = np.column_stack([columns, np.full(len(residuals), part.fit_bias)])
+        on_corner = np.abs(residuals) <= CORNER * np.sqrt(part.moments.y.variance)
         derivatives[on_corner] = 0
         unbalanced = derivatives @ columns + np.append(penalty.gradient(w)[free], 0)
         derivatives[on_corner] = np.linalg.lstsq(columns[on_corner].T, -unbalanced, rcond=None)[0]
