@@ -16,6 +16,7 @@ SUITES = [
     "wide",
     "each",
     "paths",
+    "quantiles",
     "errors",
     "levels",
     "formulas",

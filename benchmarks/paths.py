@@ -5,10 +5,12 @@ import logging
 import adelie
 import glum
 import numpy as np
+import pandas as pd
 from sklearn import linear_model
 
 import gradwalk as gw
 
+from . import r
 from .harness import Race, Target, close, geometric_mean, linear_data, race, seconds, shape, show
 
 TALL = (200_000, 50)
@@ -83,6 +85,20 @@ def chosen(penalty, rows, columns):
     return race(job, ours(X, y, **{penalty: "auto"}), peers, agree, only_fastest=True)
 
 
+def against_glmnet(rows, columns):
+    X, y, new_X, new_y = sparse_truth(rows, columns)
+
+    def agree(our_line, theirs):
+        our_error, error = (np.std(new_X @ weights - new_y) for weights in (our_line[0], theirs[1:]))
+        return error <= EQUAL_ERROR**2 * our_error
+
+    with r.session(pd.DataFrame(X).add_prefix("x").assign(y=y)) as evaluate:
+        evaluate("X <- as.matrix(rows[-ncol(rows)]); 0")
+        call = 'set.seed(0); as.vector(coef(glmnet::cv.glmnet(X, rows$y, nfolds = 5), s = "lambda.min"))'
+        job = f'l1="auto" {shape(rows, columns)}'
+        return race(job, ours(X, y, l1="auto"), {"cv.glmnet": lambda: evaluate(call)}, agree)
+
+
 def cost_of_folds(rows, columns):
     X, y = linear_data(rows, columns)
     return Race(f"cv=5 {shape(rows, columns)}", seconds(ours(X, y, cv=5)), {"plain fit": seconds(ours(X, y))})
@@ -102,6 +118,8 @@ def run():
     yield Target('`"auto"` penalties, worst shape', everyone, min(ratios.values()), 1)
     for penalty, against in peers.items():
         yield Target(f'`{penalty}="auto"`, {shape(*TALL)}', against, ratios[penalty, TALL], 20)
+    if r.has_package("glmnet"):
+        yield Target('`l1="auto"`, 200×900', "R's glmnet", show(against_glmnet(200, 900)).ratio(), 2.3)
     slowest = max(1 / show(cost_of_folds(*size)).ratio() for size in (TALL, (1_000_000, 20), (2_000_000, 5)))
     yield Target("time with `cv=5`, worst tall shape", "our plain `fit`", slowest, 2, at_most=True)
     result = show(non_negative(300_000, 60))

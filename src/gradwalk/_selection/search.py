@@ -21,10 +21,10 @@ from .grid import EXTENSION, LENGTH, Grid
 from .splits import HeldOutScores, Split
 
 SLOW_STRIDE = 10  # penalties between looks at the held-out loss, where each costs a solve by passes
-PAST_THE_BEST = 10  # penalties, after which a crowded path may end early
+PAST_THE_BEST = 10  # penalties, after which a slow path may end early
 LONG_STEP, STEPS_PAST = 1 / 4, 2  # between the l2 of a slow path for curves; and how many are tried past the best
 LEAST_GAIN = 1e-10  # relative, over an extension: with less, the penalty no longer matters
-WIDE_GAIN = 1e-3  # the same for a lasso on few rows, which nears an exact fit that is ever harder to solve
+WIDE_GAIN = 1e-3  # the same for a lasso or a robust loss on few rows, where an exact fit is ever harder to solve
 EXACT_FIT = 1e-13  # a held-out loss this small beside the first ends a path: rounding would choose among the rest
 # A path goes on while its penalty costs the training rows this share of the best held-out loss. The second is for no
 # more rows than features, where the training loss falls to zero by fitting noise.
@@ -123,9 +123,12 @@ class Search:
         crowded = is_lasso and trials.nonzero[-1] > CROWDED
         if loss[-1] < EXACT_FIT * loss[0]:
             return False
-        if len(loss) < LENGTH and not (crowded and since_best >= PAST_THE_BEST):
+        is_slow = whole.loss.needs_scale  # each fit finds its own delta, which collapses as it nears an exact fit
+        if is_slow and is_lasso and since_best >= PAST_THE_BEST and 2 * trials.nonzero[-1] >= whole.moments.counted:
+            return False
+        if len(loss) < LENGTH and not ((crowded or is_slow) and since_best >= PAST_THE_BEST):
             return True
-        least_gain = WIDE_GAIN if is_lasso and whole.is_wide else LEAST_GAIN
+        least_gain = WIDE_GAIN if whole.is_wide and (is_lasso or not whole.loss.quadratic) else LEAST_GAIN
         if not since_best and _falls(loss[-EXTENSION], loss[-1], least_gain):
             return True
         share = WIDE_COST if whole.is_wide else LEAST_COST
