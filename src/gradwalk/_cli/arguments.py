@@ -107,6 +107,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
     show = add_command("show", "print a saved model's summary")
     show.add_argument("model", metavar="MODEL", help="a file written by --save")
+    show.add_argument("--sql", type=TEXT, metavar="DIALECT", help="print it as SQL: duckdb, postgres, sqlite and more")
     show.add_argument("--json", action="store_true", help="print it as one JSON object")
     _testing(show)
 

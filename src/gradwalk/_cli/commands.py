@@ -156,10 +156,17 @@ def _predict_one(model: "gw.Model", text: str) -> float:
 def show(arguments: Namespace) -> None:
     refuse_to_overwrite(STDOUT, arguments.model)
     model = gw.load(arguments.model)
-    if isinstance(model, gw.Model):
-        _report(arguments, model)
-    else:
+    if not isinstance(model, gw.Model):
         _show_each(arguments, model)
+    elif "sql" not in arguments:
+        _report(arguments, model)
+    elif others := _given(arguments, ["json", "test"]):
+        raise ValueError(f"--sql prints only the expression: give --{min(others)} in another command")
+    else:
+        from .predictions import prepare_stdout
+
+        prepare_stdout()
+        print(model.to_sql(arguments.sql))
 
 
 def _show_each(arguments: Namespace, models: "Models") -> None:

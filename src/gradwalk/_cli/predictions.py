@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from .._io.sources import File
 
 
-def _prepare_stdout() -> None:
+def prepare_stdout() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8", newline="")  # a file for other programs, whatever the locale
 
@@ -35,7 +35,7 @@ def _prepare_stdout() -> None:
 def write_coefficients(models: "Models", stream: TextIO) -> None:
     """Write the table of coefficients, with a line for each group."""
     names, values = models.table()
-    _prepare_stdout()
+    prepare_stdout()
     stream.write(",".join(map(csv_cell, [models.key_name, *names])) + "\n")
     stream.write(csv_lines([to_column([*map(str, models)], models.key_name)], [*values.T.copy()]))
 
@@ -58,7 +58,7 @@ def write_predictions_of_each(models: "Models", file: "File", keep: Sequence[str
     else:
         raise ValueError("--by is for a model of each group, and these are for targets")
     positions = {name: names_for(recipes[0], held.whole()).position(name) for name in keep}
-    _prepare_stdout()
+    prepare_stdout()
     stop = 0
     for index, chunk in enumerate(held.chunks):
         rows = slice(stop, stop := stop + len(chunk))
@@ -80,7 +80,7 @@ def write_predictions(
     """Write a line for each row, and return the scores in words if the file holds the target."""
     if interval:
         interval.check(model)
-    _prepare_stdout()
+    prepare_stdout()
     scored = residual_moments(np.empty(0), np.empty(0))
     rows = predicted = 0
     batches = in_blocks(model, model.new_rows(file, Targets.IF_PRESENT, weight, keep), interval, mean)

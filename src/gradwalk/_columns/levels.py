@@ -21,6 +21,7 @@ from .batch import EXACT, ColumnError, Rules, TextColumn
 from .texts import BLANK, Codes, TextIndex, Texts, are_blank, pick
 
 MAX_LEVELS = 5_000_000
+MOST_IN_SQL = 10_000  # levels: a database tries a CASE's branches one by one, for every row
 MISSING, UNSEEN = -1, -2  # in place of a level's number
 MERGES_SHOWN = 3  # examples of merged spellings that a model keeps for its summary
 _WHOLE_FLOAT = r"^(-?\d+)\.0+$"  # how pandas writes whole numbers beside a missing value
@@ -34,18 +35,25 @@ class SavedLevels(NamedTuple):
     exact: bool
     shares: Annotated[Floats, Shape(None)] | None
     merged: tuple[str, ...]
+    spellings: tuple[str, ...]
 
 
 class Levels(Sequence[str]):
     """A category's levels. The first is the baseline, if there is one, and a blank stands for missing values."""
 
     def __init__(
-        self, names: Texts, exact: bool = False, shares: Floats | None = None, merged: tuple[str, ...] = ()
+        self,
+        names: Texts,
+        exact: bool = False,
+        shares: Floats | None = None,
+        merged: tuple[str, ...] = (),
+        spellings: tuple[str, ...] = (),
     ) -> None:
         self.names = names
         self.exact = exact  # other spellings are other levels
         self.shares = shares  # of the training weight, if an unseen level is to get the average effect
         self.merged = merged  # some spellings that were taken for a level of another name
+        self.spellings = spellings  # all the others that training saw, if there are few enough levels for SQL
         self._keys: dict[MakeKeys, tuple[TextIndex, Codes]] = {}  # made when a cell first needs them
 
     def __len__(self) -> int:
@@ -69,16 +77,16 @@ class Levels(Sequence[str]):
         return len(self)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Levels, (self.names, self.exact, self.shares, self.merged)
+        return Levels, (self.names, self.exact, self.shares, self.merged, self.spellings)
 
     def to_saved(self) -> SavedLevels | None:
-        return SavedLevels(tuple(self), self.exact, self.shares, self.merged) if self else None
+        return SavedLevels(tuple(self), self.exact, self.shares, self.merged, self.spellings) if self else None
 
     @classmethod
     def from_saved(cls, saved: SavedLevels | None) -> "Levels":
         if saved is None:
             return NO_LEVELS
-        levels, count = cls(from_texts(saved.names), saved.exact, saved.shares, saved.merged), len(saved.names)
+        levels, count = cls(from_texts(saved.names), *saved[1:]), len(saved.names)
         has_shares_for_all = saved.shares is None or len(saved.shares) == count
         if count > MAX_LEVELS or levels.by_name.count != count or not has_shares_for_all:
             raise ValueError("a category's levels are repeated, are too many, or do not match their shares")
@@ -269,6 +277,7 @@ def name_levels(
         raise ColumnError(f"column {show(column)} has more than {MAX_LEVELS:,} categories, which is the limit")
     exact = naming.exact and not naming.spelt
     merged: tuple[str, ...] = ()
+    as_written = cells
     order: Indices
     if naming.order is not None:
         order = TextIndex(naming.order).find(cells).argsort()
@@ -290,7 +299,9 @@ def name_levels(
         first = _baseline(column, Levels(cells, exact), baseline, rules)
         order = np.append(first, np.delete(np.arange(len(cells)), first))
         cells, weights = pick(cells, order), weights[order]
-    return Levels(cells, exact, weights / weights.sum() if impute and len(cells) else None, merged)
+    others = pick(as_written, TextIndex(cells).find(as_written) < 0).to_pylist() if len(cells) <= MOST_IN_SQL else []
+    shares = weights / weights.sum() if impute and len(cells) else None
+    return Levels(cells, exact, shares, merged, tuple(sorted(others)))
 
 
 def _refuse_merging_codes(column: str, cells: Texts, keys: TextIndex) -> None:

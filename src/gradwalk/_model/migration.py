@@ -91,7 +91,7 @@ def _recipe(old: Document) -> Document:
 
 
 def _input(old: Document) -> Document:
-    levels = {"exact": False, "merged": [], **old, "names": old["levels"]} if "levels" in old else None
+    levels = {"exact": False, "merged": [], "spellings": [], **old, "names": old["levels"]} if "levels" in old else None
     return {"unit": "", **old, "levels": levels}
 
 

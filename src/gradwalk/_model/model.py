@@ -178,6 +178,15 @@ class Model(PaperColumn):
         """The coefficients, the quality of the fit, how the descent ended, and what was left out."""
         return report.PrintedText(summarise(self).text())
 
+    def to_sql(self, dialect: str) -> str:
+        """One SQL expression over a table's typed columns that equals `predict`, with NULL in place of NaN.
+
+        `dialect` is "duckdb", "postgres", "sqlite" or another of sqlglot's. It needs `gradwalk[sql]`.
+        """
+        from .sql import to_sql
+
+        return to_sql(self, dialect)
+
     def save(self, path: file.PathOrFile) -> None:
         """Write the model as JSON, to a file object or, atomically and over nothing but another model, to a path.
 

@@ -1,0 +1,87 @@
+"""How SQL tells a category's levels apart. Which cell is which level is asked of the reader of new rows."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Self
+from unicodedata import normalize
+
+from .._columns.batch import EXACT, Rules
+from .._columns.levels import UNSEEN
+from .._columns.new_rows import read_cells
+from .._columns.recipe import Input
+from .._io.cells import MISSING_WORDS, spell
+from .sql_syntax import Sql, Syntax, case, cast, exp, number, text
+
+OUTER_SPACES = " \t\n\r\xa0"
+_NO_KEY = " "  # folding leaves no space, so this matches no level
+
+
+@dataclass(frozen=True)
+class LevelMatcher:
+    """A column in a form that is equal to one of the `keys`. Each key has a level's code, or MISSING."""
+
+    subject: Sql
+    keys: list[tuple[Sql, int]]
+
+    @classmethod
+    def of(cls, source: Input, rules: Rules, syntax: Syntax) -> Self:
+        levels, column = source.levels, exp.column(source.name, quoted=True)
+        blank, names = int(read_cells(source, rules, [""])[0]), [name for name in levels if name]
+        if not levels.exact and all(map(_is_number, names)):  # they came as numbers, which databases spell variously
+            values = {float(name): code for code, name in enumerate(levels) if name}
+            values |= dict.fromkeys([*rules.missing_numbers, -float(EXACT)], blank)
+            subject = exp.Coalesce(this=syntax.numbers(column, {*names} <= {"0", "1"}), expressions=[number(-EXACT)])
+            return cls(subject, [(number(value), code) for value, code in values.items()])
+
+        subject = exp.Coalesce(this=cast(column, "text"), expressions=[text("")])
+        trimmed = exp.Trim(this=subject, expression=text(OUTER_SPACES))
+        cells = [cell for cell in _spellings(source, rules) if syntax.name != "postgres" or "\0" not in cell]
+        codes = dict(zip(cells, read_cells(source, rules, cells).tolist(), strict=True))
+        known = {cell: code for cell, code in codes.items() if code != UNSEEN}
+        if levels.exact or (folded := _by_key(known, _folded)) is None:
+            is_padded = any(name != name.strip() for name in names)
+            return cls(subject if is_padded else trimmed, [(text(cell), code) for cell, code in known.items()])
+        squeezed = exp.Replace(this=trimmed, expression=text(" "), replacement=text(""))
+        subject = exp.Lower(this=exp.Trim(this=squeezed, expression=text("."), position="TRAILING"))
+        if others := [text(cell) for cell in codes if cell not in known and _folded(cell) in folded]:  # as Co for CO
+            subject = case(None, [(exp.In(this=trimmed, expressions=others), text(_NO_KEY))], subject)
+        keys = [(text(key) if key.isascii() else exp.Lower(this=text(key)), code) for key, code in folded.items()]
+        return cls(subject, keys)
+
+
+def _is_number(name: str) -> bool:
+    return bool(re.fullmatch(r"-?\d+\.?\d*(e-?\d+)?", name)) and spell(float(name)) == name and abs(float(name)) < EXACT
+
+
+def _spellings(source: Input, rules: Rules) -> list[str]:
+    """Cells that may be a level or a missing value: training's own, and the ways in which databases write values."""
+    cells = [*source.levels, *source.levels.spellings, "", *MISSING_WORDS, *rules.missing_texts]
+    cells += map(spell, rules.missing_numbers)
+    if {"True", "False", "0", "1"} & set(cells):
+        cells += ["true", "false", "0", "1"]
+    return list(dict.fromkeys(variant for cell in cells for variant in _variants(cell, source.levels.exact)))
+
+
+def _variants(cell: str, exact: bool) -> Iterable[str]:
+    yield cell
+    if re.fullmatch(r"-?\d+", cell):
+        yield f"{cell}.0"
+    if not exact and re.fullmatch(r"\d{4}-\d\d-\d\d", cell):
+        yield f"{cell} 00:00:00"
+    if not exact or cell in MISSING_WORDS:
+        yield from (cell.lower(), cell.upper(), cell.title(), normalize("NFD", cell))
+
+
+def _folded(cell: str) -> str:
+    """A cell with no spaces or final stops, and its ASCII in lower case. Other letters are left to the database."""
+    return cell.strip(OUTER_SPACES).replace(" ", "").rstrip(".").encode().lower().decode()
+
+
+def _by_key(codes: dict[str, int], key_of: Callable[[str], str]) -> dict[str, int] | None:
+    """The code of each key, or None if cells of different levels share one."""
+    keyed: dict[str, int] = {}
+    for cell, code in codes.items():
+        if keyed.setdefault(key_of(cell), code) != code:
+            return None
+    return keyed
