@@ -163,8 +163,10 @@ def test_names_stay_text_and_codes_are_missing(training, in_database):
 
 
 def test_thousands_of_terms_and_levels_are_within_the_limits(rng, in_database):
-    table = pd.DataFrame(rng.normal(size=(3000, 1100))).add_prefix("x").assign(shop=[f"s{at}" for at in range(3000)])
-    model = gw.train(table, table.x0.to_numpy(), categorical="shop", iterations=1)
+    table = (
+        pd.DataFrame(rng.integers(9, size=(3000, 1100))).add_prefix("x").assign(shop=[f"s{at}" for at in range(3000)])
+    )
+    model = gw.train(table, table.x0.to_numpy() + 1, categorical="shop", iterations=1)
     assert_allclose(in_database(model, table[-2:]), model.predict(table[-2:]), rtol=1e-9)
 
 

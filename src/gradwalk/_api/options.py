@@ -1,9 +1,9 @@
 """The groups of options that the trainers take, in Python and in the shell."""
 
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, TypedDict, cast
 
 from .._columns.options import ColumnOptions
-from .._inference.kinds import KIND_NAMES
+from .._inference.kinds import KIND_NAMES, ErrorsName
 from .._runtime.options import Flag, read_count, read_number
 from ..reference import Huber, Loss, Quantile
 from .bounds import collect_bounds, read_bound
@@ -13,7 +13,7 @@ from .descent_options import ScheduleOptions, ValidationOptions
 def _read_loss(text: str) -> Loss:
     name, _, number = text.lower().replace("half-squared", "half_squared").partition(":")
     if name in ("squared", "half_squared", "huber") and not number:
-        return name
+        return cast(Loss, name)
     if name in ("huber", "quantile") and number:
         return Huber(read_number(number)) if name == "huber" else Quantile(read_number(number))
     raise ValueError(f"{text!r} is not squared, half_squared, huber, huber:DELTA or quantile:Q")
@@ -40,7 +40,7 @@ class PenaltyOptions(TypedDict, total=False):
 class ErrorOptions(TypedDict, total=False):
     """Which standard errors to give."""
 
-    errors: Annotated[str | None, Flag(f"standard errors: {KIND_NAMES}; the first is the default", "KIND")]
+    errors: Annotated[ErrorsName | None, Flag(f"standard errors: {KIND_NAMES}; the first is the default", "KIND")]
     lags: Annotated[int | None, Flag("for HAC errors, how far the noise's correlation reaches", "N", read_count)]
     cluster: Annotated[Any, Flag("cluster the errors by one column, or two", "COLUMN", collect=list, commas=True)]
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -189,6 +189,7 @@ class HAC(Robust):
 
 
 KINDS: tuple[type[ErrorKind], ...] = (Classical, HC0, HC1, HC2, HC3, HAC)  # those that the option `errors` names
+ErrorsName: TypeAlias = Literal["classical", "HC0", "HC1", "HC2", "HC3", "HAC"]  # the same, for a type checker
 KIND_NAMES = ", ".join(kind.name for kind in KINDS)
 
 

@@ -1,11 +1,14 @@
 """A fitted line, with what is needed to use it, explain it and save it. It holds no training rows."""
 
-from collections.abc import Callable
+# The last overload of a prediction takes any object, and so overlaps the others.
+# mypy: disable-error-code="overload-overlap"
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
 from math import isnan
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
@@ -18,6 +21,7 @@ from .._runtime.numbers import Floats, Indices
 from .._sources.data import is_dask, is_table
 from .._sources.new_rows import Targets
 from . import explanation, file, influence, predictions, report
+from .examples import DaskCollection, OneExample
 from .paper import PaperColumn
 from .record import FitRecord
 from .scoring import scores
@@ -87,6 +91,14 @@ class Model(PaperColumn):
             return self.loss
         return self.schedule.minimum() if self.schedule and self.schedule.minimum else None
 
+    @overload
+    def predict(self, X: OneExample, *, mean: bool = False) -> float: ...
+    @overload
+    def predict(self, X: Sequence[float], *, mean: bool = False) -> float | Floats: ...
+    @overload
+    def predict(self, X: DaskCollection, *, mean: bool = False) -> Any: ...
+    @overload
+    def predict(self, X: object, *, mean: bool = False) -> Floats: ...
     def predict(self, X: Any, *, mean: bool = False) -> Any:
         """An array with one prediction a row; a float for one example, and a lazy collection for Dask's.
 
@@ -97,6 +109,22 @@ class Model(PaperColumn):
             return one
         return predictions.of_any(self, X, mean)
 
+    @overload
+    def predict_interval(
+        self, X: OneExample, level: float = LEVEL, *, kind: str = ..., sample_weight: Any = None
+    ) -> tuple[float, float]: ...
+    @overload
+    def predict_interval(
+        self, X: Sequence[float], level: float = LEVEL, *, kind: str = ..., sample_weight: Any = None
+    ) -> tuple[float | Floats, float | Floats]: ...
+    @overload
+    def predict_interval(
+        self, X: DaskCollection, level: float = LEVEL, *, kind: str = ..., sample_weight: Any = None
+    ) -> tuple[Any, Any]: ...
+    @overload
+    def predict_interval(
+        self, X: object, level: float = LEVEL, *, kind: str = ..., sample_weight: Any = None
+    ) -> tuple[Floats, Floats]: ...
     def predict_interval(
         self, X: Any, level: float = LEVEL, *, kind: str = "observation", sample_weight: Any = None
     ) -> tuple[Any, Any]:

@@ -28,6 +28,7 @@ class LevelMatcher:
     def of(cls, source: Input, rules: Rules, syntax: Syntax) -> Self:
         levels, column = source.levels, exp.column(source.name, quoted=True)
         blank, names = int(read_cells(source, rules, [""])[0]), [name for name in levels if name]
+        subject: Sql
         if not levels.exact and all(map(_is_number, names)):  # they came as numbers, which databases spell variously
             values = {float(name): code for code, name in enumerate(levels) if name}
             values |= dict.fromkeys([*rules.missing_numbers, -float(EXACT)], blank)

@@ -10,16 +10,17 @@ from typing import TypeAlias
 from .._io.clock import SECONDS_A_DAY
 
 try:
-    from sqlglot import Dialect, exp, parse_one
+    from sqlglot import Dialect, parse_one
+    from sqlglot import exp as exp  # for the other modules of SQL, so that only this one needs the advice below
 except ImportError as error:
     raise ImportError("writing SQL needs sqlglot: pip install 'gradwalk[sql]'") from error
 
-Sql: TypeAlias = exp.Expression
+Sql: TypeAlias = exp.Expr
 
 LONGEST_SUM = 50  # more is added in groups, as SQLite and DuckDB refuse a tree that is 1,000 deep
 LEAST_EXPONENT, TOO_LARGE_EXPONENT = -500, 709.78  # PostgreSQL fails the whole query if exp underflows or overflows
 SMALL = 1e-4  # below this, log1p and expm1 are three terms of their series
-_SIGNS = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul}
+_SIGNS: dict[str, type[Sql]] = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul}
 _TESTS = {"<": exp.LT, "<=": exp.LTE, "==": exp.EQ, "!=": exp.NEQ}
 _FUNCTIONS = {"abs": exp.Abs, "floor": exp.Floor, "sin": exp.Sin, "cos": exp.Cos}
 
@@ -67,7 +68,7 @@ def chained(sign: str, parts: Sequence[Sql]) -> Sql:
 
 
 def compared(sign: str, left: Sql, right: Sql | float) -> Sql:
-    return _TESTS[sign](this=left, expression=right if isinstance(right, exp.Expression) else number(right))
+    return _TESTS[sign](this=left, expression=right if isinstance(right, exp.Expr) else number(right))
 
 
 def cast(value: Sql, kind: str) -> Sql:

@@ -80,11 +80,11 @@ class SquaredLoss(RowLoss):
         return KernelLoss(1.0 if self.halved else 2.0, -math.inf, math.inf)
 
     @property
-    def option(self) -> str:
+    def option(self) -> Loss:
         return "half_squared" if self.halved else "squared"
 
     def __str__(self) -> str:
-        return self.option.replace("_", " ")
+        return str(self.option).replace("_", " ")
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from .spelling import option
 
@@ -72,7 +72,7 @@ class Adam:
         return "Adam" if self == Adam() else f"Adam ({self.beta1:g}, {self.beta2:g}, {self.eps:g})"
 
 
-Loss: TypeAlias = str | Huber | Quantile
+Loss: TypeAlias = Literal["squared", "half_squared", "huber"] | Huber | Quantile
 Optimizer: TypeAlias = Momentum | Adam | None  # None is plain gradient descent
 
 
