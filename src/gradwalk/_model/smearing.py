@@ -10,6 +10,7 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from .._kernels import native
 from .._rows.blocks import Block
 from .._rows.line import Line
 from .._rows.question import Question
@@ -40,20 +41,20 @@ class Smearing(NamedTuple):
         shares = self.weights / self.weights.sum()
         return sum(share * restore(fitted + point) for point, share in zip(self.points, shares, strict=True))
 
-    def binned(self) -> "Smearing":
-        """At most two points for each bin, at a standard deviation on either side of its mean."""
-        if len(self.points) <= 2 * BINS:
-            return self
-        least, width = self.points.min(), np.ptp(self.points) / (BINS - 1) or 1.0
-        places = (self.points - least) / width
-        bins = places.astype(np.intp)
-        places -= bins
-        weights, sums, squares = (np.bincount(bins, self.weights * power) for power in (1, places, places * places))
-        filled = np.flatnonzero(weights)
-        weights, means = weights[filled], sums[filled] / weights[filled]
-        deviations = np.sqrt(np.maximum(squares[filled] / weights - means**2, 0))
+    @classmethod
+    def binned(cls, points: Floats, weights: Floats | None) -> "Smearing":
+        """The points if they are few; else two for each bin, at a standard deviation on either side of its mean."""
+        if len(points) <= 2 * BINS:
+            return cls(points, np.ones(len(points)) if weights is None else weights)
+        least, bins = points.min(), np.zeros((BINS, 3))
+        width = (points.max() - least) / (BINS - 1) or 1.0
+        native.bin_moments(points, weights, least, width, bins)
+        filled = np.flatnonzero(bins[:, 0])
+        totals, sums, squares = bins[filled].T
+        means = sums / totals
+        deviations = np.sqrt(np.maximum(squares / totals - means**2, 0))
         places = np.append(filled + means - deviations, filled + means + deviations)
-        return Smearing(least + width * places, np.tile(weights / 2, 2))
+        return cls(least + width * places, np.tile(totals / 2, 2))
 
     def gauss_rules(self, labels: Indices, count: int) -> "Smearing":
         """A rule for each label's points, as the rows of both arrays. Lanczos iteration runs on all of them at once."""
@@ -93,10 +94,9 @@ class _ResidualPoints(Question[Smearing]):
     line: Line
 
     def answer(self, block: Block) -> Smearing:
-        points = -residuals(block, self.line)
-        if block.s is None:
-            return Smearing(points, np.ones(len(points))).binned()
-        return Smearing(points[block.s > 0], block.s[block.s > 0].astype(np.float64)).binned()
+        r, s = residuals(block, self.line), block.s
+        found = Smearing.binned(r, None) if s is None else Smearing.binned(r[s > 0], s[s > 0].astype(np.float64))
+        return found._replace(points=-found.points)
 
     def merge(self, left: Smearing, right: Smearing) -> Smearing:
-        return Smearing(np.append(left.points, right.points), np.append(left.weights, right.weights)).binned()
+        return Smearing.binned(np.append(left.points, right.points), np.append(left.weights, right.weights))

@@ -11,7 +11,7 @@ from .._rows.source import Source
 from .._runtime.numbers import Indices
 
 # With the most rows, a 95% interval's coverage is within about 0.15% of what all the rows would give.
-MOST_ROWS, LEAST_ROWS, MOST_NUMBERS = 20_000, 5000, 1 << 21
+MOST_ROWS, LEAST_ROWS, MOST_NUMBERS = 20_000, 5000, 1 << 19
 GOLDEN, KEYS = 2654435761, 1 << 32  # the multiples of the first, modulo the second, are evenly spread over any period
 
 
@@ -34,7 +34,7 @@ class Sampler:
     def of(cls, source: Source) -> "Sampler":
         count = min(max(MOST_NUMBERS // source.columns, LEAST_ROWS), MOST_ROWS)
         share = count / source.rows or 1  # the rows of a cluster are not counted in advance
-        return cls(count, int(min(1.1 * share * KEYS, KEYS - 1)))
+        return cls(count, int(min(1.02 * share * KEYS, KEYS - 1)))
 
     def sample(self, block: Block, folds: Indices) -> SampledRows:
         """The block's part of the sample."""

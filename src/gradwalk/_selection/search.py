@@ -119,11 +119,11 @@ class Search:
         nearly dependent features. Only the training loss shows that there is still something to learn.
         """
         loss, whole, is_lasso = self.pooled(trials), self.whole, run.searched == "l1"
-        since_best = len(loss) - 1 - self.best(trials)
+        is_slow = whole.loss.needs_scale  # each fit finds its own delta, which collapses as it nears an exact fit
+        since_best = len(loss) - 1 - int(np.argmax(loss <= loss.min() * (1 + WIDE_GAIN * is_slow)))
         crowded = is_lasso and trials.nonzero[-1] > CROWDED
         if loss[-1] < EXACT_FIT * loss[0]:
             return False
-        is_slow = whole.loss.needs_scale  # each fit finds its own delta, which collapses as it nears an exact fit
         if is_slow and is_lasso and since_best >= PAST_THE_BEST and 2 * trials.nonzero[-1] >= whole.moments.counted:
             return False
         if len(loss) < LENGTH and not ((crowded or is_slow) and since_best >= PAST_THE_BEST):
