@@ -20,6 +20,7 @@ SUITES = [
     "errors",
     "levels",
     "formulas",
+    "auto",
     "frames",
     "files",
     "cluster",

@@ -47,7 +47,9 @@ class _EvenSample(Question[list[Block]]):
 
 def draw(survey: Data, recipe: Recipe, folds: Folds, searched: Collection[str], given: Collection[Term]) -> Sample:
     """The sample, with the predictors of the `searched` columns, and the features of the terms that are `given`."""
-    period = math.ceil(RUN * moments(survey.source, full=False).counted / SAMPLE_ROWS)
+    count = moments(survey.source, full=False).counted
+    folds.check_rows(count)
+    period = math.ceil(RUN * count / SAMPLE_ROWS)
     rows = Block.joined(survey.source.reduce(_EvenSample(max(period, RUN))))
     of_rows = folds.of(rows)
     rows = rows.take(np.argsort(of_rows, kind="stable"))
