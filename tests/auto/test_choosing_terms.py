@@ -54,7 +54,7 @@ def test_it_finds_curves_codes_and_interactions(model):
     assert "C(store)" in model.formula
     assert rmse(model, shaped(seed=1)) < 1.05 * NOISE
     assert model.held_out.rmse == pytest.approx(NOISE, rel=0.05)
-    assert "Left out c" in str(model.summary())
+    assert set(model.left_out) == {"c", "d"}
 
 
 def test_refitting_its_formula_gives_the_same_model(model):
@@ -77,6 +77,19 @@ def test_an_exact_line():
     model = gw.fit(table.assign(y=3 * table.a - table.c + 1), formula="auto")
     assert model.formula == "y ~ a + c"
     assert_allclose(model.weights, [3, -1], rtol=1e-6)
+
+
+def test_many_weak_lines_on_few_rows_are_all_kept():
+    table, rng = numbers(150, [f"x{j}" for j in range(100)])
+    table["y"] = table @ rng.normal(size=100) / 4 + rng.normal(size=150)
+    assert gw.fit(table, formula="auto").held_out.r2 > 0.4
+
+
+def test_numbered_levels_are_a_category():
+    table, rng = numbers(200, "a")
+    answer = rng.choice(["1. Yes", "2. No"], 200)
+    model = gw.fit(table.assign(answer=answer, y=(answer == "2. No") + NOISE * rng.normal(size=200)), formula="auto")
+    assert terms(model) == ["answer"]
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(40, 3), (150, 100), (2000, 12)])

@@ -30,6 +30,8 @@ def fit(
     `bounds` is (lower, upper) for every weight, or a dict of them by column. With `standardize`, penalties do not
     depend on the features' units.
 
+    `formula="auto"` chooses curves, categories and interactions for a table's columns; see `model.formula`.
+
     Other options: `loss`, `sample_weight`, `errors`, `cluster`;
     and for a table `features`, `drop`, `categorical`, `missing`, `impute`, `baseline`, `date_format`, `formula`.
     """

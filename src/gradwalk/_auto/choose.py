@@ -12,7 +12,7 @@ from .candidates import Candidate
 from .sample import draw, is_plain
 from .search import search
 
-UNUSED = "no term of it lowered the held-out error"
+UNUSED = "no gain on held-out rows"
 SLIGHT_SHRINKING = 0.02  # of a line's weight: its own penalty is not worth writing for less
 
 

@@ -5,6 +5,8 @@ for a term is the rise in the log marginal likelihood that it brings, which pays
 """
 
 from collections.abc import Iterable
+from functools import reduce
+from itertools import compress
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -83,7 +85,7 @@ class Validation:
     def __init__(self, sums: FoldSums, strengths: Floats) -> None:
         trains = sums.sample.trains
         held_out = np.flatnonzero(trains.any(axis=1))
-        self._fits = [Ridge(np.tensordot(trains[fold] * 1.0, sums.products, 1), strengths) for fold in held_out]
+        self._fits = [Ridge(reduce(np.add, compress(sums.products, trains[fold])), strengths) for fold in held_out]
         self._held_out = [sums.products[fold] for fold in held_out]
         # In time, a fold counts by how many train it, as the last is the most like the rows to come.
         sizes = trains[held_out].sum(axis=1)

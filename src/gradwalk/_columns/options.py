@@ -30,7 +30,9 @@ class ColumnOptions(TypedDict, total=False):
         Flag("a number or a text that stands for a missing value", "CODE", collect=list),
     ]
     impute: Annotated[bool, Flag("keep rows with missing values: a number becomes the mean, and a blank is a level")]
-    formula: Annotated[str | None, Flag('the model in R\'s notation, like "log(y) ~ a*b + spline(c, 4)"', "FORMULA")]
+    formula: Annotated[
+        str | None, Flag('the model in R\'s notation, like "log(y) ~ a*b + smooth(c)"; or auto', "FORMULA")
+    ]
     baseline: Annotated[
         Mapping[Hashable, object] | None,
         Flag("the level that a category's others are compared with", "COLUMN=LEVEL", _read_baseline, collect=dict),

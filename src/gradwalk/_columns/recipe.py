@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise, product
+from itertools import accumulate, groupby, pairwise, product
 from math import prod
+from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from .functions import Polynomial, Spline
 from .levels import NO_LEVELS, Levels
 from .smooth import Smooth
 
+FEW_LEFT_OUT = 3  # columns with one reason: more share a note
 BLANK_LEVEL = "(missing)"  # how a feature's name shows the level of missing values
 FEW_CURVE_WEIGHTS = 20  # a summary lists so many; with more it ranks the terms instead
 
@@ -300,7 +302,11 @@ class Recipe:
     @property
     def notes(self) -> list[str]:
         """What a reader of the model should know of its columns."""
-        notes = [*self.table_notes, *(f"Left out {column}: {reason}." for column, reason in self.left_out.items())]
+        notes = list(self.table_notes)
+        for reason, entries in groupby(self.left_out.items(), itemgetter(1)):
+            columns = [column for column, _ in entries]
+            each = columns if len(columns) <= FEW_LEFT_OUT else [listed(columns)]
+            notes += [f"Left out {names}: {reason}." for names in each]
         factors = [] if self.plain_names else [factor for factors in self.products for factor in factors]
         contrasted = [factor.input for factor in factors if factor.input.levels and not (factor.full or factor.fixed)]
         if baselines := dict.fromkeys(f"{each.name}={each.levels[0] or BLANK_LEVEL}" for each in contrasted):
