@@ -33,10 +33,8 @@ def against_trees(rows):
     fits = [lambda: gw.fit(X, y, formula="auto"), lambda: HistGradientBoostingRegressor(random_state=0).fit(X, y)]
     our_error, their_error = (np.sqrt(np.mean((fit().predict(new) - truth) ** 2)) for fit in fits)
     ours, theirs = map(seconds, fits)
-    print(
-        f"  {shape(*X.shape):<8} {duration(ours)}, RMSE {our_error:.3f}; trees {duration(theirs)}, RMSE {their_error:.3f}",
-        flush=True,
-    )
+    trees = f"trees {duration(theirs)}, RMSE {their_error:.3f}"
+    print(f"  {shape(*X.shape):<8} {duration(ours)}, RMSE {our_error:.3f}; {trees}", flush=True)
     return ours, ours / theirs, our_error / their_error
 
 

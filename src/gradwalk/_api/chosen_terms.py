@@ -14,11 +14,12 @@ SEARCH_FOLDS = 5  # at most, as each takes an inverse in every round
 
 def formula_calls(options: Mapping[str, Any], *functions: str) -> bool:
     """Whether the options have a formula that uses any of these functions."""
-    if options.get("formula") is None:
+    text = options.get("formula")
+    if not (isinstance(text, str) and any(name in text for name in functions)):
         return False
     from .._columns.formula import parse
 
-    return parse(options["formula"]).calls(*functions)
+    return parse(text).calls(*functions)
 
 
 def with_implied(options: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -43,6 +44,7 @@ def open_to_fit(X: Any, y: Any, options: Mapping[str, Any], fit_bias: bool) -> I
             yield data
         return
     from .._auto.choose import choose_terms
+    from .._columns.formula import parse
     from .._io.held import readable_twice
 
     X = readable_twice(X)
@@ -50,7 +52,7 @@ def open_to_fit(X: Any, y: Any, options: Mapping[str, Any], fit_bias: bool) -> I
     with holding_warnings() as remarks, open_data(X, y, {**options, "l2": AUTO}, fit_bias=fit_bias) as survey:
         choice = choose_terms(survey, folds_of(min(int(options.get("cv") or SEARCH_FOLDS), SEARCH_FOLDS), survey))
     baselines = {name: level for name, level in (options.get("baseline") or {}).items() if name not in choice.left_out}
-    has_target = "~" in options["formula"].lstrip()[1:]
+    has_target = parse(options["formula"]).target is not None  # if not, its name might be taken for a column's
     options = {**options, "formula": choice.formula if has_target else choice.right_side, "baseline": baselines or None}
     for message, category in remarks:
         if "rows for missing values" not in message:  # the next reading tells of those that it drops

@@ -1,5 +1,6 @@
 """From a formula with `auto(…)` to one without."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from .._columns.expression import written
@@ -43,25 +44,32 @@ def choose_terms(survey: Data, folds: Folds) -> Choice:
     with serial_blas(), Progress("choosing terms", None, " rounds") as progress:
         strengths = search(sample, progress)
 
-    used = {each.column for term in strengths for each in term.predictors if each.part != "missing"}
     if all(term.straight for term in strengths):  # one ridge on standardised lines is plainer, and as good
         strengths = dict.fromkeys(strengths, 1.0)
-    order = {each.name: at for at, each in enumerate(recipe.inputs)}
-    terms = sorted(strengths, key=lambda term: (len(term.predictors), order[term.predictors[0].column], term.text))
-    # A column brings its own indicator of missing values, so one that was chosen alone must bring its column.
-    terms = [term for term in terms if term.predictors[0].part != "missing" or term.predictors[0].column not in used]
-    chosen = [_with_penalty(term, strengths[term], sample.s.sum()) for term in terms]
+    terms = _to_write(strengths, [each.name for each in recipe.inputs])
+    texts = written_terms + [_with_penalty(term, strengths[term], sample.s.sum()) for term in terms]
     bar = f" | {written(parsed.fixed)}" if parsed.fixed else ""
-    kept = {each.column for term in terms for each in term.predictors} | {
-        name for term in given for factor in term.factors for name in factor.columns
-    }
-    unused = {each.name: UNUSED for each in recipe.inputs if each.name not in kept}
+
+    used = {each.column for term in terms for each in term.predictors}
+    used |= {name for term in given for factor in term.factors for name in factor.columns}
+    unused = {each.name: UNUSED for each in recipe.inputs if each.name not in used}
     assert parsed.target
-    return Choice(written(parsed.target), f"~ {' + '.join(written_terms + chosen) or 1}{bar}", recipe.left_out | unused)
+    return Choice(written(parsed.target), f"~ {' + '.join(texts) or 1}{bar}", recipe.left_out | unused)
+
+
+def _to_write(chosen: Collection[Candidate], columns: list[str]) -> list[Candidate]:
+    """The terms in the order of their columns, main effects first.
+
+    A column brings its own indicator of missing values. So an indicator is written, as its column, only if it is alone.
+    """
+    used = {each.column for term in chosen for each in term.predictors if each.part != "missing"}
+    terms = [term for term in chosen if term.predictors[0].part != "missing" or term.predictors[0].column not in used]
+    return sorted(terms, key=lambda term: (len(term.predictors), columns.index(term.predictors[0].column), term.text))
 
 
 def _with_penalty(term: Candidate, strength: float, rows: float) -> str:
     """A term's text. Its factor is the strength itself, so the best `l2` is about one over the rows."""
     if strength == 1 or (term.straight and strength < SLIGHT_SHRINKING * rows):
         return term.text
-    return f"ridge({term.text}, {float(f'{strength:.2g}'):g})"
+    rounded = float(f"{strength:.2g}")
+    return f"ridge({term.text}, {rounded:g})"

@@ -30,7 +30,7 @@ class Formula:
     has_bias: bool
     named: frozenset[str]  # the columns that it names, as against those that only the dot brings
     dotted: "tuple[Parsed, tuple[tuple[Expression, ...], ...]] | None"  # with a dot: each term's operands as written
-    searched: frozenset[str] = frozenset()  # the columns in auto(), each of which has a plain term until the search
+    searched: tuple[str, ...] = ()  # the columns in auto(), each of which has a plain term until the search
 
     @property
     def variables(self) -> list[Variable]:
@@ -60,10 +60,8 @@ class Formula:
             return self.text
         (parsed, terms), unused = self.dotted, set(map(Column, left_out))
         kept = [":".join(map(written, term)) for term in terms if unused.isdisjoint(term)]
-        if searched := [quoted(each.name) for each in self.variables if each.name in self.searched and each.is_bare]:
-            kept.append(
-                f"auto({', '.join(each for each in dict.fromkeys(searched) if each not in map(quoted, left_out))})"
-            )
+        if searched := [quoted(name) for name in self.searched if Column(name) not in unused]:
+            kept.append(f"{AUTO}({', '.join(searched)})")
         right = " + ".join(kept or ["1"] if self.has_bias else ["0", *kept])
         bar = " | " + " + ".join(written(each) for _, each in _summands(parsed.fixed)) if parsed.fixed else ""
         return f"{written(parsed.target or Column(target))} ~ {right}{bar}"
@@ -133,7 +131,7 @@ class Parsed:
         used = [product for tree in {tree for term in terms for tree in term} for product in meanings.get(tree, ())]
         dotted = (self, tuple(terms)) if expansion.has_dot or self.calls(AUTO) else None
         return Formula(
-            self.text, (*products, *fixed), has_bias, frozenset(_columns([*used, *fixed])), dotted, frozenset(searched)
+            self.text, (*products, *fixed), has_bias, frozenset(_columns([*used, *fixed])), dotted, tuple(searched)
         )
 
 

@@ -145,10 +145,10 @@ class Roles:
         """Those of the formula, and its target if that is computed."""
         return [*(self.formula.variables if self.formula else ()), *filter(None, [self.computed_target])]
 
-    @property
+    @cached_property
     def searched(self) -> frozenset[str]:
         """The columns in the formula's auto(), which takes dates too."""
-        return self.formula.searched if self.formula else frozenset()
+        return frozenset(self.formula.searched if self.formula else ())
 
     @cached_property
     def in_functions(self) -> set[str]:
