@@ -156,10 +156,11 @@ def test_awkward_names_survive_the_formula():
 
 
 def test_an_outlier_in_a_new_row_does_no_harm():
-    table, rng = numbers(1000, "a")
+    table, rng = numbers(1000, "ab")
     table["a"] = np.exp(2 * table.a)
-    model = gw.fit(table.assign(y=np.log(table.a) + NOISE * rng.normal(size=1000)), formula="auto")
-    assert model.predict({"a": 1e9}) == pytest.approx(4, abs=0.3)
+    model = gw.fit(table.assign(y=np.log(table.a) + table.b + NOISE * rng.normal(size=1000)), formula="auto")
+    assert "smooth(b, 1)" in terms(model)
+    assert model.predict({"a": 1e9, "b": 1e9}) == pytest.approx(4 + 2, abs=0.3)
 
 
 def test_rows_of_no_weight_choose_nothing():

@@ -1,7 +1,10 @@
 """From a formula with `auto(…)` to one without."""
 
 from collections.abc import Collection
+from itertools import starmap
 from typing import NamedTuple
+
+import numpy as np
 
 from .._columns.expression import written
 from .._columns.formula import parse
@@ -46,6 +49,8 @@ def choose_terms(survey: Data, folds: Folds) -> Choice:
 
     if all(term.straight for term in strengths):  # one ridge on standardised lines is plainer, and as good
         strengths = dict.fromkeys(strengths, 1.0)
+    elif any(each.can_bend for term in strengths if not term.straight for each in term.predictors):
+        strengths = dict(starmap(_flat_beyond, strengths.items()))
     terms = _to_write(strengths, [each.name for each in recipe.inputs])
     texts = written_terms + [_with_penalty(term, strengths[term], sample.s.sum()) for term in terms]
     bar = f" | {written(parsed.fixed)}" if parsed.fixed else ""
@@ -55,6 +60,15 @@ def choose_terms(survey: Data, folds: Folds) -> Choice:
     unused = {each.name: UNUSED for each in recipe.inputs if each.name not in used}
     assert parsed.target
     return Choice(written(parsed.target), f"~ {' + '.join(texts) or 1}{bar}", recipe.left_out | unused)
+
+
+def _flat_beyond(term: Candidate, strength: float) -> tuple[Candidate, float]:
+    """A line as a curve of one piece, with the same shrinking. Where other effects bend, it may not go on for ever."""
+    predictor = term.predictors[0]
+    if not (term.straight and predictor.can_bend):
+        return term, strength
+    half_range = float(np.ptp(predictor.standardized)) / 2  # the curve's feature runs from −1 to 1
+    return Candidate(term.predictors, 1), strength / half_range**2
 
 
 def _to_write(chosen: Collection[Candidate], columns: list[str]) -> list[Candidate]:

@@ -305,8 +305,8 @@ class Recipe:
         notes = list(self.table_notes)
         for reason, entries in groupby(self.left_out.items(), itemgetter(1)):
             columns = [column for column, _ in entries]
-            each = columns if len(columns) <= FEW_LEFT_OUT else [listed(columns)]
-            notes += [f"Left out {names}: {reason}." for names in each]
+            subjects = columns if len(columns) <= FEW_LEFT_OUT else [listed(columns)]
+            notes += [f"Left out {names}: {reason}." for names in subjects]
         factors = [] if self.plain_names else [factor for factors in self.products for factor in factors]
         contrasted = [factor.input for factor in factors if factor.input.levels and not (factor.full or factor.fixed)]
         if baselines := dict.fromkeys(f"{each.name}={each.levels[0] or BLANK_LEVEL}" for each in contrasted):
