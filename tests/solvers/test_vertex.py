@@ -50,7 +50,7 @@ def test_every_source_reaches_it():
 def test_a_wild_row_moves_no_digit():
     X, y = generated(6001, 20)
     top = np.arange(len(y)) == (y - X[:, :3] @ [3, -2, 1]).argmax()
-    tame, wild = (line(gw.fit(X, y + top * rise, loss=gw.Quantile(0.37))) for rise in (0, 1e9))
+    tame, wild = (line(gw.fit(X, y + top * rise, loss=gw.Quantile(0.37))) for rise in (0, 1e16))
     assert wild == pytest.approx(tame, abs=1e-9)
 
 
@@ -60,3 +60,10 @@ def test_a_path_has_the_held_out_losses_of_separate_fits(shape):
     options = {"loss": gw.Quantile(0.37), "cv": 3, "standardize": False}
     path = gw.fit(X, y, l1="auto", **options).penalty_path[3::8]
     assert [gw.fit(X, y, l1=l1, **options).held_out.loss for l1 in path.l1] == pytest.approx(list(path.loss), rel=1e-4)
+
+
+def test_a_fit_with_too_many_ties_for_the_simplex_method_still_converges():
+    X, y = generated(120_000, 100)
+    model = gw.fit(X, y * (np.arange(len(y)) % 10 == 0), loss=gw.Quantile(0.5))
+    assert model.converged
+    assert line(model) == pytest.approx(0, abs=1e-6)

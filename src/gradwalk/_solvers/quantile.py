@@ -3,9 +3,14 @@
 At a rounded optimum the rows' gradients are a feasible dual point. Rows outside the band add nothing to its gap,
 each within adds at most h/4, and together they add at most 2·h·min(q, 1 − q). The rounded minimum is a lower
 bound too, as rounding only lowers the loss. See Chen (2007), A finite smoothing algorithm for quantile regression.
+
+Where the minimum is a vertex, the simplex method takes over as soon as it can, and smoothing goes on only if it fails.
 """
 
 import math
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -33,11 +38,22 @@ MEDIAN_PRECISION = 0.5  # the median residual is only a yardstick here
 
 def solve(state: SolverState) -> Whitening | None:
     newton = newton_from_least_squares(state)
-    narrow_the_band(state, newton)
+    vertices = Vertices(state) if has_vertices(state.loss, state.penalty, state.source.columns) else None
+    stages = narrow_the_band(state, newton)
+    if vertices:
+        # The simplex method is quickest from where it can keep all the rows in the band.
+        rows_in_band = chain([state.moments.counted], stages)
+        is_unfinished = any(rows <= vertices.count for rows in rows_in_band)
+        if is_unfinished and vertices.minimise(state.tol or EXACT):
+            return newton.plain.whitening
+    deque(stages, maxlen=0)
+    if vertices:
+        vertices.minimise(state.tol or EXACT)
     return newton.plain.whitening
 
 
-def narrow_the_band(state: SolverState, newton: Newton) -> None:
+def narrow_the_band(state: SolverState, newton: Newton) -> Iterator[float]:
+    """Move to the minimum in stages. After each but the last, yield about how many rows the band held."""
     q = -state.loss.kernel.low
     tail = min(q, 1 - q)  # the band reaches only tail·h from the line on one side
     rms, rows = rms_residual(state), state.moments.counted
@@ -54,11 +70,6 @@ def narrow_the_band(state: SolverState, newton: Newton) -> None:
     likely_gap = h * tail
     lower_bound = -math.inf  # on the minimum
     earlier: Line | None = None
-    vertices = Vertices(state) if has_vertices(state.loss, state.penalty, state.source.columns) else None
-    if vertices and rows <= vertices.count:
-        if vertices.minimise(state.tol or EXACT):
-            return
-        vertices = None
     while True:
         # The gap shrinks with h², so the last one tells whether this stage is worth finishing precisely.
         precise = likely_gap <= GAP_MARGIN * tol * min(state.value, rms) or h <= NEAR_LIMIT * limit.narrowest(h)
@@ -85,12 +96,9 @@ def narrow_the_band(state: SolverState, newton: Newton) -> None:
         reached = state.point
         if earlier is not None:
             _extrapolate(state, earlier, NARROWING - 1 if done else NARROWING)
-        if vertices and (done or in_band * rows <= vertices.count):
-            if vertices.minimise(state.tol or EXACT):
-                return
-            vertices = None
         if done:
             return
+        yield in_band * rows
         earlier = reached
         h /= NARROWING
 

@@ -21,7 +21,6 @@ from .programme import FLAT, ROUNDING_MARGIN, Coordinates, NearRows, Programme, 
 from .state import VALUE_ROUNDING, SolverState
 
 MOST_FEATURES = 512  # past this, the simplex method's many steps cost more than smoothing's few
-NEAR_ROWS = 1  # times √(rows·features): how many to keep. Fewer makes each step cheaper, but needs more rounds
 FEW_NUMBERS = 1 << 15  # in X: with no more, keeping every row costs less than choosing among them
 WIDENING, MOST_NUMBERS = 3, 1 << 23  # of the rows that are kept, after a round that fails; and its limit
 MOST_ROUNDS = 8  # one or two are usual
@@ -74,7 +73,8 @@ class Vertices:
     def __init__(self, state: SolverState) -> None:
         self.state, self.coordinates = state, Coordinates(state)
         rows, size = state.moments.counted, max(self.coordinates.size, 1)
-        self.count = max(int(NEAR_ROWS * math.sqrt(rows * size)) + size, FEW_NUMBERS // size)  # of near rows
+        # With fewer near rows each step is cheaper, but more rounds fail.
+        self.count = max(int(math.sqrt(rows * size)) + size, FEW_NUMBERS // size)
         self.reach: Floats | None = None
         self.programme: Programme | None = None  # the last that found a minimum
 
@@ -86,7 +86,7 @@ class Vertices:
 
     def minimise(self, tol: float) -> bool:
         """Move downhill, and say whether that reached the minimum, within `tol` of a typical row's loss."""
-        state, count = self.state, self.count
+        state, count, known_gap = self.state, self.count, self.state.gap
         self.programme = None
         for _ in range(MOST_ROUNDS):
             if state.out_of_iterations or not 0 < count * self.coordinates.size <= MOST_NUMBERS:
@@ -104,15 +104,16 @@ class Vertices:
             if near.band == math.inf:
                 break
             count *= WIDENING
+        state.gap = min(state.gap, known_gap)
         return False
 
     def accepts(self, programme: Programme, found: Vertex, tol: float) -> bool:
         """Move to the programme's minimum if it is no worse than its origin, and say whether it is the objective's."""
         state, before = self.state, programme.origin_value()
         value = programme.value_at(found.line)
-        noise = state.value_rounding(state.loss, before)
-        if value > before + noise:
+        if value > before + state.value_rounding(state.loss, before):
             return False
         state.advance(before, found.line)
         state.value, state.gap = value, min(found.gap, abs(found.gap - (before - value)) + VALUE_ROUNDING * before)
-        return bool(state.gap <= tol * min(value, programme.typical) + noise and state.converged)
+        usual = min(value, programme.typical)  # one wild row can dominate the objective
+        return bool(state.gap <= tol * usual + state.value_rounding(state.loss, usual) and state.converged)
