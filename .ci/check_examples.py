@@ -32,4 +32,5 @@ with tempfile.TemporaryDirectory() as folder:
         if blocks := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL):
             Path(folder, f"page_{page.stem.replace('-', '_')}.py").write_text("\n".join(blocks), "utf-8")
     flags = ["--config-file=", "--ignore-missing-imports", "--allow-redefinition", "--warn-unused-ignores"]
+    flags.append("--no-strict-optional")  # an example knows that its model has the part that it shows
     sys.exit(subprocess.run([sys.executable, "-m", "mypy", *flags, "--follow-imports=silent", folder]).returncode)

@@ -176,6 +176,8 @@ def run():
         yield predicting("200 MB CSV of numbers", csv)
         yield from cost("2 GB CSV", large := ten_times(csv), 300)
         large.unlink()
+        yield predicting("1 GB CSV of numbers", large := ten_times(saved(numbers(810_000, 12), csv)))
+        large.unlink()
 
         table = mixed(1_800_000)
         for job, path in (("200 MB mixed CSV", csv), ("the same as Parquet", parquet)):

@@ -49,6 +49,15 @@ def by_hand(model):
     return predict
 
 
+def shaped_slowdown():
+    """The time for one dict under 20 curves and 19 surfaces, over that for one array row of its 20 numbers."""
+    X = np.random.default_rng(0).normal(size=(5000, 20))
+    table, y, row = pd.DataFrame(X).add_prefix("x"), np.sin(X).sum(axis=1), X[:1]
+    terms = " + ".join(f"smooth(x{j}, 5) * smooth(x{j + 1}, 5)" for j in range(19))
+    shaped, plain, example = gw.fit(table, y, formula=f"~ {terms}", l2=0.01), gw.fit(X, y), table.iloc[0].to_dict()
+    return seconds(lambda: shaped.predict(example)) / seconds(lambda: plain.predict(row))
+
+
 def run():
     frame = orders()
     peer = {"glum, with the id and the date dropped": lambda: with_glum(frame).coef_[: len(NUMBERS)]}
@@ -67,5 +76,6 @@ def run():
     return [
         Target("`fit`, a frame of 2M mixed rows", *peer, fitting.ratio(), 5),
         Target("`predict`, that frame", "pandas' `map` and `@`", show(predicting).ratio(), None),
+        Target("`predict`, one dict, with curves and surfaces", "the same", shaped_slowdown(), 10, at_most=True),
         Target("`predict`, one dict", "time over that for one array row", slowdown, 10, at_most=True),
     ]
