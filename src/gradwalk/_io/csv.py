@@ -36,6 +36,7 @@ from .margins import Margin, describe
 from .marks import DecimalMark, telling_cells
 from .names import show
 from .options import ReadingOptions
+from .plain_csv import plain_columns_of
 from .separators import COMMA, ONE_COLUMN, SPACES, WIDE_SPACES, TextRow
 from .table import Cell, Chunk, Expected, Findings, Places, Table, Wanted
 from .totals import refuse_second_table
@@ -183,6 +184,9 @@ def _read_csv(
     types = {str(i): pa.string() for i in as_text}
     if not data.lstrip(b"\r\n"):
         return pa.RecordBatch.from_arrays([pa.nulls(0, types.get(name)) for name in names], names)
+    marks = mark, dialect.decimal or "."
+    if width == len(names) and (plain := plain_columns_of(data, marks, width, as_text, unread)):
+        return pa.RecordBatch.from_arrays(plain, names)
     table = arrow_csv.read_csv(
         pa.py_buffer(data),
         arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names[:width]),
