@@ -50,6 +50,7 @@ def test_a_file_that_shows_no_mark_takes_that_of_the_others(save, tmp_path):
     assert gw.read(tmp_path)["a"].tolist() == [1250, 1500, 950, 870, 2.5]
 
 
+@pytest.mark.filterwarnings("ignore:doubtful predictions")
 def test_new_rows_keep_the_mark_of_training(save, tmp_path):
     gw.fit(save("x;y\n1.200,5;1\n950,25;2\n1.300;4\n")).save(tmp_path / "model.json")
     model = gw.load(tmp_path / "model.json")

@@ -29,3 +29,12 @@ def test_several_numbers_a_line():
 
 def test_a_lone_missing_value_is_still_a_row():
     assert csv_lines([], [np.array([0.5, np.nan])]) == '0.5\n""\n'
+
+
+def test_numbers_of_ordinary_size_are_written_as_python_writes_them(rng):
+    powers = np.append(10.0 ** np.arange(-3, 10), 2.0 ** np.arange(-12, 33))
+    spread = rng.choice([-1, 1], 100_000) * 10 ** rng.uniform(-3.9, 9.9, 100_000)
+    values = np.concatenate([spread, spread.round(3), powers, np.nextafter(powers, 0), np.nextafter(powers, np.inf)])
+    assert csv_lines([], [values]).splitlines() == list(map(repr, values.tolist()))
+    small = 10 ** rng.uniform(-7, -3, 10_000)
+    assert list(map(float, csv_lines([], [small]).split())) == small.tolist()

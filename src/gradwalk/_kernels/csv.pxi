@@ -1,5 +1,7 @@
 # Plain CSV: no quotes, no blanks among numbers, and numbers so short that one division rounds them correctly (Clinger).
 
+from libc.math cimport floor
+
 cdef enum:  # what a column is to become. One of whole numbers becomes one of fractions at its first decimal mark
     UNREAD_CELLS, TEXT_CELLS, WHOLE_CELLS, FRACTION_CELLS
 
@@ -64,3 +66,61 @@ def read_plain_csv(
     with nogil:
         plain = read_rows(&data[0], mark, point, columns, numbers, offsets, texts)
     return plain
+
+
+cdef inline int64_t shortest_digits(double x, int* decimals) noexcept nogil:
+    """The nearest of the shortest decimals that read back as x, as digits / 10^decimals; or 0 in a near tie.
+
+    x is from 1e-5 to 1e10, so x·10^decimals has 17 whole digits for an exact power of ten, and is exact in two floats.
+    """
+    cdef double power = 1e7, high, low, reach, distance
+    cdef int64_t whole, below, unit = 100
+    cdef uint64_t bits
+    decimals[0] = 7
+    while x * power < 1e16:
+        power, decimals[0] = 10 * power, decimals[0] + 1
+    high = x * power
+    low = fma(x, power, -high)
+    whole, low = <int64_t> high + <int64_t> floor(low), low - floor(low)
+    memcpy(&bits, &x, 8)
+    bits &= 0x7FFULL << 52
+    memcpy(&reach, &bits, 8)
+    reach *= power * (DBL_EPSILON / 2)  # half the way to the next float
+    while True:
+        below = whole % 100 if unit == 100 else whole % 10 if unit == 10 else 0
+        distance = min(below + low, unit - below - low)
+        if fabs(distance - reach) < 1e-9 or fabs(2 * distance - unit) < 1e-9:
+            return 0
+        if distance < reach:
+            return whole - below + (unit if 2 * (below + low) > unit else 0)
+        unit //= 10
+
+
+def spell_floats(const double[::1] values, int64_t[::1] offsets, uint8_t[::1] text):
+    """Write each number of ordinary size with the fewest digits and a point. Any other gets no text."""
+    cdef uint8_t[24] digits
+    cdef Py_ssize_t i, first, last, end = 0
+    cdef int j, decimals, point
+    cdef uint64_t whole
+    cdef uint32_t upper, lower
+    with nogil:
+        memset(digits, c"0", 24)
+        for i in range(values.shape[0]):
+            whole = shortest_digits(fabs(values[i]), &decimals) if 1e-5 <= fabs(values[i]) < 1e10 else 0
+            if whole:
+                upper, lower = whole // 1_000_000_000, whole % 1_000_000_000
+                for j in range(9):
+                    digits[14 - j], digits[23 - j] = c"0" + upper % 10, c"0" + lower % 10
+                    upper, lower = upper // 10, lower // 10
+                point, last = 24 - decimals, 24
+                first = min(6 if digits[6] != c"0" else 7 if digits[7] != c"0" else 8, point - 1)
+                while last > point + 1 and digits[last - 1] == c"0":
+                    last -= 1
+                text[end] = c"-"
+                end += values[i] < 0
+                memcpy(&text[end], digits + first, point - first)
+                end += point - first
+                text[end] = c"."
+                memcpy(&text[end + 1], digits + point, last - point)
+                end += 1 + last - point
+            offsets[i + 1] = end
