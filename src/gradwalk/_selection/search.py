@@ -124,7 +124,7 @@ class Search:
         crowded = is_lasso and trials.nonzero[-1] > CROWDED
         if loss[-1] < EXACT_FIT * loss[0]:
             return False
-        if is_slow and is_lasso and since_best >= PAST_THE_BEST and 2 * trials.nonzero[-1] >= whole.moments.counted:
+        if is_slow and since_best >= PAST_THE_BEST and self._fits_most_rows(trials, is_lasso):
             return False
         if len(loss) < LENGTH and not ((crowded or is_slow) and since_best >= PAST_THE_BEST):
             return True
@@ -135,6 +135,14 @@ class Search:
         if crowded:  # each step is slow, so it ends once fitting noise would explain the cost
             share = whole.source.columns / whole.moments.counted
         return run.penalty_costs_over(share * float(loss.min()))
+
+    def _fits_most_rows(self, trials: Trials, is_lasso: bool) -> bool:
+        """Whether the last line passes through most rows. A wide ridge does once its held-out loss has levelled off."""
+        if is_lasso:
+            return bool(2 * trials.nonzero[-1] >= self.whole.moments.counted)
+        loss = self.pooled(trials)
+        is_level = np.ptp(loss[-PAST_THE_BEST:]) <= WIDE_GAIN * loss[-1]
+        return bool(self.whole.is_wide and 2 * len(loss) >= LENGTH and is_level)
 
     def _wants_stronger(self, trials: Trials) -> bool:
         loss = self.pooled(trials)
