@@ -17,6 +17,7 @@ from .._io.dates import to_days
 from .._io.frames import PandasChunk, in_one_array
 from .._io.names import show
 from .._io.table import Chunk, Places
+from .._kernels import native
 from .._runtime.numbers import Floats, Mask
 from .._runtime.parallel import tree_reduce
 from .texts import BLANK, Codes, TextIndex, Texts, as_texts, pick
@@ -27,7 +28,6 @@ Result = TypeVar("Result")
 PART_CELLS = 1 << 19  # 4 MB of numbers at a time: they stay in the cache between being made and being used
 MOST_CODED = 1 << 17  # distinct cells: coding more would leave the cache, and they are likely to be ids
 TALL = 1 << 14  # rows: from here, a column's numbers take longer than the Python around them
-FOLD = 64  # short rows are searched so many at a time, as NumPy is slow along a short axis
 EXACT = 2**53  # floats hold every whole number below this
 MOST_STRAYS = 10  # different unreadable cells in a column: more are no codes for a missing value
 NO_RANGE = ((inf,), (-inf,))  # the least and the greatest of no values
@@ -223,18 +223,13 @@ def column_ranges(matrix: Floats, threaded: bool = False) -> Floats:
     """Each column's least and greatest value, shape (2, columns). They are NaN if it holds a NaN."""
 
     def of_part(start: int) -> Floats:
-        part = matrix[start : start + height]
-        lows = highs = part
-        if len(part) > FOLD * FOLD and part.strides[0] > part.strides[1]:
-            folded, rest = part[len(part) % FOLD :].reshape(-1, FOLD, width), part[:FOLD]
-            lows, highs = np.minimum(folded.min(axis=0), rest), np.maximum(folded.max(axis=0), rest)
-        return np.array([lows.min(axis=0), highs.max(axis=0)], np.float64)
+        part, ranges = np.require(matrix[start : start + height], np.float64, "A"), np.full((2, width), NO_RANGE)
+        native.widen_ranges(part if part.itemsize in part.strides else part.copy(), *ranges)
+        return ranges
 
     rows, width = matrix.shape
-    if not rows:
-        return np.full((2, width), NO_RANGE)
     height = max(PART_CELLS // width, TALL)
-    return reduce(spanning, mapped(of_part, range(0, rows, height), threaded))
+    return reduce(spanning, mapped(of_part, range(0, max(rows, 1), height), threaded))
 
 
 def spanning(left: Floats, right: Floats) -> Floats:
