@@ -4,10 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ._plain.terms import Adam, ConvergenceWarning, DivergenceError, Huber, Momentum, Quantile
+from ._plain.version import __version__ as __version__
 from ._runtime import threads as _threads  # noqa: F401  (settles the build and the thread limit now, not later)
 from ._runtime.errors import DataWarning
-
-__version__ = "0.2.0"
 
 # Each of these loads on first use, so that importing the package costs next to nothing.
 _HOMES = {

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import fields, replace
 from typing import IO, TYPE_CHECKING, Annotated, Any, BinaryIO, TypeAlias, TypeVar
 
-from .. import __version__
+from .._plain.version import __version__
 from .._runtime.codec import Shape, decode, encode
 from .._runtime.numbers import Floats
 from .._runtime.output import TELLING_BYTES, FileKind, Path, writing
