@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 
 import gradwalk as gw
 
-FOLDERS = [Path(__file__).parents[1] / "fixtures" / f"version-{version}" for version in (1, 2)]
+FOLDERS = [Path(__file__).parents[1] / "fixtures" / f"version-{version}" for version in (1, 2, 3)]
 EXPECTED = {
     folder / f"{name}.json": {"rows": folder / "rows.csv"} | expected
     for folder in FOLDERS
@@ -51,13 +51,18 @@ def test_the_same_results_from_the_same_file(path, saved_again, tmp_path):
         assert_allclose(model.coefficients().std_error, np.array(expected["std_errors"], float), rtol=1e-9)
 
 
+def test_the_models_of_groups_predict_as_they_did():
+    predicted = gw.load(FOLDERS[2] / "groups.json").predict(FOLDERS[2] / "rows.csv")
+    assert_allclose(predicted, json.loads((FOLDERS[2] / "groups-expected.json").read_text("utf-8")), rtol=1e-9)
+
+
 def test_a_percentage_stays_whole_in_version_1():
     model = gw.load(FOLDERS[0] / "no-bias.json")
     assert model.predict({"town": "rye", "rate": "30%"}) == pytest.approx(model.predict({"town": "Rye", "rate": 30}))
 
 
-def test_the_latest_files_hold_every_kind_of_column_term_and_part():
-    documents = [json.loads(path.read_text("utf-8")) for path in EXPECTED if path.parent == FOLDERS[-1]]
+def test_the_files_of_version_2_hold_every_kind_of_column_term_and_part():
+    documents = [json.loads(path.read_text("utf-8")) for path in EXPECTED if path.parent == FOLDERS[1]]
     inputs = [each for document in documents for each in document["recipe"]["inputs"]]
     factors = [factor for document in documents for term in document["recipe"]["terms"] for factor in term]
     assert {key for each in inputs for key in each if each[key]} >= {"unit", "fill", "exact", "merged", "shares"}

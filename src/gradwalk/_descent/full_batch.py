@@ -4,13 +4,13 @@ import numpy as np
 
 from .._runtime.progress import Progress
 from .run import WORK_A_CALL, DescentRun
-from .validation import Validation
+from .validation import ValidationScorer
 
 STEP_OVERHEAD, PASS_OVERHEAD = 10, 50  # what an update on moments, or on rows, costs beside its multiplications
 TRAIL_NUMBERS = 1 << 16  # of the points that wait to be validated together: they should stay in the cache
 
 
-def advance(run: DescentRun, progress: Progress, validation: Validation | None = None) -> None:
+def advance(run: DescentRun, progress: Progress, validation: ValidationScorer | None = None) -> None:
     problem, descent = run.problem, run.descent
     source, moments, loss, d = problem.source, problem.moments, problem.loss, problem.features
     on_moments = loss.quadratic and moments.full

@@ -17,7 +17,7 @@ from .._rows.source import Chunk, Source
 from .._runtime.progress import Progress
 from .problem import DescentProblem
 from .run import WORK_A_CALL, DescentRun
-from .validation import Validation
+from .validation import ValidationScorer
 
 ROW_OVERHEAD = 10  # what a row costs beside its multiplications
 LAZY_COST = 4  # of an entry in a lazy update, where a feature in an ordinary update costs 1
@@ -104,7 +104,7 @@ class _Epochs:
         self.batches.end_epoch()
 
 
-def advance(run: DescentRun, plan: DescentPlan, progress: Progress, validation: Validation | None) -> None:
+def advance(run: DescentRun, plan: DescentPlan, progress: Progress, validation: ValidationScorer | None) -> None:
     descent, epochs = run.descent, _Epochs(run, plan)
     while descent.has_updates_left:
         epochs.run_one(progress)

@@ -24,7 +24,7 @@ from . import full_batch, mini_batch, verdict
 from .advice import advise
 from .problem import LANCZOS_PASSES, DescentProblem, gram_repays
 from .run import DescentRun
-from .validation import Validation
+from .validation import ValidationScorer
 
 FEW_NUMBERS = 1 << 22  # in X: their d×d moments cost no time that shows, and give the minimum for plots
 HOPELESS = 2  # times its start: an end above this needs no test of convergence
@@ -33,7 +33,7 @@ HOPELESS = 2  # times its start: an end above this needs no test of convergence
 class DescentResult(NamedTuple):
     solution: Solution  # of a divergent run, as far as it was finite
     plan: DescentPlan
-    validation: Validation | None
+    validation: ValidationScorer | None
     minimum: Callable[[], float] | None  # finds the least that the objective can be, if the moments tell
     start_loss: float = math.nan  # the objective on all the rows, before any update
     divergence: DivergenceError | None = None
@@ -56,7 +56,7 @@ def descend(
                 f"{request.epochs:,} epochs are {plan.iterations:,} iterations, and the limit is {MOST_ITERATIONS:,}"
             )
         problem = DescentProblem(source, found, objective, fit_bias, plan.standardize)
-        validation = Validation(held_back, problem.loss, found.full) if held_back else None
+        validation = ValidationScorer(held_back, problem.loss, found.full) if held_back else None
         automatic, lr = lr is None, lr or rates.automatic_rate(plan, problem)
         run = DescentRun(problem, start, plan.iterations, lr, plan.decay, plan.optimizer)
         with Progress("descent", plan.iterations, " steps") as progress:

@@ -10,7 +10,7 @@ from .._rows.source import Source
 from .._runtime.numbers import Floats, Indices
 
 
-class Validation:
+class ValidationScorer:
     def __init__(self, source: Source, loss: RowLoss, by_moments: bool) -> None:
         self.source, self.loss = source, loss
         try:

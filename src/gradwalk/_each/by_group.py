@@ -20,7 +20,7 @@ from .._runtime.pairing import check_row_order
 from .._sources.data import is_dask, is_table
 from .._sources.labels import as_labels, as_python, coded
 from .._sources.prediction import as_examples
-from .lines import ALONE, Lines
+from .lines import ALONE, GroupLines
 from .models import Models, gathered
 from .saved import SavedGroup, SavedGrouping, SavedKey
 
@@ -48,7 +48,9 @@ class Groups(NamedTuple):
 
 
 class ByGroup(Models):
-    def __init__(self, groups: Groups, fits: GroupFits, lines: Lines | None, stacked: "StackedGroups | None") -> None:
+    def __init__(
+        self, groups: Groups, fits: GroupFits, lines: GroupLines | None, stacked: "StackedGroups | None"
+    ) -> None:
         """A group that has no model among the `fits` gets it from the stack, when it is first asked for."""
         self.key_name, self.column = groups.name, groups.column
         self._labels, self._fits, self._lines, self._stacked = groups.labels, fits, lines, stacked

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 ALONE = -1  # in place of the number of a line or a problem, for a group that needs a Model of its own
 
 
-class Lines(NamedTuple):
+class GroupLines(NamedTuple):
     recipe: "Recipe | None"
     weights: Floats  # shape (lines, features)
     bias: Floats

@@ -10,7 +10,7 @@ from .._model.migration import Document
 from .._model.model import Model
 from .._runtime.codec import decode
 from .by_group import ByGroup, GroupFits, Groups
-from .lines import ALONE, Lines
+from .lines import ALONE, GroupLines
 from .models import ByTarget, Models
 from .saved import SavedGroup, SavedGrouping, SavedKey
 
@@ -45,7 +45,7 @@ def _by_group(document: Document, parts: dict[Hashable, Document]) -> ByGroup:
     has_line, lines = np.array([group.shares_recipe for group in saved.values()]), None
     if alike := [model for key, model in models.items() if saved[key].shares_recipe]:
         weights, bias = np.array([model.weights for model in alike]), np.array([model.bias for model in alike])
-        lines = Lines(recipe, weights, bias)
+        lines = GroupLines(recipe, weights, bias)
     labels = np.array([group.label for group in saved.values()], object)
     numbers = np.where(has_line, has_line.cumsum() - 1, ALONE)
     failed = {name.key: why for name, why in grouping.failed}

@@ -22,7 +22,7 @@ from .._selection.choose import Fitted
 from .._solvers.stacked import MOST_FEATURES, Stack
 from .._sources.data import Data, TableFacts
 from .._sources.memory import InMemory
-from .lines import ALONE, Lines
+from .lines import ALONE, GroupLines
 
 if TYPE_CHECKING:
     from .._columns.recipe import Recipe
@@ -109,9 +109,9 @@ class StackedGroups:
         mean_square = 2 * stack.value[problems, None] / stack.objective.row_loss.curvature
         return t_tests(estimates, np.sqrt(mean_square / df * stack.inverse_gram[problems, first:]), df, level)[name]
 
-    def lines(self) -> Lines:
+    def lines(self) -> GroupLines:
         """The line of each problem."""
-        return Lines(self.recipe, self.stack.weights, self.stack.bias)
+        return GroupLines(self.recipe, self.stack.weights, self.stack.bias)
 
 
 def _smearings(source: Source, stack: Stack) -> Smearing:

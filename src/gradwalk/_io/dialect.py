@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from .._plain.spelling import option
 from . import separators
 from .cells import amount, decimal_mark, is_missing, is_number
-from .header import SAMPLE_LINES, Heading, Sample
+from .header import SAMPLE_LINES, FirstLines, Heading
 from .limits import MAX_COLUMNS
 from .names import show
 from .options import ReadingOptions
@@ -43,7 +43,7 @@ def find_dialect(start: str, line: int, options: ReadingOptions, expected: Expec
     if all(options.get(name) is None for name in ("sep", "decimal", "header")) and (plain := _plain(text, line)):
         return plain
     _refuse_libsvm(text)
-    samples: dict[Separator, Sample] = {}
+    samples: dict[Separator, FirstLines] = {}
     candidates = _candidates(text, options)
     for separator in candidates:
         whole = text[: separator.last_row_end(text)] or text
@@ -52,7 +52,7 @@ def find_dialect(start: str, line: int, options: ReadingOptions, expected: Expec
             if separator.spaced and samples:
                 continue
             raise ValueError(f"the file has more than {MAX_COLUMNS:,} columns, which is the limit")
-        sample = Sample(rows, options.get("header"), expected, separator.spaced)
+        sample = FirstLines(rows, options.get("header"), expected, separator.spaced)
         if sample.width > 1 or separator == ONE_COLUMN or separator == candidates[0]:
             samples[separator] = sample
 
@@ -140,7 +140,7 @@ def _candidates(text: str, options: ReadingOptions) -> list[Separator]:
     return found
 
 
-def _refuse_doubtful_column(sample: Sample) -> None:
+def _refuse_doubtful_column(sample: FirstLines) -> None:
     """Refuse a lone column of cells like 1,5, whose name may be a title above two columns."""
     if sample.numeric and (body := sample.body):
         for rival in (COMMA, SPACES):

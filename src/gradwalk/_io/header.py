@@ -46,7 +46,7 @@ class Heading:
         return set(range(self.row_names, self.width)).difference(self.positions)
 
 
-class Sample:
+class FirstLines:
     """The first rows of a file, divided into cells in one of the possible ways."""
 
     def __init__(self, rows: Iterable[TextRow], header: bool | None, expected: Expected, spaced: bool = False):

@@ -14,7 +14,7 @@ from .._plain.spelling import option
 from .arrow import from_texts
 from .cells import decimal_mark
 from .frames import ListChunk, as_text, to_column
-from .header import SAMPLE_LINES, Heading, Sample
+from .header import SAMPLE_LINES, FirstLines, Heading
 from .limits import MAX_EMPTY_CELLS
 from .margins import Margin, describe
 from .marks import DecimalMark, telling_cells
@@ -124,8 +124,8 @@ def _fill_across(body: Rows, merged: Merged, margin: int) -> None:
                 row[columns.start : columns.stop] = [cell] * len(row[columns.start : columns.stop])
 
 
-def _sample(rows: Rows, header: bool | None, expected: Expected) -> Sample:
-    return Sample(_text_rows(_top(rows), _margin(rows)), header, expected)
+def _sample(rows: Rows, header: bool | None, expected: Expected) -> FirstLines:
+    return FirstLines(_text_rows(_top(rows), _margin(rows)), header, expected)
 
 
 def _text_rows(rows: Rows, margin: int) -> list[TextRow]:

@@ -1,3 +1,3 @@
 """The release, which the package, the shell and the model file all state."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -24,7 +24,7 @@ class MisalignedError(ValueError):
     """Partitions that were taken to match turned out to differ in length."""
 
 
-class Pieces:
+class PartitionList:
     """The runs of rows of one collection, in order, each a Dask `Delayed`."""
 
     def __init__(self, collection: Any, *, optimise: bool = False) -> None:
@@ -68,11 +68,11 @@ class Partitions:
         if not hasattr(type(X), "to_delayed"):
             raise ValueError(f"X must be a Dask array or data frame, not a {type(X).__name__}")
         self.X, self.beside = X, beside
-        self._lazy = {name: Pieces(values) for name, values in beside.items() if is_dask_collection(values)}
+        self._lazy = {name: PartitionList(values) for name, values in beside.items() if is_dask_collection(values)}
         self._local = {name: _in_memory(values, name) for name, values in beside.items() if name not in self._lazy}
         check_row_order(None, **self._local)
         # Optimising reads only the columns that are used. But optimised apart, X and y would share no work.
-        self._X = Pieces(X, optimise=not self._lazy)
+        self._X = PartitionList(X, optimise=not self._lazy)
         self._doubts = self._find_doubts(X)
         # Counting unknown lengths costs a pass, so first trust that as many partitions means the same rows.
         if self._local or any(self._is_cut_otherwise(column) for column in self._lazy.values()):
@@ -140,12 +140,12 @@ class Partitions:
                 raise unverifiable(name)
         return doubts
 
-    def _is_cut_otherwise(self, column: Pieces) -> bool:
+    def _is_cut_otherwise(self, column: PartitionList) -> bool:
         if self._X.lengths is None or column.lengths is None:
             return len(column.delayed) != len(self._X.delayed)
         return column.lengths != self._X.lengths
 
-    def _count(self, *others: Pieces) -> Sequence[int]:
+    def _count(self, *others: PartitionList) -> Sequence[int]:
         """The lengths of X's partitions. One pass finds them and any others' that are unknown."""
         unknown = [pieces for pieces in (self._X, *others) if pieces.lengths is None]
         if not unknown:
