@@ -108,3 +108,14 @@ def test_a_damaged_file_is_refused_or_works_and_is_never_run(path, tmp_path, mon
     assert refusals
     assert all(refusal.startswith("'damaged.json' ") for refusal in refusals)
     assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize("options", [{}, {"errors": "HC1"}, {"cluster": "firm"}])
+@pytest.mark.parametrize("formula", ["y ~ z | firm[t]", "y ~ z | firm[t, u]", "y ~ z + poly(t, 2)*C(firm)"])
+def test_slopes_by_level_survive_saving(formula, options, rng, tmp_path):
+    table = {name: rng.normal(size=1500) for name in "yztu"} | {"firm": np.arange(1500) % 150}
+    model = gw.fit(table, formula=formula, **options)
+    model.save(tmp_path / "model.json")
+    loaded = gw.load(tmp_path / "model.json")
+    assert loaded.summary() == model.summary()
+    assert loaded.coefficients().equals(model.coefficients())

@@ -24,9 +24,9 @@ class ParameterCovariance(NamedTuple):
     """The covariance of the intercepts μ and the slopes z. It grows with the number of intercepts, not its square."""
 
     slopes: Annotated[Floats, Shape("rank", "rank")]  # Cov(z)
-    crossed: Annotated[Floats, Shape("levels", "rank")]  # Cov(μ, z)
-    intercepts: Annotated[Floats, Shape("levels")]  # Var(μ)
-    with_baseline: Annotated[Floats, Shape("levels")]  # Cov(μ, the first μ)
+    crossed: Annotated[Floats, Shape("intercepts", "rank")]  # Cov(μ, z)
+    intercepts: Annotated[Floats, Shape("intercepts")]  # Var(μ)
+    with_baseline: Annotated[Floats, Shape("intercepts")]  # Cov(μ, the first μ)
 
     @classmethod
     def of_independent_levels(cls, slopes: Floats, crossed: Floats, intercepts: Floats) -> Self:
@@ -115,6 +115,11 @@ class CoefficientCovariance:
     null: NullSpace | None = None  # if some features outside large categories are dependent
     added_by_levels: tuple[ChiSquare, ...] = ()  # what each of two large categories explains beyond all else
     sandwich: Sandwich | None = None
+
+    def check(self, _: Sizes) -> None:
+        expected = len(self.design.level_weights) if self.design.has_intercepts else 0
+        if self.sandwich and len(self.sandwich.parameters.intercepts) != expected:
+            raise ValueError(f"'intercepts' must hold {expected} number(s)")
 
     @property
     def rows(self) -> int:
