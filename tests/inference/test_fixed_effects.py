@@ -72,6 +72,23 @@ def test_each_takes_one_line_and_no_row(tmp_path):
     assert_allclose(model.predict(table), gw.fit(table, formula="y ~ x + t*C(a) + C(b)").predict(table), atol=1e-10)
 
 
+@pytest.mark.parametrize("options", [*ERRORS.values(), {"errors": "HAC"}], ids=str)
+def test_errors_beside_slopes_are_saved(options, tmp_path):
+    table = panel(50, 1000)
+    model = gw.fit(table, formula="y ~ x | a[t] + b", **options)
+    model.save(tmp_path / "model.json")
+    loaded = gw.load(tmp_path / "model.json")
+    assert_allclose(loaded.coefficients(), model.coefficients())
+    assert_allclose(loaded.predict_interval(table), model.predict_interval(table))
+
+
+@pytest.mark.parametrize("loss", [gw.Huber(1), gw.Quantile(0.5)], ids=str)
+def test_a_bias_alone_has_the_error_of_a_column_of_ones(loss):
+    table = panel(50, 999).assign(one=1.0)
+    alone, ones = (gw.fit(table, formula=each, loss=loss, cluster="g") for each in ("y ~ 1", "y ~ 0 + one"))
+    assert_allclose(alone.coefficients(), ones.coefficients(), rtol=1e-5)
+
+
 def test_robust_intervals_beside_slopes_differ_by_the_other_coefficients_alone():
     table = panel(50)
     classical, robust = (gw.fit(table, formula="y ~ x | a[t]", **ERRORS[errors]) for errors in ("iid", "hetero"))

@@ -68,7 +68,7 @@ class _Mapped(Source):
     def __init__(self, source: Source, change: Change, columns: int | None, share: float) -> None:
         self._source, self._change, self._new_columns, self._drops_rows = source, change, columns, share < 1
         self.rows, self.columns = share * source.rows, source.columns if columns is None else columns
-        self.stored = share * source.stored * self.columns / source.columns
+        self.stored = share * source.stored * self.columns / max(source.columns, 1)
         self.itemsize, self.small = source.itemsize, source.small
         self.categories = source.categories if columns is None else ()
         self.groupings = source.groupings if columns is None else ()
