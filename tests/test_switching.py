@@ -132,8 +132,8 @@ def test_scikit_learn_held_out_rows():
     ("theirs", "ours"),
     [
         ({}, {}),
-        ({"cov_type": "HC1"}, {"errors": "HC1"}),
-        ({"cov_type": "HC3"}, {"errors": "HC3"}),
+        *(({"cov_type": kind}, {"errors": kind}) for kind in ("HC0", "HC1", "HC2", "HC3")),
+        ({"cov_type": "HAC", "cov_kwds": {"maxlags": 4, "use_correction": True}}, {"errors": "HAC", "lags": 4}),
         ({"cov_type": "cluster", "cov_kwds": {"groups": firm}}, {"cluster": "firm"}),
     ],
 )
@@ -144,6 +144,12 @@ def test_statsmodels_errors(theirs, ours):
     assert_allclose(table[["low", "high"]], result.conf_int().loc[SLOPES])
     assert_allclose(table.p, result.pvalues[SLOPES], rtol=1e-6)
     assert_allclose(model.covariance().loc[SLOPES, SLOPES], result.cov_params().loc[SLOPES, SLOPES])
+
+
+def test_statsmodels_arithmetic_in_a_formula():
+    formula = "y ~ a + b + I(a**2)"
+    result = smf.ols(formula, df).fit()
+    assert_same_slopes(gw.fit(df, formula=formula), result.params, result.bse)
 
 
 def test_statsmodels_weights():
@@ -262,7 +268,7 @@ def test_fixest(options, theirs):
 )
 def test_pyfixest_fixed_effects(theirs, ours):
     result = pytest.importorskip("pyfixest").feols("y ~ a + b | firm + year", df, **theirs)
-    assert_same_slopes(gw.fit(df, formula="y ~ a + b + C(firm) + C(year)", **ours), result.coef(), result.se())
+    assert_same_slopes(gw.fit(df, formula="y ~ a + b | firm + year", **ours), result.coef(), result.se())
 
 
 def test_pyfixest_two_way_clusters():
