@@ -75,13 +75,14 @@ def advise(run: DescentRun, plan: DescentPlan, solution: Solution, lr: float, *,
         new_rate = {} if automatic else {"lr": None}  # the user's is for the old units
         return Advice(rates.why_standardize(problem).capitalize(), {"standardize": True, **new_rate})
     if not rattles:
-        usual, speedup = _usual_rate(problem, plan, motion), LEAST_SPEEDUP + motion.drifts_left
+        speedup, always_settles = LEAST_SPEEDUP + motion.drifts_left, problem.quadratic and not plan.stochastic
+        is_far_below = always_settles and lr * speedup <= rates.automatic_rate(plan, problem, exact=False)
+        usual = math.inf if is_far_below else _usual_rate(problem, plan, motion)  # which may take an eigenvalue
         # An optimizer's memory carries it on, so near the end a higher rate would only make it overshoot.
         if motion.drifts_left > COASTING or not plan.optimizer:
             quiet = JITTER_SHARE * motion.excess / motion.jitter if motion.jitter else math.inf  # jitter ∝ rate
             if (higher := _rounded(min(usual, lr * speedup, lr * quiet))) >= WORTH_RAISING * lr:
                 return Advice("It crawls, so raise the rate", {"lr": higher})
-        always_settles = problem.quadratic and not plan.stochastic
         if always_settles or lr <= usual / 2:
             return Advice("The loss is still falling, so run more of them", _longer(plan, min(speedup, MOST_SPEEDUP)))
     lower = min(lr / CALMER, _usual_rate(problem, plan, motion)) if rose else lr / CALMER
@@ -97,8 +98,8 @@ def _motion(run: DescentRun, solution: Solution) -> Motion:
     excess, _ = run.excess(curvature, whiten=problem.features <= FREE_GRAM)
     moves = points[1:] - points[:-1]
     with np.errstate(all="ignore"):  # a loss with a bounded gradient may be finite where its squares overflow
-        drift = _mean_squares(problem, points[-1:] - points[:1]).item()
-        straight = len(moves) < 2 or math.sqrt(drift) >= STRAIGHT * np.sqrt(_mean_squares(problem, moves)).sum()
+        drift, *steps = _mean_squares(problem, np.concatenate([points[-1:] - points[:1], moves])).tolist()
+        straight = len(moves) < 2 or math.sqrt(drift) >= STRAIGHT * sum(map(math.sqrt, steps))
         # A second difference of noise has six times its variance.
         jitter = 0.0 if straight else _mean_squares(problem, moves[1:] - moves[:-1]).mean().item() / 6
     return Motion(max(min(excess, solution.value), 0.0), curvature / 2 * drift, curvature / 2 * jitter)
@@ -107,10 +108,10 @@ def _motion(run: DescentRun, solution: Solution) -> Motion:
 def _mean_squares(problem: DescentProblem, moves: Floats) -> Floats:
     """The mean square by which each move changes the predictions. The moves have shape (k, d + 1)."""
     found, weights = problem.found, moves[:, :-1]
-    spread = weights @ found.gram(True) if found.full else weights * found.x.variance
-    variances: Floats = np.abs(np.einsum("kd,kd->k", spread, weights))
-    means: Floats = weights @ found.x.mean + moves[:, -1]
-    return variances + means**2
+    spread = weights.dot(found.gram(True)) if found.full else weights * found.x.variance
+    variances: Floats = abs((spread * weights).sum(axis=1))
+    means: Floats = weights.dot(found.x.mean) + moves[:, -1]
+    return variances + means * means
 
 
 def _left_minimum_at(problem: DescentProblem, plan: DescentPlan, solution: Solution, motion: Motion) -> int:

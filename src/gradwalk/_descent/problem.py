@@ -106,7 +106,7 @@ class DescentProblem:
             return bound
         hessian = np.outer(mean, mean)
         hessian[:d, :d] += covariance
-        hessian[range(d), range(d)] += 2 * self.l2 / curvature
+        hessian.flat[: -1 : d + 2] += 2 * self.l2 / curvature
         return curvature * float(np.linalg.eigvalsh(hessian)[-1])
 
     def _hessian_times(self, vector: Floats) -> Floats:
