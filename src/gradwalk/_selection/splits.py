@@ -41,9 +41,11 @@ class Split:
     @cached_property
     def training(self) -> Problem:
         """The problem on the training rows."""
-        source = self.whole.source.map_once(replace(self.side, held_out=False).weighted)
-        first, *rest = self.others
-        return replace(self.whole, source=source, moments=first.merge(*rest) if rest else first)
+        whole, (first, *rest) = self.whole, self.others
+        few_passes = whole.loss.quadratic and whole.moments.full and not whole.source.small  # mostly none
+        view = whole.source.map if few_passes else whole.source.map_once
+        source = view(replace(self.side, held_out=False).weighted)
+        return replace(whole, source=source, moments=first.merge(*rest) if rest else first)
 
     def scores(self, lines: Lines, loss: RowLoss, *, precise: bool = False) -> HeldOutScores:
         """Each line's held-out scores. If `precise`, a pass measures those that would cancel in the moments."""
