@@ -244,7 +244,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         tags.input_tags.allow_nan = self._has_column_options()
-        tags.input_tags.sparse = not self._has_column_options()
+        tags.input_tags.sparse = not tags.input_tags.allow_nan
         return tags
 
     @contextmanager
@@ -262,7 +262,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
             delattr(self, name)
 
     def _has_column_options(self) -> bool:
-        values = (getattr(self, name, None) for name in ColumnOptions.__annotations__)
+        values = map(vars(self).get, ColumnOptions.__annotations__)
         return any(value is not None and value is not False for value in values)
 
     def _has_a_weight_a_column(self) -> bool:

@@ -27,6 +27,7 @@ Result = TypeVar("Result")
 
 PART_CELLS = 1 << 19  # 4 MB of numbers at a time: they stay in the cache between being made and being used
 MOST_CODED = 1 << 17  # distinct cells: coding more would leave the cache, and they are likely to be ids
+PARTS_IN_PLACE = 5  # read at once where nothing is copied, as long runs of a column go twice as fast
 TALL = 1 << 14  # rows: from here, a column's numbers take longer than the Python around them
 EXACT = 2**53  # floats hold every whole number below this
 MOST_STRAYS = 10  # different unreadable cells in a column: more are no codes for a missing value
@@ -228,7 +229,8 @@ def column_ranges(matrix: Floats, threaded: bool = False) -> Floats:
         return ranges
 
     rows, width = matrix.shape
-    height = max(PART_CELLS // width, TALL)
+    in_place = matrix.dtype == np.float64 and matrix.itemsize in matrix.strides
+    height = max(PART_CELLS // width, TALL) * (PARTS_IN_PLACE if in_place else 1)
     return reduce(spanning, mapped(of_part, range(0, max(rows, 1), height), threaded))
 
 
@@ -242,7 +244,7 @@ def _flawed(matrix: Floats, ranges: Floats, rules: Rules) -> list[int]:
     flawed = ~((ranges[0] > -EXACT) & (ranges[1] < EXACT))
     for code in rules.missing_numbers:
         flawed |= (matrix == code).any(axis=0)
-    return [int(slot) for slot in np.flatnonzero(flawed)]
+    return list(flawed.nonzero()[0].tolist())
 
 
 def to_column(raw: arrow.RawColumn, decimal: str | None, rules: Rules, as_text: bool = False) -> ParsedColumn:

@@ -81,12 +81,12 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
     )
     if roles.fits_only_bias and not fit_bias:
         raise ValueError("with no term and no intercept, the formula leaves nothing to fit")
-    if not (recipe.width or roles.fits_only_bias):
+    if not (any(all(factor.width for factor in term) for term in recipe.products) or roles.fits_only_bias):
         raise ValueError("no feature is left: each has a column that is left out, or a category of only one level")
     if formula and not fit_bias:
         check_without_bias(recipe.terms)
     for wider in (Coding(fit_bias=False), Coding(penalised=True)):
-        if recipe.width < coding.features:
+        if coding.features and recipe.width < coding.features:
             recipe = replace(recipe, products=terms(wider))
     _warn_of_numbers(roles, used, left_out)
     return TablePlan(columns, recipe, target, fit_bias, row_counts.timeline), counted

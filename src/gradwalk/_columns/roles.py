@@ -21,7 +21,7 @@ from .formula import Formula, parse
 from .variables import Variable
 
 _INDEX_NAME = re.compile(r"|Unnamed: 0(?:\.\d+)*|__index_level_\d+__")  # a saved index, as others read it back
-_HINT = re.compile("id|row|no|#|dat|dt|dob|stamp|fecha", re.I).search  # one search clears a wide table's names
+_HINT = re.compile("id|row|no|#|dat|dt|dob|stamp|fecha").search  # one search clears a wide table's lowered names
 _OWNERS = "customer|cust|client|user|member|order|product|item|patient|person|student|subject|employee|record|object"
 _UNITS = r"[^n]\w?|n[^or]?|inch|inches|mil|mils|microns?|min|max|avg|mean"  # ID mm is an inner diameter
 _ID_NAME = re.compile(
@@ -31,7 +31,7 @@ _COUNTER_NAMES = ("no", "row", "#")  # NO may be a gas, and a row may be a theat
 
 
 def _words(name: str) -> str:
-    return re.sub(r"[^\w#]+|_+|(?<=[a-z])(?=[A-Z])", " ", name).strip().lower() if _HINT(name) else ""
+    return re.sub(r"[^\w#]+|_+|(?<=[a-z])(?=[A-Z])", " ", name).strip().lower() if _HINT(name.lower()) else ""
 
 
 def says_id(name: str) -> bool:
@@ -107,7 +107,7 @@ class Roles:
         named.update(in_target)
         read = [*candidates, *in_target, *(key for key in keys.values() if key == name_of(key))]
         unsure = [*candidates, keys[TIME]] if TIME in keys else candidates
-        hinted = [name for name in unsure if name not in categorical] if _HINT("\n".join(unsure)) else []
+        hinted = [name for name in unsure if name not in categorical] if _HINT("\n".join(unsure).lower()) else []
         own_name = _series_name(given.get("y"))
         return cls(
             tuple(columns.all),

@@ -78,6 +78,8 @@ class RowCounts:
 
     def report(self, complete: bool = False, roles: Roles | None = None) -> None:
         """Warn of dropped rows. Raise if there are no others, or if the table had to be `complete`."""
+        if self.rows and not self.rows_dropped:
+            return
         causes = listed([f"{show(name_of(key))} ({count:,})" for key, count in self.missing.most_common()])
         imputable = roles and not self.missing.keys() <= {*roles.keys.values(), *roles.target_keys}
         remedy = f"; {option('impute', True)} keeps rows that lack a feature" if imputable else ""
@@ -88,11 +90,8 @@ class RowCounts:
         if not self.rows:
             why = f": each has a missing value, in {causes}" if causes else ""
             raise ValueError(f"the table has no rows to train on{why}{remedy}")
-        if self.rows_dropped:
-            total = self.rows + self.rows_dropped
-            warn(
-                f"left out {self.rows_dropped:,} of {total:,} rows for missing values in {causes}{remedy}", DataWarning
-            )
+        total = self.rows + self.rows_dropped
+        warn(f"left out {self.rows_dropped:,} of {total:,} rows for missing values in {causes}{remedy}", DataWarning)
 
 
 def merged(left: dict[Key, Value], right: dict[Key, Value], merge: Callable[[Value, Value], Value]) -> dict[Key, Value]:

@@ -106,6 +106,8 @@ class Design:
     @cached_property
     def kept(self) -> Indices:
         """The features outside large categories."""
+        if not self.runs:
+            return np.arange(self.features)
         outside = np.ones(self.features, bool)
         for run in self.runs:
             outside[run.start : run.stop : run.step] = False
