@@ -45,3 +45,10 @@ def test_both_sides_take_the_same_batches(optimizer, root):
 def test_a_start_in_any_shape_that_train_takes(rng):
     start = np.ones((2, 1)), np.array([2.0])
     assert gw.compare(*noisy(rng, 20, 2), iterations=5, start=start).max_difference < 1e-12
+
+
+@pytest.mark.parametrize("start", [None, ([], 2.0)])
+def test_a_bias_alone_is_compared(start):
+    result = gw.compare({"y": [1.0, 2, 6]}, formula="y ~ 1", iterations=5, lr=0.1, start=start)
+    assert (result.rows, result.iterations) == (3, 5)
+    assert result.max_difference < 1e-12

@@ -17,6 +17,7 @@ from ._kernels import ISA
 from ._model.model import Model
 from ._model.report import Report
 from ._objective.objective import Objective
+from ._rows.line import Line
 from ._rows.moments import moments
 from ._rows.questions import Head
 from ._runtime.numbers import EPSILON, Floats
@@ -101,6 +102,8 @@ def compare(
         cuts.append(f"{iterations:,} of {asked:,} iterations")
 
     X, y = np.ascontiguousarray(head.X), head.y.copy()
+    if not X.shape[1]:  # arrays must have a column, and one of zeros leaves the bias to descend alone
+        X, point = np.zeros((len(y), 1)), point and Line.of(np.zeros(1), point.bias)
     rows, targets = X.tolist(), y.tolist()
     objective = Objective.checked(**options).options
     ours = {name: value for name, value in objective.items() if name in options}

@@ -89,6 +89,11 @@ def test_a_bias_alone_has_the_error_of_a_column_of_ones(loss):
     assert_allclose(alone.coefficients(), ones.coefficients(), rtol=1e-5)
 
 
+def test_a_penalty_is_chosen_for_a_bias_alone():
+    table = panel(50, 999)
+    assert_allclose(gw.fit(table, formula="y ~ 1", loss=gw.Quantile(0.5), l2="auto").bias, table.y.median())
+
+
 def test_robust_intervals_beside_slopes_differ_by_the_other_coefficients_alone():
     table = panel(50)
     classical, robust = (gw.fit(table, formula="y ~ x | a[t]", **ERRORS[errors]) for errors in ("iid", "hetero"))

@@ -127,6 +127,7 @@ def test_what_the_data_cannot_decide_is_refused(formula, options, hypothesis, ca
         ("a(b)", "cannot read"),
         ("a > 0", "no coefficient or term '>'"),
         ("ab = 0", "no coefficient or term 'ab'"),
+        ("a:b = 0", "no coefficient or term 'a:b'"),
         ("`g=east`", "no coefficient or term 'g=east'; it has 'g=west'"),
         ("a*b = 0", "linear"),
         ("1/a = 1", "linear"),

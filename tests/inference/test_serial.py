@@ -133,3 +133,12 @@ def test_bad_requests_are_refused(options, message, rng):
 def test_few_times_are_warned_of(rng):
     with pytest.warns(gw.DataWarning, match="only 5 times"):
         gw.fit(series(rng, 50), errors="HAC", time=np.arange(50) % 5)
+
+
+@pytest.mark.parametrize("lags", [0, 1, 2, 199])
+def test_any_lags_beside_fixed_effects(lags, rng):
+    frame = series(rng, 200).assign(firm=np.arange(200) % 10)
+    peer = newey_west(smf.ols("y ~ a + C(firm)", frame), lags)
+    model = gw.fit(frame, formula="y ~ a | firm", errors="HAC", lags=lags)
+    assert_allclose(model.coefficients().std_error, peer.bse[["a"]], rtol=1e-8)
+    assert_allclose(model.predict_interval(frame, kind="mean"), peer.get_prediction().conf_int().T, rtol=1e-8)

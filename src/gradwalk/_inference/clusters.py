@@ -53,7 +53,7 @@ class ClusterSums(NamedTuple):
             return ParameterCovariance.without_intercepts(slopes.T @ slopes)
         totals = self.levels[0] if design.absorbed else self.totals[:, None]
         intercepts = totals * (unit * design.inverse_weights)
-        baseline = intercepts @ np.eye(1, len(design.level_weights))[0]
+        baseline = np.atleast_1d(intercepts @ np.eye(1, len(design.level_weights))[0])  # SciPy drops an axis of one
         variances = (intercepts * intercepts).sum(axis=0)
         return ParameterCovariance(slopes.T @ slopes, intercepts.T @ slopes, variances, intercepts.T @ baseline)
 

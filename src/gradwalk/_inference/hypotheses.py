@@ -23,7 +23,7 @@ SYMBOL = re.compile(r"==?|[-+*/(),]")
 QUOTED = re.compile(r"`([^`]+)`")
 BRACKETED = re.compile(r"\(.*\)")
 WORD = re.compile(r"[^\s,+*/-]+|.")
-WITHIN_A_WORD = re.compile(r"\w[\w.]")
+WITHIN_A_WORD = re.compile(r"\w[\w.]|.:")
 EXAMPLE = 'such as "a = 0, b = 2*c + 1"'
 
 

@@ -32,7 +32,7 @@ class Sampler:
 
     @classmethod
     def of(cls, source: Source) -> "Sampler":
-        count = min(max(MOST_NUMBERS // source.columns, LEAST_ROWS), MOST_ROWS)
+        count = min(max(MOST_NUMBERS // max(source.columns, 1), LEAST_ROWS), MOST_ROWS)
         share = count / source.rows or 1  # the rows of a cluster are not counted in advance
         return cls(count, int(min(1.02 * share * KEYS, KEYS - 1)))
 
