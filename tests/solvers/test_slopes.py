@@ -172,3 +172,30 @@ def test_files_and_dask_give_the_same_fit(tmp_path):
     expected = gw.fit(table, **options).coefficients().loc["z"]
     for source in (tmp_path / "panel.parquet", dd.from_pandas(table, npartitions=5)):
         assert_allclose(gw.fit(source, **options).coefficients().loc["z"].iloc[:2], expected.iloc[:2], rtol=1e-7)
+
+
+def visits(rng, levels):
+    """Generated start and end times a few seconds apart, with a rate for each level."""
+    level = np.repeat(np.arange(levels), 20)
+    start, length = 1.7e9 + rng.uniform(0, 3e7, len(level)), rng.uniform(0, 10, len(level))
+    y = rng.normal(size=levels)[level] * length + 0.01 * rng.normal(size=len(level))
+    return {"f": level, "s": start, "e": start + length, "y": y}
+
+
+@pytest.mark.parametrize("formula", ["y ~ 1 | f[s, e]", "y ~ (s + e)*C(f)"])
+def test_nearly_equal_slopes_are_told_apart(formula, rng):
+    model = gw.fit(visits(rng, 110), formula=formula)
+    assert model.rmse == pytest.approx(0.01 * np.sqrt(17 / 20), rel=0.05)
+    assert model.residual_df == 110 * 17
+    assert "rmse" in model.summary().lower()
+
+
+def test_too_many_nearly_equal_slopes_are_refused_and_equal_ones_are_not(rng):
+    table = visits(rng, 1500)
+    with pytest.raises(ValueError, match=r"I\(end - start\)"):
+        gw.fit(table, formula="y ~ 1 | f[s, e]")
+    assert gw.fit(table, formula="y ~ 1 | f[s, I(e - s)]").rmse < 0.01
+    assert gw.fit(table | {"e": table["s"] / 3}, formula="y ~ 1 | f[s, e]").residual_df == 1500 * 18
+    few = {"f": np.arange(5000) // 2, **{name: rng.normal(2000, 5, 5000) for name in "yabc"}}
+    few["f"][:100] = 0
+    assert gw.fit(few, formula="y ~ 1 | f[a, b, c]").residual_df == 96

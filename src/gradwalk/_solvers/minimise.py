@@ -26,6 +26,10 @@ from .whitening import Whitening
 
 SERIAL_FEATURES = 48  # BLAS starts no threads for a matrix this small, so it need not be held back
 GRAM_ITERATIONS, WIDE_ITERATIONS = 2000, 20_000  # the default limits. Steps with no matrix are cheaper and weaker
+NEARLY_EQUAL_SLOPES = (
+    "the numbers that have a slope in each level are nearly dependent, as a start and an end time or the powers of a "
+    "year are. Give their difference, such as I(end - start), or the powers of a centred year"
+)
 LARGEST_ROUNDING = 1e130  # of a residual at the start: beyond it, the residual's square overflows
 FAR_START = 100  # times the targets' size: a start with larger terms is worth a pass, to see if it is any good
 
@@ -98,8 +102,12 @@ def minimise(
     with own_threads(source):
         if plan.absorbed:
             sums = level_sums(source, Partition(source.columns, plan.absorbed), first_look=True)
-            last = run(partial(levels.solve, sums), checked(sums.moments()), max_iterations)
-            return conclude(last.state, plan.method, last.whitening)
+            if not levels.sums_lose_a_slope(source, sums):
+                last = run(partial(levels.solve, sums), checked(sums.moments()), max_iterations)
+                return conclude(last.state, plan.method, last.whitening)
+            if source.columns > select.WIDEST:
+                raise ValueError(NEARLY_EQUAL_SLOPES)
+            plan = select.select(objective, size, gram=True)
         diagonal = moments(source, full=False) if plan.trials or not (known or plan.gram) else None
         for method, limit in plan.trials:  # their limits are their own, so that the user's never changes the method
             assert diagonal

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 SUM_ROUNDING = 1e-13  # of a slot's sums of squares. Where less is left of a slope, the others explain it
+ROWS_ROUNDING = 1e-20  # the same, where what is left is measured on the rows
 
 
 class BlockDiagonal:
@@ -39,6 +40,8 @@ class BlockDiagonal:
         movable[0, self.anchor] |= anchored
 
         self._moves, self._pivots = np.zeros((q, 2, q, L)), np.full((q, L), np.inf)
+        # The weights of every direction that the sums leave open, added up; and the most Σ s·x² that rounding gives it.
+        self.open_weights, self.open_rounding = np.zeros((q, L)), 0.0
         for j in range(q):
             self._add_direction(j, movable[j])
         if anchored:
@@ -65,6 +68,9 @@ class BlockDiagonal:
         of_sums = SUM_ROUNDING * np.einsum("il,il,iil->l", move[0], move[0], self.gram)
         of_numbers = FRACTION_ROUNDING**2 * self.gram[0, 0] * np.square(move[0, 1:] * self.origins).sum(axis=0)
         decided = movable & ((pivot > of_sums + of_numbers) | (self._ridge[j] > 0))
+        is_open = movable & ~decided
+        self.open_weights += move[1] * is_open
+        self.open_rounding += float((of_sums * (ROWS_ROUNDING / SUM_ROUNDING) + of_numbers) @ is_open)
         move *= decided
         self._pivots[j] = np.where(decided, np.maximum(pivot, self._ridge[j]), np.inf)
 

@@ -5,8 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..._linalg.rank import GRAM_CONDITION
+from ..._objective.losses import SQUARED
 from ..._rows.line import Line
 from ..._rows.moments import moments
+from ..._rows.questions import mean_loss
+from ..._rows.source import Source
 from .. import direct, huber
 from ..continuation import plain_curvature, start_from_least_squares
 from ..corners import own_curvatures
@@ -15,6 +18,7 @@ from ..interior_point import InteriorPoint
 from ..state import SolverState
 from ..sufficient_statistics import SufficientStatistics
 from ..whitening import Whitening
+from .diagonal import BlockDiagonal
 from .model import AbsorbedModel
 from .profile import ProfiledNewton
 from .sums import LevelSums
@@ -42,6 +46,20 @@ def solve(sums: LevelSums, state: SolverState) -> Whitening | None:
     if plain.block.crossed and not plain.block.crossed.solved:
         state.trouble = "the large categories are too weakly connected to tell their effects apart. Add a little l2"
     return None if penalty else plain.as_whitening()
+
+
+def sums_lose_a_slope(source: Source, sums: LevelSums) -> bool:
+    """Whether some level's slopes are so nearly dependent that its sums cannot tell them apart, though its rows can."""
+    partition = sums.partition
+    if len(partition.largest.slopes) < 2:
+        return False
+    of_slots = partition.by_slot(np.zeros(source.columns), baseline=np.inf)
+    block = BlockDiagonal(sums.gram, sums.slope_origins, of_slots[: partition.split], fit_bias=False)
+    if not block.open_weights.any():
+        return False
+    of_slots = np.pad(block.open_weights.ravel(), (0, partition.further.count))
+    line = Line.of(partition.by_feature(np.zeros(len(partition.kept)), of_slots), 0)
+    return bool(mean_loss(source, SQUARED, line, targets=False).value * sums.kept.weight > block.open_rounding)
 
 
 def _levels_are_free(plain: AbsorbedModel) -> bool:
