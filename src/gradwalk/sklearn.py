@@ -262,7 +262,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
             delattr(self, name)
 
     def _has_column_options(self) -> bool:
-        values = map(vars(self).get, ColumnOptions.__annotations__)
+        values = (getattr(self, name, None) for name in ColumnOptions.__annotations__)
         return any(value is not None and value is not False for value in values)
 
     def _has_a_weight_a_column(self) -> bool:
