@@ -94,6 +94,18 @@ def test_a_penalty_is_chosen_for_a_bias_alone():
     assert_allclose(gw.fit(table, formula="y ~ 1", loss=gw.Quantile(0.5), l2="auto").bias, table.y.median())
 
 
+def test_intervals_where_one_effect_absorbs_all_else():
+    table = panel(50, 500).assign(state=lambda table: table.a % 7)
+    nested, alone = (gw.fit(table, formula=each, impute=True) for each in ("y ~ 1 | a + state", "y ~ 1 | a"))
+    assert_allclose(nested.predict_interval(table[1:9]), alone.predict_interval(table[1:9]))
+
+
+def test_a_row_of_no_weight_has_an_open_interval_for_a_log_target():
+    table = panel(5, 100).assign(y=lambda table: np.exp(table.y), s=np.arange(100) % 3)
+    low, high = gw.fit(table, formula="log(y) ~ x | a", sample_weight="s").predict_interval(table)
+    assert (low[0], high[0]) == (0, np.inf)
+
+
 def test_robust_intervals_beside_slopes_differ_by_the_other_coefficients_alone():
     table = panel(50)
     classical, robust = (gw.fit(table, formula="y ~ x | a[t]", **ERRORS[errors]) for errors in ("iid", "hetero"))

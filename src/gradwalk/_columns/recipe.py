@@ -294,6 +294,7 @@ class Recipe:
         """An interval's ends, restored. The inverse of 1/y swaps them, and leaves one open if they straddle zero."""
         if not self.inverse:
             return low, high
+        low, high = np.nan_to_num([low, high], nan=np.nan)  # an open end is restored as the largest number
         ends, middle = (self.restore(low), self.restore(high)), self.restore(low / 2 + high / 2)
         low, high = np.minimum(*ends), np.maximum(*ends)
         below, above = middle < low, middle > high

@@ -5,7 +5,7 @@ values. Those fill the term's *stored* columns. The features that users see, suc
 matrix away, which is applied to weights and to sums and never to the rows.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -109,13 +109,13 @@ class CodedTerm(NamedTuple):
     def to_stored(self, weights: Floats) -> Floats:
         """The stored columns' weights that predict as each row of these does."""
         for basis in self.bases:
-            weights = _next_factor(basis.to_stored(weights.reshape(-1, basis.matrix.shape[1])), len(weights))
+            weights = _along_fastest_factor(basis.to_stored, weights, basis.matrix.shape[1])
         return weights
 
     def to_features(self, stored: Floats) -> Floats:
         """The features that each row of stored columns, or of their sums, stands for."""
         for basis in self.bases:
-            stored = _next_factor(basis.to_features(stored.reshape(-1, basis.stored)), len(stored))
+            stored = _along_fastest_factor(basis.to_features, stored, basis.stored)
         return stored
 
     def toarray(self) -> Floats:
@@ -150,6 +150,8 @@ def entries_of(terms: Iterable[CodedTerm], starts: Iterable[int]) -> native.Colu
     return native.Columns(*zip(*entries, strict=True)) if entries else native.Columns((), ())
 
 
-def _next_factor(values: Floats, rows: int) -> Floats:
-    """The same numbers in so many rows, with the factor that varied fastest now varying slowest."""
-    return values.reshape(rows, -1, values.shape[1]).swapaxes(1, 2).reshape(rows, -1)
+def _along_fastest_factor(convert: Callable[[Floats], Floats], values: Floats, width: int) -> Floats:
+    """Each row, converted along the factor of this width that varies fastest, which then varies slowest."""
+    converted = convert(values.reshape(-1, width))
+    rows, others, new_width = len(values), values.shape[1] // width, converted.shape[1]
+    return converted.reshape(rows, others, new_width).swapaxes(1, 2).reshape(rows, others * new_width)
