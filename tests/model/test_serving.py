@@ -207,3 +207,11 @@ def test_the_shell_prints_sql_that_a_terminal_does_not_obey(training, tmp_path, 
     assert model.to_sql("postgres").isprintable()
     assert main(["show", path, "--sql", "oracel"]) == 1
     assert "oracel" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "levels", [np.float32([0.1, 0.7, 2]), np.array([1e-5, 1e-7, 0.5]), np.array(["1960", "2020", "2021"], "M8[us]")]
+)
+def test_sql_matches_levels_that_a_database_spells_otherwise(in_database, levels):
+    rows = pd.DataFrame({"level": np.repeat(levels, 2), "y": [1.0, 1, 2, 2, 4, 4]})
+    assert_allclose(in_database(gw.fit(rows, formula="y ~ C(level)"), rows), rows.y)

@@ -25,6 +25,7 @@ MOST_IN_SQL = 10_000  # levels: a database tries a CASE's branches one by one, f
 MISSING, UNSEEN = -1, -2  # in place of a level's number
 MERGES_SHOWN = 3  # examples of merged spellings that a model keeps for its summary
 _WHOLE_FLOAT = r"^(-?\d+)\.0+$"  # how pandas writes whole numbers beside a missing value
+_RESPELLINGS = ("(?i)^true$", "1"), ("(?i)^false$", "0"), (r"^(\d{4}-\d\d-\d\d)[ T]00:00:00$", r"\1")
 _EVERYDAY = ("no", "ok", "y", "n", "m", "f", "t")  # short words whose letter case means nothing
 
 MakeKeys: TypeAlias = Callable[[Texts, str | None, Rules], Texts]  # of cells, their decimal mark and the rules
@@ -164,10 +165,10 @@ NO_LEVELS = Levels(from_texts([]))
 
 
 def _code_keys(cells: Texts, _: str | None, rules: Rules) -> Texts:
-    """Keys that are equal for one code as different programs write it: 7 and 7.0, or 1, True and true."""
+    """Keys that are equal for one code as different programs write it: 7 and 7.0, 1 and True, a date and its midnight."""
     keys = pc.replace_substring_regex(cells, _WHOLE_FLOAT, r"\1")
-    for truth, digit in (("true", "1"), ("false", "0")) if rules.codes_by_meaning else ():
-        keys = pc.replace_substring_regex(keys, f"(?i)^{truth}$", digit)
+    for spelling, usual in _RESPELLINGS if rules.codes_by_meaning else ():
+        keys = pc.replace_substring_regex(keys, spelling, usual)
     return keys
 
 

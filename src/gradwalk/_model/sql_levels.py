@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Self
 from unicodedata import normalize
 
-from .._columns.batch import EXACT, Rules
+import numpy as np
+
+from .._columns.batch import EXACT, Rules, to_text
 from .._columns.levels import UNSEEN
 from .._columns.new_rows import read_cells
 from .._columns.recipe import Input
@@ -29,8 +31,10 @@ class LevelMatcher:
         levels, column = source.levels, exp.column(source.name, quoted=True)
         blank, names = int(read_cells(source, rules, [""])[0]), [name for name in levels if name]
         subject: Sql
-        if not levels.exact and all(map(_is_number, names)):  # they came as numbers, which databases spell variously
+        if not levels.exact and _are_numbers(names):  # they came as numbers, which databases spell variously
             values = {float(name): code for code, name in enumerate(levels) if name}
+            singles = {float(np.float32(value)): code for value, code in values.items() if _is_short_fraction(value)}
+            values = singles | values  # a database widens a 32-bit 0.1 to 0.10000000149
             values |= dict.fromkeys([*rules.missing_numbers, -float(EXACT)], blank)
             subject = exp.Coalesce(this=syntax.numbers(column, {*names} <= {"0", "1"}), expressions=[number(-EXACT)])
             return cls(subject, [(number(value), code) for value, code in values.items()])
@@ -51,8 +55,17 @@ class LevelMatcher:
         return cls(subject, keys)
 
 
-def _is_number(name: str) -> bool:
-    return bool(re.fullmatch(r"-?\d+\.?\d*(e-?\d+)?", name)) and spell(float(name)) == name and abs(float(name)) < EXACT
+def _are_numbers(names: list[str]) -> bool:
+    """Whether each name is spelt as the level of a number is, and is not too long a code for a float."""
+    if not all(re.fullmatch(r"-?\d+\.?\d*(e-?\d+)?", name) and abs(float(name)) < EXACT for name in names):
+        return False
+    usual = set(to_text(np.array(names, np.float64)).cells.to_pylist())
+    return all(name in usual or name == spell(float(name)) for name in names)
+
+
+def _is_short_fraction(value: float) -> bool:
+    """Whether a number is not whole, and has no more digits than a 32-bit float is spelt with."""
+    return not value.is_integer() and float(str(np.float32(value))) == value
 
 
 def _spellings(source: Input, rules: Rules) -> list[str]:
