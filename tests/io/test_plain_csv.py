@@ -25,3 +25,7 @@ def test_the_columns_are_arrows(rng):
 )
 def test_anything_else_is_left_to_arrow(line):
     assert plain_columns_of(f"1,2\n{line}\n3,4\n".encode(), (",", "."), 2, set(), set()) is None
+
+
+def test_a_dash_that_separates_cells_is_no_minus_sign():
+    assert plain_columns_of(b"1--2\n", ("-", "."), 2, set(), set()) is None

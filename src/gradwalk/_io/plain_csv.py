@@ -23,7 +23,7 @@ def plain_columns_of(
     kinds = np.array([UNREAD if at in unread else TEXT if at in as_text else WHOLE for at in range(width)])
     is_text, is_number = kinds == TEXT, kinds == WHOLE
     is_bare = data.endswith(b"\n") and b'"' not in data and b"\r" not in data
-    if not (is_bare and is_number.any() and is_text.sum() <= MOST_TEXTS and marks[0] != marks[1]):
+    if not (is_bare and is_number.any() and is_text.sum() <= MOST_TEXTS and marks[0] not in (marks[1], "-")):
         return None
     columns = np.column_stack([kinds, np.where(is_text, is_text.cumsum(), is_number.cumsum()) - 1]).astype(np.int32)
     rows = count_bytes(data, NEWLINE)
