@@ -18,6 +18,7 @@ from .._rows.arrays import frame_numbers
 from .._rows.new_block import UNDEFINED, NewBlock
 from .._runtime.numbers import Floats, Mask
 from .batch import PART_CELLS, TALL, Rules, column_ranges, load
+from .date_order import Orders, map_with_orders
 from .design import ChosenRows, as_view, build, part_rows
 from .encoder import Encoding, any_of, numbers
 from .recipe import Input, Recipe
@@ -58,11 +59,13 @@ def new_blocks(
         unread = set(range(len(names.all))).difference(
             positions.values(), kept.values(), in_target.values(), [target, weight]
         )
+        dates = {each.name: positions[each.name] for each in recipe.inputs if each.kind == "date" and not each.style}
 
-        def work(chunk: Chunk) -> Iterable[NewBlock]:
+        def work(chunk: Chunk, orders: Orders) -> Iterable[NewBlock]:
             threaded = opened.in_memory and len(chunk) >= TALL
             batch = load(chunk, positions, recipe.rules, categories, threaded=threaded)
-            encoding = Encoding.for_predicting(batch, recipe.inputs, recipe.rules, threaded)
+            inputs = [each._replace(style=orders[each.name]) if each.name in orders else each for each in recipe.inputs]
+            encoding = Encoding.for_predicting(batch, inputs, recipe.rules, threaded)
             encoding.compute(recipe.computed, recipe.rules, threaded)
             if target is None or None in in_target.values():
                 targets = None
@@ -75,7 +78,7 @@ def new_blocks(
             results = _in_parts(recipe, encoding, targets, weights, copied)
             return results if opened.in_memory else list(results)
 
-        for results in opened.map(work, Wanted(texts, unread, empty_rows=True)):
+        for results in map_with_orders(opened, work, Wanted(texts, unread, empty_rows=True), dates):
             yield from results
 
 

@@ -6,7 +6,7 @@ stand for.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
@@ -68,10 +68,20 @@ class DateClues(NamedTuple):
             days = _by_format(cells, date_format) if "%y" in date_format else np.empty(0)
             return cls(years=frozenset((_years(days[~np.isnan(days)]) % 100).tolist()))
         clues = {_clues(cell.strip()) for cell in cells if cell[4:5] != "-" or not cell[:4].isdecimal()}
+        return cls.merged(clues)._replace(cells=cells)
+
+    @classmethod
+    def merged(cls, clues: Collection["DateClues"]) -> "DateClues":
+        """What these clues show together."""
         orders = [each.orders for each in clues if each.orders is not None]
         years = frozenset().union(*(each.years for each in clues))
         differ = any(each.differ for each in clues)
-        return cls(frozenset.intersection(*orders) if orders else None, years, differ, cells)
+        return cls(frozenset.intersection(*orders) if orders else None, years, differ)
+
+    @property
+    def suit_both_orders(self) -> bool:
+        """Whether the cells read with the day first and with the month first, as different dates."""
+        return self.differ and {"day-first", "month-first"} <= (self.orders or set())
 
     def order(self, column: str) -> str | None:
         """The order of day and month, for a column whose training dates did not depend on it."""
