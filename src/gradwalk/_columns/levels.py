@@ -165,7 +165,7 @@ NO_LEVELS = Levels(from_texts([]))
 
 
 def _code_keys(cells: Texts, _: str | None, rules: Rules) -> Texts:
-    """Keys that are equal for one code as different programs write it: 7 and 7.0, 1 and True, a date and its midnight."""
+    """Keys that are equal for one code as programs variously write it: 7 and 7.0, 1 and True, a day and its 00:00."""
     keys = pc.replace_substring_regex(cells, _WHOLE_FLOAT, r"\1")
     for spelling, usual in _RESPELLINGS if rules.codes_by_meaning else ():
         keys = pc.replace_substring_regex(keys, spelling, usual)
