@@ -112,3 +112,13 @@ def test_it_is_saved(tmp_path):
 def test_refusals(terms, message):
     with pytest.raises(ValueError, match=message):
         gw.fit(wave(), formula=f"y ~ {terms}")
+
+
+@pytest.mark.parametrize("loss", ["huber", gw.Quantile(0.5)])
+@pytest.mark.parametrize(("unit", "outlier"), [(1, 0), (1e4, 0), (1, 30)])
+def test_a_robust_loss_finds_its_smoothness_in_a_few_steps(loss, unit, outlier):
+    table = wave()
+    table.loc[::40, "y"] += outlier
+    model = gw.fit(table.assign(y=unit * table.y), formula="y ~ smooth(x)", l2="auto", loss=loss)
+    assert_allclose(model.predict(GRID) / unit, np.sin(GRID["x"]), atol=0.12)
+    assert len(model.penalty_search.l2) <= (10 if outlier else 4)

@@ -45,7 +45,7 @@ def grid(problem: Problem, searched: Searched, loss: RowLoss, is_faint: Mask) ->
     variances = problem.variance[shrunk] / problem.scale[shrunk] ** 2 if shrunk.any() else np.ones(1)
     least = least_variance(variances, is_faint[shrunk])
     if searched == "l2":
-        first = STRONGEST_RIDGE * float(variances.sum()) * _typical_curvature(problem, loss) / 2
+        first = STRONGEST_RIDGE * float(variances.sum()) * typical_curvature(loss, problem.moments.y.variance) / 2
         depth = WEAKEST_RIDGE * least / (STRONGEST_RIDGE * float(variances.sum()))
     else:
         first = _strongest_l1(problem, loss) or 1.0
@@ -61,9 +61,9 @@ def least_variance(variances: Floats, is_faint: Mask) -> float:
     return float(variances[~is_faint].min(initial=np.median(variances[is_faint])))
 
 
-def _typical_curvature(problem: Problem, loss: RowLoss) -> float:
-    """ℓ″, averaged over residuals as spread as the targets."""
-    spread = math.sqrt(problem.moments.y.variance) or 1
+def typical_curvature(loss: RowLoss, variance: float) -> float:
+    """ℓ″, averaged over residuals of this variance."""
+    spread = math.sqrt(variance) or 1
     return min(loss.curvature, (loss.kernel.high - loss.kernel.low) / (2 * spread))
 
 

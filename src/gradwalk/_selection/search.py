@@ -1,5 +1,6 @@
 """Follow a path on every split, and on all the rows, and pool the held-out scores."""
 
+import math
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._objective.losses import RowLoss
+from .._objective.losses import HALF_SQUARED, RowLoss
 from .._rows.line import Line
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats, Indices
@@ -17,7 +18,7 @@ from .._solvers.paths.method import CROWDED, FEW_FEATURES, PathMethod
 from .._solvers.paths.path import PATH_TOLERANCE, PenaltyPath
 from .._solvers.paths.problem import Lines, Problem, Searched
 from .._solvers.select import WIDEST
-from .grid import EXTENSION, LENGTH, Grid
+from .grid import EXTENSION, LENGTH, Grid, typical_curvature
 from .splits import HeldOutScores, Split
 
 SLOW_STRIDE = 10  # penalties between looks at the held-out loss, where each costs a solve by passes
@@ -86,7 +87,7 @@ class Search:
         """The trials of the grid with the `other` penalty fixed, and of any beyond its ends that may be better."""
         run = _Run(self, searched, other)
         if may_stride and not run.method.is_quick:
-            return self._in_long_steps(run, grid._replace(ratio=LONG_STEP))
+            return self._in_long_steps(run, grid)
         stride = LENGTH if run.method.is_quick else SLOW_STRIDE
         trials = run.at(grid.strengths(0, stride))
         while self._wants_weaker(trials, run):
@@ -105,12 +106,29 @@ class Search:
 
     def _in_long_steps(self, run: "_Run", grid: Grid) -> Trials:
         """The trials of a coarse grid, as far as the held-out loss falls. A curve's smoothness needs no finer one."""
+        first = min(grid.first, self._likely_l2(grid) / LONG_STEP)
+        is_near, grid = first < grid.first, Grid(max(first, grid.least), LONG_STEP, grid.least)
         trials = run.at(grid.strengths(0, 1))
         while len(strengths := grid.strengths(len(trials.l2), len(trials.l2) + 1)):
             trials = trials.joined(run.at(strengths))
-            if len(trials.l2) - 1 - self.best(trials) >= (STEPS_PAST if self.best(trials) else PAST_THE_BEST):
+            best = self.best(trials)
+            patience = 1 if is_near and best else STEPS_PAST if is_near or best else PAST_THE_BEST
+            if len(trials.l2) - 1 - best >= patience:
                 break
         return trials
+
+    def _likely_l2(self, grid: Grid) -> float:
+        """The l2 that squared loss would choose, in this loss's unit; or infinity, if the moments cannot tell it."""
+        if self.loss.quadratic or not self.whole.moments.full:
+            return math.inf
+        whole = replace(self.whole, loss=HALF_SQUARED)
+        splits = [replace(split, whole=whole) for split in self.splits]
+        squared = Search(whole, splits, HALF_SQUARED, self.progress, self.decomposable)
+        unit = typical_curvature(self.loss, whole.moments.y.variance)
+        trials = squared.along("l2", Grid(grid.first / unit, grid.ratio, grid.least / unit), 0.0, may_stride=True)
+        best = squared.best(trials)
+        squared_error = float(self.shares @ trials.squared_error[:, best])
+        return float(trials.l2[best]) * typical_curvature(self.loss, squared_error)
 
     def _wants_weaker(self, trials: Trials, run: "_Run") -> bool:
         """Whether a weaker penalty may be better.
