@@ -146,15 +146,20 @@ cdef class Residuals(Pass):
             first += tile.count
 
 
+cdef inline const double* first_of(const double[::1] w) noexcept nogil:
+    """A line with only a bias has no first weight."""
+    return &w[0] if w.shape[0] else NOUGHTS
+
+
 def loss_sums(Rows rows, LossTuple loss, const double[::1] w, double b, bint gradient, double[::1] out):
     cdef LossSums job = LossSums.of(rows, as_loss(loss), gradient)
     with nogil:
-        memcpy(&out[0], job.at(&w[0], b), (rows.d + SUMS_BEYOND) * sizeof(double))
+        memcpy(&out[0], job.at(first_of(w), b), (rows.d + SUMS_BEYOND) * sizeof(double))
 
 
 def residuals(Rows rows, const double[::1] w, double b, double[::1] out):
     """Returns whether X·w + b is finite throughout."""
-    return not rows.n or Residuals.write(rows, &w[0], b, &out[0])
+    return not rows.n or Residuals.write(rows, first_of(w), b, &out[0])
 
 
 cdef inline void residuals_exactly(
@@ -179,7 +184,7 @@ def exact_residuals(Rows rows, const double[::1] w, double b, double[::1] out):
     cdef Tile tile = rows.tile_at(0, SHORT, rows.n)
     with nogil:
         while tile.count > 0:
-            residuals_exactly(rows, tile, &w[0], b, &out[tile.first], r_low)
+            residuals_exactly(rows, tile, first_of(w), b, &out[tile.first], r_low)
             tile = rows.tile_at(tile.first + tile.count, SHORT, rows.n)
 
 
@@ -196,7 +201,7 @@ def exact_loss_sums(Rows rows, LossTuple fields, const double[::1] w, double b, 
     with nogil:
         while tile.count > 0:
             s = column(&rows.s, tile, spare) if rows.s.buf else ONES
-            residuals_exactly(rows, tile, &w[0], b, r, r_low)
+            residuals_exactly(rows, tile, first_of(w), b, r, r_low)
             for i in range(tile.count):
                 u = clip(loss, loss.curvature * r[i])
                 u_low = loss.curvature * r_low[i] if loss.low < u < loss.high else 0

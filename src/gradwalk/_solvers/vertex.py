@@ -23,6 +23,7 @@ from .state import VALUE_ROUNDING, SolverState
 MOST_FEATURES = 512  # past this, the simplex method's many steps cost more than smoothing's few
 FEW_NUMBERS = 1 << 15  # in X: with no more, keeping every row costs less than choosing among them
 WIDENING, MOST_NUMBERS = 3, 1 << 23  # of the rows that are kept, after a round that fails; and its limit
+FAR_ORIGIN = 1e4  # times the line's size: a step from so far, as a wild row's pull leaves it, has lost digits
 MOST_ROUNDS = 8  # one or two are usual
 ROWS_A_KEPT_ROW = 64  # in a block, at least: with fewer, merging the answers costs more than making them
 
@@ -95,8 +96,10 @@ class Vertices:
             if near.band > ROUNDING_MARGIN * state.residual_rounding():  # else more rows than these lie on the line
                 programme = Programme(self.coordinates, near)
                 before = state.value = programme.origin_value()
-                state.gap = math.inf
+                state.gap, origin_rounding = math.inf, state.residual_rounding()
                 if (found := programme.solve()) and self.accepts(programme, found, tol):
+                    if origin_rounding > FAR_ORIGIN * state.residual_rounding() > 0:
+                        continue
                     self.programme = programme if count == self.count else None  # a wider one is slow at every step
                     return True
                 if before - state.value > state.gap:
