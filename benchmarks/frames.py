@@ -49,13 +49,19 @@ def by_hand(model):
     return predict
 
 
+def dict_slowdown(model, example):
+    """The time to predict one dict, over a plain model's for one array row with as many numbers."""
+    X, y = linear_data(100, len(example))
+    plain, row = gw.fit(X, y), X[:1]
+    return seconds(lambda: model.predict(example)) / seconds(lambda: plain.predict(row))
+
+
 def shaped_slowdown():
-    """The time for one dict under 20 curves and 19 surfaces, over that for one array row of its 20 numbers."""
+    """The `dict_slowdown` of 20 curves and 19 surfaces."""
     X = np.random.default_rng(0).normal(size=(5000, 20))
-    table, y, row = pd.DataFrame(X).add_prefix("x"), np.sin(X).sum(axis=1), X[:1]
+    table, y = pd.DataFrame(X).add_prefix("x"), np.sin(X).sum(axis=1)
     terms = " + ".join(f"smooth(x{j}, 5) * smooth(x{j + 1}, 5)" for j in range(19))
-    shaped, plain, example = gw.fit(table, y, formula=f"~ {terms}", l2=0.01), gw.fit(X, y), table.iloc[0].to_dict()
-    return seconds(lambda: shaped.predict(example)) / seconds(lambda: plain.predict(row))
+    return dict_slowdown(gw.fit(table, y, formula=f"~ {terms}", l2=0.01), table.iloc[0].to_dict())
 
 
 def run():
@@ -69,13 +75,11 @@ def run():
         "predict, 2M mixed rows", lambda: model.predict(frame), {"pandas": lambda: script(frame)}, close(1e-9)
     )
 
-    example = frame.iloc[0].to_dict()
-    row = next(iter(model.new_rows([example]))).X.toarray()[0]
-    assert np.isclose(model.predict(example), model.predict(row))
-    slowdown = seconds(lambda: model.predict(example)) / seconds(lambda: model.predict(row))
+    example, array_row = frame.iloc[0].to_dict(), "time over that for one array row"
+    assert np.isclose(model.predict(example), script(frame.iloc[:1])[0])
     return [
         Target("`fit`, a frame of 2M mixed rows", *peer, fitting.ratio(), 5),
         Target("`predict`, that frame", "pandas' `map` and `@`", show(predicting).ratio(), None),
-        Target("`predict`, one dict, with curves and surfaces", "the same", shaped_slowdown(), 10, at_most=True),
-        Target("`predict`, one dict", "time over that for one array row", slowdown, 10, at_most=True),
+        Target("`predict`, one dict", array_row, dict_slowdown(model, example), 10, at_most=True),
+        Target("`predict`, one dict, with curves and surfaces", array_row, shaped_slowdown(), 10, at_most=True),
     ]
