@@ -1,7 +1,10 @@
 """A question is something that adds up over blocks of rows: it answers for one block, and merges two answers."""
 
+import operator
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import reduce
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from .blocks import Block
 
@@ -38,3 +41,21 @@ class Question(Generic[Answer]):
     def answer_serially(self, whole: Block) -> Answer:
         """The answer for these rows on one thread, for callers that are already one of many running at once."""
         return reduce(self.merge, map(self.answer, self.blocks(whole)))
+
+
+@dataclass
+class Totals(Question[tuple[Any, ...]]):
+    """The sum over all blocks of each number or array that a function gives for one. The function must pickle."""
+
+    of_block: Callable[[Block], Iterable[Any]]
+    square: bool = False
+    shared: bool = False  # whether the function's work is done by kernels, on their own threads
+
+    def is_shared(self, block: Block) -> bool:
+        return self.shared
+
+    def answer(self, block: Block) -> tuple[Any, ...]:
+        return tuple(self.of_block(block))
+
+    def merge(self, left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(map(operator.add, left, right))
