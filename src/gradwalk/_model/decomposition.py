@@ -8,7 +8,7 @@ Hooker (2007), "Generalized functional ANOVA diagnostics". A term's importance i
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, repeat
+from itertools import chain, compress, groupby, repeat
 from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
 
 import numpy as np
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from .._columns.recipe import Recipe, Term
 
 SMOOTHING_ROWS = 3  # what fewer rows than this decide of a smooth term's overlap, it keeps
-OLD_FILE = "this model's file does not say how to split a prediction among its terms: fit it again"
+TRIAL_STEPS = 30  # to see if categories explain a term. Crossed ones would take thousands to show just how much they do
 
 
 class Overlap(NamedTuple):
@@ -50,29 +50,21 @@ class Decomposition(NamedTuple):
 
     @classmethod
     def of(
-        cls, source: Source, moments: Moments, weights: Floats, recipe: "Recipe | None", absorbed: Sequence[int] = ()
+        cls, source: Source, moments: Moments, weights: Floats, recipe: "Recipe | None", absorbed: Sequence[int] | None
     ) -> Self:
-        """The decomposition of a line over its training rows. Categories wholly explain the `absorbed` features."""
+        """The decomposition of a line over its training rows.
+
+        `absorbed` holds the features that categories may explain, or is None if the fit did not look for those.
+        """
         if recipe is None or recipe.plain_names:
             return cls(np.abs(weights) * np.sqrt(moments.x.variance), weights * moments.x.mean)
-        terms, found = recipe.terms, list(_overlaps(source, moments, weights, recipe.terms, frozenset(absorbed)))
-        overlaps, known = tuple(overlap for overlap, _ in found), {overlap.term: left for overlap, left in found}
-        parts = _parts(weights, overlaps, terms)
+        overlaps = tuple(_overlaps(source, moments, weights, recipe.terms, absorbed))
+        parts = _parts(weights, overlaps, recipe.terms)
         means = np.array([part.mean(moments) for part in parts])
-        variances = np.array([_variance(moments, term, part) for term, part in zip(terms, parts, strict=True)])
-        for number in np.flatnonzero(np.isnan(variances)).tolist():
-            variances[number] = known.get(number, np.nan)
+        variances = np.array([_variance(moments, *pair) for pair in zip(recipe.terms, parts, strict=True)])
         if len(unknown := np.flatnonzero(np.isnan(variances))):
             variances[unknown] = source.reduce(_Squares([parts[k] for k in unknown], means[unknown])) / moments.weight
         return cls(np.sqrt(variances), means, overlaps)
-
-    def splitter(self, weights: Floats, recipe: "Recipe | None") -> "Splitter":
-        """What splits the predictions of these weights, which are those that were decomposed."""
-        if self.means is None:
-            raise ValueError(OLD_FILE)
-        if recipe is None or recipe.plain_names:
-            return Splitter(weights, self.means, None)
-        return Splitter(weights, self.means, _parts(weights, self.overlaps, recipe.terms))
 
 
 class Splitter(NamedTuple):
@@ -81,6 +73,14 @@ class Splitter(NamedTuple):
     weights: Floats
     means: Floats
     combinations: list[Combination] | None  # of each term; None where each feature is one
+
+    @classmethod
+    def of(cls, decomposition: Decomposition | None, weights: Floats, recipe: "Recipe | None") -> Self:
+        """The splitter of these weights, which are those that were decomposed."""
+        if decomposition is None or decomposition.means is None:
+            raise ValueError("this model's file does not say how to split a prediction among its terms: fit it again")
+        parts = _parts(weights, decomposition.overlaps, recipe.terms) if recipe and not recipe.plain_names else None
+        return cls(weights, decomposition.means, parts)
 
     def parts(self, X: Matrix, chosen: Sequence[int]) -> Floats:
         """The chosen terms' parts in each row, shape (rows, chosen)."""
@@ -115,58 +115,76 @@ def _own(weights: Floats, term: "Term") -> Combination:
 
 
 def _overlaps(
-    source: Source, moments: Moments, weights: Floats, terms: Sequence["Term"], absorbed: frozenset[int]
-) -> Iterator[tuple[Overlap, float]]:
-    """What each term hands down, and the variance of what it keeps if a pass gave that.
+    source: Source, moments: Moments, weights: Floats, terms: Sequence["Term"], absorbed: Sequence[int] | None
+) -> Iterator[Overlap]:
+    """What each term hands down: an interaction to its lower terms, and an absorbed term to the categories.
 
     A term's turn comes after those of all that hand something to it. The terms of one turn share any pass.
     """
 
-    def is_absorbed(term: "Term") -> bool:
-        """Whether categories explain the term. A number that has a slope for every level is absorbed by those."""
-        return absorbed.issuperset(term.features) and _numbers(term) not in with_slopes
-
-    def lower_terms(number: int) -> list["Term"]:
-        """The terms of fewer factors than this one, which use only its columns."""
-        size = len(terms[number].factors)
-        within = (other for other, used in zip(terms, columns, strict=True) if used <= columns[number])
-        return [other for other in within if len(other.factors) < size] if size > 1 else []
-
-    def heirs(number: int) -> tuple[range, ...]:
-        """The features of the terms that this one hands down to."""
-        if is_absorbed(terms[number]):
-            return tuple(other.features for other in terms if other.is_categorical and not is_absorbed(other))
-        return tuple(other.features for other in lower_terms(number))
-
-    def regression(term: "Term", runs: tuple[range, ...]) -> Regression:
-        """A surface has corners with next to no rows, where an exact fit would hand down vast parts that cancel."""
-        ridge = SMOOTHING_ROWS / moments.counted if term.is_smooth else RIDGE
-        return Regression(_own(credited, term), _positions(runs), ridge)
-
     def turn(number: int) -> tuple[bool, bool, int]:
         term = terms[number]
-        return term.is_categorical, term.is_categorical and not is_absorbed(term), -len(term.factors)
+        return term.is_categorical, term.is_categorical and number not in explained, -len(term.factors)
 
-    columns = [{each.input.key if each.input.levels else each.columns for each in term.factors} for term in terms]
-    slopes = (term for term in terms if _has_every_level(term) and not absorbed.issuperset(term.features))
-    with_slopes = {_numbers(term) for term in slopes if not term.is_categorical} if absorbed else set()
-    credited = weights.copy()
+    def regression(number: int) -> Regression:
+        """A surface has corners with next to no rows, where an exact fit would hand down vast parts that cancel."""
+        ridge = SMOOTHING_ROWS / moments.counted if terms[number].is_smooth else RIDGE
+        return Regression(_own(credited, terms[number]), _positions(heirs[number]), ridge)
+
+    lower, credited = _lower_terms(terms), weights.copy()
+    if not any(lower):
+        return
+    categories = [k for k, term in enumerate(terms) if term.is_categorical and _own(weights, term).weights.any()]
+    explained = _explained(source, moments, terms, lower, categories, absorbed)
+    takers = [k for k in categories if k not in explained]
+    heirs = [tuple(terms[k].features for k in (takers if at in explained else own)) for at, own in enumerate(lower)]
     for _, numbers in groupby(sorted(range(len(terms)), key=turn), key=turn):
-        runs = {number: heirs(number) for number in numbers if _own(credited, terms[number]).weights.any()}
-        asked = {number: regression(terms[number], to) for number, to in runs.items() if any(to)}
-        projections = project(source, moments, list(asked.values())) if asked else []
-        for number, projection in zip(asked, projections, strict=True):
-            credited[asked[number].features] += projection.weights
-            yield Overlap(number, runs[number], projection.weights), projection.variance
+        giving = [number for number in numbers if any(heirs[number]) and _own(credited, terms[number]).weights.any()]
+        for number, projection in zip(giving, project(source, moments, [*map(regression, giving)]), strict=True):
+            credited[_positions(heirs[number])] += projection.weights
+            yield Overlap(number, heirs[number], projection.weights)
 
 
-def _numbers(term: "Term") -> frozenset[str]:
-    return frozenset(factor.name for factor in term.factors if not factor.input.levels)
+def _lower_terms(terms: Sequence["Term"]) -> list[list[int]]:
+    """For each term, the numbers of those with fewer factors that use only its columns."""
+    columns = [{each.input.key if each.input.levels else each.columns for each in term.factors} for term in terms]
+    sizes = [len(term.factors) for term in terms]
+    return [
+        [k for k, used in enumerate(columns) if sizes[k] < size and used <= own] if size > 1 else []
+        for own, size in zip(columns, sizes, strict=True)
+    ]
 
 
-def _has_every_level(term: "Term") -> bool:
-    categories = [factor for factor in term.factors if factor.input.levels]
-    return bool(categories) and all(factor.full for factor in categories)
+def _explained(
+    source: Source,
+    moments: Moments,
+    terms: Sequence["Term"],
+    lower: list[list[int]],
+    categories: list[int],
+    absorbed: Sequence[int] | None,
+) -> set[int]:
+    """The lower terms that wider categories wholly explain, and which so pass on all that they have.
+
+    Else a number's origin would move credit to them that the categories cancel. A term is explained if an arbitrary
+    mixture of its features is. Under a penalty, only the origin of a number with no basis is free to move.
+    """
+
+    def width(k: int) -> tuple[bool, bool, int, int]:
+        return terms[k].is_categorical, terms[k].fixed, len(terms[k].features), -k
+
+    if absorbed is None:
+        with_origin = (any(not (each.basis or each.input.levels) for each in term.factors) for term in terms)
+        suspects = set(chain(*compress(lower, with_origin)))
+    else:
+        suspects = {k for k in chain(*lower) if set(absorbed).issuperset(terms[k].features)}
+    asked = {}
+    for k in suspects:
+        wider = [terms[other].features for other in categories if width(other) > width(k) and k not in lower[other]]
+        if wider:
+            features = _positions([terms[k].features])
+            mixture = Combination(features, np.sqrt(1 + np.arange(len(features))))
+            asked[k] = Regression(mixture, _positions(wider), most_steps=TRIAL_STEPS)
+    return set(compress(asked, (each.is_whole for each in project(source, moments, [*asked.values()]))))
 
 
 def _variance(moments: Moments, term: "Term", part: Combination) -> float:

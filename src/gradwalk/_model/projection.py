@@ -20,6 +20,7 @@ from .._runtime.numbers import Floats, Indices
 RIDGE = 1e-15  # of each variance: it keeps rounding from growing along features that are dependent
 TOLERANCE, MOST_STEPS = 1e-14, 2000  # of conjugate gradients
 CANCELLATION = 1e-8  # the least share of its terms at which a variance from sums of products keeps some seven digits
+WHOLE = 1e-4  # a projection that leaves less of the variance explains it all. A smaller share would take more steps
 
 
 class Combination(NamedTuple):
@@ -55,18 +56,19 @@ class Regression(NamedTuple):
     combination: Combination
     features: Indices
     ridge: float = RIDGE  # of each feature's variance
+    most_steps: int = MOST_STEPS
 
 
 class Projection(NamedTuple):
     """The β for which X[:, features]·β, plus a constant, comes nearest to a combination over the weighted rows."""
 
     weights: Floats
-    variance: float  # of what is left; NaN unless a pass over the rows gave it with its digits
+    is_whole: bool  # whether it leaves next to nothing
 
 
 def project(source: Source, moments: Moments, regressions: Sequence[Regression]) -> list[Projection]:
     """Each regression's result: from the moments if they are full, or else from one pass."""
-    if moments.full:
+    if moments.full or not regressions:
         return [_by_moments(moments, each) for each in regressions]
     origins = [np.append(moments.x.mean[each.features], each.combination.mean(moments)) for each in regressions]
     sums = source.reduce(_ProductsOfEach(regressions, origins))
@@ -78,9 +80,11 @@ def _covariance(moments: Moments, down: Indices, across: Indices) -> Floats:
 
 
 def _by_moments(moments: Moments, regression: Regression) -> Projection:
-    combination, features, _ = regression
+    combination, features, *_ = regression
     right = _covariance(moments, features, combination.features) @ combination.weights
-    return Projection(_solve(moments, regression, _covariance(moments, features, features).dot, right), math.nan)
+    return _solve(
+        moments, regression, _covariance(moments, features, features).dot, right, combination.variance(moments)
+    )
 
 
 def _by_products(moments: Moments, regression: Regression, products: SparseProducts) -> Projection:
@@ -92,22 +96,19 @@ def _by_products(moments: Moments, regression: Regression, products: SparseProdu
         off_diagonal = products.off_diagonal_times(np.append(vector, (0, 0)))[:-2] / moments.weight
         return np.asarray(off_diagonal + (variance + offset * offset) * vector - offset * (offset @ vector))
 
-    right, total = with_target[:-2] - offset * mean, with_target[-2] - mean * mean
-    weights = _solve(moments, regression, times, right)
-    left = float(total - weights @ (2 * right - times(weights)))
-    sizes = total + weights**2 @ (variance + offset * offset)
-    return Projection(weights, left if left > CANCELLATION * sizes else math.nan)
+    return _solve(moments, regression, times, with_target[:-2] - offset * mean, with_target[-2] - mean * mean)
 
 
-def _solve(moments: Moments, regression: Regression, times: Operator, right: Floats) -> Floats:
-    """The β that `times`, the product with the features' covariance, takes to `right`."""
-    _, features, ridge = regression
+def _solve(moments: Moments, regression: Regression, times: Operator, right: Floats, total: float) -> Projection:
+    """The β that `times`, the features' covariance, takes to `right`. The combination's variance is `total`."""
+    _, features, ridge, most_steps = regression
     variance = moments.x.variance[features]
     inverse = np.divide(1, variance, out=np.zeros(len(features)), where=moments.x.varying()[features])
     steps = conjugate_gradients(
         lambda v: times(v) + ridge * variance * v, lambda residual: inverse * residual, right, tolerance=TOLERANCE
     )
-    return sum((step.length * step.direction for step in islice(steps, MOST_STEPS)), np.zeros(len(features)))
+    weights = sum((step.length * step.direction for step in islice(steps, most_steps)), np.zeros(len(features)))
+    return Projection(weights, bool(total - weights @ right < WHOLE * total))
 
 
 @dataclass
@@ -122,7 +123,7 @@ class _ProductsOfEach(Question[list[SparseProducts]]):
 
     def answer(self, block: Block) -> list[SparseProducts]:
         products = []
-        for (combination, features, _), origin in zip(self.regressions, self.origins, strict=True):
+        for (combination, features, *_), origin in zip(self.regressions, self.origins, strict=True):
             lower = block.of_features(features).with_targets(combination.values(block, 0.0))
             assert isinstance(lower, TermBlock)  # as only a formula's terms overlap
             products.append(lower.term_products(block.s).sparse(origin))

@@ -18,7 +18,7 @@ from .._runtime.codec import UNSAVED, Shape, Within
 from .._runtime.numbers import Floats
 from .._runtime.text import unnamed_features
 from .._sources.new_rows import NewRows, Targets
-from .decomposition import OLD_FILE, Decomposition, Splitter
+from .decomposition import Decomposition, Splitter
 from .schedule import Schedule, ValidationCurve
 from .smearing import Smearing
 from .validation import HeldOut, PenaltySearch, ResidualQuantiles
@@ -147,9 +147,7 @@ class FitRecord:
     @cached_property
     def splitter(self) -> Splitter:
         """What splits a prediction among the terms."""
-        if self.decomposition is None:
-            raise ValueError(OLD_FILE)
-        return self.decomposition.splitter(self.weights, self.table_recipe)
+        return Splitter.of(self.decomposition, self.weights, self.table_recipe)
 
     @cached_property
     def term_names(self) -> tuple[str, ...]:
