@@ -10,23 +10,15 @@ cdef enum:
     MOST_SQUARES = TILE // 3  # pairs of codes: with more, adding their squares to the table costs what they save
 
 
-cdef inline double* by_rows(Rows rows, Tile tile, const double* origin, double* work) noexcept nogil:
-    """Each v of a tile, one after another. `work` has room for two tiles. A missing y counts as zero."""
-    cdef Py_ssize_t i, d = rows.d, width = round_up(d + 2, LANES)
-    rows.copy_shifted(tile, origin, work, LINE)
-    memset(work + d * LINE, 0, (width - d) * LINE * sizeof(double))
+cdef inline void by_rows(Rows rows, Tile tile, const double* origin, double* lines, double* v) noexcept nogil:
+    """Write the v of up to PACKED rows, one after another, by way of some `lines`. A missing y counts as zero."""
+    cdef Py_ssize_t d = rows.d, width = round_up(d + 2, LANES)
+    rows.copy_shifted(tile, origin, lines, LINE)
+    memset(lines + d * LINE, 0, (width - d) * LINE * sizeof(double))
     if rows.y.buf:
-        copy_any(&rows.y, tile, origin[d], work + d * LINE)
-    for i in range(tile.count):
-        work[(d + 1) * LINE + i] = 1
-    copy_transposed(work, Lines(width, tile.count, LINE, width), NOUGHTS, work + width * LINE, width)
-    return work + width * LINE
-
-
-cdef inline void add_registers(const double* v, double by, Py_ssize_t width, double* out) noexcept nogil:
-    cdef Py_ssize_t j
-    for j in range(width // LANES):
-        store(out + j * LANES, load(out + j * LANES) + load(v + j * LANES) * by)
+        copy_any(&rows.y, tile, origin[d], lines + d * LINE)
+    memcpy(lines + (d + 1) * LINE, ONES, PACKED * sizeof(double))
+    copy_transposed(lines, Lines(width, tile.count, LINE, width), NOUGHTS, v, width)
 
 
 cdef inline void add_runs(
@@ -97,7 +89,7 @@ cdef class LabelSums(Pass):
         cdef Tile tile
         while first < stop:
             tile = self.rows.tile_at(first, TILE, stop)
-            s = column(&self.rows.s, tile, spare) if self.rows.s.buf else ONES
+            s = self.rows.weights(tile, spare)
             for part in range((tile.count + PACKED - 1) // PACKED):
                 self.add_rows(self.rows.tile_at(first + part * PACKED, PACKED, stop), s + part * PACKED, sums, work)
             if self.crossed.count:
@@ -106,28 +98,21 @@ cdef class LabelSums(Pass):
 
     cdef inline void add_rows(self, Tile tile, const double* s, double* sums, double* work) noexcept nogil:
         """Add each row's v to each of its slots."""
-        cdef Py_ssize_t i, k, stride = self.stride, width = round_up(self.rows.d + 2, LANES)
+        cdef Py_ssize_t i, j, k, stride = self.stride, width = round_up(self.rows.d + 2, LANES)
         cdef const int32_t* codes
         cdef const double* x
         cdef double* slots
-        if self.width > CACHED // 16 and not self.labels.each[0].factors:  # the slots lie far apart
-            self.prefetch_slots(tile, sums, width)
-        cdef const double* v = by_rows(self.rows, tile, self.origin, work)
+        cdef double* slot
+        cdef double by
+        cdef double* v = work + width * LINE
+        by_rows(self.rows, tile, self.origin, work, v)
         for k in range(self.labels.count):
             codes, slots = self.labels.codes(k, tile.first), sums + self.labels.each[k].place * stride
             x = self.labels.factors(k, tile.first)
             for i in range(tile.count):
-                add_registers(v + i * width, s[i] * x[i], width, slots + codes[i] * stride)
-
-    cdef inline void prefetch_slots(self, Tile tile, double* sums, Py_ssize_t width) noexcept nogil:
-        cdef Py_ssize_t i, j, k
-        cdef double* slot
-        for k in range(self.labels.count):
-            for i in range(tile.count):
-                slot = sums + (self.labels.each[k].place + self.labels.codes(k, tile.first)[i]) * self.stride
-                prefetch(slot, 0)
-                for j in range(self.crossed.count):
-                    prefetch(slot + width + self.crossed.each[j].place + self.crossed.codes(j, tile.first)[i], 0)
+                slot, by = slots + codes[i] * stride, s[i] * x[i]
+                for j in range(width // LANES):
+                    store(slot + j * LANES, load(slot + j * LANES) + load(v + i * width + j * LANES) * by)
 
     cdef inline void add_table(self, Tile tile, const double* s, double* table, double* work) noexcept nogil:
         """Add the products of each run of labels with the crossed entries. `work` holds `by`, squares and runs."""
@@ -200,32 +185,79 @@ def label_sums(Rows rows, Columns labels, Columns crossed, const double[::1] ori
             job.cover(0, rows.n, &out[0, 0], aligned(job.memory) + job.width)
 
 
+cdef void add_outer_products(
+    const double* v, Py_ssize_t count, Py_ssize_t size, Upcoming* next, double* out
+) noexcept nogil:
+    """out += Σ v·vᵀ over `count` rows, on and below the diagonal. A strip of its sums stays in registers."""
+    cdef lanes[GROUP] sums
+    cdef Py_ssize_t i, j, k, top = 0, width = round_up(size, LANES)
+    cdef Upcoming upcoming = next[0]  # a copy stays in registers
+    while top < size:
+        for j in range(min(top + GROUP, width) // LANES):
+            for k in range(GROUP):
+                sums[k] = ZEROS
+            for i in range(count):
+                fetch_a_little(&upcoming)
+                for k in range(GROUP):
+                    sums[k] += load(v + i * width + j * LANES) * v[i * width + top + k]
+            for k in range(GROUP):
+                if top + k < size:
+                    store(out + (top + k) * width + j * LANES, load(out + (top + k) * width + j * LANES) + sums[k])
+        top += GROUP
+    next[0] = upcoming
+
+
 def label_products(
-    Rows rows, const int32_t[::1] labels, const double[::1] zeros, bint choose,
-    double[:, ::1] origins, int64_t[:, ::1] counts, double[:, :, ::1] out, double[::1] work,
+    Rows rows, const int32_t[::1] labels, bint choose, double[:, ::1] origins, int64_t[:, ::1] counts,
+    double[:, :, ::1] out,
 ):
-    """out[label] += Σ s·v·vᵀ, about the label's own origin; which, to `choose`, is its first row that counts.
+    """out[label] = Σ s·v·vᵀ, about the label's own origin; which, to `choose`, is its first row that counts.
 
     counts[0] gains each label's rows, and counts[1] those of positive weight. Rows with a negative label are skipped.
+    The rows of a tile are chained by label, so that those of one label are added together. `out` starts as zeros.
     """
-    cdef double[PACKED] spare
+    cdef Py_ssize_t i, j, count, counted, label, start, size = rows.d + 2, width = origins.shape[1]
+    cdef Buffers buffers = Buffers()
+    cdef double* zeros = buffers.zeros(size)
+    cdef double* lines = buffers.zeros(width * LINE)
+    cdef double* v = buffers.zeros(2 * SHORT * width)
+    cdef double* own = v + SHORT * width  # one label's rows, as √s·(v − origin)
+    cdef Py_ssize_t* heads = <Py_ssize_t*> buffers.zeros(out.shape[0])  # 1 + each label's first row in the tile, or 0
+    cdef Py_ssize_t[SHORT] following
+    cdef double[SHORT] spare
     cdef const double* s
-    cdef double* v
-    cdef Py_ssize_t i, j, label, d = rows.d, width = origins.shape[1]
-    cdef Tile tile = rows.tile_at(0, PACKED, rows.n)
+    cdef double* origin
+    cdef double root
+    cdef lanes centred
+    cdef Upcoming upcoming
+    cdef Tile part, tile = rows.tile_at(0, SHORT, rows.n)
     with nogil:
         while tile.count > 0:
-            v = by_rows(rows, tile, &zeros[0], aligned(&work[0]))
-            s = column(&rows.s, tile, spare) if rows.s.buf else ONES
-            for i in range(tile.count):
+            s, upcoming = rows.weights(tile, spare), rows.upcoming(tile)
+            for i in range((tile.count + PACKED - 1) // PACKED):
+                part = rows.tile_at(tile.first + i * PACKED, PACKED, rows.n)
+                by_rows(rows, part, zeros, lines, v + i * PACKED * width)
+            for i in range(tile.count - 1, -1, -1):
                 label = labels[tile.first + i]
                 if label >= 0:
-                    if choose and not counts[1, label]:
-                        memcpy(&origins[label, 0], v, (d + 1) * sizeof(double))
-                    counts[0, label] += 1
-                    counts[1, label] += s[i] > 0
-                    add_registers(&origins[label, 0], -1, width, v)
-                    for j in range(d + 2):
-                        add_registers(v, s[i] * v[j], width, &out[label, j, 0])
-                v += width
-            tile = rows.tile_at(tile.first + tile.count, PACKED, rows.n)
+                    following[i], heads[label] = heads[label], i + 1
+            for start in range(tile.count):
+                label = labels[tile.first + start]
+                if label < 0 or not heads[label]:
+                    continue
+                i, count, counted, origin, heads[label] = start, 0, counts[1, label], &origins[label, 0], 0
+                while i >= 0:
+                    if choose and not counted:
+                        memcpy(origin, v + i * width, (size - 1) * sizeof(double))
+                    root = sqrt(s[i]) if rows.s.buf else 1
+                    for j in range(width // LANES):
+                        centred = load(v + i * width + j * LANES) - load(origin + j * LANES)
+                        store(own + count * width + j * LANES, centred * root)
+                    i, count, counted = following[i] - 1, count + 1, counted + (root > 0)
+                counts[0, label], counts[1, label] = counts[0, label] + count, counted
+                add_outer_products(own, count, size, &upcoming, &out[label, 0, 0])
+            tile = rows.tile_at(tile.first + tile.count, SHORT, rows.n)
+        for label in range(out.shape[0]):
+            for i in range(size):
+                for j in range(i):
+                    out[label, j, i] = out[label, i, j]

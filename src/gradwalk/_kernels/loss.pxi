@@ -10,12 +10,13 @@
 
 cdef struct Loss:
     double curvature, low, high
+    double give  # 1 / (2·curvature), or 0 for a sharp corner
 
 ctypedef (double, double, double) LossTuple  # as Python passes one
 
 
 cdef inline Loss as_loss(LossTuple fields) noexcept nogil:
-    return Loss(fields[0], fields[1], fields[2])
+    return Loss(fields[0], fields[1], fields[2], 0.5 / fields[0] if fields[0] < 1e308 else 0)
 
 
 cdef inline double clip(Loss loss, double u) noexcept nogil:
@@ -26,7 +27,6 @@ cdef inline double clip(Loss loss, double u) noexcept nogil:
 cdef inline lanes weigh(Loss loss, lanes r, lanes s, bint weighted, lanes* gradients, lanes* losses) noexcept nogil:
     """Return s·ℓ′(r), and add it to `gradients` and s·ℓ(r) to `losses`."""
     cdef lanes u = r * loss.curvature
-    cdef double give = 0.5 / loss.curvature if loss.curvature < 1e308 else 0
     cdef int k
     if loss.high < INFINITY:
         for k in range(LANES):
@@ -35,7 +35,7 @@ cdef inline lanes weigh(Loss loss, lanes r, lanes s, bint weighted, lanes* gradi
     if weighted:
         row_gradient *= s
     gradients[0] += row_gradient
-    losses[0] += row_gradient * (r - u * give)
+    losses[0] += row_gradient * (r - u * loss.give)
     return row_gradient
 
 

@@ -6,8 +6,7 @@ cdef struct RowLoss:
 
 cdef inline RowLoss row_loss(Loss loss, double r, double s) noexcept nogil:
     cdef double u = clip(loss, loss.curvature * r)
-    cdef double give = 0.5 / loss.curvature if loss.curvature < 1e308 else 0
-    return RowLoss(s * u * (r - u * give), s * u)
+    return RowLoss(s * u * (r - u * loss.give), s * u)
 
 
 cdef class MiniBatches(Buffers):

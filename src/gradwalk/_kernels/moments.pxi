@@ -14,9 +14,7 @@ cdef inline void add_square(
     for i in range(SQUARE):
         sums[i] = ZEROS
     for t in range(length // LANES):
-        if next.bytes > 0:
-            prefetch(next.start, 0)
-            next.start, next.bytes = next.start + 8 * LANES, next.bytes - 8 * LANES
+        fetch_a_little(next)
         for i in range(SIDE):
             for j in range(SIDE):
                 if j >= i or not diagonal:
@@ -100,7 +98,7 @@ cdef class Squares(Pass):
         while first < stop:
             tile = self.rows.tile_at(first, min(self.height, <Py_ssize_t> TILE), stop)
             copy_any(&self.rows.y, tile, self.origin[d], z)
-            s = column(&self.rows.s, tile, spare) if self.rows.s.buf else ONES
+            s = self.rows.weights(tile, spare)
             add_powers(z, s, tile.count, sums + d, sums + 2 * d + 2)
             sums[d + 1] += dot(s, ONES, tile.count)
             if self.by_rows:
@@ -211,7 +209,7 @@ cdef class SparseProducts(Pass):
         while first < stop:
             tile = self.rows.tile_at(first, SHORT, stop)
             y = column(&self.rows.y, tile, y_spare)
-            s = column(&self.rows.s, tile, s_spare) if self.rows.s.buf else ONES
+            s = self.rows.weights(tile, s_spare)
             for i in range(tile.count):
                 for k in range(crowded):
                     z[k] = -origin[where[k]]
@@ -253,36 +251,6 @@ def sparse_products(SparseRows rows, const double[::1] origin, bint full, double
         else:
             for j in range(out.shape[1]):
                 out[0, j], out[1, j] = sums[2 * j], sums[2 * j + 1]
-
-
-cdef class Counting(Pass):
-    """How many sample weights are positive, and how many negative."""
-
-    cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* work) noexcept nogil:
-        cdef double[TILE] spare
-        cdef const double* s
-        cdef Py_ssize_t i, positive = 0, negative = 0
-        cdef Tile tile
-        while first < stop:
-            tile = self.rows.tile_at(first, TILE, stop)
-            s = column(&self.rows.s, tile, spare)
-            for i in range(tile.count):
-                positive += s[i] > 0
-                negative += s[i] < 0
-            first += tile.count
-        sums[0], sums[1] = positive, negative
-
-
-def counted(Rows rows):
-    """The number of rows of positive weight, or −1 if any weight is negative."""
-    if not rows.s.buf:
-        return rows.n
-    cdef Counting job = Counting.__new__(Counting)
-    cdef const double* sums
-    job.plan(rows, TILE, 2, 0, 1)
-    with nogil:
-        sums = job.run()
-    return -1 if sums[1] else <Py_ssize_t> sums[0]
 
 
 def pack(Rows rows, Py_ssize_t first, Py_ssize_t count, const double[::1] origin, double[:, ::1] out):

@@ -195,19 +195,19 @@ def exact_loss_sums(Rows rows, LossTuple fields, const double[::1] w, double b, 
     cdef const double* s
     cdef double* high = &out[0, 0]
     cdef double* low = &out[1, 0]
-    cdef double u, u_low, give = 0.5 / loss.curvature if loss.curvature < 1e308 else 0
+    cdef double u, u_low
     cdef Py_ssize_t i, d = rows.d
     cdef Tile tile = rows.tile_at(0, SHORT, rows.n)
     with nogil:
         while tile.count > 0:
-            s = column(&rows.s, tile, spare) if rows.s.buf else ONES
+            s = rows.weights(tile, spare)
             residuals_exactly(rows, tile, first_of(w), b, r, r_low)
             for i in range(tile.count):
                 u = clip(loss, loss.curvature * r[i])
                 u_low = loss.curvature * r_low[i] if loss.low < u < loss.high else 0
                 g[i], g_low[i] = 0, 0
                 add_product_exactly(g + i, g_low + i, s[i], u, u_low)
-                r[i] -= u * give  # so that g·r is s·ℓ
+                r[i] -= u * loss.give  # so that g·r is s·ℓ
             rows.add_transposed_exactly(tile, g, g_low, high, low)
             add_dot_exactly(high + d + BIAS_SUM, low + d + BIAS_SUM, ONES, g, g_low, tile.count)
             add_exactly(high + d + LOSS_SUM, low + d + LOSS_SUM, dot(g, r, tile.count))

@@ -57,6 +57,12 @@ cdef enum Portion:  # how much of the next tile to prefetch. Two products on eac
     FIRST_HALF, SECOND_HALF, WHOLE
 
 
+cdef inline void fetch_a_little(Upcoming* next) noexcept nogil:
+    if next.bytes > 0:
+        prefetch(next.start, 0)
+        next.start, next.bytes = next.start + 8 * LANES, next.bytes - 8 * LANES
+
+
 cdef class Rows:
     """n rows of d features, with targets y and sample weights s where given. Subclasses know the storage."""
 
@@ -125,6 +131,10 @@ cdef class Rows:
         """As many whole tiles as may go together, or the part of one that is left."""
         cdef Py_ssize_t whole = (stop - first) // self.height * self.height
         return self.tile_at(first, self.tallest, first + whole if whole else stop)
+
+    cdef inline const double* weights(self, Tile tile, double* spare) noexcept nogil:
+        """A tile's sample weights, which are ones if none were given."""
+        return column(&self.s, tile, spare) if self.s.buf else ONES
 
     cdef inline void predict(self, Tile tile, Portion ahead, const double* w, double b, double* r) noexcept nogil:
         cdef Py_ssize_t i

@@ -156,7 +156,7 @@ cdef void copy_transposed(
     cdef lanes shift
     while j < tile.length:
         count = min(<Py_ssize_t> LANES, tile.length - j)
-        shift = first_few(origin + j, count)
+        shift = load(origin + j) if count == LANES else first_few(origin + j, count)
         for i in range(tall // LANES):
             for k in range(LANES):
                 square[k] = load(x + (i * LANES + k) * tile.stride + j) - shift

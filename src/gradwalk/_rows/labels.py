@@ -13,16 +13,15 @@ from .._kernels import native
 from .._runtime.numbers import INT32, Floats, Indices, packed
 from .blocks import Block
 from .coded import CodedTerm
-from .moments import FAR_ORIGIN, RECENTRINGS, FirstLook, Moments, log_weights
+from .moments import FAR_ORIGIN, RECENTRINGS, FirstLook, Moments, count_weighted, log_weights
 from .question import Question
 from .questions import TOO_LARGE
 
 Labelling: TypeAlias = str | Callable[[Block], Indices]  # a role in `Block.labels`, or what works them out
 
 ROWS_PER_LABEL = 64  # in a block, at least: with fewer, merging the answers costs more than making them
-NARROW = 14  # features: up to here, adding each row to its label's products beats gathering each label's rows
+SPELT_OUT = 256  # products of features for each value in a row. Past it, gathering rows saves more than it costs
 GATHERED = 1 << 18  # products in a label's rows, from which gathering them repays its Python
-TILE_ROOM, ALIGNMENT = 72, 8  # numbers that the kernels need for each column of a tile, and to reach a cache line
 
 
 def labels_of(block: Block, labelling: Labelling) -> Indices:
@@ -68,7 +67,7 @@ class MomentsByLabel(Question[Moments]):
     def answer(self, block: Block) -> Moments:
         n, d = block.X.shape
         labels = labels_of(block, self.labelling)
-        gather = not self.square or (d > NARROW and n * d * d > GATHERED * self.count)
+        gather = not self.square or n * d * d > max(SPELT_OUT * block.X.size, GATHERED * self.count)
         return self._gathered(block, labels) if gather else self._row_by_row(block, labels)
 
     def merge(self, left: Moments, right: Moments) -> Moments:
@@ -84,13 +83,12 @@ class MomentsByLabel(Question[Moments]):
 
     def _row_by_row(self, block: Block, labels: Indices) -> Moments:
         rows = block.open(block.y, block.s)
-        if native.counted(rows) < 0:
-            block.refuse_bad_values()
+        count_weighted(block, block.s)
         size, width = rows.d + 1, native.padded(rows.d + 2)
-        origins, work = np.zeros((self.count, width)), np.zeros(2 * width * TILE_ROOM + ALIGNMENT)
+        origins = np.zeros((self.count, width))
         for attempt in range(RECENTRINGS):
             counts, products = np.zeros((2, self.count), np.int64), np.zeros((self.count, size + 1, width))
-            native.label_products(rows, labels, np.zeros(size), not attempt, origins, counts, products, work)
+            native.label_products(rows, labels, not attempt, origins, counts, products)
             squares = products.diagonal(axis1=1, axis2=2)[:, :size]
             if not np.isfinite(squares).all():
                 block.refuse_bad_values()

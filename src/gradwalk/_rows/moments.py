@@ -44,6 +44,15 @@ def row_weights(block: Block, reweighting: Reweighting | None) -> Any:
     return weights if block.s is None else np.multiply(weights, block.s, out=weights)
 
 
+def count_weighted(block: Block, s: Any) -> int:
+    """How many of the block's rows have a positive weight in s, after refusing a negative one."""
+    if s is None or (least := s.min(initial=1)) > 0:
+        return int(block.X.shape[0])
+    if least < 0:
+        block.refuse_bad_values()
+    return int(np.count_nonzero(s))
+
+
 class ColumnMoments(NamedTuple):
     """The moments of each feature, with shape (d,), or those of the target, as floats."""
 
@@ -189,9 +198,8 @@ class MomentsOf(Question[Moments]):
         if not n:
             scatter = np.zeros((d + 1, d + 1) if self.square else d + 1)
             return Moments(0, 0, 0.0, np.zeros(d + 1), np.zeros(d + 1), scatter)
-        rows = block.stored().open(block.y, row_weights(block, self.reweighting))
-        if (counted := native.counted(rows)) < 0:
-            block.refuse_bad_values()
+        s = row_weights(block, self.reweighting)
+        rows, counted = block.stored().open(block.y, s), count_weighted(block, s)
         origin, offset = block.first_origin(rows), np.empty(d + 1)
         for _ in range(RECENTRINGS):
             products = block.products(rows, origin, self.square)
