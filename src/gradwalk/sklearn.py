@@ -1,28 +1,29 @@
 """`fit` as a scikit-learn estimator."""
 
-import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
 from ._api.bounds import as_bounds
 from ._api.chosen_terms import open_to_fit
-from ._api.driver import FitSettings, fit_data
+from ._api.driver import FitSettings, fit_data, warn_if_short
 from ._api.frames import as_table, has_text
+from ._api.options import FitOptions
 from ._columns.options import ColumnOptions
 from ._each.fit_each import fit_each
 from ._each.models import ByTarget, Models
 from ._model.model import Model
-from ._model.validation import HeldOut
+from ._model.validation import PenaltySearch
 from ._objective.objective import LEAST_SQUARES
 from ._rows.arrays import as_plain_matrix
 from ._rows.moments import moments
 from ._runtime.errors import needs_extra
 from ._runtime.numbers import Floats
 from ._runtime.options import is_label
+from ._selection.choose import Fitted
 from ._solvers.minimise import minimise, own_threads
 from ._solvers.select import WIDEST
 from ._solvers.solution import CONVERGED
@@ -48,18 +49,14 @@ NOT_FOLDS = (
     "To predict later rows from earlier ones, give time; for other splits, use GridSearchCV"
 )
 NOT_COLUMNS = (
-    "coef_ has a weight for each of model_.features, and those are not the columns of X, so a selector would pick "
-    "the wrong ones. Impute and encode X in earlier steps of a pipeline"
+    "the weights are those of model_.features, which are not the columns of X, so from coef_ a selector would pick "
+    "the wrong ones. Read model_.weights, or impute and encode X in earlier steps of a pipeline"
 )
-SELECTORS = "sklearn.feature_selection"
 IMPLIED = ("l2", "impute")  # a formula may imply these, so the parameters' defaults do not count as given
-OPTIONS = (
-    *("loss", "l1", "l2", "standardize", "bounds", "errors", "lags"),
-    *("formula", "impute", "categorical", "baseline", "missing", "date_format"),
-)
-FITTED_STATE = ("_models", "_reads_table", "_statistics")
+FITTED_STATE = ("_weights", "_search", "_reads_table", "_statistics")
 
 
+@dataclass(repr=False, eq=False)
 class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Minimise Σ s·ℓ(x·w + b − y) / Σ s + l1·‖w‖₁ + l2·‖w‖², with no scaling and no learning rate.
 
@@ -91,6 +88,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
     Attributes
     ----------
     coef_ : ndarray of shape (n_features_in_,), or for a table one for each of `model_.features`
+        It is refused where such weights could be taken for one a column, and are not.
     model_ : gradwalk.Model for a table or with `errors` or `cluster`, and otherwise None
     models_ : for a 2-D y, what `gradwalk.fit_each` gives. coef_, intercept_, l1_ and l2_ then have a row a target
     intercept_ : float
@@ -102,54 +100,24 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
     feature_names_in_ : ndarray of str, if X had names for its columns
     """
 
-    def __init__(
-        self,
-        loss: Loss = "squared",
-        *,
-        l1: float | Literal["auto"] = 0.0,
-        l2: float | Literal["auto"] = 0.0,
-        standardize: bool | None = None,
-        bounds: Any = None,
-        cv: Any = None,
-        time: Any = None,
-        errors: str | None = None,
-        lags: int | None = None,
-        cluster: Any = None,
-        fit_intercept: bool = True,
-        formula: str | None = None,
-        impute: bool = False,
-        categorical: Any = None,
-        baseline: Any = None,
-        missing: Any = None,
-        date_format: str | None = None,
-    ):
-        self.loss = loss
-        self.l1 = l1
-        self.l2 = l2
-        self.standardize = standardize
-        self.bounds = bounds
-        self.cv = cv
-        self.time = time
-        self.errors = errors
-        self.lags = lags
-        self.cluster = cluster
-        self.fit_intercept = fit_intercept
-        self.formula = formula
-        self.impute = impute
-        self.categorical = categorical
-        self.baseline = baseline
-        self.missing = missing
-        self.date_format = date_format
-
-    model_: Model | None
-    models_: Models | None
-    held_out_: HeldOut | None
-    intercept_: float | Floats
-    l1_: float | Floats
-    l2_: float | Floats
-    _models: Sequence[Model] = ()
-    _reads_table = False
-    _statistics: SufficientStatistics | None = None  # of all the rows so far, if `partial_fit` can go on from them
+    loss: Loss = "squared"
+    _: KW_ONLY
+    l1: float | Literal["auto"] = 0.0
+    l2: float | Literal["auto"] = 0.0
+    standardize: bool | None = None
+    bounds: Any = None
+    cv: Any = None
+    time: Any = None
+    errors: str | None = None
+    lags: int | None = None
+    cluster: Any = None
+    fit_intercept: bool = True
+    formula: str | None = None
+    impute: bool = False
+    categorical: Any = None
+    baseline: Any = None
+    missing: Any = None
+    date_format: str | None = None
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, cluster: Any = None, time: Any = None
@@ -160,7 +128,8 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
             time = self._given_once("time", time)
             self._reads_table = self._has_column_options() or has_text(X) or any(map(is_label, [*ways, time]))
             targets, rows = self._targets(y), self._rows(X, reset=True)
-            options = self._options(X, y, groups)  # as everywhere in scikit-learn, rows are paired by position
+            options = self._options() | _fold_options(self.cv, X, y, groups)
+            # As everywhere in scikit-learn, rows are paired by position.
             options["sample_weight"] = None if sample_weight is None else np.asarray(sample_weight)
             options["cluster"] = [way if is_label(way) else np.asarray(way) for way in ways] or None
             options["time"] = time if time is None or is_label(time) else np.asarray(time)
@@ -170,9 +139,11 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
             settings = FitSettings.checked(options)
             with open_to_fit(rows, targets, options, self.fit_intercept) as data:
                 fitted = settings.solve(data)
-                is_plain = not (self._reads_table or ways or self.errors is not None)
-                self._keep(fit_data(data, settings, fitted), exposed=not is_plain)
-                if is_plain and fitted.solution.objective.row_loss.quadratic and fitted.solution.moments.full:
+                if self._reads_table or ways or self.errors is not None:
+                    self._keep(fitted, self._named(fit_data(data, settings, fitted)))
+                    return self
+                self._keep(fitted)
+                if fitted.solution.objective.row_loss.quadratic and fitted.solution.moments.full:
                     self._statistics = SufficientStatistics.of(data.source, fitted.solution)
         return self
 
@@ -189,7 +160,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         )
         if needs_all_rows or isinstance(self.l1, str) or isinstance(self.l2, str):
             return False
-        has_earlier_rows = self._statistics is not None or not self.__sklearn_is_fitted__()
+        has_earlier_rows = hasattr(self, "_statistics") or not self.__sklearn_is_fitted__()
         return self.loss in ("squared", "half_squared") and not self._has_column_options() and has_earlier_rows
 
     @available_if(_can_be_exact)  # type: ignore[untyped-decorator]
@@ -197,8 +168,9 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         """Add these rows to all earlier ones: the result is that of `fit` on them together."""
         if has_text(X):
             raise ValueError("partial_fit takes only numbers, as a later batch could bring new levels: use fit")
-        earlier = self._statistics
+        earlier: SufficientStatistics | None = getattr(self, "_statistics", None)  # of all the rows so far
         with nullcontext() if earlier else self._from_scratch():
+            self._reads_table = False
             targets = column_or_1d(self._targets(y), warn=True)
             source = array_source(self._rows(X, reset=earlier is None), targets, sample_weight)
             if source.columns > WIDEST:
@@ -210,35 +182,47 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
                 batch = SufficientStatistics.of(source, alone)
                 statistics = earlier.merge(batch) if earlier else batch
                 data = Data(statistics.rows(), fit_bias=bool(self.fit_intercept))
-                self._keep(fit_data(data, FitSettings.checked(self._options(X, y, None))), exposed=False)
+                self._keep(FitSettings.checked(self._options()).solve(data))
             self._statistics = statistics
         return self
 
     def predict(self, X: Any) -> Floats:
+        """A prediction for each row, with a column for each target if y had two dimensions."""
         check_is_fitted(self)
         rows = self._rows(X, reset=False)
-        if not self._reads_table:
-            columns = [predict(rows, model.weights, model.bias) for model in self._models]
-            return np.column_stack(columns) if self.models_ else columns[0]
-        if isinstance(rows, dict):  # an array, whose columns are those of the training table
-            rows = dict(zip(self._models[0].recipe.columns, rows.values(), strict=True))
-        return np.asarray((self.models_ or self._models[0]).predict(rows))
+        if self._reads_table:
+            if isinstance(rows, dict):  # an array, whose columns are those of the training table
+                rows = dict(zip(self._tables[0].recipe.columns, rows.values(), strict=True))
+            return np.asarray((self.models_ or self._tables[0]).predict(rows))
+        if self.models_:
+            return np.column_stack([predict(rows, model.weights, model.bias) for model in self.models_.values()])
+        return np.asarray(predict(rows, self._weights, self.intercept_))
 
     @property
     def coef_(self) -> Floats:
-        """The weights. scikit-learn's selectors pair them with X's columns unchecked, so they get them only if true."""
+        """The weights, unless they could be taken for those of X's columns and are not.
+
+        scikit-learn's selectors pair the two by position. Only for a frame, and if their numbers differ, do they fail.
+        """
         check_is_fitted(self)
-        if sys._getframe(1).f_globals.get("__name__", "").startswith(SELECTORS) and not self._has_a_weight_a_column():
+        could_be_paired = not self._names() or self._weights.shape[-1] == self.n_features_in_
+        if self._reads_table and could_be_paired and not all(map(_has_a_weight_a_column, self._tables)):
             raise ValueError(NOT_COLUMNS)
-        return np.array([model.weights for model in self._models]) if self.models_ else self._models[0].weights
+        return self._weights
 
     @property
     def penalty_path_(self) -> "DataFrame | None":
+        """The penalties that "auto" tried, with their held-out losses."""
         check_is_fitted(self)
-        return None if self.models_ else self._models[0].penalty_path
+        return self._search.frame() if self._search else None
+
+    @property
+    def _tables(self) -> list[Model]:
+        """The model of each target, where X was read as a table."""
+        return [self.model_] if self.model_ else list((self.models_ or {}).values())
 
     def __sklearn_is_fitted__(self) -> bool:
-        return bool(self._models)
+        return hasattr(self, "_weights")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -262,20 +246,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
             delattr(self, name)
 
     def _has_column_options(self) -> bool:
-        values = (getattr(self, name, None) for name in ColumnOptions.__annotations__)
-        return any(value is not None and value is not False for value in values)
-
-    def _has_a_weight_a_column(self) -> bool:
-        """Whether each weight belongs to the column of X at its own position."""
-        return not self._reads_table or all(
-            [
-                [name for factor in term.factors for name in factor.columns]
-                for term in recipe.terms
-                for _ in term.features
-            ]
-            == [[column] for column in recipe.columns]
-            for recipe in (model.recipe for model in self._models)
-        )
+        return any((value := getattr(self, name)) is not None and value is not False for name in COLUMN_OPTIONS)
 
     def _targets(self, y: Any) -> Any:
         if y is None:
@@ -287,13 +258,15 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
     def _rows(self, X: Any, *, reset: bool) -> Any:
         """X as a matrix or a table. scikit-learn records or checks its columns, and converts only what it must."""
         rows = as_table(X) if self._reads_table else as_plain_matrix(X)
+        if reset and rows is X and type(X) is np.ndarray:  # its search for names would take a fifth of a small fit
+            self.n_features_in_ = X.shape[1]
+            return X
         checked = validate_data(self, X, reset=reset, skip_check_array=rows is not None, **AS_IT_IS)
         return checked if rows is None else rows
 
-    def _options(self, X: Any, y: Any, groups: Any) -> dict[str, Any]:
+    def _options(self) -> dict[str, Any]:
         """The estimator's parameters as options of `gradwalk.fit`."""
-        options = {name: getattr(self, name) for name in OPTIONS} | _fold_options(self.cv, X, y, groups)
-        options = {name: value for name, value in options.items() if name not in IMPLIED or value}
+        options = {name: getattr(self, name) for name in OPTIONS if name not in IMPLIED or getattr(self, name)}
         if isinstance(self.bounds, Mapping) and not self._reads_table:  # the matrix has lost its columns' names
             bounds = as_bounds(self.bounds, self.n_features_in_, None, self._names())
             options["bounds"] = bounds and (bounds.lower, bounds.upper)
@@ -310,21 +283,39 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
 
         return replace(model, table_recipe=Recipe.plain(self._names(), model.target))
 
-    def _keep(self, model: Model, *, exposed: bool) -> None:
-        """Set the fitted attributes. Only an `exposed` model becomes `model_`."""
-        self._models = [model]
-        self.model_, self.models_ = self._named(model) if exposed else None, None
-        self.intercept_, self.n_iter_, self.held_out_ = model.bias, model.iterations, model.held_out
-        self.l1_, self.l2_ = model.objective.l1, model.objective.l2
+    def _keep(self, fitted: Fitted, model: Model | None = None) -> None:
+        """Set the fitted attributes, from a minimum and any model that was made of it."""
+        solution, line = fitted.solution, model or fitted.solution.point
+        if not model:
+            warn_if_short(solution)
+        self.model_: Model | None = model
+        self.models_: Models | None = None
+        self.intercept_: Any = line.bias
+        self.n_iter_, self.held_out_ = len(solution.history), fitted.held_out
+        self.l1_, self.l2_ = solution.objective.l1, solution.objective.l2
+        self._search: PenaltySearch | None = fitted.penalty_search
+        self._weights: Floats = line.weights
 
-    def _keep_targets(self, models: Models) -> None:
+    def _keep_targets(self, by_target: Models) -> None:
         """Set the fitted attributes, with a row for each target."""
-        self._models = list(models.values())
-        self.models_ = ByTarget({key: self._named(model) for key, model in models.items()})
-        self.model_ = self.held_out_ = None
-        self.intercept_ = np.array([model.bias for model in self._models])
-        self.n_iter_ = max(model.iterations for model in self._models)
-        self.l1_, self.l2_ = np.array([(model.objective.l1, model.objective.l2) for model in self._models]).T
+        models = list(by_target.values())
+        self.models_ = ByTarget({key: self._named(model) for key, model in by_target.items()})
+        self.model_ = self.held_out_ = self._search = None
+        self.intercept_ = np.array([model.bias for model in models])
+        self.n_iter_ = max(model.iterations for model in models)
+        self.l1_, self.l2_ = np.array([(model.objective.l1, model.objective.l2) for model in models]).T
+        self._weights = np.array([model.weights for model in models])
+
+
+OPTIONS = [name for name in GradientDescentRegressor.__annotations__ if name in FitOptions.__annotations__]
+COLUMN_OPTIONS = [name for name in OPTIONS if name in ColumnOptions.__annotations__]
+
+
+def _has_a_weight_a_column(model: Model) -> bool:
+    """Whether each weight belongs to the column of X at its own position."""
+    terms = model.recipe.terms
+    columns = [[name for factor in term.factors for name in factor.columns] for term in terms for _ in term.features]
+    return columns == [[column] for column in model.recipe.columns]
 
 
 def _fold_options(cv: Any, X: Any, y: Any, groups: Any) -> dict[str, Any]:

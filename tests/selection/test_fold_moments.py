@@ -5,8 +5,8 @@ import pytest
 from scipy import sparse
 
 from gradwalk._rows.blocks import Block
-from gradwalk._selection.fold_moments import fold_moments
 from gradwalk._selection.folds import Folds
+from gradwalk._selection.splits import CrossValidation
 from gradwalk._sources.memory import InMemory
 
 LAYOUTS = {
@@ -24,8 +24,8 @@ def check(X, y, s, folds, labels, stored):
     block = Block.of(stored, y, s)
     block.first, block.labels = 3, {"groups": labels}
     of_row, weights = folds.of(block), np.ones(len(y)) if s is None else s
-    for fold, found in fold_moments(InMemory(block), folds, True).each.items():
-        rows = of_row == fold
+    for split in CrossValidation(InMemory(block), folds, True).splits:
+        rows, found = of_row == split.side.fold, split.held_out
         z, own = np.column_stack([X, y])[rows], weights[rows]
         assert (found.rows, found.counted) == (rows.sum(), np.count_nonzero(own))
         assert np.allclose(found.mean, np.average(z, 0, own), rtol=1e-12, atol=1e-12)

@@ -39,6 +39,7 @@ def assemble(data: Data, solution: Solution, kind: ErrorKind | None = None, **pa
     recipe = table.recipe if table else None
     error = _mean_squared_residual(data.source, solution)
     inferred = infer(data, solution, error, kind)
+    absorbed = None if solution.objective.penalty or kind is None else inferred.absorbed  # None if none was looked for
     if recipe and recipe.inverse and not parts.get("smearing"):
         parts["smearing"] = Smearing.of(data.source, inferred.line)
     return Model(
@@ -69,6 +70,6 @@ def assemble(data: Data, solution: Solution, kind: ErrorKind | None = None, **pa
         span=inferred.span,
         inflation=inferred.inflation,
         quantile_fit=QuantileFit.of(data.source, solution, loss.q) if isinstance(loss, QuantileLoss) else None,
-        decomposition=Decomposition.of(data.source, solution.moments, inferred.line.weights, recipe, inferred.absorbed),
+        decomposition=Decomposition.of(data.source, solution.moments, inferred.line.weights, recipe, absorbed),
         **parts,
     )

@@ -1,14 +1,15 @@
 """Opening the rows of a fit whose formula may have `auto(…)`. It is replaced by an ordinary formula first."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any
 
 from .._runtime.errors import holding_warnings, warn
+from .._selection.folds import Folds
 from .._sources.data import Data, TableFacts, open_data
-from .tuning import AUTO, folds_of
 
+AUTO = "auto"
 SEARCH_FOLDS = 5  # at most, as each takes an inverse in every round
 
 
@@ -24,8 +25,9 @@ def formula_calls(options: Mapping[str, Any], *functions: str) -> bool:
 
 def with_implied(options: Mapping[str, Any]) -> Mapping[str, Any]:
     """The options, with those that their formula implies where they are not given."""
-    implied: dict[str, object] = {"l2": AUTO} if formula_calls(options, "auto", "ridge") else {}
-    implied |= {"impute": True} if formula_calls(options, "auto") else {}
+    if not formula_calls(options, "auto", "ridge"):
+        return options
+    implied = {"l2": AUTO, "impute": True} if formula_calls(options, "auto") else {"l2": AUTO}
     return {**options, **{name: value for name, value in implied.items() if options.get(name) is None}}
 
 
@@ -35,14 +37,14 @@ def refuse_own_penalties(options: Mapping[str, Any]) -> None:
         raise ValueError("auto() and ridge() give each term a penalty of its own, which a descent cannot take: use fit")
 
 
-@contextmanager
-def open_to_fit(X: Any, y: Any, options: Mapping[str, Any], fit_bias: bool) -> Iterator[Data]:
+def open_to_fit(X: Any, y: Any, options: Mapping[str, Any], fit_bias: bool) -> AbstractContextManager[Data]:
     """The training rows, with any terms chosen. They are opened as they would be had the user written those terms."""
-    options = with_implied(options)
-    if not formula_calls(options, "auto"):
-        with open_data(X, y, options, fit_bias=fit_bias) as data:
-            yield data
-        return
+    opener = _open_and_choose if formula_calls(options, "auto") else open_data
+    return opener(X, y, with_implied(options), fit_bias=fit_bias)
+
+
+@contextmanager
+def _open_and_choose(X: Any, y: Any, options: Mapping[str, Any], *, fit_bias: bool) -> Iterator[Data]:
     from .._auto.choose import choose_terms
     from .._columns.formula import parse
     from .._io.held import readable_twice
@@ -50,7 +52,7 @@ def open_to_fit(X: Any, y: Any, options: Mapping[str, Any], fit_bias: bool) -> I
     X = readable_twice(X)
     # Under a penalty, every level has a feature, as the search wants.
     with holding_warnings() as remarks, open_data(X, y, {**options, "l2": AUTO}, fit_bias=fit_bias) as survey:
-        choice = choose_terms(survey, folds_of(min(int(options.get("cv") or SEARCH_FOLDS), SEARCH_FOLDS), survey))
+        choice = choose_terms(survey, Folds.for_data(min(int(options.get("cv") or SEARCH_FOLDS), SEARCH_FOLDS), survey))
     baselines = {name: level for name, level in (options.get("baseline") or {}).items() if name not in choice.left_out}
     has_target = parse(options["formula"]).target is not None  # if not, its name might be taken for a column's
     options = {**options, "formula": choice.formula if has_target else choice.right_side, "baseline": baselines or None}

@@ -43,7 +43,7 @@ def choose_terms(survey: Data, folds: Folds) -> Choice:
     searched, written_terms = parsed.searched_and_written()
     only_searched = searched - parsed.bare_names
     given = [term for term in recipe.terms if not (is_plain(term) and term.factors[0].input.name in only_searched)]
-    sample = draw(survey, recipe, folds, searched, given)._replace(written=frozenset(written_terms))
+    sample = draw(survey, recipe, folds, searched, given, written_terms)
     with serial_blas(), Progress("choosing terms", None, " rounds") as progress:
         strengths = search(sample, progress)
 

@@ -1,19 +1,19 @@
-"""Ridge regression with a strength for each term, on the sums of products of z = (target, features).
+"""Ridge regression with a strength for each term, on the moments of z = (features, target).
 
 A ridge of strength λ is the prior that a term's weights are independent and normal, with variance σ²/λ. The *evidence*
 for a term is the rise in the log marginal likelihood that it brings, which pays for the freedom that it adds.
 """
 
 from collections.abc import Iterable
-from functools import reduce
-from itertools import compress
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from .._rows.line import Line
+from .._rows.moments import Moments
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats
-from .sums import BIAS, TARGET, FoldSums
+from .._selection.splits import CrossValidation
 
 WEAKEST, STRONGEST = 1e-4, 1e7  # of the strengths, where a row of average weight counts as one
 TUNING_COST = 1.0  # in rows: about what tuning a term's strength takes off the sum of squares of pure noise
@@ -23,26 +23,31 @@ LEAST_NOISE = 1e-9  # of the target's variance: what is left below it is roundin
 class Ridge:
     """The fit to some rows, from which terms can be dropped without solving again.
 
-    The target stands first among the `weights`, as −1, so that z·weights is a row's error.
+    The target stands last among the `weights`, as −1, so that (z − mean)·weights is a row's error.
     """
 
-    def __init__(self, products: Floats, strengths: Floats, tuned: int = 0) -> None:
+    def __init__(self, moments: Moments, strengths: Floats, tuned: int = 0) -> None:
         """`strengths` has one for each place in z. So many terms' have been `tuned` on these rows."""
-        self.products, self.strengths, self._tuned = products, strengths, tuned
-        matrix = products.T.copy("F")
-        matrix[TARGET] = matrix[:, TARGET] = 0  # it is no feature
+        self.moments, self.strengths, self._tuned = moments, strengths, tuned
+        matrix = moments.scatter.T.copy("F")
+        matrix[-1] = matrix[:, -1] = 0  # the target is no feature
         matrix[np.diag_indices_from(matrix)] += strengths
         factor, _ = lapack.dpotrf(matrix, lower=True, overwrite_a=True)
         self._root, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
-        self.weights = self._root.T @ (self._root @ products[TARGET])
-        self.weights[TARGET] = -1
+        self.weights = self._root.T @ (self._root @ moments.scatter[-1])
+        self.weights[-1] = -1
 
     @property
     def noise(self) -> float:
         """σ², from the least value of the penalised sum of squares."""
-        rows = self.products[BIAS, BIAS]
-        left = max(-self.weights @ self.products[TARGET], LEAST_NOISE * rows)
+        rows = self.moments.weight
+        left = max(-self.weights @ self.moments.scatter[-1], LEAST_NOISE * rows)
         return float(left / max(rows - 1 - TUNING_COST * self._tuned, rows / 4))
+
+    def line(self, without: slice | None = None) -> Line:
+        """The fitted line, if need be without a term."""
+        weights = self._weights_without(without) if without else self.weights
+        return Line.of(weights[:-1], -weights @ self.moments.mean)
 
     def best_strengths(self, terms: Iterable[slice]) -> Floats:
         """The strengths, with each of these terms' moved towards the greatest marginal likelihood.
@@ -65,37 +70,32 @@ class Ridge:
         return np.asarray(inverse)
 
     def evidence(self, term: slice) -> float:
+        """The rise in the log marginal likelihood that a term brings."""
         block, weights = self.inverse[term, term], self.weights[term]
         _, log_det = np.linalg.slogdet(block * self.strengths[term])
         return float(weights @ np.linalg.solve(block, weights) / self.noise + log_det) / 2
 
-    def weights_without(self, term: slice) -> Floats:
+    def _weights_without(self, term: slice) -> Floats:
         """The weights of the fit that lacks a term."""
         change: Floats = self.inverse[:, term] @ np.linalg.solve(self.inverse[term, term], self.weights[term])
         return np.asarray(self.weights - change)
 
     def drop(self, term: slice) -> None:
-        self.weights, side = self.weights_without(term), self.inverse[:, term].copy("F")
+        self.weights, side = self._weights_without(term), self.inverse[:, term].copy("F")
         blas.dgemm(-1.0, side, np.linalg.solve(side[term], side.T), 1.0, self.inverse, overwrite_c=True)
 
 
-class Validation:
+class FoldFits:
     """The fits that predict each fold."""
 
-    def __init__(self, sums: FoldSums, strengths: Floats) -> None:
-        trains = sums.sample.trains
-        held_out = np.flatnonzero(trains.any(axis=1))
-        self._fits = [Ridge(reduce(np.add, compress(sums.products, trains[fold])), strengths) for fold in held_out]
-        self._held_out = [sums.products[fold] for fold in held_out]
+    def __init__(self, validation: CrossValidation, strengths: Floats) -> None:
+        self.fits = [Ridge(split.training_moments(), strengths) for split in validation.splits]
+        self._held_out = [split.held_out for split in validation.splits]
         # In time, a fold counts by how many train it, as the last is the most like the rows to come.
-        sizes = trains[held_out].sum(axis=1)
-        self._shares = sizes / sizes.mean()
+        sizes = 1 + np.arange(len(self.fits)) * validation.folds.forward
+        self._weights = sizes / sizes.mean() * [rows.weight for rows in self._held_out]
 
     def errors(self, without: slice | None = None) -> Floats:
         """Each held-out fold's sum of squared errors, if need be without a term."""
-        each = (fit.weights_without(without) if without else fit.weights for fit in self._fits)
-        return np.asarray(self._shares * [w @ products @ w for w, products in zip(each, self._held_out, strict=True)])
-
-    def drop(self, term: slice) -> None:
-        for fit in self._fits:
-            fit.drop(term)
+        each = (rows.residual(fit.line(without).vector) for fit, rows in zip(self.fits, self._held_out, strict=True))
+        return np.asarray(self._weights * [residuals.mean_square() for residuals in each])

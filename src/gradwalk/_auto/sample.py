@@ -1,8 +1,7 @@
 """The search's sample, from a *survey*: the rows as they are opened while `auto(…)` stands for its plain columns."""
 
-import math
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,16 +11,16 @@ from .._io import clock
 from .._rows.blocks import Block
 from .._rows.coded import CodedTerm
 from .._rows.moments import moments
-from .._rows.question import Question
 from .._rows.term_matrix import TermMatrix
-from .._runtime.numbers import Floats
+from .._runtime.numbers import Floats, Indices
 from .._selection.folds import Folds
+from .._selection.sample import Sampler
+from .._selection.splits import CrossValidation
 from .._sources.data import Data
-from .candidates import MOST_LEVELS, Part, Predictor, levels, standardized
-from .sums import Sample, spans
+from .._sources.memory import InMemory
+from .candidates import MOST_LEVELS, Candidate, Part, Predictor, levels, standardized
 
 SAMPLE_ROWS = 50_000  # more would find only terms that take under a thousandth off the error
-RUN = 4  # rows are sampled so many together, so that the share need not be one in a whole number
 TIME_ZONES = 0.05  # standard deviations: a column this near the time in every row is that time, by some clock
 YEAR = 365.25
 CYCLE_DAYS: dict[Part, float] = {"hour": 1, "weekday": 7, "week": YEAR, "month": YEAR}
@@ -30,33 +29,37 @@ LEAST_CYCLES = 1.25  # in the rows, for a calendar part: with fewer it would onl
 PIECES_A_YEAR, SHORT_TREND, LONGEST_TREND = 2, 12, 24
 
 
-@dataclass
-class _EvenSample(Question[list[Block]]):
-    """RUN rows of every `period`. Which they are depends on their numbers alone, and so not on the source."""
+class Sample(NamedTuple):
+    """Some rows, and the terms that they may be given."""
 
-    period: int
-    numbered = True
+    y: Floats  # standardised
+    s: Floats  # which add up to the number of equal rows that would be as precise
+    labels: Mapping[str, Indices]
+    folds: Folds
+    predictors: list[Predictor]
+    given: list[CodedTerm]  # the terms that the user wrote
+    written: Collection[str]  # the text of those terms
 
-    def answer(self, block: Block) -> list[Block]:
-        chosen = Folds(self.period).of(block) < RUN
-        return [block.take(np.flatnonzero(chosen if block.s is None else chosen & (block.s > 0)))]
+    def features(self, terms: Iterable[Candidate]) -> TermMatrix:
+        """The features of these terms, and then those of the given ones."""
+        return TermMatrix([*(term.features for term in terms), *self.given], len(self.y))
 
-    def merge(self, left: list[Block], right: list[Block]) -> list[Block]:
-        return left + right
+    def validation(self, terms: Iterable[Candidate]) -> CrossValidation:
+        """The folds' moments of those features."""
+        rows = Block.of(self.features(terms), self.y, self.s)
+        rows.labels = self.labels
+        return CrossValidation(InMemory(rows), self.folds, True)
 
 
-def draw(survey: Data, recipe: Recipe, folds: Folds, searched: Collection[str], given: Collection[Term]) -> Sample:
+def draw(
+    survey: Data, recipe: Recipe, folds: Folds, searched: Collection[str], given: Iterable[Term], written: list[str]
+) -> Sample:
     """The sample, with the predictors of the `searched` columns, and the features of the terms that are `given`."""
     count = moments(survey.source, full=False).counted
     folds.check_rows(count)
-    period = math.ceil(RUN * count / SAMPLE_ROWS)
-    rows = Block.joined(survey.source.reduce(_EvenSample(max(period, RUN))))
-    of_rows = folds.of(rows)
-    rows = rows.take(np.argsort(of_rows, kind="stable"))
-    present, sizes = np.unique(of_rows, return_counts=True)
-    trains = np.array([folds.trains(present, fold) for fold in present])
-
-    n = len(of_rows)
+    sampler = Sampler(folds, SAMPLE_ROWS, count)
+    rows = sampler.sample(survey.source.reduce(sampler))
+    n = len(rows.y)
     X = rows.X if isinstance(rows.X, TermMatrix) else TermMatrix(list(rows.X.T), n)
     in_time = survey.timeline.times[rows.labels[folds.role]] if survey.timeline else None
     predictors = [
@@ -68,9 +71,8 @@ def draw(survey: Data, recipe: Recipe, folds: Folds, searched: Collection[str], 
     ]
     s = np.ones(n) if rows.s is None else np.asarray(rows.s / rows.s.max(), np.float64)
     s *= s.sum() / (s @ s)
-    bias = CodedTerm(np.zeros(n, np.int32), 1)
-    features = [bias, *(each for term in given for each in _features(term, X))]
-    return Sample(standardized(rows.y), s, spans(sizes), trains, predictors, features)
+    features = [each for term in given for each in _features(term, X)]
+    return Sample(standardized(rows.y), s, rows.labels, folds, predictors, features, written)
 
 
 def is_plain(term: Term) -> bool:

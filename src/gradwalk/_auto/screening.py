@@ -4,19 +4,21 @@ As in FAST (Lou, Caruana, Gehrke and Hooker 2013), one pass gives the table of r
 candidates, as if their features were uncorrelated. The best are then measured one by one, each by a fit of its own.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import product
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
+from .._rows.blocks import Block
 from .._rows.coded import CodedTerm
+from .._rows.products import slot_sums, slots_of
 from .._rows.term_matrix import TermMatrix
 from .._runtime.numbers import Floats
 from .candidates import Candidate, Predictor
 from .ridge import STRONGEST, WEAKEST
-from .sums import Sample, spans, table
+from .sample import Sample
 
 RESOLUTIONS = (2, 5, 10, 18)  # the pieces that a curve in a product may have
 WIDEST_PRODUCT = 400  # features
@@ -42,7 +44,7 @@ class Residuals:
     """What a fit leaves of the sample's targets."""
 
     def __init__(self, sample: Sample, values: Floats, noise: float) -> None:
-        self._s, self._ones = sample.s, sample.given[:1]
+        self._s, self._ones = sample.s, [CodedTerm(np.zeros(len(values), np.int32), 1)]
         self._values = values.clip(-CLIPPED * noise**0.5, CLIPPED * noise**0.5)
         self._values -= np.average(self._values, weights=sample.s)
         self._noise = max(np.average(self._values**2, weights=sample.s), noise / 2)
@@ -52,7 +54,7 @@ class Residuals:
         """The prospect of each of these terms."""
         if candidates:
             sums, squares = self._tables([each.features for each in candidates], self._ones)
-            for candidate, span in zip(candidates, spans(each.width for each in candidates), strict=True):
+            for candidate, span in zip(candidates, spans(candidates), strict=True):
                 yield self._estimated(candidate, sums[span], squares[span])
 
     def products(
@@ -64,7 +66,7 @@ class Residuals:
         """
         down, across = [Candidate(each, pieces) for each in parents], [Candidate((each,), pieces) for each in others]
         sums, squares = self._tables([each.features for each in down], [each.features for each in across])
-        rows, columns = (zip(side, spans(each.width for each in side), strict=True) for side in (down, across))
+        rows, columns = (zip(side, spans(side), strict=True) for side in (down, across))
         seen = set()
         for (parent, row), (other, column) in product(rows, columns):
             subject, predictors = parent.subject | other.subject, parent.predictors + other.predictors
@@ -79,8 +81,8 @@ class Residuals:
 
     def _tables(self, down: Sequence[CodedTerm], across: Sequence[CodedTerm]) -> tuple[Floats, Floats]:
         """Σ s·r·f·g, and about Σ s·f²·g², for each feature f down and g across."""
-        squares = table([*map(_squared, down)], [*map(_squared, across)], self._s)
-        return table(down, across, self._s * self._values), squares
+        squares = _table([*map(_squared, down)], [*map(_squared, across)], self._s)
+        return _table(down, across, self._s * self._values), squares
 
     def _estimated(self, candidate: Candidate, sums: Floats, squares: Floats) -> Prospect:
         variances = PRIOR_VARIANCES / (squares.max() or 1.0)
@@ -109,7 +111,7 @@ class Residuals:
     def _measured(self, candidate: Candidate, strength: float) -> Prospect:
         """The prospect of a term's own fit, at the best strength that steps from this one find."""
         terms = [candidate.features]
-        gram, sums = table(terms, terms, self._s), table(terms, self._ones, self._s * self._values).ravel()
+        gram, sums = _table(terms, terms, self._s), _table(terms, self._ones, self._s * self._values).ravel()
 
         def at(strength: float) -> Prospect:
             factor = cho_factor(gram / strength + np.eye(len(gram)), check_finite=False)
@@ -139,6 +141,18 @@ def resolutions(predictors: tuple[Predictor, ...], most_pieces: int = RESOLUTION
     each = [Candidate(predictors, pieces) for pieces in RESOLUTIONS if pieces <= most_pieces]
     by_width = {candidate.width: candidate for candidate in reversed(each)}
     return [by_width[width] for width in sorted(by_width) if width <= WIDEST_PRODUCT]
+
+
+def spans(terms: Iterable[Candidate]) -> list[slice]:
+    """The features of each term."""
+    return [slice(*pair) for pair in pairwise(accumulate((term.width for term in terms), initial=0))]
+
+
+def _table(down: Sequence[CodedTerm], across: Sequence[CodedTerm], factor: Floats) -> Floats:
+    """Σ factor·f·g, for each feature f of the terms down and g of those across."""
+    no_features = Block.of(TermMatrix([], len(factor))).open(None, factor)
+    _, stored = slot_sums(no_features, np.zeros(1), down, across)
+    return slots_of(down).to_features(down, slots_of(across).to_features(across, stored).T).T
 
 
 def _squared(term: CodedTerm) -> CodedTerm:

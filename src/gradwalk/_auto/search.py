@@ -11,9 +11,9 @@ from operator import attrgetter
 
 from .._runtime.progress import Progress
 from .candidates import Candidate
+from .sample import Sample
 from .screening import RESOLUTIONS, Prospect, Residuals, resolutions
-from .selection import Selection, select, shrunk_alike
-from .sums import FoldSums, Sample
+from .selection import Selection, error_if_shrunk_alike, select
 
 COARSE = 8  # pieces of a curve at first
 PRODUCT_ROUNDS = 3
@@ -36,7 +36,7 @@ _ERROR, _WORTH = attrgetter("error"), attrgetter("worth")
 
 def search(sample: Sample, progress: Progress) -> dict[Candidate, float]:
     """The terms that earn their place, each with the strength of its ridge."""
-    nothing = select(FoldSums.of(sample), {}, lambda *_: 0)
+    nothing = select(sample, {}, lambda *_: 0)
     best = _first_round(nothing)
     progress.advance()
     left = best.residuals()
@@ -50,18 +50,13 @@ def search(sample: Sample, progress: Progress) -> dict[Candidate, float]:
         best = min(best, _grown(best, new, bar), key=_ERROR)
         if best.error > (1 - LEAST_GAIN) * before.error:
             break
-    return _or_all_lines(best, nothing).strengths
-
-
-def _or_all_lines(best: Selection, nothing: Selection) -> Selection:
-    """The better of a selection and a plain ridge. With few rows, many effects may be real though none stands out."""
-    sample = nothing.sums.sample
-    terms = [each for each in _main_effects(sample, COARSE) if each.straight or each.predictors[0].is_category]
-    width, rows = sum(term.width for term in terms), sample.s.sum()
-    if not rows / FEW_ROWS < width <= MOST_FEATURES:
-        return best
-    plain = shrunk_alike(nothing.sums, terms)
-    return plain if plain.error * (1 + CLEAR_GAIN / rows) < best.error else best
+    # With few rows, many effects may be real though none stands out, and a plain ridge is then better.
+    plain = [each for each in _main_effects(sample, COARSE) if each.straight or each.predictors[0].is_category]
+    rows = sample.s.sum()
+    has_few_rows = rows / FEW_ROWS < sum(term.width for term in plain) <= MOST_FEATURES
+    if has_few_rows and error_if_shrunk_alike(sample, plain) * (1 + CLEAR_GAIN / rows) < best.error:
+        return dict.fromkeys(plain, 1.0)
+    return best.strengths
 
 
 def _main_effects(sample: Sample, pieces: int | None) -> list[Candidate]:
@@ -80,7 +75,7 @@ def _refinements(sample: Sample) -> list[Candidate]:
 
 def _first_round(nothing: Selection) -> Selection:
     """The main effects. Of m tried, the kth best needs evidence of log(m/k), which keeps out all but a little noise."""
-    sample, start = nothing.sums.sample, {}
+    sample, start = nothing.sample, {}
     room = min(FIRST_FEATURES, max(len(sample.y) / ROWS_A_FEATURE, len(sample.predictors)))
     prospects = nothing.residuals().ranked(_main_effects(sample, COARSE))
     for term, *_ in sorted(prospects, key=lambda each: (each.candidate.straight, each.worth), reverse=True):
@@ -95,18 +90,18 @@ def _first_round(nothing: Selection) -> Selection:
         by_rank = math.log(len(sample.predictors) / len(subjects)) + math.log(max(FEW_TERMS / len(subjects), 1))
         return by_rank + margin * has_rival
 
-    return select(nothing.sums, start, bar)
+    return select(sample, start, bar)
 
 
 def _products(model: Selection, left: Residuals) -> Iterator[Prospect]:
     """The prospects of pairs of the leading predictors, and of the leading pairs times a third."""
-    sample = model.sums.sample
+    sample = model.sample
     evidence = dict.fromkeys(sample.predictors, 0.0)
     for term, of_term in model.evidence.items():
         for predictor in term.predictors:
             evidence[predictor] = evidence.get(predictor, 0) + of_term
     # A formula cannot name an indicator. In time, a week's products would be only a memory of the training rows.
-    barred = ("missing", "week") if sample.forward else ("missing",)
+    barred = ("missing", "week") if sample.folds.forward else ("missing",)
     leading = [each for each in sorted(evidence, key=evidence.__getitem__, reverse=True) if each.part not in barred]
     terms = sorted(model.evidence, key=model.evidence.__getitem__, reverse=True)
     if len(leading) > 1:
@@ -159,5 +154,5 @@ def _grown(model: Selection, new: list[Prospect], bar: float) -> Selection:
     bars = {each.candidate.subject: (bar + each.evidence - each.worth) / 2 for each in new}
     bars |= {term.subject: 0 for term in model.strengths}
     return select(
-        model.sums, {term: weakest[subject] for subject, term in widest.items()}, lambda term, _: bars[term.subject]
+        model.sample, {term: weakest[subject] for subject, term in widest.items()}, lambda term, _: bars[term.subject]
     )

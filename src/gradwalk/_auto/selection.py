@@ -6,12 +6,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._rows.term_matrix import TermMatrix
+from .._rows.line import Line
 from .._runtime.numbers import Floats
 from .candidates import Candidate
-from .ridge import Ridge, Validation
-from .screening import Residuals
-from .sums import BIAS, FoldSums
+from .ridge import FoldFits, Ridge
+from .sample import Sample
+from .screening import Residuals, spans
 
 UPDATES = 3  # of the strengths. Each takes a factorisation, and the fit hardly depends on their digits
 # The held-out gain that a term needs, in standard errors. Noise in the folds should not cost a weak main effect.
@@ -26,55 +26,51 @@ class Selection(NamedTuple):
     strengths: dict[Candidate, float]
     evidence: dict[Candidate, float]
     error: float  # held out
-    weights: Floats  # for each place in the sums
+    sample: Sample
+    tried: list[Candidate]
+    line: Line  # on the features of the terms that were tried
     noise: float
-    sums: FoldSums
 
     def residuals(self) -> Residuals:
-        sample = self.sums.sample
-        z = TermMatrix([sample.y, *sample.given, *(term.features for term in self.sums.terms)], len(sample.y))
-        return Residuals(sample, -(z @ self.weights), self.noise)
+        """What the fit leaves of the targets."""
+        predictions = self.sample.features(self.tried) @ self.line.weights + self.line.bias
+        return Residuals(self.sample, self.sample.y - predictions, self.noise)
 
 
-def select(sums: FoldSums, start: Mapping[Candidate, float], bar: Bar) -> Selection:
+def select(sample: Sample, start: Mapping[Candidate, float], bar: Bar) -> Selection:
     """The fit of these terms from these strengths. Each is then looked at once, the weakest first, and may go."""
-    sums = sums.with_terms(list(start))
-    total, places = sums.products.sum(axis=0), sums.terms
-    strengths = np.ones(len(total))
-    strengths[BIAS] = 0
+    validation, places = sample.validation(start), dict(zip(start, spans(start), strict=True))
+    total = validation.total
+    strengths = np.ones(len(total.mean))
     for term, strength in start.items():
         strengths[places[term]] = strength
     for _ in range(UPDATES):
         strengths = Ridge(total, strengths, len(places)).best_strengths(places.values())
 
-    ridge, validation = Ridge(total, strengths, len(places)), Validation(sums, strengths)
-    errors = validation.errors()
+    ridge, by_fold = Ridge(total, strengths, len(places)), FoldFits(validation, strengths)
+    errors = by_fold.errors()
     kept = {term: ridge.evidence(place) for term, place in places.items()}
     for term in sorted(kept, key=lambda term: kept[term] - bar(term, places)):
         kept[term] = ridge.evidence(places[term])
         if any(term.subject < other.subject for other in kept):  # a product reads best beside its margins
             continue
-        without = validation.errors(places[term])
+        without = by_fold.errors(places[term])
         if kept[term] < bar(term, kept) or not _predicts(term, without - errors):
-            ridge.drop(places[term])
-            validation.drop(places[term])
+            for fit in (ridge, *by_fold.fits):
+                fit.drop(places[term])
             errors = without
             del kept[term]
     tuned = {term: strengths.item(places[term].start) for term in kept}
-    return Selection(tuned, kept, float(errors.sum()), ridge.weights, ridge.noise, sums)
+    return Selection(tuned, kept, float(errors.sum()), sample, list(start), ridge.line(), ridge.noise)
 
 
-def shrunk_alike(sums: FoldSums, terms: list[Candidate]) -> Selection:
-    """The fit of all these terms under one strength, with none dropped."""
-    sums = sums.with_terms(terms)
-    total = sums.products.sum(axis=0)
-    together = slice(len(total) - sum(term.width for term in terms), len(total))
-    strengths = np.ones(len(total))
-    strengths[BIAS] = 0
+def error_if_shrunk_alike(sample: Sample, terms: list[Candidate]) -> float:
+    """The held-out error of all these terms under one strength, with none dropped."""
+    validation, together = sample.validation(terms), slice(sum(term.width for term in terms))
+    strengths = np.ones(len(validation.total.mean))
     for _ in range(2 * UPDATES):
-        strengths = (ridge := Ridge(total, strengths)).best_strengths([together])
-    error = float(Validation(sums, strengths).errors().sum())
-    return Selection(dict.fromkeys(terms, 1.0), {}, error, ridge.weights, ridge.noise, sums)
+        strengths = Ridge(validation.total, strengths).best_strengths([together])
+    return float(FoldFits(validation, strengths).errors().sum())
 
 
 def _predicts(term: Candidate, gains: Floats) -> bool:

@@ -60,11 +60,11 @@ class TermArray(NamedTuple):
 class AverageEffects:
     """The levels that some training rows lack, and the shares by which the other levels are averaged."""
 
-    def __init__(self, terms: Sequence[TermArray], training: Moments) -> None:
-        self.terms, self.columns = terms, len(training.x.mean)
+    def __init__(self, terms: Sequence[Term], training: Moments) -> None:
+        self.terms, self.columns = list(map(TermArray.of, terms)), len(training.x.mean)
         squares = training.x.variance + training.x.mean**2
         firsts: dict[Axis, TermArray] = {}  # for each category, a term that covers all the levels of any others in it
-        for term in sorted(terms, key=lambda term: bool(term.numbers)):
+        for term in sorted(self.terms, key=lambda term: bool(term.numbers)):
             firsts = dict.fromkeys(set(term.axes) - term.numbers, term) | firsts
         shares = {category: self._shares(category, firsts[category], squares) for category in sorted(firsts)}
         self.lacking = {category: of_levels for category, of_levels in shares.items() if of_levels.min() < ABSENT}

@@ -1,24 +1,19 @@
 """`fit` with cross-validation: measure the folds, choose any penalties, and fit all the rows."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from .._model.scoring import r_squared
+from .._columns.recipe import Term
 from .._model.smearing import Smearing
 from .._model.validation import HeldOut, PenaltySearch, ResidualQuantiles
 from .._objective.losses import RowLoss
 from .._objective.objective import Objective
-from .._objective.penalties import NO_PENALTY, Penalty
-from .._rows.labels import rows_by_code
+from .._objective.penalties import NO_PENALTY
 from .._rows.line import Line
-from .._rows.moments import Moments
-from .._rows.source import Source
-from .._runtime.numbers import Mask
 from .._runtime.progress import Progress
 from .._solvers import select
 from .._solvers.minimise import own_threads
@@ -26,36 +21,18 @@ from .._solvers.paths.method import wants_gram
 from .._solvers.paths.problem import Lines, Problem, Searched
 from .._solvers.row_space import Rotation, RowSpace
 from .._solvers.solution import Solution
-from .average_effects import TermArray
-from .fold_moments import FoldMoments, fold_moments
+from .._sources.data import Data
 from .folds import Folds
-from .grid import flat_fit, grid, least_variance
-from .sample import SampledRows
+from .grid import flat_fit, grid, is_well_scaled
+from .scaling import faint_features, standardized, terms_of
 from .search import Search, Trials
-from .splits import Split, splits
+from .splits import CrossValidation
 
 MOMENTS_NUMBERS = 5 * select.WIDEST**2  # in all the folds' Gram matrices
 ROWS_PER_FEATURE = 4  # with so many, an unpenalised fit's residuals show the size of the noise
 RIDGE_SHARES = (1, 0.3, 0.1, 0.01, 1e-4)  # of the best l2 alone, each with a path of l1. The last is all but a lasso
-WORST_SCALING = 1e10  # of the features' variances. Past it, a decomposition would lose the smaller to rounding
 # Each saves passes that would refine digits beyond the tenth: in a fold's fit, and in the last.
 FOLD_TOLERANCE, FINAL_TOLERANCE = 1e-14, 1e-20
-
-
-class CrossValidation(NamedTuple):
-    """What `fit` is asked to validate."""
-
-    objective: Objective  # with zero for each penalty that is searched
-    fit_bias: bool
-    folds: Folds
-    searched: tuple[Searched, ...]
-    is_faint: Mask  # for each feature, whether it is a level or part of a smooth, of which the least hardly matter
-    terms: Sequence[TermArray]  # all the model's, if a category is in any
-    scaled: Callable[[Penalty, Moments], Penalty] | None  # standardises the penalty, if that is wanted
-    start: Line | None
-    tol: float
-    max_iterations: int | None
-    has_curves: bool = False  # whether any term is smooth, so that l2 sets how smooth
 
 
 class Fitted(NamedTuple):
@@ -68,107 +45,88 @@ class Fitted(NamedTuple):
     smearing: Smearing | None = None  # from a caller that has no rows to give for it
 
 
-def fit_and_validate(source: Source, request: CrossValidation) -> Fitted:
-    """The fit to all the rows and its held-out scores, at the best of any penalties that are searched."""
-    request.folds.check_rows(source.rows)
-    any_choice = replace(request.objective.penalty, l1=1.0) if request.searched else request.objective.penalty
-    plan = select.select(replace(request.objective, penalty=any_choice), select.Size.of(source))  # may refuse, early
-    affordable = request.folds.count * source.columns**2 <= MOMENTS_NUMBERS
-    full = affordable and wants_gram(source, request.searched, absorbed=bool(plan.absorbed))
+def fit_and_validate(
+    data: Data,
+    objective: Objective,
+    folds: Folds,
+    searched: tuple[Searched, ...],
+    standardize: bool,
+    start: Line | None,
+    tol: float,
+    max_iterations: int | None,
+) -> Fitted:
+    """The fit to all the rows and its held-out scores, at the best of any penalties that are `searched`."""
+    source, terms, loss = data.source, terms_of(data), objective.row_loss
+    folds.check_rows(source.rows)
+    any_choice = replace(objective.penalty, l1=1.0) if searched else objective.penalty
+    plan = select.select(Objective(loss, any_choice), select.Size.of(source))  # may refuse, early
+    affordable = folds.count * source.columns**2 <= MOMENTS_NUMBERS
+    full = affordable and wants_gram(source, searched, absorbed=bool(plan.absorbed))
+    is_plain = loss.quadratic and not any_choice and not plan.absorbed
+    has_classical_intervals = is_plain and full and source.rows > source.columns + 1
     with own_threads(source), Progress("cross-validation", None, " steps") as progress:
-        is_plain = request.objective.row_loss.quadratic and not any_choice and not plan.absorbed
-        has_classical_intervals = is_plain and full and source.rows > source.columns + 1
-        by_fold = fold_moments(source, request.folds, full, sampled=not has_classical_intervals)
-        total = by_fold.total
-        loss, penalty = request.objective.row_loss, request.objective.penalty
-        penalty = request.scaled(penalty, total) if request.scaled else penalty
-        whole = Problem(source, total, loss, penalty, request.fit_bias).for_many_passes()
-        if request.searched:
-            return _choose(whole, by_fold, request, progress)
-        solution = whole.solve(request.start, request.tol, request.max_iterations)
-        each = splits(whole, by_fold, request.terms)
-        held_out, lines = _held_out(each, solution, request, progress)
-        return Fitted(solution, held_out, None, _quantiles(each, lines, by_fold.sample))
+        averaged = terms if any(factor.input.levels for term in terms for factor in term.factors) else ()
+        validation = CrossValidation(source, folds, full, averaged, sampled=not has_classical_intervals)
+        penalty = standardized(objective.penalty, terms, validation.total) if standardize else objective.penalty
+        whole = Problem(source, validation.total, loss, penalty, data.fit_bias).for_many_passes()
+        if not searched:
+            solution = whole.solve(start, tol, max_iterations)
+            held_out, lines = _refitted(whole, validation, solution, tol, max_iterations, progress)
+            return Fitted(solution, held_out, None, validation.quantiles(lines))
+
+        trials, near = _tried(whole, validation, searched, terms, progress)
+        best = trials.best
+        chosen = whole.penalised("l1", float(trials.l1[best])).penalised("l2", float(trials.l2[best]))
+        one_pass = loss.quadratic and full and not whole.source.small
+        solution = chosen.solve(near or start, tol or FINAL_TOLERANCE * one_pass, max_iterations)
+        trials.nonzero[best] = np.count_nonzero(solution.point.weights)  # dependent features can share a weight, or not
+        held_out, lines = validation.pooled(trials.loss[best], trials.squared_error[best]), trials.lines
+        if loss.needs_scale:  # the search had a delta of its own
+            held_out, lines = _refitted(chosen, validation, solution, tol, max_iterations, progress)
+        elif not lines:  # it had too many weights to keep
+            _, lines = _refitted(chosen, validation, solution, tol, max_iterations, progress)
+        path = PenaltySearch(searched, trials.l1, trials.l2, trials.loss, trials.std_error, trials.nonzero)
+        return Fitted(solution, held_out, path, validation.quantiles(lines))
 
 
-def _held_out(
-    each: list[Split], solution: Solution, request: CrossValidation, progress: Progress
+def _refitted(
+    whole: Problem, validation: CrossValidation, solution: Solution, tol: float, limit: int | None, progress: Progress
 ) -> tuple[HeldOut, list[Line]]:
     """The held-out scores, under the solution's loss, of the lines that `fit` would give each split; and the lines."""
-    loss = solution.objective.row_loss
-    tol = request.tol or (FOLD_TOLERANCE if loss.quadratic else 0)
-    sums, lines = np.zeros(2), []
-    for split in each:
+    loss, scores, lines = solution.objective.row_loss, [], []
+    for split in validation.splits:
         # Not from the whole's line, which has seen the held-out rows: a tie or an early stop would stay near it.
-        line = split.training.solve(None, tol, request.max_iterations).point
-        sums += split.held_out.weight * np.ravel(split.scores(Lines.of(line), loss, precise=True))
+        line = split.training(whole).solve(None, tol or FOLD_TOLERANCE * loss.quadratic, limit).point
+        scores.append(split.scores(whole.source, Lines.of(line), loss, precise=True).ravel())
         lines.append(line)
-        del split.training  # with its moments
         progress.advance()
-    mean_loss, squared_error = sums / sum(split.held_out.weight for split in each)
-    return _pooled(mean_loss, squared_error, each), lines
+    return validation.pooled(*validation.shares @ scores), lines
 
 
-def _quantiles(each: Sequence[Split], lines: list[Line], sample: SampledRows | None) -> ResidualQuantiles | None:
-    """The quantiles of the sampled rows' residuals, each from the line that left it out."""
-    if sample is None:
-        return None
-    by_fold = {split.side.fold: (split, line) for split, line in zip(each, lines, strict=True)}
-    found = [np.empty(0)]
-    for fold, rows in rows_by_code(sample.folds, list(by_fold)):
-        split, line = by_fold[fold]
-        found.append(split.residuals(line, sample.block.take(rows)))
-    residuals = np.concatenate(found)
-    return ResidualQuantiles.of(residuals, sample.block.s is not None) if len(residuals) > 1 else None
-
-
-def _pooled(loss: float, squared_error: float, each: Sequence[Split]) -> HeldOut:
-    """The scores of all the held-out rows. R² compares their errors with their own variance."""
-    moments = (
-        reduce(Moments.merge, (split.held_out for split in each))
-        if each[0].side.folds.forward
-        else each[0].whole.moments
-    )
-    return HeldOut(float(loss), math.sqrt(squared_error), float(r_squared(squared_error, moments)), len(each))
-
-
-def _choose(whole: Problem, by_fold: FoldMoments, request: CrossValidation, progress: Progress) -> Fitted:
-    """The fit at the penalties of lowest held-out loss."""
-    searching, loss = _with_delta(whole)
-    search = Search(
-        searching, splits(searching, by_fold, request.terms), loss, progress, _is_well_scaled(whole, request.is_faint)
-    )
-    start = request.start
-    if "l2" in request.searched:
-        rotation = _rotation(searching, request.folds) if search.decomposable and not request.terms else None
-        ridge = _rotated_search(rotation, search, request.folds) if rotation else search
-        l2_grid = grid(searching, "l2", loss, request.is_faint)
-        trials = ridge.along("l2", l2_grid, whole.penalty.l1, may_stride=request.has_curves)
-        l2 = float(trials.l2[search.best(trials)])
-        if rotation and "l1" not in request.searched:
-            start = rotation.unrotated(ridge.whole.penalised("l2", l2).solve().point)
+def _tried(
+    whole: Problem, validation: CrossValidation, searched: Sequence[Searched], terms: Sequence[Term], progress: Progress
+) -> tuple[Trials, Line | None]:
+    """The trials of the searched penalties, and any line that was found on the way to be near the best."""
+    whole, loss = _with_delta(whole)
+    is_faint = faint_features(terms, whole.source.columns)
+    search = Search(whole, validation, loss, "l2", progress, is_well_scaled(whole, is_faint))
+    beside, near = [whole.penalty.l2], None
+    if "l2" in searched:
+        l2_grid, has_curves = grid(whole, "l2", loss, is_faint), any(term.is_smooth for term in terms)
+        rotation = _rotation(search)
+        ridge = _rotated(search, rotation) if rotation else search
+        trials = ridge.in_long_steps(l2_grid) if has_curves and not ridge.method.is_quick else ridge.along(l2_grid)
+        l2 = float(trials.l2[trials.best])
+        beside = [l2 * share for share in RIDGE_SHARES]
+        if rotation and "l1" not in searched:
+            near = rotation.unrotated(ridge.whole.penalised("l2", l2).solve().point)
             trials.nonzero[:] = whole.varying.sum()
-            if rotated := ridge.best_lines.get((0.0, l2)):
-                search.best_lines[0.0, l2] = list(map(rotation.unrotated, rotated))
-    if "l1" in request.searched:
-        l1_grid = grid(searching, "l1", loss, request.is_faint)
-        beside = [l2 * share for share in RIDGE_SHARES] if "l2" in request.searched else [whole.penalty.l2]
-        trials = reduce(Trials.joined, (search.along("l1", l1_grid, other) for other in beside))
-
-    best = search.best(trials)
-    chosen = whole.penalised("l1", float(trials.l1[best])).penalised("l2", float(trials.l2[best]))
-    one_pass = loss.quadratic and whole.moments.full and not whole.source.small
-    solution = chosen.solve(start, request.tol or (FINAL_TOLERANCE if one_pass else 0.0), request.max_iterations)
-    trials.nonzero[best] = np.count_nonzero(solution.point.weights)  # dependent features can share a weight, or not
-
-    losses = search.pooled(trials)
-    lines = search.best_lines.get((trials.l1[best], trials.l2[best]))
-    if whole.loss.needs_scale or not lines:  # the search had a delta of its own, or too many weights to keep
-        held_out, lines = _held_out(splits(chosen, by_fold, request.terms), solution, request, progress)
-    if not whole.loss.needs_scale:
-        held_out = _pooled(losses[best], float(search.shares @ trials.squared_error[:, best]), search.splits)
-    path = PenaltySearch(request.searched, trials.l1, trials.l2, losses, search.std_errors(trials), trials.nonzero)
-    return Fitted(solution, held_out, path, _quantiles(search.splits, lines, by_fold.sample))
+            trials = trials._replace(lines=list(map(rotation.unrotated, trials.lines)))
+    if "l1" in searched:
+        l1_grid = grid(whole, "l1", loss, is_faint)
+        each = (replace(search, whole=whole.penalised("l2", l2), searched="l1").along(l1_grid) for l2 in beside)
+        trials = reduce(Trials.joined, each)
+    return trials, near
 
 
 def _with_delta(whole: Problem) -> tuple[Problem, RowLoss]:
@@ -184,26 +142,18 @@ def _with_delta(whole: Problem) -> tuple[Problem, RowLoss]:
     return replace(whole, loss=loss), loss
 
 
-def _is_well_scaled(whole: Problem, is_faint: Mask) -> bool:
-    """Whether the penalised features' variances are alike enough for one decomposition to serve every l2."""
-    variances = whole.variance[whole.shrunk] / whole.scale[whole.shrunk] ** 2
-    return not len(variances) or bool(
-        variances.max() < WORST_SCALING * least_variance(variances, is_faint[whole.shrunk])
-    )
-
-
-def _rotation(whole: Problem, folds: Folds) -> Rotation | None:
+def _rotation(search: Search) -> Rotation | None:
     """The rotation for a ridge on few rows. It would mix features that l1, bounds or a level's effect tell apart."""
-    size = select.Size.of(whole.source)
-    worthwhile = size.few_rows and not whole.moments.full and folds.count * size.rows**2 <= MOMENTS_NUMBERS
-    if not (worthwhile and whole.penalty.smooth):
+    whole, validation, size = search.whole, search.validation, select.Size.of(search.whole.source)
+    worthwhile = size.few_rows and not whole.moments.full and validation.folds.count * size.rows**2 <= MOMENTS_NUMBERS
+    if not (worthwhile and search.decomposable and whole.penalty.smooth) or validation.splits[0].terms:
         return None
     return Rotation.of(RowSpace(whole.source, whole.centre), whole.varying / whole.scale**2)
 
 
-def _rotated_search(rotation: Rotation, search: Search, folds: Folds) -> Search:
+def _rotated(search: Search, rotation: Rotation) -> Search:
     """The same search on the rotated rows."""
     source = rotation.source()
-    by_fold = fold_moments(source, folds, True)
-    rotated = replace(search.whole, source=source, moments=by_fold.total, penalty=NO_PENALTY)
-    return replace(search, whole=rotated, splits=splits(rotated, by_fold, ()), best_lines={})
+    validation = CrossValidation(source, search.validation.folds, True)
+    whole = replace(search.whole, source=source, moments=validation.total, penalty=NO_PENALTY)
+    return replace(search, whole=whole, validation=validation)

@@ -9,7 +9,8 @@ from .._kernels import native
 from .._plain.spelling import option
 from .._rows.blocks import Block
 from .._rows.timeline import TIME, Timeline
-from .._runtime.numbers import Indices, Mask
+from .._runtime.numbers import Indices
+from .._sources.data import Data
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,14 @@ class Folds:
     count: int
     of_group: Indices | None = None  # each group's fold
     role: str = "groups"  # of the labels that name the groups
+
+    @classmethod
+    def for_data(cls, count: int, data: Data) -> "Folds":
+        """Spans of time, or else folds that keep each group's rows together, or each cluster's of the coarser way."""
+        if data.timeline:
+            return cls.in_time(count, data.timeline)
+        roles = ["groups"] if "groups" in data.labels else data.labels.keys() & {"cluster", "cluster2"}
+        return cls.of_groups(count, *min((len(data.labels[role]), role) for role in roles)) if roles else cls(count)
 
     @classmethod
     def of_groups(cls, count: int, groups: int, role: str = "groups") -> "Folds":
@@ -50,10 +59,6 @@ class Folds:
         """Whether each fold is predicted only from earlier ones."""
         return self.role == TIME
 
-    def trains(self, folds: Indices, held_out: int) -> Mask:
-        """Which of these folds train the fit that predicts the one held out."""
-        return np.asarray(folds < held_out if self.forward else folds != held_out)
-
     def check_rows(self, rows: float) -> None:
         """Refuse more folds than rows."""
         if rows < self.count:
@@ -75,19 +80,18 @@ class Folds:
 
 @dataclass(frozen=True)
 class FoldSide:
-    """The rows in one fold, or those that train for it."""
+    """One fold, on its two sides."""
 
     folds: Folds
     fold: int
-    held_out: bool
 
-    def rows(self, block: Block) -> Mask:
-        """Which of the block's rows are on this side."""
-        folds = self.folds.of(block)
-        return np.asarray(folds == self.fold) if self.held_out else self.folds.trains(folds, self.fold)
+    def held_out(self, block: Block) -> Block:
+        """A copy of the block's rows that are in the fold."""
+        return block.take(np.flatnonzero(self.folds.of(block) == self.fold))
 
-    def weighted(self, block: Block) -> Block:
-        """The block with no sample weight on the other side's rows, so that X need not be copied."""
-        block, rows = copy(block), self.rows(block)
+    def training(self, block: Block) -> Block:
+        """The block with a sample weight only on the rows that train for the fold, so that X need not be copied."""
+        block, folds = copy(block), self.folds.of(block)
+        rows = folds < self.fold if self.folds.forward else folds != self.fold
         block.s = rows.astype(np.float64) if block.s is None else np.multiply(block.s, rows, dtype=np.float64)
         return block

@@ -23,6 +23,7 @@ LASSO_DEPTH, WIDE_DEPTH, WIDE = 1e-3, 1e-2, 4
 STRONGEST_RIDGE = 10  # times the features' total variance: no direction keeps over a tenth of its weight
 WEAKEST_RIDGE = 1e-4  # times the least variance of a feature
 REACH = {"l1": 1e-9, "l2": 1e-16}  # the weakest of any extension, beside the first. Less is lost in rounding
+WORST_SCALING = 1e10  # of the features' variances. Past it, a decomposition would lose the smaller to rounding
 HEADROOM = 1e-6  # of the first l1, so that rounding lets no weight in
 
 
@@ -41,9 +42,7 @@ class Grid(NamedTuple):
 
 def grid(problem: Problem, searched: Searched, loss: RowLoss, is_faint: Mask) -> Grid:
     """The grid for one penalty. `is_faint` marks the features of categories and of smooth curves."""
-    shrunk = problem.shrunk
-    variances = problem.variance[shrunk] / problem.scale[shrunk] ** 2 if shrunk.any() else np.ones(1)
-    least = least_variance(variances, is_faint[shrunk])
+    variances, least = _variances(problem, is_faint)
     if searched == "l2":
         first = STRONGEST_RIDGE * float(variances.sum()) * typical_curvature(loss, problem.moments.y.variance) / 2
         depth = WEAKEST_RIDGE * least / (STRONGEST_RIDGE * float(variances.sum()))
@@ -54,11 +53,19 @@ def grid(problem: Problem, searched: Searched, loss: RowLoss, is_faint: Mask) ->
     return Grid(first, depth ** (1 / (LENGTH - 1)), first * depth * min(1, REACH[searched] / depth) / 2)
 
 
-def least_variance(variances: Floats, is_faint: Mask) -> float:
-    """The least variance that a path must reach: any number's, or a typical level's or wave's."""
-    if not is_faint.any():
-        return float(variances.min())
-    return float(variances[~is_faint].min(initial=np.median(variances[is_faint])))
+def is_well_scaled(problem: Problem, is_faint: Mask) -> bool:
+    """Whether the penalised features' variances are alike enough for one decomposition to serve every l2."""
+    variances, least = _variances(problem, is_faint)
+    return bool(variances.max() < WORST_SCALING * least)
+
+
+def _variances(problem: Problem, is_faint: Mask) -> tuple[Floats, float]:
+    """The penalised features' variances, and the least that a path must reach: any number's, or a typical level's."""
+    if not (shrunk := problem.shrunk).any():
+        return np.ones(1), 1.0
+    variances, is_faint = problem.variance[shrunk] / problem.scale[shrunk] ** 2, is_faint[shrunk]
+    typical = np.median(variances[is_faint]) if is_faint.any() else math.inf
+    return variances, float(variances[~is_faint].min(initial=typical))
 
 
 def typical_curvature(loss: RowLoss, variance: float) -> float:

@@ -1,90 +1,162 @@
-"""One fold against the rest: the problem of fitting the rest, and the scores of its lines on the fold."""
+"""Each fold against the rest: the problem of fitting the rest, and the scores of its lines on the fold."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import accumulate
-from typing import NamedTuple
+from typing import TypeAlias
 
 import numpy as np
 
+from .._columns.recipe import Term
+from .._model.scoring import r_squared
+from .._model.validation import HeldOut, ResidualQuantiles
 from .._objective.losses import RowLoss
+from .._plain.spelling import option
 from .._rows.blocks import Block
+from .._rows.labels import MomentsByLabel, rows_by_code
 from .._rows.line import Line
-from .._rows.moments import Moments
+from .._rows.moments import Moments, checked
 from .._rows.question import Question
 from .._rows.questions import residuals
+from .._rows.source import Source
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats
 from .._solvers.paths.problem import Lines, Problem
-from .average_effects import AverageEffects, TermArray
-from .fold_moments import FoldMoments
-from .folds import FoldSide
+from .average_effects import AverageEffects
+from .folds import Folds, FoldSide
+from .sample import FOLD, Sampler
 
+# The size of the sample. With the most rows, a 95% interval's coverage is within about 0.15% of what all would give.
+MOST_ROWS, LEAST_ROWS, MOST_NUMBERS = 20_000, 5000, 1 << 19
 
-class HeldOutScores(NamedTuple):
-    """Means over some held-out rows, one for each line."""
-
-    loss: Floats
-    squared_error: Floats
+FoldsAndSample: TypeAlias = tuple[Moments, list[Block]]
 
 
 @dataclass
 class Split:
     """A fold's held-out rows, and the rows that train for them."""
 
-    whole: Problem
-    terms: Sequence[TermArray]  # all the model's, if a category is in any
-    side: FoldSide  # the held-out rows
+    side: FoldSide
     held_out: Moments
     others: list[Moments]  # of the training rows: the folds before it, and any after it
+    terms: Sequence[Term]  # all the model's, if a category is in any
 
-    @cached_property
-    def training(self) -> Problem:
-        """The problem on the training rows."""
-        whole, (first, *rest) = self.whole, self.others
+    def training_moments(self) -> Moments:
+        """The moments of the training rows. They are merged, as subtracting from the whole would cancel."""
+        return reduce(Moments.merge, self.others)
+
+    def training(self, whole: Problem) -> Problem:
+        """The part of a problem that is on the training rows."""
         few_passes = whole.loss.quadratic and whole.moments.full and not whole.source.small  # mostly none
         view = whole.source.map if few_passes else whole.source.map_once
-        source = view(replace(self.side, held_out=False).weighted)
-        return replace(whole, source=source, moments=first.merge(*rest) if rest else first)
+        return replace(whole, source=view(self.side.training), moments=self.training_moments())
 
-    def scores(self, lines: Lines, loss: RowLoss, *, precise: bool = False) -> HeldOutScores:
-        """Each line's held-out scores. If `precise`, a pass measures those that would cancel in the moments."""
-        lines = self._average_effects.given_to(lines) if self.terms else lines
-        moments = self.held_out
+    def scores(self, source: Source, lines: Lines, loss: RowLoss, *, precise: bool = False) -> Floats:
+        """Each line's mean held-out loss, above its mean squared error: shape (2, lines).
+
+        If `precise`, a pass measures those that would cancel in the moments.
+        """
+        lines, moments = self._completed(lines), self.held_out
         if loss.quadratic and moments.full and lines.features is None:
             residual = moments.residual(np.column_stack([lines.weights, lines.bias]))
             error = residual.trusted_mean_square() if precise else residual.mean_square()
             if not np.isnan(error).any():
-                return HeldOutScores(loss.curvature / 2 * error, error)
-        return HeldOutScores(*self.whole.source.reduce(_ScoreSums(self.side, lines, loss)) / moments.weight)
+                return np.array([loss.curvature / 2 * error, error])
+        return source.reduce(_ScoreSums(self.side, lines, loss)) / float(moments.weight)
 
     def residuals(self, line: Line, held_out: Block) -> Floats:
         """√s·(y − prediction) for some of the held-out rows."""
-        if self.terms:
-            line = self._average_effects.given_to(Lines.of(line)).last(len(line.weights))
+        line = self._completed(Lines.of(line)).last(len(line.weights))
         return np.asarray(-residuals(held_out, line) * (1 if held_out.s is None else np.sqrt(held_out.s)))
+
+    def _completed(self, lines: Lines) -> Lines:
+        """The lines, with an effect for each level that the training rows lack."""
+        return self._average_effects.given_to(lines) if self.terms else lines
 
     @cached_property
     def _average_effects(self) -> AverageEffects:
-        return AverageEffects(self.terms, self.training.moments)
+        return AverageEffects(self.terms, self.training_moments())
 
 
-def splits(whole: Problem, by_fold: FoldMoments, terms: Sequence[TermArray]) -> list[Split]:
-    """A split for each held-out fold. Its training moments are merged, as subtracting from the whole would cancel."""
-    each = list(by_fold.each.values())
-    before = [None, *accumulate(each[:-1], Moments.merge)]
-    later = [] if by_fold.folds.forward else list(accumulate(reversed(each[1:]), Moments.merge))
-    after = [*reversed(later), *[None] * (len(each) - len(later))]
-    return [
-        Split(whole, terms, FoldSide(by_fold.folds, fold, True), own, [part for part in others if part])
-        for (fold, own), *others in zip(by_fold.each.items(), before, after, strict=True)
-        if any(others)
-    ]
+class CrossValidation:
+    """The splits of some rows, from one pass that also finds any bad value. If `sampled`, it keeps some of the rows."""
+
+    def __init__(
+        self, source: Source, folds: Folds, full: bool, terms: Sequence[Term] = (), *, sampled: bool = False
+    ) -> None:
+        question = MomentsByLabel(folds.of, folds.count, full, numbered=folds.of_group is None)
+        self.folds, self.sample = folds, None
+        if sampled:
+            count = min(max(MOST_NUMBERS // max(source.columns, 1), LEAST_ROWS), MOST_ROWS)
+            sampler = Sampler(folds, count, source.rows)
+            stacked, parts = source.reduce(_WithSample(question, sampler))
+            self.sample = sampler.sample(parts)
+        else:
+            stacked = source.reduce(question)
+        found = [stacked[fold] for fold in range(folds.count)]
+        self.total = checked(reduce(Moments.merge, found))
+        folds.check_rows(self.total.rows)
+        by_fold = {fold: own for fold, own in enumerate(found) if own.weight}
+        if len(by_fold) < 2 + folds.forward:
+            left = "span of time but two" if len(by_fold) == 2 else "fold but one"
+            raise ValueError(f"{option('sample_weight')} is zero in every {left}, so too few rows can be held out")
+
+        each = list(by_fold.values())
+        before = [None, *accumulate(each[:-1], Moments.merge)]
+        later = [] if folds.forward else list(accumulate(reversed(each[1:]), Moments.merge))
+        after = [*reversed(later), *[None] * (len(each) - len(later))]
+        self.splits = [
+            Split(FoldSide(folds, fold), own, [part for part in others if part], terms)
+            for (fold, own), *others in zip(by_fold.items(), before, after, strict=True)
+            if any(others)
+        ]
+        weights = np.array([split.held_out.weight for split in self.splits])
+        self.shares: Floats = weights / weights.sum()  # of the held-out weight, for each split
+
+    def pooled(self, loss: float, squared_error: float) -> HeldOut:
+        """The scores of all the held-out rows. R² compares their errors with their own variance."""
+        rows = reduce(Moments.merge, (split.held_out for split in self.splits)) if self.folds.forward else self.total
+        return HeldOut(float(loss), math.sqrt(squared_error), float(r_squared(squared_error, rows)), len(self.splits))
+
+    def quantiles(self, lines: Sequence[Line]) -> ResidualQuantiles | None:
+        """The quantiles of the sampled rows' residuals, each from the line of the split that left it out."""
+        if self.sample is None:
+            return None
+        by_fold = {split.side.fold: (split, line) for split, line in zip(self.splits, lines, strict=True)}
+        found = [np.empty(0)]
+        for fold, rows in rows_by_code(self.sample.labels[FOLD], list(by_fold)):
+            split, line = by_fold[fold]
+            found.append(split.residuals(line, self.sample.take(rows)))
+        residuals = np.concatenate(found)
+        return ResidualQuantiles.of(residuals, self.sample.s is not None) if len(residuals) > 1 else None
+
+
+@dataclass
+class _WithSample(Question[FoldsAndSample]):
+    """The folds' moments and a sample, from one pass, as a cluster may have to compute its rows anew for each."""
+
+    moments: MomentsByLabel
+    sampler: Sampler
+    numbered = True
+
+    def __post_init__(self) -> None:
+        self.square = self.moments.square
+
+    def blocks(self, whole: Block) -> list[Block]:
+        return self.moments.blocks(whole)
+
+    def answer(self, block: Block) -> FoldsAndSample:
+        return self.moments.answer(block), self.sampler.answer(block)
+
+    def merge(self, left: FoldsAndSample, right: FoldsAndSample) -> FoldsAndSample:
+        return self.moments.merge(left[0], right[0]), self.sampler.merge(left[1], right[1])
 
 
 @dataclass
 class _ScoreSums(Question[Floats]):
-    """Σ s·ℓ(r) above Σ s·r², over one side's rows, for each line."""
+    """Σ s·ℓ(r) above Σ s·r², over one fold's rows, for each line."""
 
     side: FoldSide
     lines: Lines
@@ -92,7 +164,7 @@ class _ScoreSums(Question[Floats]):
 
     def answer(self, block: Block) -> Floats:
         weights, bias, features = self.lines
-        held_out = block.take(np.flatnonzero(self.side.rows(block)))
+        held_out = self.side.held_out(block)
         held_out = held_out if features is None else held_out.of_features(features)
         residuals = held_out.X @ weights.T + bias - held_out.y[:, None]
         s = np.ones(len(residuals)) if held_out.s is None else held_out.s
