@@ -15,7 +15,7 @@ from gradwalk._rows.coded import BASELINE, Basis, CodedTerm
 from gradwalk._rows.labels import MomentsByLabel, label_sums
 from gradwalk._rows.line import Line
 from gradwalk._rows.moments import MomentsOf, moments
-from gradwalk._rows.questions import ExactLossAt, LossAt
+from gradwalk._rows.questions import ExactLossAt, LossAt, Predictions
 from gradwalk._rows.term_matrix import TermMatrix
 from gradwalk._sources.memory import InMemory
 
@@ -152,3 +152,15 @@ def test_the_moments_of_splines_with_few_and_many_knots(rng, pieces):
     X = TermMatrix([Spline.of(Distribution.of(each), pieces).columns(each) for each in x], len(y))
     expected = np.cov(np.column_stack([X.toarray(), y]).T, aweights=s, ddof=0)
     assert_allclose(MomentsOf().answer(Block.of(X, y, s)).covariance, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int16])
+def test_predictions_notice_a_value_out_of_bounds(rng, order, dtype):
+    X, w = np.asarray(rng.integers(-3, 4, (30_001, 3)), dtype, order), np.array([1.0, 0, 2])
+    question = Predictions(w, 0.5, np.empty(len(X)), np.array([[-3.0, -3, -3], [3, 3, 5]]))
+    for row, column, value, within in (0, 2, 5, True), (-1, 1, 4, False), (777, 0, -4, False):
+        changed = X.copy("K")
+        changed[row, column] = value
+        assert InMemory(Block.of(changed)).reduce(question) == within
+        assert_array_equal(question.out, changed @ w + 0.5)

@@ -115,7 +115,7 @@ def quick_predict(X, w, double b, thread_count, out):
     """Put X·w + b in `out`, which is as long as X."""
     cdef Rows rows = ready(X, None, None, False, thread_count)
     cdef const double* weights = weights_for(rows, w)
-    return weights != NULL and Residuals.write(rows, weights, b, vector(out, rows.n))
+    return weights != NULL and Residuals.write(rows, weights, b, NULL, vector(out, rows.n))
 
 
 cdef bint all_finite(const double* values, Py_ssize_t count) noexcept nogil:

@@ -110,6 +110,19 @@ cdef class DenseRows(Rows):
         else:
             copy_column(<const double*> self.X.buf + start, self.at.row_step, tile, origin, out)
 
+    cdef Py_ssize_t count_outside(self, Tile tile, Py_ssize_t j, double low, double high) noexcept nogil:
+        """How many of a tile's values of feature j lie outside a range."""
+        cdef double[TILE] spare
+        cdef const double* x = spare
+        cdef Py_ssize_t i, count = 0
+        if self.at.row_step == 1 and not self.single:
+            x = <const double*> self.X.buf + tile.first + j * self.at.column_step
+        else:
+            self.feature(tile, j, 0, spare)
+        for i in range(tile.count):
+            count += (x[i] < low) + (x[i] > high)
+        return count
+
     cdef void features(
         self, Tile tile, Py_ssize_t first, Py_ssize_t count, const double* origin, double* z, Py_ssize_t stride
     ) noexcept nogil:

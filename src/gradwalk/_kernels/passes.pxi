@@ -116,16 +116,17 @@ cdef class LossSums(Pass):
 
 
 cdef class Residuals(Pass):
-    """Writes X·w + b, less y if there is one. Its one sum is zero if all are finite."""
+    """Writes X·w + b, less y if there is one. Its one sum is zero if all are finite, and X is within any `bounds`."""
 
     cdef const double* w
     cdef double b
     cdef double* out
+    cdef const double* bounds  # of dense rows: each feature's least value, and then each one's greatest. Or NULL
 
     @staticmethod
-    cdef bint write(Rows rows, const double* w, double b, double* out) except -1:
+    cdef bint write(Rows rows, const double* w, double b, const double* bounds, double* out) except -1:
         cdef Residuals job = Residuals.__new__(Residuals)
-        job.w, job.b, job.out = w, b, out
+        job.w, job.b, job.bounds, job.out = w, b, bounds, out
         job.plan(rows, rows.tallest, 1, 0, 1)
         with nogil:
             return job.run()[0] == 0
@@ -134,7 +135,7 @@ cdef class Residuals(Pass):
         cdef double[TILE] spare
         cdef double* r
         cdef Tile tile
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, j, d = self.rows.d
         while first < stop:
             tile, r = self.rows.tall_tile_at(first, stop), self.out + first
             for i in range(tile.next // 8):
@@ -143,6 +144,8 @@ cdef class Residuals(Pass):
             if self.rows.y.buf:
                 add_multiple(column(&self.rows.y, tile, spare), -1, tile.count, r)
             sums[0] += dot(r, NOUGHTS, tile.count)
+            for j in range(d if self.bounds else 0):
+                sums[0] += (<DenseRows> self.rows).count_outside(tile, j, self.bounds[j], self.bounds[d + j])
             first += tile.count
 
 
@@ -157,9 +160,12 @@ def loss_sums(Rows rows, LossTuple loss, const double[::1] w, double b, bint gra
         memcpy(&out[0], job.at(first_of(w), b), (rows.d + SUMS_BEYOND) * sizeof(double))
 
 
-def residuals(Rows rows, const double[::1] w, double b, double[::1] out):
-    """Returns whether X·w + b is finite throughout."""
-    return not rows.n or Residuals.write(rows, first_of(w), b, &out[0])
+def residuals(Rows rows, const double[::1] w, double b, double[::1] out, const double[:, ::1] bounds=None):
+    """Returns whether X·w + b is finite throughout, and X within any bounds, shape (2, d)."""
+    cdef const double* ends = NULL
+    if bounds is not None:
+        ends = &bounds[0, 0]
+    return not rows.n or Residuals.write(rows, first_of(w), b, ends, &out[0])
 
 
 cdef inline void residuals_exactly(

@@ -46,7 +46,7 @@ def reduce_in_batches(source: Source, question: Question[Answer], answer_size: i
     if waiting:
         rest = Block.joined(waiting)
         waiting.clear()
-        rest = Block.of(rest.X, rest.y, rest.s)
+        rest = rest.with_weights(rest.s)  # a block of its own, as a lone one is still the source's
         rest.threads = thread_count()
         answers.append(question.answer(rest))
     return reduce(question.merge, answers)

@@ -1,56 +1,52 @@
 """A block is some rows in memory. Only blocks know whether X is dense, sparse or made of terms."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._kernels import native
 from .._runtime.numbers import FLOAT64, Floats, Indices, packed
+from . import sizes
 from .arrays import Matrix
 from .coded import CodedTerm
 from .products import OWN_PRODUCTS, TermProducts, dense_products, slot_sums
+from .sizes import rows_of_terms as rows_of_terms
 from .term_matrix import TermMatrix
 
-ONE_BLOCK = 1 << 18  # numbers in X: Python's threads take longer to hand over fewer than to work on them
-# Each block costs some 30 µs of Python, yet there must be enough to share out evenly. Sizes are in numbers.
-WANTED_BLOCKS, USUAL_BLOCK, LARGEST_BLOCK = 8, 1 << 19, 1 << 21
-BYTES_A_COPIED_NUMBER, SMALLEST_COPY = 1024, 1 << 15  # a block that is copied while in use is a sliver of the whole
-LEAST_HEIGHT = 4  # dense rows' worth of numbers in a block: fewer would cost less than their answer
-ALIGNED_ROWS, TALL_BLOCK = 64, 512  # a block this tall starts on a whole cache line and register
-SPARSE_WORK = 500_000_000  # multiplications in one call, as Ctrl-C is seen only between calls
 SHORT_COLUMN = 1 << 15  # rows: so few targets or weights take little memory, and are converted once and for all
 SPARSE_GAIN = 16  # how much sparser than dense rows must be, for their own product with a matrix to beat BLAS's
 DENSE_CELLS = 1 << 23  # where terms must be spelt out as features, more than so many are made as a sparse matrix
-ROWS_OF_TERMS = 1 << 15  # at a time, at least: with fewer, the Python around each term takes longer than its rows
-MOST_ROWS_OF_TERMS = 1 << 17  # that a square answer asks for: more would leave too few blocks to share among threads
-PRODUCTS_A_ROW = 16  # of a d×d answer: taking so many through the terms' bases costs about what one more row does
 
 CentredProduct: TypeAlias = Callable[[slice, Floats], Floats]  # of some rows, less one centre or one for each row
+RowLabels: TypeAlias = Mapping[str, Indices]  # by role, such as "cluster": a code for each row
 
 
-class Block(ABC):
+class Block:
     """X with its targets y and sample weights s, either of which may be None.
 
-    `labels` holds, for each role such as "cluster", one code a row. Codes mean the same in every block of a source.
+    Here X is a NumPy array. The subclasses, which `of` chooses, replace what differs for other storage.
     """
 
     __slots__ = ("X", "first", "labels", "s", "threads", "where", "y")
 
-    def __init__(self, X: Matrix, y: Any = None, s: Any = None, where: str = "") -> None:
+    def __init__(
+        self, X: Matrix, y: Any = None, s: Any = None, where: str = "", first: int = 0, labels: RowLabels | None = None
+    ) -> None:
         self.X, self.y, self.s = X, y, s
-        self.first, self.where = 0, where  # for errors: its first row's number, and its place among others
-        self.labels: Mapping[str, Indices] = {}
+        self.first, self.where = first, where  # for errors: its first row's number, and its place among others
+        self.labels = labels or {}  # their codes mean the same in every block of a source
         self.threads = 1  # that its kernels may use
 
     @staticmethod
-    def of(X: Matrix, y: Any = None, s: Any = None, where: str = "") -> "Block":
+    def of(
+        X: Matrix, y: Any = None, s: Any = None, where: str = "", first: int = 0, labels: RowLabels | None = None
+    ) -> "Block":
+        """The block of the kind that X needs."""
         if X.shape[0] <= SHORT_COLUMN:
             y, s = _floats(y), _floats(s)
-        if isinstance(X, TermMatrix):
-            return TermBlock(X, y, s, where)
-        return DenseBlock(X, y, s, where) if isinstance(X, np.ndarray) else SparseBlock(X, y, s, where)
+        kind = Block if isinstance(X, np.ndarray) else TermBlock if isinstance(X, TermMatrix) else SparseBlock
+        return kind(X, y, s, where, first, labels)
 
     @staticmethod
     def joined(blocks: Sequence["Block"], *, by_rows: bool = False) -> "Block":
@@ -64,43 +60,59 @@ class Block(ABC):
             X = first._stack(matrices)
         y = None if first.y is None else np.concatenate([block.y for block in blocks])
         s = None if first.s is None else np.concatenate([block.s for block in blocks])
-        whole = Block.of(X, y, s)
-        whole.labels = {role: np.concatenate([block.labels[role] for block in blocks]) for role in first.labels}
-        return whole
+        labels = {role: np.concatenate([block.labels[role] for block in blocks]) for role in first.labels}
+        return Block.of(X, y, s, labels=labels)
 
-    @staticmethod
-    @abstractmethod
-    def _stack(matrices: Sequence[Matrix]) -> Matrix: ...
+    def take(self, rows: Indices) -> "Block":
+        """A copy of these rows, in this order."""
+        y, s, labels = self._columns_at(rows)
+        return Block.of(self._take(rows), y, s, self.where, labels=labels)
 
-    @abstractmethod
-    def _view(self, y: Any, s: Any) -> native.Rows:
-        """The kernels' view of X as it is, which they may not be able to read."""
+    def _part(self, start: int, stop: int) -> "Block":
+        y, s, labels = self._columns_at(slice(start, stop))
+        return type(self)(self._slice(start, stop), y, s, self.where, self.first + start, labels)
 
-    @abstractmethod
-    def _converted(self) -> "Block":
-        """A block with a copy of X that the kernels can read."""
+    def _columns_at(self, rows: Indices | slice) -> tuple[Any, Any, RowLabels]:
+        y, s = (None if values is None else values[rows] for values in (self.y, self.s))
+        return y, s, {role: codes[rows] for role, codes in self.labels.items()}
 
-    @abstractmethod
-    def products(self, rows: Any, origin: Floats, full: bool) -> Floats:
-        """ZᵀZ if `full`, else its last row above its diagonal, where z = √s·([x, y] − origin, 1)."""
+    def changed(self, X: Matrix, y: Any, s: Any) -> "Block":
+        """The same rows, with their numbers and labels, holding other values."""
+        return Block.of(X, y, s, self.where, self.first, self.labels)
 
-    @abstractmethod
-    def label_sums(self, s: Any, origin: Floats, labels: Sequence[CodedTerm]) -> Floats:
-        """Σ s·v·([x, y] − origin, 1), for each slot of the labels and its value v. A missing y counts as zero."""
+    def with_targets(self, y: Any) -> "Block":
+        """These rows with other targets."""
+        return self.changed(self.X, y, self.s)
 
-    @abstractmethod
-    def centred_times(self, matrix: Floats) -> CentredProduct:
-        """The function that gives (X[rows] − centre)·matrix. Numbers are centred first, which saves digits."""
+    def with_weights(self, s: Any) -> "Block":
+        """These rows with other sample weights."""
+        return self.changed(self.X, self.y, s)
 
-    @abstractmethod
-    def head(self, count: int) -> Floats:
-        """The first rows of X, dense."""
+    def of_features(self, chosen: Any) -> "Block":
+        """These rows with only the chosen features, which are in rising order."""
+        return self.changed(self.X[:, chosen], self.y, self.s)
 
-    @abstractmethod
-    def _slice(self, start: int, stop: int) -> Matrix: ...
+    def split(self, least_rows: int = 1) -> list["Block"]:
+        """Blocks to share among Python's threads. They depend on the data alone, so results have the same bits."""
+        (n, d), cells = self.X.shape, self.X.size + self.X.shape[0]
+        if self.in_place:
+            size = sizes.size_in_place(cells)
+        else:
+            size = sizes.size_of_copy(cells, n, self.X.dtype.itemsize, self._view(None, None).readable)
+        count = min(cells // max(size, sizes.LEAST_HEIGHT * d, 1), n // least_rows)
+        return self.parts(count - count % 2)
 
-    @abstractmethod
-    def _bad_cell(self) -> tuple[int, int, float] | None: ...
+    def parts(self, count: int) -> list["Block"]:
+        """Views of `count` nearly equal runs of the rows."""
+        if count < 2:
+            return [self]
+        edges = sizes.edges(self.X.shape[0], count)
+        return list(map(self._part, edges[:-1], edges[1:]))
+
+    @property
+    def in_place(self) -> bool:
+        """Whether the kernels can read all three arrays without a copy."""
+        return self._view(self.y, self.s).readable
 
     def open(self, y: Any, s: Any) -> native.Rows:
         """The kernels' view of these rows, with these targets and weights."""
@@ -110,9 +122,25 @@ class Block(ABC):
         rows.threads = self.threads
         return rows
 
-    def predict(self, w: Floats, b: float, out: Floats) -> bool:
-        """Write X·w + b, and say whether all of it is finite."""
-        return native.residuals(self.stored().open(None, None), self.to_stored(w), b, out)
+    def predict(self, w: Floats, b: float, out: Floats, bounds: Floats | None = None) -> bool:
+        """Write X·w + b. Returns whether all of it is finite, and a dense X is within any bounds, shape (2, d)."""
+        return native.residuals(self.stored().open(None, None), self.to_stored(w), b, out, bounds)
+
+    def refuse_bad_values(self) -> None:
+        """Name the value that spoiled an answer. Returns if there is none: the arithmetic overflowed."""
+        for row, column, value in sorted(self._bad_cells())[:1]:
+            raise ValueError(f"X has {_spell(value)} at row {self.first + row}, column {column}{self.where}")
+        for name, values, least in (("y", self.y, -np.inf), ("sample_weight", self.s, 0)):
+            if values is not None and not (good := np.isfinite(values) & (values >= least)).all():
+                row = int(good.argmin())
+                raise ValueError(f"{name} has {_spell(values[row])} at row {self.first + row}{self.where}")
+
+    # The rest depends on the storage.
+
+    @property
+    def categories(self) -> tuple[range, ...]:
+        """The features of each category that X holds as codes."""
+        return ()
 
     def stored(self) -> "Block":
         """The block whose features are the columns that this one stores. Kernels read those with no copy."""
@@ -126,6 +154,15 @@ class Block(ABC):
         """The features' sums, from those of the stored columns along the last axis. Further sums stay as they are."""
         return sums
 
+    def spelt_out(self) -> Matrix:
+        """X as NumPy's or SciPy's own matrix, for code that needs theirs. Sparse rows stay sparse."""
+        return self.X
+
+    def head(self, count: int) -> Floats:
+        """The first rows of X, as dense float64."""
+        rows = self.X[:count]
+        return np.asarray(rows if isinstance(rows, np.ndarray) else rows.toarray(), FLOAT64)
+
     def first_origin(self, rows: native.Rows) -> Floats:
         """A first origin for the moments of these opened rows, shape (d + 1,): the median of three rows of [x, y]."""
         median_and_rows = np.zeros((1 + 3, rows.d + 1))
@@ -133,118 +170,36 @@ class Block(ABC):
         median: Floats = median_and_rows[0]
         return median
 
-    def take(self, rows: Indices) -> "Block":
-        """A copy of these rows, in this order."""
-        y, s = (None if values is None else values[rows] for values in (self.y, self.s))
-        taken = Block.of(self._take(rows), y, s, self.where)
-        taken.labels = {role: codes[rows] for role, codes in self.labels.items()}
-        return taken
-
-    def with_targets(self, y: Any) -> "Block":
-        """These rows with other targets."""
-        return self._with(self.X, y, self.s)
-
-    def with_weights(self, s: Any) -> "Block":
-        """These rows with other sample weights."""
-        return self._with(self.X, self.y, s)
-
-    def of_features(self, chosen: Any) -> "Block":
-        """These rows with only the chosen features, which are in rising order."""
-        return self._with(self.X[:, chosen], self.y, self.s)
-
-    def _with(self, X: Matrix, y: Any, s: Any) -> "Block":
-        block = Block.of(X, y, s, self.where)
-        block.first, block.labels = self.first, self.labels
-        return block
-
-    def _take(self, rows: Indices) -> Matrix:
-        return self.X[rows]
-
-    def spelt_out(self) -> Matrix:
-        """X as NumPy's or SciPy's own matrix, for code that needs theirs. Sparse rows stay sparse."""
-        return self.X
-
-    @property
-    def categories(self) -> tuple[range, ...]:
-        """The features of each category that X holds as codes."""
-        return ()
-
-    @property
-    def in_place(self) -> bool:
-        """Whether the kernels can read all three arrays without a copy."""
-        return self._view(self.y, self.s).readable
+    def products(self, rows: Any, origin: Floats, full: bool) -> Floats:
+        """ZᵀZ of the opened rows if `full`, else its last row above its diagonal, for z = √s·([x, y] − origin, 1)."""
+        return dense_products(rows, origin, full)
 
     def shares_products(self, full: bool) -> bool:
         """Whether the kernels spread `products` over threads themselves."""
         return not full or self.X.shape[1] <= OWN_PRODUCTS
 
-    def split(self, least_rows: int = 1) -> list["Block"]:
-        """Blocks to share among Python's threads. They depend on the data alone, so results have the same bits."""
-        n, d = self.X.shape
-        cells = self.X.size + n
-        count = min(cells // max(self._block_size(cells), LEAST_HEIGHT * d, 1), n // least_rows)
-        return self.parts(count - count % 2)
-
-    def _block_size(self, cells: int) -> int:
-        """How many numbers each block should hold, of `cells` in all."""
-        if self.in_place:
-            if cells <= ONE_BLOCK:
-                return cells
-            return min(max(cells // WANTED_BLOCKS, USUAL_BLOCK), LARGEST_BLOCK, cells // 2)
-        size: int = cells * self.X.dtype.itemsize // BYTES_A_COPIED_NUMBER
-        size = min(max(size, SMALLEST_COPY), USUAL_BLOCK)
-        if self._view(None, None).readable:  # only y and s are copied, so as many numbers go further
-            row_size = cells // max(self.X.shape[0], 1) + 1
-            size = min(size * row_size // 2, LARGEST_BLOCK)
-        return size
-
-    def parts(self, count: int) -> list["Block"]:
-        if count < 2:
-            return [self]
-        n = self.X.shape[0]
-        step = ALIGNED_ROWS if n > TALL_BLOCK * count else 1
-        edges = [n * k // count // step * step for k in range(count)]
-        return list(map(self._part, edges, [*edges[1:], n]))
-
-    def _part(self, start: int, stop: int) -> "Block":
-        y, s = (None if values is None else values[start:stop] for values in (self.y, self.s))
-        part = type(self)(self._slice(start, stop), y, s, self.where)
-        part.first = self.first + start
-        part.labels = {role: codes[start:stop] for role, codes in self.labels.items()}
-        return part
-
-    def refuse_bad_values(self) -> None:
-        """Name the value that spoiled an answer. Returns if there is none: the arithmetic overflowed."""
-        if cell := self._bad_cell():
-            row, column, value = cell
-            raise ValueError(f"X has {_spell(value)} at row {self.first + row}, column {column}{self.where}")
-        for name, values, least in (("y", self.y, -np.inf), ("sample_weight", self.s, 0)):
-            if values is not None and not (good := np.isfinite(values) & (values >= least)).all():
-                row = int(good.argmin())
-                raise ValueError(f"{name} has {_spell(values[row])} at row {self.first + row}{self.where}")
-
-
-class DenseBlock(Block):
-    __slots__ = ()
-
-    def _view(self, y: Any, s: Any) -> native.Rows:
-        return native.DenseRows(self.X, y, s)
-
-    def _converted(self) -> Block:
-        return DenseBlock(self.X.astype(FLOAT64))
-
-    def products(self, rows: native.Rows, origin: Floats, full: bool) -> Floats:
-        return dense_products(rows, origin, full)
-
     def label_sums(self, s: Any, origin: Floats, labels: Sequence[CodedTerm]) -> Floats:
+        """Σ s·v·([x, y] − origin, 1), for each slot of the labels and its value v. A missing y counts as zero."""
         return slot_sums(self.open(self.y, s), origin, labels)[0]
 
     def centred_times(self, matrix: Floats) -> CentredProduct:
+        """The function that gives (X[rows] − centre)·matrix. Numbers are centred first, which saves digits."""
         return lambda rows, centre: _centred_times(self.X[rows], centre, matrix)
+
+    def _view(self, y: Any, s: Any) -> native.Rows:
+        """The kernels' view of X as it is, which they may not be able to read."""
+        return native.DenseRows(self.X, y, s)
+
+    def _converted(self) -> "Block":
+        """A block with a copy of X that the kernels can read."""
+        return Block(self.X.astype(FLOAT64))
+
+    def _slice(self, start: int, stop: int) -> Matrix:
+        return self.X[start:stop]
 
     def _take(self, rows: Indices) -> Matrix:
         X = self.X
-        if not X.flags.forc:  # `take` is the faster, but would copy any other layout whole
+        if not (isinstance(X, np.ndarray) and X.flags.forc):  # `take` is the faster, but would copy any other layout
             return X[rows]
         return X.take(rows, axis=0) if X.flags.c_contiguous else X.T.take(rows, axis=1).T
 
@@ -252,19 +207,15 @@ class DenseBlock(Block):
     def _stack(matrices: Sequence[Matrix]) -> Matrix:
         return np.concatenate(matrices)
 
-    def head(self, count: int) -> Floats:
-        return np.asarray(self.X[:count], FLOAT64)
-
-    def _slice(self, start: int, stop: int) -> Matrix:
-        return self.X[start:stop]
-
-    def _bad_cell(self) -> tuple[int, int, float] | None:
+    def _bad_cells(self) -> Iterator[tuple[int, int, float]]:
+        """The row, column and value of some cells that are not finite, among which is the first."""
         for row, column in np.argwhere(~np.isfinite(self.X))[:1]:
-            return row, column, self.X[row, column]
-        return None
+            yield row, column, self.X[row, column]
 
 
 class SparseBlock(Block):
+    """Rows in a SciPy CSR matrix."""
+
     __slots__ = ()
 
     def _view(self, y: Any, s: Any) -> native.Rows:
@@ -278,7 +229,7 @@ class SparseBlock(Block):
     def _fewest_parts(self) -> int:
         """How many parts let Ctrl-C be seen during full `products`, where a row costs the square of its entries."""
         n = self.X.shape[0]
-        return int(min(self.X.size**2 // max(n, 1) // SPARSE_WORK, n))
+        return int(min(self.X.size**2 // max(n, 1) // sizes.SPARSE_WORK, n))
 
     def shares_products(self, full: bool) -> bool:
         return super().shares_products(full) and not (full and self._fewest_parts() > 1)
@@ -313,9 +264,6 @@ class SparseBlock(Block):
 
         return sparse.vstack(matrices, format="csr")
 
-    def head(self, count: int) -> Floats:
-        return np.asarray(self.X[:count].toarray(), FLOAT64)
-
     def _slice(self, start: int, stop: int) -> Matrix:
         X = self.X
         part = type(X)((stop - start, X.shape[1]))  # SciPy's own slicing would copy
@@ -324,17 +272,15 @@ class SparseBlock(Block):
         part.indices, part.data = X.indices[low:high], X.data[low:high]
         return part
 
-    def _bad_cell(self) -> tuple[int, int, float] | None:
-        for entry in np.flatnonzero(~np.isfinite(self.X.data))[:1]:
-            return (
-                int(np.searchsorted(self.X.indptr, entry, "right")) - 1,
-                self.X.indices[entry],
-                self.X.data[entry],
-            )
-        return None
+    def _bad_cells(self) -> Iterator[tuple[int, int, float]]:
+        X = self.X
+        for entry in np.flatnonzero(~np.isfinite(X.data))[:1]:
+            yield int(np.searchsorted(X.indptr, entry, "right")) - 1, X.indices[entry], X.data[entry]
 
 
 class TermBlock(Block):
+    """Rows in a `TermMatrix`."""
+
     __slots__ = ()
     X: TermMatrix
 
@@ -350,10 +296,10 @@ class TermBlock(Block):
         return block
 
     def to_stored(self, w: Floats) -> Floats:
-        return np.asarray(self.X.to_stored(w[None])[0]) if self.X.has_bases else w
+        return self.X.to_stored(w)
 
     def to_features(self, sums: Floats) -> Floats:
-        return self.X.to_features(np.atleast_2d(sums)).reshape(*sums.shape[:-1], -1) if self.X.has_bases else sums
+        return self.X.to_features(sums)
 
     def open(self, y: Any, s: Any) -> native.Rows:
         return self._converted().open(y, s) if self.X.has_bases else super().open(y, s)
@@ -371,7 +317,7 @@ class TermBlock(Block):
     def split(self, least_rows: int = 1) -> list[Block]:
         is_square = least_rows > 1
         if self.X.has_bases or (is_square and not all(term.is_category for term in self.X.coded.values())):
-            least_rows = max(least_rows, rows_of_terms(self.X.shape[1] if is_square else 0))
+            least_rows = max(least_rows, sizes.rows_of_terms(self.X.shape[1] if is_square else 0))
         return super().split(least_rows)
 
     def term_products(self, s: Any) -> TermProducts:
@@ -401,27 +347,11 @@ class TermBlock(Block):
     def _stack(matrices: Sequence[TermMatrix]) -> TermMatrix:
         return TermMatrix.stack(matrices)
 
-    def head(self, count: int) -> Floats:
-        return self.X[:count].toarray()
-
-    def _slice(self, start: int, stop: int) -> Matrix:
-        return self.X[start:stop]
-
-    def _bad_cell(self) -> tuple[int, int, float] | None:
-        X = self.X
-        columns = [*X.numbers.items(), *((at, values) for at, term in X.coded.items() for _, values in term.entries())]
-        cells = (
-            (int(row), feature, values[row])
-            for feature, values in columns
-            if values is not None
-            for row in np.flatnonzero(~np.isfinite(values))[:1]
-        )
-        return min(cells, default=None)
-
-
-def rows_of_terms(side: int) -> int:
-    """The fewest rows of a term matrix that repay a square answer with this side."""
-    return max(ROWS_OF_TERMS, min(side * side // PRODUCTS_A_ROW, MOST_ROWS_OF_TERMS))
+    def _bad_cells(self) -> Iterator[tuple[int, int, float]]:
+        coded = ((start, values) for start, term in self.X.coded.items() for _, values in term.entries())
+        for feature, values in (*self.X.numbers.items(), *coded):
+            if values is not None:
+                yield from ((row, feature, values[row]) for row in np.flatnonzero(~np.isfinite(values))[:1].tolist())
 
 
 def _centred_times(X: Floats, centre: Floats, matrix: Floats) -> Floats:

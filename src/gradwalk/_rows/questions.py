@@ -21,17 +21,22 @@ HISTOGRAM_BINS = 2050  # 48 kB with their bounds. More would need fewer passes, 
 
 @dataclass
 class Predictions(Question[bool]):
-    """Whether every x·w + b is finite. They are written to `out`."""
+    """Whether every x·w + b is finite. They are written to `out`.
+
+    Dense rows must also be within any `bounds`, shape (2, d), which costs no further pass.
+    """
 
     w: Floats
     b: float
     out: Floats
+    bounds: Floats | None = None
 
     def is_shared(self, block: Block) -> bool:
         return True
 
     def answer(self, block: Block) -> bool:
-        if not (finite := block.predict(self.w, self.b, self.out[block.first : block.first + block.X.shape[0]])):
+        out = self.out[block.first : block.first + block.X.shape[0]]
+        if not (finite := block.predict(self.w, self.b, out, self.bounds)):
             block.refuse_bad_values()
         return finite
 

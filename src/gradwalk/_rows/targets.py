@@ -8,9 +8,10 @@ import numpy as np
 
 from .._kernels import native
 from .._runtime.numbers import Floats, packed
-from .blocks import USUAL_BLOCK, Block
+from .blocks import Block
 from .moments import FAR_ORIGIN, RECENTRINGS, Moments, checked
 from .question import Question
+from .sizes import USUAL_BLOCK
 from .source import Source
 
 SPARE_LINES = 3  # the kernel works on up to four targets at once

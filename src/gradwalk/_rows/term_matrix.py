@@ -116,23 +116,26 @@ class TermMatrix:
         return TermMatrix(columns, len(self))
 
     def to_stored(self, weights: Floats) -> Floats:
-        """The stored columns' weights that predict as each row of these does."""
+        """The stored columns' weights that predict as these do, or as each row of these does."""
         return self._by_term(weights, CodedTerm.to_stored, lambda term: term.width)
 
     def to_features(self, stored: Floats) -> Floats:
-        """The features' sums, from each row of the stored columns' sums. Any further columns stay as they are."""
+        """The features' sums, from the stored columns' along the last axis. Any further columns stay as they are."""
         return self._by_term(stored, CodedTerm.to_features, lambda term: term.stored)
 
     def _by_term(
         self, values: Floats, convert: Callable[[CodedTerm, Floats], Floats], count: Callable[[CodedTerm], int]
     ) -> Floats:
-        pieces, done, surplus = [], 0, 0
+        if not self.has_bases:
+            return values
+        pieces, done, surplus, rows = [], 0, 0, np.atleast_2d(values)
         for start, term in self.coded.items():
             if term.bases:
                 first, stop = start + surplus, start + surplus + count(term)
-                pieces += [values[:, done:first], convert(term, values[:, first:stop])]
+                pieces += [rows[:, done:first], convert(term, rows[:, first:stop])]
                 done, surplus = stop, surplus + count(term) - term.width
-        return np.hstack([*pieces, values[:, done:]])
+        converted = np.hstack([*pieces, rows[:, done:]])
+        return converted if values.ndim > 1 else converted[0]
 
     def __matmul__(self, weights: Floats) -> Floats:
         """The product with weights of shape (d,) or (d, k)."""
@@ -142,7 +145,7 @@ class TermMatrix:
     def centred_times(self, matrix: Floats) -> Callable[[slice, Floats], Floats]:
         """The function that gives (X[rows] − centre)·matrix, for one centre or one for each row."""
         X, numbers = self.stored(), list(self.numbers)
-        of_stored, of_numbers = packed(self.to_stored(matrix.T).T if self.has_bases else matrix), matrix[numbers]
+        of_stored, of_numbers = packed(self.to_stored(matrix.T).T), matrix[numbers]
         coded = entries_of(X.coded.values(), X.coded)
 
         def times(rows: slice, centre: Floats) -> Floats:
