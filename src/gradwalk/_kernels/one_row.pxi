@@ -1,6 +1,6 @@
 # One row's prediction, by a list of arithmetic steps on registers. NaN stands for a missing value, as NULL does in SQL.
 
-from libc.math cimport cos, exp, expm1, isinf, isnan, log, log1p, pow, sin
+from libc.math cimport cos, exp, expm1, floor, isinf, isnan, log, log1p, pow, sin
 
 STEP_NAMES = (
     "+", "-", "*", "/", "^", "<", "<=", "==", "!=",
