@@ -399,3 +399,22 @@ def test_a_damaged_tree_is_refused(tree, tmp_path):
     path.write_text(json.dumps(saved))
     with pytest.raises(ValueError, match="damaged"):
         gw.load(path)
+
+
+@pytest.mark.parametrize(
+    ("terms", "features"),
+    [
+        ('. - Q("lot.area")', ("x", "z")),
+        (". - X", ("z", "lot.area")),
+        ("auto(.) - X", ("z", "lot.area")),
+        ("auto(. - Q('lot.area'))", ("x", "z")),
+        ("z + log(x) - np.log(X)", ("z",)),
+    ],
+)
+def test_a_term_is_taken_away_however_it_is_spelt(terms, features):
+    assert prepare(FRAME[["x", "z", "lot.area", "y"]], formula=f"y ~ {terms}").recipe.features == features
+
+
+def test_a_term_in_ridge_is_limited_like_any_other():
+    with pytest.raises(ValueError, match="over 100,000 terms"):
+        design(FRAME, "ridge(poly(x, 50, raw=TRUE):poly(z, 50, raw=TRUE):poly(year, 50, raw=TRUE), 2)")

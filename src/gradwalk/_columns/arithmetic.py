@@ -24,7 +24,6 @@ class Function(NamedTuple):
     arity: int | None = 1  # None for two or more
     gives: Literal["number", "truth", "category"] = "number"
     domain: str = ""  # the values that it takes, in words
-    takes_dates: bool = False
 
 
 def _keeping_nan(compute: Callable[..., Any], *operands: Values) -> Values:
@@ -51,6 +50,7 @@ COMPARISONS = {
     ">": np.greater,
     ">=": np.greater_equal,
 }
+DATE_PARTS = ("year", "month", "week", "weekday", "hour")
 FUNCTIONS = {
     "+": Function(np.add, 2),
     "-": Function(np.subtract, 2),
@@ -77,8 +77,8 @@ FUNCTIONS = {
     "pmin": Function(np.minimum, 2),
     "pmax": Function(np.maximum, 2),
     "ifelse": Function(_choose, 3),
-    "year": Function(year, takes_dates=True),
-    **{part.__name__: Function(part, gives="category", takes_dates=True) for part in (month, week, weekday, hour)},
+    "year": Function(year),
+    **{part.__name__: Function(part, gives="category") for part in (month, week, weekday, hour)},
 }
 
 

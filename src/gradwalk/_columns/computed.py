@@ -11,7 +11,7 @@ from .._io.arrow import from_texts
 from .._io.dates import parse_days
 from .._io.names import show, show_all
 from .._runtime.numbers import Floats, Indices
-from .arithmetic import FUNCTIONS, gives_truths
+from .arithmetic import DATE_PARTS, gives_truths
 from .batch import TALL, Batch, TextColumn, mapped, name_of
 from .encoder import Encoding, any_of
 from .expression import (
@@ -24,17 +24,18 @@ from .expression import (
     Number,
     Text,
     call,
-    is_call,
+    calls_in,
+    columns_in,
     rewritten,
-    walk,
+    substituted,
 )
-from .functions import BASES, Distribution
+from .functions import Distribution, Polynomial, Spline
 from .levels import Naming, Spellings, name_levels
 from .plan import ColumnPlan
 from .recipe import Factor, Input
 from .row_counts import merged
 from .smooth import Smooth
-from .variables import Variable
+from .variables import Use, Variable
 
 Result = TypeVar("Result")
 Survey = Callable[[Encoding, Input, slice | Indices], Any]  # something with a method `merge`
@@ -46,37 +47,6 @@ class Sweep(Protocol):
     def __call__(self, work: Callable[[Batch], Result], merge: Callable[[Result, Result], Result], /) -> Result: ...
 
 
-class Use(NamedTuple):
-    """What a formula asks of a column."""
-
-    column: str
-    categorical: bool = False
-    every_level: bool = False  # so that true and false are levels, and a lone level is kept
-
-
-def uses(variable: Variable, uncontrasted: bool = False) -> list[Use]:
-    if isinstance(variable.expression, Column):
-        return [Use(variable.expression.name, variable.categorical, uncontrasted and not variable.basis)]
-    steps = (node for node in walk(variable.expression) if isinstance(node, Call))
-    return [_use(each, step) for step in steps for each in step.arguments if isinstance(each, Column)]
-
-
-def _use(column: Column, step: Call) -> Use:
-    is_part = step.function == COMBINE
-    return Use(column.name, is_part, is_part or any(isinstance(each, Text) for each in step.arguments))
-
-
-def read_by_clock(variables: Iterable[Variable]) -> set[str]:
-    """The columns whose dates are taken apart, or compared with one that is written out."""
-    steps = (node for each in variables for node in walk(each.expression) if isinstance(node, Call))
-    chosen = (step for step in steps if _takes_dates(step) or any(isinstance(each, Text) for each in step.arguments))
-    return {node.name for step in chosen for node in walk(step) if isinstance(node, Column)}
-
-
-def _takes_dates(step: Call) -> bool:
-    return step.function in FUNCTIONS and FUNCTIONS[step.function].takes_dates
-
-
 class Learner(NamedTuple):
     """Turns variables into factors, with a pass over the rows for whatever they must learn."""
 
@@ -86,7 +56,7 @@ class Learner(NamedTuple):
 
     def factors(self, variables: Iterable[Variable], uncontrasted: set[Variable]) -> dict[Variable, Factor]:
         """The factor of each variable, unless a column of its is left out."""
-        usable = (each for each in variables if all(use in self.inputs for use in uses(each, each in uncontrasted)))
+        usable = (each for each in variables if all(use in self.inputs for use in each.uses(each in uncontrasted)))
         sources = self._with_statistics({each: self._input(each, each in uncontrasted) for each in usable})
         wanted: dict[Input, Survey] = {source: _distribution for each, source in sources.items() if each.basis}
         wanted |= {source: _spellings for source in sources.values() if source.kind == "category" and not source.levels}
@@ -109,9 +79,9 @@ class Learner(NamedTuple):
 
     def _input(self, variable: Variable, uncontrasted: bool) -> Input:
         if variable.is_bare:
-            source = self.inputs[uses(variable, uncontrasted)[0]]
+            source = self.inputs[variable.uses(uncontrasted)[0]]
             if variable.basis and source.kind == "category":
-                raise _takes_numbers(variable.basis, source)
+                raise _takes_numbers(variable.basis.function, source)
             return source
         expression = rewritten(variable.expression, self._with_readings)
         is_category = variable.categorical or (uncontrasted and gives_truths(expression) and not variable.basis)
@@ -122,20 +92,20 @@ class Learner(NamedTuple):
         if not isinstance(step, Call):
             return step
         sources: dict[Expression, Input] = {
-            each: self.inputs[_use(each, step)] for each in step.arguments if isinstance(each, Column)
+            each: self.inputs[Use.in_step(each, step)] for each in step.arguments if isinstance(each, Column)
         }
         arguments = [
             Column(sources[each].name, sources[each].kind) if each in sources else each for each in step.arguments
         ]
         source = sources.get(step.arguments[0])
-        if source and source.levels and is_call(step, "==", "!=", "%in%"):
+        if source and source.levels and step.function in ("==", "!=", "%in%"):
             among = Among(Column(source.name, "category"), self._levels(source, arguments[1:], step.function))
             return call("!", among) if step.function == "!=" else among
         for each in sources.values():
             if each.kind == "category" and step.function != COMBINE:
                 raise _takes_numbers(step.function, each)
-        if _takes_dates(step) and not any(getattr(node, "read_as", "") == "date" for node in walk(arguments[0])):
-            column = next(node.name for node in walk(step) if isinstance(node, Column))
+        if step.function in DATE_PARTS and not any(each.read_as == "date" for each in columns_in(arguments[0])):
+            column = columns_in(step)[0].name
             raise ValueError(f"{step.function} takes dates, but column {show(name_of(column))} does not hold them")
         numbers = (_number(each, source) if source and isinstance(each, Text) else each for each in arguments)
         return Call(step.function, tuple(numbers))
@@ -158,8 +128,9 @@ class Learner(NamedTuple):
         while wanted := {
             step: Input(source.name, expression=step.arguments[0])
             for source in sources.values()
-            for step in _statistics(source.expression)
-            if not _statistics(step.arguments[0])
+            if source.expression
+            for step in calls_in(source.expression, *STATISTICS)
+            if not calls_in(step.arguments[0], *STATISTICS)
         }:
             found = self._survey(dict.fromkeys(wanted.values(), Spread.of))
             numbers: dict[Expression, Expression] = {
@@ -168,22 +139,11 @@ class Learner(NamedTuple):
             }
             for variable, source in sources.items():
                 if source.expression:
-                    expression = rewritten(source.expression, partial(_substituted, numbers))
-                    sources[variable] = source._replace(expression=expression)
+                    sources[variable] = source._replace(expression=substituted(source.expression, numbers))
         return sources
 
     def _survey(self, wanted: dict[Input, Survey]) -> dict[Input, Any]:
-        merge: Callable[[Any, Any], Any] = partial(merged, merge=_merge)
-        return self.sweep(partial(_survey_batch, self.columns, wanted), merge) if wanted else {}
-
-
-def _statistics(expression: Expression | None) -> list[Call]:
-    nodes = walk(expression) if expression else ()
-    return [node for node in nodes if isinstance(node, Call) and node.function in STATISTICS]
-
-
-def _substituted(changes: Mapping[Expression, Expression], node: Expression) -> Expression:
-    return changes.get(node, node)
+        return self.sweep(partial(_survey_batch, self.columns, wanted), merged) if wanted else {}
 
 
 def _takes_numbers(function: str, source: Input) -> ValueError:
@@ -202,17 +162,18 @@ def _number(text: Text, source: Input) -> Number:
     return Number(value)
 
 
-def _basis(variable: Variable, found: Distribution) -> Any:
-    if variable.basis == "smooth":
-        if len(found.lows) < 2:
-            raise ValueError(f"smooth({variable.name}) needs two distinct values, and the rows that are used have one")
-        return Smooth.of(found, variable.degree or None, variable.curves)
-    if len(found.lows) <= variable.degree:
+def _basis(variable: Variable, found: Distribution) -> Polynomial | Spline | Smooth | None:
+    basis, name, degree, distinct = variable.basis, variable.name, variable.degree, len(found.lows)
+    if basis is Smooth:
+        if distinct < 2:
+            raise ValueError(f"smooth({name}) needs two distinct values, and the rows that are used have one")
+        return Smooth.of(found, degree or None, variable.curves)
+    if basis and distinct <= degree:
         raise ValueError(
-            f"{variable.basis}({variable.name}, {variable.degree}) needs more than {variable.degree}"
-            f" distinct values, and the rows that are used have {len(found.lows)}"
+            f"{basis.function}({name}, {degree}) needs more than {degree} distinct values,"
+            f" and the rows that are used have {distinct}"
         )
-    return BASES[variable.basis or ""].of(found, variable.degree)
+    return basis.of(found, degree) if basis else None
 
 
 class Spread(NamedTuple):
@@ -250,10 +211,6 @@ def _survey_batch(columns: ColumnPlan, wanted: dict[Input, Survey], batch: Batch
         rows = np.arange(len(batch))[rows][weights[rows] > 0]
     found = mapped(lambda source: wanted[source](encoding, source, rows), list(wanted), len(batch) >= TALL)
     return dict(zip(wanted, found, strict=True))
-
-
-def _merge(left: Any, right: Any) -> Any:
-    return left.merge(right)
 
 
 def _known_values(encoding: Encoding, source: Input, rows: slice | Indices) -> Floats:

@@ -26,7 +26,6 @@ from .batch import (
     Batch,
     ColumnError,
     NumberColumn,
-    ParsedColumn,
     Rules,
     TextColumn,
     mapped,
@@ -49,6 +48,8 @@ class Encoding:
     """The inputs of one batch. Those that stand in the batch's matrix are left there."""
 
     batch: Batch
+    rules: Rules
+    predicting: bool = False
     arrays: dict[object, NDArray[Any]] = field(default_factory=dict)  # by an input's key
     levels: dict[str, Levels] = field(default_factory=dict)  # of each column that is a category
     by_role: dict[str, NDArray[Any]] = field(default_factory=dict)  # the target, the sample weights and the labels
@@ -59,23 +60,29 @@ class Encoding:
     errors: dict[str, ColumnError] = field(default_factory=dict)  # columns that cannot be read, and stand as ones
 
     @classmethod
-    def for_training(cls, batch: Batch, roles: Roles, inputs: Iterable[Input], threaded: bool = False) -> Self:
-        """These columns and the sample weights. The caller must look at the `errors`."""
-        encoding = cls(batch)
-        mapped(partial(encoding._add, rules=roles.rules), encoding._outside_matrix(inputs), threaded)
+    def for_training(
+        cls, batch: Batch, roles: Roles, inputs: Iterable[Input], time: Input | None, threaded: bool = False
+    ) -> Self:
+        """These columns, the sample weights and the times. The caller must look at the `errors`."""
+        encoding = cls(batch, roles.rules)
+        encoding._read(inputs, threaded)
         if (key := roles.keys.get("sample_weight")) is not None:
-            encoding.by_role["sample_weight"] = weights = encoding._numbers(Input(key), roles.rules, predicting=True)
+            encoding.by_role["sample_weight"] = weights = encoding._numbers(Input(key), predicting=True)
             if (negative := weights < 0).any():
                 row = int(negative.argmax())
                 cause = f"{batch.place(key, row)}: the sample weight {weights[row]} is negative"
                 encoding.errors[key] = ColumnError(cause)
+        if time:  # a row that lacks one is lost, even if the same column is imputed as a feature
+            encoding.by_role[TIME] = encoding._numbers(time, predicting=False)
         return encoding
 
     @classmethod
-    def for_predicting(cls, batch: Batch, inputs: Sequence[Input], rules: Rules, threaded: bool = False) -> Self:
-        """These columns of new rows."""
-        encoding = cls(batch)
-        mapped(partial(encoding._add, rules=rules, predicting=True), encoding._outside_matrix(inputs), threaded)
+    def of(
+        cls, batch: Batch, inputs: Sequence[Input], rules: Rules, *, predicting: bool = True, threaded: bool = False
+    ) -> Self:
+        """These columns alone, by default as new rows. One error names all that cannot be read."""
+        encoding = cls(batch, rules, predicting)
+        encoding._read(inputs, threaded)
         refuse(encoding.errors, (source.name for source in inputs))
         return encoding
 
@@ -99,14 +106,14 @@ class Encoding:
             ranges[:, [*known]] = self.batch.ranges[:, [*known.values()]]
         return ranges
 
-    def compute(self, sources: Sequence[Input], rules: Rules, threaded: bool = False) -> None:
+    def compute(self, sources: Sequence[Input], threaded: bool = False) -> None:
         """Add these computed inputs, once their columns are in."""
 
         def add(source: Input) -> None:
             if source.kind == "number":
                 self.arrays[source.key] = self.computed_numbers(source)
                 return
-            self.arrays[source.key] = codes = source.levels.codes(self.computed_text(source), None, rules)
+            self.arrays[source.key] = codes = source.levels.codes(self.computed_text(source), None, self.rules)
             if source.levels.shares is None and (unseen := self._unexplained(source, codes == UNSEEN)).any():
                 self.unseen[source.name] = unseen
 
@@ -157,45 +164,44 @@ class Encoding:
         lost = any_of(self.missing[name] for name in source.columns if name in self.missing)
         return rows if lost is None else rows & ~lost
 
-    def _outside_matrix(self, inputs: Iterable[Input]) -> list[Input]:
-        slots = self.batch.slots
-        return [source for source in inputs if source.name not in slots or source.kind != "number"]
-
-    def add_times(self, source: Input, rules: Rules) -> None:
-        """Read the rows' times. A row that lacks one is lost, even if the same column is imputed as a feature."""
-        self.by_role[TIME] = self._numbers(source, rules)
-
     def lose(self, key: str, rows: Mask) -> None:
         """Note that these rows have a missing value in this column."""
         if rows.any():
             self.missing[key] = rows
 
-    def _add(self, source: Input, rules: Rules, predicting: bool = False) -> None:
+    def _read(self, inputs: Iterable[Input], threaded: bool) -> None:
+        slots = self.batch.slots
+        mapped(self._add, [each for each in inputs if each.name not in slots or each.kind != "number"], threaded)
+
+    def _add(self, source: Input) -> None:
         name, batch = source.name, self.batch
         if source.kind != "category":
-            self.arrays[name, source.kind] = self._numbers(source, rules, predicting)
+            self.arrays[source.key] = self._numbers(source, self.predicting)
             return
-        self.levels[name] = source.levels
-        self.arrays[name, source.kind] = codes = source.levels.codes(batch.text(name), batch.decimal, rules, predicting)
+        self.levels[name] = levels = source.levels
+        self.arrays[source.key] = codes = levels.codes(batch.text(name), batch.decimal, self.rules, self.predicting)
         if len(codes) and codes.min() < 0 and source.levels.shares is None:
             self.lose(name, codes == MISSING)
             if (unseen := codes == UNSEEN).any():
                 self.unseen[name] = unseen
 
-    def _numbers(self, source: Input, rules: Rules, predicting: bool = False) -> NDArray[Any]:
+    def _numbers(self, source: Input, predicting: bool) -> NDArray[Any]:
         """A column's numbers or days, with its missing values noted or imputed."""
+        batch, key = self.batch, source.name
         try:
-            column = (_read_days if source.kind == "date" else _read_numbers)(self.batch, source, rules, predicting)
+            if isinstance(column := batch[key], NumberColumn) and column.infinite:
+                raise ColumnError(f"{batch.place(key, int(np.isinf(column.values).argmax()))}: infinity is not allowed")
+            column = (_read_days if source.kind == "date" else _read_numbers)(batch, source, self.rules, predicting)
         except ColumnError as error:
-            self.errors[source.name] = error
-            return np.ones(len(self.batch))
+            self.errors[key] = error
+            return np.ones(len(batch))
         if not column.missing:
             return column.values
         holes = np.isnan(column.values)
         if source.fill is None:
-            self.missing[source.name] = holes
+            self.missing[key] = holes
             return column.values
-        self.filled[source.name] = holes
+        self.filled[key] = holes
         return np.where(holes, source.fill, column.values)
 
 
@@ -207,17 +213,9 @@ def any_of(masks: Iterable[Mask]) -> Mask | None:
     return rows
 
 
-def numbers(batch: Batch, source: Input, rules: Rules, predicting: bool = False) -> NumberColumn:
-    """One column as numbers, for a caller that has no other columns' errors to gather."""
-    try:
-        return _read_numbers(batch, source, rules, predicting)
-    except ColumnError as error:
-        raise ValueError(str(error)) from None
-
-
 def _read_numbers(batch: Batch, source: Input, rules: Rules, predicting: bool) -> NumberColumn:
     """A column as numbers. In predicting, one may go without its column's unit, or have a symbol where it had none."""
-    key, column = source.name, _finite(batch, source.name)
+    key, column = source.name, batch[source.name]
     if isinstance(column, NumberColumn):
         if column.missing == len(batch) or (column.origin == "duration" and source.unit == DAYS):
             return column
@@ -247,14 +245,6 @@ def _read_numbers(batch: Batch, source: Input, rules: Rules, predicting: bool) -
     return NumberColumn(values, 0 if filled.all() else int(np.count_nonzero(np.isnan(values))))
 
 
-def _finite(batch: Batch, key: str) -> ParsedColumn:
-    """A column, unless it holds an infinity."""
-    column = batch[key]
-    if isinstance(column, NumberColumn) and column.infinite:
-        raise ColumnError(f"{batch.place(key, int(np.isinf(column.values).argmax()))}: infinity is not allowed")
-    return column
-
-
 def _strays(column: TextColumn, unread: Mask) -> list[str]:
     """The unread cells that some row holds, up to one more than is worth listing."""
     return [cell.strip() for cell in pick(column.cells, unread & (column.totals() > 0))[: MOST_STRAYS + 1].to_pylist()]
@@ -272,7 +262,7 @@ def _check_units(source: Input, places: Mapping[str, str], predicting: bool = Fa
 
 def _read_days(batch: Batch, source: Input, rules: Rules, predicting: bool) -> NumberColumn:
     """A column of dates as days since 1970-01-01."""
-    column, style = _finite(batch, source.name), source.style
+    column, style = batch[source.name], source.style
     if isinstance(column, NumberColumn):
         if column.zone and source.zone is not None:
             return column._replace(values=in_zone(column.values, source.zone or column.zone))

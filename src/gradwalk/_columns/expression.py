@@ -5,9 +5,9 @@ As it is read, a tree has columns, numbers, texts and calls. Signs are calls too
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypeGuard
 
 from .._io.cells import spell
 from .._runtime.codec import UNSAVED
@@ -69,7 +69,7 @@ def call(function: str, *arguments: Expression | float) -> Call:
     return Call(function, tuple(Number(float(each)) if isinstance(each, float | int) else each for each in arguments))
 
 
-def is_call(expression: Expression, *functions: str) -> bool:
+def is_call(expression: Expression, *functions: str) -> TypeGuard[Call]:
     return isinstance(expression, Call) and expression.function in functions
 
 
@@ -85,6 +85,12 @@ def walk(expression: Expression) -> Iterator[Expression]:
     while waiting:
         yield (node := waiting.pop())
         waiting += children(node)[::-1]
+
+
+def calls_in(expression: Expression, *functions: str) -> list[Call]:
+    """Every call in a tree, or those of these functions."""
+    calls = (node for node in walk(expression) if isinstance(node, Call))
+    return [each for each in calls if not functions or each.function in functions]
 
 
 def columns_in(expression: Expression) -> list[Column]:
@@ -104,6 +110,11 @@ def rewritten(expression: Expression, change: Callable[[Expression], Expression]
     if isinstance(expression, Call):
         expression = Call(expression.function, tuple(rewritten(each, change) for each in expression.arguments))
     return change(expression)
+
+
+def substituted(expression: Expression, changes: Mapping[Expression, Expression]) -> Expression:
+    """The tree with some of its nodes replaced."""
+    return rewritten(expression, lambda node: changes.get(node, node))
 
 
 def quoted(name: str) -> str:

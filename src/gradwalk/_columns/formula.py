@@ -10,29 +10,31 @@ from .._io.names import Names, show
 from .._plain.spelling import option
 from .._runtime.cached import cached_property
 from .arithmetic import COMPARISONS
-from .expression import DOT, Call, Column, Expression, Number, Text, columns_in, is_call, quoted, walk, written
+from .expression import DOT, Call, Column, Expression, Number, calls_in, columns_in, is_call, quoted, walk, written
 from .functions import MOST_DEGREES
+from .smooth import Smooth
+from .spellings import respelt
 from .syntax import FormulaError, read
-from .variables import Product, Variable, fixed_effects, target_of, terms_of, within_depth
+from .variables import Product, Variable, check_count, fixed_effects, interactions, target_of, terms_of
 
-MOST_TERMS = 100_000  # that any part of a formula may expand to
 AUTO = "auto"
 
-Terms: TypeAlias = dict[frozenset[int], tuple[int, ...]]  # each term's operands by number, as a set and in order
+Operands: TypeAlias = dict[Expression, None]  # of one term, in order
+Terms: TypeAlias = dict[frozenset[Expression], Operands]
 
 
 @dataclass(frozen=True)
 class Formula:
     """A formula on a table, with its terms worked out."""
 
-    text: str
+    parsed: "Parsed"
     products: tuple[Product, ...]  # main effects first, and fixed effects last
     has_bias: bool
     named: frozenset[str]  # the columns that it names, as against those that only the dot brings
-    dotted: "tuple[Parsed, tuple[tuple[Expression, ...], ...]] | None"  # with a dot: each term's operands as written
+    dotted: list[Operands] | None  # the terms to write out, if there is a dot or auto()
     searched: tuple[str, ...] = ()  # the columns in auto(), each of which has a plain term until the search
 
-    @property
+    @cached_property
     def variables(self) -> list[Variable]:
         return list(dict.fromkeys(variable for product in self.products for variable in product))
 
@@ -41,25 +43,20 @@ class Formula:
 
         There a category has no baseline, so both true and false, or a lone level, need a feature.
         """
-        terms = {frozenset(each.expression for each in product) for product in self.products}
-        terms |= {frozenset()} if fit_bias else set()
-
-        def lacks_margin(variable: Variable, product: Product) -> bool:
-            return frozenset(each.expression for each in product if each != variable) not in terms
-
+        terms = set(map(_subject, self.products + ((),) * fit_bias))
         return {
-            variable
+            each
             for product in self.products
-            for variable in product
-            if (lacks_margin(variable, product) if variable.full is None else variable.full)
+            for each in product
+            if (_subject(_without(product, each)) not in terms if each.full is None else each.full)
         }
 
     def written_out(self, target: str, left_out: Iterable[str]) -> str:
         """The text, with any dot replaced by the columns that it brought and the model uses."""
-        if not self.dotted:
-            return self.text
-        (parsed, terms), unused = self.dotted, set(map(Column, left_out))
-        kept = [":".join(map(written, term)) for term in terms if unused.isdisjoint(term)]
+        if self.dotted is None:
+            return self.parsed.text
+        parsed, unused = self.parsed, set(map(Column, left_out))
+        kept = [":".join(map(written, term)) for term in self.dotted if unused.isdisjoint(term)]
         if searched := [quoted(name) for name in self.searched if Column(name) not in unused]:
             kept.append(f"{AUTO}({', '.join(searched)})")
         right = " + ".join(kept or ["1"] if self.has_bias else ["0", *kept])
@@ -79,15 +76,11 @@ class Parsed:
     @property
     def right_names(self) -> set[str]:
         """The names that stand right of the ~."""
-        parts = [self.terms, self.fixed] if self.fixed else [self.terms]
-        return {node.name for part in parts for node in walk(part) if isinstance(node, Column)}
+        return {column.name for part in (self.terms, self.fixed) if part for column in columns_in(part)}
 
     def calls(self, *functions: str) -> bool:
-        return not self._functions.isdisjoint(functions)
-
-    @cached_property
-    def _functions(self) -> set[str]:
-        return {node.function for node in walk(self.terms) if isinstance(node, Call)}
+        """Whether the terms use any of these functions."""
+        return bool(calls_in(self.terms, *functions))
 
     @property
     def bare_names(self) -> set[str]:
@@ -102,37 +95,39 @@ class Parsed:
 
     def target_on(self, columns: Names) -> Variable | None:
         with _naming(self.text):
-            return target_of(self.target, columns) if self.target else None
+            return target_of(respelt(self.target, columns)) if self.target else None
 
     def on(self, columns: Names, rest: Sequence[str]) -> Formula:
         """The formula with its terms worked out, where a dot stands for the `rest` of the columns."""
         with _naming(self.text):
             fixed = _after_bar(self.fixed, columns) if self.fixed else []
             absorbed = {variable.expression for variable, *others in fixed if not others}
-            expansion = _Expansion([name for name in rest if Column(name) not in absorbed])
+            expansion = _Expansion(columns, [name for name in rest if Column(name) not in absorbed])
             terms, has_bias = expansion.of_formula(self.terms)
-            searched = [columns.spelling(name) for name in expansion.searched]
-            meanings = {tree: terms_of(tree, columns) for tree in expansion.written}
+            meanings = {tree: terms_of(tree) for tree in expansion.written}
             for name in (name for each in (*meanings.values(), fixed) for name in _columns(each)):
                 columns.position(name)
 
             # Beside C(x), poly(x, k) or spline(x, k), the x that a dot brings would only repeat what they span.
             alone = (each[0] for first, *others in terms if not others for each in meanings.get(first, ()))
-            spanned = {each.expression for each in alone if each.is_bare} - expansion.written.keys()
-            terms = [term for term in terms if len(term) > 1 or term[0] not in spanned]
-            products = _with_margins(_products(terms, meanings), fixed)
+            spanned = {each.expression for each in alone if each.is_bare} - meanings.keys()
+            terms = [term for term in terms if len(term) > 1 or spanned.isdisjoint(term)]
+            products: list[Product] = []
+            for term in terms:
+                products += interactions([meanings.get(tree) or terms_of(tree) for tree in term])
+                check_count(len(products))
+            products = _with_margins(products, fixed)
             shaped = {each.expression for each, *others in products if not others}
-            searched = [name for name in searched if Column(name) not in absorbed and Column(name) not in spanned]
-            products += [(Variable(name, Column(name)),) for name in searched if Column(name) not in shaped]
+            searched = [each for each in expansion.searched if each not in absorbed and each not in spanned]
+            products += [(Variable(each.name, each),) for each in searched if each not in shaped]
             if both := [each.name for each, *others in products if not others and each.expression in absorbed]:
                 raise FormulaError(
                     f"{show(both[0])} is on both sides of the bar, after which stand fixed effects and no instruments"
                 )
         used = [product for tree in {tree for term in terms for tree in term} for product in meanings.get(tree, ())]
-        dotted = (self, tuple(terms)) if expansion.has_dot or self.calls(AUTO) else None
-        return Formula(
-            self.text, (*products, *fixed), has_bias, frozenset(_columns([*used, *fixed])), dotted, tuple(searched)
-        )
+        dotted = terms if expansion.has_dot or self.calls(AUTO) else None
+        named = frozenset(_columns([*used, *fixed]))
+        return Formula(self, (*products, *fixed), has_bias, named, dotted, tuple(each.name for each in searched))
 
 
 def parse(text: object) -> Parsed:
@@ -145,10 +140,10 @@ def parse(text: object) -> Parsed:
 def _parsed(text: str) -> Parsed:
     with _naming(text):
         tree = read(f"{AUTO}(.)" if text.strip() == AUTO else text)
-        if sum(is_call(node, "~") for node in walk(tree)) > is_call(tree, "~"):
+        if len(calls_in(tree, "~")) > is_call(tree, "~"):
             raise FormulaError("it has more than one ~, as for instruments; instrumental variables are not supported")
-        *target, right = tree.arguments if isinstance(tree, Call) and tree.function == "~" else [tree]
-        terms, *fixed = right.arguments if isinstance(right, Call) and right.function == "|" else [right]
+        *target, right = tree.arguments if is_call(tree, "~") else [tree]
+        terms, *fixed = right.arguments if is_call(right, "|") else [right]
         if is_call(terms, "|"):
             raise FormulaError(
                 f"it has more than one bar; instruments are not supported, and clusters go in {option('cluster')}"
@@ -171,7 +166,7 @@ def _columns(products: Iterable[Product]) -> list[str]:
 def _chain(tree: Expression, signs: Sequence[str]) -> list[tuple[str, Expression]]:
     """The operands of a run of these signs, each with the sign before it. A loop, as a sum may have thousands."""
     operands = []
-    while isinstance(tree, Call) and tree.function in signs and len(tree.arguments) == 2:
+    while is_call(tree, *signs) and len(tree.arguments) == 2:
         operands.append((tree.function, tree.arguments[1]))
         tree = tree.arguments[0]
     return [("+", tree), *operands[::-1]]
@@ -181,7 +176,7 @@ def _summands(tree: Expression) -> list[tuple[str, Expression]]:
     """The operands of a sum, each with its sign, into which any of its own is taken."""
     summands = []
     for sign, operand in _chain(tree, ("+", "-")):
-        while isinstance(operand, Call) and operand.function in ("+", "-") and len(operand.arguments) == 1:
+        while is_call(operand, "+", "-") and len(operand.arguments) == 1:
             sign, operand = "+" if sign == operand.function else "-", operand.arguments[0]
         summands.append((sign, operand))
     return summands
@@ -191,41 +186,34 @@ def _after_bar(tree: Expression, columns: Names) -> list[Product]:
     summands = _summands(tree)
     if any(sign == "-" or operand == DOT for sign, operand in summands):
         raise FormulaError("after the bar, each fixed effect is named, and they are joined by +")
-    effects = (fixed_effects(operand, columns) for _, operand in summands if operand != Number(0))
+    effects = (fixed_effects(respelt(operand, columns)) for _, operand in summands if operand != Number(0))
     return sorted(dict.fromkeys(product for products in effects for product in products), key=len)
 
 
-def _products(terms: Iterable[tuple[Expression, ...]], meanings: dict[Expression, list[Product]]) -> list[Product]:
-    """The terms as variables. One operand may stand for several terms, as raw powers do."""
-    products: list[Product] = []
-    for term in terms:
-        crossed: list[Product] = [()]
-        for tree in term:
-            meaning = meanings.get(tree) or [(Variable(written(tree, str), tree),)]
-            _check_count(len(products) + len(crossed) * len(meaning))
-            crossed = [(*left, *right) for right in meaning for left in crossed]
-        products += crossed
-    return products
+def _subject(product: Product) -> frozenset[Expression]:
+    """What a term is about, however its variables are shaped or coded."""
+    return frozenset(each.expression for each in product)
+
+
+def _without(product: Product, variable: Variable) -> Product:
+    return tuple(each for each in product if each != variable)
 
 
 def _with_margins(products: list[Product], fixed: list[Product]) -> list[Product]:
     """The terms, with any that a surface lacks. A smooth curve is centred, so smooth(a):g alone would leave out g."""
 
-    def subject(product: Product) -> frozenset[Expression]:
-        return frozenset(each.expression for each in product)
-
     def is_curve(variable: Variable) -> bool:
-        return variable.basis == "smooth"
+        return variable.basis is Smooth
 
-    present, margins = {frozenset(), *map(subject, products + fixed)}, []
+    present, margins = {frozenset(), *map(_subject, products + fixed)}, []
     waiting = [product for product in products if not any(each.exact for each in product)]
     for product in waiting:
         for curve in filter(is_curve, product):
-            if subject(margin := tuple(each for each in product if each != curve)) not in present:
-                present.add(subject(margin))
+            if _subject(margin := _without(product, curve)) not in present:
+                present.add(_subject(margin))
                 margins.append(margin)
                 waiting.append(margin)
-        _check_count(len(margins))
+        check_count(len(margins))
     terms = sorted(products + margins, key=len) if margins else products
     return [
         tuple(each._replace(curves=sum(map(is_curve, term))) if is_curve(each) else each for each in term)
@@ -236,38 +224,33 @@ def _with_margins(products: list[Product], fixed: list[Product]) -> list[Product
 class _Expansion:
     """Wilkinson and Rogers' algebra of terms."""
 
-    def __init__(self, rest: Sequence[str]) -> None:
-        self.rest = rest
+    def __init__(self, columns: Names, rest: Sequence[str]) -> None:
+        self.columns, self.rest = columns, rest
         self.has_dot = False
-        self.searched: dict[str, None] = {}  # the columns in auto()
-        self.written: dict[Expression, None] = {}  # the operands, but for those that only the dot brings
-        self._numbers: dict[Expression, int] = {}
+        self.searched: dict[Column, None] = {}  # the columns in auto()
+        self.written: Operands = {}  # all but those that only the dot brings
 
-    def of_formula(self, tree: Expression) -> tuple[list[tuple[Expression, ...]], bool]:
+    def of_formula(self, tree: Expression) -> tuple[list[Operands], bool]:
         """Each term's operands, main effects first, and whether there is an intercept."""
         summands = _summands(tree)
         votes = [(sign == "+") == (each == Number(1)) for sign, each in summands if each in (Number(0), Number(1))]
         summands = [(sign, each) for sign, each in summands if each not in (Number(0), Number(1))]
         for sign, each in summands:
-            if isinstance(each, Call) and each.function == AUTO and sign == "+":
+            if is_call(each, AUTO) and sign == "+":
                 self.searched |= dict.fromkeys(self._searched(each.arguments or (DOT,)))
-            elif isinstance(each, Column) and sign == "-":
-                self.searched.pop(each.name, None)
+            elif sign == "-" and self.searched:
+                taken = self._terms(each)
+                self.searched = {column: None for column in self.searched if frozenset([column]) not in taken}
         terms = self._sum([(sign, each) for sign, each in summands if sign == "-" or not is_call(each, AUTO)])
-        operands = list(self._numbers)
-        return [tuple(operands[at] for at in term) for term in sorted(terms.values(), key=len)], [True, *votes][-1]
+        return sorted(terms.values(), key=len), [True, *votes][-1]
 
-    def _searched(self, arguments: Iterable[Expression]) -> Iterator[str]:
+    def _searched(self, arguments: Iterable[Expression]) -> Iterator[Column]:
         """The columns in auto(), whose arguments may be sums like `. - id`."""
         for argument in arguments:
-            for term in _Expansion(self.rest).of_formula(argument)[0]:
-                match term:
-                    case (Column(name) | Call("Q", (Text(name),)),):
-                        yield name
-                    case _:
-                        raise FormulaError(
-                            "auto() takes columns, like auto(a, b) or auto(. - id); write terms beside it"
-                        )
+            for first, *others in _Expansion(self.columns, self.rest).of_formula(argument)[0]:
+                if others or not isinstance(first, Column):
+                    raise FormulaError("auto() takes columns, like auto(a, b) or auto(. - id); write terms beside it")
+                yield Column(self.columns.spelling(first.name))
 
     def _sum(self, summands: list[tuple[str, Expression]]) -> Terms:
         terms: Terms = {}
@@ -277,7 +260,7 @@ class _Expansion:
                     terms.setdefault(key, term)
                 else:
                     terms.pop(key, None)
-            _check_count(len(terms))
+            check_count(len(terms))
         return terms
 
     def _terms(self, tree: Expression) -> Terms:
@@ -300,18 +283,14 @@ class _Expansion:
                 return self._power(base, power)
             case Call(".", ()):
                 self.has_dot = True
-                return self._alone(map(Column, self.rest))
+                return {frozenset([each]): {each: None} for each in map(Column, self.rest)}
             case Call("auto", _):
                 raise FormulaError("auto() stands alone between plus signs, and chooses any interactions itself")
             case Number(0 | 1):
                 raise FormulaError("the intercept, as 0, 1 or -1, must stand alone and outside all brackets")
-        tree = Column(written(tree)) if isinstance(tree, Number) else within_depth(tree)
+        tree = respelt(Column(written(tree)) if isinstance(tree, Number) else tree, self.columns)
         self.written[tree] = None
-        return self._alone([tree])
-
-    def _alone(self, operands: Iterable[Expression]) -> Terms:
-        numbers = (self._numbers.setdefault(operand, len(self._numbers)) for operand in operands)
-        return {frozenset([number]): (number,) for number in numbers}
+        return {frozenset([tree]): {tree: None}}
 
     def _power(self, base: Expression, power: Expression) -> Terms:
         """The terms of `base`, and their interactions up to this order."""
@@ -320,7 +299,7 @@ class _Expansion:
                 f"^ takes a whole number up to the limit of {MOST_DEGREES}; a^b stands after the bar, and a:b before it"
             )
         terms = first = self._terms(base)
-        if len(first) == 1 and not any(node == DOT for node in walk(base)):  # R would drop the power in silence
+        if len(first) == 1 and DOT not in walk(base):  # R would drop the power in silence
             raise FormulaError("^ crosses the terms in brackets; for a column's square, write I(x^2) or use poly(x, 2)")
         for _ in range(min(int(power.value), len(first)) - 1):
             terms = _crossed(terms, first)
@@ -339,7 +318,7 @@ def _joined(sign: str, left: Terms, right: Terms) -> Terms:
     if sign in (":", "%in%"):
         return _crossed(left, right)
     if sign == "/":
-        outer = tuple(dict.fromkeys(number for term in left.values() for number in term))
+        outer = dict.fromkeys(operand for term in left.values() for operand in term)
         added = _crossed({frozenset(outer): outer}, right)
     else:
         added = _union(right, _crossed(left, right))
@@ -347,21 +326,16 @@ def _joined(sign: str, left: Terms, right: Terms) -> Terms:
 
 
 def _union(left: Terms, right: Terms) -> Terms:
-    _check_count(len(left) + len(right))
+    check_count(len(left) + len(right))
     return left | {key: term for key, term in right.items() if key not in left}
 
 
 def _crossed(left: Terms, right: Terms) -> Terms:
-    _check_count(len(left) * len(right) // 10)  # many of the pairs may be one term
+    check_count(len(left) * len(right) // 10)  # many of the pairs may be one term
     terms: Terms = {}
     for left_key, left_term in left.items():
         for right_key, right_term in right.items():
             if (key := left_key | right_key) not in terms:
-                terms[key] = tuple(dict.fromkeys(left_term + right_term))
-        _check_count(len(terms))
+                terms[key] = left_term | right_term
+        check_count(len(terms))
     return terms
-
-
-def _check_count(terms: int) -> None:
-    if terms > MOST_TERMS:
-        raise FormulaError(f"it could make over {MOST_TERMS:,} terms, which is the limit")

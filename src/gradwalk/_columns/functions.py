@@ -1,5 +1,6 @@
 """The bases that make several features of one number, and the distribution that they learn from."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -8,10 +9,9 @@ import numpy as np
 from .._kernels import native
 from .._rows.coded import CodedTerm
 from .._runtime.numbers import Floats, Indices
-from .pieces import Pieces
+from .pieces import KEPT_CURVES, Pieces
 
 MOST_BINS = 1 << 15  # in a distribution: with no more distinct values it is exact, and a merge takes a millisecond
-KEPT_SPLINES = 1024  # whose pieces are remembered, so that a model works them out once and not for each batch
 MOST_DEGREES = 100  # features from one poly or spline
 
 
@@ -55,11 +55,14 @@ def _bins(rising: Floats, shift: int) -> tuple[Indices, int]:
     return starts[:count], shift
 
 
-class Polynomial(NamedTuple):
+@dataclass(frozen=True)
+class Polynomial:
     """Polynomials of degree 1 to k, uncorrelated and of unit variance on the training rows.
 
     They follow scales[j]·p[j+1] = (x − centres[j])·p[j] − scales[j−1]·p[j−1], from p[0] = 1 (Stieltjes' procedure).
     """
+
+    function = "poly"
 
     centres: tuple[float, ...]
     scales: tuple[float, ...]
@@ -81,9 +84,7 @@ class Polynomial(NamedTuple):
     def width(self) -> int:
         return len(self.scales)
 
-    @property
-    def values_in_a_row(self) -> int:
-        return self.width
+    values_in_a_row = width
 
     def columns(self, x: Floats) -> Floats:
         columns: list[Any] = [0.0, 1.0]
@@ -92,11 +93,14 @@ class Polynomial(NamedTuple):
         return np.array(columns[2:])
 
 
-class Spline(NamedTuple):
+@dataclass(frozen=True)
+class Spline:
     """A natural cubic spline, with knots at the ends and at evenly spaced quantiles. It is straight beyond the ends.
 
     Feature j is 1 at knot j + 1 and 0 at the others, so its weight is the curve's rise from the first knot to that.
     """
+
+    function, values_in_a_row = "spline", 4
 
     knots: tuple[float, ...]
 
@@ -112,28 +116,16 @@ class Spline(NamedTuple):
     def width(self) -> int:
         return len(self.knots) - 1
 
-    @property
-    def values_in_a_row(self) -> int:
-        return 4
-
     def columns(self, x: Floats) -> CodedTerm:
         pieces, basis = self.pieces()
         return pieces.term(x, basis)
 
+    @lru_cache(KEPT_CURVES)  # noqa: B019
     def pieces(self) -> tuple[Pieces, Floats]:
-        """The B-splines, and the features as combinations of them."""
-        return _natural_spline(self.knots)
-
-
-@lru_cache(KEPT_SPLINES)
-def _natural_spline(knots: tuple[float, ...]) -> tuple[Pieces, Floats]:
-    """Cubic B-splines, and their combinations that are 1 at one knot, 0 at the others, and straight at the ends."""
-    pieces, count = Pieces.of(np.array(knots), 3, flat=False), len(knots)
-    conditions = np.zeros((count + 2, count + 2))
-    conditions[:count] = pieces.term(pieces.knots, np.eye(count + 2)).toarray()
-    conditions[count, :4] = pieces.coefficients[1, 2]
-    conditions[count + 1, -4:] = pieces.coefficients[-2, 2] + 3 * pieces.coefficients[-2, 3]
-    return pieces, np.asarray(np.linalg.solve(conditions, np.eye(count + 2)[:, 1:count]), np.float64)
-
-
-BASES: dict[str, type[Polynomial] | type[Spline]] = {"poly": Polynomial, "spline": Spline}
+        """Cubic B-splines, and the features as combinations of them."""
+        pieces, count = Pieces.of(np.array(self.knots), 3, flat=False), len(self.knots)
+        conditions = np.zeros((count + 2, count + 2))  # the values at the knots, and the curvatures at the ends
+        conditions[:count] = pieces.term(pieces.knots, np.eye(count + 2)).toarray()
+        conditions[count, :4] = pieces.coefficients[1, 2]
+        conditions[count + 1, -4:] = pieces.coefficients[-2, 2] + 3 * pieces.coefficients[-2, 3]
+        return pieces, np.asarray(np.linalg.solve(conditions, np.eye(count + 2)[:, 1:count]), np.float64)

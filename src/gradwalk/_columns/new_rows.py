@@ -20,7 +20,7 @@ from .._runtime.numbers import Floats, Mask
 from .batch import PART_CELLS, TALL, Rules, column_ranges, load
 from .date_order import Orders, map_with_orders
 from .design import ChosenRows, as_view, build, part_rows
-from .encoder import Encoding, any_of, numbers
+from .encoder import Encoding, any_of
 from .recipe import Input, Recipe
 
 
@@ -65,8 +65,8 @@ def new_blocks(
             threaded = opened.in_memory and len(chunk) >= TALL
             batch = load(chunk, positions, recipe.rules, categories, threaded=threaded)
             inputs = [each._replace(style=orders[each.name]) if each.name in orders else each for each in recipe.inputs]
-            encoding = Encoding.for_predicting(batch, inputs, recipe.rules, threaded)
-            encoding.compute(recipe.computed, recipe.rules, threaded)
+            encoding = Encoding.of(batch, inputs, recipe.rules, threaded=threaded)
+            encoding.compute(recipe.computed, threaded)
             if target is None or None in in_target.values():
                 targets = None
             elif in_target:
@@ -86,7 +86,7 @@ def read_cells(source: Input, rules: Rules, cells: list[Any]) -> NDArray[Any]:
     """The level codes or the days of some new cells of one column. None of them is imputed."""
     chunk = ListChunk([to_column(cells, source.name)], Places(range(len(cells))))
     batch = load(chunk, {source.name: 0}, rules, [source.name] if source.kind == "category" else [])
-    return Encoding.for_predicting(batch, [source._replace(fill=None)], rules)[source]
+    return Encoding.of(batch, [source._replace(fill=None)], rules)[source]
 
 
 def features_in_place(recipe: Recipe, frame: Any) -> Any:
@@ -152,9 +152,8 @@ def _targets(recipe: Recipe, chunk: Chunk, name: str, position: int, strict: boo
     """The targets on the fitted scale. One that is not valid is an error if `strict`, and otherwise NaN."""
     source = Input(name, unit=recipe.target_unit)
     if strict:
-        batch = load(chunk, {name: position}, recipe.rules)
-        values = np.asarray(numbers(batch, source, recipe.rules, predicting=True).values, np.float64)
-        return recipe.on_fitted_scale(values, partial(batch.place, name))
+        values = _numbers(chunk, source, position, recipe.rules)
+        return recipe.on_fitted_scale(values, partial(chunk.places.cell, name=name))
     return recipe.on_fitted_scale(_readable(chunk, source, position, recipe.rules), None)
 
 
@@ -163,7 +162,7 @@ def _computed_targets(recipe: Recipe, chunk: Chunk, positions: dict[str, int], s
     assert recipe.computed_target
     batch = load(chunk, positions, recipe.rules, {source.name for source in recipe.target_inputs if source.levels})
     try:
-        encoding = Encoding.for_predicting(batch, recipe.target_inputs, recipe.rules)
+        encoding = Encoding.of(batch, recipe.target_inputs, recipe.rules)
     except ValueError:
         if strict:
             raise
@@ -180,11 +179,15 @@ def _weights(recipe: Recipe, chunk: Chunk, name: str, position: int) -> Floats:
     return np.where(values >= 0, values, np.nan)
 
 
+def _numbers(chunk: Chunk, source: Input, position: int, rules: Rules) -> Floats:
+    return np.asarray(Encoding.of(load(chunk, {source.name: position}, rules), [source], rules)[source], np.float64)
+
+
 def _readable(chunk: Chunk, source: Input, position: int, rules: Rules) -> Floats:
     """The numbers of a column that no prediction needs, with NaN for any cell that cannot be read."""
     name = source.name
     with suppress(ValueError):
-        return np.asarray(numbers(load(chunk, {name: position}, rules), source, rules, True).values, np.float64)
+        return _numbers(chunk, source, position, rules)
     text = load(chunk, {name: position}, rules, as_text=[name]).text(name)
     kinds, values, units = interpret(text.cells, chunk.decimal, rules.whole_percent)
     return text.by_row(np.where((kinds == Kind.NUMBER) | (units == source.unit), values, np.nan))

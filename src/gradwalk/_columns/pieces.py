@@ -9,6 +9,7 @@ from .._rows.coded import Basis, CodedTerm
 from .._runtime.numbers import Floats, packed
 
 POWERS = 4  # of each piece's polynomials: they are cubic at most
+KEPT_CURVES = 1024  # whose pieces are remembered, so that a model works them out once and not for each batch
 
 
 class Pieces(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._rows.blocks import Block
 from .._rows.timeline import TIME, Timeline
 from .._runtime.numbers import Floats
 from .batch import Batch
@@ -36,7 +37,8 @@ class Coding(NamedTuple):
     features: int = 0  # if the weights are given, whichever coding has this many
 
 
-class ColumnPlan(NamedTuple):
+@dataclass(frozen=True)
+class ColumnPlan:
     """How the table's own columns are read."""
 
     roles: Roles
@@ -47,9 +49,7 @@ class ColumnPlan(NamedTuple):
     def encode(self, batch: Batch, threaded: bool = False) -> tuple[ChosenRows, RowCounts]:
         """The rows that are used. One of no weight may have a level that is unseen, which then gives it no feature."""
         roles, inputs = self.roles, self.inputs
-        encoding = Encoding.for_training(batch, roles, inputs, threaded)
-        if self.time:
-            encoding.add_times(self.time, roles.rules)
+        encoding = Encoding.for_training(batch, roles, inputs, self.time, threaded)
         refuse(encoding.errors, roles.positions, roles)
         for role, key in roles.labels.items():
             if any(source.levels is self.labels[role] for source in inputs):
@@ -62,28 +62,19 @@ class ColumnPlan(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TablePlan:
+class TablePlan(ColumnPlan):
     """All that a thread or a worker needs to turn a batch into examples."""
 
-    columns: ColumnPlan
     recipe: Recipe
     target: Input
     fit_bias: bool
     timeline: Timeline | None = None
 
-    @property
-    def roles(self) -> Roles:
-        return self.columns.roles
-
-    @property
-    def labels(self) -> dict[str, Levels]:
-        return self.columns.labels
-
     def encode(self, batch: Batch, threaded: bool = False) -> tuple[ChosenRows, RowCounts]:
         """The rows that are used, with all that is computed from their columns."""
-        (encoding, chosen), row_counts = self.columns.encode(batch, threaded)
+        (encoding, chosen), row_counts = super().encode(batch, threaded)
         computed = (*self.recipe.computed, self.target) if self.target.expression else self.recipe.computed
-        encoding.compute(computed, self.roles.rules, threaded)
+        encoding.compute(computed, threaded)
         encoding.refuse_undefined(chosen)
         encoding.by_role["y"] = encoding[self.target]
         return ChosenRows(encoding, chosen), row_counts
@@ -100,6 +91,13 @@ class TablePlan:
         if self.timeline:
             labels[TIME] = self.timeline.codes(column(TIME))
         return Examples(build(self.recipe, pieces), y, s, labels)
+
+    def block(self, pieces: list[ChosenRows], first: int = 0, where: str = "") -> Block:
+        """The rows of several batches, joined. `first` counts the used rows that come before them."""
+        X, y, s, labels = self.examples(pieces)
+        block = Block.of(X, y, s, where)
+        block.first, block.labels = first, labels
+        return block
 
     def label_values(self) -> dict[str, NDArray[Any]]:
         """For each role, the label that each code stands for."""

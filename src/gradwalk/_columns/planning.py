@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from enum import IntEnum
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats
 from .._runtime.text import listed
 from .batch import TALL, Batch, ColumnError, name_of
-from .computed import Learner, Sweep, Use, read_by_clock, uses
-from .encoder import numbers
+from .computed import Learner, Sweep
+from .encoder import Encoding
 from .expression import Among, Column, Expression, columns_in, rewritten
 from .levels import Levels, Naming, name_levels
 from .plan import Coding, ColumnPlan, TablePlan
@@ -26,7 +27,7 @@ from .roles import Roles
 from .row_counts import RowCounts, count_rows
 from .terms import check_without_bias, code_terms
 from .times import time_input
-from .variables import Variable
+from .variables import Use, Variable
 
 
 class Likeness(IntEnum):
@@ -37,8 +38,10 @@ class Likeness(IntEnum):
     SAME = 2
 
 
-def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> tuple[TablePlan, RowCounts | None]:
-    """The plan, and the counts of its rows. These are None if the table is complete numbers, which need no pass."""
+def make_plan(
+    roles: Roles, profile: Profile, sweep: Sweep, coding: Coding, always_count: bool = False
+) -> tuple[TablePlan, RowCounts | None]:
+    """The plan, and the counts of its rows. Complete numbers need no pass, and have none unless they `always_count`."""
     contents = _contents(roles, profile, sweep)
     formula, weight = roles.formula, roles.keys.get("sample_weight")
     fit_bias = coding.fit_bias and (formula is None or formula.has_bias)
@@ -47,8 +50,8 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
     targets = _targets(roles, contents)
     own_target = next(source for source in targets.values() if source.name == roles.keys["y"])
     features, left_out = _features(roles, contents, _namesake(roles, own_target, sweep), uncontrasted, errors)
-    by_use = _with_clocks(roles, contents, features | targets)
-    columns, counted = _column_plan(roles, contents, by_use.values(), sweep, errors)
+    by_use = features | targets
+    columns, counted = _column_plan(roles, contents, by_use.values(), sweep, errors, always_count)
     row_counts = counted or RowCounts(())
     used = columns.inputs[: len({source.key for source in features.values()})]  # the target's come after
 
@@ -75,6 +78,7 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
         {name: each.reason for name, each in left_out.items()},
         target_unit=own_target.unit,
         table_notes=profile.notes,
+        coverage=row_counts.coverage(used),
         formula=formula.written_out(name_of(roles.keys["y"]), left_out) if formula else None,
         computed_target=_by_name(target) if target.expression else None,
         target_inputs=target_inputs,
@@ -89,7 +93,9 @@ def make_plan(roles: Roles, profile: Profile, sweep: Sweep, coding: Coding) -> t
         if coding.features and recipe.width < coding.features:
             recipe = replace(recipe, products=terms(wider))
     _warn_of_numbers(roles, used, left_out)
-    return TablePlan(columns, recipe, target, fit_bias, row_counts.timeline), counted
+    return TablePlan(
+        roles, columns.inputs, columns.labels, columns.time, recipe, target, fit_bias, row_counts.timeline
+    ), counted
 
 
 def _column_plan(
@@ -98,20 +104,27 @@ def _column_plan(
     sources: Iterable[Input],
     sweep: Sweep,
     errors: dict[str, ColumnError],
+    always_count: bool,
 ) -> tuple[ColumnPlan, RowCounts | None]:
     """The columns with their levels and means, and the counts of the pass that learnt those, if one was needed."""
     inputs = tuple({source.key: source for source in sources}.values())
     time = time_input(roles.keys[TIME], contents, roles.date_format) if TIME in roles.keys else None
     texts = [*(source.name for source in inputs if source.kind == "category"), *roles.labels.values()]
     namings = {key: contents[key].naming(key in roles.as_text) for key in texts}
-    read = {*roles.keys.values(), *(source.name for source in inputs)} & contents.keys()
-    if not (roles.impute or namings or time or any(contents[key].counts.may_cost_rows for key in read)):
+    read = chain(roles.keys.values(), (source.name for source in inputs))
+    has_gaps = (contents[key].counts.may_cost_rows for key in read if key in contents)
+    if not (always_count or roles.impute or namings or time or any(has_gaps)):
         refuse(errors, roles.positions, roles)
         return ColumnPlan(roles, inputs, {}, None), None
 
+    if roles.impute:  # NaN holds the place of each mean
+        inputs = tuple(
+            each._replace(fill=np.nan) if each.kind != "category" and roles.imputes(each.name) else each
+            for each in inputs
+        )
     row_counts = sweep(partial(count_rows, roles, inputs, time, namings), RowCounts.merge)
     errors |= row_counts.errors
-    if row_counts.rows:
+    if row_counts.rows and (namings or roles.impute):
         inputs = tuple(_learnt(source, roles, namings, row_counts, errors) for source in inputs)
     refuse(errors, roles.positions, roles)
     if not row_counts.rows:
@@ -136,7 +149,7 @@ def _contents(roles: Roles, profile: Profile, sweep: Sweep) -> dict[str, Content
 
     def understood(profile: Profile) -> dict[str, Contents]:
         irregular = {key: counts for key, counts in profile.columns.items() if not counts.is_plain}
-        return {key: Contents(name_of(key), counts, profile, roles.rules) for key, counts in irregular.items()}
+        return {key: Contents(key, counts, profile, roles.rules) for key, counts in irregular.items()}
 
     contents = understood(profile)
     if mixed := [key for key, found in contents.items() if found.mixed]:
@@ -148,39 +161,29 @@ def _profile_as_text(keys: Iterable[str], batch: Batch) -> Profile:
     return Profile.of(Batch(batch.places, batch.decimal, {key: batch.text(key) for key in keys}), frozenset())
 
 
-def _is_own_numbers(roles: Roles) -> bool:
-    """Whether the target needs only the numbers of one column."""
-    target = roles.computed_target
-    return not target or (set(uses(target)) == {Use(roles.keys["y"])} and not read_by_clock([target]))
-
-
 def _targets(roles: Roles, contents: Mapping[str, Contents]) -> dict[Use, Input]:
     """How the target's columns are read. A lone one, like the sample weights, must be numbers."""
-    for role, part in (("y", "target"), ("sample_weight", "sample weight"))[not _is_own_numbers(roles) :]:
-        key = roles.keys.get(role, "")
-        if key in roles.positions and key in contents and not contents[key].amounts:
+
+    def require_numbers(role: str, part: str) -> None:
+        if (key := roles.keys.get(role, "")) in roles.positions and key in contents and not contents[key].amounts:
             raise ValueError(
                 f"the {part} {show(key)} does not hold numbers;"
                 f" give another as {option(role)}, from {listed([*map(repr, roles.names)], 30)}"
             )
-    if _is_own_numbers(roles) or not roles.computed_target:
-        key = roles.keys["y"]
-        return {Use(key): contents[key].as_number(key) if key in contents else Input(key)}
+
+    target, own = roles.computed_target, roles.keys["y"]
+    require_numbers("sample_weight", "sample weight")
+    if not target or (set(target.uses()) == {Use(own)} and not target.clocks):
+        require_numbers("y", "target")
+        return {Use(own): contents[own].as_number() if own in contents else Input(own)}
     targets = {}
-    for use in uses(roles.computed_target):
+    for use in target.uses():
         key = use.column
         verdict = contents[key].decide(roles, False, use.every_level) if key in contents else Input(key)
         if isinstance(verdict, LeftOut):
             raise ValueError(f"the target cannot be computed from column {show(name_of(key))} ({verdict.reason})")
-        targets[use] = verdict._replace(name=key)
+        targets[use] = verdict
     return targets
-
-
-def _with_clocks(roles: Roles, contents: Mapping[str, Contents], inputs: dict[Use, Input]) -> dict[Use, Input]:
-    """The inputs, with their time zone in those dates that the formula reads by the clock."""
-    clocks = {*read_by_clock(roles.variables), *roles.searched}
-    dates = {use: source for use, source in inputs.items() if source.kind == "date" and source.name in clocks}
-    return inputs | {use: source._replace(zone=contents[source.name].counts.zone) for use, source in dates.items()}
 
 
 def _namesake(roles: Roles, target: Input, sweep: Sweep) -> dict[str, LeftOut]:
@@ -200,11 +203,12 @@ def _namesake(roles: Roles, target: Input, sweep: Sweep) -> dict[str, LeftOut]:
 
 
 def _likeness(roles: Roles, name: str, target: Input, batch: Batch) -> Likeness:
+    column = target._replace(name=name)
     try:
-        x, y = (numbers(batch, source, roles.rules).values for source in (target._replace(name=name), target))
+        encoding = Encoding.of(batch, [column, target], roles.rules, predicting=False)
     except ValueError:
         return Likeness.DERIVED  # a series of numbers under the name of a column of words or dates
-    return likeness_of(x, y)
+    return likeness_of(encoding[column], encoding[target])
 
 
 def likeness_of(x: Floats, y: Floats) -> Likeness:
@@ -227,7 +231,7 @@ def _features(
 ) -> tuple[dict[Use, Input], dict[str, LeftOut]]:
     """The columns that are used, and the reason for each that is not. A formula may use one in several ways."""
     if roles.formula:
-        wanted = [*dict.fromkeys(use for each in roles.formula.variables for use in uses(each, each in uncontrasted))]
+        wanted = [*dict.fromkeys(use for each in roles.formula.variables for use in each.uses(each in uncontrasted))]
     else:
         wanted = list(map(Use, roles.candidates))
     features: dict[Use, Input] = {}
@@ -276,7 +280,7 @@ def _learnt(
     """The input with its levels, or with the mean to impute."""
     name = source.name
     if source.kind != "category":
-        if not roles.imputes(name):
+        if source.fill is None:
             return source
         total, weight = row_counts.sums[name]
         return source._replace(fill=float(total / weight) if weight else 0.0)

@@ -10,7 +10,7 @@ from .._io.cells import Kind, interpret, shown_mark
 from .._io.dates import DateClues, number_days, number_style, parse_days, says_date
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats
-from .batch import DAYS, Batch, ColumnError, Origin, Rules, TextColumn, mapped
+from .batch import DAYS, Batch, ColumnError, Origin, Rules, TextColumn, mapped, name_of
 from .levels import Naming, level_keys
 from .recipe import Input
 from .roles import Roles, may_say_id, says_id
@@ -101,7 +101,7 @@ class Profile:
         return cls(len(batch), dict(zip(keys, counts, strict=True)), batch.decimal, batch.typed or not len(batch))
 
     def merge(self, other: "Profile") -> "Profile":
-        columns = merged(self.columns, other.columns, Counts.merge)
+        columns = merged(self.columns, other.columns)
         return Profile(self.rows + other.rows, columns, self.decimal or other.decimal, self.typed and other.typed)
 
 
@@ -116,8 +116,8 @@ class LeftOut(NamedTuple):
 class Contents:
     """One column's counts, understood. Shares of its cells are those in its sample."""
 
-    def __init__(self, name: str, counts: Counts, profile: Profile, rules: Rules) -> None:
-        self.name, self.counts, self.rules = name, counts, rules
+    def __init__(self, key: str, counts: Counts, profile: Profile, rules: Rules) -> None:
+        self.key, self.name, self.counts, self.rules = key, name_of(key), counts, rules
         self.rows, self.decimal, self.typed = profile.rows, profile.decimal, profile.typed
         self.plain = profile.rows - counts.missing - counts.dates - counts.texts  # rows that came as numbers
         self.by_kind = np.zeros(len(Kind))  # rows of each kind
@@ -135,12 +135,13 @@ class Contents:
         if self.rows and not self.filled and not (self.counts.declared and self.by_kind[Kind.MISSING]):
             return LeftOut("empty")
         if uncontrasted and self._is_truths:
-            return Input(self.name, "category")
+            return Input(self.key, "category")
         if not (categorical or self.counts.declared):
-            if verdict := self.as_dates(named or self.name in roles.searched, roles.date_format):
+            zone = self.counts.zone if self.key in roles.clocks else None
+            if verdict := self.as_dates(named or self.name in roles.searched, roles.date_format, zone):
                 return verdict
             if self.amounts and (not self._is_digit_codes or self.name in roles.in_functions):
-                return (None if named else self._as_ids()) or self.as_number(self.name)
+                return (None if named else self._as_ids()) or self.as_number()
             if not named and self.mostly_once and self.numeric:
                 reason = "distinct digits held as text, like ids; convert amounts to numbers"
                 return LeftOut(reason, usable=True, surprising=not self._counts_rows)
@@ -155,16 +156,16 @@ class Contents:
         spellings = TextIndex(pc.utf8_trim_whitespace(pick(cells, ~missing))).count
         if spellings + (roles.impute and bool(missing.any() or self.counts.missing)) < (1 if uncontrasted else 2):
             return LeftOut("the same in every row")
-        return Input(self.name, "category")
+        return Input(self.key, "category")
 
-    def as_number(self, key: str) -> Input:
+    def as_number(self) -> Input:
         """The input that reads the column as numbers, with one decimal mark however its rows are cut."""
         decimal = None
         if (sketch := self.counts.text) and not self.decimal:
             decimal = shown_mark(sketch.values)
             if not (decimal or sketch.whole or pc.match_substring(sketch.values, ",").true_count):
                 decimal = "."  # a rare cell that the sample missed must not give its batch another
-        return Input(key, unit=self.unit, decimal=decimal)
+        return Input(self.key, unit=self.unit, decimal=decimal)
 
     def naming(self, declared: bool) -> Naming:
         """How the column's spellings become levels."""
@@ -205,12 +206,14 @@ class Contents:
     @cached_property
     def mostly_once(self) -> bool:
         """Whether most rows hold a value that no other row does."""
+        sketch = self.counts.text or self.counts.numbers
+        if not sketch or sketch.counts.min(initial=2) > 1:
+            return False
         if self.counts.text:
-            sketch, counts = self.counts.text, self.level_counts
+            counts = self.level_counts
             rows = self.rows - self.by_kind[Kind.BLANK] - (self.by_kind[Kind.MISSING] if self.numeric else 0)
         else:
-            assert self.counts.numbers
-            sketch, counts, rows = self.counts.numbers, self.counts.numbers.counts.astype(np.float64), self.plain
+            counts, rows = sketch.counts.astype(np.float64), self.plain
         return bool(len(counts) > 1 and 2 * np.count_nonzero(counts == 1) / sketch.share > rows)
 
     @property
@@ -289,18 +292,18 @@ class Contents:
             return LeftOut("distinct whole numbers, like ids", usable=True, surprising=not self._counts_rows)
         return None
 
-    def as_dates(self, named: bool, date_format: str | None) -> Input | LeftOut | None:
+    def as_dates(self, named: bool, date_format: str | None, zone: str | None = None) -> Input | LeftOut | None:
         """The verdict on the column, if it holds dates, times or durations."""
         left_out = LeftOut("dates or times", usable=True, surprising=self.numeric)
         if self._is_durations:
-            return self.as_number(self.name) if named else left_out
+            return self.as_number() if named else left_out
         if self.numeric:
             if not (says_date(self.name) and len(values := self._sampled_numbers)):
                 return None
             style = number_style(self.name, values)
             if date_format and not np.isnan(number_days(values, date_format)).any():
                 style = date_format
-            return None if not style else Input(self.name, "date", style=style) if named else left_out
+            return None if not style else Input(self.key, "date", style=style, zone=zone) if named else left_out
         cells = self.counts.text.values.to_pylist() if self.counts.text and (named or date_format) else []
         formatted = bool(date_format) and np.isnan(parse_days(cells[:JUDGED] or [""], date_format)).mean() <= 0.5
         if not (formatted or 2 * self.by_kind[Kind.DATE] > self.filled):
@@ -310,6 +313,7 @@ class Contents:
         if date_format and not formatted and not DateClues.of(cells).orders:
             date_format = None  # it is for another column
         try:
-            return Input(self.name, "date", style=DateClues.of(cells, date_format).style(self.name, date_format))
+            style = DateClues.of(cells, date_format).style(self.name, date_format)
         except ValueError as error:
             raise ColumnError(str(error)) from None
+        return Input(self.key, "date", style=style, zone=zone)

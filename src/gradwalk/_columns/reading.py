@@ -16,7 +16,7 @@ from .._io.sources import Paths, open_table, scan
 from .._io.table import Chunk, Wanted
 from .._io.totals import map_without_totals
 from .batch import Batch, Rules, load, to_text
-from .encoder import numbers
+from .encoder import Encoding
 from .profile import Contents, Profile
 from .recipe import Input
 from .texts import are_blank, as_texts, pick
@@ -78,7 +78,7 @@ def _from_text(key: str, contents: Contents, batches: list[Batch], raw: list[arr
     has_unit = contents.by_kind[Kind.QUANTITY] == contents.filled > 0  # it stays text, which keeps the unit
     if contents.amounts and not has_unit and words <= max(1, RARE * contents.filled):
         source = Input(key, unit="" if words else contents.unit)
-        values = np.concatenate([numbers(batch, source, Rules()).values for batch in batches])
+        values = np.concatenate([Encoding.of(batch, [source], Rules(), predicting=False)[source] for batch in batches])
         if truths:
             return pd.Series(values == 1).where(~np.isnan(values)).infer_objects()
         if not (np.abs(values) >= 2**53).any() or contents.unit or contents.decimal == ",":

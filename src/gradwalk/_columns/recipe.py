@@ -68,11 +68,10 @@ class Factor(NamedTuple):
 
     @property
     def name(self) -> str:
-        name = self.input.name
-        if isinstance(self.basis, Smooth):
-            return self.basis.name_of(name)
-        if self.basis:
-            return f"{'poly' if isinstance(self.basis, Polynomial) else 'spline'}({name}, {self.basis.width})"
+        name, basis = self.input.name, self.basis
+        if basis:
+            size = basis.most_pieces if isinstance(basis, Smooth) else basis.width
+            return f"{basis.function}({name}, {size})" if size else f"{basis.function}({name})"
         return f"{name}={BLANK_LEVEL}" if self.indicator else name
 
     @property
@@ -182,16 +181,19 @@ class Recipe:
         return tuple(map(Term, names, self.products, (range(*pair) for pair in pairwise(ends))))
 
     @cached_property
+    def factors(self) -> tuple[Factor, ...]:
+        """The factors of all the terms; or none if the features are plain, to spare a wide table a search of them."""
+        return () if self.plain_names else tuple(factor for factors in self.products for factor in factors)
+
+    @cached_property
     def computed(self) -> tuple[Input, ...]:
         """The factors' inputs that are no columns."""
-        sources = (factor.input for factors in self.products for factor in factors)
-        return tuple({source.key: source for source in sources if source.expression}.values())
+        return tuple({each.input.key: each.input for each in self.factors if each.input.expression}.values())
 
     @cached_property
     def categories(self) -> tuple[Input, ...]:
         """The inputs whose levels have weights. A column that is only compared with a text is not among them."""
-        sources = () if self.plain_names else (factor.input for factors in self.products for factor in factors)
-        return tuple({source.key: source for source in sources if source.levels}.values())
+        return tuple({each.input.key: each.input for each in self.factors if each.input.levels}.values())
 
     @cached_property
     def plain_names(self) -> tuple[str, ...] | None:
@@ -200,7 +202,7 @@ class Recipe:
         as_they_are = self.products == tuple([((each, None, False, False, False, 1.0),) for each in self.inputs])
         return names if as_they_are and len(names) == len(self.inputs) else None
 
-    @property
+    @cached_property
     def width(self) -> int:
         """How many features there are. Unlike `features`, it makes no names."""
         return len(self.plain_names) if self.plain_names else sum(len(term.features) for term in self.terms)
@@ -208,9 +210,8 @@ class Recipe:
     @property
     def first_fixed(self) -> int:
         """The first feature of the fixed effects, which come last; or the width, if there are none."""
-        return next(
-            (term.features.start for term in (() if self.plain_names else self.terms) if term.fixed), self.width
-        )
+        has_fixed = any(factor.fixed for factor in self.factors)
+        return next(term.features.start for term in self.terms if term.fixed) if has_fixed else self.width
 
     @cached_property
     def features(self) -> tuple[str, ...]:
@@ -223,8 +224,8 @@ class Recipe:
             return None
         trusted = self.coverage.trusted([each.name for each in self.inputs])
         if dates := {at: each.name for at, each in enumerate(self.inputs) if each.kind == "date"}:
-            numeric = (factor for factors in self.products for factor in factors if not factor.input.levels)
-            trends = {name for factor in numeric if not factor.indicator for name in factor.columns}
+            numeric = (each for each in self.factors if not (each.input.levels or each.indicator))
+            trends = {name for factor in numeric for name in factor.columns}
             trusted[:, [at for at, name in dates.items() if name not in trends]] = [[-np.inf], [np.inf]]  # cycles only
         return trusted
 
@@ -260,22 +261,24 @@ class Recipe:
         """What was fitted, such as log(price)."""
         return self.computed_target.name if self.computed_target else self.target
 
+    @property
+    def transform(self) -> Expression | None:
+        """The tree that computes what was fitted."""
+        return self.computed_target.expression if self.computed_target else None
+
     @cached_property
     def inverse(self) -> Expression | None:
         """The tree that turns a fitted value, for which its column stands, back into the target's own unit."""
-        expression = self.computed_target and self.computed_target.expression
-        return inverse(expression) if expression and not self.target_inputs else None
+        return inverse(self.transform) if self.transform and not self.target_inputs else None
 
     @property
     def is_logarithmic(self) -> bool:
         """Whether what was fitted is a logarithm, which predictions undo."""
-        fitted = self.computed_target and self.computed_target.expression
-        return bool(fitted and self.inverse and is_call(fitted, "log", "log1p", "log2", "log10"))
+        return bool(self.transform and self.inverse and is_call(self.transform, "log", "log1p", "log2", "log10"))
 
     def on_fitted_scale(self, targets: Floats, place: Callable[[int], str] | None = "y, row {}".format) -> Floats:
         """The target's own numbers on the fitted scale. One that has none is an error at its `place`, or else NaN."""
-        expression = self.computed_target and self.computed_target.expression
-        if not expression:
+        if not (expression := self.transform):
             return targets
         if self.target_inputs:
             raise ValueError(f"the columns of the target {self.response} must be in the table, and not given beside it")
@@ -308,8 +311,7 @@ class Recipe:
             columns = [column for column, _ in entries]
             subjects = columns if len(columns) <= FEW_LEFT_OUT else [listed(columns)]
             notes += [f"Left out {names}: {reason}." for names in subjects]
-        factors = [] if self.plain_names else [factor for factors in self.products for factor in factors]
-        contrasted = [factor.input for factor in factors if factor.input.levels and not (factor.full or factor.fixed)]
+        contrasted = [each.input for each in self.factors if each.input.levels and not (each.full or each.fixed)]
         if baselines := dict.fromkeys(f"{each.name}={each.levels[0] or BLANK_LEVEL}" for each in contrasted):
             notes.append(f"Baselines: {listed(list(baselines), len(baselines))}.")
         for each in self.inputs:
@@ -319,7 +321,7 @@ class Recipe:
             notes.append(f"Units: {listed(units)}.")
         if not self.rules.whole_percent and (shares := [each.name for each in self.inputs if each.unit == "%"]):
             notes.append(f"Percentages, where 1 is 100%: {listed(shares)}.")
-        if filled := [factor.input.name for factor in factors if factor.indicator]:
+        if filled := [factor.input.name for factor in self.factors if factor.indicator]:
             notes.append(f"Missing values imputed with the mean: {listed(filled)}.")
         if self.computed_target and not self.inverse:
             notes.append(f"The target {self.response} cannot be inverted, so it is predicted as computed.")

@@ -10,7 +10,7 @@ from .expression import COMBINE, Among, Call, Column, Expression, Number, childr
 from .functions import MOST_DEGREES, Polynomial, Spline
 from .recipe import Factor, Input, Recipe
 from .smooth import Smooth
-from .variables import MOST_DEEP
+from .syntax import MOST_DEEP
 
 DATE_STYLES = (None, "day-first", "month-first", "serial", "yyyymmdd")  # or a format, such as %d/%m/%y
 DECIMAL_MARKS = (None, ".", ",")

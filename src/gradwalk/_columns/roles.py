@@ -16,7 +16,7 @@ from .._rows.timeline import TIME
 from .._runtime.cached import cached_property
 from .._runtime.options import is_label
 from .batch import Batch, Rules, beside, load, name_of
-from .expression import COMBINE, Column, Expression, children, is_call, rewritten
+from .expression import Column, substituted
 from .formula import Formula, parse
 from .variables import Variable
 
@@ -96,7 +96,7 @@ class Roles:
         candidates = [name for name in candidates if name not in row_names] if row_names else candidates
         named = set(features)
         if formula := parsed.on(columns, candidates) if parsed else None:
-            row_names = tuple(name for name in row_names if formula.dotted and name not in formula.named)
+            row_names = tuple(name for name in row_names if formula.dotted is not None and name not in formula.named)
             candidates = [name for variable in formula.variables for name in variable.columns]
             named |= formula.named
         for role, part in (("y", f"the target (choose another with {option('y')})"), ("sample_weight", "the weights")):
@@ -136,9 +136,8 @@ class Roles:
     @cached_property
     def as_text(self) -> frozenset[str]:
         """The columns to take as they are written."""
-        trees = [variable.expression for variable in self.variables if variable.categorical]
-        parts = [part for tree in trees for part in (children(tree) if is_call(tree, COMBINE) else [tree])]
-        return self.categorical.union(self.labels.values(), (part.name for part in parts if isinstance(part, Column)))
+        in_formula = (use.column for variable in self.variables for use in variable.uses() if use.categorical)
+        return self.categorical.union(self.labels.values(), in_formula)
 
     @cached_property
     def variables(self) -> list[Variable]:
@@ -149,6 +148,11 @@ class Roles:
     def searched(self) -> frozenset[str]:
         """The columns in the formula's auto(), which takes dates too."""
         return frozenset(self.formula.searched if self.formula else ())
+
+    @cached_property
+    def clocks(self) -> frozenset[str]:
+        """The columns whose dates are read by the clock, and not in UTC."""
+        return self.searched.union(*(variable.clocks for variable in self.variables))
 
     @cached_property
     def in_functions(self) -> set[str]:
@@ -163,7 +167,7 @@ class Roles:
     @property
     def fits_only_bias(self) -> bool:
         """Whether the formula asks for no term, as y ~ 1 does."""
-        return bool(self.formula and not (self.formula.products or self.formula.dotted))
+        return bool(self.formula and not self.formula.products and self.formula.dotted is None)
 
     def imputes(self, key: str) -> bool:
         """Whether this column's missing values are filled in. Those that the target is made from never are."""
@@ -197,11 +201,9 @@ def _settle_target(target: Variable, on_right: set[str], columns: Names, keys: d
         keys["y"] = beside("y", own.name)
     elif keys.setdefault("y", columns.spelling(own.name)) not in target.columns:
         raise ValueError(f"the formula's target is {show(target.name)}, but {option('y')} names {show(keys['y'])}")
-
-    def keyed(node: Expression) -> Expression:
-        return Column(keys["y"]) if node == own and keys["y"] not in target.columns else node
-
-    return None if target.is_bare else target._replace(expression=rewritten(target.expression, keyed))
+    if keys["y"] not in target.columns:
+        target = target._replace(expression=substituted(target.expression, {own: Column(keys["y"])}))
+    return None if target.is_bare else target
 
 
 def _listed(names: object) -> list[Any]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import add
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -56,10 +56,10 @@ class RowCounts:
             self.rows_dropped + other.rows_dropped,
             self.missing + other.missing,
             self.filled + other.filled,
-            merged(self.spellings, other.spellings, Spellings.merge),
-            merged(self.labels, other.labels, Spellings.merge),
+            merged(self.spellings, other.spellings),
+            merged(self.labels, other.labels),
             merged(self.sums, other.sums, add),
-            merged(self.errors, other.errors, ColumnError.merge),
+            merged(self.errors, other.errors),
             self.timeline.merge(other.timeline) if self.timeline and other.timeline else None,
             None if self.ranges is None or other.ranges is None else spanning(self.ranges, other.ranges),
             self.imputed + other.imputed,
@@ -67,14 +67,18 @@ class RowCounts:
 
     def covered(self, recipe: Recipe) -> Recipe:
         """The recipe, with what these rows cover of its inputs."""
+        return replace(recipe, coverage=self.coverage(recipe.inputs))
+
+    def coverage(self, inputs: Sequence[Input]) -> Coverage | None:
+        """What these rows cover of the first inputs that were measured."""
         if self.ranges is None:
-            return recipe
-        places = {each.name: at for at, each in enumerate(recipe.inputs)}
-        places |= {each.name: at for at, each in enumerate(recipe.inputs) if each.kind != "category"}
+            return None
+        places = {each.name: at for at, each in enumerate(inputs)}
+        places |= {each.name: at for at, each in enumerate(inputs) if each.kind != "category"}
         lows, highs = np.where(np.isfinite(self.ranges), self.ranges, np.nan)[:, [*places.values()]]
         absent, rows = self.missing + self.imputed, self.rows + self.rows_dropped
         shares = np.array([absent.get(name, 0) for name in places]) / rows
-        return replace(recipe, coverage=Coverage(tuple(places), lows, highs, shares, rows))
+        return Coverage(tuple(places), lows, highs, shares, rows)
 
     def report(self, complete: bool = False, roles: Roles | None = None) -> None:
         """Warn of dropped rows. Raise if there are no others, or if the table had to be `complete`."""
@@ -94,8 +98,10 @@ class RowCounts:
         warn(f"left out {self.rows_dropped:,} of {total:,} rows for missing values in {causes}{remedy}", DataWarning)
 
 
-def merged(left: dict[Key, Value], right: dict[Key, Value], merge: Callable[[Value, Value], Value]) -> dict[Key, Value]:
-    """The entries of both, with those of a shared key merged."""
+def merged(
+    left: dict[Key, Value], right: dict[Key, Value], merge: Callable[[Any, Any], Any] = lambda a, b: a.merge(b)
+) -> dict[Key, Value]:
+    """The entries of both, with those of a shared key merged, by default by their own method."""
     return left | right | {key: merge(left[key], right[key]) for key in left.keys() & right.keys()}
 
 
@@ -109,19 +115,11 @@ def complete_rows(encoding: Encoding) -> tuple[ChosenRows, RowCounts]:
 
 
 def count_rows(
-    roles: Roles,
-    inputs: Sequence[Input],
-    time: Input | None,
-    namings: Mapping[str, Naming],
-    batch: Batch,
+    roles: Roles, inputs: Sequence[Input], time: Input | None, namings: Mapping[str, Naming], batch: Batch
 ) -> RowCounts:
     """One batch's counts. Features learn only from rows of positive weight, and labels from every row that is used."""
-    numeric = [source for source in inputs if source.kind != "category"]
-    encoding = Encoding.for_training(batch, roles, numeric)
-    imputed = [source for source in numeric if roles.imputes(source.name)]
-    holes = {source.name: encoding.missing.pop(source.name) for source in imputed if source.name in encoding.missing}
-    if time:
-        encoding.add_times(time, roles.rules)
+    encoding = Encoding.for_training(batch, roles, [each for each in inputs if each.kind != "category"], time)
+    holes = encoding.filled
     texts = {key: batch.text(key).distinct() for key in namings}
     blank_cells = {key: namings[key].missing(text.cells) for key, text in texts.items()}
     blanks = {key: texts[key].by_row(cells) for key, cells in blank_cells.items() if cells.any()}
@@ -147,17 +145,14 @@ def count_rows(
         filled=+Counter({key: int(np.count_nonzero(rows[counted])) for key, rows in holes.items()}),
         spellings=spellings,
         labels=labels,
-        sums={source.name: _sums(encoding[source], weights, holes.get(source.name)) for source in imputed},
+        sums={
+            each.name: _sums(encoding[each], weights, holes.get(each.name)) for each in inputs if each.fill is not None
+        },
         errors=encoding.errors,
         timeline=Timeline.of(encoding.by_role[TIME][chosen]) if time else None,
         ranges=encoding.ranges(inputs, chosen),
         imputed=Counter({key: int(np.count_nonzero(rows[chosen])) for key, rows in (blanks | holes).items()}),
     )
-
-
-def measure_rows(roles: Roles, inputs: Sequence[Input], batch: Batch) -> RowCounts:
-    """The counts of a batch of complete numbers."""
-    return RowCounts((len(batch),), ranges=Encoding.for_training(batch, roles, inputs).ranges(inputs))
 
 
 def _sums(values: Floats, weights: Floats | Mask | None, missing: Mask | None) -> Floats:

@@ -5,23 +5,25 @@ last, its features are a line in t and the waves cos(π·j·t) / j^DECAY. A fast
 weight, which the ridge makes dear. Nothing depends on the unit of x.
 """
 
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from .._rows.coded import CodedTerm
 from .._runtime.numbers import Floats
 from .functions import Distribution
-from .pieces import Pieces
+from .pieces import KEPT_CURVES, Pieces
 
 DECAY = 1.3  # at 1 the ridge would penalise the curve's slope, and at 2 its curvature. Real tables lie between
 MOST_PIECES, MOST_CELLS = 32, 256  # by default: of a curve, and of a surface
-KEPT_CURVES = 1024  # whose pieces are remembered, so that a model works them out once and not for each batch
 
 
-class Smooth(NamedTuple):
+@dataclass(frozen=True)
+class Smooth:
     """A penalised curve. Its features have a mean of zero on the training rows."""
+
+    function, values_in_a_row = "smooth", 2
 
     knots: tuple[float, ...]
     means: tuple[float, ...]  # of the waves
@@ -45,20 +47,14 @@ class Smooth(NamedTuple):
     def width(self) -> int:
         return len(self.means)
 
-    @property
-    def values_in_a_row(self) -> int:
-        return 2
-
-    def name_of(self, x: str) -> str:
-        return f"smooth({x}, {self.most_pieces})" if self.most_pieces else f"smooth({x})"
-
     def columns(self, x: Floats) -> CodedTerm:
         pieces, basis = self.pieces()
         return pieces.term(x, basis)
 
+    @lru_cache(KEPT_CURVES)  # noqa: B019
     def pieces(self) -> tuple[Pieces, Floats]:
         """The B-splines, and the features as combinations of them."""
-        return _curve(self)
+        return Pieces.of(np.array(self.knots), 1, flat=True), _waves(self.width) - self.means
 
 
 def _knots(found: Distribution, pieces: int) -> Floats:
@@ -85,8 +81,3 @@ def _waves(pieces: int) -> Floats:
     waves = np.cos(np.pi * np.outer(t, speeds)) / speeds**DECAY
     waves[:, 0] = 2 * t - 1
     return np.asarray(waves)
-
-
-@lru_cache(KEPT_CURVES)
-def _curve(smooth: Smooth) -> tuple[Pieces, Floats]:
-    return Pieces.of(np.array(smooth.knots), 1, flat=True), _waves(smooth.width) - smooth.means

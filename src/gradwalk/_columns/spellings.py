@@ -1,13 +1,20 @@
 """How R, statsmodels and fixest spell a formula's functions, and what to write for those that are not here."""
 
+from math import pi
+
+from .._io.names import Names
+from .expression import Call, Column, Expression, Number, Text, depth, rewritten
+from .syntax import MOST_DEEP, FormulaError
+
 MODULES = ("np.", "numpy.", "math.")
+CONSTANTS = {"TRUE": 1.0, "True": 1.0, "T": 1.0, "FALSE": 0.0, "False": 0.0, "F": 0.0, "pi": pi, "np.pi": pi}
 
 SYNONYMS = {
     **dict.fromkeys(["factor", "as.factor", "as_factor", "as.character", "pd.Categorical"], "C"),
     **dict.fromkeys(["as.numeric", "as.double"], "I"),
     **dict.fromkeys(["absolute", "fabs"], "abs"),
     **dict.fromkeys(["if_else", "where"], "ifelse"),
-    **dict.fromkeys(["power", "pow"], "pow"),
+    "power": "pow",
     "ns": "spline",
     "ln": "log",
     "minimum": "pmin",
@@ -40,3 +47,25 @@ _INSTEAD = {
     "Sum Helmert Poly Diff contr.sum contr.helmert contr.poly": "levels are compared with a baseline: C(x, ref=level)",
 }
 INSTEAD = {name: advice for names, advice in _INSTEAD.items() for name in names.split()}
+
+
+def respelt(tree: Expression, columns: Names) -> Expression:
+    """The tree with our names for its functions, and the table's for its columns."""
+
+    def respell(node: Expression) -> Expression:
+        match node:
+            case Call("Q", (Text(name) | Column(name),)):
+                return respell(Column(name))
+            case Call(function, arguments):
+                for module in MODULES:
+                    function = function.removeprefix(module)
+                return Call(SYNONYMS.get(function, function), arguments)
+            case Column(name) if columns.matches(name):
+                return Column(columns.spelling(name))
+            case Column(name) if name in CONSTANTS:
+                return Number(CONSTANTS[name], name)
+        return node
+
+    if depth(tree) > MOST_DEEP:
+        raise FormulaError(f"a term has over {MOST_DEEP} steps of arithmetic, which is the limit")
+    return rewritten(tree, respell)

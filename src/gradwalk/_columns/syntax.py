@@ -8,6 +8,7 @@ from .._io.names import show
 from .expression import DOT, NUMERAL, Call, Column, Expression, Number, Text
 
 MOST_NESTED = 20  # brackets, calls and powers within each other
+MOST_DEEP = 64  # steps of arithmetic that each need the one before
 
 _TOKEN = re.compile(
     rf"""\s*(?:

@@ -13,6 +13,7 @@ from .._io.names import show
 from .._io.sources import open_table
 from .._io.table import Chunk, Expected, Places, Table, Wanted
 from .._io.totals import map_without_totals
+from .._rows.blocks import Block
 from .._runtime.options import is_label
 from .._runtime.parallel import tree_reduce
 from .batch import TALL, Batch, ParsedColumn, name_of, to_column
@@ -23,7 +24,7 @@ from .planning import make_plan
 from .profile import Profile
 from .recipe import Recipe
 from .roles import Roles, rules_of
-from .row_counts import RowCounts, measure_rows
+from .row_counts import RowCounts
 from .spill import Spill
 
 
@@ -32,6 +33,12 @@ class Part(NamedTuple):
 
     first: int  # how many used rows come before it
     examples: Callable[[], Examples]  # at least one row, any number of times, on any thread
+
+    def __call__(self) -> Block:
+        X, y, s, labels = self.examples()
+        block = Block.of(X, y, s)
+        block.first, block.labels = self.first, labels
+        return block
 
 
 @dataclass(frozen=True)
@@ -69,15 +76,15 @@ def prepare(
             profile, batches = _read(opened, roles, columns_beside(roles, outside), spill)
         if not profile.rows:
             RowCounts(()).report()
-        roles = replace(roles, rules=replace(roles.rules, decimal=opened.findings.decimal))
+        if decimal := opened.findings.decimal:
+            roles = replace(roles, rules=replace(roles.rules, decimal=decimal))
         profile = replace(profile, notes=tuple(opened.findings.notes))
 
         def sweep(work: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]) -> Result:
             return tree_reduce(lambda batch: work(batch()), batches, merge)
 
-        plan, row_counts = make_plan(roles, profile, sweep, coding)
-        row_counts = row_counts or sweep(partial(measure_rows, roles, plan.recipe.inputs), RowCounts.merge)
-        plan = replace(plan, recipe=row_counts.covered(plan.recipe))
+        plan, row_counts = make_plan(roles, profile, sweep, coding, always_count=True)
+        assert row_counts
         plan.report(row_counts, complete)
         return Training(plan, row_counts, list(_parts(plan, batches, row_counts.sizes)), sweep, spill.close)
     except BaseException:
