@@ -1,7 +1,7 @@
 """The design matrix: a recipe's features, for some rows of some encoded batches."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from math import prod
 from typing import Any, NamedTuple
 
@@ -34,9 +34,7 @@ class ChosenRows(NamedTuple):
 def part_rows(recipe: Recipe) -> int:
     """How many rows to make a matrix of at once."""
     columns = recipe.width if recipe.plain_names else max(sum(map(_values_in_a_row, recipe.terms)), 1)
-    wanted = ROWS_A_FEATURE * recipe.width
-    if not recipe.plain_names:
-        wanted = max(wanted, rows_of_terms(recipe.width))
+    wanted = max(ROWS_A_FEATURE * recipe.width, 0 if recipe.plain_names else rows_of_terms(recipe.width))
     return max(PART_CELLS // columns, min(wanted, LARGEST_PART // columns), 256)
 
 
@@ -46,25 +44,16 @@ def _values_in_a_row(term: Term) -> int:
 
 def coded_ranges(recipe: Recipe) -> tuple[range, ...]:
     """The features of each category, or product of categories, in a training matrix."""
-    return (
-        ()
-        if recipe.plain_names
-        else tuple(term.features for term in recipe.terms if term.features and term.is_categorical)
-    )
+    terms = () if recipe.plain_names else recipe.terms
+    return tuple(term.features for term in terms if term.features and term.is_categorical)
 
 
 def as_view(recipe: Recipe, encoding: Encoding) -> NDArray[Any] | None:
     """The features of a whole batch, if they stand side by side in its matrix."""
-    slots = _slots(recipe, encoding)
-    if slots is None or slots != list(range(slots[0], slots[0] + len(slots))):
+    slots = list(map(encoding.batch.slots.get, recipe.plain_names or ()))
+    if not slots or (first := slots[0]) is None or slots != list(range(first, first + len(slots))):
         return None
-    view: NDArray[Any] = encoding.batch.matrix[:, slots[0] : slots[-1] + 1]
-    return view
-
-
-def _slots(recipe: Recipe, encoding: Encoding) -> list[int] | None:
-    slots: list[Any] = list(map(encoding.batch.slots.get, recipe.plain_names or ()))
-    return slots if slots and None not in slots else None
+    return np.asarray(encoding.batch.matrix[:, first : first + len(slots)])
 
 
 def build(recipe: Recipe, pieces: Sequence[ChosenRows], predicting: bool = False) -> NDArray[Any] | TermMatrix:
@@ -76,10 +65,7 @@ def build(recipe: Recipe, pieces: Sequence[ChosenRows], predicting: bool = False
     if recipe.plain_names:
         matrix = joined([_plain(recipe, rows) for rows in pieces])
         return np.where(np.isnan(matrix), 0, matrix) if zeroed else np.asarray(matrix)
-    matrices = []
-    for rows in pieces:
-        factor_of = cache(partial(_factor, rows, predicting, zeroed))  # a factor may be in many terms
-        matrices.append(_of_factors(recipe.terms, factor_of, rows.size))
+    matrices = [_of_factors(recipe.terms, partial(_factor, rows, predicting, zeroed), rows.size) for rows in pieces]
     return matrices[0] if len(matrices) == 1 else TermMatrix.stack(matrices)
 
 
@@ -95,7 +81,9 @@ def of_values(terms: Sequence[Term], values: Mapping[Factor, NDArray[Any]], rows
 
 
 def _of_factors(terms: Sequence[Term], factor_of: Callable[[Factor], Floats | CodedTerm], rows: int) -> TermMatrix:
-    products = (_product([*map(factor_of, term.factors)]) for term in terms if term.features)
+    factors = {factor for term in terms if term.features for factor in term.factors}  # one may be in many terms
+    made = {factor: factor_of(factor) for factor in factors}
+    products = (_product([made[factor] for factor in term.factors]) for term in terms if term.features)
     return TermMatrix([column for columns in products for column in columns], rows)
 
 
@@ -107,12 +95,7 @@ def _plain(recipe: Recipe, rows: ChosenRows) -> NDArray[Any]:
     encoding, chosen = rows
     if (view := as_view(recipe, encoding)) is not None:
         return np.asarray(view[chosen])
-    if slots := _slots(recipe, encoding):
-        return np.asarray(encoding.batch.matrix[chosen][:, slots])
-    return _dense([encoding[each][chosen] for each in recipe.inputs])
-
-
-def _dense(columns: list[Any]) -> NDArray[Any]:
+    columns = [encoding[each][chosen] for each in recipe.inputs]
     single = all(column.dtype == np.float32 for column in columns)
     return np.array(columns, np.float32 if single else np.float64).T
 

@@ -172,9 +172,10 @@ def _targets(roles: Roles, contents: Mapping[str, Contents]) -> dict[Use, Input]
             )
 
     target, own = roles.computed_target, roles.keys["y"]
-    require_numbers("sample_weight", "sample weight")
-    if not target or (set(target.uses()) == {Use(own)} and not target.clocks):
+    if is_own_numbers := not target or (set(target.uses()) == {Use(own)} and not target.clocks):
         require_numbers("y", "target")
+    require_numbers("sample_weight", "sample weight")
+    if is_own_numbers or not target:
         return {Use(own): contents[own].as_number() if own in contents else Input(own)}
     targets = {}
     for use in target.uses():

@@ -30,7 +30,7 @@ class Sketch(NamedTuple):
         if text.codes is None:
             return _lowest(hashes(text.cells), text.cells, None)
         counts = text.totals()
-        cells = text.cells if counts.all() else pick(text.cells, counts > 0)
+        cells = pick(text.cells, counts > 0)
         return _lowest(hashes(cells), cells, counts[counts > 0])
 
     @classmethod
@@ -43,11 +43,6 @@ class Sketch(NamedTuple):
         return _lowest((bits ^ bits >> np.uint64(32)) * _GOLDEN, from_numpy(floats), None)
 
     def merge(self, other: "Sketch") -> "Sketch":
-        if np.array_equal(self.hashes, other.hashes):
-            return self._replace(counts=self.counts + other.counts)
-        if not self.whole:  # only values below its highest can enter
-            end = int(other.hashes.searchsorted(self.hashes[-1], "right"))
-            other = Sketch(other.hashes[:end], other.values[:end], other.counts[:end])
         values = pa.concat_arrays([self.values, other.values])
         return _lowest(np.append(self.hashes, other.hashes), values, np.append(self.counts, other.counts))
 

@@ -47,30 +47,24 @@ class Spill:
                 _discard(self._file)
 
     def _write(self, batch: Batch) -> Callable[[], Batch]:
-        """A function that reads the batch back. Its arrays go to the file, and the rest of its pickle stays here."""
-        buffers: list[pickle.PickleBuffer] = []
-        pickled = pickle.dumps(batch, protocol=5, buffer_callback=buffers.append)
         with self._lock:
             if self._file is None:
                 self._file = tempfile.TemporaryFile()  # noqa: SIM115
                 weakref.finalize(self, _discard, self._file)
             position = self._file.seek(0, 2)
-            sizes = [self._file.write(buffer.raw()) for buffer in buffers]
+            pickle.dump(batch, self._file, protocol=5)  # which copies no large array on the way there or back
             self._file.flush()
-        return partial(self._read, self._file, pickled, position, sizes)
+        return partial(self._read, self._file, position)
 
-    def _read(self, file: BufferedRandom, pickled: bytes, position: int, sizes: list[int]) -> Batch:
-        buffers = [np.empty(size, np.uint8) for size in sizes]
+    def _read(self, file: BufferedRandom, position: int) -> Batch:
         with self._lock:
             file.seek(position)
-            for buffer in buffers:
-                file.readinto(buffer.data)
-        batch: Batch = pickle.loads(pickled, buffers=buffers)  # only ever what this process wrote
+            batch: Batch = pickle.load(file)  # only ever what this process wrote
         return batch
 
 
 def _compact(batch: Batch) -> Batch:
-    """The batch in arrays of its own. A strided one would stay in the pickle, and a slice would bring its parent."""
+    """The batch in arrays of its own. A strided one would be copied, and a slice would bring its parent."""
     columns = {
         key: column._replace(values=np.ascontiguousarray(column.values))
         if isinstance(column, NumberColumn)

@@ -25,7 +25,9 @@ def as_texts(array: pa.Array) -> Texts:
 
 def pick(texts: Texts, rows: Indices | Mask) -> Texts:
     """The texts at some positions, or under a mask."""
-    return texts.filter(from_numpy(rows)) if rows.dtype == np.bool_ else texts.take(from_numpy(rows))
+    if rows.dtype != np.bool_:
+        return texts.take(from_numpy(rows))
+    return texts if rows.all() else texts.filter(from_numpy(rows))
 
 
 def hashes(texts: Texts) -> NDArray[np.uint64]:
@@ -36,7 +38,8 @@ def hashes(texts: Texts) -> NDArray[np.uint64]:
 
 
 def are_blank(texts: Texts) -> Mask:
-    return np.equal(np.diff(_buffers(texts)[0]), 0)
+    starts, _ = _buffers(texts)
+    return np.equal(starts[1:], starts[:-1])
 
 
 class TextIndex:
@@ -44,10 +47,10 @@ class TextIndex:
 
     def __init__(self, texts: Texts, most: int | None = None) -> None:
         room = max(min(len(texts), most or len(texts)), 1)
-        self._texts, self.codes = texts, np.empty(len(texts), np.int32)
+        self._texts, self._buffers, self.codes = texts, _buffers(texts), np.empty(len(texts), np.int32)
         self._slots = np.full(2 << room.bit_length(), -1, np.int32)
         self._hashes, self._firsts = np.empty(room, np.uint64), np.empty(room, np.int64)
-        self.count: int = native.index_texts(*_buffers(texts), self._slots, self._hashes, self._firsts, self.codes)
+        self.count: int = native.index_texts(*self._buffers, self._slots, self._hashes, self._firsts, self.codes)
 
     @property
     def overflowed(self) -> bool:
@@ -64,7 +67,7 @@ class TextIndex:
     def find(self, sought: Texts) -> Codes:
         """Each text's code, or -1."""
         codes = np.empty(len(sought), np.int32)
-        native.find_texts(*_buffers(self._texts), self._slots, self._hashes, self._firsts, *_buffers(sought), codes)
+        native.find_texts(*self._buffers, self._slots, self._hashes, self._firsts, *_buffers(sought), codes)
         return codes
 
 
@@ -72,5 +75,5 @@ def _buffers(texts: Texts) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
     if not len(texts):
         return np.zeros(1, np.int64), _NO_BYTES
     _, offsets, data = texts.buffers()
-    starts = np.require(np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset), requirements="A")
-    return starts, np.frombuffer(data, np.uint8) if data else _NO_BYTES
+    starts = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
+    return starts if starts.flags.aligned else starts.copy(), np.frombuffer(data, np.uint8) if data else _NO_BYTES
