@@ -1,14 +1,11 @@
 """Why a model predicts what it does: each row's prediction as the average one, plus a part for each term."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._rows.new_block import NewBlock
 from .._runtime.numbers import Floats
-from .._runtime.pairing import index_of
-from .._sources.data import is_dask
 from .predictions import in_blocks, joined
 from .record import FitRecord
 
@@ -30,18 +27,6 @@ def of_block(fit: FitRecord, block: NewBlock) -> Floats:
     return explained
 
 
-def _of_rows(fit: FitRecord, X: Any) -> Floats:
-    return joined([of_block(fit, predicted.rows) for predicted in in_blocks(fit, fit.new_rows(X))])
-
-
-def table(fit: FitRecord, X: Any) -> Any:
-    """A DataFrame of every row's explanation, which is lazy for Dask."""
-    from pandas import DataFrame
-
-    if is_dask(X):
-        from .._sources.dask import lazy_table
-
-        return lazy_table(X, partial(_of_rows, fit), len(fit.weights), names(fit))
-    explained, index = _of_rows(fit, X), index_of(X)
-    is_by_row = index is not None and len(index) == len(explained)
-    return DataFrame(explained, index if is_by_row else None, names(fit), copy=False)
+def of_rows(fit: FitRecord, X: Any) -> Floats:
+    """The explanations of all the rows."""
+    return joined([of_block(fit, predicted.rows)] for predicted in in_blocks(fit, fit.new_rows(X)))[0]

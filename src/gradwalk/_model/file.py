@@ -49,7 +49,9 @@ MODEL_FILE = FileKind("a gradwalk model", _is_model)
 def document_of(record: FitRecord, *, with_recipe: bool = True) -> Document:
     """A model as lists, dicts, numbers and text. What a reviewer looks for comes first."""
     recipe = record.table_recipe
-    parts: Document = encode(FitRecord(**{field.name: getattr(record, field.name) for field in fields(FitRecord)}))
+    saved = {field.name: getattr(record, field.name) for field in fields(FitRecord)}
+    saved["validation"] = record.validation and record.validation.thinned()
+    parts: Document = encode(FitRecord(**saved))
     weights = parts.pop("weights")
     if recipe or len(weights) <= MOST_NAMED:
         weights = {name: weights[place] for name, place in _places(recipe, len(weights)).items()}

@@ -3,12 +3,13 @@
 # The last overload of a prediction takes any object, and so overlaps the others.
 # mypy: disable-error-code="overload-overlap"
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from datetime import date
 from functools import partial
 from math import isnan
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self, overload
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias, overload
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from .._runtime.numbers import Floats, Indices
 from .._sources.data import is_dask, is_table
 from .._sources.new_rows import Targets
 from . import explanation, file, influence, predictions, report
-from .examples import DaskCollection, OneExample
+from .intervals import Interval
 from .paper import PaperColumn
 from .record import FitRecord
 from .scoring import scores
@@ -29,6 +30,13 @@ from .summary import summarise
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
+
+# The kinds of new rows that a type checker tells apart, so that it knows what a prediction is
+OneExample: TypeAlias = float | Mapping[Any, float | str | date | None]
+
+
+class DaskCollection(Protocol):
+    def __dask_graph__(self) -> object: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -49,7 +57,8 @@ class Model(PaperColumn):
         return cls(**vars(record), history=np.empty(0), path=end[None], path_steps=steps)
 
     def __post_init__(self) -> None:
-        for array in (self.weights, self.history, self.path, self.path_steps):
+        curve = (self.validation.losses, self.validation.steps) if self.validation else ()
+        for array in (self.weights, self.history, self.path, self.path_steps, *curve):
             array.setflags(write=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -134,7 +143,7 @@ class Model(PaperColumn):
         For an observation, a model that was fitted with sample weights needs those of the new rows: in the column that
         held them, or in `sample_weight`, as a column's name, one number a row or one number for all.
         """
-        interval = predictions.Interval(level, kind)
+        interval = Interval(level, kind)
         interval.check(self)
         sample_weight = float(sample_weight) if isinstance(sample_weight, Real) else sample_weight
         rows = self.new_rows(X, Targets.IF_PRESENT, sample_weight)
@@ -199,7 +208,7 @@ class Model(PaperColumn):
 
         Over the training rows, a term's column has mean zero and its importance as its standard deviation.
         """
-        table: DataFrame = explanation.table(self, X)
+        table: DataFrame = predictions.row_table(self, X, explanation.names(self), partial(explanation.of_rows, self))
         return table
 
     def summary(self) -> str:

@@ -1,28 +1,24 @@
-"""A model applied to new rows: its predictions, their intervals, and a warning where the data cannot decide them."""
+"""A model applied to new rows, with a warning where the data cannot decide their predictions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inference.student import as_level, critical_t
-from .._plain.spelling import option
 from .._rows.moments import Moments
 from .._rows.new_block import NewBlock
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats, require_finite
+from .._runtime.pairing import index_of
 from .._runtime.text import listed, printable
 from .._sources.data import is_dask, is_table
 from .._sources.new_rows import NewRows
 from .._sources.prediction import as_examples, predict
+from .intervals import Interval as Interval
 from .record import FitRecord
 from .scoring import residual_moments, scorable_moments
-from .validation import ResidualQuantiles
-
-INTERVAL_KINDS = ("observation", "mean")
 
 
 class Predicted(NamedTuple):
@@ -32,34 +28,6 @@ class Predicted(NamedTuple):
     fitted: Floats  # on the scale that was fitted, as `rows.y` is
     values: Floats  # in the target's own unit
     bounds: tuple[Floats, ...] = ()  # the low and the high end of each interval, if they were asked for
-
-
-class Interval(NamedTuple):
-    """Which interval is asked for: that of a new observation, or that of the line itself, which is their mean."""
-
-    level: float = 0.95
-    kind: str = "observation"
-
-    def check(self, fit: FitRecord) -> None:
-        """Refuse an interval that this model cannot give."""
-        if self.kind not in INTERVAL_KINDS:
-            raise ValueError(f"{option('kind')} must be {' or '.join(INTERVAL_KINDS)}, not {self.kind!r:.60}")
-        if self.kind == "mean":
-            fit.covariance_at_rows("intervals")
-        elif not self.held_out(fit):
-            try:
-                fit.least_squares_covariance("intervals")
-            except ValueError as error:
-                raise ValueError(f"{error}. Fit it with {option('cv', 5)} for intervals from held-out rows") from None
-
-    def held_out(self, fit: FitRecord) -> ResidualQuantiles | None:
-        """The held-out residuals' quantiles, if this interval comes from them because there is no classical one."""
-        if self.kind == "mean":
-            return None
-        with suppress(ValueError):
-            fit.least_squares_covariance("intervals")
-            return None
-        return fit.residual_quantiles
 
 
 def fitted_values(fit: FitRecord, block: NewBlock) -> Floats:
@@ -80,7 +48,7 @@ def residuals_in(fit: FitRecord, block: NewBlock) -> Floats:
 
 def residuals_of(fit: FitRecord, rows: NewRows) -> list[Floats]:
     """The residuals of all the rows."""
-    return [joined([residuals_in(fit, block) for block in rows])]
+    return joined([residuals_in(fit, block)] for block in rows)
 
 
 def residual_moments_of(fit: FitRecord, block: NewBlock) -> Moments:
@@ -115,7 +83,7 @@ def of_any(fit: FitRecord, X: Any, mean: bool) -> Any:
 
 
 def _of_rows(fit: FitRecord, mean: bool, rows: NewRows) -> list[Floats]:
-    return [joined([predicted.values for predicted in in_blocks(fit, rows, mean=mean)])]
+    return joined([predicted.values] for predicted in in_blocks(fit, rows, mean=mean))
 
 
 def of_example(fit: FitRecord, example: dict[str, Any], complaint: str = "there is") -> Predicted:
@@ -129,8 +97,7 @@ def of_example(fit: FitRecord, example: dict[str, Any], complaint: str = "there 
 
 def intervals(fit: FitRecord, interval: Interval, rows: NewRows) -> list[Floats]:
     """The low ends of all the rows' intervals, and the high ends."""
-    bounds = [predicted.bounds for predicted in in_blocks(fit, rows, interval)]
-    return [joined(ends) for ends in zip(*bounds, strict=True)]
+    return joined(predicted.bounds for predicted in in_blocks(fit, rows, interval))
 
 
 def in_blocks(
@@ -145,86 +112,15 @@ def in_blocks(
             undecided += int(np.count_nonzero(block.usable & ~decided))
         bounds: tuple[Floats, ...] = ()
         if interval:
-            offsets = _offsets(fit, block, interval, rows.sample_weight is not None)
+            offsets = interval.offsets(fit, block, rows.sample_weight is not None)
             unbounded += int(np.count_nonzero(np.isnan(offsets[0]) & decided))
-            bounds = fit.restore_bounds(*(np.where(decided, fitted + offset, np.nan) for offset in offsets))
+            low, high = (np.where(decided, fitted + offset, np.nan) for offset in offsets)
+            bounds = fit.table_recipe.restore_bounds(low, high) if fit.table_recipe else (low, high)
         yield Predicted(block, fitted, fit.restore(fitted, mean), bounds)
     _warn_of_undecided(fit, undecided)
     if unbounded:
         causes = "its sample weight is missing or invalid, or its level of a large category is unseen"
         warn(f"no interval for {unbounded:,} row(s): for each, {causes}", DataWarning)
-
-
-def _offsets(fit: FitRecord, block: NewBlock, interval: Interval, weights_given: bool) -> tuple[Floats, Floats]:
-    """How far the low end of each interval lies above the fitted value, and the high end."""
-    if not (quantiles := interval.held_out(fit)):
-        margin = _margin(fit, block, interval, weights_given)
-        return -margin, margin
-    level = as_level(interval.level)
-    s = _weights(fit, block.s, quantiles.weighted)
-    low, median, high = quantiles.central(level)
-    of_imputing = (
-        NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(_imputation_variance(fit, block)) if block.imputed else 0
-    )
-    with np.errstate(divide="ignore", invalid="ignore"):  # a weight of zero allows anything
-        scale = 1 / np.sqrt(s)
-        centre = np.where(s == 0, 0, median * scale)
-        return centre - np.hypot((median - low) * scale, of_imputing), centre + np.hypot(
-            (high - median) * scale, of_imputing
-        )
-
-
-def _margin(fit: FitRecord, block: NewBlock, interval: Interval, weights_given: bool) -> Floats:
-    """Half the width of each interval: t·√(the line's own variance at the row + that of imputed terms + any noise)."""
-    covariance = fit.covariance_at_rows("intervals")
-    variance = covariance.prediction_variance(block.X)
-    if block.imputed and fit.interval_rules > 2:  # earlier versions took imputed values as known
-        variance += _imputation_variance(fit, block)
-    if interval.kind == "mean":
-        return critical_t(interval.level, covariance.df) * np.sqrt(variance)
-    variance += _noise_variance(fit, block, weights_given)
-    return critical_t(interval.level, covariance.residual_df) * np.sqrt(variance)
-
-
-def _noise_variance(fit: FitRecord, block: NewBlock, weights_given: bool) -> Floats | float:
-    """σ²/s: the variance of each new observation about the true line."""
-    covariance = fit.least_squares_covariance("intervals")
-    reads_weights = fit.interval_rules > 1  # version 1 ignored the column of weights
-    needed = covariance.weighted and fit.interval_rules > 2  # earlier versions assumed a weight of 1
-    s = _weights(fit, block.s if weights_given or reads_weights else None, needed)
-    with np.errstate(divide="ignore", invalid="ignore"):  # a weight of zero allows anything
-        return covariance.residual_variance / s
-
-
-def _weights(fit: FitRecord, s: Floats | None, needed: bool) -> Floats | float:
-    """The new rows' sample weights, which are 1 if they are neither given nor `needed`."""
-    if s is None and needed:
-        column = fit.table_recipe and fit.table_recipe.weight
-        ways = f"the column {column!r}, or {option('sample_weight')}" if column else option("sample_weight")
-        raise ValueError(f"the fit had sample weights, so an interval needs each new row's weight: give {ways}")
-    return 1.0 if s is None else s
-
-
-def _imputation_variance(fit: FitRecord, block: NewBlock) -> Floats:
-    """The mean square by which each row's prediction is off because values in it were filled in.
-
-    The true part of a term that lacks its value is like that of any training row. So it differs from the part that
-    was used by the term's spread, and by the size of that part. The errors of several columns are added as if they
-    all went one way, which covers any correlation between them.
-    """
-    if fit.decomposition is None:
-        return np.where(np.any([*block.imputed.values()], axis=0), np.nan, 0)
-    terms, error = fit.recipe.terms, np.zeros(len(block.usable))
-    for column, rows in block.imputed.items():
-        chosen = [
-            number
-            for number, term in enumerate(terms)
-            if any(column in factor.columns and not factor.indicator for factor in term.factors)
-        ]
-        spreads = fit.decomposition.spreads[chosen]
-        used = fit.splitter.parts(block.X[rows], chosen).sum(axis=1)
-        error[rows] += np.sqrt(spreads @ spreads + used**2)
-    return error**2
 
 
 def _warn_of_undecided(fit: FitRecord, rows: int) -> None:
@@ -234,6 +130,18 @@ def _warn_of_undecided(fit: FitRecord, rows: int) -> None:
         warn(printable(f"{cause}: the data cannot decide their predictions, which have no interval"), DataWarning)
 
 
-def joined(arrays: Sequence[Floats]) -> Floats:
-    """The blocks' arrays end to end. A lone one is not copied."""
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+def joined(blocks: Iterable[Sequence[Floats]]) -> list[Floats]:
+    """Each of the blocks' columns, end to end. Those of a lone block are not copied."""
+    return [parts[0] if len(parts) == 1 else np.concatenate(parts) for parts in zip(*blocks, strict=True)]
+
+
+def row_table(fit: FitRecord, X: Any, names: list[str], measure: Callable[[Any], Floats]) -> Any:
+    """A DataFrame of what `measure` makes of some rows, with their index if they have one. It is lazy for Dask."""
+    from pandas import DataFrame
+
+    if is_dask(X):
+        from .._sources.dask import lazy_table
+
+        return lazy_table(X, measure, len(fit.weights), names)
+    values, index = measure(X), index_of(X)
+    return DataFrame(values, index if index is not None and len(index) == len(values) else None, names, copy=False)

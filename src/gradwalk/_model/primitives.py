@@ -74,9 +74,8 @@ def _calendar_part(part: str, days: Expression) -> Expression:
         thursday = call("*", _quotient(_plus(day, 3), 7), 7)
         return _plus(_quotient(_years_and_days(thursday, SINCE_JANUARY_OF_1)[1], 7), 1)
     since_march = _years_and_days(day, SINCE_MARCH_OF_0)[1]
-    return _plus(
-        _remainder(_quotient(_plus(since_march, 61.7), 30.6), 12), 1
-    )  # from March on, five months have 153 days
+    months = _quotient(_plus(since_march, 61.7), 30.6)  # from March on, five months have 153 days
+    return _plus(_remainder(months, 12), 1)
 
 
 def _years_and_days(day: Expression, offset: int) -> tuple[Expression, Expression]:

@@ -182,10 +182,6 @@ class FitRecord:
             )
         return self.smearing.mean(self.table_recipe.restore, fitted)
 
-    def restore_bounds(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
-        """An interval on the fitted scale, in the target's own unit."""
-        return self.table_recipe.restore_bounds(low, high) if self.table_recipe else (low, high)
-
     def covariance_for(self, purpose: str) -> CoefficientCovariance:
         """The coefficients' covariance, or else a ValueError that says why this `purpose` cannot be served."""
         if not self.coefficient_covariance:

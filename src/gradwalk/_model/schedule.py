@@ -16,6 +16,8 @@ MOST_SAVED = 10_000  # epochs of a validation curve in a model's file. A longer 
 
 @dataclass(frozen=True)
 class Schedule:
+    """The options of `train` that shaped its steps."""
+
     batch_size: int | None = None  # None where each update saw every row
     optimizer: Optimizer = None
     decay: float = 0.0
@@ -25,24 +27,12 @@ class Schedule:
     start_loss: float = field(default=np.nan, compare=False, repr=False, metadata=UNSAVED)  # on all the rows
 
 
-class SavedCurve(NamedTuple):
+class ValidationCurve(NamedTuple):
+    """The loss on the rows that were held back, after each epoch."""
+
     losses: Annotated[Floats, Shape("epochs")]
-    steps: Annotated[Indices, Shape("epochs", counts=True)]
+    steps: Annotated[Indices, Shape("epochs", counts=True)]  # the updates made by then
     rows: int
-
-
-@dataclass(frozen=True, eq=False)
-class ValidationCurve:
-    losses: Floats  # after each epoch
-    steps: Indices  # the updates made by then
-    rows: int
-
-    def __post_init__(self) -> None:
-        self.losses.setflags(write=False)
-        self.steps.setflags(write=False)
-
-    def __reduce__(self) -> tuple[type[Self], tuple[Floats, Indices, int]]:
-        return type(self), (self.losses, self.steps, self.rows)  # so that the arrays are read-only again
 
     def __str__(self) -> str:
         text = f"loss {self.losses[-1]:.10g} on {self.rows:,} rows"
@@ -51,13 +41,9 @@ class ValidationCurve:
             text += f"; it was lowest, {self.losses[best]:.6g}, after {self.steps[best]:,} iterations"
         return text
 
-    def to_saved(self) -> SavedCurve:
+    def thinned(self) -> Self:
         """The finite points of the curve, thinned evenly to at most MOST_SAVED."""
         finite = np.flatnonzero(np.isfinite(self.losses))
         stride = 1 + max(len(finite) - 1, 0) // MOST_SAVED
         kept = finite[::-stride][::-1]
-        return SavedCurve(self.losses[kept], self.steps[kept], self.rows)
-
-    @classmethod
-    def from_saved(cls, saved: SavedCurve) -> Self:
-        return cls(*saved)
+        return self._replace(losses=self.losses[kept], steps=self.steps[kept])

@@ -10,7 +10,6 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from .._kernels import native
 from .._rows.blocks import Block
 from .._rows.line import Line
 from .._rows.question import Question
@@ -46,11 +45,13 @@ class Smearing(NamedTuple):
         """The points if they are few; else two for each bin, at a standard deviation on either side of its mean."""
         if len(points) <= 2 * BINS:
             return cls(points, np.ones(len(points)) if weights is None else weights)
-        least, bins = points.min(), np.zeros((BINS, 3))
+        least = points.min()
         width = (points.max() - least) / (BINS - 1) or 1.0
-        native.bin_moments(points, weights, least, width, bins)
-        filled = np.flatnonzero(bins[:, 0])
-        totals, sums, squares = bins[filled].T
+        within, bins = np.modf((points - least) / width)
+        weighted = within if weights is None else within * weights
+        by_bin = np.array([np.bincount(bins.astype(np.intp), each) for each in (weights, weighted, weighted * within)])
+        filled = np.flatnonzero(by_bin[0])
+        totals, sums, squares = by_bin[:, filled]
         means = sums / totals
         deviations = np.sqrt(np.maximum(squares / totals - means**2, 0))
         places = np.append(filled + means - deviations, filled + means + deviations)
@@ -59,11 +60,8 @@ class Smearing(NamedTuple):
     def gauss_rules(self, labels: Indices, count: int) -> "Smearing":
         """A rule for each label's points, as the rows of both arrays. Lanczos iteration runs on all of them at once."""
         unit, matrices = np.abs(self.points).max() or 1.0, np.zeros((count, POINTS, POINTS))
-        places, before, following = (
-            self.points / unit,
-            np.zeros(len(labels)),
-            np.sqrt(self.weights / self.weights.max()),
-        )
+        places, before = self.points / unit, np.zeros(len(labels))
+        following = np.sqrt(self.weights / self.weights.max())
         for k in range(POINTS):
             length = np.sqrt(np.bincount(labels, following * following, count))
             length[length <= (EXHAUSTED if k else 0)] = 0

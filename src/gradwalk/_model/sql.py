@@ -12,9 +12,12 @@ from .._runtime.numbers import Floats
 from .lowering import FITTED, ByInterval, ByLevel, Lowering, Place, TermTable
 from .record import FitRecord
 from .sql_levels import LevelMatcher
-from .sql_syntax import Sql, Syntax, case, chained, compared, exp, number, total
+from .sql_syntax import NULL, Sql, Syntax, case, chained, number, total
 
 MOST_WEIGHTS, MOST_CELLS = 100_000, 20_000_000
+LONGEST_REPEATED = (
+    30  # characters, which hold any number: a longer result is written once, though its level has several keys
+)
 
 
 def to_sql(fit: FitRecord, dialect: str) -> str:
@@ -44,58 +47,46 @@ def _check(source: Input) -> None:
 class _Writer:
     def __init__(self, syntax: Syntax, lowering: Lowering) -> None:
         self.syntax, self.lowering = syntax, lowering
-        self.values: dict[Expression, Sql] = {}
         self.matcher = cache(partial(LevelMatcher.of, rules=lowering.recipe.rules, syntax=syntax))
+        self.value = cache(self._value)
+        self.fitted = NULL
 
-    def prediction(self, weights: Floats, bias: float) -> str:
+    def prediction(self, weights: Floats, bias: float) -> Sql:
         terms = [self.choice(table, ()) for table in self.lowering.tables(weights)]
-        guards = [chained("*", [number(0), self.value(tree)]) for tree in self.lowering.required()]
-        self.values[FITTED] = self.settled(total([number(bias), *map(self.settled, terms), *guards]))
-        return self.syntax.written(self.value(self.lowering.restored()))
+        guards = [self.value(call("*", 0, tree)) for tree in self.lowering.required()]
+        self.fitted = total([number(bias), *terms, *guards])
+        return self.value(self.lowering.restored())
 
-    def settled(self, tree: Sql) -> Sql:
-        """A tree as the text that sqlglot makes of it, so that it is written once however often it is used."""
-        return exp.Var(this=self.syntax.written(tree))
-
-    def value(self, tree: Expression) -> Sql:
+    def _value(self, tree: Expression) -> Sql:
         if isinstance(tree, Number):
             return number(tree.value)
-        if tree not in self.values:
-            self.values[tree] = self.settled(self._computed(tree))
-        return self.values[tree]
-
-    def _computed(self, tree: Expression) -> Sql:
         if isinstance(tree, Among):
             source = self.lowering.inputs[tree.column]
             tests = {code: number(1) for code, level in enumerate(source.levels) if level in tree.levels}
             if source.levels.shares is None:
-                tests[MISSING] = exp.Null()
+                tests[MISSING] = NULL
             return self.by_level(source, tests, number(0))
         if isinstance(tree, Column):
-            column, zone = exp.column(tree.name, quoted=True), self.lowering.inputs[tree].zone
             if tree.read_as == "date":
-                return self.syntax.days(column, zone)
+                return self.syntax.days(tree.name, self.lowering.inputs[tree].zone)
             coverage = self.lowering.recipe.coverage
-            return self.syntax.numbers(column, not coverage or {*coverage.range_of(tree.name)} <= {0, 1})
+            return self.syntax.numbers(tree.name, not coverage or {*coverage.range_of(tree.name)} <= {0, 1})
         assert isinstance(tree, Call)
-        return self.syntax.step(tree.function, *map(self.value, tree.arguments))
+        return self.fitted if tree == FITTED else self.syntax.step(tree, map(self.value, tree.arguments))
 
     def by_level(self, source: Input, results: dict[int, Sql], otherwise: Sql) -> Sql:
-        """The result for the code of a row's level. A long one is written once, though its level has several keys."""
-        matcher = self.matcher(source)
-        keys = [(key, code) for key, code in matcher.keys if code in results]
-        if not keys:
-            return otherwise
-        if len(keys) == len(results) or all(each.unnest().is_number for each in results.values()):
-            return case(matcher.subject, [(key, results[code]) for key, code in keys], otherwise)
-        codes = case(matcher.subject, [(key, exp.Literal.number(code)) for key, code in keys])
-        return case(codes, [(exp.Literal.number(code), result) for code, result in results.items()], otherwise)
+        """The result for the code of a row's level."""
+        subject, all_keys = self.matcher(source)
+        keys = [(key, code) for key, code in all_keys if code in results]
+        if len(keys) <= len(results) or max(map(len, results.values())) <= LONGEST_REPEATED:
+            return case(subject, [(key, results[code]) for key, code in keys], otherwise)
+        return case(case(subject, keys), results.items(), otherwise)
 
     def choice(self, table: TermTable, cells: tuple[int, ...]) -> Sql:
         """A term, for the rows in which its first selectors choose these cells."""
         coefficients = table.coefficients[cells]
         if np.isnan(coefficients).all():
-            return exp.Null()
+            return NULL
         if len(cells) == len(table.selectors):
             return self.polynomial(table, cells)
         selector, last = table.selectors[len(cells)], len(coefficients) - 1
@@ -104,16 +95,16 @@ class _Writer:
             return self.choice(table, (*cells, cell))
 
         if isinstance(selector, ByInterval):
-            x, knots = self.value(selector.variable), selector.pieces.knots.tolist()
-            tests = [*(compared("<", x, knot) for knot in knots), compared("<=", number(knots[-1]), x)]
-            return case(None, zip(tests, map(within, range(last + 1)), strict=True))
+            x, knots = self.value(selector.variable), [*map(number, selector.pieces.knots)]
+            tests = [*(f"{x} < {knot}" for knot in knots), f"{knots[-1]} <= {x}"]
+            return case("", zip(tests, map(within, range(last + 1)), strict=True))
         like_others = (coefficients == coefficients[-1]) | np.isnan(coefficients) & np.isnan(coefficients[-1])
         listed = np.flatnonzero(~like_others.reshape(last + 1, -1).all(axis=1))
         results = {cell: within(cell) for cell in listed.tolist()}
         if isinstance(selector, ByLevel):
             return self.by_level(selector.source, results, within(last))
         branches = [(number(selector.values[cell]), result) for cell, result in results.items()]
-        return case(self.value(selector.variable), branches, within(last)) if branches else within(last)
+        return case(self.value(selector.variable), branches, within(last))
 
     def polynomial(self, table: TermTable, cells: tuple[int, ...]) -> Sql:
         """A cell's sum. A weight of zero stays beside a column, so that a missing value still gives NULL."""

@@ -1,9 +1,8 @@
 """How SQL tells a category's levels apart. Which cell is which level is asked of the reader of new rows."""
 
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Iterable
+from typing import NamedTuple, Self
 from unicodedata import normalize
 
 import numpy as np
@@ -13,14 +12,13 @@ from .._columns.levels import UNSEEN
 from .._columns.new_rows import read_cells
 from .._columns.recipe import Input
 from .._io.cells import MISSING_WORDS, spell
-from .sql_syntax import Sql, Syntax, case, cast, exp, number, text
+from .sql_syntax import Sql, Syntax, case, number
 
 OUTER_SPACES = " \t\n\r\xa0"
 _NO_KEY = " "  # folding leaves no space, so this matches no level
 
 
-@dataclass(frozen=True)
-class LevelMatcher:
+class LevelMatcher(NamedTuple):
     """A column in a form that is equal to one of the `keys`. Each key has a level's code, or MISSING."""
 
     subject: Sql
@@ -28,30 +26,30 @@ class LevelMatcher:
 
     @classmethod
     def of(cls, source: Input, rules: Rules, syntax: Syntax) -> Self:
-        levels, column = source.levels, exp.column(source.name, quoted=True)
+        levels, text = source.levels, syntax.text
         blank, names = int(read_cells(source, rules, [""])[0]), [name for name in levels if name]
-        subject: Sql
         if not levels.exact and _are_numbers(names):  # they came as numbers, which databases spell variously
             values = {float(name): code for code, name in enumerate(levels) if name}
             singles = {float(np.float32(value)): code for value, code in values.items() if _is_short_fraction(value)}
             values = singles | values  # a database widens a 32-bit 0.1 to 0.10000000149
             values |= dict.fromkeys([*rules.missing_numbers, -float(EXACT)], blank)
-            subject = exp.Coalesce(this=syntax.numbers(column, {*names} <= {"0", "1"}), expressions=[number(-EXACT)])
+            subject = syntax.filled(
+                "COALESCE(:a, :b)", syntax.numbers(source.name, {*names} <= {"0", "1"}), number(-EXACT)
+            )
             return cls(subject, [(number(value), code) for value, code in values.items()])
 
-        subject = exp.Coalesce(this=cast(column, "text"), expressions=[text("")])
-        trimmed = exp.Trim(this=subject, expression=text(OUTER_SPACES))
+        subject = syntax.filled("COALESCE(CAST(:a AS TEXT), '')", syntax.column(source.name))
+        trimmed = syntax.filled("TRIM(:a, :b)", subject, text(OUTER_SPACES))
         cells = [cell for cell in _spellings(source, rules) if syntax.name != "postgres" or "\0" not in cell]
         codes = dict(zip(cells, read_cells(source, rules, cells).tolist(), strict=True))
         known = {cell: code for cell, code in codes.items() if code != UNSEEN}
-        if levels.exact or (folded := _by_key(known, _folded)) is None:
+        if levels.exact or (folded := _by_folded(known)) is None:
             is_padded = any(name != name.strip() for name in names)
             return cls(subject if is_padded else trimmed, [(text(cell), code) for cell, code in known.items()])
-        squeezed = exp.Replace(this=trimmed, expression=text(" "), replacement=text(""))
-        subject = exp.Lower(this=exp.Trim(this=squeezed, expression=text("."), position="TRAILING"))
+        subject = syntax.filled("LOWER(TRIM(TRAILING '.' FROM REPLACE(:a, ' ', '')))", trimmed)
         if others := [text(cell) for cell in codes if cell not in known and _folded(cell) in folded]:  # as Co for CO
-            subject = case(None, [(exp.In(this=trimmed, expressions=others), text(_NO_KEY))], subject)
-        keys = [(text(key) if key.isascii() else exp.Lower(this=text(key)), code) for key, code in folded.items()]
+            subject = case("", [(f"{trimmed} IN ({', '.join(others)})", text(_NO_KEY))], subject)
+        keys = [(text(key) if key.isascii() else f"LOWER({text(key)})", code) for key, code in folded.items()]
         return cls(subject, keys)
 
 
@@ -92,10 +90,10 @@ def _folded(cell: str) -> str:
     return cell.strip(OUTER_SPACES).replace(" ", "").rstrip(".").encode().lower().decode()
 
 
-def _by_key(codes: dict[str, int], key_of: Callable[[str], str]) -> dict[str, int] | None:
-    """The code of each key, or None if cells of different levels share one."""
+def _by_folded(codes: dict[str, int]) -> dict[str, int] | None:
+    """The code of each folded cell, or None if cells of different levels share one."""
     keyed: dict[str, int] = {}
     for cell, code in codes.items():
-        if keyed.setdefault(key_of(cell), code) != code:
+        if keyed.setdefault(_folded(cell), code) != code:
             return None
     return keyed

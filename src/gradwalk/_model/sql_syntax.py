@@ -1,59 +1,66 @@
-"""The pieces of SQL that a model needs, in one dialect. Names and texts reach it only as sqlglot's own nodes."""
+"""The pieces of SQL that a model needs, as text in one dialect. Users' names and texts are quoted by sqlglot alone."""
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from functools import cache, reduce
 from itertools import groupby
 from math import isfinite
 from typing import TypeAlias
 
+from .._columns.expression import Call, Number
 from .._io.clock import SECONDS_A_DAY
 
 try:
-    from sqlglot import Dialect, parse_one
-    from sqlglot import exp as exp  # for the other modules of SQL, so that only this one needs the advice below
+    from sqlglot import Dialect, exp, parse_one
 except ImportError as error:
     raise ImportError("writing SQL needs sqlglot: pip install 'gradwalk[sql]'") from error
 
-Sql: TypeAlias = exp.Expr
+Sql: TypeAlias = str  # an expression that needs no more brackets to be an operand
 
+NULL = "NULL"
 LONGEST_SUM = 50  # more is added in groups, as SQLite and DuckDB refuse a tree that is 1,000 deep
-LEAST_EXPONENT, TOO_LARGE_EXPONENT = -500, 709.78  # PostgreSQL fails the whole query if exp underflows or overflows
-SMALL = 1e-4  # below this, log1p and expm1 are three terms of their series
-_SIGNS: dict[str, type[Sql]] = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul}
-_TESTS = {"<": exp.LT, "<=": exp.LTE, "==": exp.EQ, "!=": exp.NEQ}
-_FUNCTIONS = {"abs": exp.Abs, "floor": exp.Floor, "sin": exp.Sin, "cos": exp.Cos}
 
-# SQLite's dates are text, which its own functions round to milliseconds
-_SQLITE_FRACTION = "CAST('0' || SUBSTR(:text, 20, 10) AS REAL)"
-_SQLITE_CLOCK_SECONDS = f"(ROUND((JULIANDAY(:moment) - 2440587.5) * 86400) + {_SQLITE_FRACTION})"
-_SQLITE_SECONDS = f"(ROUND((JULIANDAY(:moment) - 2440587.5) * 86400 - {_SQLITE_FRACTION}) + {_SQLITE_FRACTION})"
+# Templates are in sqlglot's own dialect, with the operands :a, :b and :c.
+# PostgreSQL fails the whole query if exp underflows or overflows. The power is named only once, as it may be the
+# whole model, so NULL passes the limits as one too large.
+_EXP = "EXP(NULLIF(LESSER(GREATER(COALESCE(:a, 709.78e0), -500e0), 709.78e0), 709.78e0))"
+_NEAR_ZERO = (
+    "CASE WHEN ABS(:a) < 1e-4 THEN :a * (1e0 + :a * ({!r}e0 + :a * {!r}e0)) ELSE {} END"  # where it would cancel
+)
+_PRIMITIVES = {  # each is NULL, and no error, where it is not defined
+    **{sign: f"(:a {sign} :b)" for sign in "+-*"},
+    **{sign: f"CAST(CAST(:a {sign} :b AS INT) AS DOUBLE)" for sign in ("<", "<=", "==", "!=")},
+    **{name: f"{name}(:a)" for name in ("abs", "floor", "sin", "cos")},
+    **{name: f"{name}(:a, :b)" for name in ("nullif", "coalesce")},
+    "/": "(:a / NULLIF(:b, 0e0))",
+    "^": "CASE WHEN 0e0 < :a OR (:a = 0e0 AND 0e0 <= :b) OR (:a < 0e0 AND :b = FLOOR(:b)) THEN POWER(:a, :b) END",
+    "log": "LN(CASE WHEN 0e0 < :a THEN :a END)",
+    "sqrt": "SQRT(CASE WHEN 0e0 <= :a THEN :a END)",
+    "exp": _EXP,
+    "log1p": _NEAR_ZERO.format(-1 / 2, 1 / 3, "LN(CASE WHEN -1e0 < :a THEN 1e0 + :a END)"),
+    "expm1": _NEAR_ZERO.format(1 / 2, 1 / 6, f"{_EXP} - 1e0"),
+    "ifelse": "CASE :a WHEN 1e0 THEN :b WHEN 0e0 THEN :c END",
+}
+# PostgreSQL casts a boolean to text, but to no float
+_OF_TRUTHS = (
+    "CASE CAST(:a AS TEXT) WHEN 'true' THEN 1e0 WHEN 'false' THEN 0e0 ELSE CAST(CAST(:a AS TEXT) AS DOUBLE) END"
+)
 
 
 def number(value: float) -> Sql:
     """A number with all its digits, or NULL for NaN. Its exponent keeps it from being an integer or a decimal."""
     if not isfinite(value):
-        return exp.Null()
+        return NULL
     digits = repr(float(value))
-    literal = exp.Literal(this=digits if "e" in digits else f"{digits.removesuffix('.0')}e0", is_string=False)
-    return exp.Paren(this=literal) if digits.startswith("-") else literal
+    literal = digits if "e" in digits else f"{digits.removesuffix('.0')}e0"
+    return f"({literal})" if digits.startswith("-") else literal
 
 
-def text(value: str) -> Sql:
-    """A text, with its code in place of any character that a terminal would obey or an editor would change."""
-    parts: list[Sql] = []
-    for printable, run in groupby(value, str.isprintable):
-        characters = "".join(run)
-        if printable:
-            parts.append(exp.Literal.string(characters))
-        else:
-            parts += [exp.Chr(expressions=[exp.Literal.number(ord(each))]) for each in characters]
-    return reduce(lambda left, right: exp.DPipe(this=left, expression=right), parts or [exp.Literal.string("")])
-
-
-def case(subject: Sql | None, branches: Iterable[tuple[Sql, Sql]], default: Sql | None = None) -> Sql:
-    ifs = [exp.If(this=when, true=then) for when, then in branches]
-    return exp.Case(this=subject, ifs=ifs, default=None if isinstance(default, exp.Null) else default)
+def case(subject: Sql, branches: Iterable[tuple[object, object]], default: Sql = NULL) -> Sql:
+    """The result of the first branch whose key equals the subject or, if that is empty, whose condition holds."""
+    choices = " ".join(f"WHEN {when} THEN {then}" for when, then in branches)
+    words = ("CASE", subject, choices, "" if default == NULL else f"ELSE {default}", "END")
+    return " ".join(filter(None, words)) if choices else default
 
 
 def total(parts: Sequence[Sql]) -> Sql:
@@ -63,16 +70,17 @@ def total(parts: Sequence[Sql]) -> Sql:
 
 
 def chained(sign: str, parts: Sequence[Sql]) -> Sql:
-    chain = reduce(lambda left, right: _SIGNS[sign](this=left, expression=right), parts)
-    return exp.Paren(this=chain) if len(parts) > 1 else chain
+    return f"({f' {sign} '.join(parts)})" if len(parts) > 1 else parts[0]
 
 
-def compared(sign: str, left: Sql, right: Sql | float) -> Sql:
-    return _TESTS[sign](this=left, expression=right if isinstance(right, exp.Expr) else number(right))
-
-
-def cast(value: Sql, kind: str) -> Sql:
-    return exp.Cast(this=value, to=exp.DataType.build(kind))
+@cache
+def _translated(template: str, dialect: str) -> str:
+    """A template in the dialect, as a format string. Its operands are floats, and need no cast to be divided."""
+    tree = exp.replace_placeholders(parse_one(template), **{name: exp.var(f"{{{name}}}") for name in "abc"})
+    for division in tree.find_all(exp.Div):
+        division.set("typed", True)
+    lesser, greater = ("MIN", "MAX") if dialect == "sqlite" else ("LEAST", "GREATEST")  # sqlglot's repeat an operand
+    return tree.sql(dialect).replace("LESSER", lesser).replace("GREATER", greater)
 
 
 class Syntax:
@@ -82,99 +90,61 @@ class Syntax:
         if not (isinstance(dialect, str) and re.fullmatch(r"\w+", dialect)):
             raise ValueError(f"the dialect must be a name such as duckdb, postgres or sqlite, not {dialect!r:.60}")
         self.name = dialect.lower().replace("postgresql", "postgres")
-        self.dialect = Dialect.get_or_raise(self.name)
+        Dialect.get_or_raise(self.name)
 
-    def written(self, tree: Sql) -> str:
-        return tree.sql(self.dialect)
+    def filled(self, template: str, *operands: Sql) -> Sql:
+        """A template of our own, with these operands."""
+        return _translated(template, self.name).format_map(dict(zip("abc", operands, strict=False)))
 
-    def numbers(self, column: Sql, may_be_truths: bool = False) -> Sql:
+    def column(self, name: str) -> Sql:
+        return exp.column(name, quoted=True).sql(self.name)
+
+    def text(self, value: str) -> Sql:
+        """A text, with its code in place of any character that a terminal would obey or an editor would change."""
+        parts: list[exp.Expr] = []
+        for printable, run in groupby(value, str.isprintable):
+            if printable:
+                parts.append(exp.Literal.string("".join(run)))
+            else:
+                parts += [exp.Chr(expressions=[exp.Literal.number(ord(each))]) for each in run]
+        joined = reduce(lambda left, right: exp.DPipe(this=left, expression=right), parts or [exp.Literal.string("")])
+        return joined.sql(self.name)
+
+    def numbers(self, name: str, may_be_truths: bool) -> Sql:
         """A column as floats, so that nothing is divided or multiplied as integers. NaN is NULL."""
-        values = cast(column, "double")
-        if may_be_truths and self.name == "postgres":  # which casts a boolean to text, but to no float
-            truths = [(text("true"), number(1)), (text("false"), number(0))]
-            values = case(cast(column, "text"), truths, cast(cast(column, "text"), "double"))
+        template = _OF_TRUTHS if may_be_truths and self.name == "postgres" else "CAST(:a AS DOUBLE)"
         has_nan = self.name in ("duckdb", "postgres")
-        return exp.Nullif(this=values, expression=cast(text("NaN"), "double")) if has_nan else values
+        return self.filled(f"NULLIF({template}, CAST('NaN' AS DOUBLE))" if has_nan else template, self.column(name))
 
-    def days(self, column: Sql, zone: str | None) -> Sql:
+    def days(self, name: str, zone: str | None) -> Sql:
         """A column of dates or times as days since 1970: in UTC if there is no `zone`, and else by the clock."""
-        offset = re.fullmatch(r"([+-])(\d\d):(\d\d)", zone or "")
+        column, offset = self.column(name), re.fullmatch(r"([+-])(\d\d):(\d\d)", zone or "")
         if zone and zone != "UTC" and not offset:
             if self.name not in ("duckdb", "postgres"):
                 raise ValueError(f"its times are by the clocks of {zone}, which needs DuckDB or PostgreSQL")
-            column = exp.AtTimeZone(this=column, zone=text(zone))
-        seconds: Sql = exp.TimeToUnix(this=column)
-        if self.name == "sqlite":
-            moment = exp.Substring(this=column, start=exp.Literal.number(1), length=exp.Literal.number(19))
-            template = parse_one(_SQLITE_CLOCK_SECONDS if zone == "" else _SQLITE_SECONDS, read="sqlite")
-            seconds = exp.replace_placeholders(template, text=column, moment=moment if zone == "" else column)
-        elif self.written(seconds).startswith("TIME_TO_UNIX"):
+            column = f"{column} AT TIME ZONE {self.text(zone)}"
+        seconds = (
+            _sqlite_seconds(column, zone == "") if self.name == "sqlite" else self.filled("TIME_TO_UNIX(:a)", column)
+        )
+        if seconds.startswith("TIME_TO_UNIX"):
             raise ValueError(f"it holds dates, which sqlglot cannot turn into numbers in {self.name}")
         if offset:
             seconds = chained(offset[1], [seconds, number(3600 * int(offset[2]) + 60 * int(offset[3]))])
-        return self.step("/", cast(seconds, "double"), number(SECONDS_A_DAY))
+        return self.filled("(CAST(:a AS DOUBLE) / :b)", seconds, number(SECONDS_A_DAY))
 
-    def step(self, function: str, *operands: Sql) -> Sql:
-        """One of the `primitives`. It is NULL, and no error, where it is not defined."""
-        a, b = operands[0], operands[-1]
-        if function in _SIGNS:
-            return chained(function, operands)
-        if function in _TESTS:
-            return cast(cast(compared(function, a, b), "int"), "double")
-        if function in _FUNCTIONS:
-            return _FUNCTIONS[function](this=a)
-        match function:
-            case "/":
-                is_safe = isinstance(b, exp.Literal) and float(b.name)
-                return exp.Paren(this=exp.Div(this=a, expression=b if is_safe else _null_if(b, 0), typed=True))
-            case "^":
-                return _power(a, b)
-            case "log":
-                return exp.Ln(this=case(None, [(compared("<", number(0), a), a)]))
-            case "sqrt":
-                return exp.Sqrt(this=case(None, [(compared("<=", number(0), a), a)]))
-            case "exp":
-                return self._exp(a)
-            case "log1p":
-                return _or_series(a, (1, -1 / 2, 1 / 3), self.step("log", chained("+", [number(1), a])))
-            case "expm1":
-                return _or_series(a, (1, 1 / 2, 1 / 6), chained("-", [self._exp(a), number(1)]))
-            case "ifelse":
-                return case(a, [(number(1), operands[1]), (number(0), b)])
-            case "nullif":
-                return exp.Nullif(this=a, expression=b)
-            case "coalesce":
-                return exp.Coalesce(this=a, expressions=[b])
-        raise ValueError(f"{function} cannot be written in SQL")
-
-    def _exp(self, power: Sql) -> Sql:
-        """The power is named only once, as it may be the whole model. NULL passes the limits as one too large."""
-        least, greatest = ("MIN", "MAX") if self.name == "sqlite" else ("LEAST", "GREATEST")
-        power = exp.Coalesce(this=power, expressions=[number(TOO_LARGE_EXPONENT)])
-        for limit, bound in ((greatest, LEAST_EXPONENT), (least, TOO_LARGE_EXPONENT)):
-            power = exp.Anonymous(this=limit, expressions=[power, number(bound)])
-        return exp.Exp(this=_null_if(power, TOO_LARGE_EXPONENT))
+    def step(self, call: Call, operands: Iterable[Sql]) -> Sql:
+        """A call of one of the `primitives`, given the text of its arguments. Some constants need no guard."""
+        match call:
+            case Call("/", (_, Number(divisor))) if divisor:
+                return self.filled("(:a / :b)", *operands)
+            case Call("^", (_, Number(power))) if power >= 0 and power.is_integer():
+                return self.filled("POWER(:a, :b)", *operands)
+        return self.filled(_PRIMITIVES[call.function], *operands)
 
 
-def _null_if(value: Sql, excluded: float) -> Sql:
-    return exp.Nullif(this=value, expression=number(excluded))
-
-
-def _power(base: Sql, power: Sql) -> Sql:
-    result = exp.Pow(this=base, expression=power)
-    if isinstance(power, exp.Literal) and float(power.name).is_integer():
-        return result
-    defined = [
-        compared("<", number(0), base),
-        exp.and_(compared("==", base, 0), compared("<=", number(0), power)),
-        exp.and_(compared("<", base, 0), compared("==", power, exp.Floor(this=power))),
-    ]
-    return case(None, [(exp.or_(*defined), result)])
-
-
-def _or_series(x: Sql, coefficients: Sequence[float], otherwise: Sql) -> Sql:
-    """A function by the first powers of its series near zero, where its plain form would cancel."""
-    series = number(0)
-    for coefficient in reversed(coefficients):
-        series = chained("*", [x, chained("+", [number(coefficient), series])])
-    return case(None, [(compared("<", exp.Abs(this=x), SMALL), series)], otherwise)
+def _sqlite_seconds(column: Sql, by_the_clock: bool) -> Sql:
+    """The seconds since 1970 of SQLite's dates. They are text, which its own functions round to milliseconds."""
+    fraction = f"CAST('0' || SUBSTR({column}, 20, 10) AS REAL)"
+    if by_the_clock:
+        return f"(ROUND((JULIANDAY(SUBSTR({column}, 1, 19)) - 2440587.5) * 86400) + {fraction})"
+    return f"(ROUND((JULIANDAY({column}) - 2440587.5) * 86400 - {fraction}) + {fraction})"
