@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from gradwalk._linalg.conjugate_gradients import conjugate_gradients, least_curvature
+from gradwalk._linalg.conjugate_gradients import conjugate_gradients
 from gradwalk._linalg.lanczos import ShiftedSystems, largest_eigenvalue
 
 VALUES = np.geomspace(0.1, 10, 12)
@@ -24,13 +24,6 @@ def test_each_right_hand_side_is_solved_to_its_own_size(matrix, rng):
 
 def test_a_direction_with_no_curvature_ends_the_run():
     assert not list(conjugate_gradients(np.zeros_like, np.copy, np.ones(3)))
-
-
-def test_the_steps_show_the_least_eigenvalue(matrix, rng):
-    right = rng.normal(size=12)
-    steps = list(conjugate_gradients(matrix.dot, np.copy, right, tolerance=1e-10))
-    squares = [right @ right, *(step.squared for step in steps[:-1])]
-    assert least_curvature([step.length for step in steps], squares) == pytest.approx(VALUES[0])
 
 
 def test_the_largest_eigenvalue(matrix):

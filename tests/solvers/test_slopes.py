@@ -190,11 +190,12 @@ def test_nearly_equal_slopes_are_told_apart(formula, rng):
     assert "rmse" in model.summary().lower()
 
 
-def test_too_many_nearly_equal_slopes_are_refused_and_equal_ones_are_not(rng):
+def test_thousands_of_nearly_equal_slopes_are_told_apart_and_equal_ones_are_not(rng):
     table = visits(rng, 1500)
-    with pytest.raises(ValueError, match=r"I\(end - start\)"):
-        gw.fit(table, formula="y ~ 1 | f[s, e]")
-    assert gw.fit(table, formula="y ~ 1 | f[s, I(e - s)]").rmse < 0.01
+    model, plain = (gw.fit(table, formula=f"y ~ 1 | f[s, {second}]") for second in ("e", "I(e - s)"))
+    assert plain.rmse < 0.01
+    assert (model.converged, model.residual_df) == (True, 1500 * 17)
+    assert_allclose(model.predict(table), plain.predict(table), atol=1e-5)
     assert gw.fit(table | {"e": table["s"] / 3}, formula="y ~ 1 | f[s, e]").residual_df == 1500 * 18
     few = {"f": np.arange(5000) // 2, **{name: rng.normal(2000, 5, 5000) for name in "yabc"}}
     few["f"][:100] = 0

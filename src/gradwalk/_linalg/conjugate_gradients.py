@@ -4,13 +4,13 @@ A vector has shape (n,), or (n, k) for k right-hand sides that are solved side b
 shape (k,). The caller sums the steps, and so is free to stop by a rule of its own.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from .._runtime.numbers import Floats, Mask
-from .lanczos import Operator, Tridiagonal
+from .lanczos import Operator
 
 
 class ConjugateStep(NamedTuple):
@@ -47,18 +47,6 @@ def conjugate_gradients(
         yield ConjugateStep(direction, length, residual, squared)
         direction = direction * _ratios(squared, before, going)
         direction += preconditioned
-
-
-def least_curvature(lengths: Sequence[float], squares: Sequence[float]) -> float:
-    """The least eigenvalue of M⁻¹A that a run has met, from each step's length and the rᵀM⁻¹r before it.
-
-    Those numbers are the Lanczos matrix in another form. See Saad, Iterative Methods for Sparse Linear Systems, 6.7.3.
-    """
-    inverse_lengths = 1 / np.array(lengths)
-    falls = np.divide(squares[1:], squares[:-1])
-    diagonal = inverse_lengths + np.append(0, falls * inverse_lengths[:-1])
-    beside = np.sqrt(falls) * inverse_lengths[:-1]
-    return float(Tridiagonal(diagonal.tolist(), beside.tolist()).eigenvalues()[0])
 
 
 def _dots(left: Floats, right: Floats) -> Floats:

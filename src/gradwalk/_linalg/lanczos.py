@@ -21,14 +21,14 @@ SETTLED = 1e-10  # the relative change at which an estimate is final: rates are 
 
 
 class Tridiagonal(NamedTuple):
-    """A symmetric matrix T. A last number in `beside` that lies outside it is the length of what Q leaves out."""
+    """A symmetric matrix T. The last number in `beside` lies outside it, and is the length of what Q leaves out."""
 
     diagonal: list[float]
     beside: list[float]
 
-    def eigenvalues(self) -> Floats:
-        """T's eigenvalues, in rising order."""
-        return np.linalg.eigvalsh(np.diag(self.diagonal) + np.diag(self.beside[: len(self.diagonal) - 1], -1))
+    def lower_half(self) -> Floats:
+        """T's lower triangle, which is all that an eigensolver reads."""
+        return np.diag(self.diagonal) + np.diag(self.beside[:-1], -1)
 
 
 def lanczos(times: Operator, start: Floats, basis: Floats | None = None) -> Iterator[Tridiagonal]:
@@ -59,7 +59,7 @@ def largest_eigenvalue(times: Operator, size: int, *, harmless: float = 0) -> fl
     start = np.random.default_rng(0).standard_normal(size)
     estimate = 0.0
     for count, matrix in enumerate(islice(lanczos(times, start / math.sqrt(start @ start)), MOST_STEPS), 1):
-        previous, estimate = estimate, float(matrix.eigenvalues().max())
+        previous, estimate = estimate, float(np.linalg.eigvalsh(matrix.lower_half()).max())
         # Kuczyński and Woźniakowski: from a random start, the estimate falls short by about (log size / count)².
         clear = estimate < harmless * (1 - (math.log(CAUTION * size) / count) ** 2 / 2)
         if clear or min(matrix.beside[-1], estimate - previous) <= SETTLED * estimate:
@@ -80,12 +80,11 @@ class ShiftedSystems:
         """A row x for each of the falling shifts, up to the first whose relative residual stays over `tolerance`."""
         while self._residual(float(shifts[-1])) > tolerance and next(self._steps, None):
             continue
-        diagonal, beside = self._matrix
-        values, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(beside[:-1], -1))
+        values, vectors = np.linalg.eigh(self._matrix.lower_half())
         coordinates = vectors[0] / (np.maximum(values, 0) + shifts[:, None]) @ vectors.T
-        if len(diagonal) < self._basis.shape[1]:
+        if len(values) < self._basis.shape[1]:
             coordinates = coordinates[[self._residual(shift) <= tolerance for shift in shifts.tolist()]]
-        return np.asarray(self._length * coordinates @ self._basis[: len(diagonal)])
+        return np.asarray(self._length * coordinates @ self._basis[: len(values)])
 
     def _residual(self, shift: float) -> float:
         """‖(A + shift)·x − b‖ / ‖b‖ so far, by elimination on T."""

@@ -44,6 +44,13 @@ def full_rank_basis(matrix: Floats, variance: Floats, mean_square: Floats, limit
     return basis if sound else None
 
 
+def spread_over(chosen: Mask, rows: Floats) -> Floats:
+    """A matrix with these rows in the chosen places, and zeros in the others."""
+    whole = np.zeros((len(chosen), rows.shape[1]))
+    whole[chosen] = rows
+    return whole
+
+
 class ColumnRounding(NamedTuple):
     """What sets the rounding error of each column."""
 

@@ -11,21 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._linalg.conjugate_gradients import conjugate_gradients, least_curvature
+from .._linalg.conjugate_gradients import conjugate_gradients
 from .._rows.line import Line
 from .._runtime.numbers import Floats
 from .state import SolverState
 
 LIKELY_GAP, CERTAIN_GAP = 1e-11, 1e-7  # relative: the estimate and the bound at which to stop. Less costs steps
 SLACK = 4  # allowed when measuring again, so that rounding alone causes no restart
-LEAST_CURVATURE = 1e-14  # beside the preconditioner's: anything less is rounding
 VANISHED, BARELY_VANISHED = 1e-11, 0.03  # the range of falls in the gradient after which it is mostly rounding
 USEFUL_RESTART = 100  # the fall in a run's gain that earns another
 FAINTEST_GRADIENT = 1e-15  # beside the residuals: a direction with less is all rounding
-LANCZOS_STEPS = 512  # from which the least curvature is estimated: the cost grows with their cube
 EXACT_MARGIN = 1e4  # how far below an exact fit to go
 TRIAL_ROUNDING = 1e-13  # of a gradient. On larger offsets, a matrix gets more digits
-PACE_STEPS = 3  # over which a trial's pace is judged. More judges better, but wastes more on a hopeless one
+PACE_STEPS, PACE_PARTS = 3, 4  # a pace is judged over so many steps, or one such part of a run. More is surer but later
 
 
 class ConjugateRun(NamedTuple):
@@ -37,29 +35,21 @@ class ConjugateRun(NamedTuple):
 
 
 def solve(state: SolverState) -> None:
-    MatrixFreeRidge(state).run()
-
-
-def trial(state: SolverState) -> None:
-    """Solve, unless a method with a matrix would be quicker or more accurate."""
-    if state.gradient_rounding <= TRIAL_ROUNDING:
-        MatrixFreeRidge(state, hurried=True).run()
+    """Minimise, unless this is a trial and a method with a matrix would be quicker or more accurate."""
+    if not state.is_trial or state.gradient_rounding <= TRIAL_ROUNDING:
+        MatrixFreeRidge(state).run()
 
 
 class MatrixFreeRidge:
-    """Restarted runs of conjugate gradients. A `hurried` one leaves off if it would not end within its limit.
+    """Restarted runs of conjugate gradients, on vectors of the weights and the prediction at the features' centre."""
 
-    Vectors have shape (d + 1,): the weights, and the prediction at the features' centre.
-    """
-
-    def __init__(self, state: SolverState, *, hurried: bool = False) -> None:
-        self.state, self.hurried = state, hurried
+    def __init__(self, state: SolverState) -> None:
+        self.state = state
         self.curvature = state.loss.curvature
         self.ridge = state.penalty.ridge(self.curvature)
         self.free = Line.of(state.varying.astype(float), state.fit_bias).vector
         self.jacobi = Line.of(_inverse_diagonal(state), 1).vector  # the preconditioner
         self.vanished = min(max(VANISHED, 100 * state.gradient_rounding), BARELY_VANISHED)
-        self.least_curvature = 1.0  # met so far
 
     def run(self) -> None:
         """Move the state to the minimum, or as near as restarts keep helping."""
@@ -104,12 +94,11 @@ class MatrixFreeRidge:
     def _is_done(self, gradient: Floats) -> bool:
         if self.state.value <= self.state.exact_fit_value() / EXACT_MARGIN:
             return True
-        return self._is_bounded(gradient, float(gradient @ (self.jacobi * gradient)), SLACK)
+        return self._is_bounded(gradient, float(gradient @ (self.jacobi * gradient)) / (2 * self.curvature), SLACK)
 
-    def _is_bounded(self, gradient: Floats, squared: float, slack: float = 1) -> bool:
+    def _is_bounded(self, gradient: Floats, likely: float, slack: float = 1) -> bool:
         """Whether both the likely gap and the bound on it are small enough."""
         goal = (self.state.tol or LIKELY_GAP) * slack * self.state.value
-        likely = squared / (2 * self.curvature * self.least_curvature)
         return likely <= goal and self._bound(gradient) <= max(goal, CERTAIN_GAP * slack * self.state.value)
 
     def _hessian_product(self, direction: Floats) -> Floats:
@@ -119,34 +108,23 @@ class MatrixFreeRidge:
     def _iterate(self, gradient: Floats) -> ConjugateRun:
         """Take steps until the recurrences say that the end has come."""
         state = self.state
-        lengths: list[float] = []
-        squares = [float(gradient @ (self.jacobi * gradient))]
+        squared = float(gradient @ (self.jacobi * gradient))
         falls: list[float] = []  # in the objective
         for step in conjugate_gradients(self._hessian_product, self.jacobi.__mul__, -gradient, tolerance=self.vanished):
-            lengths.append(float(step.length))
-            falls.append(lengths[-1] * squares[-1] / (2 * self.curvature))
-            squares.append(float(step.squared))
-            value = state.value
-            state.advance(value, state.point + state.uncentred(Line(step.direction)) * (lengths[-1] / self.curvature))
-            state.value = max(value - falls[-1], 0)
-            if state.out_of_iterations or self._is_all_rounding(squares[-1]):
+            length, value = float(step.length) / self.curvature, state.value
+            falls.append(length * squared / 2)
+            state.advance(value, state.point + state.uncentred(Line(step.direction)) * length)
+            state.value, squared = max(value - falls[-1], 0), float(step.squared)
+            likely = _likely_gap(falls, 0)
+            if state.out_of_iterations or self._is_all_rounding(squared) or self._is_bounded(step.residual, likely):
                 break
-            if self._is_bounded(step.residual, squares[-1]):
-                self._note_curvature(lengths, squares)  # a flatter direction may put the end off
-                if self._is_bounded(step.residual, squares[-1]):
-                    break
-            if self.hurried and _is_too_slow(falls, state.steps_left, CERTAIN_GAP * state.value):
+            at_the_limit = _likely_gap(falls, state.max_iterations - len(state.history)) if state.is_trial else 0
+            if len(falls) > PACE_STEPS and at_the_limit > CERTAIN_GAP * state.value:
                 return ConjugateRun(sum(falls), too_slow=True)
-        self._note_curvature(lengths, squares)
-        return ConjugateRun(sum(falls), complete=self._is_all_rounding(squares[-1]))
+        return ConjugateRun(sum(falls), complete=self._is_all_rounding(squared))
 
     def _is_all_rounding(self, squared: float) -> bool:
         return squared <= 2 * self.curvature * self.state.value * FAINTEST_GRADIENT**2
-
-    def _note_curvature(self, lengths: list[float], squares: list[float]) -> None:
-        if count := min(len(lengths), LANCZOS_STEPS):
-            met = least_curvature(lengths[:count], squares[:count])
-            self.least_curvature = min(self.least_curvature, max(met, LEAST_CURVATURE))
 
 
 def _inverse_diagonal(state: SolverState) -> Floats:
@@ -162,9 +140,8 @@ def _inverse_diagonal(state: SolverState) -> Floats:
     return state.varying / np.where(state.varying, curvature if ridge is None else curvature + ridge, 1)
 
 
-def _is_too_slow(errors: list[float], steps_left: float, goal: float) -> bool:
-    """Whether, at the pace of the last few steps, the limit would come before the error is down to the goal."""
-    if len(errors) <= PACE_STEPS:
-        return False
-    pace = min(errors[-1] / errors[-1 - PACE_STEPS], 1) ** (1 / PACE_STEPS)
-    return bool(errors[-1] * pace**steps_left > goal)
+def _likely_gap(falls: list[float], further: float) -> float:
+    """The gap after so many further steps, were the objective's falls to go on shrinking at their latest pace."""
+    steps = max(PACE_STEPS, len(falls) // PACE_PARTS)
+    pace = (falls[-1] / falls[-1 - steps]) ** (1 / steps) if len(falls) > steps else 1
+    return falls[-1] * pace ** (further + 1) / (1 - pace) if pace < 1 else math.inf

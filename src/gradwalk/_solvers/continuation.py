@@ -7,7 +7,6 @@ from .._runtime.numbers import EPSILON
 from .direct import direct_step, mean_squared_error, plain_model
 from .median import typical_target
 from .newton import Newton
-from .quadratic import QuadraticModel
 from .state import SolverState
 
 NARROWING = 5  # of the band, a stage. More means fewer stages, but more steps in each
@@ -16,25 +15,16 @@ BAND_OVER_ROUNDING = 4  # less gains a digit at most, and lets rounding move row
 LEAST_BAND = 1e-150  # its square is still a float
 
 
-def plain_curvature(state: SolverState) -> float:
-    """The curvature at which squared loss weighs about as much against the penalty as the real loss does."""
-    return state.loss.curvature if state.loss.smooth else 1 / (math.sqrt(state.moments.y.variance) or 1)
-
-
-def start_from_least_squares(plain: QuadraticModel) -> None:
-    """Move to the plain model's minimum, unless the user gave a start."""
-    state = plain.state
-    if not (state.warm or state.out_of_iterations):
-        direct_step(state, plain)
-
-
 def newton_from_least_squares(state: SolverState) -> Newton:
-    plain = plain_model(state, plain_curvature(state))
-    start_from_least_squares(plain)
+    """Newton's method, at the minimum of squared loss unless the user gave a start."""
+    plain = plain_model(state)
+    if not state.warm:
+        direct_step(plain)
     return Newton(plain)
 
 
 def rms_residual(state: SolverState) -> float:
+    """The root mean square residual at the state's point."""
     return math.sqrt(mean_squared_error(state.source, state.moments, state.point))
 
 

@@ -50,11 +50,11 @@ class PenaltyCorners:
         return np.asarray(offsets < barrier.slacks.min(axis=0) / (self.l1 + slope * self.spread))
 
 
-def own_curvatures(state: SolverState, curvature: float) -> Floats:
+def own_curvatures(state: SolverState) -> Floats:
     """Each weight's own curvature in the plain model: its l2 term's, and a little for any corner that it has."""
     if state.penalty.smooth:
         return np.full(state.source.columns, 2 * state.penalty.l2_strength, float)
     corners = PenaltyCorners(state)
     own = corners.l2_curvatures.copy()
-    own[corners.features] += START_RIDGE * curvature * corners.spread**2
+    own[corners.features] += START_RIDGE * state.plain_curvature * corners.spread**2
     return own

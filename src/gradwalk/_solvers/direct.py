@@ -20,7 +20,6 @@ from .lasso import LassoModel
 from .quadratic import QuadraticModel
 from .row_space import RowSpaceModel
 from .state import VALUE_ROUNDING, SolverState
-from .whitening import Whitening
 
 # Each of these trades digits for a pass over the rows.
 NEGLIGIBLE_NEXT_STEP, NEGLIGIBLE_GAIN = 1e-3, 1e-9  # below both, a step is not checked by another
@@ -29,47 +28,50 @@ ROW_SPACE_GAP = 1e-20  # relative: the weights then have ten digits, and each fu
 MOST_REFINEMENTS = 50  # two or three are usual
 
 
-def solve(state: SolverState) -> Whitening | None:
-    model = plain_model(state, state.loss.curvature)
-    least_squares(state, model)
-    return model.whitening
+def solve(state: SolverState) -> None:
+    """Minimise squared loss on the Gram matrix."""
+    least_squares(plain_model(state))
 
 
 def solve_in_row_space(state: SolverState) -> None:
     """Ridge on fewer rows than features. It has no moments to judge the direct step by, so it always measures it."""
-    model = RowSpaceModel.plain(state, state.loss.curvature)
-    if not state.out_of_iterations:
-        direct_step(state, model)
-    refine(state, model, ROW_SPACE_GAP)
+    model = RowSpaceModel.plain(state)
+    direct_step(model)
+    refine(model, ROW_SPACE_GAP)
 
 
-def plain_model(state: SolverState, curvature: float, whitening: Whitening | None = None) -> QuadraticModel:
-    """The model of squared loss with this curvature, on the rows as they are. Another target's `whitening` serves."""
+def plain_model(state: SolverState) -> QuadraticModel:
+    """The model of squared loss on the rows as they are. A whitening that the state has already serves."""
+    curvature = state.plain_curvature
     if state.penalty.smooth:
-        return GramModel(state, state.moments, curvature, whitening or whiten(state, state.penalty.ridge(curvature)))
+        state.whitening = state.whitening or whiten(state, state.penalty.ridge(curvature))
+        return GramModel(state, state.moments, curvature, state.whitening)
     model = LassoModel(state, state.moments, curvature)
     model.factorise_if_needed()
     return model
 
 
-def least_squares(state: SolverState, model: QuadraticModel) -> None:
+def least_squares(model: QuadraticModel) -> None:
     """Move to the minimum of squared loss by the direct step, and refine that if need be."""
-    if state.out_of_iterations or not lands(state, model):
-        refine(state, model)
+    if model.state.out_of_iterations or not lands(model):
+        refine(model)
 
 
-def lands(state: SolverState, model: QuadraticModel) -> bool:
+def lands(model: QuadraticModel) -> bool:
     """Take the direct step, and return whether it needs no refinement. On few rows, refining is cheaper than asking."""
-
-    direct_step(state, model)
+    direct_step(model)
+    state = model.state
     if (state.source.small and not state.tol) or (value := model.trusted_value()) is None:
         return False
     state.value, state.gap = value, 0.0
     return True
 
 
-def direct_step(state: SolverState, model: QuadraticModel) -> None:
+def direct_step(model: QuadraticModel) -> None:
     """Go to the minimum of the plain model. Only a lasso gains from a start; from zero, nothing cancels."""
+    state = model.state
+    if state.out_of_iterations:
+        return
     base, before = state.point, _first_value(state)
     if state.warm and (state.penalty.smooth or model.condition > GRAM_CONDITION):
         base = Line.of(state.penalty.within_bounds(np.zeros(state.source.columns)), 0)
@@ -98,10 +100,10 @@ def _largest_term(state: SolverState, line: Line) -> float:
     return terms.item(terms.argmax())
 
 
-def refine(state: SolverState, model: QuadraticModel, enough: float = 0.0) -> None:
+def refine(model: QuadraticModel, enough: float = 0.0) -> None:
     """Take Newton steps on an exact gradient, until they stop shrinking or the relative gap is `enough`."""
-    enough = max(enough, state.tol)
-    condition = model.whitening.condition if model.whitening else math.inf
+    state, enough = model.state, max(enough, model.state.tol)
+    condition = state.whitening.condition if state.whitening else math.inf
     previous_length = math.inf
     if state.residual_rounding() > COARSE_LINE * math.sqrt(state.moments.y.variance):
         state.use_exact_passes()

@@ -12,10 +12,11 @@ from bisect import bisect_left
 import numpy as np
 
 from .._linalg.lanczos import largest_eigenvalue
-from .._objective.losses import RowLoss
+from .._objective.losses import HALF_SQUARED, RowLoss
 from .._rows.line import Line
 from .._rows.questions import ValueAndGradient
 from .._runtime.numbers import EPSILON, Floats
+from . import huber
 from .solution import CONVERGED
 from .state import VALUE_ROUNDING, SolverState
 
@@ -29,12 +30,25 @@ LEAST_UNIT = 1e-3  # beside a feature's natural one: with less, its steps round 
 SHORTFALLS = [0.0, *np.geomspace(EPSILON, 1, 255).tolist()]  # by which a dual point may be scaled down
 
 
+def solve(state: SolverState) -> None:
+    """Minimise squared or Huber loss. The second starts from a rough minimum of the first."""
+    fista, loss = Fista(state), state.loss
+    if loss.quadratic:
+        fista.minimise(loss, 0)
+        return
+    if not state.warm:
+        state.loss = HALF_SQUARED
+        fista.minimise(HALF_SQUARED, 0, share=huber.STAGE_SHARE)
+        state.loss = loss
+    huber.solve(state, fista)
+
+
 class Fista:
     """Proximal steps along the centred features, each in a `unit` that evens out their curvatures."""
 
-    def __init__(self, state: SolverState, curvature: float) -> None:
-        self.state, self.curvature = state, curvature
-        ridge = state.penalty.ridge(curvature)
+    def __init__(self, state: SolverState) -> None:
+        self.state, self.curvature = state, state.loss.curvature
+        ridge = state.penalty.ridge(self.curvature)
         self.spread = np.sqrt(state.variance if ridge is None else state.variance + ridge) * state.varying
         self.unit = Line.of(_units(state, self.spread), state.fit_bias).vector
         self.free = Line.of(state.varying.astype(float), state.fit_bias).vector
@@ -43,13 +57,13 @@ class Fista:
         def times(v: Floats) -> Floats:
             return state.hessian_product(Line(v * moving), ridge).vector * moving
 
-        lipschitz = LIPSCHITZ_MARGIN * curvature * (largest_eigenvalue(times, len(moving)) or 1)
+        lipschitz = LIPSCHITZ_MARGIN * self.curvature * (largest_eigenvalue(times, len(moving)) or 1)
         self.steps = Line(self.unit**2 / lipschitz)  # what multiplies each gradient
 
-    def minimise(self, loss: RowLoss, enough: float, *, reported: RowLoss | None = None, share: float = 0) -> None:
+    def minimise(self, loss: RowLoss, enough: float, *, share: float = 0) -> None:
         """Descend until the duality gap is under `enough`, or under `share` of the first.
 
-        The history records the `reported` loss, where `loss` is only a stand-in for it.
+        The history records the state's own loss, where `loss` is only a stand-in for it.
         """
         state = self.state
         speed = 1.0
@@ -77,7 +91,7 @@ class Fista:
                 there = state.measure(loss, ahead)
                 point = self._proximal_step(ahead, there.gradient)
                 moved = point - state.point
-                state.advance(state.measure(reported, ahead).value if reported else there.value, point)
+                state.advance((there if loss is state.loss else state.measure(state.loss, ahead)).value, point)
                 if self._coordinates(point - ahead) @ self._coordinates(moved) < 0:  # uphill: restart
                     previous = speed = 1.0
                 else:

@@ -4,12 +4,11 @@ A combination of features is undetermined only if it varies by no more than thei
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from .._kernels import native
-from .._linalg.cholesky import invert_upper
+from .._linalg.cholesky import inverse_root, invert_upper
 from .._linalg.rank import (
     CLEARLY,
     GRAM_CONDITION,
@@ -18,6 +17,7 @@ from .._linalg.rank import (
     gram_spectrum,
     has_full_rank,
     root_spectrum,
+    spread_over,
 )
 from .._objective.losses import SQUARED
 from .._objective.penalties import Strength
@@ -27,23 +27,21 @@ from .._rows.moments import Moments, Reweighting
 from .._rows.questions import mean_loss
 from .._runtime.numbers import EPSILON, Floats
 from .._runtime.parallel import interruptibly
-from .quadratic import SmoothModel
+from .quadratic import QuadraticModel
 from .state import SolverState
 from .whitening import Whitening, by_cholesky, gram
 
 WEIGHT_ACCURACY, BIAS_ACCURACY = 1e-13, 1e-12  # the relative errors that the moments may leave. Less costs a pass
 REWEIGHTED_CONDITION = 1e13  # up to it, a Gram matrix has the digits that Newton's steps need
 SPAN_TOLERANCE = 1e-8  # beside its spread: how far a new row may stray from the span, as typed rows do
-# A QR factor fills sparse rows in. Where that takes more multiplications than this, which is about a second, standard
-# errors make do with six digits and not ten.
+# A QR factor fills sparse rows in. Where that takes more multiplications than this, which is about a second, the
+# weak directions alone are measured again.
 SLOW_QR, SPARSE_CONDITION = 1e10, 1e10
 NULL_FEATURES = 2048  # the most for which the null space is made: it can be as large as A
 
 
-class GramModel(SmoothModel):
+class GramModel(QuadraticModel):
     """The model for a smooth penalty, whose step is −WWᵀ·gradient for a whitening W."""
-
-    whitening: Whitening
 
     def __init__(self, state: SolverState, moments: Moments, curvature: float, whitening: Whitening) -> None:
         super().__init__(state, moments, curvature)
@@ -69,13 +67,6 @@ class GramModel(SmoothModel):
         whitening = rewhiten(self.state, self.whitening, moments, self.state.penalty.ridge(curvature), reweighting)
         return GramModel(self.state, moments, curvature, whitening)
 
-    def with_curvatures(self, of_rows: Floats | float, of_weights: Floats) -> "GramModel":
-        source, moments, curvature = self.weighted_rows(of_rows, full=True)
-        weighted = replace(self.state, source=source, moments=moments)
-        weighted.varying = self.state.varying & (of_weights < np.inf)
-        ridge = np.where(weighted.varying, of_weights / curvature, 0)
-        return GramModel(self.state, moments, curvature, whiten(weighted, ridge if ridge.any() else None))
-
 
 def whiten(state: SolverState, ridge: Strength | None) -> Whitening:
     """A whitening, by the cheapest route that is accurate. Features that do not vary get rows of zeros."""
@@ -83,18 +74,13 @@ def whiten(state: SolverState, ridge: Strength | None) -> Whitening:
     if not state.constant:
         return _whiten_varying(state, matrix, state.moments.x.mean_square, ridge)
 
-    def padded(rows: Floats) -> Floats:
-        whole = np.zeros((len(varying), rows.shape[1]))
-        whole[varying] = rows
-        return whole
-
     found = _whiten_varying(state, matrix[np.ix_(varying, varying)], state.moments.x.mean_square[varying], ridge)
     return Whitening(
-        padded(found.basis),
+        spread_over(varying, found.basis),
         found.condition,
         np.flatnonzero(varying)[found.dependent],
-        None if found.null is None else padded(found.null),
-        None if found.root is None else padded(found.root.T).T,
+        None if found.null is None else spread_over(varying, found.null),
+        None if found.root is None else spread_over(varying, found.root.T).T,
     )
 
 
@@ -103,7 +89,7 @@ def _whiten_varying(state: SolverState, matrix: Floats, mean_square: Floats, rid
     # With l2 even a direction that is all rounding has one best weight.
     about_zero = native.inflation(found.basis, mean_square) if found and ridge is None else 1.0
     if found and has_full_rank(found.condition, about_zero, _condition_limit(state)):
-        return found
+        return found if state.penalty or found.condition < GRAM_CONDITION else _remeasured(state, found)
     variance = state.moments.x.variance[state.varying]
     rounding = ColumnRounding.of(matrix.diagonal(), variance, mean_square, ridge is not None)
     if ridge is None and state.moments.counted > len(matrix) and (found := _by_eigenvectors(state, matrix, rounding)):
@@ -118,6 +104,18 @@ def _condition_limit(state: SolverState) -> float:
     values_in_a_row = state.source.stored / state.source.rows  # NaN where the rows are not counted
     sparse = values_in_a_row < state.source.columns / 2
     return SPARSE_CONDITION if sparse and state.moments.rows * state.source.columns**2 > SLOW_QR else GRAM_CONDITION
+
+
+def _remeasured(state: SolverState, found: Whitening) -> Whitening:
+    """A whitening with the digits that standard errors need, from a pass along each weak column w of Cholesky's.
+
+    Xᵀ(X·w) loses half the digits that A·w does. It gives the rows of WᵀAW that differ from the identity's.
+    """
+    basis, inner = spread_over(state.varying, found.basis), np.eye(len(found.basis))
+    for weak in np.flatnonzero(state.variance @ basis**2 > GRAM_CONDITION):
+        inner[weak] = inner[:, weak] = state.hessian_product(Line.of(basis[:, weak], 0)).weights @ basis
+    correction = inverse_root(inner)
+    return found if correction is None else found._replace(basis=found.basis @ correction)
 
 
 def _by_eigenvectors(state: SolverState, matrix: Floats, rounding: ColumnRounding) -> Whitening | None:

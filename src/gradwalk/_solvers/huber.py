@@ -8,12 +8,10 @@ import math
 from itertools import count
 from typing import NamedTuple, Protocol
 
-from .._objective.losses import HALF_SQUARED, HuberLoss, RowLoss
+from .._objective.losses import HuberLoss, RowLoss
 from .continuation import NARROWING, BandLimit, newton_from_least_squares, rms_residual
-from .fista import Fista
 from .median import first_median_residual, median_residual
 from .state import SolverState
-from .whitening import Whitening
 
 DELTA_PER_MEDIAN = 1.345 / 0.6744897501960817  # 1.345 standard deviations, were the residuals normal
 FINAL_GAIN = 1e-22  # as a share of delta²: the line then has 11 digits
@@ -23,7 +21,7 @@ ROUGH_ROUNDS = 8  # mostly settle delta. Any more are solved fully, and bracket 
 FIRST_PRECISION, FIRST_CHANGE = 0.01, 0.1  # of the first delta, and how far the second is expected to be from it
 PRECISION_PER_CHANGE = 200  # how much finer a rough round's median is than delta's last change
 # With many rows, each round leaves about a hundredth of its change, and costs more to be surer of.
-STEADY_IF_SMALL, STEADY = 1e-9, 1e-7
+STEADY_IF_SMALL, STEADY = 1e-9, 3e-8
 STEEPEST_SECANT, FASTEST_FALL = 0.9, 10  # limit how far a secant step can throw delta
 BISECT_EVERY = 3  # rounds, within a bracket. Secant steps are quicker, but alone need not close it
 DELTA_OVER_BAND = 4  # the least delta, beside the narrowest band: with less, rounding would steer the median
@@ -31,7 +29,9 @@ COLLAPSED = 100  # residuals this far above a delta at rounding level are no exa
 
 
 class Minimiser(Protocol):
-    def minimise(self, loss: RowLoss, enough: float, *, reported: RowLoss | None = None, share: float = 0) -> None: ...
+    """A method that descends until the gap is under `enough`, or under `share` of the first."""
+
+    def minimise(self, loss: RowLoss, enough: float, *, share: float = 0) -> None: ...
 
 
 class Round(NamedTuple):
@@ -39,22 +39,12 @@ class Round(NamedTuple):
     wanted: float  # by the residuals of its fit
 
 
-def solve_by_newton(state: SolverState) -> Whitening | None:
-    newton = newton_from_least_squares(state)
-    solve(state, newton)
-    return newton.plain.whitening
-
-
-def solve_by_fista(state: SolverState) -> None:
-    fista = Fista(state, 1)
-    if not state.warm:
-        loss, state.loss = state.loss, HALF_SQUARED
-        fista.minimise(HALF_SQUARED, 0, share=STAGE_SHARE)
-        state.loss = loss
-    solve(state, fista)
+def solve_by_newton(state: SolverState) -> None:
+    solve(state, newton_from_least_squares(state))
 
 
 def solve(state: SolverState, minimiser: Minimiser) -> None:
+    """Move from the minimum of squared loss, or the user's start, to that of Huber loss."""
     if state.loss.needs_scale:
         choose_delta(state, minimiser)
         return
@@ -62,7 +52,7 @@ def solve(state: SolverState, minimiser: Minimiser) -> None:
     rms, delta = rms_residual(state), state.loss.kernel.high
     width = 0 if state.warm else rms / NARROWING
     while width > NARROWING * max(delta, state.residual_rounding()) and not state.out_of_iterations:
-        minimiser.minimise(HuberLoss(width), 0, reported=state.loss, share=STAGE_SHARE)
+        minimiser.minimise(HuberLoss(width), 0, share=STAGE_SHARE)
         width /= NARROWING
     minimiser.minimise(state.loss, _enough(state, delta, rms))
 

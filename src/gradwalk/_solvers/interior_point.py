@@ -16,11 +16,10 @@ from .._rows.line import Line
 from .._runtime.numbers import Floats, Mask
 from . import huber
 from .barrier import Barrier, BarrierMove, StepLengths
-from .continuation import plain_curvature
-from .corners import PenaltyCorners, own_curvatures
+from .corners import PenaltyCorners
 from .gathered import GatheredRows
 from .newton import measure_accurately
-from .quadratic import DualStep, RowSlopes, SmoothModel
+from .quadratic import BarrierModel, DualStep, RowSlopes
 from .row_space import RowSpaceModel
 from .solution import CONVERGED
 from .state import SolverState
@@ -37,10 +36,12 @@ LEAST_STEP = 1e-3  # one this short, near the end, shows that rounding has taken
 
 def solve_in_row_space(state: SolverState) -> None:
     """Minimise on fewer rows than features, where least squares is no start, as it passes through every row."""
-    rows, curvature = GatheredRows(state), plain_curvature(state)
-    method = InteriorPoint(RowSpaceModel.plain(state, curvature, own_curvatures(state, curvature)), rows)
+    rows = GatheredRows(state)
+    method = InteriorPoint(RowSpaceModel.plain(state), rows)
     if state.loss.needs_scale:  # its first delta comes from the residuals of some fit
-        method.minimise(HuberLoss(math.sqrt(state.moments.y.mean_square) or 1), 0)
+        loss, state.loss = state.loss, HuberLoss(math.sqrt(state.moments.y.mean_square) or 1)
+        method.solve()
+        state.loss = loss
     method.solve()
 
 
@@ -60,7 +61,7 @@ class InteriorPoint:
     of_rows: Barrier
     of_corners: Barrier
 
-    def __init__(self, plain: SmoothModel, rows: GatheredRows) -> None:
+    def __init__(self, plain: BarrierModel, rows: GatheredRows) -> None:
         """`plain` is the model of squared loss on the rows as they are, with the `own_curvatures`."""
         self.plain, self.state, self.rows = plain, plain.state, rows
         self.corners = PenaltyCorners(self.state)
@@ -72,10 +73,10 @@ class InteriorPoint:
         else:
             self.minimise(self.state.loss, 0)
 
-    def minimise(self, loss: RowLoss, enough: float, *, reported: RowLoss | None = None, share: float = 0) -> None:
-        """Go all the way to the minimum. A stand-in for the `reported` loss would not help, so it is passed over."""
+    def minimise(self, loss: RowLoss, enough: float, *, share: float = 0) -> None:
+        """Go all the way to the minimum. A stand-in for the state's loss would not help, so it is passed over."""
         state = self.state
-        if reported:
+        if loss is not state.loss:
             return
         value = measure_accurately(self.plain, loss).value
         if state.out_of_iterations or not value:
@@ -156,7 +157,7 @@ class InteriorPoint:
         return self._move_towards(mu, model, loss, predictor)
 
     def _move_towards(
-        self, mu: float, model: SmoothModel, loss: RowLoss, predictor: PrimalDualMove | None
+        self, mu: float, model: BarrierModel, loss: RowLoss, predictor: PrimalDualMove | None
     ) -> PrimalDualMove:
         """Newton's move to the central path at this μ."""
         rows, corners, by_feature = self.of_rows, self.of_corners, self.corners.by_feature
@@ -205,8 +206,7 @@ class InteriorPoint:
         def cornered(line: Line, held: Mask) -> tuple[float, Line]:
             w = line.weights.copy()
             w[self.corners.features[held]] = self.corners.places[held]
-            w = state.penalty.within_bounds(w)
-            line = Line.of(w, line.bias + state.centre @ (line.weights - w))
+            line = state.turned(line, w)
             return state.measure(loss, line).value, line
 
         for caution in CAUTIONS:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,34 +14,20 @@ from .._rows.questions import TOO_LARGE
 from .._rows.source import Source
 from .._runtime.blas import serial_blas
 from .._runtime.text import steps
-from . import conjugate_gradients, direct, huber, interior_point, quantile, select, working_set
-from .fista import Fista
+from . import conjugate_gradients, direct, fista, huber, interior_point, quantile, select, working_set
 from .levels import solve as levels
 from .levels.sums import Partition, level_sums
 from .select import Method
 from .solution import CONVERGED, Solution
 from .state import VALUE_ROUNDING, SolverState
-from .whitening import Whitening
 
 SERIAL_FEATURES = 48  # BLAS starts no threads for a matrix this small, so it need not be held back
 GRAM_ITERATIONS, WIDE_ITERATIONS = 2000, 20_000  # the default limits. Steps with no matrix are cheaper and weaker
-NEARLY_EQUAL_SLOPES = (
-    "the numbers that have a slope in each level are nearly dependent, as a start and an end time or the powers of a "
-    "year are. Give their difference, such as I(end - start), or the powers of a centred year"
-)
 LARGEST_ROUNDING = 1e130  # of a residual at the start: beyond it, the residual's square overflows
 FAR_START = 100  # times the targets' size: a start with larger terms is worth a pass, to see if it is any good
 
 
-def _solve_by_fista(state: SolverState) -> None:
-    if state.loss.quadratic:
-        Fista(state, state.loss.curvature).minimise(state.loss, 0)
-    else:
-        huber.solve_by_fista(state)
-
-
-# It moves the state to the minimum, and returns any whitening of the unweighted Hessian that it made.
-Solver = Callable[[SolverState], Whitening | None]
+Solver = Callable[[SolverState], None]
 SOLVERS: dict[Method, Solver] = {
     Method.DIRECT: direct.solve,
     Method.COORDINATE_DESCENT: direct.solve,
@@ -50,19 +35,10 @@ SOLVERS: dict[Method, Solver] = {
     Method.SMOOTHED_NEWTON: quantile.solve,
     Method.CONJUGATE_GRADIENTS: conjugate_gradients.solve,
     Method.WORKING_SET: working_set.solve,
-    Method.FISTA: _solve_by_fista,
+    Method.FISTA: fista.solve,
     Method.DUAL: direct.solve_in_row_space,
     Method.INTERIOR_POINT: interior_point.solve_in_row_space,
 }
-# As trials, these two leave off as soon as the next method looks the quicker.
-TRIALS = SOLVERS | {Method.CONJUGATE_GRADIENTS: conjugate_gradients.trial, Method.WORKING_SET: working_set.trial}
-
-
-class Outcome(NamedTuple):
-    """Where a solver ended, and any whitening that it made."""
-
-    state: SolverState
-    whitening: Whitening | None
 
 
 def own_threads(source: Source) -> AbstractContextManager[None]:
@@ -82,43 +58,34 @@ def minimise(
 ) -> Solution:
     """The minimum of the objective. `known` moments are used as they are: a diagonal rules out any d×d matrix."""
 
-    def run(solver: Solver, found: Moments, limit: float) -> Outcome:
-        state = SolverState(source, objective.row_loss, objective.penalty, fit_bias, found, zero, False, tol, limit)
+    def run(solver: Solver, found: Moments, limit: float, *, is_trial: bool = False) -> SolverState:
+        problem = source, found, objective.row_loss, objective.penalty, fit_bias
+        state = SolverState(*problem, Line.zero(source.columns), False, tol, limit, is_trial)
         _start(state, start)
-        made = None
         with state.progress, np.errstate(all="ignore"):
             try:
-                made = solver(state)
+                solver(state)
             except (np.linalg.LinAlgError, ArithmeticError) as error:
                 state.trouble = f"the arithmetic broke down ({error}). Rescale the data, or add a little l2"
             _review(state)
-        return Outcome(state, made)
+        return state
 
-    zero = Line.zero(source.columns)
-    size = select.Size.of(source)
-    plan = select.select(objective, size, known.full if known else None)
+    plan = select.select(objective, select.Size.of(source), known.full if known else None)
     if max_iterations is None:
         max_iterations = GRAM_ITERATIONS if plan.gram and not known else WIDE_ITERATIONS
     with own_threads(source):
         if plan.absorbed:
             sums = level_sums(source, Partition(source.columns, plan.absorbed), first_look=True)
-            if not levels.sums_lose_a_slope(source, sums):
-                last = run(partial(levels.solve, sums), checked(sums.moments()), max_iterations)
-                return conclude(last.state, plan.method, last.whitening)
-            if source.columns > select.WIDEST:
-                raise ValueError(NEARLY_EQUAL_SLOPES)
-            plan = select.select(objective, size, gram=True)
+            return conclude(run(partial(levels.solve, sums), checked(sums.moments()), max_iterations), plan.method)
         diagonal = moments(source, full=False) if plan.trials or not (known or plan.gram) else None
         for method, limit in plan.trials:  # their limits are their own, so that the user's never changes the method
             assert diagonal
-            trial = run(TRIALS[method], diagonal, limit)
-            if trial.state.converged and not trial.state.out_of_iterations:
-                if len(trial.state.history) > max_iterations:
-                    trial = run(SOLVERS[method], diagonal, max_iterations)
-                return conclude(trial.state, method, trial.whitening)
+            trial = run(SOLVERS[method], diagonal, limit, is_trial=True)
+            if trial.converged and not trial.out_of_iterations:
+                too_long = len(trial.history) > max_iterations
+                return conclude(run(SOLVERS[method], diagonal, max_iterations) if too_long else trial, method)
         found = known or (diagonal if diagonal and not plan.gram else moments(source))
-        last = run(SOLVERS[plan.method], found, max_iterations)
-        return conclude(last.state, plan.method, last.whitening)
+        return conclude(run(SOLVERS[plan.method], found, max_iterations), plan.method)
 
 
 def _start(state: SolverState, start: Line | None) -> None:
@@ -152,7 +119,7 @@ def _review(state: SolverState) -> None:
     if not state.value < math.inf:
         state.value = state.measure(state.loss, state.point).value
     if state.history and not state.penalty.bounds and not state.value <= _flat_bound(state) * (1 + CONVERGED):
-        state.measure(state.loss, Line.of(np.zeros(state.source.columns), state.moments.y.mean * state.fit_bias))
+        state.measure(state.loss, state.flat_line())
     best = state.best
     if best is None or best.loss is not state.loss or state.value <= best.value * (1 + VALUE_ROUNDING):
         return
@@ -173,7 +140,7 @@ def _flat_bound(state: SolverState) -> float:
     return square and min(kernel.curvature / 2 * square, max(-kernel.low, kernel.high) * math.sqrt(square))
 
 
-def conclude(state: SolverState, method: Method, whitening: Whitening | None) -> Solution:
+def conclude(state: SolverState, method: Method) -> Solution:
     """The solution that a solver has reached. Only this decides whether `fit` converged."""
     taken, converged = len(state.history), state.converged
     if not math.isfinite(state.value):
@@ -193,7 +160,7 @@ def conclude(state: SolverState, method: Method, whitening: Whitening | None) ->
         stop_reason=ending or f"reached the minimum in {steps(taken)}",
         exact_fit_value=state.exact_fit_value() if state.warm else 0.0,
         constant=state.constant,
-        whitening=whitening,
+        whitening=state.whitening,
     )
 
 

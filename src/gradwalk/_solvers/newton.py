@@ -18,7 +18,6 @@ from .state import VALUE_ROUNDING
 FIRST_DAMPING, LEAST_DAMPING = 0.01, 1e-6  # less converges faster, but more often needs a line search
 EASING, STIFFENING = 10, 3  # of the damping, after a whole step and after a shortened one
 STALE_FALL = 100  # a Hessian is kept, as it costs a heavy pass, while each gain falls by this much
-TRUSTED_FALL = 1000  # and believed without a line search after a fall this great
 MOST_STALLS = 3  # steps in which neither the objective nor the gain falls, as happens near rounding level
 FLAT_SHARE = 0.3  # of the first derivative: a line search ends within it. Less costs passes, and more costs steps
 VISIBLE_ROUNDING = 1e-9  # relative. Beyond it passes go by double-double, at several times the cost
@@ -41,7 +40,6 @@ class Newton:
         """`plain` is the model of squared loss on the rows as they are."""
         self.state, self.plain = plain.state, plain
         self.model: QuadraticModel | None = None  # with the latest Hessian
-        self.trusted = False  # whether that Hessian has shown itself accurate
         self.damping = FIRST_DAMPING
         self.gave_up = False  # whether it has run out of `most_steps`
 
@@ -49,10 +47,10 @@ class Newton:
         """The point to try in place of this one. A subclass may move some weights to their own minima."""
         return point
 
-    def minimise(self, loss: RowLoss, enough: float, *, reported: RowLoss | None = None, share: float = 0) -> None:
+    def minimise(self, loss: RowLoss, enough: float, *, share: float = 0) -> None:
         """Descend until a step would gain under `enough`, or under `share` of what the first would.
 
-        The history records the `reported` loss, where `loss` is only a stand-in for it.
+        The history records the state's own loss, where `loss` is only a stand-in for it.
         """
         state, last_step = self.state, len(self.state.history) + self.most_steps
         if not state.out_of_iterations:
@@ -67,8 +65,6 @@ class Newton:
             state.value, state.gap = here.value, gain
             if previous_gain == math.inf:
                 enough = max(enough, share * gain)
-            else:
-                self.trusted = gain < previous_gain / TRUSTED_FALL
             if gain <= max(enough, self.rounding_gain()) or state.out_of_iterations or stalls > MOST_STALLS:
                 return
             if len(state.history) >= last_step:
@@ -77,14 +73,10 @@ class Newton:
             if not fresh and gain > previous_gain / STALE_FALL:
                 self.model = None
                 continue
-            if share and self.trusted and not (fresh or reported) and self._surely_descends(loss, move, gain):
-                # The caller will measure again anyway.
-                state.advance(here.value, state.moved(move))
-                return
 
             t, point, there, _ = self._line_search(loss, here, move)
             if t:
-                before = state.measure(reported, state.point) if reported else here
+                before = here if loss is state.loss else state.measure(state.loss, state.point)
                 state.advance(before.value, point)
             if t == 1:
                 self.damping = max(self.damping / EASING, LEAST_DAMPING)
@@ -95,16 +87,6 @@ class Newton:
             stalls = 0 if progressed else stalls + 1
             here = there
             previous_gain, least_gain = gain, min(least_gain, gain)
-
-    def _surely_descends(self, loss: RowLoss, move: Line, gain: float) -> bool:
-        """Whether the move would descend even if every row were within the band, where the loss curves most."""
-        assert self.model
-        moments = self.state.moments
-        if not (moments.full and self.model.moments.full):
-            return False
-        at_most = loss.curvature / 2 * moments.residual(move.vector, targets=False).mean_square()
-        expected = self.model.curvature / 2 * self.model.moments.residual(move.vector, targets=False).mean_square()
-        return bool(at_most - expected < gain)
 
     def rounding_gain(self) -> float:
         """The gain that the residuals' rounding alone would show."""

@@ -157,6 +157,4 @@ class Programme:
             cornered = np.abs(offsets) <= self.rounding + VALUE_ROUNDING * math.sqrt(move @ move)
             cornered[terms[terms < self.corners]] = True
             weights[corners.features[cornered]] = corners.places[cornered]
-            weights = state.penalty.within_bounds(weights)
-        bias = self.origin.bias + move[-1] * state.fit_bias - state.centre @ (weights - self.origin.weights)
-        return Line.of(weights, bias)
+        return state.turned(Line.of(self.origin.weights, self.origin.bias + move[-1] * state.fit_bias), weights)

@@ -13,12 +13,9 @@ import numpy as np
 from .._linalg.rank import GRAM_CONDITION
 from .._rows.line import Line
 from .._rows.moments import Moments, MomentsOf, Reweighting, row_weights
-from .._rows.source import Source
 from .._runtime.numbers import EPSILON, Floats
-from .._sources.memory import InMemory
 from .gathered import GatheredRows
 from .state import SolverState
-from .whitening import Whitening
 
 # Each of these trades digits for a pass over the rows.
 VALUE_ACCURACY = 1e-11  # the relative error that the moments may leave in the objective
@@ -50,7 +47,6 @@ class DualStep(NamedTuple):
 class QuadraticModel(ABC):
     """The objective to second order, for a loss of this `curvature` on rows with these `moments`."""
 
-    whitening: Whitening | None = None
     condition = 1.0  # of A, over the directions that matter
 
     def __init__(self, state: SolverState, moments: Moments, curvature: float) -> None:
@@ -109,19 +105,19 @@ class QuadraticModel(ABC):
         return self.condition < GRAM_CONDITION and self.step_by_moments(self.state.point).gain <= SETTLED_GAIN * value
 
 
-class SmoothModel(QuadraticModel):
-    """A model with no corners, whose step is one linear solve. It knows nothing of l1 or bounds."""
+class BarrierModel(QuadraticModel):
+    """A model that leaves l1 and bounds to an interior-point method, and takes the curvatures that it asks for."""
 
     own_curvature: Floats  # of each weight, from its penalty
 
     @abstractmethod
-    def with_curvatures(self, of_rows: Floats | float, of_weights: Floats) -> "SmoothModel":
+    def with_curvatures(self, of_rows: Floats | float, of_weights: Floats) -> "BarrierModel":
         """The model whose Hessian is Σ share·of_rows·xxᵀ + diag(of_weights), for rows that are collected.
 
         `of_weights` includes the l2 term's curvature. An infinite one holds its weight still.
         """
 
-    def reweighted(self, reweighting: Reweighting) -> "SmoothModel":
+    def reweighted(self, reweighting: Reweighting) -> "BarrierModel":
         weights = row_weights(self.state.source.collect().with_weights(None), reweighting)
         return self.with_curvatures(weights * reweighting.loss.curvature, self.own_curvature)
 
@@ -132,10 +128,3 @@ class SmoothModel(QuadraticModel):
         move, _ = self.step(point, self.recentred(gradient))
         change = rows.predictions(move)
         return DualStep(move, change, slopes.drift + slopes.curvature * change)
-
-    def weighted_rows(self, of_rows: Floats | float, *, full: bool) -> tuple[Source, Moments, float]:
-        """The rows with their weights multiplied by `of_rows`, their moments, and the curvature that goes with them."""
-        block = self.state.source.collect()
-        source = InMemory(block.with_weights(of_rows * (np.ones(len(block.y)) if block.s is None else block.s)))
-        moments = source.reduce(MomentsOf(full))
-        return source, moments, moments.weight / self.state.moments.weight

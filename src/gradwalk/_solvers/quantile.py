@@ -22,7 +22,6 @@ from .newton import Newton
 from .solution import CONVERGED
 from .state import VALUE_ROUNDING, SolverState
 from .vertex import Vertices, has_vertices
-from .whitening import Whitening
 
 # The default relative gaps. Where passes cost next to nothing, go on until the corner is all but certain.
 GAP_IF_SMALL, GAP = CONVERGED / 1000, CONVERGED / 4
@@ -36,20 +35,16 @@ NEAR_LIMIT = 1e4  # bands within this factor of the narrowest are all finished p
 MEDIAN_PRECISION = 0.5  # the median residual is only a yardstick here
 
 
-def solve(state: SolverState) -> Whitening | None:
-    newton = newton_from_least_squares(state)
+def solve(state: SolverState) -> None:
+    stages = narrow_the_band(state, newton_from_least_squares(state))
     vertices = Vertices(state) if has_vertices(state.loss, state.penalty, state.source.columns) else None
-    stages = narrow_the_band(state, newton)
-    if vertices:
-        # The simplex method is quickest from where it can keep all the rows in the band.
-        rows_in_band = chain([state.moments.counted], stages)
-        is_unfinished = any(rows <= vertices.count for rows in rows_in_band)
-        if is_unfinished and vertices.minimise(state.tol or EXACT):
-            return newton.plain.whitening
+    # The simplex method is quickest from where it can keep all the rows in the band.
+    is_unfinished = vertices and any(rows <= vertices.count for rows in chain([state.moments.counted], stages))
+    if vertices and is_unfinished and vertices.minimise(state.tol or EXACT):
+        return
     deque(stages, maxlen=0)
     if vertices:
         vertices.minimise(state.tol or EXACT)
-    return newton.plain.whitening
 
 
 def narrow_the_band(state: SolverState, newton: Newton) -> Iterator[float]:
@@ -75,7 +70,7 @@ def narrow_the_band(state: SolverState, newton: Newton) -> Iterator[float]:
         precise = likely_gap <= GAP_MARGIN * tol * min(state.value, rms) or h <= NEAR_LIMIT * limit.narrowest(h)
         enough = PRECISE_SHARE * h * one_row_gain if precise else likely_gap * tail_rows / ROUGH_SHARE
         newton.model = None
-        newton.minimise(QuantileLoss(q, h), enough, reported=state.loss)
+        newton.minimise(QuantileLoss(q, h), enough)
         assert newton.model
         in_band = newton.model.moments.weight / state.moments.weight
         band_gap = h * min(in_band / 4, 2 * tail)

@@ -6,6 +6,7 @@ weights are a combination of the rows. See Saunders, Gammerman and Vovk (1998).
 
 import math
 import operator
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,15 +14,16 @@ import numpy as np
 from .._linalg.cholesky import inverse_root
 from .._rows.blocks import Block
 from .._rows.line import Line
-from .._rows.moments import Moments
+from .._rows.moments import MomentsOf
 from .._rows.source import Source
 from .._runtime.cached import cached_property
 from .._runtime.numbers import EPSILON, Floats, Indices
 from .._runtime.parallel import tree_reduce
 from .._sources.memory import InMemory
+from .corners import own_curvatures
 from .gathered import GatheredRows
-from .quadratic import DualStep, RowSlopes, SmoothModel, Step
-from .state import SolverState
+from .quadratic import BarrierModel, DualStep, RowSlopes, Step
+from .state import Regression, SolverState
 
 BAND_NUMBERS = 1 << 17  # of X, scaled at a time: they stay in the second cache
 JITTER = 8 * EPSILON  # of the trace, added to the diagonal of a K that is factorised alone: centring makes it singular
@@ -59,29 +61,26 @@ class RowSpace:
         return z
 
 
-class RowSpaceModel(SmoothModel):
+class RowSpaceModel(BarrierModel):
     """Solves (XᵀSX + ridge)·move = −gradient by an n×n system, for rows with shares S of the weight.
 
     The move is −(gradient + Xᵀ√S·z) / ridge, where (I + √S·K·√S)·z = −√S·X·gradient / ridge. With a bias, z is also
     held orthogonal to √S, which centres X exactly. The gain is the duality gap of that z, so rounding only raises it.
     """
 
-    def __init__(
-        self, state: SolverState, rows: RowSpace, s: Floats | None, moments: Moments, curvature: float, own: Floats
-    ) -> None:
-        """`s` are the rows' weights, and `own` is each weight's own curvature, which must be positive."""
-        super().__init__(state, moments, curvature)
-        self.rows, self.own_curvature = rows, own
+    def __init__(self, state: SolverState, rows: RowSpace, weighted: Regression, curvature: float, own: Floats) -> None:
+        """`weighted` has the rows with their weights, and `own` is each weight's own curvature, which is positive."""
+        super().__init__(state, weighted.moments, curvature)
+        self.rows, self.own_curvature, self.root_shares = rows, own, np.sqrt(weighted.shares())
         self.inverse_ridge = np.where(state.varying, curvature / own, 0)
-        self.root_shares = np.sqrt((np.ones(len(rows.uncentred)) if s is None else s.astype(float)) / moments.weight)
 
         matrix = rows.kernel(self.inverse_ridge)
         matrix *= self.root_shares
         matrix *= self.root_shares[:, None]
         matrix.flat[:: len(matrix) + 1] += 1
         if state.fit_bias:  # centring leaves K singular along the ones, where the bias acts, so lift that direction
-            weighted = self.root_shares > 0
-            lift = (matrix.diagonal()[weighted] / self.root_shares[weighted] ** 2).min() / len(matrix)
+            counted = self.root_shares > 0
+            lift = (matrix.diagonal()[counted] / self.root_shares[counted] ** 2).min() / len(matrix)
             matrix += np.outer(lift * self.root_shares, self.root_shares)
         if (basis := inverse_root(matrix)) is None:
             raise np.linalg.LinAlgError("the rows' kernel matrix is singular")
@@ -89,11 +88,11 @@ class RowSpaceModel(SmoothModel):
         self._of_bias = basis @ (self.root_shares @ basis)
 
     @classmethod
-    def plain(cls, state: SolverState, curvature: float, own: Floats | None = None) -> Self:
-        """The model of squared loss on the rows as they are. Each weight's `own` curvature is by default its l2's."""
+    def plain(cls, state: SolverState) -> Self:
+        """The model of squared loss on the rows as they are."""
         rows = RowSpace(state.source, state.centre)
-        own = np.full(state.source.columns, 2.0) * state.penalty.l2_strength if own is None else own
-        return cls(state, rows, rows.block.s, state.moments, curvature, own)
+        collected = replace(state, source=InMemory(rows.block))
+        return cls(state, rows, collected, state.plain_curvature, own_curvatures(state))
 
     def step_by_moments(self, point: Line) -> Step:
         """The step to the minimum, from the targets themselves. Unlike a gradient's, it stays in the rows' span."""
@@ -134,8 +133,10 @@ class RowSpaceModel(SmoothModel):
         return z
 
     def with_curvatures(self, of_rows: Floats | float, of_weights: Floats) -> "RowSpaceModel":
-        source, moments, curvature = self.weighted_rows(of_rows, full=False)
-        return RowSpaceModel(self.state, self.rows, source.collect().s, moments, curvature, of_weights)
+        state, block = self.state, self.rows.block
+        source = InMemory(block.with_weights(of_rows * (np.ones(len(block.y)) if block.s is None else block.s)))
+        weighted = replace(state, source=source, moments=source.reduce(MomentsOf(False)))
+        return RowSpaceModel(state, self.rows, weighted, weighted.moments.weight / state.moments.weight, of_weights)
 
 
 class Rotation(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from .._linalg.rank import GRAM_CONDITION, has_full_rank
+from .._linalg.rank import GRAM_CONDITION, has_full_rank, spread_over
 from .._objective.objective import Objective
 from .._rows.line import Line
 from .._rows.moments import CONSTANT, LEAST_SQUARE, LEAST_WEIGHT, Moments
@@ -92,9 +92,7 @@ class Stack:
     def _whitening(self, moments: Moments, varying: Mask) -> Whitening:
         found = by_cholesky(gram(moments, self.fit_bias, None)[np.ix_(varying, varying)])
         assert found
-        basis = np.zeros((len(varying), len(found.basis)))
-        basis[varying] = found.basis
-        return found._replace(basis=basis)
+        return found._replace(basis=spread_over(varying, found.basis))
 
 
 def _sweep(matrix: Floats, count: int) -> Mask:

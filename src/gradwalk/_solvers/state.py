@@ -17,6 +17,7 @@ from .._runtime.cached import cached_property
 from .._runtime.numbers import EPSILON, Floats, Mask, packed
 from .._runtime.progress import Progress
 from .solution import CONVERGED, path_length
+from .whitening import Whitening
 
 VALUE_ROUNDING = 1e-14  # a relative change in the objective that its own rounding could explain
 EXACT_FIT = 1e-9  # residuals this small beside the target's spread count as zero
@@ -34,16 +35,71 @@ class Visit(NamedTuple):
 
 
 @dataclass
-class SolverState:
+class Regression:
+    """Rows whose moments are known, and the objective to minimise on them."""
+
     source: Source
+    moments: Moments  # of its rows: full, or only the diagonal
     loss: RowLoss
     penalty: Penalty
     fit_bias: bool
-    moments: Moments
+
+    @cached_property
+    def centre(self) -> Floats:
+        """The features' means or, with no bias to take those up, zero."""
+        return np.asarray(self.moments.x.mean * self.fit_bias)
+
+    @cached_property
+    def variance(self) -> Floats:
+        """The variance of each feature about its centre."""
+        return np.asarray(self.moments.x.about_centre(self.fit_bias))
+
+    @cached_property
+    def varying(self) -> Mask:
+        """Which features differ from their centres by more than rounding."""
+        return np.asarray(self.moments.x.varying(self.fit_bias))
+
+    @property
+    def plain_curvature(self) -> float:
+        """The curvature at which squared loss weighs about as much against the penalty as the real loss does."""
+        return self.loss.curvature if self.loss.smooth else 1 / (math.sqrt(self.moments.y.variance) or 1)
+
+    def shares(self) -> Floats:
+        """Each row's share of the total sample weight, for rows that are collected."""
+        block = self.source.collect()
+        return np.divide(np.ones(len(block.y)) if block.s is None else block.s, self.moments.weight, dtype=np.float64)
+
+    def flat_line(self) -> Line:
+        """The line that has no weights, and any bias at the target's mean."""
+        return Line.of(np.zeros(self.source.columns), self.moments.y.mean * self.fit_bias)
+
+    def uncentred(self, centred: Line) -> Line:
+        """The line on the features that predicts as this one does on the centred features."""
+        return Line.of(centred.weights, centred.bias - self.centre @ centred.weights)
+
+    def turned(self, line: Line, weights: Floats) -> Line:
+        """The line with the allowed weights nearest these, which predicts at the centre as the given line does."""
+        weights = self.penalty.within_bounds(weights)
+        return Line.of(weights, line.bias + self.centre @ (line.weights - weights))
+
+    def hessian_product(self, centred: Line, ridge: Strength | None = None) -> Line:
+        """(A + ridge)·move, for the Gram matrix A of the centred features and a column of ones, from one pass."""
+        product = hessian_product(self.source, self.uncentred(centred)).centred(self.centre)
+        if ridge is not None:
+            product.weights += ridge * centred.weights
+        return product
+
+
+@dataclass
+class SolverState(Regression):
+    """A regression that is being solved. A solver moves its point, and sets the value and the gap there."""
+
     point: Line
     warm: bool = False  # whether the point came from the user
     tol: float = 0.0
     max_iterations: float = math.inf
+    is_trial: bool = False  # whether to leave off as soon as the next method looks the quicker
+    whitening: Whitening | None = None  # of the unweighted Hessian, once a solver has made one
 
     history: list[float] = field(default_factory=list)
     path: list[Floats] = field(default_factory=list)
@@ -56,32 +112,9 @@ class SolverState:
     progress: Progress = field(default_factory=lambda: Progress("fit", None, " steps"))
 
     @cached_property
-    def centre(self) -> Floats:
-        """The features' means or, with no bias to take those up, zero."""
-        centre: Floats = self.moments.x.mean * self.fit_bias
-        return centre
-
-    @property
-    def variance(self) -> Floats:
-        """The variance of each feature about its centre."""
-        variance: Floats = self.moments.x.about_centre(self.fit_bias)
-        return variance
-
-    @cached_property
-    def spreads(self) -> Floats:
-        """The standard deviation of each feature about its centre, and then 1 for the bias."""
-        return Line.of(np.sqrt(self.variance), 1).vector
-
-    @cached_property
     def sizes(self) -> Floats:
         """The root mean square of each feature, and then 1 for the bias."""
         return Line.of(np.sqrt(self.moments.x.mean_square), 1).vector
-
-    @cached_property
-    def varying(self) -> Mask:
-        """Which features differ from their centres by more than rounding."""
-        varying: Mask = self.moments.x.varying(self.fit_bias)
-        return varying
 
     @cached_property
     def constant(self) -> tuple[int, ...]:
@@ -97,7 +130,7 @@ class SolverState:
 
     def residual_rounding(self) -> float:
         """The rounding error of a typical residual at this point. Exact passes leave only the line's own."""
-        sizes = self.spreads if self.exact else self.sizes
+        sizes = np.append(np.sqrt(self.variance), 1) if self.exact else self.sizes
         return EPSILON * float(sizes.dot(abs(self.point.vector)))
 
     def exact_fit_value(self) -> float:
@@ -107,10 +140,6 @@ class SolverState:
         excused = EXCUSED_ROUNDING * spread + TARGET_ROUNDING * math.sqrt(y.mean_square)
         r = EXACT_FIT * spread + min(ROUNDING_MARGIN * self.residual_rounding(), excused)
         return r * min(kernel.curvature * r, max(-kernel.low, kernel.high))
-
-    @property
-    def steps_left(self) -> float:
-        return self.max_iterations - len(self.history)
 
     @property
     def out_of_iterations(self) -> bool:
@@ -140,17 +169,6 @@ class SolverState:
         """The objective at the point, for squared loss and full moments."""
         error = float(self.moments.residual(self.point.vector).mean_square())
         return self.loss.curvature / 2 * error + self.penalty.value(self.point.weights)
-
-    def uncentred(self, centred: Line) -> Line:
-        """The line on the features that predicts as this one does on the centred features."""
-        return Line.of(centred.weights, centred.bias - self.centre @ centred.weights)
-
-    def hessian_product(self, centred: Line, ridge: Strength | None) -> Line:
-        """(A + ridge)·move, for the Gram matrix A of the centred features and a column of ones, from one pass."""
-        product = hessian_product(self.source, self.uncentred(centred)).centred(self.centre)
-        if ridge is not None:
-            product.weights += ridge * centred.weights
-        return product
 
     def use_exact_passes(self) -> None:
         """Measure in double-double from now on."""

@@ -16,7 +16,6 @@ from .._rows.source import Source
 from .._rows.targets import TargetMoments, target_sums, with_target
 from .._runtime.numbers import Floats
 from . import direct, select
-from .direct import plain_model
 from .minimise import conclude, own_threads
 from .quadratic import QuadraticModel
 from .solution import Solution
@@ -44,22 +43,27 @@ def minimise_targets(source: Source, Y: Floats, objective: Objective, fit_bias: 
             return []
         models: list[QuadraticModel] = []
         for target, y in enumerate(Y.T):
-            problem = with_target(source, y), objective.row_loss, objective.penalty, fit_bias
-            state = SolverState(*problem, shared.of_target(target), Line.zero(source.columns), tol=tol)
-            models.append(plain_model(state, state.loss.curvature, models[0].whitening if models else None))
-        rough = {target: model for target, model in enumerate(models) if not direct.lands(model.state, model)}
-        alone = {target: model for target, model in rough.items() if not _can_share(model)}
-        if len(alone) < len(rough):
-            _refine_together(first, shared, Y, {target: rough[target] for target in rough.keys() - alone.keys()})
-        for model in alone.values():
-            direct.refine(model.state, model)
-        return [conclude(model.state, plan.method, model.whitening) for model in models]
+            problem = with_target(source, y), shared.of_target(target), objective.row_loss, objective.penalty, fit_bias
+            whitening = models[0].state.whitening if models else None
+            state = SolverState(*problem, Line.zero(source.columns), tol=tol, whitening=whitening)
+            models.append(direct.plain_model(state))
+        together = {}
+        for target, model in enumerate(models):
+            if direct.lands(model):
+                continue
+            if _can_share(model):
+                together[target] = model
+            else:
+                direct.refine(model)
+        if together:
+            _refine_together(first, shared, Y, together)
+        return [conclude(model.state, plan.method) for model in models]
 
 
 def _can_share(model: QuadraticModel) -> bool:
     """Whether one step, on a gradient in plain arithmetic, will give this target its digits."""
     state = model.state
-    if state.source.small or not model.whitening or model.condition > GRAM_CONDITION:
+    if state.source.small or not state.whitening or model.condition > GRAM_CONDITION:
         return False
     error = float(state.moments.residual(state.point.vector).mean_square())
     return state.residual_rounding() <= PLAIN_ROUNDING * math.sqrt(error)

@@ -14,8 +14,7 @@ from .._objective.penalties import Bounds, Strength
 from .._rows.line import Line
 from .._rows.moments import moments
 from .._runtime.numbers import Floats, Indices, Mask
-from . import direct, select
-from .fista import Fista
+from . import direct, fista, select
 from .state import VALUE_ROUNDING, SolverState
 
 KKT_MARGIN = 1e-10  # by which a gradient may pass l1, relatively, before it counts as a violation
@@ -60,13 +59,8 @@ class WorkingSet:
 
 def solve(state: SolverState) -> None:
     """Minimise squared loss on a working set, or by FISTA if most features matter."""
-    if not _grow(state):
-        Fista(state, state.loss.curvature).minimise(state.loss, 0)
-
-
-def trial(state: SolverState) -> None:
-    """Minimise squared loss on a working set, and leave off if most features matter."""
-    _grow(state)
+    if not (_grow(state) or state.is_trial):
+        fista.solve(state)
 
 
 def _grow(state: SolverState) -> bool:
@@ -110,6 +104,6 @@ def _solve_on(state: SolverState, chosen: Indices) -> SolverState:
     source = state.source.map(methodcaller("of_features", chosen), columns=len(chosen))
     start = Line.of(state.point.weights[chosen], state.point.bias)
     penalty = state.penalty.of_features(chosen)
-    part = SolverState(source, state.loss, penalty, state.fit_bias, moments(source), start, True, tol=state.tol)
+    part = SolverState(source, moments(source), state.loss, penalty, state.fit_bias, start, True, tol=state.tol)
     direct.solve(part)
     return part

@@ -6,19 +6,22 @@ categories explain of X. Then X − ZG has the Schur complement as its Gram matr
 
 import numpy as np
 
+from ..._rows.source import Source
 from ..._runtime.numbers import Floats
 from .diagonal import BlockDiagonal
-from .sums import LevelSums
+from .sums import LevelSums, slot_roots
 
 
 class AbsorbedBlock:
     """ZᵀSZ + ridge. Its vectors have a row for each slot."""
 
-    def __init__(self, sums: LevelSums, ridge: Floats, fit_bias: bool, plain: "AbsorbedBlock | None") -> None:
+    def __init__(
+        self, rows: Source, sums: LevelSums, ridge: Floats, fit_bias: bool, plain: "AbsorbedBlock | None"
+    ) -> None:
         """`plain` is the same block for other sample weights, if there is one to learn from."""
         self.split = split = sums.partition.split
         self.ridge, weights = ridge, sums.weights
-        self.largest = BlockDiagonal(sums.gram, sums.slope_origins, ridge[:split], fit_bias)
+        self.largest = BlockDiagonal(sums.gram, slot_roots(rows, sums), sums.slope_origins, ridge[:split], fit_bias)
         self.free = self.largest.inverse > 0  # the slots that have weights of their own
         self.crossed = None
         if sums.crossings:

@@ -18,8 +18,8 @@ def determined(
 ) -> Mask:
     """The slots that get weights. In each connected group that nothing holds still, one level stays at zero.
 
-    That is exact for two categories. A further one is compared with the two earlier ones that part it most finely,
-    which misses only what takes three at once, as age does with year and cohort.
+    That is exact for two categories. A further one is compared with the two earlier ones that part it most finely.
+    What takes three at once is left for `Crossed` to find.
     """
     held = ridge > 0
     free = (ridge < np.inf) & (weights + ridge > 0)

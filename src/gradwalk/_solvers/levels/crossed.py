@@ -68,16 +68,20 @@ class Crossed:
         self.solved = True  # whether every solve has met its tolerance
 
         self.formed: sparse.csr_array | None = None  # S, less the bias's term
-        self.factorisation: Factorisation | None = None  # of that, on the free slots
         self.factor: Operator | None = None
         self.forest: Operator | None = None
-        if largest.size > 1 and not plain:  # a reweighted model inherits what the plain one holds
-            self._hold_repeated_trends(weights)
         self.spent = 0.0  # on steps
         pairs = float((np.diff(self.ends).astype(float) ** 2).sum())
         self.forming_cost = PAIR_TIME * pairs if min(pairs, slots.count**2) <= MOST_ENTRIES else math.inf
-        self.scale = self._inverse_diagonal()
-        self.coarse = self._coarse_space(float(weights.sum()))
+        self.weight = float(weights.sum())
+        self._prepare_preconditioner()
+        # A reweighted model inherits what the plain one holds.
+        if (largest.size > 1 or len(crossings) > 1) and not (plain or ridge[self.free].all()):
+            self._hold_hidden_dependences()
+
+    def _prepare_preconditioner(self) -> None:
+        self.scale, self.coarse = self._inverse_diagonal(), self._coarse_space()
+        self.factorisation: Factorisation | None = None  # of the formed S, on the free slots
         if self.needed.factor and self.free.any():
             self.factor = self._form().inverse()
         elif self.needed.forest:
@@ -99,21 +103,27 @@ class Crossed:
         product *= self.free[:, None]
         return np.asarray(product)
 
-    def _hold_repeated_trends(self, weights: Floats) -> None:
-        """Hold one more level at zero for each slope that a category can mimic, as days can a trend in time."""
-        largest = self.largest
-        origins = largest.origins - np.average(largest.origins, axis=1, weights=largest.gram[0, 0])[:, None]
-        as_effects = np.hstack([origins, np.repeat(np.eye(len(origins)), largest.slots, axis=1)])
-        means = as_effects @ self.crossing / np.where(weights > 0, weights, 1)  # of each slope's number, by slot
-        for span in self.slots.spans:
-            held = np.flatnonzero(~self.free[span] & (weights[span] > 0))
-            trends = np.zeros(means.shape)
-            trends[:, span] = means[:, span] - means[:, span][:, held[:1]].sum(axis=1, keepdims=True)
-            for k, trend in enumerate(trends):
-                trend *= self.free
-                if trend @ self.product(trend[:, None])[:, 0] < NO_CURVATURE * (trend**2 @ self.own):
-                    self.free[slot := np.abs(trend).argmax()] = False
-                    trends[k + 1 :] -= np.outer(trends[k + 1 :, slot], trend / trend[slot])
+    def _hold_hidden_dependences(self) -> None:
+        """Hold one more level at zero for each dependence that no pair of categories shows.
+
+        Age = year − cohort is one, and so is a trend in time that a category of days can mimic. What a solve does not
+        recover of a random move is a null vector of S. Twice as many moves are tried, until one leaves none.
+        """
+        rng, count, jitter = np.random.default_rng(0), 1, JITTER * self.own[:, None] * (self.between is not None)
+        while free := self.free.sum():
+            moves = rng.standard_normal((len(self.free), count)) * np.sqrt(self.scale)[:, None]
+            sums = self.product(moves) - jitter * moves
+            left = (moves - self.solve(sums, sums)).T
+            for k, move in enumerate(left):
+                move *= self.free
+                if move @ self.product(move[:, None])[:, 0] < NO_CURVATURE * (move**2 @ self.own):
+                    self.free[slot := np.abs(move).argmax()] = False
+                    left[k + 1 :] -= np.outer(left[k + 1 :, slot], move / move[slot])
+            if held := free - self.free.sum():
+                self._prepare_preconditioner()
+            if held < count:
+                return
+            count *= 2
 
     def solve(self, sums: Floats, whole: Floats) -> Floats:
         """S⁻¹·sums. They are what is left of the `whole`, and mean nothing below its rounding."""
@@ -147,13 +157,13 @@ class Crossed:
         diagonal = self.own - squares.T @ self.largest.inverse - self.to_bias**2 * self.largest.bias_inverse
         return np.where(self.free, 1 / np.maximum(diagonal, JITTER * self.own), 0)
 
-    def _coarse_space(self, weight: float) -> Floats:
+    def _coarse_space(self) -> Floats:
         """The whitened move of all of each category's levels together, which is far flatter than the diagonal."""
         moves = np.zeros((self.slots.count, len(self.slots.spans)))
         for k, span in enumerate(self.slots.spans):
             moves[span, k] = self.free[span]
         curvature = (moves * self.product(moves)).sum(axis=0)
-        return np.asarray(moves * np.where(curvature > JITTER * weight, curvature, np.inf) ** -0.5)
+        return np.asarray(moves * np.where(curvature > JITTER * self.weight, curvature, np.inf) ** -0.5)
 
     def _strengthen_if_due(self, step: int, width: int) -> bool:
         """Count the cost of a step, and return whether the preconditioner has changed."""

@@ -11,23 +11,23 @@ import numpy as np
 
 from ..._linalg.rank import FRACTION_ROUNDING
 from ..._runtime.numbers import Floats, Mask
+from .sums import SUM_ROUNDING
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-SUM_ROUNDING = 1e-13  # of a slot's sums of squares. Where less is left of a slope, the others explain it
-ROWS_ROUNDING = 1e-20  # the same, where what is left is measured on the rows
+ROWS_ROUNDING = 1e-20  # of a slot's sums of squares. Where its rows leave less of a slope, the others explain it
 
 
 class BlockDiagonal:
     """The inverse of that part: basis·diag(inverse)·basisᵀ for each slot, plus tie·tieᵀ·bias_inverse."""
 
-    def __init__(self, gram: Floats, origins: Floats, ridge: Floats, fit_bias: bool) -> None:
-        """`gram` is Σ s·z·zᵀ for z = (1, slopes' numbers − origins), shape (q, q, L).
+    def __init__(self, gram: Floats, root: Floats, origins: Floats, ridge: Floats, fit_bias: bool) -> None:
+        """`gram` is Σ s·z·zᵀ for z = (1, slopes' numbers − origins), shape (q, q, L); and rootᵀ·root is too.
 
         `ridge` is that of each weight. An infinite one holds a weight at zero, as the baseline's is.
         """
-        self.gram, self.origins = gram, origins
+        self.gram, self._root, self.origins = gram, root, origins
         self.size, self.slots = q, L = gram.shape[1:]
         movable = (ridge < np.inf).reshape(q, L)
         self._ridge = np.where(movable, ridge.reshape(q, L), 0)
@@ -40,8 +40,6 @@ class BlockDiagonal:
         movable[0, self.anchor] |= anchored
 
         self._moves, self._pivots = np.zeros((q, 2, q, L)), np.full((q, L), np.inf)
-        # The weights of every direction that the sums leave open, added up; and the most Σ s·x² that rounding gives it.
-        self.open_weights, self.open_rounding = np.zeros((q, L)), 0.0
         for j in range(q):
             self._add_direction(j, movable[j])
         if anchored:
@@ -55,7 +53,7 @@ class BlockDiagonal:
         pivot = float(self._product(of_bias, of_bias).sum())
         self.tie: Floats = of_bias[0].ravel()  # how far each effect follows the bias
         self.bias_inverse = 1 / pivot if fit_bias and pivot > SUM_ROUNDING * weights @ (of_bias[0, 0] ** 2) else 0.0
-        self._blocks = np.einsum("ikl,kl,jkl->ijl", self.basis, self.inverse.reshape(q, L), self.basis)
+        self._steps = self.basis / self._pivots
 
     def _add_direction(self, j: int, movable: Mask) -> None:
         """Gram–Schmidt, in all slots at once. A move is held as effects and as weights, so no offset cancels."""
@@ -65,12 +63,9 @@ class BlockDiagonal:
             move[0, 0] = self.origins[j - 1]
         self._orthogonalise(move, j)
         pivot = self._product(move, move)
-        of_sums = SUM_ROUNDING * np.einsum("il,il,iil->l", move[0], move[0], self.gram)
+        of_rows = ROWS_ROUNDING * np.einsum("il,il,iil->l", move[0], move[0], self.gram)
         of_numbers = FRACTION_ROUNDING**2 * self.gram[0, 0] * np.square(move[0, 1:] * self.origins).sum(axis=0)
-        decided = movable & ((pivot > of_sums + of_numbers) | (self._ridge[j] > 0))
-        is_open = movable & ~decided
-        self.open_weights += move[1] * is_open
-        self.open_rounding += float((of_sums * (ROWS_ROUNDING / SUM_ROUNDING) + of_numbers) @ is_open)
+        decided = movable & ((pivot > of_rows + of_numbers) | (self._ridge[j] > 0))
         move *= decided
         self._pivots[j] = np.where(decided, np.maximum(pivot, self._ridge[j]), np.inf)
 
@@ -81,20 +76,21 @@ class BlockDiagonal:
 
     def _product(self, a: Floats, b: Floats) -> Floats:
         """The Hessian's inner product of two moves in each slot."""
-        of_rows = np.einsum("il,ijl,jl->l", a[0], self.gram, b[0])
+        of_rows = np.einsum("kl,kl->l", *(np.einsum("kil,il->kl", self._root, move[0]) for move in (a, b)))
         return np.asarray(of_rows + np.einsum("il,il,il->l", a[1], self._ridge, b[1]))
 
     @property
     def condition(self) -> float:
         """The largest factor by which a slot's other slopes, or those of all slots, inflate a variance."""
-        of_slopes = np.einsum("iil,iil->il", self._blocks[1:, 1:], self.gram[1:, 1:]).max(initial=1)
+        of_slopes = np.einsum("ikl,ikl,iil->il", self._steps, self.basis, self.gram)[1:].max(initial=1)
         tied_weight = self.gram[0, 0] @ np.square(self.tie[: self.slots])
         return float(max(of_slopes, self.bias_inverse * tied_weight))
 
     def solve(self, sums: Floats) -> Floats:
         """The effects that have these sums of fitted values. Both have shape (q·L, any)."""
         by_effect = sums.reshape(self.size, self.slots, -1)
-        effects: Floats = np.einsum("ijl,jlk->ilk", self._blocks, by_effect).reshape(sums.shape)
+        along = by_effect if self.size == 1 else np.einsum("ijl,ilk->jlk", self.basis, by_effect)
+        effects: Floats = np.einsum("ijl,jlk->ilk", self._steps, along).reshape(sums.shape)
         if self.bias_inverse:
             tied = np.flatnonzero(self.tie)
             rows = tied if 2 * len(tied) < len(sums) else slice(None)

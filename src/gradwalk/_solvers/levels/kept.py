@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._linalg.rank import ColumnRounding, Spectrum, full_rank_basis, gram_spectrum, root_spectrum
+from ..._linalg.rank import ColumnRounding, Spectrum, full_rank_basis, gram_spectrum, root_spectrum, spread_over
 from ..._rows.blocks import Block
 from ..._rows.factor import TSQR, WholeColumns
 from ..._rows.source import Source
@@ -37,12 +37,12 @@ def directions(complement: SchurComplement, rows: Source, ridge: Floats, movable
     matrix, variance = complement.within[:-1, :-1] + np.diag(ridge), complement.variance[:-1] + ridge
     basis = full_rank_basis(matrix[np.ix_(movable, movable)], variance[movable], x.mean_square[movable], limit)
     if basis is not None:
-        return Directions(_spread_over(movable, basis), absorbed, dependent)
+        return Directions(spread_over(movable, basis), absorbed, dependent)
 
     def basis_of(features: Mask, spectrum: Spectrum) -> Floats:
         absorbed[features] = spectrum.vanished
         dependent[features] = (spectrum.vectors**2).sum(axis=1) < 1 - TAKES_PART
-        return _spread_over(features, spectrum.basis)
+        return spread_over(features, spectrum.basis)
 
     # The dummies come first, so that it is a number which gives way to them.
     is_dummy = complement.partition.is_dummy(rows.categories)
@@ -55,13 +55,6 @@ def directions(complement: SchurComplement, rows: Source, ridge: Floats, movable
         of_numbers = basis_of(numbers, root_spectrum(remainders.root(ridge), rounding, remainders.are_whole))
         basis = np.hstack([basis, remainders.combinations @ of_numbers[numbers]])
     return Directions(basis, absorbed, dependent)
-
-
-def _spread_over(chosen: Mask, rows: Floats) -> Floats:
-    """These rows in the chosen places, and zeros in the others."""
-    whole = np.zeros((len(chosen), rows.shape[1]))
-    whole[chosen] = rows
-    return whole
 
 
 class Remainders:

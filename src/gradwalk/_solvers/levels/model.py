@@ -10,7 +10,7 @@ from ..._rows.line import Line
 from ..._rows.source import Source
 from ..._runtime.numbers import EPSILON, Floats, Indices
 from ..._sources.memory import InMemory
-from ..quadratic import TOL_MARGIN, SmoothModel, Step
+from ..quadratic import TOL_MARGIN, BarrierModel, Step
 from ..select import ALL_ERRORS
 from ..state import SolverState
 from ..whitening import Absorbed, LevelLines, Whitening
@@ -22,7 +22,7 @@ NULL_ROUNDING = 1e-7  # of a null vector's product with a row, in units of the f
 ACCURACY = 1e-12  # the relative error that the sums may leave in the line. Less costs a pass
 
 
-class AbsorbedModel(SmoothModel):
+class AbsorbedModel(BarrierModel):
     def __init__(
         self,
         state: SolverState,
@@ -41,7 +41,9 @@ class AbsorbedModel(SmoothModel):
         self.partition, self.sums, self.own_curvature = partition, sums, own_curvature
         ridge = own_curvature / self.curvature
         slot_ridge = partition.by_slot(ridge * moments.weight, baseline=np.inf)
-        self.block: AbsorbedBlock = AbsorbedBlock(sums, slot_ridge, state.fit_bias, plain.block if plain else None)
+        self.block: AbsorbedBlock = AbsorbedBlock(
+            rows, sums, slot_ridge, state.fit_bias, plain.block if plain else None
+        )
         self.complement = SchurComplement(sums, self.block, state.fit_bias)
 
         kept_ridge = ridge[partition.kept]
@@ -162,6 +164,6 @@ class AbsorbedModel(SmoothModel):
         move[dependent] /= np.sqrt(self.state.variance[dependent])
         size = np.abs(move[dependent] * np.sqrt(self.state.variance[dependent])).sum()
         for _ in range(2 if self.partition.largest.slopes else 1):  # offsets of slopes magnify the first rounding
-            gradient = self.state.hessian_product(Line.of(move, 0), None)
+            gradient = self.state.hessian_product(Line.of(move, 0))
             move += self.weights_step(move, gradient.weights * self.curvature)[0]
         return np.asarray(move[:, None] / (NULL_ROUNDING * math.sqrt(size)))

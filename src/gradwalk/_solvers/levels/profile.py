@@ -32,12 +32,12 @@ class ProfiledNewton(Newton):
         self.ridge = np.append(0.0, plain.own_curvature[self.levels] * self.state.moments.weight)
         self.free = plain.block.free[1 : 1 + len(largest)]
 
-    def minimise(self, loss: RowLoss, enough: float, *, reported: RowLoss | None = None, share: float = 0) -> None:
+    def minimise(self, loss: RowLoss, enough: float, *, share: float = 0) -> None:
         """Descend, and hand over if that is slow, as when a narrow band meets the small levels of a second category."""
         if not self.gave_up:
-            super().minimise(loss, enough, reported=reported, share=share)
+            super().minimise(loss, enough, share=share)
         if self.gave_up:
-            self.interior_point.minimise(loss, enough, reported=reported)
+            self.interior_point.minimise(loss, enough)
 
     def profiled(self, loss: RowLoss, point: Line) -> Line:
         """The point with each level of the largest category at its own minimum."""

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
 from ..._kernels import native
+from ..._linalg.rank import GRAM_CONDITION
 from ..._rows.batches import reduce_in_batches
 from ..._rows.blocks import Block, TermBlock
 from ..._rows.coded import CodedTerm
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 Values = TypeVar("Values", Floats, Mask)
+
+SUM_ROUNDING = 1e-13  # of a slot's sums of squares: where they leave less of a slope, they cannot tell how much
 
 
 class Partition:
@@ -255,3 +259,46 @@ def level_sums(
             np.divide(sums[1:], sums[0], out=slope_origins, where=sums[0] > 0)
     question = SumsByLevel(partition, slope_origins, first_look)
     return reduce_in_batches(source, question, partition.slots.count * (len(partition.kept) + 2))
+
+
+@dataclass
+class UnmixedGram(Question[Floats]):
+    """Σ s·u·uᵀ in each slot of the largest category, where z = Tᵀu for the slot's unit upper `triangle` T."""
+
+    partition: Partition
+    slope_origins: Floats
+    triangle: Floats
+
+    def answer(self, block: Block) -> Floats:
+        terms = self.partition.terms(block.X, self.slope_origins)[: len(self.triangle)]
+        u = [1.0 if term.values is None else term.values[0] for term in terms]
+        for k, j in combinations(range(len(terms)), 2):
+            u[j] -= self.triangle[k, j].take(terms[0].codes + 1) * u[k]  # in place, in the term
+        return _gram(block, terms)
+
+    def merge(self, left: Floats, right: Floats) -> Floats:
+        return left + right
+
+
+def slot_roots(source: Source, sums: LevelSums) -> Floats:
+    """For each slot, R with RᵀR its `gram`, shape (q, q, L).
+
+    Sums lose the digits of nearly dependent slopes. Then what each leaves of the others is measured on the rows.
+    """
+    triangle, pivots = _factorised(sums.gram)
+    if len(pivots) > 2 and (pivots * GRAM_CONDITION < np.einsum("iil->il", sums.gram)).any():
+        unmixed = reduce_in_batches(source, UnmixedGram(sums.partition, sums.slope_origins, triangle), triangle.size)
+        correction, pivots = _factorised(unmixed)
+        triangle = np.einsum("ikl,kjl->ijl", correction, triangle)
+    return np.asarray(np.sqrt(pivots)[:, None] * triangle)
+
+
+def _factorised(gram: Floats) -> tuple[Floats, Floats]:
+    """For each slot, a unit upper triangle T and pivots with gram = Tᵀ·diag(pivots)·T. Rounding alone is no pivot."""
+    left, triangle, pivots = gram.copy(), np.zeros(gram.shape), np.zeros(gram.shape[1:])
+    for j in range(len(gram)):
+        real = left[j, j] > SUM_ROUNDING * gram[j, j]
+        pivots[j], triangle[j, j] = left[j, j] * real, 1
+        triangle[j, j + 1 :] = left[j, j + 1 :] / np.where(real, left[j, j], np.inf)
+        left -= triangle[j, :, None] * triangle[j] * pivots[j]
+    return triangle, pivots

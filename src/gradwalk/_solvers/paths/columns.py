@@ -15,12 +15,6 @@ LEAST_GAIN = 1e-10  # of one move, beside the target's variance: held-out losses
 FAR = 100  # standard deviations from zero. A column with such a mean has few zeros to lose by being centred
 
 
-def row_shares(problem: Problem) -> Floats:
-    """Each row's share of the total sample weight, for collected rows."""
-    block = problem.source.collect()
-    return np.asarray((np.ones(len(block.y)) if block.s is None else block.s) / problem.moments.weight)
-
-
 def far_columns_centred(X: Matrix, problem: Problem) -> tuple[Matrix, Floats]:
     """A sparse X with its far columns centred, as their means would cancel digits, and the centres that remain."""
     from scipy.sparse import csr_array
@@ -38,7 +32,7 @@ class ColumnPath(PenaltyPath):
     def __init__(self, problem: Problem, searched: Searched, start: Line | None = None) -> None:
         super().__init__(problem, searched, start)
         block = problem.source.collect()
-        X, y, shares = block.X, block.y, row_shares(problem)
+        X, y, shares = block.X, block.y, problem.shares()
         penalty, curvature, root = problem.penalty, problem.loss.curvature, np.sqrt(shares)
         n, d = X.shape
         if isinstance(X, np.ndarray):

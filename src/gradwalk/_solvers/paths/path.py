@@ -9,7 +9,7 @@ from ..._kernels import native
 from ..._linalg.lanczos import ShiftedSystems
 from ..._objective.losses import HALF_SQUARED
 from ..._rows.line import Line
-from ..._rows.questions import hessian_product, mean_loss
+from ..._rows.questions import mean_loss
 from ..._runtime.numbers import Floats
 from ..lasso import UnitLasso
 from ..state import SolverState
@@ -87,8 +87,8 @@ class RidgePath(PenaltyPath):
         self.per_scale = problem.varying / problem.scale
         self.systems: ShiftedSystems | None = None
         if not problem.moments.full:
-            flat = Line.of(np.zeros(d), problem.moments.y.mean * problem.fit_bias)
-            covariance = -mean_loss(problem.source, HALF_SQUARED, flat).gradient.centred(problem.centre).weights
+            _, gradient = mean_loss(problem.source, HALF_SQUARED, problem.flat_line())
+            covariance = -gradient.centred(problem.centre).weights
             most_steps = min(MOST_PASSES, BASIS_NUMBERS // d)
             self.systems = ShiftedSystems(self._product_by_rows, covariance * self.per_scale, most_steps)
             return
@@ -113,9 +113,7 @@ class RidgePath(PenaltyPath):
 
     def _product_by_rows(self, v: Floats) -> Floats:
         """A·v, from a pass."""
-        weights, centre = v * self.per_scale, self.problem.centre
-        image = hessian_product(self.problem.source, Line.of(weights, -centre @ weights))
-        return np.asarray(image.centred(centre).weights * self.per_scale)
+        return self.problem.hessian_product(Line.of(v * self.per_scale, 0)).weights * self.per_scale
 
 
 class QuantilePath(PenaltyPath):
@@ -124,7 +122,7 @@ class QuantilePath(PenaltyPath):
     def __init__(self, problem: Problem, searched: Searched, start: Line | None = None) -> None:
         super().__init__(problem, searched, start)
         zero, penalty = Line.zero(problem.source.columns), problem.penalised("l1", 1).penalty
-        self.state = SolverState(problem.source, problem.loss, penalty, problem.fit_bias, problem.moments, zero)
+        self.state = SolverState(problem.source, problem.moments, problem.loss, penalty, problem.fit_bias, zero)
         self.vertices = Vertices(self.state)
         if problem.source.collected:
             self.vertices.measure_reach()
@@ -158,8 +156,7 @@ class QuantilePath(PenaltyPath):
                 return run[1:]
             self.step = run[1] - last
         ahead = last + self.step  # start from there, but with no weight carried past a corner
-        weights = state.penalty.within_bounds(np.where(ahead.weights * last.weights > 0, ahead.weights, 0))
-        state.point = Line.of(weights, ahead.bias + state.centre @ (ahead.weights - weights))
+        state.point = state.turned(ahead, np.where(ahead.weights * last.weights > 0, ahead.weights, 0))
         state.penalty = replace(state.penalty, l1=float(strengths[0]))
         if not vertices.minimise(PATH_TOLERANCE):
             return []

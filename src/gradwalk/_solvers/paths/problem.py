@@ -1,19 +1,15 @@
 """A problem to be solved at many penalties, and the lines that solve it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from ..._objective.losses import RowLoss
 from ..._objective.objective import Objective
-from ..._objective.penalties import Penalty
 from ..._rows.blocks import Block
 from ..._rows.line import Line
-from ..._rows.moments import Moments
 from ..._rows.questions import mean_loss
-from ..._rows.source import Source
 from ..._runtime.cached import cached_property
 from ..._runtime.numbers import Floats, Indices, Mask
 from ..._sources.memory import InMemory
@@ -21,6 +17,7 @@ from .. import select
 from ..direct import mean_squared_error
 from ..minimise import minimise
 from ..solution import Solution
+from ..state import Regression
 
 Searched: TypeAlias = Literal["l1", "l2"]
 
@@ -28,15 +25,8 @@ MOST_COLLECTED = 1 << 26  # numbers in X that are brought into memory: 512 MB
 FEW_CELLS = 1 << 20  # up to so many, categories are quicker as plain columns of zeros and ones
 
 
-@dataclass(frozen=True)
-class Problem:
-    """Rows whose moments are known, and the objective to minimise on them."""
-
-    source: Source
-    moments: Moments  # of its rows: full, or only the diagonal
-    loss: RowLoss
-    penalty: Penalty
-    fit_bias: bool
+class Problem(Regression):
+    """A regression that is solved many times: at several penalties, or on several folds."""
 
     def penalised(self, searched: Searched, strength: float) -> Self:
         """The same problem with one penalty at this strength."""
@@ -78,21 +68,6 @@ class Problem:
     def is_wide(self) -> bool:
         """Whether there are features enough to fit every row exactly."""
         return bool(self.moments.counted <= self.source.columns)
-
-    @cached_property
-    def centre(self) -> Floats:
-        """The features' means or, with no bias to take those up, zero."""
-        return np.asarray(self.moments.x.mean * self.fit_bias)
-
-    @cached_property
-    def variance(self) -> Floats:
-        """Each feature's variance about its centre."""
-        return np.asarray(self.moments.x.about_centre(self.fit_bias))
-
-    @cached_property
-    def varying(self) -> Mask:
-        """Which features differ from their centres by more than rounding."""
-        return np.asarray(self.moments.x.varying(self.fit_bias))
 
     @cached_property
     def scale(self) -> Floats:

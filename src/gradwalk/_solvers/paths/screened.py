@@ -13,7 +13,7 @@ from ..._runtime.numbers import Floats
 from ..._sources.memory import InMemory
 from ..vertex import has_vertices
 from ..working_set import WorkingSet
-from .columns import ColumnPath, far_columns_centred, row_shares
+from .columns import ColumnPath, far_columns_centred
 from .path import PATH_TOLERANCE, LassoPath, PenaltyPath, QuantilePath
 from .problem import Lines, Problem
 
@@ -60,7 +60,7 @@ class ScreenedPath(PenaltyPath):
     def __init__(self, problem: Problem, screen: Screen) -> None:
         super().__init__(problem, "l1")
         self.screen, self.targets = screen, problem.source.collect().y
-        shares = row_shares(problem)
+        shares = problem.shares()
         self.rows = np.flatnonzero(shares)
         self.y, self.shares = self.targets[self.rows], shares[self.rows]
         self.s = self.shares if np.ptp(self.shares) else None
