@@ -1,5 +1,6 @@
 """`fit` as a scikit-learn estimator."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import KW_ONLY, dataclass, replace
@@ -49,8 +50,8 @@ NOT_FOLDS = (
     "To predict later rows from earlier ones, give time; for other splits, use GridSearchCV"
 )
 NOT_COLUMNS = (
-    "the weights are those of model_.features, which are not the columns of X, so from coef_ a selector would pick "
-    "the wrong ones. Read model_.weights, or impute and encode X in earlier steps of a pipeline"
+    "coef_ has a weight for each of model_.features, and those are not the columns of X, so a selector would pick "
+    "the wrong ones. Impute and encode X in earlier steps of a pipeline"
 )
 IMPLIED = ("l2", "impute")  # a formula may imply these, so the parameters' defaults do not count as given
 FITTED_STATE = ("_weights", "_search", "_reads_table", "_statistics")
@@ -88,7 +89,6 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
     Attributes
     ----------
     coef_ : ndarray of shape (n_features_in_,), or for a table one for each of `model_.features`
-        It is refused where such weights could be taken for one a column, and are not.
     model_ : gradwalk.Model for a table or with `errors` or `cluster`, and otherwise None
     models_ : for a 2-D y, what `gradwalk.fit_each` gives. coef_, intercept_, l1_ and l2_ then have a row a target
     intercept_ : float
@@ -200,13 +200,11 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
 
     @property
     def coef_(self) -> Floats:
-        """The weights, unless they could be taken for those of X's columns and are not.
-
-        scikit-learn's selectors pair the two by position. Only for a frame, and if their numbers differ, do they fail.
-        """
+        """The weights. scikit-learn's selectors pair them with X's columns unchecked, so they get them only if true."""
         check_is_fitted(self)
-        could_be_paired = not self._names() or self._weights.shape[-1] == self.n_features_in_
-        if self._reads_table and could_be_paired and not all(map(_has_a_weight_a_column, self._tables)):
+        # scikit-learn has no hook or tag that tells an estimator of a selector, so only the caller's module shows one.
+        is_selector = sys._getframe(1).f_globals.get("__name__", "").startswith("sklearn.feature_selection")
+        if is_selector and self._reads_table and not all(map(_has_a_weight_a_column, self._tables)):
             raise ValueError(NOT_COLUMNS)
         return self._weights
 
