@@ -12,7 +12,7 @@ from ._api.chosen_terms import refuse_own_penalties
 from ._api.functions import loss_and_gradient
 from ._api.options import DescentOptions
 from ._api.start import as_start
-from ._api.train import as_request, train
+from ._api.train import as_plan, train
 from ._kernels import ISA
 from ._model.model import Model
 from ._model.report import Report
@@ -84,14 +84,14 @@ def compare(
     On input too large for the reference, both get fewer rows or iterations, and the result says so.
     """
     check_names(options, DescentOptions)
-    request = as_request(iterations, options)
+    plan = as_plan(iterations, options)
     refuse_own_penalties(options)
     with open_data(X, y, options, fit_bias=fit_bias) as data:
         total = moments(data.source, full=False).rows
         point = as_start(start, data.source.columns, data.fit_bias)
         row_cost = data.source.columns + ROW_COST
         head = data.source.reduce(Head(max(PASS_BUDGET // row_cost, 2)))
-    plan = request.for_rows(len(head.y))
+    plan = plan.for_rows(len(head.y))
     asked = plan.iterations
     update_cost = (plan.batch_size + UPDATE_COST * plan.stochastic) * row_cost
     iterations = min(asked, max(WALK_BUDGET // update_cost, 1))
@@ -111,7 +111,8 @@ def compare(
     if options.get("sample_weight") is not None:
         ours["sample_weight"], theirs["sample_weight"] = head.s.copy(), head.s.tolist()
 
-    shared = request._replace(iterations=iterations, epochs=None)._asdict()
+    shared = plan._replace(iterations=iterations, epochs=None)._asdict()
+    del shared["rows"]
     shared |= {"fit_bias": data.fit_bias, "start": (point.weights, point.bias) if point else None}
     model = train(X, y, lr=lr, **shared, **ours)
     began = perf_counter()

@@ -33,7 +33,8 @@ from typing import Any, TypeAlias, Unpack
 from ._plain import inputs, rates
 from ._plain.geometry import PlainStandardization, RowCurvatures
 from ._plain.inputs import ObjectiveOptions, PlainObjective, Row, Vector, dot
-from ._plain.plan import DescentPlan, DescentRequest
+from ._plain.numbers import as_number
+from ._plain.plan import DescentPlan
 from ._plain.shuffling import batches
 from ._plain.terms import Adam, ConvergenceWarning, DivergenceError, Huber, Loss, Momentum, Optimizer, Quantile
 
@@ -208,10 +209,9 @@ def train(
     **options: Unpack[ObjectiveOptions],
 ) -> Result:
     """Gradient descent with the options of `gw.train`: by default, 1,000 steps of `lr` times the gradient."""
-    request = DescentRequest(iterations, epochs, batch_size, shuffle, seed, optimizer, decay, standardize)
-    inputs.check_request(request, lr)
     rows, objective = inputs.as_problem(X, y, **options)
-    plan = request.for_rows(len(rows))
+    plan = DescentPlan.checked(iterations, epochs, batch_size, shuffle, seed, optimizer, decay, standardize)
+    plan = plan.for_rows(len(rows))
     zero = [0.0] * len(rows[0].x)
     w0, b0 = (inputs.as_weights(start[0], rows), float(start[1])) if start else (zero, 0.0)
     scaling = PlainStandardization(rows, objective, fit_bias) if standardize else None
@@ -219,7 +219,7 @@ def train(
         rows = scaling.rows(rows)
         w0, b0 = scaling.standardized(w0, b0)
     curvatures = RowCurvatures(rows, objective, fit_bias)
-    lr = float(lr) if lr else rates.automatic_rate(plan, curvatures)
+    lr = rates.automatic_rate(plan, curvatures) if lr is None else as_number(lr, "lr", positive=True)
 
     w, b, history = descend(rows, objective, w0, b0, lr, plan, fit_bias)
 
@@ -228,8 +228,8 @@ def train(
 
     end = value_at(w, b)
     baseline = value_at(w0, b0) if plan.textbook else max(value_at(w0, b0), value_at(zero, 0.0))
-    if limit := rates.broken_limit(plan, curvatures, lr, end, baseline):
-        raise DivergenceError(lr, limit.max_lr, history, limit.sharp, limit.valley)
+    if error := rates.divergence(plan, curvatures, lr, history, end, baseline):
+        raise error
     if rates.has_risen(plan, curvatures, end, baseline):
         warnings.warn("the descent ended above its start: lower lr", ConvergenceWarning, stacklevel=2)
     if scaling:

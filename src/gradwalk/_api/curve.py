@@ -7,10 +7,11 @@ import numpy as np
 
 from .._kernels import native
 from .._objective.objective import Objective
+from .._plain.numbers import as_number
 from .._rows.arrays import as_weights
 from .._rows.line import Line
 from .._rows.questions import TOO_LARGE, LossAt
-from .._runtime.numbers import Floats, as_number, require_finite
+from .._runtime.numbers import Floats, require_finite
 from .._sources.data import open_data
 from ..reference import ObjectiveOptions
 from .functions import means, measure, objective_of

@@ -9,11 +9,11 @@ import numpy as np
 from .._inference.kinds import ErrorKind, error_kind
 from .._model.model import Model
 from .._objective.objective import Objective
+from .._plain.numbers import as_count, as_number
 from .._plain.plan import MOST_ITERATIONS
 from .._plain.spelling import option, respelt
 from .._rows.moments import moments
 from .._runtime.errors import warn
-from .._runtime.numbers import as_count, as_number
 from .._runtime.options import check_names
 from .._selection.choose import Fitted, fit_and_validate
 from .._selection.folds import Folds

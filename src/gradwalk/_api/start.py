@@ -2,10 +2,11 @@
 
 from typing import Any, TypeAlias
 
+from .._plain.numbers import as_number
 from .._plain.spelling import option
 from .._rows.arrays import as_weights
 from .._rows.line import Line
-from .._runtime.numbers import as_number, require_finite
+from .._runtime.numbers import require_finite
 
 Start: TypeAlias = tuple[Any, float]  # the weights and the bias
 

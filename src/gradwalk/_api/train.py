@@ -1,22 +1,20 @@
 """`train` and `hill_climb`: check the input once, descend as the textbook does, and return a Model."""
 
 import math
-import sys
 from collections.abc import Mapping
 from typing import Any, Unpack
 
 import numpy as np
 
-from .. import _descent as descent
 from .._columns.options import ColumnOptions
+from .._descent.trainers import DescentResult, climb, descend
 from .._model.model import Model
 from .._model.schedule import Schedule, ValidationCurve
 from .._objective.objective import Objective
-from .._plain.plan import MOST_ITERATIONS, DescentRequest
-from .._plain.shuffling import WORD
+from .._plain.numbers import as_count, as_number
+from .._plain.plan import MOST_ITERATIONS, DescentPlan
 from .._plain.spelling import option
 from .._rows.line import Line
-from .._runtime.numbers import as_count, as_number
 from .._runtime.options import check_names
 from .._sources.data import Data, is_dask, is_file, open_data
 from .._sources.memory import InMemory
@@ -56,28 +54,27 @@ def train(
     """
     check_names(options, TrainOptions)
     objective = Objective.checked(**options)
-    request = as_request(iterations, options)
+    plan = as_plan(iterations, options)
     lr = None if lr is None else as_number(lr, "lr, the learning rate,", positive=True)
-    validation = options.get("validation")
-    if request.batch_size and is_dask(X):
+    validation, in_batches = options.get("validation"), options.get("batch_size") is not None
+    if in_batches and is_dask(X):
         raise ValueError(
             f"{option('batch_size')} does not work on Dask, where each batch would wait for the whole cluster: "
             "leave it out, compute() the rows first, or use fit"
         )
     refuse_own_penalties(options)
     with open_data(X, y, options, fit_bias=fit_bias) as data:
-        if request.batch_size or validation is not None:
-            source, shuffled = data.source, bool(request.batch_size) and request.shuffle
+        source, held_back = data.source, None
+        if in_batches or validation is not None:
             fits = source.itemsize * (source.stored + source.rows) <= FITS_IN_MEMORY
             if fits or not (is_file(X) or is_dask(X)):
-                data.source = InMemory(source.collect(by_rows=shuffled))
-        held_back = None
+                data.source = InMemory(source.collect(by_rows=in_batches and plan.shuffle))
         if validation is not None:
             from .validation import split
 
-            data.source, held_back = split(data, validation, request.seed)
-        point = as_start(start, data.source.columns, data.fit_bias) or Line.zero(data.source.columns)
-        outcome = descent.descend(data.source, held_back, objective, data.fit_bias, point, request, lr)
+            data.source, held_back = split(data, validation, plan.seed)
+        point = as_start(start, source.columns, data.fit_bias) or Line.zero(source.columns)
+        outcome = descend(data.source, held_back, objective, data.fit_bias, point, plan, lr)
         with np.errstate(all="ignore"):
             model = _model(data, outcome)
     if error := outcome.divergence:
@@ -89,50 +86,16 @@ def train(
     return model
 
 
-def as_request(iterations: int | None, options: Mapping[str, Any]) -> DescentRequest:
+def as_plan(iterations: int | None, options: Mapping[str, Any]) -> DescentPlan:
     """The options that shape a descent, checked."""
-    given = {name: options[name] for name in options if name in DescentRequest._fields and options[name] is not None}
-    if iterations is not None:
-        given["iterations"] = iterations
-    for name, value in given.items():
-        if name in ("iterations", "epochs"):
-            given[name] = as_count(value, name, MOST_ITERATIONS)
-        elif name == "batch_size":
-            given[name] = _as_batch_size(value)
-        elif name == "seed":
-            given[name] = as_count(value, name, WORD - 1)
-        elif name == "decay":
-            given[name] = as_number(value, name, least=0)
-        elif name in ("shuffle", "standardize"):
-            given[name] = _as_switch(value, name)
-    request = DescentRequest(**given)
-    request.refuse_conflicts()
-    return request
+    return DescentPlan.checked(iterations, *map(options.get, DescentPlan._fields[1:]))
 
 
-def _as_batch_size(value: object) -> int:
-    size = 0 if isinstance(value, bool) else as_number(value, "batch_size")
-    if size < 1 or size != int(size):
-        wanted = "a whole number from 1 up, or left out for all the rows"
-        raise ValueError(f"{option('batch_size')} must be {wanted}; not {value!r:.60}")
-    return min(int(size), sys.maxsize)
-
-
-def _as_switch(value: object, name: str) -> bool:
-    if not isinstance(value, int | np.bool_):
-        raise ValueError(f"{option(name)} must be True or False, not {value!r:.60}")
-    return bool(value)
-
-
-def _model(data: Data, outcome: descent.DescentResult) -> Model:
+def _model(data: Data, outcome: DescentResult) -> Model:
     plan, validation, solution = outcome.plan, outcome.validation, outcome.solution
     batch_size = plan.batch_size if plan.stochastic else None
     schedule = Schedule(batch_size, plan.optimizer, plan.decay, plan.standardize, outcome.minimum, outcome.start_loss)
-    curve = None
-    if validation:
-        steps = validation.steps
-        reached = steps <= len(solution.history)  # a divergent run is cut short
-        curve = ValidationCurve(validation.losses[reached], steps[reached], validation.moments.rows)
+    curve = validation and ValidationCurve(*validation.until(len(solution.history)), validation.moments.rows)
     return assemble(data, solution, schedule=schedule, validation=curve)
 
 
@@ -154,4 +117,4 @@ def hill_climb(
     step = as_number(step, "step", positive=True)
     refuse_own_penalties(options)
     with open_data(X, y, options, fit_bias=fit_bias) as data:
-        return assemble(data, descent.climb(data.source, data.fit_bias, iterations, step))
+        return assemble(data, climb(data.source, data.fit_bias, iterations, step))

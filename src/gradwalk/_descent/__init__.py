@@ -6,7 +6,3 @@ Squared loss is a quadratic, so after one pass for the moments a full-batch upda
 
 Stopping rule: none. It makes the updates asked for, unless the loss overflows or a climb has nowhere to go.
 """
-
-from .trainers import DescentResult, climb, descend
-
-__all__ = ["DescentResult", "climb", "descend"]

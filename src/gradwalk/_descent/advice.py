@@ -6,7 +6,6 @@ is many drifts away.
 """
 
 import math
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -32,17 +31,6 @@ LONG_RUN = 200  # epochs, beside which the passes that find the Lipschitz consta
 WORTH_RAISING = 1.5  # the least factor by which the rate is ever raised
 
 
-class Advice(NamedTuple):
-    """What is wrong with a run, and the options of `train` that lower its loss."""
-
-    diagnosis: str
-    changes: Mapping[str, object]
-
-    def __str__(self) -> str:
-        """The advice as a model keeps it, spelt for Python."""
-        return f"{self.diagnosis}: try {' and '.join(as_keyword(*change) for change in self.changes.items())}"
-
-
 class Motion(NamedTuple):
     """The end of a run, in sizes that are all losses."""
 
@@ -60,20 +48,21 @@ class Motion(NamedTuple):
         return math.sqrt(self.excess / self.drift) if self.drift else math.inf
 
 
-def advise(run: DescentRun, plan: DescentPlan, solution: Solution, lr: float, *, automatic: bool, rose: bool) -> Advice:
+def advise(run: DescentRun, solution: Solution, *, automatic: bool, rose: bool) -> str:
     """The advice for a run that neither reached the minimum nor diverged.
 
     Its rate was `automatic` if `train` chose it, and it `rose` if it ended above its start.
     """
+    problem, plan, lr = run.problem, run.plan, run.lr
     if not plan.iterations:
-        return Advice("It has not begun, so run more of them", _longer(plan, MOST_SPEEDUP))
-    problem, motion = run.problem, _motion(run, solution)
+        return _advice("It has not begun, so run more of them", _longer(plan, MOST_SPEEDUP))
+    motion = _motion(run, solution)
     if lowest := _left_minimum_at(problem, plan, solution, motion):
-        return Advice("It was there, and has left it", {_length_option(plan): lowest, "lr": lr})
+        return _advice("It was there, and has left it", {_length_option(plan): lowest, "lr": lr})
     rattles = rose or motion.rattles
     if _should_standardize(problem, plan, rattles):
         new_rate = {} if automatic else {"lr": None}  # the user's is for the old units
-        return Advice(rates.why_standardize(problem).capitalize(), {"standardize": True, **new_rate})
+        return _advice(rates.why_standardize(problem).capitalize(), {"standardize": True, **new_rate})
     if not rattles:
         speedup, always_settles = LEAST_SPEEDUP + motion.drifts_left, problem.quadratic and not plan.stochastic
         is_far_below = always_settles and lr * speedup <= rates.automatic_rate(plan, problem, exact=False)
@@ -82,12 +71,17 @@ def advise(run: DescentRun, plan: DescentPlan, solution: Solution, lr: float, *,
         if motion.drifts_left > COASTING or not plan.optimizer:
             quiet = JITTER_SHARE * motion.excess / motion.jitter if motion.jitter else math.inf  # jitter ∝ rate
             if (higher := _rounded(min(usual, lr * speedup, lr * quiet))) >= WORTH_RAISING * lr:
-                return Advice("It crawls, so raise the rate", {"lr": higher})
+                return _advice("It crawls, so raise the rate", {"lr": higher})
         if always_settles or lr <= usual / 2:
-            return Advice("The loss is still falling, so run more of them", _longer(plan, min(speedup, MOST_SPEEDUP)))
+            return _advice("The loss is still falling, so run more of them", _longer(plan, min(speedup, MOST_SPEEDUP)))
     lower = min(lr / CALMER, _usual_rate(problem, plan, motion)) if rose else lr / CALMER
     diagnosis = "It rattles" if rattles else "It will not settle at this rate"
-    return Advice(f"{diagnosis}, so lower the rate and run longer", {"lr": _rounded(lower), **_longer(plan, PATIENCE)})
+    return _advice(f"{diagnosis}, so lower the rate and run longer", {"lr": _rounded(lower), **_longer(plan, PATIENCE)})
+
+
+def _advice(diagnosis: str, changes: dict[str, object]) -> str:
+    """What is wrong with a run, and the options of `train` that lower its loss. It is saved, so spelt for Python."""
+    return f"{diagnosis}: try {' and '.join(as_keyword(*change) for change in changes.items())}"
 
 
 def _motion(run: DescentRun, solution: Solution) -> Motion:
@@ -143,14 +137,14 @@ def _usual_rate(problem: DescentProblem, plan: DescentPlan, motion: Motion) -> f
 
 def _longer(plan: DescentPlan, factor: float) -> dict[str, object]:
     """The options for a run that is so many times as long. Any decay is stretched with it."""
-    unit = plan.updates_per_epoch if plan.by_epochs else 1
+    unit = 1 if plan.epochs is None else plan.updates_per_epoch
     count = min(math.ceil(_rounded(factor * max(plan.iterations // unit, 1))), MOST_ITERATIONS // unit)
     decay = {"decay": _rounded(plan.decay / factor)} if plan.decay else {}
     return {_length_option(plan): count, **decay}
 
 
 def _length_option(plan: DescentPlan) -> str:
-    return "epochs" if plan.by_epochs else "iterations"
+    return "iterations" if plan.epochs is None else "epochs"
 
 
 def _rounded(value: float) -> float:

@@ -11,6 +11,7 @@ TRAIL_NUMBERS = 1 << 16  # of the points that wait to be validated together: the
 
 
 def advance(run: DescentRun, progress: Progress, validation: ValidationScorer | None = None) -> None:
+    """Make all the run's updates."""
     problem, descent = run.problem, run.descent
     source, moments, loss, d = problem.source, problem.moments, problem.loss, problem.features
     on_moments = loss.quadratic and moments.full

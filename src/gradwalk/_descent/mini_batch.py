@@ -6,7 +6,7 @@ all along the file, so that a batch is a fair sample even if the file is sorted.
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from .._kernels import native
 from .._plain.plan import DescentPlan
 from .._rows.blocks import Block
 from .._rows.source import Chunk, Source
+from .._runtime.numbers import Indices
 from .._runtime.progress import Progress
 from .problem import DescentProblem
 from .run import WORK_A_CALL, DescentRun
@@ -58,56 +59,45 @@ def _is_lazy(problem: DescentProblem, plan: DescentPlan, gatherer: native.Gather
     return plan.batch_size == 1 or LAZY_COST * entries < problem.features
 
 
-class _Chunk:
-    """Rows that are in memory together, and the order in which they were last visited."""
+def advance(run: DescentRun, progress: Progress, validation: ValidationScorer | None) -> None:
+    """Make all the run's updates."""
+    problem, plan, descent = run.problem, run.plan, run.descent
+    loaders = _pools(problem.source) if plan.shuffle else problem.source.chunks()
+    shuffler, chunk_order = native.Shuffler(plan.seed), np.arange(len(loaders), dtype=np.int64)
 
-    def __init__(self, block: Block, problem: DescentProblem, shuffle: bool) -> None:
+    @lru_cache(maxsize=1)
+    def load(chunk: int) -> tuple[native.Gatherer, int, Indices | None]:
+        """A chunk's rows, their number, and the order in which they were last visited."""
+        block = loaders[chunk]()
         rows = block.open(block.y, block.s)
-        self.rows = rows.n
-        self.gatherer = native.Gatherer(rows, problem.kernel_scaling, problem.mean_weight)
-        self.order = np.arange(rows.n, dtype=np.int64) if shuffle else None
+        order = np.arange(rows.n, dtype=np.int64) if plan.shuffle else None
+        return native.Gatherer(rows, problem.kernel_scaling, problem.mean_weight), rows.n, order
 
+    gatherer, _, _ = load(0)
+    lazy = _is_lazy(problem, plan, gatherer)
+    kind = native.DenseBatches if gatherer.dense else native.LazyBatches if lazy else native.SparseBatches
+    batches = kind(descent, problem.loss.kernel, plan.batch_size, gatherer)
+    row_cost = problem.source.stored / plan.rows + ROW_OVERHEAD + (0 if lazy else problem.features / plan.batch_size)
+    rows_a_call = 1 + int(WORK_A_CALL / row_cost)
 
-class _Epochs:
-    def __init__(self, run: DescentRun, plan: DescentPlan) -> None:
-        self.problem, self.descent, self.shuffle = run.problem, run.descent, plan.shuffle
-        self.shuffler = native.Shuffler(plan.seed)
-        self.loaders = _pools(self.problem.source) if plan.shuffle else self.problem.source.chunks()
-        self.chunk_order = np.arange(len(self.loaders), dtype=np.int64)
-        self.loaded = 0
-        self.chunk = _Chunk(self.loaders[0](), self.problem, self.shuffle)
-
-        gatherer = self.chunk.gatherer
-        lazy = _is_lazy(self.problem, plan, gatherer)
-        kind = native.DenseBatches if gatherer.dense else native.LazyBatches if lazy else native.SparseBatches
-        self.batches = kind(self.descent, self.problem.loss.kernel, plan.batch_size, gatherer)
-        update_cost = 0 if lazy else self.problem.features
-        row_cost = self.problem.source.stored / plan.rows + ROW_OVERHEAD + update_cost / plan.batch_size
-        self.rows_a_call = 1 + int(WORK_A_CALL / row_cost)
-
-    def run_one(self, progress: Progress) -> None:
+    def run_epoch() -> None:
         """Run one epoch, or as much of it as there are updates left for."""
-        if self.shuffle:
-            self.shuffler.shuffle(self.chunk_order)
-        for number in self.chunk_order.tolist():
-            if number != self.loaded:
-                self.chunk, self.loaded = _Chunk(self.loaders[number](), self.problem, self.shuffle), number
-            chunk = self.chunk
-            if chunk.order is not None:
-                self.shuffler.shuffle(chunk.order)
-            for first in range(0, chunk.rows, self.rows_a_call):
-                before = self.descent.done
-                self.batches.feed(chunk.gatherer, chunk.order, first, min(first + self.rows_a_call, chunk.rows))
-                progress.advance(self.descent.done - before)
-                if not self.descent.has_updates_left:
+        if plan.shuffle:
+            shuffler.shuffle(chunk_order)
+        for gatherer, rows, order in map(load, chunk_order.tolist()):
+            if order is not None:
+                shuffler.shuffle(order)
+            for first in range(0, rows, rows_a_call):
+                before = descent.done
+                batches.feed(gatherer, order, first, min(first + rows_a_call, rows))
+                progress.advance(descent.done - before)
+                if not descent.has_updates_left:
                     return
-        self.batches.end_epoch()
+        batches.end_epoch()
 
-
-def advance(run: DescentRun, plan: DescentPlan, progress: Progress, validation: ValidationScorer | None) -> None:
-    descent, epochs = run.descent, _Epochs(run, plan)
+    del gatherer  # so that its chunk can be freed
     while descent.has_updates_left:
-        epochs.run_one(progress)
+        run_epoch()
         if validation and not descent.finished:
             validation.record(run.line().vector[None], np.array([descent.done]))
     if not descent.finished:

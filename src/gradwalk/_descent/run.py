@@ -6,6 +6,7 @@ import numpy as np
 
 from .._kernels import native
 from .._linalg.rank import GRAM_CONDITION
+from .._plain.plan import DescentPlan
 from .._plain.terms import Adam, Momentum, Optimizer
 from .._rows.line import Line
 from .._rows.questions import ValueAndGradient, mean_loss
@@ -34,38 +35,31 @@ def _thinning(iterations: int, points: int) -> int:
 
 
 class DescentRun:
-    def __init__(
-        self,
-        problem: DescentProblem,
-        start: Line,
-        iterations: int,
-        rate: float,
-        decay: float = 0.0,
-        optimizer: Optimizer = None,
-    ) -> None:
-        self.problem = problem
+    """A descent by some plan, from a start in the user's units."""
+
+    def __init__(self, problem: DescentProblem, plan: DescentPlan, start: Line, lr: float) -> None:
+        self.problem, self.plan, self.lr = problem, plan, lr
         points = path_length(problem.features) + 1
-        self._history = np.empty(iterations)
+        self._history = np.empty(plan.iterations)
         self._path = np.empty((points, problem.features + 1))
         self._path_steps = np.empty(points, np.int64)
-        self._trace = native.Trace(self._history, self._path, self._path_steps, _thinning(iterations, points))
-        settings = (rate, problem.objective.l1, problem.l2, problem.fit_bias)
-        rule = _update_rule(optimizer, problem.features)
-        scaling = problem.kernel_scaling
-        self.descent = native.Descent(problem.point(start).vector, settings, decay, rule, scaling, self._trace)
+        self._trace = native.Trace(self._history, self._path, self._path_steps, _thinning(plan.iterations, points))
+        settings = (lr, problem.objective.l1, problem.l2, problem.fit_bias)
+        rule, scaling = _update_rule(plan.optimizer, problem.features), problem.kernel_scaling
+        self.descent = native.Descent(problem.point(start).vector, settings, plan.decay, rule, scaling, self._trace)
 
     def line(self) -> Line:
-        """Where it is, in the user's units."""
+        """The line that it has reached, in the user's units."""
         line = Line.zero(self.problem.features)
         self.descent.write_line(line.vector)
         return line
 
     def measure(self) -> ValueAndGradient:
-        """The loss there, on all the rows."""
+        """The loss and the gradient of that line, on all the rows."""
         return mean_loss(self.problem.source, self.problem.loss, self.line())
 
     def step_on_all_rows(self) -> None:
-        """After the last update, this finds the final objective."""
+        """Make an update by all the rows; or, after the last, find the final objective."""
         loss, gradient = self.measure()
         self.descent.on_gradient(loss, gradient.vector)
 
@@ -82,6 +76,7 @@ class DescentRun:
         return self.descent.suboptimality(moments.mean, moments.variance, curvature, basis)
 
     def solution(self, solver: str) -> Solution:
+        """The end of the descent and its path, not yet judged."""
         done, kept = self.descent.done, self._trace.kept
         return Solution(
             solver=solver,

@@ -1,4 +1,4 @@
-"""From the rows and a request to a finished descent: choose the rate, take the updates, and judge the end."""
+"""From the rows and a plan to a finished descent: choose the rate, take the updates, and judge the end."""
 
 import math
 from collections.abc import Callable
@@ -9,7 +9,7 @@ import numpy as np
 
 from .._objective.objective import LEAST_SQUARES, Objective
 from .._plain import rates
-from .._plain.plan import MOST_ITERATIONS, DescentPlan, DescentRequest
+from .._plain.plan import DescentPlan
 from .._plain.spelling import respelt
 from .._plain.terms import ConvergenceWarning, DivergenceError
 from .._rows.line import Line
@@ -31,12 +31,14 @@ HOPELESS = 2  # times its start: an end above this needs no test of convergence
 
 
 class DescentResult(NamedTuple):
+    """A finished descent."""
+
     solution: Solution  # of a divergent run, as far as it was finite
     plan: DescentPlan
     validation: ValidationScorer | None
     minimum: Callable[[], float] | None  # finds the least that the objective can be, if the moments tell
-    start_loss: float = math.nan  # the objective on all the rows, before any update
-    divergence: DivergenceError | None = None
+    start_loss: float  # the objective on all the rows, before any update
+    divergence: DivergenceError | None
 
 
 def descend(
@@ -45,55 +47,44 @@ def descend(
     objective: Objective,
     fit_bias: bool,
     start: Line,
-    request: DescentRequest,
+    plan: DescentPlan,
     lr: float | None,
 ) -> DescentResult:
+    """The descent of this plan, at the rate `lr` or at one that is chosen for it."""
     with own_threads(source):
-        found = moments(source, full=_wants_gram(request, source, lr))
-        plan = request.for_rows(found.rows)
-        if plan.iterations > MOST_ITERATIONS:
-            raise ValueError(
-                f"{request.epochs:,} epochs are {plan.iterations:,} iterations, and the limit is {MOST_ITERATIONS:,}"
-            )
+        found = moments(source, full=_wants_gram(plan, source, lr))
+        plan = plan.for_rows(found.rows)
         problem = DescentProblem(source, found, objective, fit_bias, plan.standardize)
         validation = ValidationScorer(held_back, problem.loss, found.full) if held_back else None
-        automatic, lr = lr is None, lr or rates.automatic_rate(plan, problem)
-        run = DescentRun(problem, start, plan.iterations, lr, plan.decay, plan.optimizer)
+        run = DescentRun(problem, plan, start, lr or rates.automatic_rate(plan, problem))
         with Progress("descent", plan.iterations, " steps") as progress:
-            if plan.stochastic:
-                mini_batch.advance(run, plan, progress, validation)
-            else:
-                full_batch.advance(run, progress, validation)
+            (mini_batch if plan.stochastic else full_batch).advance(run, progress, validation)
         solution = run.solution("mini-batch gradient descent" if plan.stochastic else "gradient descent")
-        solution.lr = lr
-        outcome = DescentResult(solution, plan, validation, verdict.minimum_finder(problem))
-        return _judge(run, outcome, start, lr, automatic)
+        solution.lr, minimum = run.lr, verdict.minimum_finder(problem)
+
+        has_start = len(solution.history) and not plan.stochastic
+        start_loss = baseline = solution.history.item(0) if has_start else problem.value(start)
+        if not plan.textbook and start.vector.any():
+            # Noise or momentum may well lift it off a good start, but not above the line that is all zeros.
+            baseline = max(baseline, problem.value(Line.zero(problem.features)))
+        if error := rates.divergence(plan, problem, run.lr, solution.history, solution.value, baseline):
+            solution = replace(_finite_part(solution), stop_reason=str(error))
+        else:
+            _judge(run, solution, baseline, automatic=lr is None)
+        return DescentResult(solution, plan, validation, minimum, start_loss, error)
 
 
-def _judge(run: DescentRun, outcome: DescentResult, start: Line, lr: float, automatic: bool) -> DescentResult:
-    problem, solution, plan = run.problem, outcome.solution, outcome.plan
-    if plan.stochastic or not len(solution.history):
-        outcome = outcome._replace(start_loss=problem.value(start))
-    else:
-        outcome = outcome._replace(start_loss=float(solution.history[0]))
-    baseline = outcome.start_loss
-    if not plan.textbook and start.vector.any():
-        # Noise or momentum may well lift it off a good start, but not above the line that is all zeros.
-        baseline = max(baseline, problem.value(Line.zero(problem.features)))
-    if limit := rates.broken_limit(plan, problem, lr, solution.value, baseline):
-        error = DivergenceError(lr, limit.max_lr, solution.history, limit.sharp, limit.valley)
-        return outcome._replace(solution=replace(_finite_part(solution), stop_reason=str(error)), divergence=error)
+def _judge(run: DescentRun, solution: Solution, baseline: float, *, automatic: bool) -> None:
+    """Note in the solution whether it converged and why it stopped, and warn if it ended above the `baseline`."""
     if not math.isfinite(solution.value):
         raise ValueError(TOO_LARGE)
-    rose = rates.has_risen(plan, problem, solution.value, baseline)
+    rose = rates.has_risen(run.plan, run.problem, solution.value, baseline)
     hopeless = rose and solution.value > HOPELESS * baseline
     solution.converged = not hopeless and verdict.is_minimum(run, solution)
-    advice = None if solution.converged else advise(run, plan, solution, lr, automatic=automatic, rose=rose)
-    solution.stop_reason = verdict.stop_reason(plan, lr, advice)
+    advice = None if solution.converged else advise(run, solution, automatic=automatic, rose=rose)
+    solution.stop_reason = verdict.stop_reason(run.plan, run.lr, advice)
     if rose and advice:
-        ending = f"the descent ended above its start, at loss {solution.value:.6g}"
-        warn(f"{ending}. {respelt(str(advice))}", ConvergenceWarning)
-    return outcome
+        warn(f"the descent ended above its start, at loss {solution.value:.6g}. {respelt(advice)}", ConvergenceWarning)
 
 
 def _finite_part(solution: Solution) -> Solution:
@@ -114,10 +105,11 @@ def _finite_part(solution: Solution) -> Solution:
 
 
 def climb(source: Source, fit_bias: bool, iterations: int, step: float) -> Solution:
+    """The end of a hill climb from zero, by at most so many moves of this size."""
     with own_threads(source):
         found = moments(source, full=gram_repays(source, iterations + LANCZOS_PASSES))
         problem = DescentProblem(source, found, LEAST_SQUARES, fit_bias, standardize=False)
-        run = DescentRun(problem, Line.zero(source.columns), iterations, step)
+        run = DescentRun(problem, DescentPlan(iterations), Line.zero(source.columns), step)
         run.descent.climb(Line.of(found.x.mean_square, 1).vector)
         with Progress("climb", iterations, " steps") as progress:
             full_batch.advance(run, progress)
@@ -129,8 +121,9 @@ def climb(source: Source, fit_bias: bool, iterations: int, step: float) -> Solut
         return solution
 
 
-def _wants_gram(request: DescentRequest, source: Source, lr: float | None) -> bool:
-    if not (request.batch_size and request.batch_size < source.rows):
-        return gram_repays(source, request.for_rows(1).iterations + LANCZOS_PASSES)
+def _wants_gram(plan: DescentPlan, source: Source, lr: float | None) -> bool:
+    """Whether the d×d moments are worth making."""
+    if plan.batch_size >= min(source.rows, plan.rows):
+        return gram_repays(source, (plan.iterations if plan.epochs is None else plan.epochs) + LANCZOS_PASSES)
     # Batches need it only for the Lipschitz constant, and the trace alone mostly clears a rate that suits them.
     return (lr is None or source.stored <= FEW_NUMBERS) and gram_repays(source, LANCZOS_PASSES)

@@ -11,6 +11,8 @@ from .._runtime.numbers import Floats, Indices
 
 
 class ValidationScorer:
+    """The losses of a descent's lines on the rows that are held back."""
+
     def __init__(self, source: Source, loss: RowLoss, by_moments: bool) -> None:
         self.source, self.loss = source, loss
         try:
@@ -32,10 +34,7 @@ class ValidationScorer:
         self._losses.append(losses)
         self._steps.append(steps)
 
-    @property
-    def losses(self) -> Floats:
-        return np.concatenate(self._losses)
-
-    @property
-    def steps(self) -> Indices:
-        return np.concatenate(self._steps)
+    def until(self, updates: int) -> tuple[Floats, Indices]:
+        """The losses and their steps, as far as so many updates, as a divergent run is cut short."""
+        losses, steps = np.concatenate(self._losses), np.concatenate(self._steps)
+        return losses[steps <= updates], steps[steps <= updates]

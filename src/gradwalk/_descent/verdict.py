@@ -10,7 +10,6 @@ from .._solvers.minimise import minimise
 from .._solvers.select import WIDEST
 from .._solvers.solution import CONVERGED, Solution
 from .._solvers.sufficient_statistics import SufficientStatistics
-from .advice import Advice
 from .problem import DescentProblem
 from .run import DescentRun
 
@@ -69,7 +68,7 @@ def _least_value(moments: Moments, objective: Objective, fit_bias: bool) -> floa
     return minimise(SufficientStatistics(moments, None).rows(), objective, fit_bias).value
 
 
-def stop_reason(plan: DescentPlan, lr: float, advice: Advice | None) -> str:
+def stop_reason(plan: DescentPlan, lr: float, advice: str | None) -> str:
     """How the descent ran and ended. Only one that is short of the minimum has advice."""
     manner = []
     if plan.stochastic:

@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Real
 from operator import mul
 from typing import Any, NamedTuple, TypeAlias, TypedDict
 
-from .plan import DescentRequest
-from .shuffling import WORD
 from .terms import Loss
 
 Vector: TypeAlias = list[float]
@@ -73,18 +71,6 @@ def as_weights(weights: Any, rows: list[Row]) -> Vector:
     if len(w) != features:
         raise ValueError(f"X has {features} feature(s), but there are {len(w)} weight(s)")
     return w
-
-
-def check_request(request: DescentRequest, lr: float | None) -> None:
-    request.refuse_conflicts()
-    if min(request.iterations or 0, request.epochs or 0) < 0 or (lr is not None and not lr > 0):
-        raise ValueError("iterations and epochs must be 0 or more, and lr positive")
-    if request.batch_size is not None and not (isinstance(request.batch_size, Integral) and request.batch_size > 0):
-        raise ValueError(f"batch_size must be a whole number from 1 up, not {request.batch_size!r:.60}")
-    if not (isinstance(request.seed, Integral) and 0 <= request.seed < WORD):
-        raise ValueError(f"seed must be a whole number from 0 to {WORD - 1:,}, not {request.seed!r:.60}")
-    if not 0 <= request.decay < math.inf:
-        raise ValueError(f"decay must be 0 or more, and finite, not {request.decay!r:.60}")
 
 
 def dot(a: Sequence[float], b: Sequence[float]) -> float:

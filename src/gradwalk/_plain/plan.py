@@ -2,25 +2,49 @@
 
 import math
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
+from .numbers import as_count, as_number
 from .spelling import option
 from .terms import Adam, Momentum, Optimizer
 
 DEFAULT_ITERATIONS = 1000
 MOST_ITERATIONS = 1_000_000_000  # the history takes 8 bytes for each
+WORD = 2**64  # a seed is less
 
 
 class DescentPlan(NamedTuple):
-    iterations: int  # updates
-    rows: int
-    batch_size: int  # at most `rows`
+    """The options of a descent. Its length and its batches are final once it is `for_rows`."""
+
+    iterations: int = DEFAULT_ITERATIONS  # updates
+    epochs: int | None = None  # if its length was given in those
+    batch_size: int = sys.maxsize
     shuffle: bool = True
     seed: int = 0
     optimizer: Optimizer = None
     decay: float = 0.0
     standardize: bool = False
-    by_epochs: bool = False  # whether its length was given in epochs
+    rows: int = sys.maxsize
+
+    @classmethod
+    def checked(cls, *options: Any) -> Self:
+        """The plan that a user's options ask for. They come in the order of its fields, and None is the default."""
+        named = zip(cls._fields, options, strict=False)
+        given = {name: _checked(name, value) for name, value in named if value is not None}
+        if "iterations" in given and "epochs" in given:
+            either = f"{option('iterations')} or {option('epochs')}"
+            raise ValueError(f"give {either}, not both: an epoch is as many iterations as there are batches")
+        return cls(**given)
+
+    def for_rows(self, rows: int) -> Self:
+        """The plan for so many rows."""
+        batch_size = min(self.batch_size, rows)
+        iterations = self.iterations if self.epochs is None else self.epochs * -(-rows // batch_size)
+        if iterations > MOST_ITERATIONS:
+            raise ValueError(
+                f"{self.epochs:,} epochs are {iterations:,} iterations, and the limit is {MOST_ITERATIONS:,}"
+            )
+        return self._replace(iterations=iterations, batch_size=batch_size, rows=rows)
 
     @property
     def stochastic(self) -> bool:
@@ -54,32 +78,25 @@ class DescentPlan(NamedTuple):
         return 1 + math.log1p(slowing) / self.decay
 
 
-class DescentRequest(NamedTuple):
-    """A plan as users give it, before the number of rows is known."""
-
-    iterations: int | None = None
-    epochs: int | None = None
-    batch_size: int | None = None
-    shuffle: bool = True
-    seed: int = 0
-    optimizer: Optimizer = None
-    decay: float = 0.0
-    standardize: bool = False
-
-    def refuse_conflicts(self) -> None:
-        if self.iterations is not None and self.epochs is not None:
-            either = f"{option('iterations')} or {option('epochs')}"
-            raise ValueError(f"give {either}, not both: an epoch is as many iterations as there are batches")
-        if not (self.optimizer is None or isinstance(self.optimizer, Momentum | Adam)):
-            raise ValueError(f"optimizer must be gw.Momentum(), gw.Adam() or None, not {self.optimizer!r:.60}")
-
-    def for_rows(self, rows: int) -> DescentPlan:
-        batch_size = min(self.batch_size or rows, rows)
-        iterations = DEFAULT_ITERATIONS if self.iterations is None else self.iterations
-        decay = float(self.decay)
-        plan = DescentPlan(
-            iterations, rows, batch_size, self.shuffle, self.seed, self.optimizer, decay, self.standardize
-        )
-        if self.epochs is None:
-            return plan
-        return plan._replace(iterations=self.epochs * plan.updates_per_epoch, by_epochs=True)
+def _checked(name: str, value: Any) -> Any:
+    """The value of one of a plan's options."""
+    match name:
+        case "iterations" | "epochs":
+            return as_count(value, name, MOST_ITERATIONS)
+        case "seed":
+            return as_count(value, name, WORD - 1)
+        case "decay":
+            return as_number(value, name, least=0)
+        case "batch_size":
+            size = 0 if isinstance(value, bool) else as_number(value, name)
+            if size < 1 or size != int(size):
+                wanted = "a whole number from 1 up, or left out for all the rows"
+                raise ValueError(f"{option(name)} must be {wanted}; not {value!r:.60}")
+            return min(int(size), sys.maxsize)
+        case "optimizer":
+            if not isinstance(value, Momentum | Adam):
+                raise ValueError(f"optimizer must be gw.Momentum(), gw.Adam() or None, not {value!r:.60}")
+            return value
+    if not (isinstance(value, int) or getattr(value, "dtype", None) == "bool"):
+        raise ValueError(f"{option(name)} must be True or False, not {value!r:.60}")
+    return bool(value)

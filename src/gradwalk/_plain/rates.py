@@ -7,11 +7,11 @@ its loss.
 """
 
 import math
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from .plan import DescentPlan
 from .spelling import option
-from .terms import Adam, Momentum
+from .terms import Adam, DivergenceError, Momentum
 
 JUST_UNDER = 0.999  # keeps the kernels and the reference, whose last bits differ, off a tie when a rate is rounded
 RUNAWAY = 10  # times the starting loss: noise alone stays well below this, and a blow-up soon passes it
@@ -129,16 +129,10 @@ def _stable_product(plan: DescentPlan) -> float:
     return 2
 
 
-class Limit(NamedTuple):
-    """Why a run has diverged."""
-
-    max_lr: float
-    sharp: bool
-    valley: str  # why standardizing would raise the limit, if it would
-
-
-def broken_limit(plan: DescentPlan, curvatures: Curvatures, lr: float, end: float, baseline: float) -> Limit | None:
-    """The limit that a divergent run broke, or None. `end` is its last objective, and `baseline` one to beat."""
+def divergence(
+    plan: DescentPlan, curvatures: Curvatures, lr: float, history: Any, end: float, baseline: float
+) -> DivergenceError | None:
+    """The error of a run that diverged, or None. `end` is its last objective, and `baseline` one to beat."""
     product = _stable_product(plan)
     last_rate = lr / (1 + plan.decay * max(plan.iterations - 1, 0))
     adam = isinstance(plan.optimizer, Adam)
@@ -153,9 +147,9 @@ def broken_limit(plan: DescentPlan, curvatures: Curvatures, lr: float, end: floa
     uneven = curvatures.quadratic and not plan.standardize and curvatures.axes().uneven
     valley = why_standardize(curvatures) if uneven else ""
     if not noisy:
-        return Limit(product / curvature, True, valley)
+        return DivergenceError(lr, product / curvature, history, True, valley)
     safe = _adam_rate(plan, curvatures) if adam else _safe_rate(plan, curvatures, curvatures.lipschitz())
-    return Limit(min(safe, lr / 2), False, valley)
+    return DivergenceError(lr, min(safe, lr / 2), history, False, valley)
 
 
 def why_standardize(curvatures: Curvatures) -> str:

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 
-from .plan import DescentPlan
-
-WORD = 2**64
+from .plan import WORD, DescentPlan
 
 
 def uniform_numbers(seed: int) -> Iterator[float]:
