@@ -33,13 +33,12 @@ class Dialect:
     decimal: str | None  # None unless it is given, or the first lines show it
     textual: frozenset[int]  # cells of a row that held more than numbers and missing values
     numeric: frozenset[int]  # cells of a row that held a number
-    usual_width: int  # rows may all leave out the last columns
     amounts: frozenset[int]  # cells of a row that may show the decimal mark: all but those that held only words
 
 
 def find_dialect(start: str, line: int, options: ReadingOptions, expected: Expected) -> Dialect:
     """The dialect of a table that begins with the whole lines `start`, the first of which is number `line`."""
-    text = _first_lines(start).replace("\0", " ")
+    text = _first_lines(start)
     if all(options.get(name) is None for name in ("sep", "decimal", "header")) and (plain := _plain(text, line)):
         return plain
     _refuse_libsvm(text)
@@ -75,7 +74,7 @@ def find_dialect(start: str, line: int, options: ReadingOptions, expected: Expec
     wordy -= {i for i, cell in others if amount(cell, ".") or amount(cell, ",")}
     in_numbers = (cell for cells, _ in body for i, cell in enumerate(cells) if i in sample.numeric)
     decimal = options.get("decimal") or decimal_mark(in_numbers)
-    return Dialect(separator, heading, decimal, textual, numeric, sample.width, frozenset(heading.positions) - wordy)
+    return Dialect(separator, heading, decimal, textual, numeric, frozenset(heading.positions) - wordy)
 
 
 def _plain_names(text: str) -> list[str]:
@@ -94,7 +93,7 @@ def _plain(text: str, line: int) -> Dialect | None:
         return None
     heading = Heading(names, [*range(width)], width, False, False, line + 1, frozenset(range(width)))
     decimal = "." if _PLAIN_POINT(body) else None
-    return Dialect(COMMA, heading, decimal, frozenset(), heading.numeric, width, heading.numeric)
+    return Dialect(COMMA, heading, decimal, frozenset(), heading.numeric, heading.numeric)
 
 
 def _refuse_libsvm(text: str) -> None:

@@ -40,11 +40,6 @@ class Heading:
     numeric: frozenset[int]  # the cells of a row that hold mostly numbers
     passed: Sequence[TextRow] = ()  # the notes and totals between the names and the data
 
-    @property
-    def unnamed(self) -> set[int]:
-        """The cells of a row that must be blank."""
-        return set(range(self.row_names, self.width)).difference(self.positions)
-
 
 class FirstLines:
     """The first rows of a file, divided into cells in one of the possible ways."""

@@ -1,4 +1,4 @@
-"""The ways a line divides into cells. These serve the sample and irregular lines; Arrow splits the rest."""
+"""The ways a line divides into cells. These serve the sample and aligned text; a kernel splits the rest alike."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence

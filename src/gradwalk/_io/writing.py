@@ -7,11 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .._kernels import native
 from .._runtime.text import printable
 from .arrow import RawColumn, from_numpy, from_texts, is_text, pc
-
-LONGEST_NUMBER = 25  # characters that the kernel writes for one
 
 # What a spreadsheet would run as a formula. A signed number is only a number.
 _FORMULA = re.compile(r"\s*(?![+-]?[\d.,]*(?:[eE][+-]?\d+)?\s*$)[=+\-@]")
@@ -43,17 +40,7 @@ def csv_lines(copied: Sequence[RawColumn], numbers: Sequence[NDArray[np.float64]
 
 
 def _spelt(values: NDArray[np.float64], blank: str) -> pa.Array:
-    """Numbers as text. A whole one ends in .0, so that the column reads back as floats."""
-    offsets, text = np.zeros(len(values) + 1, np.int64), np.empty(LONGEST_NUMBER * len(values), np.uint8)
-    native.spell_floats(np.ascontiguousarray(values, np.float64), offsets, text)
-    cells = pa.Array.from_buffers(pa.large_string(), len(values), [None, pa.py_buffer(offsets), pa.py_buffer(text)])
-    if (unusual := offsets[1:] == offsets[:-1]).any():
-        return pc.replace_with_mask(cells, from_numpy(unusual), _spelt_by_arrow(values[unusual], blank))
-    return cells
-
-
-def _spelt_by_arrow(values: NDArray[np.float64], blank: str) -> pa.Array:
-    """Numbers of any size as text, or the `blank` for NaN."""
+    """Numbers as text, or the `blank` for NaN. A whole one ends in .0, so that the column reads back as floats."""
     cells = from_numpy(values).cast(pa.large_string())
     if (values == np.rint(values)).any():
         cells = pc.replace_substring_regex(cells, r"^(-?\d+)$", r"\1.0")
