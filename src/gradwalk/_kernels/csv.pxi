@@ -1,6 +1,5 @@
 # Lines of text as cells. The text ends in a line break and holds no NUL, so a scan along one line needs no bound.
 
-from libc.math cimport floor
 from libc.string cimport strchr, strspn
 
 cdef enum:  # what a column is to become. One of whole numbers becomes one of fractions at its first decimal mark
