@@ -1,93 +1,85 @@
 """The question that clustered errors ask: the sums of each cluster's scores, and which levels lie within one."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from operator import add
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._rows.arrays import Matrix
 from .._rows.blocks import Block
 from .._rows.labels import label_sums
 from .._rows.question import Question
 from .._runtime.numbers import Floats, Indices
+from .._sources.labels import coded
 from .covariance import ParameterCovariance
 from .design import Design
 from .levels import levels_of
 from .scores import Scores
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-ROLES = ("cluster", "cluster2")  # of a block's labels
-TABLE_PER_ROW = 4  # keys up to this many times the rows are numbered through a table, and others by sorting
+ROWS_PER_CLUSTER = 8  # in a block, at least: with fewer, merging the answers costs more than making them
 UNSEEN, SEVERAL = -1, -2  # in place of the cluster that holds a level
 
 
-class ClusterSums(NamedTuple):
-    """For each cluster, the sums of its rows' scores."""
+@dataclass(frozen=True)
+class ScoreSums:
+    """The sums of some clusters' scores. Each matrix has a row for each cluster."""
 
-    keys: Indices  # in order
-    totals: Floats
-    features: Floats  # times x − the design's mean, shape (clusters, k)
-    levels: "tuple[csr_array, ...]"  # within each level: for each large category, clusters by levels
+    features: Floats  # times x − the design's mean
+    levels: tuple[Matrix, ...]  # within each level: sparse for each large category or, with none, one dense column
 
-    def merge(self, other: "ClusterSums") -> "ClusterSums":
-        keys, places = Numbering.of(np.concatenate([self.keys, other.keys]))
-        mine, theirs = np.split(places, [len(self.keys)])
-        totals, features = np.zeros(len(keys)), np.zeros((len(keys), self.features.shape[1]))
-        totals[mine], features[mine] = self.totals, self.features
-        totals[theirs] += other.totals
-        features[theirs] += other.features
-        pairs = zip(self.levels, other.levels, strict=True)
-        levels = tuple(_spread(a, mine, len(keys)) + _spread(b, theirs, len(keys)) for a, b in pairs)
-        return ClusterSums(keys, totals, features, levels)
+    @classmethod
+    def of(cls, block: Block, scores: Floats, design: Design, clusters: Indices, count: int) -> Self:
+        """The sums for rows whose clusters are numbered from 0 to below `count`."""
+        kept, levels = design.split(block.X)
+        features, totals = label_sums(Block.of(kept), clusters, count, scores, design.mean)
+        shapes = [(count, len(category) + 1) for category in design.absorbed]
+        tables = tuple(_sparse(scores, clusters, each, shape) for each, shape in zip(levels, shapes, strict=True))
+        return cls(features, tables or (totals[:, None],))
 
-    def covariance(self, design: Design, unit: float) -> ParameterCovariance:
+    def map(self, change: Callable[..., Matrix], *others: "ScoreSums") -> "ScoreSums":
+        """The result of a function on each matrix, which also takes the same matrix of any others."""
+        features, *levels = map(change, *((each.features, *each.levels) for each in (self, *others)))
+        return ScoreSums(features, tuple(levels))
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __getitem__(self, clusters: slice) -> "ScoreSums":
+        return self.map(lambda matrix: matrix[clusters])
+
+    def __add__(self, other: "ScoreSums") -> "ScoreSums":
+        return self.map(add, other)
+
+    def covariance(self, design: Design) -> ParameterCovariance:
         """Σ m·mᵀ, where m is how far a cluster's scores move the parameters."""
         features = self.features
         if design.absorbed:
             centres = (design.centres[0] - design.mean, *design.centres[1:])
             features = features - sum(table @ each for table, each in zip(self.levels, centres, strict=True))
-        slopes = features @ (design.basis * (unit / design.weight))
+        slopes = features @ design.basis
         if not design.has_intercepts:
             return ParameterCovariance.without_intercepts(slopes.T @ slopes)
-        totals = self.levels[0] if design.absorbed else self.totals[:, None]
-        intercepts = totals * (unit * design.inverse_weights)
+        intercepts = self.levels[0] * design.inverse_shares
         baseline = np.atleast_1d(intercepts @ np.eye(1, len(design.level_weights))[0])  # SciPy drops an axis of one
         variances = (intercepts * intercepts).sum(axis=0)
         return ParameterCovariance(slopes.T @ slopes, intercepts.T @ slopes, variances, intercepts.T @ baseline)
 
 
-def _spread(table: "csr_array", places: Indices, count: int) -> "csr_array":
-    """A sparse matrix's rows, at these rising places among `count`."""
-    ends = np.zeros(count + 1, table.indptr.dtype)
-    ends[places + 1] = np.diff(table.indptr)
-    return type(table)((table.data, table.indices, np.cumsum(ends)), (count, table.shape[1]))
+def _sparse(values: Floats, rows: Indices, columns: Indices, shape: tuple[int, int]) -> Matrix:
+    """The sparse matrix that holds the sum of the values at each place."""
+    from scipy.sparse import csr_array
 
-
-class Numbering(NamedTuple):
-    """A numbering of a block's rows by the clusters that occur in it."""
-
-    keys: Indices  # the distinct labels, in order
-    places: Indices  # each row's place among them
-
-    @classmethod
-    def of(cls, labels: Indices) -> "Numbering":
-        if not len(labels) or labels.max() > TABLE_PER_ROW * len(labels):
-            return cls(*np.unique(labels, return_inverse=True))
-        present = np.zeros(labels.max() + 1, bool)
-        present[labels] = True
-        return cls(np.flatnonzero(present), labels if present.all() else (np.cumsum(present) - 1)[labels])
-
-    def paired_with(self, other: "Numbering", labels: int) -> "Numbering":
-        """The numbering by pairs, whose key is first·labels + second. The second way has this many labels in all."""
-        pairs = Numbering.of(self.places.astype(np.int64) * len(other.keys) + other.places)
-        first, second = np.divmod(pairs.keys, max(len(other.keys), 1))
-        return Numbering(self.keys[first].astype(np.int64) * labels + other.keys[second], pairs.places)
+    return csr_array((values, (rows, columns)), shape)
 
 
 class Clustering(NamedTuple):
-    sums: ClusterSums
+    """What the rows say of one way of clustering them."""
+
+    keys: Indices  # the codes of the clusters that occur, in order
+    sums: ScoreSums
     holders: dict[range, Indices]  # for each category, the key of the one cluster that holds each level
 
     @property
@@ -96,11 +88,15 @@ class Clustering(NamedTuple):
         return [category for category, holders in self.holders.items() if SEVERAL not in holders]
 
     def merge(self, other: "Clustering") -> "Clustering":
-        def merged(mine: Indices, theirs: Indices) -> Indices:
-            return np.select([mine == UNSEEN, (theirs == UNSEEN) | (theirs == mine)], [theirs, mine], SEVERAL)
+        keys, _ = coded(np.concatenate([self.keys, other.keys]))
+        holders = {category: _joint_holders(mine, other.holders[category]) for category, mine in self.holders.items()}
+        return Clustering(keys, self._among(keys) + other._among(keys), holders)
 
-        holders = {category: merged(mine, other.holders[category]) for category, mine in self.holders.items()}
-        return Clustering(self.sums.merge(other.sums), holders)
+    def _among(self, keys: Indices) -> ScoreSums:
+        """The sums with a row for each of these keys, which include its own."""
+        count = len(self.keys)
+        placing = _sparse(np.ones(count), keys.searchsorted(self.keys), np.arange(count), (len(keys), count))
+        return self.sums.map(lambda matrix: placing @ matrix)
 
 
 @dataclass
@@ -112,61 +108,46 @@ class ClusteringsOf(Question[list[Clustering]]):
     labels: Mapping[str, int]  # the role of each way, and how many labels it has
     categories: Sequence[range]
 
-    def is_shared(self, block: Block) -> bool:
-        return not self.design.slopes  # answers can be as large as blocks, but slopes make the features dense
-
     def blocks(self, whole: Block) -> list[Block]:
-        return [whole] if whole.in_place and not self.design.slopes else super().blocks(whole)
+        return whole.split(ROWS_PER_CLUSTER * math.prod(self.labels.values()))
 
     def answer(self, block: Block) -> list[Clustering]:
-        if block.s is not None and not block.s.all():  # a row of no weight is in no cluster
-            block = block.take(np.flatnonzero(block.s))
-        scores, (X, levels) = self.scores.of(block), self.design.split(block.X)
-        kept = Block.of(X)
-        kept.threads = block.threads
+        block = counted_rows(block)
+        scores, ways = self.scores.of(block), [block.labels[role] for role in self.labels]
 
-        def summed(numbering: Numbering, categories: Sequence[range]) -> Clustering:
-            features, totals = label_sums(kept, numbering.places, len(numbering.keys), scores, self.design.mean)
-            holders = {category: _holders(block, category, numbering) for category in categories}
-            tables = tuple(
-                _by_level(scores, numbering, of_rows, len(category) + 1, holders.get(category))
-                for category, of_rows in zip(self.design.absorbed, levels, strict=True)
-            )
-            return Clustering(ClusterSums(numbering.keys, totals, features, tables), holders)
+        def summed(labels: Indices, categories: Sequence[range]) -> Clustering:
+            keys, clusters = coded(labels)
+            holders = {category: _holders(block, category, labels) for category in categories}
+            return Clustering(keys, ScoreSums.of(block, scores, self.design, clusters, len(keys)), holders)
 
-        numberings = [Numbering.of(block.labels[role]) for role in self.labels]
-        found = [summed(numbering, self.categories) for numbering in numberings]
-        if len(numberings) == 2:
-            found.append(summed(numberings[0].paired_with(numberings[1], self.labels[ROLES[1]]), ()))
+        found = [summed(labels, self.categories) for labels in ways]
+        if len(ways) == 2:
+            found.append(summed(np.ravel_multi_index(ways, tuple(self.labels.values())), ()))
         return found
 
     def merge(self, left: list[Clustering], right: list[Clustering]) -> list[Clustering]:
         return list(map(Clustering.merge, left, right))
 
 
-def _holders(block: Block, category: range, numbering: Numbering) -> Indices:
-    levels, places = levels_of(block.X, category), np.full(len(category) + 1, UNSEEN, numbering.places.dtype)
-    places[levels] = numbering.places
-    places[levels[places[levels] != numbering.places]] = SEVERAL
-    return np.append(numbering.keys, [SEVERAL, UNSEEN])[places]  # those two count from the end
+def counted_rows(block: Block) -> Block:
+    """The rows of positive weight. The others are in no cluster, and take no time."""
+    return block if block.s is None or block.s.all() else block.take(np.flatnonzero(block.s))
 
 
-def _by_level(
-    scores: Floats, numbering: Numbering, levels: Indices, count: int, holders: Indices | None
-) -> "csr_array":
-    """The scores' sums, as a sparse matrix of clusters by levels. For a nested category, no row need be sorted."""
-    from scipy.sparse import csr_array
+def _holders(block: Block, category: range, labels: Indices) -> Indices:
+    """For each level of a category, the one label that all its rows have."""
+    levels, holders = levels_of(block.X, category), np.full(len(category) + 1, UNSEEN, labels.dtype)
+    holders[levels] = labels
+    holders[levels[holders[levels] != labels]] = SEVERAL
+    return holders
 
-    clusters = numbering.places
-    if holders is not None and SEVERAL not in holders:
-        seen = np.flatnonzero(holders != UNSEEN)
-        scores = np.asarray(np.bincount(levels, scores, count)[seen], np.float64)
-        clusters, levels = np.searchsorted(numbering.keys, holders[seen]), seen
-    return csr_array((scores, (clusters, levels)), (len(numbering.keys), count))
+
+def _joint_holders(first: Indices, second: Indices) -> Indices:
+    return np.select([first == UNSEEN, (second == UNSEEN) | (second == first)], [second, first], SEVERAL)
 
 
 def nested_parameters(ways: Sequence[Clustering]) -> int:
     """How many parameters the nested categories determine. Each spans its clusters' dummies, which count only once."""
     levels = {each: int(np.count_nonzero(way.holders[each] != UNSEEN)) for way in ways for each in way.nested}
-    repeated = sum(max(len(way.nested) - 1, 0) * (len(way.sums.keys) - 1) for way in ways)
+    repeated = sum(max(len(way.nested) - 1, 0) * (len(way.keys) - 1) for way in ways)
     return sum(levels.values()) - len(levels) - repeated

@@ -15,7 +15,7 @@ from .._runtime.cached import cached_property
 from .._runtime.codec import Shape, Sizes, Within
 from .._runtime.numbers import Floats, Indices
 from .aliasing import NullSpace
-from .design import MOST_FEATURES, Design, WhitenedRows
+from .design import Design, WhitenedRows
 
 CLASSICAL = "classical"
 
@@ -29,7 +29,8 @@ class ParameterCovariance(NamedTuple):
     with_baseline: Annotated[Floats, Shape("intercepts")]  # Cov(μ, the first μ)
 
     @classmethod
-    def of_independent_levels(cls, slopes: Floats, crossed: Floats, intercepts: Floats) -> Self:
+    def independent(cls, slopes: Floats, crossed: Floats, intercepts: Floats) -> Self:
+        """The covariance where no two intercepts are correlated."""
         with_baseline = np.zeros(len(intercepts))
         with_baseline[:1] = intercepts[:1]
         return cls(slopes, crossed, intercepts, with_baseline)
@@ -45,13 +46,18 @@ class ParameterCovariance(NamedTuple):
         if not design.has_intercepts:
             return cls.without_intercepts(slopes)
         intercepts = residual_variance * design.inverse_weights
-        return cls.of_independent_levels(slopes, np.zeros((len(intercepts), design.rank)), intercepts)
+        return cls.independent(slopes, np.zeros((len(intercepts), design.rank)), intercepts)
 
     def times(self, factor: float) -> Self:
         return type(self)(*(factor * part for part in self))
 
     def plus(self, other: Self) -> Self:
         return type(self)(*map(np.add, self, other))
+
+    def given_intercepts(self) -> Floats:
+        """The covariance of the slopes, less what independent intercepts explain of it."""
+        noisy = self.intercepts > 0
+        return np.asarray(self.slopes - self.crossed[noisy].T @ (self.crossed[noisy] / self.intercepts[noisy, None]))
 
     def of_sums(self, variance: Floats | float, crossed: Floats | float, loadings: Floats) -> Floats:
         """The variance of each a + loadings·z, given that of a and its covariance with z."""
@@ -98,16 +104,10 @@ class ChiSquare(NamedTuple):
     df: int
 
 
-class InParameters(NamedTuple):
-    """Some coefficients, each as a combination of some parameters. What is not known is NaN."""
-
-    loadings: Floats  # shape (coefficients, parameters)
-    covariance: Floats  # of the parameters
-    spread: Floats  # their standard errors under even noise of variance 1, when they are all independent
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class CoefficientCovariance:
+    """The covariance of a line's coefficients, and the noise about it."""
+
     design: Design  # for Huber and quantile loss, that of the rows weighted by the loss's curvature
     residual_variance: Annotated[float, Within(0)]  # of a row of weight 1, for least squares
     residual_df: Annotated[int, Within(1)]  # rows of positive weight, less the parameters they determine
@@ -126,6 +126,11 @@ class CoefficientCovariance:
         return self.residual_df + self.design.parameters
 
     @property
+    def unexplained(self) -> float:
+        """Σ s·r², over the training rows."""
+        return self.residual_variance * self.residual_df
+
+    @property
     def weighted(self) -> bool:
         """Whether some row had a sample weight other than 0 and 1."""
         return bool(self.log_weight) or not math.isclose(self.design.weight, self.rows)
@@ -135,8 +140,7 @@ class CoefficientCovariance:
         """The log-likelihood of a least-squares line, with normal noise."""
         if self.log_weight is None or not self.residual_variance:
             return None
-        variance = self.residual_variance * self.residual_df / self.rows
-        return (self.log_weight - self.rows * (math.log(2 * math.pi * variance) + 1)) / 2
+        return (self.log_weight - self.rows * (math.log(2 * math.pi * self.unexplained / self.rows) + 1)) / 2
 
     def criterion(self, cost: float) -> float | None:
         """An information criterion: −2·the log-likelihood, plus this cost for each parameter."""
@@ -173,28 +177,19 @@ class CoefficientCovariance:
         sandwich = self.sandwich
         return self.design.has_intercepts and not (sandwich and (sandwich.clusters or sandwich.lags is not None))
 
-    @property
-    def in_matrix(self) -> Indices:
-        """The features that `matrix` covers."""
-        design = self.design
-        whole = self.knows_all_levels and design.features <= MOST_FEATURES
-        return np.arange(design.features) if whole else design.kept
+    def in_parameters(self, features: Indices) -> tuple[Floats, Floats, Floats]:
+        """The bias and these features' weights, as combinations of the slopes z and of the intercepts μ they need.
 
-    def matrix(self, features: Indices) -> Floats:
-        """The covariance of the bias and of these features' weights."""
-        loadings, covariance, _ = self.in_parameters(features)
-        matrix = loadings @ covariance @ loadings.T
-        return (matrix + matrix.T) / 2
-
-    def in_parameters(self, features: Indices) -> InParameters:
-        """The bias and these features' weights, as combinations of the slopes z and of the intercepts μ they need."""
+        It returns the loadings, shape (coefficients, parameters); the parameters' covariance; and their standard errors
+        under even noise of variance 1. What is not known is NaN.
+        """
         design, (slopes, crossed, intercepts, with_baseline) = self.design, self.parameters
         is_kept, spread = np.isin(features, design.kept), np.full(design.rank, design.weight**-0.5)
         on_slopes = np.zeros((1 + len(features), design.rank))
         on_slopes[1:][is_kept] = design.basis[np.searchsorted(design.kept, features[is_kept])]
         if not design.has_intercepts:
             on_slopes[np.append(True, ~is_kept)] = np.nan
-            return InParameters(on_slopes, slopes, spread)
+            return on_slopes, slopes, spread
         first = design.absorbed[0].start if design.absorbed else 0
         levels = np.append(0, 1 + features[~is_kept] - first)  # the baseline, and then those that were asked for
         on_intercepts = np.zeros((len(on_slopes), len(levels)))
@@ -206,7 +201,7 @@ class CoefficientCovariance:
         among = np.where(np.eye(len(levels)), intercepts[levels], among)
         covariance = np.block([[slopes, crossed[levels].T], [crossed[levels], among]])
         spread = np.append(spread, np.sqrt(design.inverse_weights[levels]))
-        return InParameters(np.hstack([on_slopes, on_intercepts]), covariance, spread)
+        return np.hstack([on_slopes, on_intercepts]), covariance, spread
 
     def prediction_variance(self, X: Matrix) -> Floats:
         """The variance of the line's own value at each row."""

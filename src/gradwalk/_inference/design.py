@@ -9,6 +9,7 @@ levels have slopes, each has a line of centres, and a line in place of its inter
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Annotated, NamedTuple, Self
@@ -19,32 +20,35 @@ from .._rows.arrays import Matrix
 from .._rows.blocks import Block
 from .._rows.grouping import Grouping, Slope
 from .._rows.moments import Moments
+from .._rows.question import Totals
 from .._rows.term_matrix import TermMatrix
 from .._runtime.blas import serial_blas
 from .._runtime.cached import cached_property
 from .._runtime.codec import Shape, Sizes
 from .._runtime.numbers import Floats, Indices
-from .._runtime.parallel import tree_reduce
 from .._solvers.whitening import Absorbed, LevelLines, Whitening
+from .._sources.memory import InMemory
 from .levels import has_levels, levels_of
 
 CACHED_NUMBERS = 1 << 16  # whitened at a time: more would leave the cache, and fewer would cost more Python
-SHARED_NUMBERS = 4 * CACHED_NUMBERS  # handed to a thread at a time
-SHARED_ROWS = 4  # more, for each feature: enough to repay taking the basis to a term matrix's stored columns
 MOST_FEATURES = 2048  # outside large categories. The basis is their square, and goes into the model's file
 MOST_CENTRES = MOST_FEATURES**2  # numbers for the levels, which go there too: each has a centre, a weight and an error
 FULL_LEVERAGE = 1 - 1e-9  # the line passes through such a row whatever its target, so its residual says nothing
 
 
 class WhitenedRows(NamedTuple):
+    """Some successive rows, in a design's coordinates."""
+
     rows: slice
     u: Floats  # shape (rows, rank)
     levels: Indices | int  # of each row, in the largest category
     of_levels: Floats  # each row's leverage by its level's own parameters
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Design:
+    """The centres and the basis that whiten the training rows."""
+
     features: int
     fit_bias: bool
     basis: Annotated[Floats, Shape("kept", "rank")]  # for the features outside large categories
@@ -93,7 +97,8 @@ class Design:
 
     def trimmed(self) -> Self:
         """This design, without what is of no use once the errors are known, or too large to keep."""
-        numbers = len(self.level_weights) * (len(self.basis) + 2) + sum(each.size for each in self.lines or ())
+        numbers = len(self.level_weights) * (len(self.basis) + 2)
+        numbers += sum(each.size for each in self.lines) if self.lines else 0
         if self.has_leverage and numbers <= MOST_CENTRES:
             return self
         return replace(self, centres=(), level_weights=np.empty(0), lines=None)
@@ -120,6 +125,11 @@ class Design:
         inverse = np.divide(1, weights, out=np.zeros(len(weights)), where=weights > 0)
         inverse[0] *= self.fit_bias
         return inverse
+
+    @property
+    def inverse_shares(self) -> Floats:
+        """How much further a score moves each intercept than it would move one that all the rows shared."""
+        return self.weight * self.inverse_weights
 
     def split(self, X: Matrix) -> tuple[Matrix, list[Indices]]:
         """The kept features of some rows, less what their levels' slopes explain; and their levels in each category."""
@@ -202,17 +212,15 @@ class Design:
 
     def for_each_row(self, measure: Callable[[WhitenedRows], Floats], X: Matrix) -> Floats:
         """The measure of each row, on all threads. NaN for a row with an unseen level of a large category."""
-        out, height = np.empty(X.shape[0]), SHARED_NUMBERS // max(self.rank, 1) + SHARED_ROWS * self.rank
+        out = np.empty(X.shape[0])
 
-        def fill(first: int) -> None:
-            for part in self.whitened(X[first : first + height]):
-                out[first : first + height][part.rows] = measure(part)
+        def fill(block: Block) -> tuple[()]:
+            for part in self.whitened(block.X):
+                out[block.first :][part.rows] = measure(part)
+            return ()
 
-        if len(out) * self.rank**2 <= CACHED_NUMBERS:  # too little for BLAS or for us to start threads
-            list(map(fill, range(0, len(out), height)))
-        else:
-            with serial_blas():
-                tree_reduce(fill, range(0, len(out), height), lambda *_: None)
+        with serial_blas() if len(out) * self.rank**2 > CACHED_NUMBERS else nullcontext():  # else it starts no threads
+            InMemory(Block.of(X)).reduce(Totals(fill))
         for category in filter(None, self.absorbed):
             out[~has_levels(X, category)] = np.nan
         return out

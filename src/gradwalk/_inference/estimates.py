@@ -10,6 +10,7 @@ from .._runtime.numbers import Floats, Indices, Mask
 from .._runtime.text import listed, unnamed_features
 from .._solvers.select import LARGE_LEVELS
 from .covariance import CoefficientCovariance
+from .design import MOST_FEATURES
 from .inflation import Inflation
 from .levels import categories
 from .span import Span
@@ -63,6 +64,10 @@ class Estimates:
         else:
             features = self.features
         return [BIAS, *features][self.listed] if self.fit_bias else list(features)[self.listed]
+
+    def named(self, coefficients: Indices) -> str:
+        """A short list of these coefficients, for a message. The bias is coefficient 0."""
+        return listed([self.features[j - 1] if j else BIAS for j in coefficients], most=6)
 
     @property
     def fixed_effects(self) -> "list[Term]":
@@ -120,10 +125,13 @@ class Estimates:
         """The covariance matrix with its names, and NaN for each coefficient that has no error."""
         from pandas import DataFrame
 
-        features, first = covariance.in_matrix, int(self.unlisted[0])
+        whole = covariance.knows_all_levels and len(self.weights) <= MOST_FEATURES
+        features, first = np.arange(len(self.weights)) if whole else covariance.design.kept, int(self.unlisted[0])
         features = features[~self.unlisted[1:][features]]
         testable = self.testable[np.append(0, 1 + features)]
-        matrix = np.where(testable & testable[:, None], covariance.matrix(features), np.nan)
+        loadings, among, _ = covariance.in_parameters(features)
+        matrix = loadings @ among @ loadings.T
+        matrix = np.where(testable & testable[:, None], (matrix + matrix.T) / 2, np.nan)
         labels = [BIAS, *(self.features[j] for j in features)][first:]
         return DataFrame(matrix[first:, first:], labels, labels)
 
@@ -147,32 +155,23 @@ class Estimates:
             notes.append("Estimates that include the effect of what was absorbed have no standard error.")
         if not (covariance := self.covariance):
             return notes
-        if not covariance.knows_each_level and shown.sum() > shown[1 + covariance.design.kept].sum():
-            cause = (
-                "beside slopes, they have only classical ones"
-                if covariance.design.lines
-                else "there are too many levels"
-            )
-            notes.append(f"No standard errors for the bias or the levels of large categories: {cause}.")
-        if not (sandwich := covariance.sandwich):
-            return notes
-        lone = self.lone & ~undecided & shown
-        lone[0] &= not sandwich.nested
-        if nested := [term for term in categories(self.recipe) if term.features in sandwich.nested and not term.fixed]:
-            names = listed([term.name for term in nested])
-            notes.append(
-                f"No standard errors for the bias or the levels of {names}: each level lies within one cluster."
-            )
-            lone[1 + np.concatenate(sandwich.nested)] = False
-        if lone.any():
-            names = listed([self.features[j - 1] if j else BIAS for j in np.flatnonzero(lone)], most=6)
-            unit = "cluster" if sandwich.clusters else "row" if sandwich.lags is None else "row or time"
-            notes.append(
-                f"No standard errors for {names}: one {unit} alone identifies each, and cannot show its noise."
-            )
-        if (
-            len(sandwich.clusters) == 2
-            and (self.testable & (sandwich.parameters.variances(covariance.design) < 0)).any()
-        ):
+        design, sandwich, of_levels = covariance.design, covariance.sandwich, "the bias or the levels of"
+        reasons = {}  # for what has no standard errors
+        if not covariance.knows_each_level and shown.sum() > shown[1 + design.kept].sum():
+            cause = "beside slopes, they have only classical ones" if design.lines else "there are too many levels"
+            reasons[f"{of_levels} large categories"] = cause
+        if sandwich:
+            lone = self.lone & ~undecided & shown
+            lone[0] &= not sandwich.nested
+            nested = [term for term in categories(self.recipe) if term.features in sandwich.nested and not term.fixed]
+            if nested:
+                reasons[f"{of_levels} {listed([term.name for term in nested])}"] = "each level lies within one cluster"
+                lone[1 + np.concatenate(sandwich.nested)] = False
+            if lone.any():
+                unit = "cluster" if sandwich.clusters else "row" if sandwich.lags is None else "row or time"
+                cause = f"one {unit} alone identifies each, and cannot show its noise"
+                reasons[self.named(np.flatnonzero(lone))] = cause
+        notes += [f"No standard errors for {what}: {why}." for what, why in reasons.items()]
+        if sandwich and len(sandwich.clusters) == 2 and (self.testable & (covariance.variances() < 0)).any():
             notes.append("Clustering two ways gave some weights a negative variance, so they have no standard error.")
         return notes

@@ -30,7 +30,7 @@ EXAMPLE = 'such as "a = 0, b = 2*c + 1"'
 class Hypothesis(NamedTuple):
     """Equations among some coefficients, and whole terms that are zero. The bias is coefficient 0."""
 
-    coefficients: Indices  # those that the equations name, in rising order, and always the bias
+    coefficients: Indices  # all that it names, in rising order, and always the bias
     matrix: Floats  # R, shape (equations, coefficients)
     values: Floats
     terms: list[range]  # the features of each term of several weights
@@ -39,11 +39,10 @@ class Hypothesis(NamedTuple):
     def read(cls, text: str, estimates: Estimates) -> "Hypothesis":
         if not isinstance(text, str):
             raise TypeError(f"a hypothesis is text, {EXAMPLE}, and not a {type(text).__name__}")
-        names = _Names(estimates)
-        words = list(names.words(text))
+        words = list(_Names(estimates).words(text))
         named = {f"_{place}": word for place, word in enumerate(words) if isinstance(word, range)}
         arithmetic = " ".join(word if isinstance(word, str) else f"_{place}" for place, word in enumerate(words))
-        coefficients = np.unique([0, *(each.start for each in named.values() if len(each) == 1)])
+        coefficients = np.unique(np.concatenate([[0], *named.values()]))
         reader = _Arithmetic(named, coefficients)
         try:
             tree = ast.parse(arithmetic, mode="eval").body
@@ -58,15 +57,6 @@ class Hypothesis(NamedTuple):
         if not (equations[:, :-1].any() or reader.terms):
             raise ValueError(f"the hypothesis {show(text)} says nothing of any coefficient")
         return cls(coefficients, equations[:, :-1], -equations[:, -1], list(dict.fromkeys(reader.terms)))
-
-    def as_equations(self) -> "Hypothesis":
-        """The same hypothesis, with an equation for each weight of its terms."""
-        zeros = np.array([1 + j for term in self.terms for j in term], np.intp)
-        coefficients = np.union1d(self.coefficients, zeros)
-        matrix = np.zeros((len(self.matrix), len(coefficients)))
-        matrix[:, coefficients.searchsorted(self.coefficients)] = self.matrix
-        matrix = np.vstack([matrix, zeros[:, None] == coefficients])
-        return Hypothesis(coefficients, matrix, np.pad(self.values, (0, len(zeros))), [])
 
 
 class _Names:
@@ -121,7 +111,7 @@ def _squeezed(name: str) -> str:
 
 
 class _Arithmetic:
-    """It works out each side of an equation as a linear form: a factor for each coefficient, and then a constant."""
+    """A reader of equations, whose sides become linear forms: a factor for each coefficient, and then a constant."""
 
     def __init__(self, named: dict[str, range], coefficients: Indices) -> None:
         self.named, self.coefficients = named, coefficients

@@ -1,88 +1,72 @@
-"""The sandwich for rows that are independent, each with its own variance. See MacKinnon and White (1985)."""
+"""The sandwich for rows that are independent, each with its own variance. See MacKinnon and White (1985).
+
+Its meat is made of sums of v·(u, 1)(u, 1)ᵀ, where v is a row's squared score and u its whitened coordinates.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from .._rows.blocks import Block
 from .._rows.labels import label_sums
-from .._rows.moments import Moments, MomentsOf
-from .._rows.question import Question
+from .._rows.moments import MomentsOf
+from .._rows.question import Totals
+from .._rows.source import Source
 from .._runtime.numbers import Floats
 from .covariance import ParameterCovariance
 from .design import FULL_LEVERAGE, Design
-from .scores import ScoredFit, Scores
+from .scores import ScoredFit
 
 MOMENTS_CONDITION = 1e5  # up to this, the scores' own moments keep ten digits, and no row need be whitened
 
 
-class Meat(NamedTuple):
-    """The sums of v, a row's squared score, times its whitened coordinates u."""
-
-    slopes: Floats  # Σ v·u·uᵀ
-    features: Floats  # Σ v·(x − the design's mean), for each intercept's rows
-    intercepts: Floats  # Σ v, likewise
-
-    def covariance(self, design: Design, unit: float) -> ParameterCovariance:
-        """The sandwich around this meat, for scores in this unit."""
-        per_slope = unit / design.weight
-        slopes = self.slopes * per_slope**2
-        if not design.has_intercepts:
-            return ParameterCovariance.without_intercepts(slopes)
-        per_intercept = unit * design.inverse_weights
-        centred = self.features - self.intercepts[:, None] * (design.centres[0] - design.mean)
-        crossed = centred @ design.basis * (per_slope * per_intercept[:, None])
-        return ParameterCovariance.of_independent_levels(slopes, crossed, self.intercepts * per_intercept**2)
+def sandwich_of_rows(fit: ScoredFit, leverage_power: float) -> ParameterCovariance:
+    """The uncorrected covariance, from one pass. The kernels' moments are several times faster than whitening rows."""
+    design = fit.curved
+    if leverage_power or design.absorbed or fit.condition >= MOMENTS_CONDITION:
+        return sandwich_by_whitening(fit.source, fit.scores.of, design, leverage_power)
+    meat, shares = whitened_products(fit.source, fit.scores.squared, design, design.mean), design.inverse_shares
+    return ParameterCovariance.independent(meat[:-1, :-1], meat[-1:, :-1] * shares, meat[-1, -1] * shares**2)
 
 
-@dataclass
-class MeatOf(Question[Meat]):
-    scores: Callable[[Block], Floats]
-    design: Design
-    leverage_power: float = 0  # each score is divided by (1 − its row's leverage) to this power
-    square = True
-
-    def answer(self, block: Block) -> Meat:
-        design, scores = self.design, self.scores(block)
-        slopes = np.zeros((design.rank, design.rank))
-        for part in design.whitened(block.X):
-            score = scores[part.rows]  # a view
-            if self.leverage_power:
-                leverage = design.leverage(part) * (1 if block.s is None else block.s[part.rows])
-                score /= np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.inf) ** self.leverage_power
-            scaled = np.multiply(part.u, score[:, None], out=part.u)
-            slopes += scaled.T @ scaled
-        if not design.has_intercepts:
-            return Meat(slopes, np.empty((0, len(design.basis))), np.empty(0))
-        kept, levels = design.split(block.X)
-        of_rows = levels[0] if levels else np.zeros(len(scores), np.int32)
-        sums = label_sums(Block.of(kept), of_rows, len(design.level_weights), scores * scores, design.mean)
-        return Meat(slopes, sums.x, sums.total)
-
-    def merge(self, left: Meat, right: Meat) -> Meat:
-        return Meat(*map(np.add, left, right))
+def sandwich_by_whitening(
+    source: Source, scores: Callable[[Block], Floats], design: Design, leverage_power: float = 0
+) -> ParameterCovariance:
+    """The covariance for these scores, each divided by (1 − its row's leverage) to this power."""
+    slopes, *by_level = source.reduce(Totals(partial(_meat, scores, design, leverage_power), square=True))
+    if not by_level:
+        return ParameterCovariance.without_intercepts(slopes)
+    (features, totals), shares = by_level, design.inverse_shares
+    crossed = (features - totals[:, None] * (design.centres[0] - design.mean)) @ design.basis
+    return ParameterCovariance.independent(slopes, crossed * shares[:, None], totals * shares**2)
 
 
-def meat_of(fit: ScoredFit, leverage_power: float) -> Meat:
-    """The meat, from one pass. The kernels' moments are several times faster than whitening each row."""
-    design, whitening = fit.curved, fit.solution.whitening
-    if leverage_power or design.absorbed or not whitening or whitening.condition >= MOMENTS_CONDITION:
-        return fit.source.reduce(MeatOf(fit.scores.of, design, leverage_power))
-    return _meat_from(fit.source.map(partial(_weighted_by_squares, fit.scores)).reduce(MomentsOf()), design)
+def _meat(scores_of: Callable[[Block], Floats], design: Design, power: float, block: Block) -> list[Floats]:
+    """Σ v·u·uᵀ; and, if the intercepts have errors, Σ v·(x − the design's mean) and Σ v over the rows of each."""
+    scores, slopes = scores_of(block), np.zeros((design.rank, design.rank))
+    for part in design.whitened(block.X):
+        score = scores[part.rows]  # a view
+        if power:
+            leverage = design.leverage(part) * (1 if block.s is None else block.s[part.rows])
+            score /= np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.inf) ** power
+        scaled = np.multiply(part.u, score[:, None], out=part.u)
+        slopes += scaled.T @ scaled
+    if not design.has_intercepts:
+        return [slopes]
+    kept, levels = design.split(block.X)
+    of_rows = levels[0] if levels else np.zeros(len(scores), np.int32)
+    return [slopes, *label_sums(Block.of(kept), of_rows, len(design.level_weights), scores * scores, design.mean)]
 
 
-def _weighted_by_squares(scores: Scores, block: Block) -> Block:
-    return block.with_weights(np.square(scores.of(block)))
+def whitened_products(source: Source, weights: Callable[[Block], Floats], design: Design, centre: Floats) -> Floats:
+    """Σ v·(u, 1)(u, 1)ᵀ, for any weights v and for u = (x − one centre)·basis, from the kept features' moments."""
+    rows = source.map(partial(_kept, weights, design), columns=len(centre) if design.absorbed else None)
+    moments, basis = rows.reduce(MomentsOf()), design.basis
+    mean = np.append((moments.mean[:-1] - centre) @ basis, 1)
+    about_mean = np.pad(basis.T @ moments.scatter[:-1, :-1] @ basis, (0, 1))
+    return np.asarray(about_mean + moments.weight * np.outer(mean, mean))
 
 
-def _meat_from(moments: Moments, design: Design) -> Meat:
-    """The meat, from the moments of the rows weighted by their squared scores."""
-    if not moments.weight:
-        return Meat(np.zeros((design.rank, design.rank)), np.zeros((1, len(design.basis))), np.zeros(1))
-    shift = moments.x.mean - design.centres[0]
-    whitened = shift @ design.basis
-    slopes = design.basis.T @ moments.gram(True) @ design.basis + whitened.T @ whitened
-    return Meat(slopes * moments.weight, shift * moments.weight, np.array([moments.weight]))
+def _kept(weights: Callable[[Block], Floats], design: Design, block: Block) -> Block:
+    return Block.of(design.split(block.X)[0], block.y, weights(block))

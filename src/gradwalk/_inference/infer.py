@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._linalg.rank import gram_spectrum
 from .._plain.spelling import option
 from .._rows.line import Line
 from .._runtime.errors import DataWarning, warn
@@ -28,6 +29,8 @@ NO_CURVATURE = "too few distinct residuals lie near the line to tell how firmly 
 
 
 class Inference(NamedTuple):
+    """What the training rows say of a line."""
+
     line: Line  # the solver's, but that absorbed features have given way
     dependent: tuple[int, ...]
     absorbed: tuple[int, ...] = ()
@@ -121,9 +124,8 @@ def _added_by_levels(solution: Solution, design: Design, mean_square: float) -> 
     spread = np.sqrt(np.where(large.moments.x.varying(), large.moments.x.variance, np.inf))
     for other in (1, 0):
         _, weights, within = alone_with(large, other)
-        values, vectors = np.linalg.eigh(within[:-1, :-1] / spread / spread[:, None])
-        real = values > NO_VARIANCE
-        explained = (np.square(within[-1, :-1] / spread @ vectors[:, real]) / values[real]).sum()
-        lost = design.parameters - np.count_nonzero(weights) - np.count_nonzero(real)
+        basis = gram_spectrum(within[:-1, :-1] / spread / spread[:, None], np.ones(len(spread)), NO_VARIANCE).basis
+        explained = np.square(within[-1, :-1] / spread @ basis).sum()
+        lost = design.parameters - np.count_nonzero(weights) - basis.shape[1]
         added.append(ChiSquare(float(within[-1, -1] - explained - mean_square) * design.weight, max(int(lost), 0)))
     return tuple(added)

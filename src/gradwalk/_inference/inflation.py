@@ -16,8 +16,9 @@ class Inflation(NamedTuple):
     @classmethod
     def of(cls, design: Design, moments: Moments) -> Self:
         """Var(x)·(A⁻¹)ⱼⱼ, where basis·basisᵀ inverts the features' covariance A."""
-        variance = moments.x.about_centre(design.fit_bias)
-        inverse = np.einsum("ij,ij->i", design.basis, design.basis)
+        variance, inverse = moments.x.about_centre(design.fit_bias), (design.basis * design.basis).sum(axis=1)
+        if not design.absorbed:
+            return cls(variance * inverse)
         factors = np.zeros(design.features)
         factors[design.kept] = variance[design.kept] * inverse
         return cls(factors)

@@ -2,14 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from .._objective.losses import RowLoss
 from .._plain.spelling import option
+from .._rows.source import Source
 from .._rows.timeline import TIME
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import as_count
@@ -17,30 +18,22 @@ from .._runtime.options import is_label
 from .._runtime.text import printable
 from .._sources.labels import label_options
 from . import lone
-from .clusters import ROLES, ClusteringsOf, nested_parameters
+from .clusters import Clustering, ClusteringsOf, nested_parameters
 from .covariance import CLASSICAL, ParameterCovariance, Sandwich
-from .independent import meat_of
+from .independent import sandwich_of_rows
 from .scores import ScoredFit
-from .serial import InRowOrder, Steps, Windows, usual_lags
+from .serial import Windows, usual_lags
 
 MOST_LAGS = 10**9
 FEW_CLUSTERS = 20  # with fewer, intervals cover markedly less than they claim
 
 
+@dataclass(frozen=True)
 class ErrorKind:
-    name: ClassVar[str]  # as the option `errors` gives it
-    any_loss: ClassVar[bool] = False  # whether it holds for Huber and quantile loss too
+    """A kind of standard error. By itself it is the classical one, for which the fit's own moments say all."""
 
-    @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Self:
-        """The kind, with any options of its own."""
-        return cls()
-
-
-class Classical(ErrorKind):
-    """Independent rows with even noise. The fit's own moments say all, so it asks no question."""
-
-    name = CLASSICAL
+    name: str  # as the option `errors` gives it
+    any_loss: bool  # whether it holds for Huber and quantile loss too
 
 
 class Robust(ErrorKind, ABC):
@@ -51,49 +44,19 @@ class Robust(ErrorKind, ABC):
         """The corrected covariance, its degrees of freedom, and the coefficients for which it does not hold."""
 
 
+@dataclass(frozen=True)
 class Heteroskedastic(Robust):
-    """Independent rows, each with its own variance."""
+    """White's errors, for independent rows that each have their own variance."""
 
-    leverage_power: ClassVar[float] = 0  # each residual is divided by (1 − its row's leverage) to this power
-
-    def correction(self, rows: int, parameters: int) -> float:
-        """The factor on the covariance, for the fit's having shrunk the residuals."""
-        return 1.0
+    corrected: bool = False  # whether by n / (n − k), for the fit's having shrunk the residuals
+    leverage_power: float = 0  # each residual is divided by (1 − its row's leverage) to this power
 
     def sandwich(self, fit: ScoredFit) -> Sandwich:
         if self.leverage_power and not fit.design.has_leverage:
-            instead = f"{option('errors', HC1.name)} or {option('cluster')}"
-            raise ValueError(f"{option('errors', self.name)} takes one large category at most: use {instead}")
-        meat = meat_of(fit, self.leverage_power)
-        covariance = meat.covariance(fit.curved, fit.scores.unit).times(self.correction(fit.rows, fit.parameters))
-        return Sandwich(self.name, covariance, fit.rows - fit.parameters, np.flatnonzero(lone.in_rows(fit, meat)))
-
-
-class HC0(Heteroskedastic):
-    """White's errors, with no correction."""
-
-    name, any_loss = "HC0", True
-
-
-class HC1(Heteroskedastic):
-    """White's errors, corrected for the degrees of freedom."""
-
-    name, any_loss = "HC1", True
-
-    def correction(self, rows: int, parameters: int) -> float:
-        return rows / (rows - parameters)
-
-
-class HC2(Heteroskedastic):
-    """Each squared residual is divided by 1 − its row's leverage, which makes it unbiased under even noise."""
-
-    name, leverage_power = "HC2", 0.5
-
-
-class HC3(Heteroskedastic):
-    """The jackknife: each residual is what it would be, were its row left out of the fit."""
-
-    name, leverage_power = "HC3", 1
+            raise ValueError(f"{option('errors', self.name)} takes one large category at most: use {_general_kinds()}")
+        of_rows, df = sandwich_of_rows(fit, self.leverage_power), fit.rows - fit.parameters
+        covariance = of_rows.times(fit.scale * (fit.rows / df if self.corrected else 1))
+        return Sandwich(self.name, covariance, df, np.flatnonzero(lone.in_rows(fit, of_rows)))
 
 
 @dataclass(frozen=True)
@@ -104,43 +67,28 @@ class Clustered(Robust):
     and Miller, 2011).
     """
 
-    name, any_loss = HC1.name, True  # which it is, for clusters of one row
-    ways: tuple[str, ...]  # what to call each way of clustering
-
-    @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Self:
-        ways = list(label_options({"cluster": options["cluster"]}).values())
-        names = [way if is_label(way) else getattr(way, "name", None) for way in ways]
-        spares = ["the given labels"] if len(ways) == 1 else ["the first labels", "the second labels"]
-        return cls(tuple(spare if name in (None, "") else str(name) for name, spare in zip(names, spares, strict=True)))
-
-    def correction(self, rows: int, parameters: int, clusters: int) -> float:
-        """The factor on the covariance by one way, or by the pairs."""
-        return clusters / (clusters - 1) * (rows - 1) / (rows - parameters)
+    ways: Mapping[str, str]  # the role of each way of clustering, and what to call it
 
     def sandwich(self, fit: ScoredFit) -> Sandwich:
-        roles, categories = ROLES[: len(self.ways)], [term.features for term in fit.categories]
-        labels = {role: len(fit.data.labels[role]) for role in roles}
-        clusterings = fit.source.reduce(ClusteringsOf(fit.scores, fit.curved, labels, categories))
-        ways = clusterings[: len(roles)]
-        counts = tuple(len(way.sums.keys) for way in ways)
+        clusterings = _clusterings(fit, fit.source, *self.ways)
+        ways = clusterings[: len(self.ways)]
+        counts = tuple(len(way.keys) for way in ways)
         self._check(counts)
         parameters = max(fit.parameters - nested_parameters(ways), int(fit.design.fit_bias))
         as_fixest = any(term.fixed for term in fit.categories)  # which corrects every part by the fewest clusters
-        signed = (
-            sums.covariance(fit.curved, fit.scores.unit).times(
-                sign * self.correction(fit.rows, parameters, min(counts) if as_fixest else len(sums.keys))
-            )
-            for (sums, _), sign in zip(clusterings, (1, 1, -1), strict=False)
-        )
-        covariance = reduce(ParameterCovariance.plus, signed)
-        is_lone = np.any([lone.in_clusters(fit, way, role) for way, role in zip(ways, roles, strict=True)], axis=0)
-        nested = tuple(category for category in categories if any(category in way.nested for way in ways))
-        name = f"clustered by {' and '.join(self.ways)}"
+        parts = []
+        for clustering, sign in zip(clusterings, (1, 1, -1), strict=False):
+            clusters = min(counts) if as_fixest else len(clustering.keys)
+            correction = clusters / (clusters - 1) * (fit.rows - 1) / (fit.rows - parameters)
+            parts.append(clustering.sums.covariance(fit.curved).times(sign * correction * fit.scale))
+        covariance = reduce(ParameterCovariance.plus, parts)
+        is_lone = np.any([lone.in_clusters(fit, way, role) for way, role in zip(ways, self.ways, strict=True)], axis=0)
+        nested = tuple(term.features for term in fit.categories if any(term.features in way.nested for way in ways))
+        name = f"clustered by {' and '.join(self.ways.values())}"
         return Sandwich(name, covariance, min(counts) - 1, np.flatnonzero(is_lone), counts, nested)
 
     def _check(self, counts: tuple[int, ...]) -> None:
-        for name, count in zip(self.ways, counts, strict=True):
+        for name, count in zip(self.ways.values(), counts, strict=True):
             if count < 2:
                 raise ValueError(f"clustered errors need two clusters or more, and there is one in {printable(name)}")
             if count < FEW_CLUSTERS:
@@ -149,31 +97,21 @@ class Clustered(Robust):
 
 
 @dataclass(frozen=True)
-class HAC(Robust):
+class Serial(Robust):
     """Newey and West's errors, for noise that is uneven, and correlated between rows that are near in time."""
 
-    name, any_loss = "HAC", True
-    lags: int | None  # None leaves them to the usual rule
-
-    @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Self:
-        lags = options.get("lags")
-        return cls(None if lags is None else as_count(lags, "lags", MOST_LAGS))
+    lags: int | None = None  # None leaves them to the usual rule
 
     def sandwich(self, fit: ScoredFit) -> Sandwich:
-        source, df, categories = fit.data.source, fit.rows - fit.parameters, [term.features for term in fit.categories]
+        df = residual_df = fit.rows - fit.parameters
         if TIME in fit.data.labels:
-            (times,) = source.reduce(
-                ClusteringsOf(fit.scores, fit.curved, {TIME: len(fit.data.labels[TIME])}, categories)
-            )
-            steps = Steps.of(times.sums)
-            windows = self._windows(fit, len(steps), "times")
-            series, is_lone, df = windows.within(steps), lone.in_clusters(fit, times, TIME), min(df, len(steps) - 1)
+            (times,) = _clusterings(fit, fit.data.source, TIME)
+            windows, df = self._windows(fit, len(times.keys), "times"), min(df, len(times.keys) - 1)
+            series, is_lone = windows.within(times.sums), lone.in_clusters(fit, times, TIME)
         else:
             windows = self._windows(fit, int(fit.solution.moments.counted), "rows")
-            series, meat = source.reduce(InRowOrder(fit.scores, windows))
-            is_lone = lone.in_rows(fit, meat)
-        covariance = windows.covariance(series).times(HC1().correction(fit.rows, fit.parameters))
+            series, is_lone = fit.data.source.reduce(windows), lone.in_rows(fit, sandwich_of_rows(fit, 0))
+        covariance = windows.covariance(series).times(fit.scale * fit.rows / residual_df)
         return Sandwich(self.name, covariance, df, np.flatnonzero(is_lone), lags=windows.lags)
 
     def _windows(self, fit: ScoredFit, steps: int, noun: str) -> Windows:
@@ -185,28 +123,57 @@ class HAC(Robust):
         if steps < min(FEW_CLUSTERS, fit.rows):
             advice = f"with fewer than about {FEW_CLUSTERS}, HAC errors tend to be too small"
             warn(f"only {steps} {noun}: {advice}. For a short panel, give {option('cluster')}", DataWarning)
-        return Windows(lags, fit.curved, fit.scores.unit)
+        return Windows(fit.scores, fit.curved, lags)
 
 
-KINDS: tuple[type[ErrorKind], ...] = (Classical, HC0, HC1, HC2, HC3, HAC)  # those that the option `errors` names
+def _clusterings(fit: ScoredFit, source: Source, *roles: str) -> list[Clustering]:
+    """The clusterings of these rows by the labels of each role, and by their pairs."""
+    labels = {role: len(fit.data.labels[role]) for role in roles}
+    return source.reduce(ClusteringsOf(fit.scores, fit.curved, labels, [term.features for term in fit.categories]))
+
+
+KINDS = (  # those that the option `errors` names
+    DEFAULT := ErrorKind(CLASSICAL, any_loss=False),
+    Heteroskedastic("HC0", any_loss=True),
+    HC1 := Heteroskedastic("HC1", any_loss=True, corrected=True),
+    Heteroskedastic("HC2", any_loss=False, leverage_power=0.5),  # unbiased under even noise
+    Heteroskedastic("HC3", any_loss=False, leverage_power=1),  # the jackknife: each row is left out of the fit in turn
+    HAC := Serial("HAC", any_loss=True),
+)
 ErrorsName: TypeAlias = Literal["classical", "HC0", "HC1", "HC2", "HC3", "HAC"]  # the same, for a type checker
 KIND_NAMES = ", ".join(kind.name for kind in KINDS)
 
 
 def error_kind(options: Mapping[str, Any], loss: RowLoss) -> ErrorKind:
     """The kind that the options `errors`, `lags` and `cluster` ask for."""
-    errors, is_clustered = options.get("errors"), options.get("cluster") is not None
-    if options.get("lags") is not None and str(errors).upper() != HAC.name:
+    errors, lags, cluster = options.get("errors"), options.get("lags"), options.get("cluster")
+    if lags is not None and str(errors).upper() != HAC.name:
         raise ValueError(f"{option('lags')} is for {option('errors', HAC.name)}")
     if errors is None:
-        return Clustered.of(options) if is_clustered else Classical()
+        return DEFAULT if cluster is None else _clustered(cluster)
     kind = next((kind for kind in KINDS if isinstance(errors, str) and kind.name.lower() == errors.lower()), None)
     if kind is None:
         advice = f"To cluster, give {option('cluster')}"
         raise ValueError(f"{option('errors')} must be one of {KIND_NAMES}, not {errors!r:.60}. {advice}")
-    if is_clustered and kind.name != Clustered.name:
-        raise ValueError(f"{option('errors', errors)} takes no clusters, so leave it out to cluster the rows")
+    if cluster is not None:
+        if kind is not HC1:
+            raise ValueError(f"{option('errors', errors)} takes no clusters, so leave it out to cluster the rows")
+        return _clustered(cluster)
     if not (kind.any_loss or loss.quadratic):
-        instead = f"{option('errors', HC1.name)} or {option('cluster')}"
-        raise ValueError(f"{option('errors', errors)} is for squared loss. Huber and quantile fits take {instead}")
-    return Clustered.of(options) if is_clustered else kind.of(options)
+        instead = f"Huber and quantile fits take {_general_kinds()}"
+        raise ValueError(f"{option('errors', errors)} is for squared loss. {instead}")
+    return kind if lags is None else replace(HAC, lags=as_count(lags, "lags", MOST_LAGS))
+
+
+def _clustered(cluster: object) -> Clustered:
+    """The errors for the option `cluster`. They go by the name HC1, which they are for clusters of one row."""
+    ways = label_options({"cluster": cluster})
+    spares = ["the given labels"] if len(ways) == 1 else ["the first labels", "the second labels"]
+    given = [way if is_label(way) else getattr(way, "name", None) for way in ways.values()]
+    names = [spare if name in (None, "") else str(name) for name, spare in zip(given, spares, strict=True)]
+    return Clustered(HC1.name, any_loss=True, ways=dict(zip(ways, names, strict=True)))
+
+
+def _general_kinds() -> str:
+    """The options that serve any loss and any categories."""
+    return f"{option('errors', HC1.name)} or {option('cluster')}"

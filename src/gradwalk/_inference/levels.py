@@ -4,8 +4,7 @@ The line passes through the only row of a level, so that row says nothing of the
 then any row that this leaves alone in a level of another category (Correia, 2015).
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,7 +13,7 @@ import numpy as np
 from .._rows.arrays import Matrix
 from .._rows.blocks import Block
 from .._rows.coded import BASELINE
-from .._rows.question import Question
+from .._rows.question import Totals
 from .._rows.source import Source
 from .._rows.term_matrix import TermMatrix
 from .._runtime.numbers import Indices, Mask
@@ -56,38 +55,26 @@ class Singletons(NamedTuple):
 
     @classmethod
     def of(cls, source: Source, terms: "Sequence[Term]") -> "Singletons":
-        """One pass finds that there are none. Otherwise it takes a pass for each round of leaving them out."""
+        """The singletons in these categories, from one pass and then another for each round of leaving them out."""
         # A product with baselines has no level for each of its cells, and which it has depends on the baselines.
         whole = [term.features for term in terms if term.levels or all(factor.full for factor in term.factors)]
         if not whole:
             return cls(0, {}, source)
-        others, dropped = source, {category: np.zeros(len(category) + 1, bool) for category in whole}
-        before = counts = source.reduce(LevelCounts(whole))
-        while any((count == 1).any() for count in counts.values()):
-            dropped = {category: dropped[category] | (counts[category] == 1) for category in whole}
-            others = source.map(partial(_without_levels, dropped))
-            counts = others.reduce(LevelCounts(whole))
-        emptied = {category: (before[category] > 0) & (counts[category] == 0) for category in whole}
-        return cls(int(before[whole[0]].sum() - counts[whole[0]].sum()), emptied, others)
+        counting, others = Totals(partial(_level_counts, whole)), source
+        before = counts = source.reduce(counting)
+        while any(1 in each for each in counts):
+            others = source.map(partial(_without_levels, whole, [each <= 1 for each in counts]))
+            counts = others.reduce(counting)
+        emptied = {category: (old > 0) & (new == 0) for category, old, new in zip(whole, before, counts, strict=True)}
+        return cls(int(before[0].sum() - counts[0].sum()), emptied, others)
 
 
-@dataclass
-class LevelCounts(Question[dict[range, Indices]]):
+def _level_counts(categories: Sequence[range], block: Block) -> list[Indices]:
     """For each category, how many rows of positive weight each level has."""
-
-    categories: Sequence[range]
-
-    def answer(self, block: Block) -> dict[range, Indices]:
-        counted = slice(None) if block.s is None else block.s > 0
-        return {
-            category: np.bincount(levels_of(block.X, category)[counted], minlength=len(category) + 1)
-            for category in self.categories
-        }
-
-    def merge(self, left: dict[range, Indices], right: dict[range, Indices]) -> dict[range, Indices]:
-        return {category: left[category] + right[category] for category in left}
+    counted = slice(None) if block.s is None else block.s > 0
+    return [np.bincount(levels_of(block.X, each)[counted], minlength=len(each) + 1) for each in categories]
 
 
-def _without_levels(dropped: Mapping[range, Mask], block: Block) -> Block:
-    is_dropped = np.any([levels[levels_of(block.X, category)] for category, levels in dropped.items()], axis=0)
-    return block.with_weights(np.where(is_dropped, 0.0, 1.0 if block.s is None else block.s))
+def _without_levels(categories: Sequence[range], dropped: Sequence[Mask], block: Block) -> Block:
+    in_each = [levels[levels_of(block.X, each)] for each, levels in zip(categories, dropped, strict=True)]
+    return block.with_weights(np.where(np.any(in_each, axis=0), 0.0, 1.0 if block.s is None else block.s))

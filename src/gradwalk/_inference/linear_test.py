@@ -8,13 +8,13 @@ import numpy as np
 from .._io.names import show
 from .._runtime.blas import serial_blas
 from .._runtime.numbers import Floats, Indices
-from .._runtime.text import listed, printable
+from .._runtime.text import printable
 from .covariance import CoefficientCovariance
 from .design import MOST_FEATURES
-from .estimates import BIAS, Estimates
+from .estimates import Estimates
 from .hypotheses import Hypothesis
 from .student import f_test_p
-from .wald import SINGULAR, all_zero
+from .wald import Tester, standardised
 
 REPEATED = 1e-12  # an equation this near to a combination of the others, beside its size, adds nothing to them
 NO_NOISE = "its estimates have a singular covariance, as with more equations than clusters, or with an exact fit"
@@ -40,28 +40,37 @@ class _UndecidedError(Exception):
 def wald_test(text: str, estimates: Estimates, covariance: CoefficientCovariance) -> HypothesisTest:
     """The test of the hypothesis in this text, or a ValueError if the data cannot decide it."""
     hypothesis = Hypothesis.read(text, estimates)
+    test = _of_equations if hypothesis.matrix.any() or hypothesis.values.any() else _of_terms
     try:
-        if hypothesis.matrix.any() or hypothesis.values.any():
-            with serial_blas():
-                return _of_equations(text, hypothesis, estimates, covariance)
-        _refuse_lone(np.array([1 + j for term in hypothesis.terms for j in term]), estimates)
-        F, df, p = all_zero(estimates, covariance, hypothesis.terms)
-        if not df:
-            raise _UndecidedError("the other terms explain all that it could")
-        if math.isnan(F):
-            raise _UndecidedError(TIED_LEVELS if {*hypothesis.terms} & {*covariance.design.absorbed} else NO_NOISE)
-        return HypothesisTest(text, F, df, covariance.df, p)
+        with serial_blas():
+            return test(text, hypothesis, estimates, covariance)
     except _UndecidedError as cause:
         raise ValueError(printable(f"the data cannot decide {show(text)}: {cause}")) from None
+
+
+def _of_terms(
+    text: str, hypothesis: Hypothesis, estimates: Estimates, covariance: CoefficientCovariance
+) -> HypothesisTest:
+    """The test of leaving whole terms out of the fit."""
+    _refuse_lone(1 + np.concatenate(hypothesis.terms), estimates)
+    tester = Tester(estimates, covariance)
+    F, df, p = tester.f_test(tester.of_terms(hypothesis.terms))
+    if not df:
+        raise _UndecidedError("the other terms explain all that it could")
+    if math.isnan(F):
+        raise _UndecidedError(TIED_LEVELS if {*hypothesis.terms} & {*covariance.design.absorbed} else NO_NOISE)
+    return HypothesisTest(text, F, df, covariance.df, p)
 
 
 def _of_equations(
     text: str, hypothesis: Hypothesis, estimates: Estimates, covariance: CoefficientCovariance
 ) -> HypothesisTest:
-    if sum(map(len, hypothesis.terms)) > MOST_FEATURES:
+    """The test of some equations, with one more for each weight of any whole term."""
+    coefficients, matrix, values, terms = hypothesis
+    if len(zeros := [1 + j for term in terms for j in term]) > MOST_FEATURES:
         raise ValueError(f"a term of over {MOST_FEATURES:,} weights can be tested only alone")
-    coefficients, matrix, values, _ = hypothesis.as_equations()
-    matrix, values = _independent(matrix, values)
+    matrix = np.vstack([matrix, np.equal.outer(zeros, coefficients)])
+    matrix, values = _independent(matrix, np.pad(values, (0, len(zeros))))
     _refuse_arbitrary(coefficients, matrix, estimates)
     loadings, among, spread = covariance.in_parameters(coefficients[1:] - 1)
     named = matrix.any(axis=0)
@@ -71,20 +80,14 @@ def _of_equations(
         raise _UndecidedError("with so many levels, the covariances of the bias and of large categories are not kept")
     if np.isnan(among).any():
         raise _UndecidedError(TIED_LEVELS)
-
-    # With (loadings·spread)ᵀ = QR the test is of R⁻ᵀd, whose covariance is well conditioned.
-    axes, triangle = np.linalg.qr((loadings * spread).T)
-    axes = np.divide(axes, spread[:, None], out=np.zeros(axes.shape), where=spread[:, None] > 0)
-    variances, rotation = np.linalg.eigh(axes.T @ among @ axes)
-    if len(variances) < len(matrix) or not variances.min() > SINGULAR * variances.max():
+    unit = np.where(spread > 0, spread, np.inf)
+    _, distances = standardised(loadings * spread, estimate - values, among / unit / unit[:, None])
+    if math.isnan(F := float(np.mean(distances**2))):
         raise _UndecidedError(NO_NOISE)
-    size = np.abs(triangle).max(axis=0)  # so that the coefficients' units play no part in the pivoting
-    distances = np.linalg.solve((triangle / size).T, (estimate - values) / size) @ rotation
-    F, df = float(np.mean(distances**2 / variances)), len(matrix)
-    test = HypothesisTest(text, F, df, covariance.df, f_test_p(F, df, covariance.df))
-    if df > 1:
+    test = HypothesisTest(text, F, len(matrix), covariance.df, f_test_p(F, len(matrix), covariance.df))
+    if test.df > 1:
         return test
-    return test._replace(estimate=estimate.item(), std_error=size.item() * math.sqrt(variances.item()))
+    return test._replace(estimate=estimate.item(), std_error=math.sqrt(loadings[0] @ among @ loadings[0]))
 
 
 def _independent(matrix: Floats, values: Floats) -> tuple[Floats, Floats]:
@@ -103,7 +106,7 @@ def _independent(matrix: Floats, values: Floats) -> tuple[Floats, Floats]:
 
 def _refuse_lone(coefficients: Indices, estimates: Estimates) -> None:
     if len(lone := coefficients[estimates.lone[coefficients]]):
-        raise _UndecidedError(f"one row, cluster or time alone identifies {_named(lone, estimates)}")
+        raise _UndecidedError(f"one row, cluster or time alone identifies {estimates.named(lone)}")
 
 
 def _refuse_arbitrary(coefficients: Indices, matrix: Floats, estimates: Estimates) -> None:
@@ -114,8 +117,4 @@ def _refuse_arbitrary(coefficients: Indices, matrix: Floats, estimates: Estimate
             factors = np.zeros(1 + len(estimates.weights))
             factors[coefficients] = equation
             if not (estimates.span and estimates.span.decides(factors[0], factors[1:])):
-                raise _UndecidedError(f"{_named(arbitrary, estimates)} cannot be told from other coefficients")
-
-
-def _named(coefficients: Indices, estimates: Estimates) -> str:
-    return listed([estimates.features[j - 1] if j else BIAS for j in coefficients], most=6)
+                raise _UndecidedError(f"{estimates.named(arbitrary)} cannot be told from other coefficients")

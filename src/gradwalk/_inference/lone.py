@@ -8,21 +8,20 @@ Each mask here has the bias first, and then the weights.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
+from .._linalg.rank import gram_spectrum
 from .._rows.blocks import Block
-from .._rows.labels import label_sums
-from .._rows.moments import MomentsOf
-from .._rows.question import SQUARE_ROWS, Question
+from .._rows.labels import LabelSums, label_sums
+from .._rows.question import Totals
 from .._runtime.numbers import EPSILON, Floats, Indices, Mask
 from .clusters import Clustering
 from .covariance import ParameterCovariance
 from .design import FULL_LEVERAGE, Design, alone_with
-from .independent import Meat, MeatOf
+from .independent import sandwich_by_whitening, whitened_products
 from .levels import levels_of
 from .scores import ScoredFit
 
@@ -48,36 +47,30 @@ def _intercept(fit: ScoredFit) -> Indices:
     return np.array([1 + j for j in fit.categories[0].features])
 
 
-def in_rows(fit: ScoredFit, meat: Meat) -> Mask:
-    """The coefficients that change with the target of some row whose leverage is 1."""
-    design, lone = fit.design, in_levels(fit, fit.singletons.levels)
-    if design.has_intercepts and _nullity(fit, meat) <= fit.singletons.rows:  # each of those accounts for one
-        return lone
-    whitening = fit.solution.whitening
+def in_rows(fit: ScoredFit, of_rows: ParameterCovariance) -> Mask:
+    """The coefficients that change with the target of a row of leverage 1, given the sandwich of independent rows."""
+    design, whitening, lone = fit.design, fit.solution.whitening, in_levels(fit, fit.singletons.levels)
+    if design.has_intercepts:
+        emptied = fit.singletons.levels.get(design.absorbed[0], False) if design.absorbed else False
+        unscored = np.linalg.eigvalsh(of_rows.given_intercepts()) < NEARLY_SINGULAR * fit.rows
+        if np.count_nonzero(unscored) + np.count_nonzero(emptied) <= fit.singletons.rows:  # each accounts for one
+            return lone
     if whitening and whitening.absorbed and not design.has_leverage:  # leverage takes one large category at most
         means, weights, within = alone_with(whitening.absorbed, 0)
-        basis = design.basis @ _whitening(design.basis.T @ within[:-1, :-1] @ design.basis)[0]
-        design = replace(design, basis=basis, centres=(means[:, :-1], *map(np.zeros_like, design.centres[1:])))
-        design = replace(design, fit_bias=True, level_weights=weights, lines=None)
+        whitened = design.basis.T @ within[:-1, :-1] @ design.basis
+        basis = design.basis @ gram_spectrum(whitened, np.ones(design.rank), NEGLIGIBLE).basis
+        centres = (means[:, :-1], *map(np.zeros_like, design.centres[1:]))
+        design = replace(design, fit_bias=True, basis=basis, centres=centres, level_weights=weights, lines=None)
     # The classical variances again, were there noise only in those rows.
-    meat = fit.data.source.reduce(MeatOf(partial(_noise_at_full_leverage, design), design))
-    whole = ParameterCovariance.classical(design, 1).variances(design)
-    return lone | (meat.covariance(design, 1).variances(design) > NEGLIGIBLE * whole)
-
-
-def _nullity(fit: ScoredFit, meat: Meat) -> int:
-    """How many independent combinations have no score. The intercepts' block is diagonal, and is eliminated first."""
-    design, (slopes, crossed, intercepts, _) = fit.curved, meat.covariance(fit.curved, fit.curved.weight)
-    emptied = fit.singletons.levels.get(design.absorbed[0], False) if design.absorbed else False
-    noisy = intercepts > 0
-    values = np.linalg.eigvalsh(slopes - crossed[noisy].T @ (crossed[noisy] / intercepts[noisy, None]))
-    return int(np.count_nonzero(values < NEARLY_SINGULAR * fit.rows) + np.count_nonzero(emptied))
+    part = sandwich_by_whitening(fit.data.source, partial(_noise_at_full_leverage, design), design)
+    whole = ParameterCovariance.classical(design, design.weight)
+    return lone | (part.variances(design) > NEGLIGIBLE * whole.variances(design))
 
 
 def _noise_at_full_leverage(design: Design, block: Block) -> Floats:
     s = 1.0 if block.s is None else block.s
     leverage = s * np.concatenate([np.empty(0), *map(design.leverage, design.whitened(block.X))])
-    return np.where(leverage >= FULL_LEVERAGE, np.sqrt(s), 0)
+    return np.where(leverage >= FULL_LEVERAGE, np.sqrt(s / design.weight), 0)
 
 
 def in_clusters(fit: ScoredFit, way: Clustering, role: str) -> Mask:
@@ -92,25 +85,30 @@ def in_clusters(fit: ScoredFit, way: Clustering, role: str) -> Mask:
     # The coordinates are the slopes, and then a constant if neither they nor a nested category's levels hold it.
     is_centred = design.fit_bias or any(term.features in design.absorbed for term in fit.categories[:1])
     count, centre = design.rank + (is_centred and not nested), design.mean * is_centred
-    sums = (way.sums.features + np.outer(way.sums.totals, design.mean - centre)) @ design.basis
-    sums = np.column_stack([sums, way.sums.totals])[:, :count]
+    totals = way.sums.levels[0].sum(axis=1)
+    sums = (way.sums.features + np.outer(totals, design.mean - centre)) @ design.basis
+    sums = np.column_stack([sums, totals])[:, :count]
     has_zero_sums = fit.scores.loss.quadratic  # other losses stop short of that, or have a corner
     if not design.rank or (has_zero_sums and np.linalg.eigvalsh(sums.T @ sums)[0] > NEARLY_SINGULAR * fit.rows):
         return lone
 
     t = np.random.default_rng(0).random(len(fit.data.labels[role]))
-    questions = (TiltedGramOf(design, centre, role, t**power, nested) for power in range(3))
-    plain, first, second = (fit.source.reduce(each).within()[:count, :count] / design.weight for each in questions)
-    condition = fit.solution.whitening.condition if fit.solution.whitening else 1
-    rounding = min(max(GRAM_ROUNDING * condition, NEGLIGIBLE), MOST_ROUNDING)
-    basis, of_singletons = _whitening(plain, rounding)
-    means, vectors = np.linalg.eigh(basis.T @ first @ basis)
-    vectors = basis @ vectors
+    grams = [whitened_products(fit.source, partial(_tilted, role, t**power), design, centre) for power in range(3)]
+    if nested:  # take out the levels' means. All of a level's rows have one t
+        features, weights = fit.source.reduce(Totals(partial(_level_sums, design, centre, nested), square=True))
+        by_level, seen = np.column_stack([features @ design.basis, weights]), weights > 0
+        for power, gram in enumerate(grams):
+            gram -= by_level[seen].T * (t[way.holders[nested][seen]] ** power / weights[seen]) @ by_level[seen]
+    plain, first, second = (gram[:count, :count] / design.weight for gram in grams)
+    rounding = min(max(GRAM_ROUNDING * fit.condition, NEGLIGIBLE), MOST_ROUNDING)
+    spectrum = gram_spectrum(plain, np.ones(count), rounding)  # singletons, which have no weight, leave a null space
+    means, vectors = np.linalg.eigh(spectrum.basis.T @ first @ spectrum.basis)
+    vectors = spectrum.basis @ vectors
     variances = np.einsum("ij,ij->j", vectors, second @ vectors) - means**2
     # Two clusters whose t nearly agree give a tiny variance too, but a mean that is neither's.
     pairs = zip(means, variances, strict=True)
     is_lone = [variance < rounding and np.abs(t - mean).min() < rounding for mean, variance in pairs]
-    directions = np.linalg.qr(np.hstack([of_singletons, vectors[:, np.flatnonzero(is_lone)]])).Q
+    directions = np.linalg.qr(np.hstack([spectrum.null, vectors[:, np.flatnonzero(is_lone)]])).Q
     loadings = np.vstack([np.append(-centre @ design.basis, 1), np.pad(design.basis, [(0, 0), (0, 1)])])[:, :count]
     takes_part = np.square(loadings @ directions).sum(axis=1) > rounding * np.square(loadings).sum(axis=1)
     lone[_intercept(fit)] |= takes_part[0]
@@ -118,46 +116,11 @@ def in_clusters(fit: ScoredFit, way: Clustering, role: str) -> Mask:
     return lone
 
 
-class TiltedGram(NamedTuple):
-    """Sums over the rows, each weighted by its cluster's factor, of v = ((x − centre)·basis, 1)."""
-
-    products: Floats  # Σ s·v·vᵀ
-    by_level: Floats  # Σ s·v in each level of a nested category, if there is one
-
-    def within(self) -> Floats:
-        """The products about the levels' means."""
-        seen = self.by_level[self.by_level[:, -1] > 0]
-        return np.asarray(self.products - seen.T @ (seen / seen[:, -1:]))
+def _tilted(role: str, factors: Floats, block: Block) -> Floats:
+    """Each row's weight times its cluster's factor."""
+    return factors[block.labels[role]] * (1 if block.s is None else block.s)
 
 
-@dataclass
-class TiltedGramOf(Question[TiltedGram]):
-    design: Design
-    centre: Floats
-    role: str
-    factors: Floats  # one for each cluster
-    nested: range | None
-
-    def blocks(self, whole: Block) -> list[Block]:
-        return whole.split(max(SQUARE_ROWS * len(self.centre), len(self.nested or ())))
-
-    def answer(self, block: Block) -> TiltedGram:
-        basis, weights = self.design.basis, self.factors[block.labels[self.role]] * (1 if block.s is None else block.s)
-        kept = Block.of(self.design.split(block.X)[0], block.y, weights)
-        moments, by_level = MomentsOf().answer(kept), np.empty((0, self.design.rank + 1))
-        mean = np.append((moments.x.mean - self.centre) @ basis, 1)
-        products = np.pad(basis.T @ moments.scatter[:-1, :-1] @ basis, (0, 1)) + moments.weight * np.outer(mean, mean)
-        if self.nested:
-            sums = label_sums(kept, levels_of(block.X, self.nested), len(self.nested) + 1, weights, self.centre)
-            by_level = np.column_stack([sums.x @ basis, sums.total])
-        return TiltedGram(products, by_level)
-
-    def merge(self, left: TiltedGram, right: TiltedGram) -> TiltedGram:
-        return TiltedGram(*map(np.add, left, right))
-
-
-def _whitening(gram: Floats, rounding: float = NEGLIGIBLE) -> tuple[Floats, Floats]:
-    """A basis that whitens a Gram matrix of whitened coordinates, and the directions in which it is zero."""
-    values, vectors = np.linalg.eigh(gram)
-    real = values > rounding
-    return vectors[:, real] / np.sqrt(values[real]), vectors[:, ~real]
+def _level_sums(design: Design, centre: Floats, category: range, block: Block) -> LabelSums:
+    kept, _ = design.split(block.X)
+    return label_sums(Block.of(kept), levels_of(block.X, category), len(category) + 1, block.s, centre)

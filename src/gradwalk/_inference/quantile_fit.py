@@ -1,18 +1,15 @@
 """How well a quantile's line fits. R² judges a line for the mean, and can be far below zero for a right one."""
 
 import math
-from dataclasses import dataclass
 from functools import partial
-from operator import add
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._objective.losses import RowLoss
 from .._rows.blocks import Block
 from .._rows.line import Line
-from .._rows.question import Question
-from .._rows.questions import Histogram, LossAt, residuals
+from .._rows.question import Totals
+from .._rows.questions import Histogram, mean_loss, residuals
 from .._rows.source import Source
 from .._solvers.solution import Solution
 
@@ -21,6 +18,8 @@ ON_THE_LINE = 1e-7  # a residual this small beside the mean loss is zero, but fo
 
 
 class QuantileFit(NamedTuple):
+    """The figures that a quantile fit's summary gives in place of R²."""
+
     pseudo_r2: float  # 1 − the loss / that of the best constant (Koenker and Machado, 1999)
     below: float  # the weighted share of rows under the line
     on: float  # and on it. Between them, the two straddle q
@@ -29,48 +28,30 @@ class QuantileFit(NamedTuple):
     def of(cls, source: Source, solution: Solution, q: float) -> Self:
         loss, moments, flat = solution.objective.row_loss, solution.moments, np.zeros(source.columns)
         above_mean = residual_quantile(source, Line.of(flat, moments.y.mean), q, math.sqrt(moments.y.variance))
-        constant_loss = _mean_loss(source, loss, Line.of(flat, moments.y.mean + above_mean))
-        line_loss = solution.value - solution.objective.penalty.value(solution.point.weights)
-        rounding, sides = _rounding(solution), shares_on_each_side(source, solution)
+        constant_loss = mean_loss(source, loss, Line.of(flat, moments.y.mean + above_mean)).value
+        line_loss, rounding = _loss_and_rounding(solution)
         pseudo_r2 = 1 - line_loss / constant_loss if constant_loss > rounding else float(line_loss <= rounding)
-        return cls(pseudo_r2, sides.below, sides.on)
+        below, on, _ = shares_on_each_side(source, solution)
+        return cls(pseudo_r2, below, on)
 
 
-def _rounding(solution: Solution) -> float:
-    """The size below which a residual is zero."""
-    line_loss = solution.value - solution.objective.penalty.value(solution.point.weights)
-    return ON_THE_LINE * line_loss + 4 * math.ulp(math.sqrt(solution.moments.y.mean_square))
+def _loss_and_rounding(solution: Solution) -> tuple[float, float]:
+    """The line's mean loss, and the size below which a residual is zero."""
+    loss = solution.value - solution.objective.penalty.value(solution.point.weights)
+    return loss, ON_THE_LINE * loss + 4 * math.ulp(math.sqrt(solution.moments.y.mean_square))
 
 
-def _mean_loss(source: Source, loss: RowLoss, point: Line) -> float:
-    sums = source.reduce(LossAt(loss, point, gradient=False))
-    return sums.loss / sums.weight
-
-
-class Sides(NamedTuple):
-    below: float
-    on: float
-    above: float
-
-
-@dataclass
-class WeightOnEachSide(Question[Sides]):
-    point: Line
-    rounding: float
-
-    def answer(self, block: Block) -> Sides:
-        r = residuals(block, self.point)
-        sides = (r > self.rounding, np.abs(r) <= self.rounding, r < -self.rounding)
-        return Sides(*(float(np.count_nonzero(side) if block.s is None else block.s[side].sum()) for side in sides))
-
-    def merge(self, left: Sides, right: Sides) -> Sides:
-        return Sides(*map(add, left, right))
-
-
-def shares_on_each_side(source: Source, solution: Solution) -> Sides:
+def shares_on_each_side(source: Source, solution: Solution) -> list[float]:
     """The weighted shares of the rows that lie under the line, on it and over it."""
-    weights = source.reduce(WeightOnEachSide(solution.point, _rounding(solution)))
-    return Sides(*(weight / sum(weights) for weight in weights))
+    _, rounding = _loss_and_rounding(solution)
+    weights = source.reduce(Totals(partial(_weight_on_each_side, solution.point, rounding)))
+    return [weight / sum(weights) for weight in weights]
+
+
+def _weight_on_each_side(point: Line, rounding: float, block: Block) -> list[float]:
+    r = residuals(block, point)
+    sides = (r > rounding, np.abs(r) <= rounding, r < -rounding)
+    return [float(np.count_nonzero(side) if block.s is None else block.s[side].sum()) for side in sides]
 
 
 def residual_quantile(source: Source, point: Line, q: float, rms: float) -> float:

@@ -2,6 +2,7 @@
 
 A row's score is s·ℓ′(r)·x. In a design whitened by the Hessian H, the bread is only a division by Σ s. For least
 squares that is the fit's own design. Other losses weight each row by their curvature, which costs a pass of its own.
+Sandwiches are summed with no such division, and in the scores' own unit; `ScoredFit.scale` makes up for both.
 See White (1980), Huber (1967) and, for quantiles, Powell (1991).
 """
 
@@ -51,6 +52,9 @@ class Scores(NamedTuple):
             scores = self.loss.gradient(scores) * (np.abs(scores) > self.corner) / self.unit
         return scores if block.s is None else np.multiply(scores, block.s, out=scores)
 
+    def squared(self, block: Block) -> Floats:
+        return np.square(self.of(block))
+
 
 class ScoredFit(NamedTuple):
     """A fit, as a kind of standard error sees it. Its `source`, `rows` and `parameters` leave out the singletons."""
@@ -75,6 +79,15 @@ class ScoredFit(NamedTuple):
     def parameters(self) -> int:
         return self.design.parameters - self.singletons.rows
 
+    @property
+    def condition(self) -> float:
+        return self.solution.whitening.condition if self.solution.whitening else 1
+
+    @property
+    def scale(self) -> float:
+        """The factor that takes a sandwich to the coefficients' own units."""
+        return (self.scores.unit / self.curved.weight) ** 2
+
 
 def scored(data: Data, solution: Solution, design: Design, rms: float) -> ScoredFit | None:
     """The fit with its scores, or None if too few residuals lie near the line to tell the curvature."""
@@ -86,10 +99,10 @@ def scored(data: Data, solution: Solution, design: Design, rms: float) -> Scored
     if loss.quadratic:
         return fit
     if isinstance(loss, QuantileLoss):
-        kernel = _kernel(fit, loss.q, rms)
-        if not kernel or not kernel.bandwidth > TIED * solution.value:
+        bandwidth, on_the_line = _kernel(fit, loss.q, rms)
+        if not bandwidth > TIED * solution.value:
             return None
-        curvature, scores = partial(_density, kernel), scores._replace(corner=AT_THE_CORNER * kernel.bandwidth)
+        curvature, scores = partial(_density, bandwidth, on_the_line), scores._replace(corner=AT_THE_CORNER * bandwidth)
     else:
         curvature = partial(_within, loss.kernel.high)
     rows = data.source.map(partial(_reweighted, point, curvature))
@@ -103,21 +116,16 @@ def _within(delta: float, r: Floats) -> Floats:
     return np.where(np.abs(r) <= delta, 1, LEAST_CURVATURE)
 
 
-class Kernel(NamedTuple):
-    bandwidth: float
-    on_the_line: float  # how much a row there counts, from 0 to 1
-
-
-def _density(kernel: Kernel, r: Floats) -> Floats:
+def _density(bandwidth: float, on_the_line: float, r: Floats) -> Floats:
     """Each row's part in the residuals' density at zero, by a Gaussian kernel: the pinball loss's mean curvature.
 
     The fit put some rows on the line. Where they are few, counting them makes a tail's errors too small. Where they are
     many, as with one for each level of a category, the rows near the line tell nothing without them.
     """
     far = math.sqrt(-2 * math.log(LEAST_CURVATURE))
-    z = np.minimum(np.abs(r) / kernel.bandwidth, far)
-    height = np.where(z <= AT_THE_CORNER, max(kernel.on_the_line, LEAST_CURVATURE), np.exp(-z * z / 2))
-    return height / (kernel.bandwidth * math.sqrt(2 * math.pi))
+    z = np.minimum(np.abs(r) / bandwidth, far)
+    height = np.where(z <= AT_THE_CORNER, max(on_the_line, LEAST_CURVATURE), np.exp(-z * z / 2))
+    return height / (bandwidth * math.sqrt(2 * math.pi))
 
 
 def _reweighted(point: Line, curvature: "partial[Floats]", block: Block) -> Block:
@@ -125,10 +133,11 @@ def _reweighted(point: Line, curvature: "partial[Floats]", block: Block) -> Bloc
     return block.with_weights(weights if block.s is None else weights * block.s)
 
 
-def _kernel(fit: ScoredFit, q: float, rms: float) -> Kernel | None:
-    """A kernel as wide as the window of residuals from quantile q − h to q + h, by Hall and Sheather's h.
+def _kernel(fit: ScoredFit, q: float, rms: float) -> tuple[float, float]:
+    """The kernel's bandwidth, and how much a row on the line counts in it, from 0 to 1.
 
-    The quantiles are those of the rows off the line. A row on it for each coefficient could fill the whole window.
+    It is as wide as the window of residuals from quantile q − h to q + h, by Hall and Sheather's h. The quantiles are
+    those of the rows off the line. A row on it for each coefficient could fill the whole window.
     """
     normal = NormalDist()
     x, confidence = normal.inv_cdf(q), normal.inv_cdf(0.975)
@@ -136,8 +145,8 @@ def _kernel(fit: ScoredFit, q: float, rms: float) -> Kernel | None:
     h = min(h, 0.9 * min(q, 1 - q))
     below, on, above = shares_on_each_side(fit.source, fit.solution)
     if not (below and above):
-        return None
+        return 0, 0
     reach = min(h * (1 - on), 0.9 * below, 0.9 * above)
     shares = (below - reach, 1 - above + reach)
     low, high = (residual_quantile(fit.source, fit.solution.point, share, rms) for share in shares)
-    return Kernel(NARROWING * (high - low) / math.sqrt(12), min(on / (2 * h), 1))
+    return NARROWING * (high - low) / math.sqrt(12), min(on / (2 * h), 1)

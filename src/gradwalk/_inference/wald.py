@@ -28,11 +28,14 @@ SINGULAR = 1e-10  # a variance this small beside the largest is zero, as when th
 
 
 class FTest(NamedTuple):
+    """A statistic F, its numerator's degrees of freedom, and its p-value."""
+
     F: float  # NaN where the data cannot decide
     df: int
     p: float
 
 
+@serial_blas()
 def anova(estimates: Estimates, covariance: CoefficientCovariance, terms: "Sequence[Term]") -> "DataFrame":
     """The tests of type II: each term after all those that do not contain it.
 
@@ -40,69 +43,66 @@ def anova(estimates: Estimates, covariance: CoefficientCovariance, terms: "Seque
     """
     from pandas import DataFrame
 
-    tester, holding = _Tester(estimates, covariance), defaultdict(set)
+    tester, holding, statistics = Tester(estimates, covariance), defaultdict(set), []
     factors = [{factor._replace(full=False) for factor in term.factors} for term in terms]
     for place, of_term in enumerate(factors):
         for factor in of_term:
             holding[factor].add(place)
-    statistics = []
-    with serial_blas():
-        for place, term in enumerate(terms):
-            containing = set.intersection(*(holding[factor] for factor in factors[place])) - {place}
-            products = [terms[other].features for other in sorted(containing)]
-            both, alone = tester.of_terms([term.features, *products]), tester.of_terms(products)
-            df = both.df - alone.df
-            statistics.append(ChiSquare(float(np.maximum(both.value - alone.value, 0)) if df else math.nan, df))
+    for place, term in enumerate(terms):
+        containing = set.intersection(*(holding[factor] for factor in factors[place])) - {place}
+        products = [terms[other].features for other in sorted(containing)]
+        both, alone = tester.of_terms([term.features, *products]), tester.of_terms(products)
+        df = both.df - alone.df
+        statistics.append(ChiSquare(float(np.maximum(both.value - alone.value, 0)) if df else math.nan, df))
     table = DataFrame(map(tester.f_test, statistics), [term.name for term in terms])
     return table if covariance.sandwich else table.assign(sum_sq=[each.value for each in statistics])
 
 
+@serial_blas()
 def overall(estimates: Estimates, covariance: CoefficientCovariance, r2: float) -> FTest:
-    """The test of all the weights or, where the errors do not reach so far, of as many as they do.
-
-    Fixed effects are not tested.
-    """
-    design, tester = covariance.design, _Tester(estimates, covariance)
-    if estimates.has_bar:
-        untested = np.flatnonzero((estimates.unlisted | estimates.lone)[1:])
-        with serial_blas():
-            return tester.f_test(tester.of_features(np.setdiff1d(design.kept, untested)))
-    if estimates.fit_bias and not covariance.sandwich:
-        unexplained = covariance.residual_variance * covariance.residual_df
-        explained = unexplained * max(r2, 0) / (1 - r2) if r2 < 1 else math.inf
+    """The test of all the weights but fixed effects or, where the errors do not reach so far, of as many as they do."""
+    design, tester = covariance.design, Tester(estimates, covariance)
+    if estimates.fit_bias and not (estimates.has_bar or covariance.sandwich):
+        explained = covariance.unexplained * max(r2, 0) / (1 - r2) if r2 < 1 else math.inf
         return tester.f_test(ChiSquare(explained, design.parameters - 1))
-    with serial_blas():
-        return tester.f_test(tester.of_features(design.kept[~tester.barred[design.kept]]))
+    untested = (estimates.unlisted | estimates.lone)[1:] if estimates.has_bar else tester.barred
+    return tester.f_test(tester.of_features(design.kept[~untested[design.kept]]))
 
 
-def all_zero(estimates: Estimates, covariance: CoefficientCovariance, terms: Sequence[range]) -> FTest:
-    """The test of leaving out the terms with these features."""
-    tester = _Tester(estimates, covariance)
-    with serial_blas():
-        return tester.f_test(tester.of_terms(terms))
-
-
+@serial_blas()
 def within_r2(estimates: Estimates, covariance: CoefficientCovariance) -> float | None:
     """1 − the sum of squares / that of the fixed effects alone. Leaving out the other terms gives the difference."""
     if not (estimates.recipe and (fixed := estimates.fixed_effects)):
         return None
     classical = replace(covariance, sandwich=None)
     others = [term.features for term in estimates.recipe.terms if term not in fixed]
-    with serial_blas():
-        explained = _Tester(replace(estimates, covariance=classical), classical).of_terms(others).value
-    total = explained + covariance.residual_variance * covariance.residual_df
-    return explained / total if total > 0 else None
+    explained = Tester(replace(estimates, covariance=classical), classical).of_terms(others).value
+    return explained / total if (total := explained + covariance.unexplained) > 0 else None
 
 
-class _Restriction(NamedTuple):
-    """A hypothesis that the whitened slopes z are zero along some axes, whose estimates are independent."""
+def standardised(loadings: Floats, distances: Floats, covariance: Floats | None) -> tuple[Floats, Floats]:
+    """The hypothesis that loadings·z is zero, as axes in z whose estimates are independent and have variance 1.
 
-    axes: Floats  # shape (rank, df), scaled so that each estimate has variance 1
-    estimates: Floats  # axesᵀ·z
+    It returns the axes, as columns, and their estimates, which are NaN if the covariance is singular. `distances` are
+    the estimates of loadings·z, and `covariance` is that of z, or None for the identity.
+    With loadingsᵀ = QR the test is of Qᵀz, whose covariance is well conditioned.
+    """
+    axes, triangle = np.linalg.qr(loadings.T)
+    if not len(distances) or len(triangle) < len(distances) or not triangle.diagonal().all():
+        return axes, np.nan * distances
+    size = np.abs(triangle).max(axis=0)  # so that the coefficients' units play no part in the pivoting
+    estimates = np.linalg.solve((triangle / size).T, distances / size)
+    if covariance is None:
+        return axes, estimates
+    variances, rotation = np.linalg.eigh(axes.T @ covariance @ axes)
+    if not variances.min() > SINGULAR * variances.max():
+        return axes, np.nan * distances
+    rotation /= np.sqrt(variances)
+    return axes @ rotation, estimates @ rotation
 
 
-class _Tester:
-    """It measures classical statistics as sums of squares, which is for noise of variance 1."""
+class Tester:
+    """The statistics for leaving out terms. Classical ones are sums of squares, which is for noise of variance 1."""
 
     def __init__(self, estimates: Estimates, covariance: CoefficientCovariance) -> None:
         design, sandwich = covariance.design, covariance.sandwich
@@ -137,34 +137,21 @@ class _Tester:
 
     def of_features(self, features: Indices) -> ChiSquare:
         """The statistic for leaving out these features, which are outside large categories."""
-        restriction = self._restriction(features[self.varying[features]])
-        value = math.nan if self.barred[features].any() else float(restriction.estimates @ restriction.estimates)
-        return ChiSquare(value, len(restriction.estimates))
+        _, estimates = self._restriction(features[self.varying[features]])
+        return ChiSquare(math.nan if self.barred[features].any() else float(estimates @ estimates), len(estimates))
 
-    def _restriction(self, features: Indices) -> _Restriction:
-        """The hypothesis that these weights are zero. Its estimates are NaN if their covariance is singular.
-
-        The weights are loadings·z. With loadingsᵀ = QR the test is of Qᵀz, whose covariance is well conditioned.
-        """
+    def _restriction(self, features: Indices) -> tuple[Floats, Floats]:
+        """The hypothesis that these weights are zero, `standardised` in the whitened slopes."""
         places = np.searchsorted(self.design.kept, features)
         loadings, weights = self.design.basis[places], self.weights[features]
         moves, _ = self.null.restricted(places)
         if moves.size:  # only the combinations that no null vector changes
             combinations = np.linalg.qr(moves, "complete").Q[:, moves.shape[1] :].T * self.null.spread[places]
             loadings, weights = combinations @ loadings, combinations @ weights
-        axes, triangle = np.linalg.qr(loadings.T)
-        if not len(weights) or len(triangle) < len(weights) or not triangle.diagonal().all():
-            return _Restriction(axes, np.nan * weights)
-        size = np.abs(triangle).max(axis=0)  # so that the weights' units play no part in the pivoting
-        slopes = np.linalg.solve((triangle / size).T, weights / size)
-        if not self.covariance.sandwich:
-            precision = math.sqrt(self.design.weight)
-            return _Restriction(axes * precision, slopes * precision)
-        variances, rotation = np.linalg.eigh(axes.T @ self.parameters.slopes @ axes)
-        if not variances.min() > SINGULAR * variances.max():
-            return _Restriction(axes, np.nan * weights)
-        rotation /= np.sqrt(variances)
-        return _Restriction(axes @ rotation, slopes @ rotation)
+        if self.covariance.sandwich:
+            return standardised(loadings, weights, self.parameters.slopes)
+        axes, estimates = standardised(loadings, weights, None)
+        return axes * math.sqrt(self.design.weight), estimates * math.sqrt(self.design.weight)
 
     def _of_levels(self, features: Indices) -> ChiSquare:
         """The statistic for the levels of the large category all having one line, given that these weights are zero.
