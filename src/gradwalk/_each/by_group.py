@@ -1,14 +1,14 @@
 """The models of the groups, and sending new rows to them."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import compress
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._inference.estimates import LEVEL
 from .._model import file
 from .._model.model import Model
 from .._rows.labels import rows_by_code
@@ -21,7 +21,7 @@ from .._sources.data import is_dask, is_table
 from .._sources.labels import as_labels, as_python, coded
 from .._sources.prediction import as_examples
 from .lines import ALONE, GroupLines
-from .models import Models, gathered
+from .models import Models, TablePart
 from .saved import SavedGroup, SavedGrouping, SavedKey
 
 if TYPE_CHECKING:
@@ -29,66 +29,42 @@ if TYPE_CHECKING:
     from .stacked import StackedGroups
 
 
-class GroupFits(NamedTuple):
-    """What came of the groups' own fits, by their keys."""
-
-    models: dict[Hashable, Model]
-    failed: dict[Hashable, str]
-    incomparable: dict[Hashable, list[str]]  # the coefficients that rest on another baseline than the whole table's
-
-
-class Groups(NamedTuple):
-    """The groups that have a model, in order."""
-
-    name: str  # of what they are
-    column: Hashable  # that holds their labels, or None
-    keys: list[Hashable]
-    labels: NDArray[Any]  # the keys, as they were read
-    problems: Indices  # each one's number in the stack and among the lines, or ALONE
-
-
+@dataclass(eq=False, repr=False)
 class ByGroup(Models):
-    def __init__(
-        self, groups: Groups, fits: GroupFits, lines: GroupLines | None, stacked: "StackedGroups | None"
-    ) -> None:
-        """A group that has no model among the `fits` gets it from the stack, when it is first asked for."""
-        self.key_name, self.column = groups.name, groups.column
-        self._labels, self._fits, self._lines, self._stacked = groups.labels, fits, lines, stacked
-        self._problems = dict(zip(groups.keys, groups.problems.tolist(), strict=True))
-        self._line_numbers = stacked.plain(groups.problems) if stacked else groups.problems
-        self._models = dict(fits.models)
+    """A model for each group of rows."""
+
+    key_name: str
+    column: Hashable  # that holds the groups' labels, or None
+    _models: dict[Hashable, Model | int]  # a group in the stack has its problem's number, until it is first asked for
+    _labels: NDArray[Any]  # the keys, as they were read
+    _failed: dict[Hashable, str]
+    _incomparable: Mapping[Hashable, Collection[str]]  # coefficients with another baseline than the whole table's
+    _line_numbers: Indices  # each group's, or ALONE
+    _lines: GroupLines | None
+    _stacked: "StackedGroups | None" = None
 
     @property
     def failed(self) -> Mapping[Any, str]:
-        return MappingProxyType(self._fits.failed)
+        return MappingProxyType(self._failed)
 
     def __getitem__(self, key: Hashable) -> Model:
-        problem = self._problems[key]
-        if self._stacked and key not in self._models:
-            self._models.setdefault(key, self._stacked.model(problem))
-        return self._models[key]
-
-    def __contains__(self, key: object) -> bool:
-        return key in self._problems
-
-    def __iter__(self) -> Iterator[Hashable]:
-        return iter(self._problems)
-
-    def __len__(self) -> int:
-        return len(self._problems)
+        if isinstance(model := self._models[key], int):
+            assert self._stacked
+            model = self._models[key] = self._stacked.model(model)
+        return model
 
     def save(self, path: file.PathOrFile) -> None:
         from .tables import as_levels
 
-        shared = self._lines.recipe if self._lines else None
         models = [
             {"key": encode(SavedKey(key)), **file.document_of(self[key], with_recipe=number == ALONE)}
-            | encode(SavedGroup(label, number != ALONE, tuple(self._fits.incomparable.get(key, ()))))
+            | encode(SavedGroup(label, number != ALONE, tuple(self._incomparable.get(key, ()))))
             for key, label, number in zip(self, as_levels(self._labels), self._line_numbers.tolist(), strict=True)
         ]
         failed = tuple((SavedKey(key), why) for key, why in self.failed.items())
         grouping = SavedGrouping(self.key_name, None if self.column is None else SavedKey(self.column), failed)
-        file.write(path, {"by": encode(grouping), **file.recipe_part(shared), "models": models})
+        shared = file.recipe_part(self._lines.recipe if self._lines else None)
+        file.write(path, {"by": encode(grouping), **shared, "models": models})
 
     def recipes(self) -> list["Recipe"]:
         """The models' recipes, with only one for all the lines."""
@@ -96,18 +72,13 @@ class ByGroup(Models):
         alone[alone.argmin()] = True
         return [self[key].recipe for key in compress(self, alone)]
 
-    def table(self, statistic: str = "estimate", level: float = LEVEL) -> tuple[list[str], Floats]:
-        keys, problems = list(self), self._line_numbers
-        in_stack = (problems != ALONE) & bool(self._stacked)
-        first = self._stacked.names if self._stacked else []
-        others = [keys[position] for position in np.flatnonzero(~in_stack)]
-        blanks = [self._fits.incomparable.get(key, ()) for key in others]
-        names, of_others = gathered([self[key] for key in others], statistic, level, first, blanks)
-        values = np.full((len(keys), len(names)), np.nan)
-        values[~in_stack] = of_others
+    def _parts_of_table(self, statistic: str, level: float) -> Iterator[TablePart]:
+        keys, in_stack = list(self), (self._line_numbers != ALONE) & bool(self._stacked)
         if self._stacked:
-            values[in_stack, : len(first)] = self._stacked.statistic(statistic, problems[in_stack], level)
-        return names, values
+            values = self._stacked.statistic(statistic, self._line_numbers[in_stack], level)
+            yield TablePart(np.argwhere(in_stack), self._stacked.names, values)
+        for row in np.flatnonzero(~in_stack).tolist():
+            yield TablePart.of(row, self[keys[row]], statistic, level, self._incomparable.get(keys[row], ()))
 
     def predict(self, X: Any, by: Any = None, *, mean: bool = False) -> Any:
         """Each row's prediction by its group's model. A row whose group has none gives NaN, with a `DataWarning`.

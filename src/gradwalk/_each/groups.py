@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from itertools import compress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from .._runtime.pairing import check_row_order
 from .._runtime.text import listed, printable
 from .._sources.data import Data, is_dask, is_table
 from .._sources.labels import as_python
-from .by_group import ByGroup, GroupFits, Groups
+from .by_group import ByGroup
 from .fitter import NAMED_IN_WARNINGS, Fitter
 from .lines import ALONE
 from .stacked import BY, StackedGroups
@@ -27,15 +27,10 @@ if TYPE_CHECKING:
     from .._io.held import HeldTable
 
 
-class GroupRows(NamedTuple):
-    """The input of one group's own fit."""
-
-    position: int  # among the groups
-    X: Any
-    roles: Mapping[str, Any]  # for each, a column's name or the group's part of the values
+GroupRows: TypeAlias = tuple[int, Any, Mapping[str, Any]]  # a group's position, its X, and its part of each role
 
 
-class AllGroups(NamedTuple):
+class Groups(NamedTuple):
     """All the groups, in the order of their labels."""
 
     labels: NDArray[Any]  # as they were read
@@ -66,23 +61,20 @@ def fit_groups(X: Any, y: Any, by: Any, fitter: Fitter) -> ByGroup:
         whole = data.table.recipe if data.table else None
         if whole and is_label(by) and all(source.name != str(by) for source in whole.inputs):
             fitter = fitter.dropping([by])  # it is constant within a group, and stays only if it was asked for
-        fits = _fit_alone(groups, whole, fitter)
-    reasons = listed([f"{key} ({why})" for key, why in fits.failed.items()], NAMED_IN_WARNINGS)
-    if len(fits.failed) == len(groups.keys):
+        alone, failed, incomparable = _fit_alone(groups, whole, fitter)
+    reasons = listed([f"{key} ({why})" for key, why in failed.items()], NAMED_IN_WARNINGS)
+    if len(failed) == len(groups.keys):
         raise ValueError(printable(f"no group could be fitted: {reasons}"))
-    if fits.failed:
-        warn(printable(f"{len(fits.failed):,} group(s) could not be fitted: {reasons}"), DataWarning)
-    fitter.warn(fits.models, but_for="rows for missing values")  # the whole table has told of those
-    return _by_group(by, groups, stacked, fits)
+    if failed:
+        warn(printable(f"{len(failed):,} group(s) could not be fitted: {reasons}"), DataWarning)
+    fitter.warn(alone, but_for="rows for missing values")  # the whole table has told of those
 
-
-def _by_group(by: Any, groups: AllGroups, stacked: StackedGroups | None, fits: GroupFits) -> ByGroup:
-    """The result, without the groups that failed. `by` is a column's name or the rows' labels."""
     column, name = (by, by) if is_label(by) else (None, getattr(by, "name", None))
-    kept = [key not in fits.failed for key in groups.keys]
-    keys, problems = list(compress(groups.keys, kept)), groups.problems[kept]
-    fitted = Groups("group" if name is None or name == "" else str(name), column, keys, groups.labels[kept], problems)
-    return ByGroup(fitted, fits, stacked.lines() if stacked else None, stacked)
+    name, kept = "group" if name is None or name == "" else str(name), [key not in failed for key in groups.keys]
+    problems = groups.problems[kept]
+    models = dict(zip(compress(groups.keys, kept), problems.tolist(), strict=True)) | alone
+    numbers, lines = (stacked.plain(problems), stacked.lines()) if stacked else (problems, None)
+    return ByGroup(name, column, models, groups.labels[kept], failed, incomparable, numbers, lines, stacked)
 
 
 def _is_own_column(X: Any, by: Any) -> bool:
@@ -96,9 +88,11 @@ def _is_own_column(X: Any, by: Any) -> bool:
     return type(column) is type(by) and column.equals(by)
 
 
-def _fit_alone(groups: AllGroups, whole: "Recipe | None", fitter: Fitter) -> GroupFits:
-    """The models of the groups that the stack did not solve."""
-    fits, baselines, lacking = GroupFits({}, {}, {}), None, {}
+def _fit_alone(
+    groups: Groups, whole: "Recipe | None", fitter: Fitter
+) -> tuple[dict[Hashable, Model], dict[Hashable, str], dict[Hashable, list[str]]]:
+    """The models of the groups that are not in the stack, why any have none, and their incomparable coefficients."""
+    models, failed, lacking, baselines = {}, {}, {}, None
     if whole and any(source.levels for source in whole.inputs):
         from .baselines import Baselines
 
@@ -110,14 +104,12 @@ def _fit_alone(groups: AllGroups, whole: "Recipe | None", fitter: Fitter) -> Gro
         if baselines and (asked := fitter.options.get("baseline")):
             options["baseline"] = baselines.usable(asked, X)
         try:
-            fits.models[key] = model = _with_enough_rows(fitter.with_options(**options).fit(key, X, roles.get("y")))
+            models[key] = _with_enough_rows(fitter.with_options(**options).fit(key, X, roles.get("y")))
         except ValueError as error:
-            fits.failed[key] = str(error)
+            failed[key] = str(error)
         else:
-            lacking[key] = baselines.lacking(model, X) if baselines else set()
-    if baselines:
-        fits.incomparable.update(baselines.incomparable(fits.models, lacking))
-    return fits
+            lacking[key] = baselines.lacking(models[key], X) if baselines else set()
+    return models, failed, baselines.incomparable(models, lacking) if baselines else {}
 
 
 def _with_enough_rows(model: Model) -> Model:
@@ -138,20 +130,20 @@ def _rows_alone(
         if role != BY and not is_label(values)
     }
     for position, rows in rows_by_code(codes, np.flatnonzero(problems == ALONE)):
-        yield GroupRows(position, take(rows), {**roles, **{role: values[rows] for role, values in beside.items()}})
+        yield position, take(rows), {**roles, **{role: values[rows] for role, values in beside.items()}}
 
 
-def _of_array(data: Data, roles: Mapping[str, Any], problems: Indices) -> AllGroups:
+def _of_array(data: Data, roles: Mapping[str, Any], problems: Indices) -> Groups:
     """The groups of a matrix in memory."""
     labels = data.labels[BY]
     alone: Iterable[GroupRows] = ()
     if ALONE in problems:
         block = data.source.collect()
         alone = _rows_alone(block.labels[BY], problems, roles, lambda rows: block.take(rows).X)
-    return AllGroups(labels, as_python(labels), problems, alone)
+    return Groups(labels, as_python(labels), problems, alone)
 
 
-def _of_table(held: "HeldTable", data: Data, roles: Mapping[str, Any], problems: Indices) -> AllGroups:
+def _of_table(held: "HeldTable", data: Data, roles: Mapping[str, Any], problems: Indices) -> Groups:
     """The groups of all the rows. One whose rows all lack some column can be fitted without that column."""
     from .tables import LabelColumn, as_keys, first_cells
 
@@ -165,10 +157,10 @@ def _of_table(held: "HeldTable", data: Data, roles: Mapping[str, Any], problems:
         of_used_rows, problems = problems, np.full(len(levels), ALONE)
         problems[LabelColumn.of_values(labels, rules).codes(levels)] = of_used_rows
         labels, alone = levels.values(), _rows_alone(column.codes(levels), problems, roles, held.rows)
-    return AllGroups(labels, as_keys(labels, first_cells(held, by) if is_label(by) else by[:1]), problems, alone)
+    return Groups(labels, as_keys(labels, first_cells(held, by) if is_label(by) else by[:1]), problems, alone)
 
 
-def _of_dask(X: Any, data: Data, roles: Mapping[str, Any], problems: Indices) -> AllGroups:
+def _of_dask(X: Any, data: Data, roles: Mapping[str, Any], problems: Indices) -> Groups:
     """The groups of a Dask collection, whose rows stay lazy."""
     from .._io.names import Names
     from .._sources.partitions import without_rows
@@ -178,10 +170,10 @@ def _of_dask(X: Any, data: Data, roles: Mapping[str, Any], problems: Indices) ->
         assert data.rows_labelled
         for code in np.flatnonzero(problems == ALONE).tolist():
             rows, beside = data.rows_labelled(BY, code)
-            yield GroupRows(code, rows, {**roles, **beside})
+            yield code, rows, {**roles, **beside}
 
     by, labels = roles[BY], data.labels[BY]
     if not is_frame(X):
-        return AllGroups(labels, as_python(labels), problems, alone())
+        return Groups(labels, as_python(labels), problems, alone())
     column = X[X.columns[Names([*map(str, X.columns)]).position(by)]] if is_label(by) else by
-    return AllGroups(labels, as_keys(labels, without_rows(column)), problems, alone())
+    return Groups(labels, as_keys(labels, without_rows(column)), problems, alone())

@@ -1,6 +1,7 @@
 """`load`: the model in a file, or all the models that `fit_each` made."""
 
 from collections.abc import Hashable
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from .._model import file
 from .._model.migration import Document
 from .._model.model import Model
 from .._runtime.codec import decode
-from .by_group import ByGroup, GroupFits, Groups
+from .by_group import ByGroup
 from .lines import ALONE, GroupLines
 from .models import ByTarget, Models
 from .saved import SavedGroup, SavedGrouping, SavedKey
@@ -43,12 +44,11 @@ def _by_group(document: Document, parts: dict[Hashable, Document]) -> ByGroup:
         for key, part in parts.items()
     }
     has_line, lines = np.array([group.shares_recipe for group in saved.values()]), None
-    if alike := [model for key, model in models.items() if saved[key].shares_recipe]:
-        weights, bias = np.array([model.weights for model in alike]), np.array([model.bias for model in alike])
-        lines = GroupLines(recipe, weights, bias)
-    labels = np.array([group.label for group in saved.values()], object)
-    numbers = np.where(has_line, has_line.cumsum() - 1, ALONE)
-    failed = {name.key: why for name, why in grouping.failed}
-    fits = GroupFits(models, failed, {key: list(group.incomparable) for key, group in saved.items()})
+    if alike := list(compress(models.values(), has_line)):
+        lines = GroupLines(recipe, np.array([each.weights for each in alike]), np.array([each.bias for each in alike]))
     column = grouping.column.key if grouping.column else None
-    return ByGroup(Groups(grouping.name, column, list(parts), labels, numbers), fits, lines, None)
+    labels = np.array([group.label for group in saved.values()], object)
+    failed = {name.key: why for name, why in grouping.failed}
+    incomparable = {key: group.incomparable for key, group in saved.items()}
+    numbers = np.where(has_line, has_line.cumsum() - 1, ALONE)
+    return ByGroup(grouping.name, column, {**models}, labels, failed, incomparable, numbers, lines)

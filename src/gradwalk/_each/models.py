@@ -1,11 +1,11 @@
 """What `fit_each` returns."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from dataclasses import dataclass
 from html import escape
-from itertools import chain
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from .._model import file
 from .._model.model import Model
 from .._model.report import without_mathematics
 from .._runtime.codec import encode
-from .._runtime.numbers import Floats
+from .._runtime.numbers import Floats, Indices
 from .._runtime.text import listed, printable, with_repeats_numbered
 from .._sources.data import is_dask, is_table
 from .saved import SavedKey
@@ -29,10 +29,35 @@ MOST_SHOWN = 30  # models or coefficients, in a notebook
 STATISTICS = ("estimate", "std_error", "t", "p", "low", "high")
 
 
+class TablePart(NamedTuple):
+    """One statistic of some models that have the same coefficients."""
+
+    rows: Indices | int  # the models' positions, as a column
+    names: list[str]
+    values: Floats
+
+    @classmethod
+    def of(cls, row: int, model: Model, statistic: str, level: float, blank: Collection[str] = ()) -> Self:
+        """One model's part, with NaN for the coefficients that are to be left `blank`."""
+        names = with_repeats_numbered(model.estimates.names)
+        values = model.estimates.columns(level=level).get(statistic, np.nan)
+        return cls(row, names, np.where([name in blank for name in names], np.nan, values))
+
+
 class Models(Mapping[Any, Model]):
     """A read-only mapping of ordinary models."""
 
-    key_name = "target"
+    key_name: str  # what the keys are
+    _models: Mapping[Hashable, object]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._models
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._models)
+
+    def __len__(self) -> int:
+        return len(self._models)
 
     @property
     def failed(self) -> Mapping[Any, str]:
@@ -53,7 +78,15 @@ class Models(Mapping[Any, Model]):
 
     def table(self, statistic: str = "estimate", level: float = LEVEL) -> tuple[list[str], Floats]:
         """The coefficients' names, and a row of their values for each model."""
-        return gathered(list(self.values()), statistic, level)
+        parts = list(self._parts_of_table(statistic, level))
+        names = list(dict.fromkeys(name for _, own, _ in parts for name in own))
+        places, table = {name: place for place, name in enumerate(names)}, np.full((len(self), len(names)), np.nan)
+        for rows, own, values in parts:
+            table[rows, [places[name] for name in own]] = values
+        return names, table
+
+    def _parts_of_table(self, statistic: str, level: float) -> Iterator[TablePart]:
+        return (TablePart.of(row, model, statistic, level) for row, model in enumerate(self.values()))
 
     @abstractmethod
     def predict(self, X: Any, *, mean: bool = False) -> Any: ...
@@ -77,40 +110,15 @@ class Models(Mapping[Any, Model]):
         return without_mathematics(f"<p>{escape(repr(self))}</p>{table}")
 
 
-def gathered(
-    models: Sequence[Model],
-    statistic: str,
-    level: float,
-    first: Sequence[str] = (),
-    blanks: Sequence[Collection[str]] = (),
-) -> tuple[list[str], Floats]:
-    """The names of all the coefficients, from those that come `first`, and each model's row of one statistic.
-
-    `blanks` lists, for each model, the coefficients to leave as NaN.
-    """
-    own_names = [with_repeats_numbered(model.estimates.names) for model in models]
-    names = list(dict.fromkeys(chain(with_repeats_numbered(first), *own_names)))
-    places = {name: place for place, name in enumerate(names)}
-    values = np.full((len(models), len(names)), np.nan)
-    for row, model, own in zip(values, models, own_names, strict=True):
-        row[[places[name] for name in own]] = model.estimates.columns(level=level).get(statistic, np.nan)
-    for row, blank in zip(values, blanks, strict=False):
-        row[[places[name] for name in blank if name in places]] = np.nan
-    return names, values
-
-
+@dataclass(eq=False, repr=False)
 class ByTarget(Models):
-    def __init__(self, models: dict[Hashable, Model]) -> None:
-        self._models = models
+    """A model for each target."""
+
+    _models: dict[Hashable, Model]
+    key_name = "target"
 
     def __getitem__(self, key: Hashable) -> Model:
         return self._models[key]
-
-    def __iter__(self) -> Iterator[Hashable]:
-        return iter(self._models)
-
-    def __len__(self) -> int:
-        return len(self._models)
 
     def save(self, path: file.PathOrFile) -> None:
         models = [{"key": encode(SavedKey(key)), **file.document_of(model)} for key, model in self.items()]

@@ -1,5 +1,6 @@
 """The groups that one pass solves together. Each becomes a Model only when it is asked for."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn, Self
@@ -17,7 +18,7 @@ from .._rows.blocks import Block
 from .._rows.labels import MomentsByLabel
 from .._rows.source import Source
 from .._runtime.numbers import Floats, Indices
-from .._runtime.text import unnamed_features
+from .._runtime.text import unnamed_features, with_repeats_numbered
 from .._selection.choose import Fitted
 from .._solvers.stacked import MOST_FEATURES, Stack
 from .._sources.data import Data, TableFacts
@@ -26,7 +27,6 @@ from .lines import ALONE, GroupLines
 
 if TYPE_CHECKING:
     from .._columns.recipe import Recipe
-    from .tables import DroppedRows
 
 BY = "by"  # the role of the groups' labels
 LOSS_MARGIN = 100  # over LEAST_LOSS_SHARE, as a group has no rows on which to check its scores
@@ -47,30 +47,29 @@ class StackedGroups:
     stack: Stack
     settings: FitSettings
     recipe: "Recipe | None"
-    dropped: "DroppedRows | None"
+    dropped: Mapping[str | None, Indices]  # as `dropped_rows` counts them
     smearings: Smearing | None  # of every problem, if the target's transform can be undone
 
     @classmethod
     def solve(cls, data: Data, settings: FitSettings) -> Self | None:
         """The groups of these rows, or None if the options or the columns need a fit for each."""
-        objective, table = settings.tuning.objective, data.table
+        objective, table = settings.objective, data.table
         recipe = table.recipe if table else None
         together = settings.by_moments and objective.penalty.smooth and settings.errors.name == CLASSICAL
         if not together or data.source.columns > MOST_FEATURES or (recipe and _depends_on_rows(recipe)):
             return None
-        count = len(data.labels[BY])
-        stack = Stack.solve(
-            _in_few_parts(data.source, count).reduce(MomentsByLabel(BY, count)), objective, data.fit_bias
-        )
-        smearings = _smearings(data.source, stack) if recipe and recipe.inverse else None
-        if not (table and table.rows_dropped):
-            return cls(stack, settings, recipe, None, smearings)
-        from .._columns.training import Training
-        from .tables import DroppedRows
+        count, dropped = len(data.labels[BY]), {}
+        if table and table.rows_dropped:
+            from .._columns.training import Training
+            from .tables import dropped_rows
 
-        return (
-            cls(stack, settings, recipe, DroppedRows.of(table, BY), smearings) if isinstance(table, Training) else None
-        )
+            if not isinstance(table, Training):
+                return None
+            dropped = dropped_rows(table, BY)
+        moments = _in_few_parts(data.source, count).reduce(MomentsByLabel(BY, count))
+        stack = Stack.solve(moments, objective, data.fit_bias)
+        smearings = _smearings(data.source, stack) if recipe and recipe.inverse else None
+        return cls(stack, settings, recipe, dropped, smearings)
 
     def problems(self) -> Indices:
         """Each group's problem, or ALONE where the moments hold too few digits for its line or its scores."""
@@ -85,9 +84,8 @@ class StackedGroups:
         return np.where(self.stack.varying[problems].all(axis=1), problems, ALONE)
 
     def model(self, problem: int) -> Model:
-        table = TableFacts(self.recipe)
-        if self.dropped:
-            table = TableFacts(self.recipe, int(self.dropped.rows[problem]), self.dropped.of_group(problem))
+        lost = {name: int(counts[problem]) for name, counts in self.dropped.items() if counts[problem]}
+        table = TableFacts(self.recipe, lost.get(None, 0), {name: n for name, n in lost.items() if name is not None})
         fitted = Fitted(self.stack.solution(problem), smearing=self.smearings and self.smearings.of_label(problem))
         return fit_data(Data(_NoRows(), table), self.settings, fitted)
 
@@ -95,7 +93,7 @@ class StackedGroups:
     def names(self) -> list[str]:
         """The name of each coefficient: the bias, if it was fitted, and then the weights."""
         features = self.recipe.features if self.recipe else unnamed_features(self.stack.weights.shape[1])
-        return [BIAS, *features] if self.stack.fit_bias else list(features)
+        return with_repeats_numbered([BIAS, *features] if self.stack.fit_bias else features)
 
     def statistic(self, name: str, problems: Indices, level: float) -> Floats:
         """One column of `Model.coefficients`, as a row for each of these problems, in which every feature varies."""

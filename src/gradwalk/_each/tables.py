@@ -1,6 +1,6 @@
 """A table that is read once for several models, and the labels, targets and lost rows that are found in it."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
@@ -142,32 +142,17 @@ def used_rows(training: Training) -> Mask:
     return np.concatenate(training.sweep(of_batch, list.__add__))
 
 
-class DroppedRows(NamedTuple):
-    """How many rows each group lost to missing values."""
+def dropped_rows(training: Training, role: str) -> dict[str | None, Indices]:
+    """How many rows of each label were lost to missing values in each column and, under None, in all."""
 
-    rows: Indices
-    by_column: Mapping[str, Indices]
+    def of_batch(batch: Batch) -> list[tuple[str | None, Indices]]:
+        (encoding, used), _ = training.plan.encode(batch)
+        codes = encoding.by_role[role]
+        lost = codes >= 0
+        lost[used] = False
+        return [(None, codes[lost]), *((name_of(key), codes[rows & lost]) for key, rows in encoding.missing.items())]
 
-    @classmethod
-    def of(cls, training: Training, role: str) -> "DroppedRows":
-        count = len(training.plan.labels[role])
-
-        def of_batch(batch: Batch) -> DroppedRows:
-            (encoding, used), _ = training.plan.encode(batch)
-            codes = encoding.by_role[role]
-            lost = codes >= 0
-            lost[used] = False
-            by_column = {name_of(key): codes[rows & lost] for key, rows in encoding.missing.items()}
-            counted = {name: np.bincount(each, minlength=count) for name, each in by_column.items()}
-            return cls(np.bincount(codes[lost], minlength=count), counted)
-
-        dropped: DroppedRows = training.sweep(of_batch, cls.merge)
-        return dropped
-
-    def merge(self, other: "DroppedRows") -> "DroppedRows":
-        both = {name: other.by_column.get(name, 0) + counts for name, counts in self.by_column.items()}
-        return DroppedRows(self.rows + other.rows, {**other.by_column, **both})
-
-    def of_group(self, code: int) -> Counter[str]:
-        """The rows that each column cost this group."""
-        return +Counter({name: int(counts[code]) for name, counts in self.by_column.items()})
+    counts: dict[str | None, Indices] = defaultdict(lambda: np.zeros(len(training.plan.labels[role]), np.intp))
+    for name, codes in training.sweep(of_batch, list.__add__):
+        np.add.at(counts[name], codes, 1)
+    return dict(counts)

@@ -100,7 +100,7 @@ def _fit_together(X: Any, held: "HeldTable | None", targets: TargetColumns, fitt
 
             assert isinstance(table, Training)
             Y = Y[used_rows(table)]
-        solutions = minimise_targets(data.source, Y, settings.tuning.objective, data.fit_bias, settings.tol)
+        solutions = minimise_targets(data.source, Y, settings.objective, data.fit_bias, settings.tol)
         for key, y, solution in zip(keys, Y.T, solutions, strict=False):
             own = replace(data, source=with_target(data.source, y))
             if table and table.recipe:
