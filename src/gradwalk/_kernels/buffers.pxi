@@ -12,7 +12,7 @@ cdef class Buffers:
         self.buffers = []
 
     cdef double* zeros(self, Py_ssize_t count) except NULL:
-        """Aligned, and padded to whole registers. They last as long as this object."""
+        """So many zeros, aligned and padded to whole registers. They last as long as this object."""
         cdef bytes buffer = PyBytes_FromStringAndSize(NULL, (count + 16) * sizeof(double))
         self.buffers.append(buffer)
         return aligned(memset(<char*> buffer, 0, len(buffer)))

@@ -37,7 +37,7 @@ cdef class Trace:
 
 
 cdef class Descent(Buffers):
-    """It ends when the history is full, when a climb is stuck, or when the loss overflows.
+    """A descent in progress. It ends when the history is full, when a climb is stuck, or when the loss overflows.
 
     `value` is then the objective at its point, and `gradient` the loss's gradient there.
     """
@@ -94,7 +94,7 @@ cdef class Descent(Buffers):
             self.scaling.unscale_point(out)
 
     def write_line(self, double[::1] out):
-        """Where it is, in the user's units."""
+        """Write the current point, in the user's units."""
         self.copy_line(self.d, self.point, &out[0])
 
     cdef inline bint going(self) noexcept nogil:
@@ -112,7 +112,7 @@ cdef class Descent(Buffers):
             self.copy_line(d, point, self.trace.next_point(self.done))
 
     cdef inline Py_ssize_t updates_until_due(self) noexcept nogil:
-        """Or until the last update, if that is sooner."""
+        """How many updates come before the next point is kept, or before the end if that is sooner."""
         cdef Py_ssize_t due = self.trace.due
         return (due if self.done < due < self.iterations else self.iterations) - self.done
 
@@ -208,7 +208,7 @@ cdef class Descent(Buffers):
         self.anchor_value = loss
 
     def anchor_at_zero(self, const double[::1] mean, const double[:, ::1] covariance, double curvature):
-        """There r = −y, so the moments of [x, y] are enough."""
+        """Give `on_moments` the loss and its gradient at zero. There r = −y, so the moments of [x, y] are enough."""
         cdef Py_ssize_t j, d = self.d
         for j in range(d):
             self.anchor_gradient[j] = -curvature * (covariance[d, j] + mean[j] * mean[d])

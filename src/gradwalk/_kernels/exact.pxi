@@ -38,14 +38,6 @@ cdef inline void add_dot_exactly(
     low[0] += lows[0]
 
 
-def add_exact_sums(double[:, ::1] sums, const double[:, ::1] more):
-    """sums += more, where each holds high parts above low parts."""
-    cdef Py_ssize_t j
-    for j in range(sums.shape[1]):
-        add_exactly(&sums[0, j], &sums[1, j], more[0, j])
-        sums[1, j] += more[1, j]
-
-
 def centre_exact_sums(double[:, ::1] sums, const double[::1] origin, const double[::1] offset):
     """Turn exact loss sums' Σ s·r·x into Σ s·r·(x − mean), for mean = origin + offset."""
     cdef Py_ssize_t j, d = sums.shape[1] - SUMS_BEYOND

@@ -72,7 +72,7 @@ cdef class Gatherer(Buffers):
         return 0
 
     cdef bint fill(self) noexcept nogil:
-        """With the next rows of the visit. False if there are none."""
+        """Fill the slab with the next rows of the visit. False if there are none."""
         cdef Slab* slab = &self.slab
         cdef Py_ssize_t i
         slab.count = min(self.height, self.visit.stop - self.visit.first)

@@ -46,7 +46,7 @@ cdef inline Py_ssize_t codes_in_use(const int32_t* codes, Py_ssize_t count) noex
     return largest + 1
 
 
-cdef inline bint add_squares(
+cdef inline bint add_by_pairs(
     const double* runs, const double* by, const int32_t* down, const int32_t* across, Py_ssize_t count,
     Py_ssize_t stride, double* table, double* squares,
 ) noexcept nogil:
@@ -77,7 +77,9 @@ cdef inline bint add_squares(
     return True
 
 
-cdef class LabelSums(Pass):
+cdef class SlotSums(Pass):
+    """The pass of `label_sums`."""
+
     cdef Columns labels, crossed
     cdef Py_ssize_t stride
     cdef const double* origin
@@ -153,7 +155,7 @@ cdef class LabelSums(Pass):
             runs = self.crossed.factors(j, tile.first) if length == 1 else interleaved + j * TILE
             cells = table + self.crossed.each[j].place
             j += length
-            if lines == length == RUN and add_squares(runs, by, down, across, count, stride, cells, squares):
+            if lines == length == RUN and add_by_pairs(runs, by, down, across, count, stride, cells, squares):
                 continue
             for m in range(lines):  # each length is a constant, so that the compiler unrolls the loops over it
                 if length == 1:
@@ -172,7 +174,7 @@ def label_sums(Rows rows, Columns labels, Columns crossed, const double[::1] ori
     x and x′ are the entries' values. `out` starts as zeros. Labels crossed with themselves are sure to fill only the
     lower triangle.
     """
-    cdef LabelSums job = LabelSums.__new__(LabelSums)
+    cdef SlotSums job = SlotSums.__new__(SlotSums)
     job.labels, job.crossed, job.origin, job.stride = labels, crossed, &origin[0], out.shape[1]
     cdef Py_ssize_t room = 2 * round_up(rows.d + 2, LANES) * LINE
     if crossed.count:

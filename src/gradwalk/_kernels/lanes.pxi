@@ -25,14 +25,14 @@ cdef inline lanes load(const real* x) noexcept nogil:
 
 
 cdef inline lanes load_first(const real* x, Py_ssize_t count) noexcept nogil:
-    """Zeros follow the first `count` lanes. The memory under them is read, and may hold anything."""
+    """The first `count` numbers, and then zeros. The memory under them is read, and may hold anything."""
     if LANES == 1:  # a cast would convert a plain double, not keep its bits
         return load(x)
     return <lanes> (<masks> load(x) & (<const masks*> (ON_THEN_OFF + 8 - count))[0])
 
 
 cdef inline lanes first_few(const double* x, Py_ssize_t count) noexcept nogil:
-    """The same, more slowly, with no memory read beyond them."""
+    """The first `count` numbers, and then zeros. It is slower than `load_first`, but reads nothing beyond them."""
     cdef double[LANES] few
     cdef int k
     for k in range(LANES):

@@ -92,7 +92,7 @@ cdef class LazyBatches(SparseBatches):
             self.step(row, x, slab.overlap[i], row.derivative)
 
     cdef inline void step(self, RowLoss mean, Entries x, double overlap, double multiple) noexcept nogil:
-        """The loss's gradient for the weights is multiple·x − mean.derivative·shift. `overlap` is x·shift."""
+        """Update, where the weights' gradient is multiple·x − mean.derivative·shift. `overlap` is x·shift."""
         cdef Rule rule = self.descent.rule
         cdef double* v = self.descent.point
         cdef double rate = self.descent.rate(), value = mean.value, square

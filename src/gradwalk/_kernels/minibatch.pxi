@@ -10,7 +10,7 @@ cdef inline RowLoss row_loss(Loss loss, double r, double s) noexcept nogil:
 
 
 cdef class MiniBatches(Buffers):
-    """Advances a descent. Subclasses know the form of the rows in a slab."""
+    """The batches that advance a descent. Subclasses know the form of the rows in a slab."""
 
     cdef Descent descent
     cdef Loss loss
@@ -27,7 +27,7 @@ cdef class MiniBatches(Buffers):
         self.gradient_sum = self.zeros(self.d + 1)
 
     cdef void add_rows(self, const Slab* slab, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
-        """To the batch's sums."""
+        """Add some rows of a slab to the batch's sums."""
 
     cdef void update(self) noexcept nogil:
         """End the batch."""
@@ -64,7 +64,7 @@ cdef class MiniBatches(Buffers):
             self.settle()
 
     def end_epoch(self):
-        """Its last batch may be short."""
+        """Make the update for the epoch's last batch, if that is short."""
         if self.taken and self.descent.going():
             self.update()
             self.settle()
@@ -159,7 +159,7 @@ cdef class DenseBatches(MiniBatches):
 
 
 cdef class SparseBatches(MiniBatches):
-    """For rows of entries x̃, which stay sparse: the standardized row is z = x̃ − shift. An update costs d."""
+    """Batches of rows of entries x̃, which stay sparse: the standardized row is z = x̃ − shift. An update costs d."""
 
     cdef const double* shift  # NULL unless it standardizes
     cdef double shift_square

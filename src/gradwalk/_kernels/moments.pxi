@@ -63,7 +63,7 @@ cdef class Products(Pass):
         next[0] = upcoming
 
     cdef void unpack(self, const double* sums, double* out) noexcept nogil:
-        """From the squares to the whole matrix."""
+        """Write the whole matrix, from the squares' sums."""
         cdef Py_ssize_t i, j, a, b, lines = self.rows.d + 2
         for i in range(self.size // SIDE):
             for j in range(i, self.size // SIDE):
@@ -172,7 +172,7 @@ def squares(Rows rows, const double[::1] origin, double[:, ::1] out):
 cdef inline void add_sparse_squares(
     SparseRows rows, Py_ssize_t start, Py_ssize_t end, double s, double* sums
 ) noexcept nogil:
-    """Each column's Σ s·x and Σ s·x² lie side by side, so that an entry touches one cache line."""
+    """Add to each column's Σ s·x and Σ s·x², which lie side by side, so that an entry touches one cache line."""
     cdef Py_buffer columns = rows.columns  # copies, which stores to the sums cannot change
     cdef const double* values = <const double*> rows.X.buf
     cdef Py_ssize_t j, k
@@ -183,7 +183,7 @@ cdef inline void add_sparse_squares(
         sums[j], sums[j + 1] = sum, square
 
 
-cdef class SparseProducts(Pass):
+cdef class CsrProducts(Pass):
     """Half of ZᵀZ, which its transpose completes. If not `full`, the transpose of what `Squares` gives.
 
     A row of Z is as sparse as a row of X, but for the few crowded columns whose origin is not zero.
@@ -239,7 +239,7 @@ cdef class SparseProducts(Pass):
 
 
 def sparse_products(SparseRows rows, const double[::1] origin, bint full, double[:, ::1] out):
-    cdef SparseProducts job = SparseProducts.__new__(SparseProducts)
+    cdef CsrProducts job = CsrProducts.__new__(CsrProducts)
     cdef Py_ssize_t j, width = out.shape[0] * out.shape[1]
     cdef const double* sums
     job.origin, job.full = &origin[0], full

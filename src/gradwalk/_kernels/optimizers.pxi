@@ -65,7 +65,7 @@ cdef inline Rule unpenalised(Rule rule) noexcept nogil:
 
 
 cdef inline double flushed(double value) noexcept nogil:
-    """A running mean of zeros, as a rare feature gives, would fade into subnormal numbers, which are very slow."""
+    """The value, or zero if tiny. A rare feature's running mean would fade into subnormal numbers, which are slow."""
     return 0 if fabs(value) < 1e-300 else value
 
 

@@ -7,7 +7,7 @@ cdef enum:
 
 
 cdef class Pass:
-    """Threads share its pieces. Each piece has sums of its own, which are then added in order.
+    """A pass whose pieces are shared among threads. Each piece has sums of its own, which are then added in order.
 
     The pieces depend on the rows alone, so the result has the same bits on any number of threads.
     """
@@ -18,7 +18,7 @@ cdef class Pass:
     cdef void* memory
 
     cdef int plan(self, Rows rows, Py_ssize_t height, Py_ssize_t width, Py_ssize_t room, Py_ssize_t effort) except -1:
-        """`effort` is the cost of a number, where just reading it costs 1."""
+        """Choose the pieces and allocate their sums. `effort` is the cost of a number, where reading it costs 1."""
         cdef Py_ssize_t cells = rows.stored + rows.n
         cdef Py_ssize_t wanted = <Py_ssize_t> (2 * sqrt(effort * cells // SMALLEST))  # more, and each of them larger
         # Each piece's sums must stay a small share of the memory, and of the time.
@@ -150,7 +150,7 @@ cdef class Residuals(Pass):
 
 
 cdef inline const double* first_of(const double[::1] w) noexcept nogil:
-    """A line with only a bias has no first weight."""
+    """The weights' address; or a stand-in, for a line with only a bias."""
     return &w[0] if w.shape[0] else NOUGHTS
 
 
@@ -161,7 +161,7 @@ def loss_sums(Rows rows, LossTuple loss, const double[::1] w, double b, bint gra
 
 
 def residuals(Rows rows, const double[::1] w, double b, double[::1] out, const double[:, ::1] bounds=None):
-    """Returns whether X·w + b is finite throughout, and X within any bounds, shape (2, d)."""
+    """Write X·w + b, less any y. Returns whether it is finite throughout, and X within any bounds, shape (2, d)."""
     cdef const double* ends = NULL
     if bounds is not None:
         ends = &bounds[0, 0]

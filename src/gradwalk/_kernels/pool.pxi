@@ -37,13 +37,13 @@ cdef ThreadPool pool
 
 
 def environment(const char* name):
-    """Like `os.environ.get`, whose microsecond would be a tenth of a small pass."""
+    """An environment variable, or "". `os.environ.get` takes a microsecond, which is a tenth of a small pass."""
     cdef const char* value = getenv(name)
     return value.decode("utf-8", "replace") if value else ""
 
 
 def forget_threads():
-    """In a forked child, which has none of them."""
+    """Have the helpers started afresh, as a forked child has none of them."""
     pool.threads = 0
 
 
@@ -74,7 +74,7 @@ cdef Py_ssize_t spawn(Py_ssize_t threads) except -1:
 
 
 cdef int keep_off(int core) except -1:
-    """Linux may wake a helper on its caller's own core, and leave it waiting there with another core idle."""
+    """Keep the helpers off the caller's core, where Linux may wake one and leave it waiting with another core idle."""
     cdef Py_ssize_t k
     pool.core = core
     with suppress(OSError):
@@ -95,7 +95,7 @@ cdef void take(PyThread_type_lock lock) noexcept nogil:
 
 
 cdef void drain(Py_ssize_t thread) noexcept nogil:
-    """Threads work from both ends, so that two meet the same rows on every pass, in their own caches."""
+    """Do pieces until none is left. Threads start at both ends, so that two meet the same rows on every pass."""
     cdef Py_ssize_t piece
     while True:
         take(pool.queue)

@@ -7,7 +7,7 @@ for _row in range(TILE):
 
 
 cdef bint holds_floats(const Py_buffer* values) noexcept:
-    """Native, aligned float32 or float64. NumPy prefixes the format of any other kind."""
+    """Whether a buffer holds native, aligned float32 or float64. NumPy prefixes the format of any other kind."""
     return values.format[0] in b"fd" and not values.format[1]
 
 
@@ -107,7 +107,7 @@ cdef class Rows:
     cdef void features(
         self, Tile tile, Py_ssize_t first, Py_ssize_t count, const double* origin, double* z, Py_ssize_t stride
     ) noexcept nogil:
-        """The same for `count` columns, given their origins. Only where all are dense."""
+        """`copy_shifted` for `count` columns, given their origins. It is only for rows that are all numbers."""
 
     cdef inline double* in_turn(self, Tile tile, Py_ssize_t j, const double* origin, double* z) noexcept nogil:
         """Column j, less its origin, when asked for each in turn. z holds a group of them."""

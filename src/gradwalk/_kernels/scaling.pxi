@@ -11,14 +11,14 @@ cdef class Scaling:
         self.d = centre.shape[0] - 1
 
     cdef void unscale_point(self, double* point) noexcept nogil:
-        """Into the line in the user's units that predicts the same."""
+        """Turn a point into the line in the user's units that predicts the same."""
         cdef Py_ssize_t j
         for j in range(self.d):
             point[j] *= self.factor[j]
         point[self.intercept] -= dot(&self.centre[0], point, self.d) * self.factor[self.intercept]
 
     cdef void scale_gradient(self, double* gradient) noexcept nogil:
-        """From the gradient for that line."""
+        """Turn the gradient for the user's line into the gradient for the standardized point."""
         cdef Py_ssize_t j
         cdef double mean_derivative = gradient[self.intercept] * self.factor[self.intercept]
         for j in range(self.d):

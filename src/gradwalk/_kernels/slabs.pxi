@@ -51,7 +51,7 @@ cdef inline double sparse_dot(Entries x, const double* v) noexcept nogil:
 
 
 cdef inline Py_ssize_t row_at(Visit visit, Py_ssize_t i) noexcept nogil:
-    """The ith to come; or the last, for prefetching that would run past it."""
+    """The ith row to come; or the last, for prefetching that would run past it."""
     i = min(visit.first + i, visit.stop - 1)
     return visit.order[i] if visit.order else i
 
@@ -66,7 +66,7 @@ cdef inline double number_at(const Py_buffer* values, Py_ssize_t row) noexcept n
 
 
 cdef inline void prefetch_run(const void* start, Py_ssize_t size) noexcept nogil:
-    """The same number of steps wherever it starts, so that the loop's end is predicted."""
+    """Prefetch some bytes, in as many steps wherever they start, so that the loop's end is predicted."""
     cdef Py_ssize_t line
     for line in range((size + 63) // 64):
         prefetch(start, 64 * line)
@@ -83,7 +83,7 @@ cdef inline void prefetch_row(Lookahead ahead, Py_ssize_t i) noexcept nogil:
 
 
 cdef inline void prefetch_column(const Py_buffer* values, Visit visit, Py_ssize_t count) noexcept nogil:
-    """For the slab after this one of `count` rows."""
+    """Prefetch y or s for the slab after this one of `count` rows."""
     cdef Py_ssize_t i
     for i in range(count if visit.order else 0):
         prefetch(address(values, row_at(visit, count + i)), 0)
@@ -151,7 +151,7 @@ cdef void point_at_sparse(
 cdef inline void gather_sparse(
     const index* ends, const index* columns, const double* values, Visit visit, Py_ssize_t room, Slab* slab
 ) noexcept nogil:
-    """As many of the slab's `count` rows as have room for their entries."""
+    """Copy as many of the slab's `count` rows as have room for their entries."""
     cdef Py_ssize_t i, k, row, first, length, used = 0
     cdef int32_t* columns_out = slab.columns
     cdef double* values_out = slab.values
@@ -172,7 +172,7 @@ cdef inline void gather_sparse(
 
 
 cdef void gather_terms(TermRows rows, Visit visit, const double* centre, Slab* slab) noexcept nogil:
-    """An entry for each column, which is zero for a baseline level. Numbers are in every row, so are centred here."""
+    """Copy an entry for each term, which is zero for a baseline. Numbers are in every row, so are centred here."""
     cdef Py_ssize_t i, k, code, feature, numbers = rows.numeric.count, length = numbers + rows.coded.count
     cdef const double* values
     cdef const int32_t* codes
@@ -197,7 +197,7 @@ cdef void gather_terms(TermRows rows, Visit visit, const double* centre, Slab* s
 
 
 cdef void scale_entries(Slab* slab, const double* factor, const double* shift) noexcept nogil:
-    """Of a slab that holds copies."""
+    """Scale the entries that a slab has copied, and find each row's overlap."""
     cdef Py_ssize_t i, k, first = 0
     cdef double overlap
     for i in range(slab.count):

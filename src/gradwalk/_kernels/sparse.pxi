@@ -57,7 +57,7 @@ cdef inline void multiply_short_rows(
     const index* ends, const index* columns, const double* values, Py_ssize_t count, bint transposed,
     const double* v, double* out,
 ) noexcept nogil:
-    """One loop over all the entries. A loop for each row would end at a mispredicted branch."""
+    """`multiply_sparse` in one loop over all the entries. A loop for each row would end at a mispredicted branch."""
     cdef unsigned char[FEW * SHORT] begins  # at a row's first entry, the row; elsewhere 0
     cdef Py_ssize_t i, k, row = 0, first = ends[0], entries = ends[count] - first
     memset(begins, 0, entries)
@@ -76,7 +76,7 @@ cdef inline Py_ssize_t entry(const Py_buffer* indices, Py_ssize_t k) noexcept no
 
 
 cdef bint holds_indices(const Py_buffer* values, Py_ssize_t length) noexcept:
-    """Native, aligned and contiguous integers of 32 or 64 bits."""
+    """Whether a buffer holds so many native, aligned and contiguous integers of 32 or 64 bits."""
     return values.format[0] in b"ilq" and not values.format[1] and is_packed(values) and values.shape[0] == length
 
 

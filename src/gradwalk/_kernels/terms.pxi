@@ -6,7 +6,7 @@ cdef enum:
 
 
 cdef const void* start_of(values) except? NULL:
-    """Of a contiguous array that the caller keeps alive."""
+    """The address of a contiguous array that the caller keeps alive."""
     cdef Py_buffer view
     PyObject_GetBuffer(values, &view, PyBUF_RECORDS_RO)
     cdef const void* start = view.buf

@@ -61,7 +61,7 @@ cdef void add_dots(const real* x, Lines tile, Fetch fetch, const double* v, doub
 cdef inline void add_short_dots(
     const real* x, Lines tile, Py_ssize_t length, Fetch fetch, const double* v, double* out
 ) noexcept nogil:
-    """For lines of a constant length, so short that they would leave most of a register empty."""
+    """`add_dots` for lines of a constant length, so short that they would leave most of a register empty."""
     cdef Py_ssize_t i = 0, j, k
     cdef double[4] w  # a copy, which stores to `out` cannot change, stays in registers
     cdef lanes sums

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._kernels import native
-from .._runtime.numbers import FLOAT64, Floats, packed
+from .._runtime.numbers import FLOAT64, Array, Floats, packed
 from .._runtime.threads import thread_count
 from .term_matrix import TermMatrix
 
@@ -20,7 +20,7 @@ Matrix: TypeAlias = Any  # a 2-D NumPy array of real numbers, a SciPy CSR matrix
 FEW_CELLS = 2000  # in a frame: converting no more, even in vain, takes less time than asking for its dtypes
 
 
-def as_array(values: Any, name: str) -> "np.ndarray[Any, Any]":
+def as_array(values: Any, name: str) -> Array:
     """An array of floats, integers or booleans."""
     if type(values) is np.ndarray:
         array = values
@@ -52,7 +52,7 @@ def as_array(values: Any, name: str) -> "np.ndarray[Any, Any]":
         raise ValueError(f"{name} holds a number too large for floating point") from None
 
 
-def as_plain_matrix(X: Any) -> "np.ndarray[Any, Any] | None":
+def as_plain_matrix(X: Any) -> Array | None:
     """The numbers of an array, lists or a pandas frame, if they are some rows that need no interpreting."""
     if type(X) is list:
         X = _from_lists(X) if X else None
@@ -61,7 +61,7 @@ def as_plain_matrix(X: Any) -> "np.ndarray[Any, Any] | None":
     return X if X is not None and X.ndim == 2 and X.size and X.dtype.kind in "fiub" else None
 
 
-def frame_numbers(X: Any) -> "np.ndarray[Any, Any] | None":
+def frame_numbers(X: Any) -> Array | None:
     """A pandas frame of NumPy's numbers as one array. It is a view if pandas holds them as one."""
     if "pandas" not in sys.modules or not isinstance(X, sys.modules["pandas"].DataFrame):
         return None
@@ -147,8 +147,8 @@ def _as_csr(X: Any) -> Matrix:
     return X
 
 
-def as_column(values: Any, name: str, rows: int) -> "np.ndarray[Any, Any]":
-    """One number a row. Shape (n, 1) means (n,)."""
+def as_column(values: Any, name: str, rows: int) -> Array:
+    """An array of one number a row. Shape (n, 1) means (n,)."""
     array = as_array(values, name)
     if array.shape == (rows,):
         return array
@@ -160,7 +160,7 @@ def as_column(values: Any, name: str, rows: int) -> "np.ndarray[Any, Any]":
 
 
 def as_weights(values: Any, features: int | None, name: str = "weights") -> Floats:
-    """One float64 a feature, contiguous. A number, a row and a column all serve."""
+    """A contiguous float64 for each feature. A number, a row and a column all serve."""
     array = as_array(values, name)
     if array.ndim != 1:
         if array.size != max(array.shape, default=1):

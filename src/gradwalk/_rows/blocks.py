@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._kernels import native
-from .._runtime.numbers import FLOAT64, Floats, Indices, packed
+from .._runtime.numbers import FLOAT64, Array, Floats, Indices, packed
 from . import sizes
 from .arrays import Matrix
 from .coded import CodedTerm
@@ -76,15 +76,15 @@ class Block:
         y, s = (None if values is None else values[rows] for values in (self.y, self.s))
         return y, s, {role: codes[rows] for role, codes in self.labels.items()}
 
-    def changed(self, X: Matrix, y: Any, s: Any) -> "Block":
+    def changed(self, X: Matrix, y: Array | None, s: Array | None) -> "Block":
         """The same rows, with their numbers and labels, holding other values."""
         return Block.of(X, y, s, self.where, self.first, self.labels)
 
-    def with_targets(self, y: Any) -> "Block":
+    def with_targets(self, y: Array | None) -> "Block":
         """These rows with other targets."""
         return self.changed(self.X, y, self.s)
 
-    def with_weights(self, s: Any) -> "Block":
+    def with_weights(self, s: Array | None) -> "Block":
         """These rows with other sample weights."""
         return self.changed(self.X, self.y, s)
 
@@ -114,7 +114,7 @@ class Block:
         """Whether the kernels can read all three arrays without a copy."""
         return self._view(self.y, self.s).readable
 
-    def open(self, y: Any, s: Any) -> native.Rows:
+    def open(self, y: Array | None, s: Array | None) -> native.Rows:
         """The kernels' view of these rows, with these targets and weights."""
         rows = self._view(y, s)
         if not rows.readable:
@@ -178,7 +178,7 @@ class Block:
         """Whether the kernels spread `products` over threads themselves."""
         return not full or self.X.shape[1] <= OWN_PRODUCTS
 
-    def label_sums(self, s: Any, origin: Floats, labels: Sequence[CodedTerm]) -> Floats:
+    def label_sums(self, s: Array | None, origin: Floats, labels: Sequence[CodedTerm]) -> Floats:
         """Σ s·v·([x, y] − origin, 1), for each slot of the labels and its value v. A missing y counts as zero."""
         return slot_sums(self.open(self.y, s), origin, labels)[0]
 
@@ -186,7 +186,7 @@ class Block:
         """The function that gives (X[rows] − centre)·matrix. Numbers are centred first, which saves digits."""
         return lambda rows, centre: _centred_times(self.X[rows], centre, matrix)
 
-    def _view(self, y: Any, s: Any) -> native.Rows:
+    def _view(self, y: Array | None, s: Array | None) -> native.Rows:
         """The kernels' view of X as it is, which they may not be able to read."""
         return native.DenseRows(self.X, y, s)
 
@@ -218,7 +218,7 @@ class SparseBlock(Block):
 
     __slots__ = ()
 
-    def _view(self, y: Any, s: Any) -> native.Rows:
+    def _view(self, y: Array | None, s: Array | None) -> native.Rows:
         return native.SparseRows(self.X, y, s)
 
     def _converted(self) -> Block:
@@ -244,7 +244,7 @@ class SparseBlock(Block):
         native.sparse_products(rows, origin, full, out)
         return out + out.T if full else out
 
-    def label_sums(self, s: Any, origin: Floats, labels: Sequence[CodedTerm]) -> Floats:
+    def label_sums(self, s: Array | None, origin: Floats, labels: Sequence[CodedTerm]) -> Floats:
         n = self.X.shape[0]
         beside = np.column_stack([np.zeros(n) if self.y is None else self.y, np.ones(n)])
         slots = TermMatrix([each._replace(codes=each.codes + 1, width=each.width + 1) for each in labels], n).tocsr().T
@@ -301,10 +301,10 @@ class TermBlock(Block):
     def to_features(self, sums: Floats) -> Floats:
         return self.X.to_features(sums)
 
-    def open(self, y: Any, s: Any) -> native.Rows:
+    def open(self, y: Array | None, s: Array | None) -> native.Rows:
         return self._converted().open(y, s) if self.X.has_bases else super().open(y, s)
 
-    def _view(self, y: Any, s: Any) -> native.Rows:
+    def _view(self, y: Array | None, s: Array | None) -> native.Rows:
         return self.X.view(y, s)
 
     def _converted(self) -> Block:
@@ -320,10 +320,10 @@ class TermBlock(Block):
             least_rows = max(least_rows, sizes.rows_of_terms(self.X.shape[1] if is_square else 0))
         return super().split(least_rows)
 
-    def term_products(self, s: Any) -> TermProducts:
+    def term_products(self, s: Array | None) -> TermProducts:
         return TermProducts(self.X, _floats(self.y), _floats(s), self.threads)
 
-    def label_sums(self, s: Any, origin: Floats, labels: Sequence[CodedTerm]) -> Floats:
+    def label_sums(self, s: Array | None, origin: Floats, labels: Sequence[CodedTerm]) -> Floats:
         return self.term_products(s).by_label(origin, labels)
 
     def centred_times(self, matrix: Floats) -> CentredProduct:
@@ -335,7 +335,7 @@ class TermBlock(Block):
     def first_origin(self, rows: native.Rows) -> Floats:
         """A typical row's numbers and target. A coded feature is mostly zero."""
         origin = np.zeros(self.X.shape[1] + 1)
-        origin[[*self.X.numbers, -1]] = super().first_origin(self.term_products(None).numbers())
+        origin[[*self.X.numbers, -1]] = super().first_origin(rows)[[*self.X.stored().numbers, -1]]
         return origin
 
     def products(self, rows: Any, origin: Floats, full: bool) -> Floats:
@@ -358,7 +358,8 @@ def _centred_times(X: Floats, centre: Floats, matrix: Floats) -> Floats:
     return (matrix.T @ (X - centre).T).T  # BLAS is faster with the long side of its result contiguous
 
 
-def _floats(values: Any) -> Any:
+def _floats(values: Array | None) -> Array | None:
+    """A column as the kernels can read it."""
     return values if values is None or native.DenseRows(values, None, None).readable else values.astype(FLOAT64)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from .._kernels import native
 from .._objective.losses import RowLoss
 from .._runtime.cached import cached_property
-from .._runtime.numbers import EPSILON, Floats
+from .._runtime.numbers import EPSILON, Array, Floats
 from .blocks import Block
 from .line import Line
 from .question import Question
@@ -37,6 +37,7 @@ class Reweighting(NamedTuple):
 
 
 def row_weights(block: Block, reweighting: Reweighting | None) -> Any:
+    """The sample weights, times any IRLS weights; or None if all are 1."""
     if reweighting is None:
         return block.s
     weights = residuals(block, reweighting.point, exact=reweighting.exact)
@@ -44,7 +45,7 @@ def row_weights(block: Block, reweighting: Reweighting | None) -> Any:
     return weights if block.s is None else np.multiply(weights, block.s, out=weights)
 
 
-def count_weighted(block: Block, s: Any) -> int:
+def count_weighted(block: Block, s: Array | None) -> int:
     """How many of the block's rows have a positive weight in s, after refusing a negative one."""
     if s is None or (least := s.min(initial=1)) > 0:
         return int(block.X.shape[0])

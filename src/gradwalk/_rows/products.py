@@ -12,7 +12,7 @@ import numpy as np
 from .._kernels import ISA, native
 from .._runtime.blas import serial_blas
 from .._runtime.cached import cached_property
-from .._runtime.numbers import Floats, Indices
+from .._runtime.numbers import Array, Floats, Indices
 from .coded import CodedTerm, entries_of
 from .term_matrix import TermMatrix
 
@@ -107,7 +107,7 @@ class SparseProducts(NamedTuple):
 class TermProducts:
     """The sums of products of a term matrix, with its targets y and its sample weights s."""
 
-    def __init__(self, X: TermMatrix, y: Any, s: Any, threads: int) -> None:
+    def __init__(self, X: TermMatrix, y: Array | None, s: Array | None, threads: int) -> None:
         self.X, self.y, self.s, self.threads = X, y, s, threads
         self.terms, d = list(X.coded.values()), X.shape[1]
         self.slots = slots_of(self.terms)

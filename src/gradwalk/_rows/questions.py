@@ -114,9 +114,10 @@ class ExactLossAt(Question[Floats]):
         return block.to_features(sums)
 
     def merge(self, left: Floats, right: Floats) -> Floats:
-        both = left.copy()
-        native.add_exact_sums(both, packed(right))
-        return both
+        with np.errstate(all="ignore"):  # an overflow is for the solver to report
+            high = left[0] + right[0]
+            taken = high - left[0]  # Knuth's two-sum gives what the addition rounded away
+            return np.array([high, left[1] + ((left[0] - (high - taken)) + (right[0] - taken)) + right[1]])
 
 
 def residuals(block: Block, point: Line, *, exact: bool = False) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._kernels import native
 from .._runtime.cached import cached_property
-from .._runtime.numbers import FLOAT64, INT32, Floats, Indices, packed
+from .._runtime.numbers import FLOAT64, INT32, Array, Floats, Indices, packed
 from .coded import BASELINE, CodedTerm, entries_of
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ class TermMatrix:
         ]
         return TermMatrix(columns, len(self))
 
-    def view(self, y: Any, s: Any) -> native.Rows:
+    def view(self, y: Array | None, s: Array | None) -> native.Rows:
         """The kernels' view of the stored columns, with these targets and sample weights."""
         X = self.stored()
         numeric = native.Columns(list(X.numbers.values()), X.numbers)

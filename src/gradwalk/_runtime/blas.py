@@ -43,7 +43,7 @@ class _SharedLimit:
             self._restore_if_unused()
 
     def after_fork_in_child(self) -> None:
-        """The other threads are gone, and will never leave."""
+        """Forget the other threads, which are gone and will never leave."""
         survivor = threading.get_ident()
         self.users = +Counter({survivor: self.users[survivor]})
         self.lock.release()
@@ -69,7 +69,7 @@ def _is_per_thread(library: Any) -> bool:
 
 
 def _set_for_process(library: Any, threads: int) -> None:
-    """threadpoolctl lets one *controlling thread* set OpenBLAS's limit, and ignores the rest. Take a turn at it."""
+    """Set a process's limit. threadpoolctl heeds only OpenBLAS's *controlling thread*, so take a turn at being it."""
     library.set_num_threads(threads)
     if library.num_threads != threads and library.internal_api == "openblas":
         library.clear_controlling_thread(force=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._plain.spelling import option
 
+Array: TypeAlias = np.ndarray[Any, Any]  # of real numbers, in the type and layout that the user gave
 Floats: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[np.float64]]
 Mask: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[np.bool_]]
 Indices: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[np.integer[Any]]]
@@ -42,13 +43,13 @@ def as_count(value: Any, name: str, most: int) -> int:
     return int(value)
 
 
-def packed(values: "np.ndarray[Any, Any]", dtype: Any = FLOAT64) -> "np.ndarray[Any, Any]":
-    """Contiguous and aligned, as kernels need their vectors. It copies only if it must."""
+def packed(values: Array, dtype: Any = FLOAT64) -> Array:
+    """The values, contiguous and aligned, as kernels need their vectors. It copies only if it must."""
     plain = values.dtype == dtype and values.dtype.byteorder == "="  # and not "<", as some file readers mark theirs
     return values if plain and values.flags.c_contiguous and values.flags.aligned else values.astype(dtype, "C")
 
 
-def require_finite(values: "np.ndarray[Any, Any]", name: str) -> None:
+def require_finite(values: Array, name: str) -> None:
     if not (finite := np.isfinite(values)).all():
         index = int(finite.argmin())
         raise ValueError(f"{name} must be finite, but entry {index} is {values[index]}")

@@ -33,7 +33,7 @@ IMAGE_FILE = FileKind("an image", _is_image)
 
 
 def refuse_to_overwrite(output: Path | int, source: Path | int, what: str = "an input file") -> None:
-    """Either may be a path, or the descriptor of a redirected standard stream."""
+    """Refuse an output that is also an input. Either may be a path, or the descriptor of a redirected stream."""
     try:
         same = os.path.isfile(source) and os.path.samestat(os.stat(output), os.stat(source))
     except OSError:
