@@ -164,3 +164,31 @@ def test_predictions_notice_a_value_out_of_bounds(rng, order, dtype):
         changed[row, column] = value
         assert InMemory(Block.of(changed)).reduce(question) == within
         assert_array_equal(question.out, changed @ w + 0.5)
+
+
+def labelled(X, y, s, labels):
+    return InMemory(Block.of(X, y, s, labels={"group": labels})).reduce(MomentsByLabel("group", labels.max() + 1))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("columns", [1, 6, 7, 30, 300])
+def test_moments_by_label_keep_their_digits_after_a_far_first_row(rng, columns, order):
+    z, s, labels = rng.normal(size=(2003, columns + 1)), rng.random(2003), rng.integers(0, 3, 2003, np.int32)
+    z += 1e6 * labels[:, None]
+    z[0], s[0] = 1e12, 1e-40
+    found = labelled(np.asarray(z[:, :-1], order=order), z[:, -1], s, labels)
+    for label in range(3):
+        rows = labels == label
+        assert_allclose(found[label].covariance, np.cov(z[rows].T, aweights=s[rows], ddof=0), atol=1e-12)
+
+
+@pytest.mark.parametrize("columns", [3, 300])
+@pytest.mark.parametrize(
+    ("spoilt", "value", "message"),
+    [(0, np.nan, "X has NaN at row 77"), (2, -1, "negative value -1 at row 77"), (1, 1e300, "too large")],
+)
+def test_moments_by_label_name_a_bad_value(rng, columns, spoilt, value, message):
+    arrays = rng.normal(size=(200, columns)), rng.normal(size=200), rng.random(200)
+    arrays[spoilt][77] = value
+    with pytest.raises(ValueError, match=message):
+        labelled(*arrays, np.arange(200, dtype=np.int32) % 2)

@@ -20,7 +20,7 @@ Matrix: TypeAlias = Any  # a 2-D NumPy array of real numbers, a SciPy CSR matrix
 FEW_CELLS = 2000  # in a frame: converting no more, even in vain, takes less time than asking for its dtypes
 
 
-def as_array(values: Any, name: str) -> Array:
+def as_array(values: Any, name: str) -> "np.ndarray[Any, Any]":
     """An array of floats, integers or booleans."""
     if type(values) is np.ndarray:
         array = values
