@@ -2,7 +2,12 @@
 
 import sys
 from collections.abc import Mapping
+from types import NoneType
 from typing import Any
+
+import numpy as np
+
+WITHOUT_INDEX = {np.ndarray, list, str, NoneType}
 
 
 def index_of(values: object) -> Any:
@@ -16,7 +21,7 @@ def check_row_order(X: object, **beside: object) -> None:
 
     X may be a dict of columns. `beside` is what was given with it, by the option's name: y, sample_weight and so on.
     """
-    if "pandas" not in sys.modules:
+    if "pandas" not in sys.modules or {type(X), *map(type, beside.values())} <= WITHOUT_INDEX:
         return
     columns = {f"X[{name!r}]": values for name, values in X.items()} if isinstance(X, Mapping) else {"X": X}
     distinct: dict[str, Any] = {}  # each index that differs from those before it, by its first owner
