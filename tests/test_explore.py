@@ -209,3 +209,8 @@ def test_without_the_extra_it_imports_and_says_what_to_install(absent):
     script = f"import sys; sys.modules[{absent!r}] = None; from gradwalk import *; explore([1], [2])"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert 'pip install ".[notebook]"' in result.stderr.splitlines()[-1]
+
+
+def test_a_formula_with_no_column_is_refused():
+    with pytest.raises(ValueError, match="needs a column"):
+        gw.explore({"x": [1, 2, 3], "y": [2, 4, 7]}, formula="y ~ 1")

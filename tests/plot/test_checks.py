@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import gradwalk as gw
-from gradwalk.plot import _reservoir
+from gradwalk.plot import _sample
 
 ROW_PLOTS = [gw.plot.predictions, gw.plot.residuals, gw.plot.qq, gw.plot.influence]
 
@@ -91,7 +91,7 @@ def test_a_right_quantile_fit_has_a_level_trend_and_is_not_called_perfect(rng):
 
 @pytest.mark.parametrize("source", ["arrays", "frame", "file", "dask"])
 def test_the_worst_rows_are_named_even_outside_the_sample(ax, rng, tmp_path, monkeypatch, source):
-    monkeypatch.setattr(_reservoir, "MOST_ROWS", 2000)
+    monkeypatch.setattr(_sample, "MOST_ROWS", 2000)
     table = pd.DataFrame({"x": rng.normal(size=300_000)})
     table["y"] = table["x"] + rng.normal(size=300_000)
     table.loc[[7, 150_000, 299_999], "y"] += [40, -60, 80]

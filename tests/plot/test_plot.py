@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from scipy import sparse
 
 import gradwalk as gw
-from gradwalk.plot import _reservoir, _sample
+from gradwalk.plot import _sample
 
 
 @pytest.mark.parametrize("bias", [0, 7])
@@ -87,6 +87,16 @@ def test_each_contour_has_one_loss(ax, pizzeria, options, ones):
         np.testing.assert_allclose(losses, losses[0], rtol=0.01)
 
 
+@pytest.mark.parametrize("options", [{}, {"l2": 1, "standardize": True}])
+def test_a_bias_alone_descends_along_its_own_axis(ax, pizzeria, tmp_path, options):
+    model = gw.train(pizzeria, formula="Pizzas ~ 1", lr=0.05, iterations=40, **options)
+    gw.plot.descent(model, pizzeria, ax=ax)
+    np.testing.assert_array_equal(line(ax, "walk")[:, 1], model.path[:, 0])
+    np.testing.assert_allclose(line(ax, "optimum"), [[0, pizzeria["Pizzas"].mean()]])
+    assert ax.get_ylabel() == "bias"
+    gw.plot.save_panels(tmp_path / "panels.png", model, pizzeria)
+
+
 def test_without_a_bias_the_optimum_is_on_the_axis(ax, pizzeria):
     x, y = pizzeria.to_numpy().T
     gw.plot.descent(gw.train(pizzeria, fit_bias=False), pizzeria, ax=ax)
@@ -156,7 +166,7 @@ def test_a_date_is_shown_as_one(ax):
 
 @pytest.mark.parametrize("in_file", [False, True])
 def test_many_rows_give_an_even_and_repeatable_sample(tmp_path, monkeypatch, in_file):
-    monkeypatch.setattr(_reservoir, "MOST_ROWS", 20_000)
+    monkeypatch.setattr(_sample, "MOST_ROWS", 20_000)
     x = np.arange(400_000)
     data = (x, x % 7)
     if in_file:

@@ -23,8 +23,7 @@ from .._sources.new_rows import NewRows
 from .._sources.prediction import predict
 from ..plot._panels import walk_panels
 from ..plot._predictions import Query, draw_predictions
-from ..plot._reservoir import RowSample
-from ..plot._sample import TrainingSample, as_seen_by, as_trained, bent_input
+from ..plot._sample import RowSample, TrainingSample, as_seen_by, as_trained, bent_input
 from ..plot._style import Panel
 from .typed import read_typed
 
@@ -59,6 +58,8 @@ class Experiment:
     def __init__(self, X: Any, y: Any, options: Mapping[str, Any], fit_bias: bool) -> None:
         self._X, self._y, self._options = X, y, options
         self._first = as_trained(X, y, options, fit_bias)
+        if not self._first.recipe.width:
+            raise ValueError("the explorer needs a column to predict from, and this formula has none")
         self.fit_bias, self.left_out = self._first.fit_bias, self._first.recipe.left_out
         self.rows = len(self._first.sample.y)
         self.columns = self._columns()

@@ -1,6 +1,8 @@
 """The loss as a landscape over two coefficients, and the paths that descents took across it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,22 +15,9 @@ from .._model.model import Model
 from .._runtime.numbers import Floats
 from .._runtime.text import steps
 from ._history import CEILING
-from ._labels import PointLabel, place_labels
-from ._reservoir import RowSample
-from ._runs import (
-    DrawnRun,
-    Labels,
-    Outcome,
-    Outcomes,
-    as_runs,
-    backdrop,
-    draw_run,
-    drawn_runs,
-    label_runs,
-    model_of,
-    walks,
-)
-from ._sample import as_seen_by
+from ._labels import place_labels
+from ._runs import Labels, Outcome, Outcomes, Run, as_runs, backdrop, drawn_runs, label_runs, model_of, walks
+from ._sample import RowSample, as_seen_by
 from ._style import axes, finish, ink, is_dark, name, number, paper, star
 
 LEVELS = 11
@@ -76,14 +65,51 @@ def descent(
 ) -> Axes:
     """The contours of the loss, the path walked, the optimum, and the way that `fit` takes there.
 
-    `model` is a model, the `DivergenceError` that a walk ended in, or a list or a dict of them. Each has one
-    feature, or two and no bias. If they were trained on an array of weights, give that too.
+    `model` is a model, the `DivergenceError` that a walk ended in, or a list or a dict of them. Each has two
+    coefficients at most, with any bias. If they were trained on an array of weights, give that too.
     """
     outcomes = walks(model, label)
     models = [_planar_model(outcome) for _, outcome in outcomes]
     if len({len(each.weights) for each in models}) > 1:
         raise ValueError("these runs have different features, so their paths lie in different planes")
-    return draw_descent(outcomes, as_seen_by(models[0], X, y, sample_weight), ax)
+    sample = as_seen_by(models[0], X, y, sample_weight)
+    if not len(models[0].weights):
+        sample = replace(sample, X=np.zeros((len(sample.y), 1)))
+
+    ax = axes(ax)
+    new = as_runs(outcomes, ax)
+    runs = [*drawn_runs(ax), *new]
+    models = [_planar_model(run.outcome) for run in runs]
+    first = models[0]
+    free = any(model.fit_bias for model in models)
+    best = _optimum(first, sample, fit_bias=free)
+    shortcut = best.path[:, :2]
+    held = len(first.weights) == 1 and not free  # the walk keeps to the line where the bias is 0
+    lower_ground = [_optimum(first, sample, fit_bias=True).path[-1:]] if held else []
+    frame = _frame(np.vstack([*_framed_paths(runs), shortcut, *lower_ground]))
+    ax.set(xlim=(frame.low[0], frame.high[0]), ylim=(frame.low[1], frame.high[1]))
+
+    for run in new:
+        _draw_path(ax, run, frame)
+    label_runs(runs, _describe)
+    with backdrop(ax):
+        notes = [_shade(ax, first, sample, frame)]
+        if held:
+            ax.axhline(0, color=ink(ax), linewidth=0.6, linestyle=":")
+        if any(model.lr or model.iterations > best.iterations for model in models):
+            ax.plot(*shortcut.T, color=ink(ax), linewidth=1, linestyle="--", label=f"fit: {steps(best.iterations)}")
+        ax.plot(*shortcut[-1], **star(), zorder=5, label="optimum at bias 0" if held else "optimum")
+        _signpost(ax, runs, shortcut, frame)
+
+    if len({model.objective for model in models}) > 1:
+        notes.append(f"contours and optimum for the loss: {first.objective}")
+    if first.validation and sample.total > first.rows:
+        notes.append("the contours count the validation rows too")
+    if not first.features:
+        ax.set_xticks([])
+    x, y, *_ = *([f"weight of {name(feature)}" for feature in first.features] or ["no weight: only a bias"]), "bias"
+    title = "The walk diverges" if all(run.diverged for run in runs) else "The descent"
+    return finish(ax, f"{title}: darker is lower loss", x, y, *notes)
 
 
 def is_planar(model: Model) -> bool:
@@ -102,68 +128,38 @@ def _planar_model(outcome: Outcome) -> Model:
     return model
 
 
-def draw_descent(outcomes: Sequence[tuple[str, Outcome]], sample: RowSample, ax: Axes | None) -> Axes:
-    ax = axes(ax)
-    new = as_runs(outcomes, ax)
-    runs = [*drawn_runs(ax), *new]
-    models = [_planar_model(run.outcome) for run in runs]
-    first = models[0]
-    free = any(model.fit_bias for model in models)
-    best = _optimum(first, sample, fit_bias=free)
-    shortcut = best.path[:, :2]
-    held = len(first.weights) == 1 and not free  # the walk keeps to the line where the bias is 0
-    lower_ground = [_optimum(first, sample, fit_bias=True).path[-1:]] if held else []
-    frame = _frame(np.vstack([*_framed_paths(runs), shortcut, *lower_ground]))
-    ax.set(xlim=(frame.low[0], frame.high[0]), ylim=(frame.low[1], frame.high[1]))
-
-    for run in new:
-        _draw_path(ax, run, frame)
-    label_runs(ax, _describe)
-    with backdrop(ax):
-        notes = [_shade(ax, first, sample, frame)]
-        if held:
-            ax.axhline(0, color=ink(ax), linewidth=0.6, linestyle=":")
-        if any(model.lr or model.iterations > best.iterations for model in models):
-            ax.plot(*shortcut.T, color=ink(ax), linewidth=1, linestyle="--", label=f"fit: {steps(best.iterations)}")
-        ax.plot(*shortcut[-1], **star(), zorder=5, label="optimum at bias 0" if held else "optimum")
-        _signpost(ax, runs, shortcut, frame)
-
-    if len({model.objective for model in models}) > 1:
-        notes.append(f"contours and optimum for the loss: {first.objective}")
-    if first.validation and sample.total > first.rows:
-        notes.append("the contours count the validation rows too")
-    x, y, *_ = (*(f"weight of {name(feature)}" for feature in first.features), "bias")
-    title = "The walk diverges" if all(run.diverged for run in runs) else "The descent"
-    return finish(ax, f"{title}: darker is lower loss", x, y, *notes)
-
-
-def _draw_path(ax: Axes, run: DrawnRun, frame: Frame) -> None:
+def _draw_path(ax: Axes, run: Run, frame: Frame) -> None:
     """Draw a run's path. A long zigzag gets a fine line under the others, or it would paint over everything."""
     path = _visible_path(run, frame)
     length = np.linalg.norm(np.diff(path, axis=0) / frame.size, axis=1).sum()
     width = max(PATH_WIDTH / np.sqrt(max(length / PLAIN_LENGTH, 1)), FINEST_WIDTH)
     dots = {"marker": ".", "markevery": slice(DOTTED), "markersize": 3 + 2 * width}
-    draw_run(ax, run, *path.T, **dots, linewidth=width, zorder=2.5 + 1 / (2 + length))
+    run.add_to(ax, *path.T, **dots, linewidth=width, zorder=2.5 + 1 / (2 + length))
 
 
-def _describe(run: DrawnRun) -> str:
+def _describe(run: Run) -> str:
     model = _planar_model(run.outcome)
     return f"rate {model.lr:.5g} diverges" if run.diverged else f"walk: {steps(model.iterations)}"
 
 
 def _optimum(model: Model, sample: RowSample, fit_bias: bool) -> Model:
     """The model that `fit` finds from where this one's walk began."""
-    weights, bias = model.path[0, :-1], model.path[0, -1]
-    start = (weights, bias) if model.path[0].any() else None
-    options = model.objective.options
+    first = _points(model)[0]
+    start = (first[:-1], first[-1]) if first.any() else None
+    options = model.objective.options if len(model.weights) else {"loss": model.objective.loss}
     return fit(sample.X, sample.y, fit_bias=fit_bias, start=start, sample_weight=sample.weights, **options)
 
 
-def _path(run: DrawnRun) -> Floats:
-    return _planar_model(run.outcome).path[:, :2]
+def _points(model: Model) -> Floats:
+    """The weights and the bias along the path. A bias alone gets a weight of 0, as for a column of zeros."""
+    return model.path if len(model.weights) else np.insert(model.path, 0, 0, axis=1)
 
 
-def _framed_paths(runs: Sequence[DrawnRun]) -> Iterator[Floats]:
+def _path(run: Run) -> Floats:
+    return _points(_planar_model(run.outcome))[:, :2]
+
+
+def _framed_paths(runs: Sequence[Run]) -> Iterator[Floats]:
     """The paths that the frame must hold: all that settle or, if none does, the first swings of each blow-up."""
     any_stable = not all(run.diverged for run in runs)
     for run in runs:
@@ -186,7 +182,7 @@ def _frame(points: Floats) -> Frame:
     return Frame(low - margin, high + margin)
 
 
-def _visible_path(run: DrawnRun, frame: Frame) -> Floats:
+def _visible_path(run: Run, frame: Frame) -> Floats:
     """The part of a path to draw. A blow-up is cut off once it has swung out of the frame for good."""
     path = _path(run)
     if not run.diverged:
@@ -206,20 +202,12 @@ def _shade(ax: Axes, model: Model, sample: RowSample, frame: Frame) -> str:
     xs = np.linspace(frame.low[0], frame.high[0], grid.points)
     ys = np.linspace(frame.low[1], frame.high[1], GRID_LINES)
     first = np.ascontiguousarray(sample.X[:, 0])
-    options: dict[str, Any] = {"sample_weight": sample.weights, "loss": model.objective.loss}
-
-    def line(level: float) -> Floats:
-        if len(model.weights) == 1:
-            return loss_curve(first, sample.y, xs, level, **options)
-        return loss_curve(first, sample.y - level * sample.X[:, 1], xs, **options)
-
-    def penalty(feature: int, weights: Floats) -> Floats:
+    curve = partial(loss_curve, sample_weight=sample.weights, loss=model.objective.loss)
+    by_level = sample.X[:, 1] if len(model.weights) == 2 else 1  # what the second coefficient multiplies
+    height = np.array([curve(first, sample.y - level * by_level, xs) for level in ys])
+    for feature, weights in enumerate([xs[None, :], ys[:, None]][: len(model.weights)]):
         alone = model.objective.penalty.of_features(np.array([feature]))
-        return np.array([alone.value(weight) for weight in weights[:, None]])
-
-    height = np.array([line(level) for level in ys]) + penalty(0, xs)
-    if len(model.weights) == 2:
-        height += penalty(1, ys)[:, None]
+        height += np.apply_along_axis(alone.value, -1, weights[..., None])
     height -= height.min()
     if height.max() > 0:  # levels crowd towards the bottom, where even ones would show a blank
         levels = height.max() * np.append(0, np.geomspace(grid.lowest_level, 1, LEVELS))
@@ -230,12 +218,12 @@ def _shade(ax: Axes, model: Model, sample: RowSample, frame: Frame) -> str:
     return sample.note
 
 
-def _signpost(ax: Axes, runs: Sequence[DrawnRun], shortcut: Floats, frame: Frame) -> None:
+def _signpost(ax: Axes, runs: Sequence[Run], shortcut: Floats, frame: Frame) -> None:
     """Label the optimum and the start, and for a lone run each milestone that has room. Others end in a ring."""
     optimum, paths = shortcut[-1], [_visible_path(run, frame) for run in runs]
     ring: dict[str, Any] = {"marker": "o", "color": paper(ax), "markeredgewidth": 1.5, "zorder": 4}
-    both_weights = len(_planar_model(runs[0].outcome).weights) == 2
-    posts = {("weights {}\nand {}" if both_weights else "weight {}\nbias {}").format(*map(number, optimum)): optimum}
+    caption = ("bias {1}", "weight {0}\nbias {1}", "weights {0}\nand {1}")[len(_planar_model(runs[0].outcome).weights)]
+    posts = {caption.format(*map(number, optimum)): optimum}
     for text, index in _milestones(runs[0]) if len(runs) == 1 else [("start", 0)]:
         point = _path(runs[0])[index]
         inside = (frame.low < point).all() and (point < frame.high).all()
@@ -248,10 +236,10 @@ def _signpost(ax: Axes, runs: Sequence[DrawnRun], shortcut: Floats, frame: Frame
             ax.plot(*path[-1], **ring, markeredgecolor=run.pen.colour)
 
     drawn = np.vstack([np.linspace(way[:-1], way[1:], 20).reshape(-1, 2) for way in (*paths, shortcut)])
-    place_labels(ax, [PointLabel(text, *point) for text, point in posts.items()], drawn)
+    place_labels(ax, [*posts], np.array([*posts.values()]), drawn)
 
 
-def _milestones(run: DrawnRun) -> Iterator[tuple[str, int]]:
+def _milestones(run: Run) -> Iterator[tuple[str, int]]:
     """Where in the path the start and the end are, and the points nearest to steps 1, 10, 100 and so on."""
     model = _planar_model(run.outcome)
     yield "start", 0

@@ -11,7 +11,7 @@ from .._model.model import Model
 from .._runtime.numbers import Floats, Indices
 from .._runtime.text import steps
 from ..reference import DivergenceError
-from ._runs import DrawnRun, Labels, Outcomes, as_runs, backdrop, draw_run, drawn_runs, label_runs, walks
+from ._runs import Labels, Outcomes, Run, as_runs, backdrop, drawn_runs, label_runs, walks
 from ._style import GREY, VERMILION, axes, finish, ink, number, star
 from ._ticks import SpacedLocator, label_logarithmic, short
 
@@ -40,9 +40,9 @@ def history(model: Outcomes, *, label: Labels = None, ax: Axes | None = None) ->
     ax = axes(ax)
     for run in as_runs(outcomes, ax):
         _draw(ax, run)
-    label_runs(ax, _describe)
-
     runs = drawn_runs(ax)
+    label_runs(runs, _describe)
+
     stable = [run.outcome for run in runs if isinstance(run.outcome, Model)]
     with backdrop(ax):
         minima = _mark_minima(ax, stable)
@@ -57,15 +57,15 @@ def history(model: Outcomes, *, label: Labels = None, ax: Axes | None = None) ->
     return finish(ax, "Loss by iteration" if stable else "The walk diverges", "iteration", y, note)
 
 
-def _draw(ax: Axes, run: DrawnRun) -> None:
+def _draw(ax: Axes, run: Run) -> None:
     losses = _losses(run)
     if _is_noisy(run):
         ax.plot(*_outline(losses), color=run.pen.colour, linewidth=0.6, alpha=0.22, zorder=1.8)
     marker = "o" if len(losses) <= MARKED_STEPS else ""
-    draw_run(ax, run, *_curve(run), linewidth=2, marker=marker, markersize=5)
+    run.add_to(ax, *_curve(run), linewidth=2, marker=marker, markersize=5)
 
 
-def _describe(run: DrawnRun) -> str:
+def _describe(run: Run) -> str:
     outcome = run.outcome
     if isinstance(outcome, DivergenceError):
         if outcome.sharp:
@@ -75,20 +75,18 @@ def _describe(run: DrawnRun) -> str:
     return f"from {number(start)} to {number(outcome.loss)} in {steps(outcome.iterations)}"
 
 
-def _losses(run: DrawnRun) -> Floats:
-    """The loss before each update, and at the end."""
+def _losses(run: Run) -> Floats:
+    """The loss before each update and at the end, up to the first that is too large to draw."""
     if isinstance(run.outcome, Model):
         return np.append(run.outcome.history, run.outcome.loss)
-    losses = np.asarray(run.outcome.history, np.float64)
-    return losses[: _below_ceiling(losses)]
+    return _drawable(np.asarray(run.outcome.history, np.float64))
 
 
-def _below_ceiling(losses: Floats) -> int:
-    """How many losses come before the first that is too large to draw."""
-    return int(np.append(losses < CEILING, False).argmin())
+def _drawable(losses: Floats) -> Floats:
+    return losses[: np.append(losses < CEILING, False).argmin()]
 
 
-def _is_noisy(run: DrawnRun) -> bool:
+def _is_noisy(run: Run) -> bool:
     return isinstance(model := run.outcome, Model) and model.iterations > MARKED_STEPS and _in_batches(model)
 
 
@@ -96,14 +94,14 @@ def _in_batches(model: Model) -> bool:
     return bool(model.schedule and model.schedule.batch_size)
 
 
-def _curve(run: DrawnRun) -> Curve:
+def _curve(run: Run) -> Curve:
     return _averages(_losses(run)) if _is_noisy(run) else _outline(_losses(run))
 
 
-def _validation(run: DrawnRun) -> Curve | None:
+def _validation(run: Run) -> Curve | None:
     if not isinstance(run.outcome, Model) or not (curve := run.outcome.validation):
         return None
-    places, losses = _outline(curve.losses[: _below_ceiling(curve.losses)])
+    places, losses = _outline(_drawable(curve.losses))
     return Curve(curve.steps[places.astype(int)], losses) if len(losses) else None
 
 
@@ -146,7 +144,7 @@ def _mark_minima(ax: Axes, models: Sequence[Model]) -> list[float]:
     return list(minima.values())
 
 
-def _draw_validation(ax: Axes, runs: Sequence[DrawnRun]) -> None:
+def _draw_validation(ax: Axes, runs: Sequence[Run]) -> None:
     """Draw each validation curve, with a star at its lowest. Several share one entry in the legend."""
     curves = [(run, curve) for run in runs if (curve := _validation(run))]
     dashes: dict[str, Any] = {"linewidth": 1.6, "linestyle": "--"}
@@ -175,7 +173,7 @@ def _scale_steps(ax: Axes, stable: Sequence[Model]) -> None:
             ax.set_xlim(-0.04 * longest, 1.04 * longest)
 
 
-def _scale_losses(ax: Axes, runs: Sequence[DrawnRun], minima: Sequence[float]) -> None:
+def _scale_losses(ax: Axes, runs: Sequence[Run], minima: Sequence[float]) -> None:
     """Frame the runs that stay finite. Beside them, a blow-up leaves by the top."""
     stable = [run for run in runs if not run.diverged]
     curves = [curve for run in stable or runs for curve in (_curve(run), _validation(run)) if curve]

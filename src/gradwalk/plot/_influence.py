@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from pandas import DataFrame
 
 from .._inference.design import FULL_LEVERAGE
 from .._model.influence import of_block
 from .._model.model import Model
 from .._rows.new_block import NewBlock
 from .._runtime.pairing import index_of
-from ._labels import PointLabel, place_labels, single_out
-from ._reservoir import WORST, Shortlist
+from ._extremes import ROOM_FOR_NAMES, WORST, Shortlist, counting_note, row_names, single_out
 from ._style import GREY, MOST_POINTS, VERMILION, axes, finish, number, scatter
-from ._wording import counting_note, row_names, rows
+from ._wording import rows
 
 COOKS_CONTOURS = {0.5: "--", 1.0: "-"}  # the customary warning and alarm, with their dashes
 EXTREMES = 200  # of each measure, always drawn when the rest are sampled
@@ -39,12 +39,10 @@ class Measures(NamedTuple):
     @classmethod
     def of(cls, model: Model, block: NewBlock) -> "Measures":
         found = of_block(model, block)
-        places = np.flatnonzero(np.isfinite(found.studentized))
-        columns = {name: values[places] for name, values in found._asdict().items()}
-        columns["size"] = np.abs(columns["studentized"])
-        columns["key"] = np.random.default_rng(zlib.crc32(columns["residual"].data)).random(len(places))
-        points = Shortlist(places, columns, QUOTAS, len(block.usable)).trimmed()
-        return cls(points, len(places), int((found.leverage >= FULL_LEVERAGE).sum()))
+        table = DataFrame(found._asdict())[np.isfinite(found.studentized)]
+        keys = np.random.default_rng(zlib.crc32(table["residual"].to_numpy().tobytes())).random(len(table))
+        points = Shortlist(table.assign(size=table["studentized"].abs(), key=keys), QUOTAS, len(block.usable))
+        return cls(points.trimmed(), len(table), int((found.leverage >= FULL_LEVERAGE).sum()))
 
     def merge(self, later: "Measures") -> "Measures":
         fitted_exactly = self.fitted_exactly + later.fitted_exactly
@@ -61,25 +59,22 @@ def measure_influence(model: Model, X: Any, y: Any, sample_weight: Any = None) -
 
 
 def draw_influence(model: Model, measures: Measures, ax: Axes | None) -> Axes:
-    points = measures.points
-    x, y = points.columns["leverage"], points.columns["studentized"]
-    worst = points.highest("cooks_distance", WORST)
+    points, on_axes = measures.points.rows, ["leverage", "studentized"]
+    drawn, worst = points[on_axes].to_numpy(), points.nlargest(WORST, "cooks_distance")
+    texts = map("{}: {}".format, row_names(measures.row_index, worst.index), map(number, worst["cooks_distance"]))
 
     ax = axes(ax)
-    scatter(ax, x, y)
+    scatter(ax, *drawn.T)
     ax.axhline(0, color=GREY, linewidth=1)
-    single_out(ax, x[worst], y[worst], "row: its Cook's distance")
+    ax.margins(ROOM_FOR_NAMES)
     ax.set(xlim=(0, ax.get_xlim()[1]), ylim=ax.get_ylim())
+    single_out(ax, worst[on_axes].to_numpy(), texts, "row: its Cook's distance", drawn)
     _draw_contours(ax, model)
-    names = row_names(measures.row_index, points.places[worst])
-    texts = map("{}: {}".format, names, map(number, points.columns["cooks_distance"][worst]))
-    place_labels(ax, map(PointLabel, texts, x[worst], y[worst]), np.column_stack([x, y]))
 
-    sampled = f"the extremes and a sample, of {measures.measured:,} rows" if len(x) < measures.measured else ""
+    sampled = f"the extremes and a sample, of {measures.measured:,} rows" if len(drawn) < measures.measured else ""
     hidden = f"not shown: {rows(measures.fitted_exactly)} of leverage 1" if measures.fitted_exactly else ""
-    return finish(
-        ax, "Influence", "leverage", "studentized residual", counting_note(measures.row_index), sampled, hidden
-    )
+    notes = counting_note(measures.row_index), sampled, hidden
+    return finish(ax, "Influence", "leverage", "studentized residual", *notes)
 
 
 def _draw_contours(ax: Axes, model: Model) -> None:

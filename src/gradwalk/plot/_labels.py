@@ -9,7 +9,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.transforms import Bbox
 
 from .._runtime.numbers import Floats
-from ._style import INK, PLAIN, SKY, ink, paper
+from ._style import PLAIN, ink, paper
 
 DIRECTIONS = ((0, -1), (0, 1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1))  # the preferred first
 NEAR, FAR, FARTHEST = 8, 26, 48  # points from a label to what it names. All but a near one get a leader line.
@@ -18,36 +18,27 @@ HORIZONTAL = {1: "left", 0: "center", -1: "right"}  # the alignment of text that
 VERTICAL = {1: "bottom", 0: "center", -1: "top"}
 
 
-class PointLabel(NamedTuple):
-    text: str
-    x: float
-    y: float
-
-
 class Placement(NamedTuple):
-    right: int
-    up: int
+    direction: tuple[int, int]
     distance: float
     box: Bbox  # in points
 
 
-def place_labels(ax: Axes, labels: Iterable[PointLabel], drawn: Floats) -> None:
-    """Write each label that has room, the first in the best place. `drawn` holds points to avoid, shape (m, 2).
+def place_labels(ax: Axes, texts: Iterable[str], points: Floats, drawn: Floats) -> None:
+    """Write each point's text if it has room, the first in the best place. `drawn` holds points to avoid, shape (m, 2).
 
     Set the scales and the limits first.
     """
-    labels = list(labels)
     ax.get_xlim(), ax.get_ylim()  # settles any limits that are still to be worked out
     scale = 72 / ax.figure.dpi
     frame = Bbox(ax.bbox.get_points() * scale)
-    drawn = ax.transData.transform(drawn) * scale
-    anchors = ax.transData.transform(np.reshape([(label.x, label.y) for label in labels], (-1, 2))) * scale
+    anchors, drawn = ax.transData.transform(points) * scale, ax.transData.transform(drawn) * scale
     taken: list[Bbox] = []
-    for own, (label, anchor) in enumerate(zip(labels, anchors, strict=True)):
+    for own, text in enumerate(texts):
         others = np.delete(anchors, own, axis=0)  # a label as near to one of these would seem to be its
         free = [
             place
-            for place in _places(label.text, anchor)
+            for place in _places(text, anchors[own])
             if frame.count_contains(place.box.get_points()) == 2
             and not place.box.count_overlaps(taken)
             and not place.box.padded(NEAR).count_contains(others)
@@ -55,13 +46,7 @@ def place_labels(ax: Axes, labels: Iterable[PointLabel], drawn: Floats) -> None:
         if free:
             best = min(free, key=lambda place: (place.distance, place.box.count_contains(drawn)))
             taken.append(best.box)
-            _write(ax, label, best)
-
-
-def single_out(ax: Axes, x: Floats, y: Floats, label: str) -> None:
-    """Mark rows that are to be named, and leave room for their names."""
-    ax.plot(x, y, "o", markersize=6, color=SKY, markeredgecolor=INK, label=label)
-    ax.margins(0.07)
+            _write(ax, text, points[own], best)
 
 
 def _places(text: str, anchor: Floats) -> Iterator[Placement]:
@@ -69,22 +54,21 @@ def _places(text: str, anchor: Floats) -> Iterator[Placement]:
     lines = text.split("\n")
     half = np.array([LETTER_WIDTH * max(map(len, lines)), LINE_HEIGHT * len(lines)]) * em / 2
     for distance in (NEAR, FAR, FARTHEST):
-        for right, up in DIRECTIONS:
-            along_each = distance / np.hypot(right, up)
-            centre = anchor + np.array([right, up]) * (along_each + half)
-            yield Placement(right, up, distance, Bbox([centre - half, centre + half]))
+        for direction in DIRECTIONS:
+            centre = anchor + np.array(direction) * (distance / np.hypot(*direction) + half)
+            yield Placement(direction, distance, Bbox([centre - half, centre + half]))
 
 
-def _write(ax: Axes, label: PointLabel, place: Placement) -> None:
-    along_each = place.distance / np.hypot(place.right, place.up)
+def _write(ax: Axes, text: str, point: Floats, place: Placement) -> None:
+    (right, up), along_each = place.direction, place.distance / np.hypot(*place.direction)
     leader = {"arrowstyle": "-", "color": ink(ax), "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
     ax.annotate(
-        label.text,
-        (label.x, label.y),
-        (place.right * along_each, place.up * along_each),
+        text,
+        tuple(point),
+        (right * along_each, up * along_each),
         textcoords="offset points",
-        horizontalalignment=HORIZONTAL[place.right],
-        verticalalignment=VERTICAL[place.up],
+        horizontalalignment=HORIZONTAL[right],
+        verticalalignment=VERTICAL[up],
         arrowprops=leader if place.distance > NEAR else None,
         fontsize="small",
         color=ink(ax),

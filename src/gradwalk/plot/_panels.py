@@ -8,16 +8,15 @@ from typing import Any
 from .._model.model import Model
 from .._runtime.errors import holding_warnings
 from .._runtime.output import IMAGE_FILE, Path, writing
-from ._descent import draw_descent, is_planar
+from ._descent import descent, is_planar
 from ._effects import MOST_EFFECTS, draw_effect, leading
 from ._history import history
 from ._influence import draw_influence, measure_influence
 from ._penalty_path import penalty_path
-from ._predictions import draw_predictions
-from ._reservoir import RowSample
-from ._residuals import draw_qq, draw_residuals
+from ._predictions import predictions
+from ._residuals import qq, residuals
 from ._runs import Outcome, has_walk, model_of
-from ._sample import as_seen_by
+from ._sample import RowSample, as_seen_by
 from ._style import Panel, arrange
 from ._terms import coefficients, importance
 
@@ -50,30 +49,25 @@ def _panels(outcome: Outcome, X: Any, y: Any, sample_weight: Any) -> list[Panel]
         run = outcome.model
         return walk_panels(outcome, as_seen_by(run, X, y, sample_weight) if run and is_planar(run) else None)
     sample = as_seen_by(outcome, X, y, sample_weight)
-    rows: list[Panel] = [partial(draw, outcome, sample) for draw in (draw_predictions, draw_residuals)]
+    rows: list[Panel] = [partial(draw, outcome, sample) for draw in (predictions, residuals)]
     if has_walk(outcome) and (outcome.schedule or outcome.solver == "hill climbing"):
         return rows + walk_panels(outcome, sample)
     if outcome.is_shaped and outcome.recipe.coverage:
         effects = [partial(draw_effect, outcome, terms) for terms in leading(outcome, MOST_EFFECTS)]
         return [*effects, partial(importance, outcome, most=MOST_LINES), *rows]
-    panels = rows + _checks(outcome, sample)
+    panels: list[Panel] = [*rows, partial(qq, outcome, sample), partial(coefficients, outcome, most=MOST_LINES)]
+    if len(outcome.recipe.terms) > 1:
+        panels.append(partial(importance, outcome, most=MOST_LINES))
+    if outcome.penalty_search:
+        panels.append(partial(penalty_path, outcome))
     with suppress(ValueError):  # only least squares has it, and not an exact fit
         panels.append(partial(draw_influence, outcome, measure_influence(outcome, X, y, sample_weight)))
     return panels
 
 
 def walk_panels(outcome: Outcome, sample: RowSample | None) -> list[Panel]:
+    """The history and, if it can be drawn, the descent."""
     model = model_of(outcome)
     if sample and model and is_planar(model):
-        return [partial(history, outcome), partial(draw_descent, [("", outcome)], sample)]
+        return [partial(history, outcome), partial(descent, outcome, sample)]
     return [partial(history, outcome)]
-
-
-def _checks(model: Model, sample: RowSample) -> list[Panel]:
-    """The panels that check a fit, as far as this one has them."""
-    panels: list[Panel] = [partial(draw_qq, sample), partial(coefficients, model, most=MOST_LINES)]
-    if len(model.recipe.terms) > 1:
-        panels.append(partial(importance, model, most=MOST_LINES))
-    if model.penalty_path is not None:
-        panels.append(partial(penalty_path, model))
-    return panels

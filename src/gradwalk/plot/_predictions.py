@@ -9,12 +9,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .._columns.recipe import Input
+from .._io.clock import SECONDS_A_DAY
 from .._model.model import Model
 from .._model.predictions import of_example
 from .._runtime.errors import holding_warnings
 from .._runtime.numbers import Floats
-from ._reservoir import RowSample
-from ._sample import as_seen_by
+from ._sample import RowSample, as_seen_by
 from ._style import INK, MOST_POINTS, ORANGE, PLAIN, VERMILION, axes, finish, ink, name, number, scatter
 from ._ticks import label_dates, label_logarithmic
 from ._wording import line_name, prediction_name, quantile_of, rows
@@ -22,7 +22,6 @@ from ._wording import line_name, prediction_name, quantile_of, rows
 CURVE_POINTS = 200
 BEYOND = 0.08  # the share of the rows' range by which a curve goes on at each end, where overfitting shows
 HEADROOM = 0.5  # beside the targets' range: a curve or a band that swings further from them leaves the frame
-SECONDS_A_DAY = 86_400
 LONGEST_LEVEL = 24  # characters, as two stand side by side
 
 
@@ -33,11 +32,6 @@ class Abscissa(NamedTuple):
     values: Floats  # in each row of the sample
     rows_at: Callable[[Floats], Any]  # something to predict from, for other values
     feature: int | None  # the weight that is the line's slope; None if the formula bends the column
-
-
-class Point(NamedTuple):
-    x: float
-    y: float
 
 
 class Query(NamedTuple):
@@ -95,7 +89,7 @@ def _through_rows(ax: Axes, model: Model, sample: RowSample, abscissa: Abscissa,
     column, x, feature = abscissa.column, abscissa.values, abscissa.feature
     spanned = [float(np.nanmin(x)), float(np.nanmax(x))]
     if asked := query and query.example and _point(model, abscissa, query.example):
-        spanned.append(asked.x)
+        spanned.append(asked[0])
     if not model.fit_bias and len(model.weights) == 1 and feature is not None and column.kind == "number":
         spanned.append(0)  # it is a line through the origin, and should be seen as one
 
@@ -116,7 +110,7 @@ def _through_rows(ax: Axes, model: Model, sample: RowSample, abscissa: Abscissa,
         ax.plot(*asked, "D", color=ORANGE, markeredgecolor=INK, markersize=8, label="prediction")
 
     if beyond:
-        _keep_in_view(ax, np.append(model.recipe.restore(sample.y), [asked.y] if asked else []))
+        _keep_in_view(ax, np.append(model.recipe.restore(sample.y), asked[1:] if asked else []))
     _label_values(ax, model, column)
     title = f"The fitted {shape}"
     if straight and feature is not None and not np.isnan(model.estimates.values[model.fit_bias + feature]):
@@ -151,12 +145,12 @@ def _keep_in_view(ax: Axes, heights: Floats) -> None:
         ax.set_ylim(max(bottom, heights.min() - room), min(top, heights.max() + room))
 
 
-def _point(model: Model, abscissa: Abscissa, example: dict[str, Any]) -> Point:
-    predicted = of_example(model, example)
-    row = predicted.rows
+def _point(model: Model, abscissa: Abscissa, example: dict[str, Any]) -> tuple[float, float]:
+    """Where one row's prediction lies."""
+    row, _, (predicted,), _ = of_example(model, example)
     if abscissa.feature is None and row.as_read:
-        return Point(row.as_read(abscissa.column.name)[0], predicted.values[0])
-    return Point((row.X @ np.eye(len(model.weights))[abscissa.feature])[0], predicted.values[0])
+        return row.as_read(abscissa.column.name)[0], predicted
+    return (row.X @ np.eye(len(model.weights))[abscissa.feature])[0], predicted
 
 
 def _equation(model: Model, sample: RowSample, feature: int) -> str:

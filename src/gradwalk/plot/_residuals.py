@@ -10,11 +10,10 @@ from .._api.fit import fit
 from .._model.model import Model
 from .._runtime.errors import holding_warnings
 from .._runtime.numbers import Floats, Indices
-from ._labels import PointLabel, place_labels, single_out
-from ._reservoir import WORST, RowSample
-from ._sample import as_seen_by
+from ._extremes import WORST, counting_note, row_names, single_out
+from ._sample import RowSample, as_seen_by
 from ._style import GREY, MOST_POINTS, VERMILION, axes, finish, scatter
-from ._wording import counting_note, line_name, prediction_name, row_names
+from ._wording import line_name, prediction_name
 
 ROUNDING = 1e-13  # of the largest prediction: a residual below it is no miss
 TREND_POINTS = 25  # each is a fit of its own
@@ -30,28 +29,18 @@ def residuals(model: Model, X: Any, y: Any = None, *, sample_weight: Any = None,
 
     A bend or a funnel shows what a line cannot capture. A transformed target stays on its fitted scale.
     """
-    return draw_residuals(model, as_seen_by(model, X, y, sample_weight), ax)
-
-
-def qq(model: Model, X: Any, y: Any = None, *, sample_weight: Any = None, ax: Axes | None = None) -> Axes:
-    """The sorted residuals against a normal distribution's quantiles. Ends that curl away are heavy tails."""
-    return draw_qq(as_seen_by(model, X, y, sample_weight), ax)
-
-
-def draw_residuals(model: Model, sample: RowSample, ax: Axes | None) -> Axes:
-    ax, shown, worst = axes(ax), sample.thinned(MOST_POINTS), sample.worst
+    sample = as_seen_by(model, X, y, sample_weight)
+    ax, shown = axes(ax), sample.thinned(MOST_POINTS)
     scatter(ax, shown.fitted, shown.residuals)
     ax.axhline(0, color=GREY, linewidth=1, label=line_name(model, sample))
     if trend := _trend(model, shown):
         ax.plot(*trend, color=VERMILION, linewidth=2, label="trend")
-    named = worst.highest("distance", WORST)
-    named = named[worst.columns["distance"][named] > ROUNDING * np.abs(sample.fitted).max()]
-    if len(named):
-        points = worst.columns["fitted"][named], worst.columns["residual"][named]
-        single_out(ax, *points, "worst rows")
-        labels = map(PointLabel, row_names(sample.index, worst.places[named]), *points)
-        place_labels(ax, labels, np.column_stack([shown.fitted, shown.residuals]))
-    counting = counting_note(sample.index) if len(named) else ""
+    worst = sample.worst.rows.nlargest(WORST, "distance")
+    worst = worst[worst["distance"] > ROUNDING * np.abs(sample.fitted).max()]
+    if len(worst):
+        points, drawn = worst[["fitted", "residual"]].to_numpy(), np.column_stack([shown.fitted, shown.residuals])
+        single_out(ax, points, row_names(sample.index, worst.index), "worst rows", drawn)
+    counting = counting_note(sample.index) if len(worst) else ""
     x = prediction_name(model, model.recipe.response)
     return finish(ax, "Residuals", x, "actual − predicted", shown.note, counting)
 
@@ -79,8 +68,12 @@ def _trend(model: Model, sample: RowSample) -> tuple[Floats, Floats] | None:
         return centres, np.array([level(centre) for centre in centres])
 
 
-def draw_qq(sample: RowSample, ax: Axes | None) -> Axes:
-    """Draw the Q–Q plot. A sample weight is a precision, so each residual is scaled by its root."""
+def qq(model: Model, X: Any, y: Any = None, *, sample_weight: Any = None, ax: Axes | None = None) -> Axes:
+    """The sorted residuals against a normal distribution's quantiles. Ends that curl away are heavy tails.
+
+    A sample weight is a precision, so each residual is scaled by its root.
+    """
+    sample = as_seen_by(model, X, y, sample_weight)
     scaled = np.sort((sample.residuals * np.sqrt(sample.s))[sample.s > 0])
     standardized = (scaled - scaled.mean()) / (scaled.std() or 1)
     ranks = _ranks_to_draw(len(scaled))

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeAlias
-from weakref import WeakKeyDictionary, WeakSet
+from itertools import zip_longest
+from typing import Any, TypeAlias
+from weakref import WeakSet
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from .._model.model import Model
+from .._model.schedule import Schedule
 from .._runtime.text import steps
 from ..reference import DivergenceError
 from ._style import BLUE, VERMILION, Pen, legend_label, pens
@@ -20,27 +22,22 @@ Outcomes: TypeAlias = Outcome | Sequence[Outcome] | Mapping[Any, Outcome]
 Labels: TypeAlias = str | Sequence[str] | None
 
 MOST_MODELS = len(pens())  # each has a pen of its own
-
-
-class DrawnRun(NamedTuple):
-    """A descent to draw."""
-
-    outcome: Outcome
-    label: str  # empty if the user gave none
-    pen: Pen
-
-    @property
-    def diverged(self) -> bool:
-        return isinstance(self.outcome, DivergenceError)
-
-    @property
-    def model(self) -> Model | None:
-        return model_of(self.outcome)
-
-
-_RUN_OF_LINE: WeakKeyDictionary[Line2D, DrawnRun] = WeakKeyDictionary()
-_LABEL_OF_LINE: WeakKeyDictionary[Line2D, object] = WeakKeyDictionary()  # as we left it
 _BACKDROPS: WeakSet[Artist] = WeakSet()
+
+
+class Run(Line2D):
+    """The line of one descent. It keeps the outcome, so that a later call on the same axes can take it into account."""
+
+    def __init__(self, outcome: Outcome, key: str, pen: Pen) -> None:
+        super().__init__([], [], color=pen.colour, linestyle=pen.dashes, label="_run")
+        self.outcome, self.model, self.diverged = outcome, model_of(outcome), isinstance(outcome, DivergenceError)
+        self.key, self.pen = key, pen  # the key is the user's word for it, or is empty
+        self.our_label = self.get_label()  # which the user may replace
+
+    def add_to(self, ax: Axes, x: Any, y: Any, **style: Any) -> None:
+        self.set(data=(x, y), **style)
+        ax.add_line(self)
+        ax.autoscale_view()
 
 
 def model_of(outcome: Outcome) -> Model | None:
@@ -81,34 +78,25 @@ def walks(given: Outcomes, label: Labels) -> list[tuple[str, Outcome]]:
     return outcomes
 
 
-def as_runs(outcomes: Sequence[tuple[str, Outcome]], ax: Axes) -> list[DrawnRun]:
+def as_runs(outcomes: Sequence[tuple[str, Outcome]], ax: Axes) -> list[Run]:
     """The outcomes as runs, with pens that these axes have not used yet. A lone run that diverges is red."""
     used = [run.pen for run in drawn_runs(ax)]
     lone_divergence = not used and len(outcomes) == 1 and isinstance(outcomes[0][1], DivergenceError)
     free = sorted(pens(VERMILION if lone_divergence else BLUE), key=used.count)
-    return [DrawnRun(outcome, text, pen) for (text, outcome), pen in zip(outcomes, free, strict=False)]
+    return [Run(outcome, key, pen) for (key, outcome), pen in zip(outcomes, free, strict=False)]
 
 
-def draw_run(ax: Axes, run: DrawnRun, x: Any, y: Any, **style: Any) -> None:
-    (line,) = ax.plot(x, y, color=run.pen.colour, linestyle=run.pen.dashes, **style)
-    _RUN_OF_LINE[line] = run
-    _LABEL_OF_LINE[line] = line.get_label()
+def drawn_runs(ax: Axes) -> list[Run]:
+    return [line for line in ax.lines if isinstance(line, Run)]
 
 
-def drawn_runs(ax: Axes) -> list[DrawnRun]:
-    return [_RUN_OF_LINE[line] for line in ax.lines if line in _RUN_OF_LINE]
-
-
-def label_runs(ax: Axes, describe: Callable[[DrawnRun], str]) -> None:
-    """Name each run in the legend: by its label, else by what sets it apart or, if it is alone, by `describe`."""
-    lines = [line for line in ax.lines if line in _RUN_OF_LINE]
-    runs = drawn_runs(ax)
-    for line, run, difference in zip(lines, runs, differences([run.outcome for run in runs]), strict=True):
-        if line.get_label() != _LABEL_OF_LINE[line]:  # the user has set it since
-            continue
-        text = (run.label or difference) + (" (diverges)" if run.diverged else "")
-        _LABEL_OF_LINE[line] = text if run.label or len(runs) > 1 else describe(run)
-        line.set_label(_LABEL_OF_LINE[line])
+def label_runs(runs: Sequence[Run], describe: Callable[[Run], str]) -> None:
+    """Name each run in the legend: by its key, else by what sets it apart or, if it is alone, by `describe`."""
+    for run, difference in zip(runs, differences([run.outcome for run in runs]), strict=True):
+        if run.get_label() == run.our_label:
+            text = (run.key or difference) + (" (diverges)" if run.diverged else "")
+            run.our_label = text if run.key or len(runs) > 1 else describe(run)
+            run.set_label(run.our_label)
 
 
 @contextmanager
@@ -122,46 +110,25 @@ def backdrop(ax: Axes) -> Iterator[None]:
     _BACKDROPS.update(set(ax.get_children()) - before)
 
 
-class Description(NamedTuple):
-    """How a model was made, in words. A default that goes without saying is empty."""
-
-    rate: str = ""
-    optimizer: str = ""
-    batches: str = ""
-    scaling: str = ""
-    decay: str = ""
-    loss: str = ""
-    l1: str = ""
-    l2: str = ""
-    bias: str = ""
-    errors: str = ""
-
-    @classmethod
-    def of(cls, outcome: Outcome) -> "Description":
-        settings = cls(rate=f"rate {outcome.lr:.4g}" if outcome.lr else "")
-        if model := model_of(outcome):
-            objective = model.objective
-            settings = settings._replace(
-                loss=str(objective.row_loss),
-                l1=f"l1 {objective.l1:.3g}" if objective.l1 else "",
-                l2=f"l2 {objective.l2:.3g}" if objective.l2 else "",
-                bias="" if model.fit_bias else "no bias",
-                errors=model.errors or "",
-            )
-        if model and (schedule := model.schedule):
-            settings = settings._replace(
-                optimizer=str(schedule.optimizer or ""),
-                batches=f"batches of {schedule.batch_size:,}" if schedule.batch_size else "",
-                scaling="standardized" if schedule.standardize else "",
-                decay=f"decay {schedule.decay:g}" if schedule.decay else "",
-            )
-        return settings
+def _settings(outcome: Outcome) -> Iterator[str]:
+    """How a model was made, in words, always in one order. A default that goes without saying is empty."""
+    yield f"rate {outcome.lr:.4g}" if outcome.lr else ""
+    if model := model_of(outcome):
+        schedule, objective = model.schedule or Schedule(), model.objective
+        yield str(schedule.optimizer or "")
+        yield f"batches of {schedule.batch_size:,}" if schedule.batch_size else ""
+        yield "standardized" if schedule.standardize else ""
+        yield f"decay {schedule.decay:g}" if schedule.decay else ""
+        yield str(objective.row_loss)
+        yield f"l1 {objective.l1:.3g}" if objective.l1 else ""
+        yield f"l2 {objective.l2:.3g}" if objective.l2 else ""
+        yield "" if model.fit_bias else "no bias"
+        yield model.errors or ""
 
 
 def differences(outcomes: Sequence[Outcome]) -> list[str]:
     """Labels from the settings that vary. Where those do not tell all apart, the steps or a number does."""
-    settings = [Description.of(outcome) for outcome in outcomes]
-    varying = [kind for kind in zip(*settings, strict=True) if len(set(kind)) > 1]
+    varying = [kind for kind in zip_longest(*map(_settings, outcomes), fillvalue="") if len(set(kind)) > 1]
     lengths = tuple(steps(each.iterations) if isinstance(each, Model) and each.lr else "" for each in outcomes)
     numbers = tuple(f"model {place + 1}" for place in range(len(outcomes)))
     for kinds in (varying, [*varying, lengths], [numbers, *varying]):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 from textwrap import fill
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -23,7 +23,7 @@ BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "
 INK, CHALK, GREY = "#222222", "#EEEEEE", "#777777"  # INK outlines marks. Lines and text take `ink(ax)`
 PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, "#6A3D9A", "#8C510A", GREY, "#A6A600")
 TRANSPARENT = (0, 0, 0, 0)
-DASHES = ("-", "-.", ":")  # once the colours have run out
+DASHES: Final = ("-", "-.", ":")  # once the colours have run out
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # so that $ in a name is a dollar sign
 
@@ -44,7 +44,7 @@ Panel: TypeAlias = Callable[..., Axes]  # a plot that lacks only `ax=`
 
 class Pen(NamedTuple):
     colour: str
-    dashes: str
+    dashes: Literal["-", "-.", ":"]
 
 
 def pens(first: str = BLUE) -> list[Pen]:
