@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from itertools import product
 from textwrap import fill
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
@@ -50,7 +49,7 @@ class Pen(NamedTuple):
 def pens(first: str = BLUE) -> list[Pen]:
     """Distinct styles for lines, the easiest to tell apart first."""
     colours = [first, *(colour for colour in PALETTE if colour != first)]
-    return [Pen(colour, dashes) for dashes, colour in product(DASHES, colours)]
+    return [Pen(colour, dashes) for dashes in DASHES for colour in colours]
 
 
 def is_dark(ax: Axes) -> bool:
