@@ -112,3 +112,25 @@ def test_a_number_that_fixed_slopes_absorb_keeps_its_own_part(rng):
     table = sales(rng, 100)
     fixed, spelt_out = (gw.fit(table, formula=each) for each in ("y ~ x | shop[x] + day", "y ~ shop*x + day"))
     assert fixed.importance().to_dict() == pytest.approx(spelt_out.importance().to_dict())
+
+
+@pytest.mark.parametrize("shops", [6, 1200])
+@pytest.mark.parametrize(
+    "formula", ["y ~ size*x + shop", "y ~ size*x | shop", "y ~ region*x + shop", "y ~ age*x | shop + day"]
+)
+def test_under_a_penalty_no_origin_changes_the_importance_of_what_categories_absorb(rng, formula, shops):
+    table = sales(rng, shops, 6000)
+    shop = table.shop.str[1:].astype(int)
+    table["size"], table["region"] = rng.normal(5, 1, shops)[shop], np.array(["north", "south"])[shop % 2]
+    table["age"] = table["size"] + (table.day == "a")
+    table["y"] += table.x * (table["size"] / 3 + shop % 2)
+    expected = gw.fit(table, formula=formula).importance().to_dict()
+    for origin in (0, 50):
+        moved = gw.fit(table.assign(x=table.x + origin), formula=formula, l2=1e-12)
+        assert moved.importance().to_dict() == pytest.approx(expected, rel=1e-3, abs=1e-4)
+
+
+def test_a_category_that_a_lasso_drops_absorbs_nothing(rng):
+    table = sales(rng, 6).assign(size=lambda rows: rows.shop.str[1:].astype(float))
+    model = gw.fit(table.assign(y=table["size"] * (3 + table.x)), formula="y ~ size*x + shop", l1=0.1)
+    assert model.importance()["shop"] == 0 < model.importance()["size"]

@@ -7,13 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._rows.arrays import as_matrix
+from .._rows.blocks import Block
 from .._rows.moments import Moments
 from .._rows.new_block import NewBlock
+from .._rows.questions import Predictions
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats, require_finite
 from .._runtime.pairing import index_of
 from .._runtime.text import listed, printable
 from .._sources.data import is_dask, is_table
+from .._sources.memory import InMemory
 from .._sources.new_rows import NewRows
 from .._sources.prediction import as_examples, predict
 from .intervals import Interval as Interval
@@ -59,25 +63,27 @@ def residual_moments_of(fit: FitRecord, block: NewBlock) -> Moments:
     return (scorable_moments if block.is_of_table else residual_moments)(residuals, block.y)
 
 
-def _of_array(fit: FitRecord, X: Any, mean: bool) -> Any:
-    """The predictions for rows that are features already. One call of a kernel makes them."""
+def _of_features(fit: FitRecord, X: Any, fitted: Any, mean: bool) -> Any:
+    """The predictions for rows that are features already, given their fitted values."""
     if fit.span:
         _warn_of_undecided(fit, int(np.count_nonzero(fit.span.outside(as_examples(X, len(fit.weights))[0]))))
-    return fit.restore(predict(X, fit.weights, fit.bias), mean)
+    return fit.restore(fitted, mean)
 
 
 def of_any(fit: FitRecord, X: Any, mean: bool) -> Any:
     """The predictions for any data, as `Model.predict` returns them."""
     kind = type(X)
     if kind is np.ndarray or not (is_table(X) or is_dask(X) or hasattr(kind, "to_frame")):
-        return _of_array(fit, X, mean)
+        return _of_features(fit, X, predict(X, fit.weights, fit.bias), mean)
     if hasattr(kind, "iloc") and hasattr(kind, "columns") and not is_dask(X):
         from .._columns.new_rows import features_in_place
 
-        # Searching a frame of numbers for missing values takes longer than the product, which refuses any.
+        # Searching a frame of numbers takes longer than the product, which stops at any missing or doubtful value.
         if (features := features_in_place(fit.recipe, X)) is not None:
             with suppress(ValueError):
-                return _of_array(fit, features, mean)
+                rows, fitted = Block.of(as_matrix(features)), np.empty(len(features))
+                if InMemory(rows).reduce(Predictions(fit.weights, fit.bias, fitted, fit.recipe.trusted)):
+                    return _of_features(fit, features, fitted, mean)
     (predictions,) = fit.new_rows(X).per_row(partial(_of_rows, fit, mean), 1)
     return predictions
 
