@@ -190,5 +190,5 @@ def test_moments_by_label_keep_their_digits_after_a_far_first_row(rng, columns, 
 def test_moments_by_label_name_a_bad_value(rng, columns, spoilt, value, message):
     arrays = rng.normal(size=(200, columns)), rng.normal(size=200), rng.random(200)
     arrays[spoilt][77] = value
-    with pytest.raises(ValueError, match=message):
+    with np.errstate(all="ignore"), pytest.raises(ValueError, match=message):
         labelled(*arrays, np.arange(200, dtype=np.int32) % 2)

@@ -23,18 +23,3 @@ def histogram(const double[::1] r, const double[::1] s, double low, double high,
                 bins[k, 0] += weight
                 bins[k, 1] = min(bins[k, 1], size)
                 bins[k, 2] = max(bins[k, 2], size)
-
-
-def bin_moments(const double[::1] values, const double[::1] s, double least, double width, double[:, ::1] bins):
-    """Add to each bin's Σ s·(1, t, t²), where a value lies t of the way across its bin. All bins are equally wide."""
-    cdef Py_ssize_t i, k, last = bins.shape[0] - 1
-    cdef double place, weight
-    cdef bint weighted = s is not None
-    with nogil:
-        for i in range(values.shape[0]):
-            place, weight = (values[i] - least) / width, s[i] if weighted else 1
-            k = <Py_ssize_t> place if 0 <= place < last else last
-            place -= k
-            bins[k, 0] += weight
-            bins[k, 1] += weight * place
-            bins[k, 2] += weight * place * place
