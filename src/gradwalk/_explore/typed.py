@@ -9,12 +9,12 @@ GROUPED = re.compile(r"(-?[1-9]\d{0,2}([,._' \u00a0\u202f])\d{3}(?:\2\d{3})*)(?:
 AMBIGUOUS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")  # the one mark may be decimal, or stand before a thousand
 
 
-class Reading(NamedTuple):
+class TypedNumber(NamedTuple):
     value: float
     remark: str  # how it was read, if it could have meant something else
 
 
-def read_typed(text: str, *, whole: bool = False) -> Reading:
+def read_typed(text: str, *, whole: bool = False) -> TypedNumber:
     """The number that was typed. Where a mark could be either, 1,250 is thousands and 1.250 is decimal.
 
     In a `whole` number both are thousands.
@@ -29,4 +29,4 @@ def read_typed(text: str, *, whole: bool = False) -> Reading:
         value = math.nan
     if not (value.is_integer() if whole else math.isfinite(value)):
         raise ValueError(f"{text!r:.40} is not a {'whole ' if whole else ''}number")
-    return Reading(value, f"{text} is read as {value:g}" if ambiguous else "")
+    return TypedNumber(value, f"{text} is read as {value:g}" if ambiguous else "")

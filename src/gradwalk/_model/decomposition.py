@@ -20,7 +20,7 @@ from .._rows.question import Question
 from .._rows.source import Source
 from .._runtime.codec import Shape, Sizes, Within
 from .._runtime.numbers import Floats, Indices
-from .projection import RIDGE, Combination, Regression, project
+from .projection import RIDGE, Combination, AuxiliaryRegression, project
 
 if TYPE_CHECKING:
     from .._columns.recipe import Recipe, Term
@@ -126,10 +126,10 @@ def _overlaps(
         term = terms[number]
         return term.is_categorical, term.is_categorical and number not in explained, -len(term.factors)
 
-    def regression(number: int) -> Regression:
+    def regression(number: int) -> AuxiliaryRegression:
         """A surface has corners with next to no rows, where an exact fit would hand down vast parts that cancel."""
         ridge = SMOOTHING_ROWS / moments.counted if terms[number].is_smooth else RIDGE
-        return Regression(_own(credited, terms[number]), _positions(heirs[number]), ridge)
+        return AuxiliaryRegression(_own(credited, terms[number]), _positions(heirs[number]), ridge)
 
     lower, credited = _lower_terms(terms), weights.copy()
     if not any(lower):
@@ -183,7 +183,7 @@ def _explained(
         if wider:
             features = _positions([terms[k].features])
             mixture = Combination(features, np.sqrt(1 + np.arange(len(features))))
-            asked[k] = Regression(mixture, _positions(wider), most_steps=TRIAL_STEPS)
+            asked[k] = AuxiliaryRegression(mixture, _positions(wider), most_steps=TRIAL_STEPS)
     return set(compress(asked, (each.is_whole for each in project(source, moments, [*asked.values()]))))
 
 

@@ -60,6 +60,7 @@ def document_of(record: FitRecord, *, with_recipe: bool = True) -> Document:
 
 
 def recipe_part(recipe: "Recipe | None") -> Document:
+    """The part of a document that holds a recipe. A model of bare arrays loads none of the table machinery."""
     if recipe is None:
         return {"recipe": None}
     from .._columns.recipe_file import encode_recipe

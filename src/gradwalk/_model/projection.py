@@ -50,8 +50,8 @@ class Combination(NamedTuple):
         return variance if variance > CANCELLATION * uncorrelated else math.nan
 
 
-class Regression(NamedTuple):
-    """A combination, to be fitted by some features."""
+class AuxiliaryRegression(NamedTuple):
+    """A combination of features, and the other features that are to fit it."""
 
     combination: Combination
     features: Indices
@@ -66,7 +66,7 @@ class Projection(NamedTuple):
     is_whole: bool  # whether it leaves next to nothing
 
 
-def project(source: Source, moments: Moments, regressions: Sequence[Regression]) -> list[Projection]:
+def project(source: Source, moments: Moments, regressions: Sequence[AuxiliaryRegression]) -> list[Projection]:
     """Each regression's result: from the moments if they are full, or else from one pass."""
     if moments.full or not regressions:
         return [_by_moments(moments, each) for each in regressions]
@@ -79,7 +79,7 @@ def _covariance(moments: Moments, down: Indices, across: Indices) -> Floats:
     return np.asarray(moments.scatter[np.ix_(down, across)] / moments.weight)
 
 
-def _by_moments(moments: Moments, regression: Regression) -> Projection:
+def _by_moments(moments: Moments, regression: AuxiliaryRegression) -> Projection:
     combination, features, *_ = regression
     right = _covariance(moments, features, combination.features) @ combination.weights
     return _solve(
@@ -87,7 +87,7 @@ def _by_moments(moments: Moments, regression: Regression) -> Projection:
     )
 
 
-def _by_products(moments: Moments, regression: Regression, products: SparseProducts) -> Projection:
+def _by_products(moments: Moments, regression: AuxiliaryRegression, products: SparseProducts) -> Projection:
     """The projection of the target of these products on their features."""
     with_target, means = products.with_dense[-2:] / moments.weight
     offset, mean, variance = means[:-2], means[-2], moments.x.variance[regression.features]
@@ -99,7 +99,9 @@ def _by_products(moments: Moments, regression: Regression, products: SparseProdu
     return _solve(moments, regression, times, with_target[:-2] - offset * mean, with_target[-2] - mean * mean)
 
 
-def _solve(moments: Moments, regression: Regression, times: Operator, right: Floats, total: float) -> Projection:
+def _solve(
+    moments: Moments, regression: AuxiliaryRegression, times: Operator, right: Floats, total: float
+) -> Projection:
     """The β that `times`, the features' covariance, takes to `right`. The combination's variance is `total`."""
     _, features, ridge, most_steps = regression
     variance = moments.x.variance[features]
@@ -115,7 +117,7 @@ def _solve(moments: Moments, regression: Regression, times: Operator, right: Flo
 class _ProductsOfEach(Question[list[SparseProducts]]):
     """For each regression, the products of its features with each other and with its combination, as their target."""
 
-    regressions: Sequence[Regression]
+    regressions: Sequence[AuxiliaryRegression]
     origins: Sequence[Floats]
 
     def blocks(self, whole: Block) -> list[Block]:

@@ -45,7 +45,9 @@ QUADRATIC_GRID = Shading(100_000, 600, 1e-3)  # squared loss costs a few passes 
 GENERAL_GRID = Shading(5000, 100, 1e-2)  # any other costs a pass for every point
 
 
-class Frame(NamedTuple):
+class AxisLimits(NamedTuple):
+    """The corners of the frame: the part of the plane that is drawn."""
+
     low: Floats
     high: Floats
 
@@ -107,7 +109,8 @@ def descent(
         notes.append("the contours count the validation rows too")
     if not first.features:
         ax.set_xticks([])
-    x, y, *_ = *([f"weight of {name(feature)}" for feature in first.features] or ["no weight: only a bias"]), "bias"
+    weights = [f"weight of {name(feature)}" for feature in first.features] or ["no weight: only a bias"]
+    x, y, *_ = *weights, "bias"
     title = "The walk diverges" if all(run.diverged for run in runs) else "The descent"
     return finish(ax, f"{title}: darker is lower loss", x, y, *notes)
 
@@ -128,7 +131,7 @@ def _planar_model(outcome: Outcome) -> Model:
     return model
 
 
-def _draw_path(ax: Axes, run: Run, frame: Frame) -> None:
+def _draw_path(ax: Axes, run: Run, frame: AxisLimits) -> None:
     """Draw a run's path. A long zigzag gets a fine line under the others, or it would paint over everything."""
     path = _visible_path(run, frame)
     length = np.linalg.norm(np.diff(path, axis=0) / frame.size, axis=1).sum()
@@ -175,14 +178,14 @@ def _framed_paths(runs: Sequence[Run]) -> Iterator[Floats]:
             yield _path(run)[: max(1 + grown.argmax(), 2 if drawable else 1)]
 
 
-def _frame(points: Floats) -> Frame:
+def _frame(points: Floats) -> AxisLimits:
     low, high = points.min(axis=0), points.max(axis=0)
     size = np.maximum(high - low, 1e-6 * np.abs(high))  # above rounding, so that the axis has a length
     margin = MARGIN * np.where(size > 0, size, 1)
-    return Frame(low - margin, high + margin)
+    return AxisLimits(low - margin, high + margin)
 
 
-def _visible_path(run: Run, frame: Frame) -> Floats:
+def _visible_path(run: Run, frame: AxisLimits) -> Floats:
     """The part of a path to draw. A blow-up is cut off once it has swung out of the frame for good."""
     path = _path(run)
     if not run.diverged:
@@ -195,7 +198,7 @@ def _visible_path(run: Run, frame: Frame) -> Floats:
     return path
 
 
-def _shade(ax: Axes, model: Model, sample: RowSample, frame: Frame) -> str:
+def _shade(ax: Axes, model: Model, sample: RowSample, frame: AxisLimits) -> str:
     """Draw the contours, from one `loss_curve` for each line of the grid, and return a note on the rows used."""
     grid = QUADRATIC_GRID if model.objective.row_loss.quadratic else GENERAL_GRID
     sample = sample.thinned(grid.rows)
@@ -205,9 +208,10 @@ def _shade(ax: Axes, model: Model, sample: RowSample, frame: Frame) -> str:
     curve = partial(loss_curve, sample_weight=sample.weights, loss=model.objective.loss)
     by_level = sample.X[:, 1] if len(model.weights) == 2 else 1  # what the second coefficient multiplies
     height = np.array([curve(first, sample.y - level * by_level, xs) for level in ys])
-    for feature, weights in enumerate([xs[None, :], ys[:, None]][: len(model.weights)]):
+    for feature, line in enumerate([xs, ys][: len(model.weights)]):
         alone = model.objective.penalty.of_features(np.array([feature]))
-        height += np.apply_along_axis(alone.value, -1, weights[..., None])
+        penalties = np.array([alone.value(weight) for weight in line[:, None]])
+        height += penalties[:, None] if feature else penalties
     height -= height.min()
     if height.max() > 0:  # levels crowd towards the bottom, where even ones would show a blank
         levels = height.max() * np.append(0, np.geomspace(grid.lowest_level, 1, LEVELS))
@@ -218,7 +222,7 @@ def _shade(ax: Axes, model: Model, sample: RowSample, frame: Frame) -> str:
     return sample.note
 
 
-def _signpost(ax: Axes, runs: Sequence[Run], shortcut: Floats, frame: Frame) -> None:
+def _signpost(ax: Axes, runs: Sequence[Run], shortcut: Floats, frame: AxisLimits) -> None:
     """Label the optimum and the start, and for a lone run each milestone that has room. Others end in a ring."""
     optimum, paths = shortcut[-1], [_visible_path(run, frame) for run in runs]
     ring: dict[str, Any] = {"marker": "o", "color": paper(ax), "markeredgewidth": 1.5, "zorder": 4}

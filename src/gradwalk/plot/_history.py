@@ -76,13 +76,14 @@ def _describe(run: Run) -> str:
 
 
 def _losses(run: Run) -> Floats:
-    """The loss before each update and at the end, up to the first that is too large to draw."""
+    """The loss before each update, and at the end."""
     if isinstance(run.outcome, Model):
         return np.append(run.outcome.history, run.outcome.loss)
     return _drawable(np.asarray(run.outcome.history, np.float64))
 
 
 def _drawable(losses: Floats) -> Floats:
+    """The losses before the first that is too large to draw."""
     return losses[: np.append(losses < CEILING, False).argmin()]
 
 

@@ -28,7 +28,7 @@ def influence(model: Model, X: Any, y: Any = None, *, sample_weight: Any = None,
     return draw_influence(model, measure_influence(model, X, y, sample_weight), ax)
 
 
-class Measures(NamedTuple):
+class InfluenceSample(NamedTuple):
     """The influence of the extreme rows and of a sample of the rest. It adds up over blocks, so memory is bounded."""
 
     points: Shortlist
@@ -37,28 +37,28 @@ class Measures(NamedTuple):
     row_index: Any = None  # of the input, if that is pandas'
 
     @classmethod
-    def of(cls, model: Model, block: NewBlock) -> "Measures":
+    def of(cls, model: Model, block: NewBlock) -> "InfluenceSample":
         found = of_block(model, block)
         table = DataFrame(found._asdict())[np.isfinite(found.studentized)]
         keys = np.random.default_rng(zlib.crc32(table["residual"].to_numpy().tobytes())).random(len(table))
         points = Shortlist(table.assign(size=table["studentized"].abs(), key=keys), QUOTAS, len(block.usable))
         return cls(points.trimmed(), len(table), int((found.leverage >= FULL_LEVERAGE).sum()))
 
-    def merge(self, later: "Measures") -> "Measures":
+    def merge(self, later: "InfluenceSample") -> "InfluenceSample":
         fitted_exactly = self.fitted_exactly + later.fitted_exactly
-        return Measures(self.points.merge(later.points), self.measured + later.measured, fitted_exactly)
+        return InfluenceSample(self.points.merge(later.points), self.measured + later.measured, fitted_exactly)
 
 
-def measure_influence(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Measures:
+def measure_influence(model: Model, X: Any, y: Any, sample_weight: Any = None) -> InfluenceSample:
     """What the plot needs of the rows, from one pass. A ValueError says why a model has no such plot."""
     model.least_squares_covariance("measures of influence")
-    measures = model.new_rows(X, y, sample_weight).reduce(partial(Measures.of, model), Measures.merge)
+    measures = model.new_rows(X, y, sample_weight).reduce(partial(InfluenceSample.of, model), InfluenceSample.merge)
     if not measures.measured:
         raise ValueError("there is nothing to plot: no row can be scored, or the fit is exact")
     return measures._replace(row_index=index_of(X))
 
 
-def draw_influence(model: Model, measures: Measures, ax: Axes | None) -> Axes:
+def draw_influence(model: Model, measures: InfluenceSample, ax: Axes | None) -> Axes:
     points, on_axes = measures.points.rows, ["leverage", "studentized"]
     drawn, worst = points[on_axes].to_numpy(), points.nlargest(WORST, "cooks_distance")
     texts = map("{}: {}".format, row_names(measures.row_index, worst.index), map(number, worst["cooks_distance"]))

@@ -73,6 +73,7 @@ def star(colour: str = ORANGE) -> dict[str, Any]:
 
 
 def axes(ax: Axes | None, height: float = FIGURE[1]) -> Axes:
+    """The given axes, or those of a new figure."""
     if ax is None:
         from matplotlib import pyplot
 
@@ -199,6 +200,7 @@ def legend_label(key: object) -> str:
 
 
 def number(value: float) -> str:
+    """A number as text, to three digits or to the nearest whole."""
     if 1e7 <= abs(value) < math.inf:
         return short(float(f"{value:.3g}"))
     return (f"{value:,.0f}" if abs(value) >= 100 else f"{value + 0:.3g}").replace("-", "−")
