@@ -20,7 +20,7 @@ from .._rows.question import Question
 from .._rows.source import Source
 from .._runtime.codec import Shape, Sizes, Within
 from .._runtime.numbers import Floats, Indices
-from .projection import RIDGE, Combination, AuxiliaryRegression, project
+from .projection import RIDGE, AuxiliaryRegression, Combination, project
 
 if TYPE_CHECKING:
     from .._columns.recipe import Recipe, Term
