@@ -69,3 +69,18 @@ def test_a_sheet_has_one_decimal_mark(tmp_path):
     as_version_1["recipe"]["rules"] |= {"whole_percent": True, "decimal": None}
     saved.write_text(json.dumps(as_version_1))
     assert_allclose(gw.load(saved).predict(path), [1.7, 2.9, 5.6])
+
+
+@pytest.mark.parametrize("cells", [(2019, 2020, 2021), (2021, 1999, 2005), (34, 34, 51), (0, 0, 1), (1, 2, 1)])
+def test_years_or_repeats_under_a_blank_name_are_data(save, cells):
+    path = save(",a,b\n" + "".join(f"{cell},{i},{i * i}\n" for i, cell in enumerate(cells)))
+    assert gw.read(path)["x1"].tolist() == [*cells]
+
+
+@pytest.mark.parametrize(
+    ("cells", "noted"), [("01234", False), ("12345", False), ("73095", True), ("01201", True), ("vwxyz", True)]
+)
+def test_the_summary_tells_of_an_index_that_could_be_data(save, cells, noted):
+    model = gw.fit(save(",a,b\n" + "".join(f"{cell},{i},{i * i}\n" for i, cell in enumerate(cells))))
+    assert model.features == ("a",)
+    assert ("first column" in str(model)) == noted

@@ -39,7 +39,7 @@ def csv_table(read: ReadLines, options: ReadingOptions, expected: Expected, adva
     body = b"".join(start.split(b"\n", above)[above:])
     size = BLOCK_BYTES * (WIDE_BLOCKS if heading.width > WIDE else 1)
 
-    findings = Findings()
+    findings = Findings(notes=[*heading.notes])
     mark = DecimalMark(dialect.decimal, expected, dialect.separator, findings)
 
     def pieces(wanted: Wanted) -> Iterator[Callable[[], Chunk]]:

@@ -22,7 +22,7 @@ _COMMENT_MARK = re.compile(r"^# *(?! *of )(?=\w)")  # NumPy writes "# x,y", but 
 _TAG = re.compile(r"#\w")
 _NOTE = re.compile(r"\W*\w+: ")
 _YEAR = re.compile(r"(?:19|20)\d\d")
-
+_SKIPPED_LABELS = "The first column has no name, and was passed over as row labels. If it is data, give it a name."
 
 SAMPLE_LINES = 300  # enough to get past long notes, and few enough to cost only milliseconds
 
@@ -39,6 +39,7 @@ class Heading:
     first_line: int  # of the data
     numeric: frozenset[int]  # the cells of a row that hold mostly numbers
     passed: Sequence[TextRow] = ()  # the notes and totals between the names and the data
+    notes: Sequence[str] = ()  # for the summary
 
 
 class FirstLines:
@@ -135,7 +136,9 @@ class FirstLines:
         skipped = [row for row in self.rows if not body or row.line < body[0].line]
         first_line = max(row.end for row in [header, *skipped]) + 1
         width = max(self.width, len(cells))
-        return Heading(names, positions, width, row_names, False, first_line, frozenset(self.numeric), self._passed)
+        notes = [_SKIPPED_LABELS] if row_names and short <= 0 and not _count_up(_labels(body)) else []
+        numeric = frozenset(self.numeric)
+        return Heading(names, positions, width, row_names, False, first_line, numeric, self._passed, notes)
 
     @cached_property
     def _first_data(self) -> int:
@@ -283,7 +286,7 @@ class FirstLines:
 
     def _counts_from(self, row: TextRow, start: int) -> bool:
         labels = [row.cells[i] for i in sorted(self.numbers[row.line])]
-        return len(labels) > 1 + start and labels == [str(start + i) for i in range(len(labels))]
+        return len(labels) > 1 + start and _count_up(labels, [start])
 
     def _refuse_numbered_header(self) -> None:
         """Refuse a first row that counts, like 0,1 or 1,2,3, above columns that hold no whole numbers."""
@@ -299,13 +302,17 @@ class FirstLines:
             )
 
     def _labels_rows(self, names: list[str]) -> bool:
-        """Whether an unnamed first column is an index: whole numbers, or text that never repeats."""
-        labels = [row.cells[0] for row in self.data]
+        """Whether an unnamed first column is an index: distinct texts, or whole numbers that are not like data."""
+        labels = _labels(self.data)
         if 0 not in self.numeric:
             return _distinct(labels)
-        if "x1" in self.expected.names.difference(names) and self._known(TextRow(0, names)):
-            return False  # the model has it as a column
-        return all(label.removesuffix(".0").isdecimal() for label in labels)
+        if not all(map(str.isdecimal, labels)):
+            return False
+        if self._known(TextRow(0, names)):
+            return "x1" not in self.expected.names.difference(names)  # as it was when the model was trained
+        if not _distinct(labels):  # only frames that pandas joined repeat their labels
+            return labels[0] == "0" and 2 * sum(int(a) < int(b) for a, b in pairwise(labels)) > len(labels)
+        return not all(map(_YEAR.fullmatch, labels))
 
     def _counts_rows(self, header: TextRow) -> bool:
         """Whether the first column is R's row names, for which its header has no cell."""
@@ -319,6 +326,16 @@ class FirstLines:
 
 def _filled(row: TextRow) -> set[int]:
     return {i for i, cell in enumerate(row.cells) if cell}
+
+
+def _labels(rows: Sequence[TextRow]) -> list[str]:
+    """The first cells, with 1.0 written as 1."""
+    return [row.cells[0].removesuffix(".0") for row in rows]
+
+
+def _count_up(labels: list[str], starts: Iterable[int] = (0, 1)) -> bool:
+    """Whether the labels count in ones from one of the `starts`."""
+    return any(labels == [str(start + i) for i in range(len(labels))] for start in starts)
 
 
 def _is_note(row: TextRow) -> bool:

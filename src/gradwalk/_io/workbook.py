@@ -60,7 +60,7 @@ def workbook_table(file: BinaryIO, options: ReadingOptions, expected: Expected) 
     below = Margin(last, heading.numeric, expected, "row").passed_over()
     body = {line: row for line, row in body.items() if not below or line < below[0].line}
     _fill_across(body, merged, margin)
-    findings = Findings(notes=describe([*heading.passed, *below], "row"))
+    findings = Findings(notes=[*heading.notes, *describe([*heading.passed, *below], "row")])
     mark = DecimalMark(options.get("decimal"), expected, None, findings)
     decimal = mark.shown if mark.shown or expected.marks_by_column else _shared_mark(body, heading, margin, mark)
     columns = [to_column([None if row[i] == "" else row[i] for row in body.values()], "", decimal) for i in positions]
