@@ -110,3 +110,17 @@ def test_rows_are_numbered_with_no_pass_of_their_own(frame):
     with dask.config.set(scheduler="sync"):
         first_rows = Partitions(table, {}).gather(lambda _, X: X, add, RowNumbering(len, lambda _, first: [first]))
     assert (first_rows, len(loads)) == ([0, 400, 800], 3)
+
+
+@pytest.mark.parametrize("dtype", ["str", "category"])
+def test_all_partitions_share_one_order_of_day_and_month(dtype):
+    model = gw.fit({"day": ["2024-01-01", "2024-02-01", "2024-03-01"], "y": [0, 31, 60]}, formula="y ~ day")
+
+    def lazy(*days):
+        return dd.from_pandas(pd.DataFrame({"DAY": days, "y": [32, 1, 12, 12]}).astype({"DAY": dtype}), 2)
+
+    rows = lazy("02/02/2024", "01/02/2024", "01/13/2024", "2024-01-13")
+    assert model.predict(rows).compute().tolist() == pytest.approx([32, 1, 12, 12])
+    assert model.score(rows) == pytest.approx(1)
+    with pytest.raises(ValueError, match="day or the month"):
+        model.predict(lazy("13/01/2024", "01/02/2024", "01/13/2024", "01/02/2024")).compute()

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from .._plain.spelling import option
 from .._runtime.numbers import Floats
-from .arrow import from_texts, to_numpy
+from .arrow import RawColumn, from_texts, is_text, pc, to_numpy
 from .names import show, tidy
 
 READINGS = ("day-first", "month-first", "year-first")
@@ -69,6 +69,14 @@ class DateClues(NamedTuple):
             return cls(years=frozenset((_years(days[~np.isnan(days)]) % 100).tolist()))
         clues = {_clues(cell.strip()) for cell in cells if cell[4:5] != "-" or not cell[:4].isdecimal()}
         return cls.merged(clues)._replace(cells=cells)
+
+    @classmethod
+    def of_column(cls, column: RawColumn) -> "DateClues":
+        """What a column of any type shows of the order of day and month."""
+        cells = column.dictionary if isinstance(column, pa.DictionaryArray) else column
+        if not (isinstance(cells, pa.Array) and is_text(cells.type)):
+            return cls()
+        return cls.of(cells.filter(pc.match_substring_regex(cells, r"^\s*\d\d?[-/.]")).unique().to_pylist())
 
     @classmethod
     def merged(cls, clues: Collection["DateClues"]) -> "DateClues":
@@ -170,7 +178,7 @@ def parse_days(cells: Sequence[str], style: str | None) -> Floats:
         return to_days(from_texts([cell or None for cell in cells]).cast(pa.timestamp("us")))
     import pandas as pd
 
-    spelt = pd.Series([_year_first(tidy(cell), style) for cell in cells], dtype=object)
+    spelt = pd.Series([year_first(cell, style) if _has_year(cell) else "" for cell in map(tidy, cells)], dtype=object)
     days = _parse(spelt, "ISO8601")
     # The general parser is slow, and would swap an impossible month with the day.
     rest = np.isnan(days) & spelt.str.match(r"(?!\d{4}\D(?:1[3-9]|[2-9]\d)).").to_numpy(bool)
@@ -205,16 +213,21 @@ def _years(days: Floats) -> NDArray[np.int64]:
     return np.floor(days).astype("datetime64[D]").astype("datetime64[Y]").astype(np.int64) + 1970
 
 
-def _year_first(cell: str, order: str | None) -> str:
-    if not DATE_OR_TIME.fullmatch(cell):
-        return ""
-    if found := _THREE_NUMBERS.match(cell):
-        day, month, year, clock = found.groups()
-        if order == "month-first":
-            day, month = month, day
-        century = "" if len(year) == 4 else "19" if int(year) >= PIVOT else "20"
-        return f"{century}{year}-{month:0>2}-{day:0>2}{clock}"
-    return cell if re.search(r"\d{4}", cell) or _NAMED_MONTH.search(cell) else ""
+def _has_year(cell: str) -> bool:
+    """Whether the cell is a date that names its year."""
+    year = re.search(r"\d{4}", cell) or _THREE_NUMBERS.match(cell) or _NAMED_MONTH.search(cell)
+    return bool(year and DATE_OR_TIME.fullmatch(cell))
+
+
+def year_first(cell: str, order: str | None) -> str:
+    """A cell like 31/01/24 as 2024-01-31, and any other as it is."""
+    if not (found := _THREE_NUMBERS.match(cell)):
+        return cell
+    day, month, year, clock = found.groups()
+    if order == "month-first":
+        day, month = month, day
+    century = "" if len(year) == 4 else "19" if int(year) >= PIVOT else "20"
+    return f"{century}{year}-{month:0>2}-{day:0>2}{clock}"
 
 
 def to_days(moments: pa.Array) -> Floats:

@@ -19,7 +19,9 @@ from .._columns.recipe import Recipe
 from .._columns.roles import Roles
 from .._columns.row_counts import RowCounts, merged
 from .._columns.training import columns_beside, load_beside
-from .._io.frames import PandasChunk
+from .._io.dates import DateClues, year_first
+from .._io.frames import PandasChunk, to_column
+from .._io.names import Names
 from .._io.table import Places
 from .._rows.arrays import as_column, as_matrix
 from .._rows.blocks import Block
@@ -28,11 +30,11 @@ from .._rows.source import Source
 from .._rows.timeline import TIME, Timeline
 from .._runtime.options import is_label
 from .labels import as_labels
-from .partitions import Partitions, RowNumbering, is_array, whole_rows
+from .partitions import Partitions, RowNumbering, is_array, whole_rows, without_rows
 from .table import as_block
 
 Result = TypeVar("Result")
-MakeBlock: TypeAlias = Callable[..., tuple[Block, RowCounts]]  # of a partition: (where, X, **beside)
+Made: TypeAlias = tuple[Block, RowCounts]  # of a partition
 
 
 class OnCluster(Source):
@@ -52,7 +54,7 @@ class OnCluster(Source):
             counted = self._check_array(X, given)
             self.labels, self.timeline = {role: each.times for role, each in counted.items()}, counted.get(TIME)
             self.columns = int(X.shape[1]) if X.ndim == 2 else 1
-            self._block: MakeBlock = partial(_array_block, self.labels)
+            self._block: Callable[..., Made] = partial(_array_block, self.labels)
         else:
             self.plan = plan = self._plan(X, given, options, coding)
             self.fit_bias, self.labels, self.timeline = plan.fit_bias, plan.label_values(), plan.timeline
@@ -71,11 +73,9 @@ class OnCluster(Source):
         roles = [role for role in given if role not in ("y", "sample_weight")]
         for role in set(roles).difference(self.partitions.beside):
             as_labels(given[role], role, 0)  # refuses a name
-        return (
-            self.partitions.gather(partial(_distinct_labels, roles), partial(merged, merge=Timeline.merge))
-            if roles
-            else {}
-        )
+        if not roles:
+            return {}
+        return self.partitions.gather(partial(_distinct_labels, roles), partial(merged, merge=Timeline.merge))
 
     def _plan(self, X: Any, given: Mapping[str, Any], options: Mapping[str, Any], coding: Coding) -> TablePlan:
         """Numeric types settle what the columns are. Text, or a name that says id or date, takes a pass."""
@@ -98,14 +98,25 @@ class OnCluster(Source):
         return plan
 
     def reduce(self, question: Question[Answer]) -> Answer:
-        answer: Answer
-        self.numbered = self.numbered or question.numbered
+        make, self.numbered = self._block, self.numbered or question.numbered
+
+        def ask(made: Made, first_row: int | None = None) -> tuple[Answer, RowCounts]:
+            block = copy(made[0])
+            if first_row is not None:
+                block.first, block.where = first_row, ""  # an error then gives the row's number among all
+            # Arrays that came off the network may not be aligned. The worker's other threads have their own partitions.
+            return deepcopy(question).answer_serially(block), made[1]
+
+        def merge(left: tuple[Answer, RowCounts], right: tuple[Answer, RowCounts]) -> tuple[Answer, RowCounts]:
+            return question.merge(left[0], right[0]), left[1].merge(right[1])
+
         if self.numbered:
             known = self.row_counts.sizes if self.row_counts else None if self.plan else self.partitions.lengths
-            numbering = RowNumbering(_rows_used, partial(_ask_numbered, question), known)
-            answer, row_counts = self.partitions.gather(self._block, partial(_merge, question), numbering)
+            answer, row_counts = self.partitions.gather(
+                make, merge, RowNumbering(lambda made: made[1].rows, ask, known)
+            )
         else:
-            answer, row_counts = self.partitions.gather(partial(_ask, question, self._block), partial(_merge, question))
+            answer, row_counts = self.partitions.gather(lambda *rows, **beside: ask(make(*rows, **beside)), merge)
         if not self.row_counts:
             self.row_counts = row_counts
             (self.plan.report if self.plan else RowCounts.report)(row_counts, self.complete)
@@ -145,7 +156,7 @@ def _on_batch(roles: Roles, work: Callable[[Batch], Result], where: str, X: Any,
     return work(batch.plus(load_beside(roles, columns_beside(roles, beside), places).columns))
 
 
-def _frame_block(plan: TablePlan, measured: bool, where: str, X: Any, **beside: Any) -> tuple[Block, RowCounts]:
+def _frame_block(plan: TablePlan, measured: bool, where: str, X: Any, **beside: Any) -> Made:
     """A partition's block and counts. These hold the inputs' ranges if they are to be `measured`."""
     rows, row_counts = _on_batch(plan.roles, plan.encode, where, X, **beside)
     if measured:
@@ -157,51 +168,44 @@ def _distinct_labels(roles: list[str], where: str, X: Any, **beside: Any) -> dic
     return {role: Timeline.of(as_labels(beside[role], role, X.shape[0])) for role in roles if X.shape[0]}
 
 
-def _array_block(labels: Mapping[str, Any], where: str, X: Any, **beside: Any) -> tuple[Block, RowCounts]:
+def _array_block(labels: Mapping[str, Any], where: str, X: Any, **beside: Any) -> Made:
     X = as_matrix(X)
     rows = X.shape[0]
     y, s = (as_column(beside[role], role, rows) if role in beside else None for role in ("y", "sample_weight"))
-    block = Block.of(X, y, s, f" of {where}")
-    block.labels = {
+    codes = {
         role: distinct.searchsorted(as_labels(beside[role], role, rows).astype(distinct.dtype)).astype(np.int32)
         for role, distinct in labels.items()
     }
-    return block, RowCounts((rows,))
+    return Block.of(X, y, s, f" of {where}", labels=codes), RowCounts((rows,))
 
 
-def _ask(question: Question[Answer], make: MakeBlock, where: str, X: Any, **beside: Any) -> tuple[Answer, RowCounts]:
-    return _answer(question, *make(where, X, **beside))
+def with_dates_settled(X: Any, recipe: Recipe | None) -> Any:
+    """New rows, with dates like 01/02/2024 written year first, so that no partition settles their order for itself.
+
+    It takes a pass over each column of text whose order the model's training dates did not settle.
+    """
+    if is_array(X) or X.ndim == 1 or not recipe:
+        return X
+    names = Names([*map(str, X.columns)])
+    for source in recipe.inputs:
+        for label in X.columns[names.matches(source.name)] if source.kind == "date" and not source.style else ():
+            if X[label].dtype.kind in "OU" and (order := _date_order(X[label], source.name)):
+                X = X.map_partitions(_year_first, label, order, meta=without_rows(X))
+    return X
 
 
-def _rows_used(made: tuple[Block, RowCounts]) -> int:
-    return made[1].rows
+def _date_order(column: Any, name: str) -> str | None:
+    clues = Partitions(column, {}).gather(
+        lambda _, cells: DateClues.of_column(to_column(cells, name)), lambda *both: DateClues.merged(both)
+    )
+    return clues.order(name)
 
 
-def _ask_numbered(
-    question: Question[Answer], made: tuple[Block, RowCounts], first_row: int
-) -> tuple[Answer, RowCounts]:
-    block, row_counts = made
-    block = copy(block)
-    block.first, block.where = first_row, ""  # an error then gives the row's number among all
-    return _answer(question, block, row_counts)
-
-
-def _answer(question: Question[Answer], block: Block, row_counts: RowCounts) -> tuple[Answer, RowCounts]:
-    question = deepcopy(question)  # arrays that came off the network may not be aligned
-    return question.answer_serially(block), row_counts  # the worker's other threads have partitions of their own
-
-
-def _merge(
-    question: Question[Answer], left: tuple[Answer, RowCounts], right: tuple[Answer, RowCounts]
-) -> tuple[Answer, RowCounts]:
-    return question.merge(left[0], right[0]), left[1].merge(right[1])
-
-
-def gather(X: Any, y: Any, work: Callable[[Any, Any], Result], merge: Callable[[Result, Result], Result]) -> Result:
-    """Merge `work(X, y)` over partitions. `y` may be None or a column's name."""
-    if y is None or is_label(y):
-        return Partitions(X, {}).gather(lambda _, X: work(X, y), merge)
-    return Partitions(X, {"y": y}).gather(lambda _, X, y: work(X, y), merge)
+def _year_first(frame: pd.DataFrame, label: Any, order: str) -> pd.DataFrame:
+    spelt = {cell: year_first(cell.strip(), order) for cell in frame[label].unique() if isinstance(cell, str)}
+    frame = frame.copy(deep=False)
+    frame[label] = frame[label].astype(object).map(lambda cell: spelt.get(cell, cell))
+    return frame
 
 
 def lazily(X: Any, predict: Callable[[Any], Any], features: int) -> Any:
@@ -209,10 +213,8 @@ def lazily(X: Any, predict: Callable[[Any], Any], features: int) -> Any:
     _check_width(X, features)
     if is_array(X):
         return whole_rows(X).map_blocks(predict, drop_axis=[1] * (X.ndim - 1), meta=np.empty(0))
-    return X.map_partitions(
-        lambda frame: pd.Series(predict(frame), frame.index, name="prediction"),
-        meta=("prediction", "float64"),
-    )
+    meta = ("prediction", "float64")
+    return X.map_partitions(lambda frame: pd.Series(predict(frame), frame.index, name="prediction"), meta=meta)
 
 
 def lazy_table(X: Any, measure: Callable[[Any], Any], features: int, columns: list[str]) -> Any:

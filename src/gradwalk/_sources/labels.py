@@ -63,7 +63,7 @@ def as_labels(values: Any, role: str, rows: int) -> NDArray[Any]:
     if isinstance(values, np.ma.MaskedArray):
         missing |= np.ma.getmaskarray(values).ravel()
     if missing.any():
-        raise ValueError(f"{role} has a missing value at row {missing.argmax()}")
+        raise ValueError(f"{role} has a missing value at row {missing.argmax()}; drop that row, or give X as a table")
     return labels
 
 

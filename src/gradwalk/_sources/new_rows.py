@@ -46,7 +46,11 @@ class NewRows:
     keep: Sequence[str] = ()  # a table's columns, to be copied as they are written
 
     def __post_init__(self) -> None:
-        if self.recipe and hasattr(type(self.X), "to_frame") and not is_dask(self.X):
+        if is_dask(self.X):
+            from .dask import with_dates_settled
+
+            self.X = with_dates_settled(self.X, self.recipe)
+        elif self.recipe and hasattr(type(self.X), "to_frame"):
             self.X = _series_as_table(self.X, self.recipe)
         self._is_table = is_table(self.X)
 

@@ -1,9 +1,9 @@
 """A Dask collection's partitions, each with the same rows of any other columns, and work merged over them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from itertools import accumulate, pairwise
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ FAN_IN = 8  # results merged in one task
 NUMERIC = ("y", "sample_weight")  # other columns beside X may hold labels of any kind
 
 Result = TypeVar("Result")
+Reply: TypeAlias = tuple[Any, dict[str, IndexComparison]]  # a result, and X's index against each column's that has one
 
 
 class MisalignedError(ValueError):
@@ -25,32 +26,36 @@ class MisalignedError(ValueError):
 
 
 class PartitionList:
-    """The runs of rows of one collection, in order, each a Dask `Delayed`."""
+    """The runs of rows of one collection, in order, each a Dask `Delayed`. Values in memory are one plain run."""
 
-    def __init__(self, collection: Any, *, optimise: bool = False) -> None:
-        collection = whole_rows(collection)
-        pieces = collection.to_delayed(optimize_graph=optimise)
-        self.delayed: list[Any] = list(pieces.ravel() if is_array(collection) else pieces)
-        self.lengths: Sequence[int] | None = None
-        if is_array(collection) and not np.isnan(collection.shape[0]):
-            self.lengths = collection.chunks[0]
+    def __init__(self, values: Any, *, optimise: bool = False) -> None:
+        self.is_lazy = is_dask_collection(values)
+        self.runs: list[Any] = [values]
+        self.lengths: Sequence[int] | None = None if self.is_lazy else (_length(values),)
+        if self.is_lazy:
+            runs = whole_rows(values).to_delayed(optimize_graph=optimise)
+            self.runs = list(runs.ravel() if is_array(values) else runs)
+            if is_array(values) and not np.isnan(values.shape[0]):
+                self.lengths = values.chunks[0]
 
     def cut(self, lengths: Sequence[int]) -> list[Any]:
-        """The same rows, in pieces of these lengths. Dask's own `rechunk` would lose the index."""
+        """The same rows, in runs of these lengths. Dask's own `rechunk` would lose the index."""
         assert self.lengths is not None
+        bounds = pairwise(accumulate(lengths, initial=0))
+        if not self.is_lazy:
+            return [delayed(_slice(self.runs[0], start, stop), traverse=False) for start, stop in bounds]
         if tuple(lengths) == tuple(self.lengths):
-            return self.delayed
-        starts = np.array([0, *accumulate(self.lengths)])
-        pieces = []
-        for start, stop in _bounds(lengths):
-            first = min(int(starts.searchsorted(start, "right")), len(self.delayed)) - 1
+            return self.runs
+        starts, runs = np.array([0, *accumulate(self.lengths)]), []
+        for start, stop in bounds:
+            first = min(int(starts.searchsorted(start, "right")), len(self.runs)) - 1
             last = max(int(starts.searchsorted(stop, "left")), first + 1)
             slices = [
-                delayed(_slice)(self.delayed[at], max(start - starts[at], 0), stop - starts[at])
+                delayed(_slice)(self.runs[at], max(start - starts[at], 0), stop - starts[at])
                 for at in range(first, last)
             ]
-            pieces.append(delayed(_concatenate)(*slices))
-        return pieces
+            runs.append(delayed(_concatenate)(*slices))
+        return runs
 
 
 class RowNumbering(NamedTuple):
@@ -68,145 +73,106 @@ class Partitions:
         if not hasattr(type(X), "to_delayed"):
             raise ValueError(f"X must be a Dask array or data frame, not a {type(X).__name__}")
         self.X, self.beside = X, beside
-        self._lazy = {name: PartitionList(values) for name, values in beside.items() if is_dask_collection(values)}
-        self._local = {name: _in_memory(values, name) for name, values in beside.items() if name not in self._lazy}
-        check_row_order(None, **self._local)
+        self._lists = {name: PartitionList(_as_rows(values, name)) for name, values in beside.items()}
+        local = {name: each.runs[0] for name, each in self._lists.items() if not each.is_lazy}
+        check_row_order(None, **local)
         # Optimising reads only the columns that are used. But optimised apart, X and y would share no work.
-        self._X = PartitionList(X, optimise=not self._lazy)
-        self._doubts = self._find_doubts(X)
+        self._X = PartitionList(X, optimise=len(local) == len(beside))
+        self._doubts = {name: self._doubt(name, column) for name, column in self._lists.items()}
+        self._columns = {name: column.runs for name, column in self._lists.items()}
         # Counting unknown lengths costs a pass, so first trust that as many partitions means the same rows.
-        if self._local or any(self._is_cut_otherwise(column) for column in self._lazy.values()):
-            self._columns = self._cut_to_match()
-        else:
-            self._columns = {name: column.delayed for name, column in self._lazy.items()}
+        if local or any(map(self._is_cut_otherwise, self._lists.values())):
+            self._cut_to_match()
 
     def gather(
         self, work: Callable[..., Any], merge: Callable[[Result, Result], Result], numbering: RowNumbering | None = None
     ) -> Result:
         """Merge `work(where, X, **beside)` over the partitions in order, in a tree, on the current scheduler."""
+        result: Result
         try:
-            reply = self._compute(work, merge, numbering)
+            result, comparisons = self._tree(work, merge, numbering).compute()
         except MisalignedError:
-            self._columns = self._cut_to_match()
-            reply = self._compute(work, merge, numbering)
-        for name, comparison in reply.comparisons.items():
+            self._cut_to_match()
+            result, comparisons = self._tree(work, merge, numbering).compute()
+        for name, comparison in comparisons.items():
             comparison.check(name, self._doubts[name])
-        return reply.result
+        return result
 
-    def _compute(
-        self, work: Callable[..., Result], merge: Callable[[Result, Result], Result], numbering: RowNumbering | None
-    ) -> "Reply[Result]":
-        run = delayed(partial(_run, work, self._doubts), traverse=False)
-        level = [
-            run(f"partition {at}", X, {name: pieces[at] for name, pieces in self._columns.items()})
-            for at, X in enumerate(self._X.delayed)
-        ]
-        if numbering:
-            finish = delayed(partial(_finish, numbering.finish), traverse=False)
-            level = list(map(finish, level, _first_rows(level, numbering)))
+    def _tree(self, work: Callable[..., Any], merge: Callable[[Any, Any], Any], numbering: RowNumbering | None) -> Any:
+        """The `Reply` of all the partitions, as a `Delayed`."""
+        level = self._each(partial(_reply, work, self._doubts))
+        if numbering:  # unknown counts are passed along within the one computation, so that no partition is read twice
+            used, finish, known = numbering
+            counts = known or map(delayed(lambda reply: used(reply[0])), level[:-1])
+            finished = delayed(lambda reply, first_row: (finish(reply[0], first_row), reply[1]))
+            level = list(map(finished, level, accumulate(counts, initial=0)))
         merge_all = delayed(partial(reduce, partial(_merge, merge)), traverse=False)
         while len(level) > 1:
             level = [merge_all(level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
-        reply: Reply[Result] = level[0].compute()
-        return reply
+        return level[0]
+
+    def _each(self, work: Callable[..., Any]) -> list[Any]:
+        """`work(where, X, **beside)` for each partition, as a `Delayed`."""
+        task = delayed(work, traverse=False)
+        return [
+            task(f"partition {at}", X, **{name: runs[at] for name, runs in self._columns.items()})
+            for at, X in enumerate(self._X.runs)
+        ]
 
     def rows_where(self, choose: Callable[..., Any]) -> tuple[Any, dict[str, Any]]:
         """X and each column beside it, as lazy collections of the rows in the mask `choose(where, X, **beside)`."""
-        masks = [
-            delayed(choose)(f"partition {at}", X, **{name: pieces[at] for name, pieces in self._columns.items()})
-            for at, X in enumerate(self._X.delayed)
-        ]
+        masks = self._each(choose)
 
-        def chosen(pieces: list[Any], whole: Any) -> Any:
-            return _collection(list(map(delayed(_take), pieces, masks)), without_rows(whole))
+        def chosen(runs: list[Any], whole: Any) -> Any:
+            return _collection(list(map(delayed(_take), runs, masks)), without_rows(whole))
 
-        beside = {name: chosen(pieces, self.beside[name]) for name, pieces in self._columns.items()}
-        return chosen(self._X.delayed, self.X), beside
+        beside = {name: chosen(runs, self.beside[name]) for name, runs in self._columns.items()}
+        return chosen(self._X.runs, self.X), beside
 
     @property
     def lengths(self) -> Sequence[int] | None:
         """The lengths of X's partitions, if they are known."""
         return self._X.lengths
 
-    def _find_doubts(self, X: Any) -> dict[str, Doubt]:
-        """Refuses at once a column that no index could vouch for."""
-        doubts = {}
-        lineage = Lineage.of(self._X.delayed[0]) if self.beside else Lineage()
-        for name, values in self.beside.items():
-            lazy = self._lazy.get(name)
-            doubts[name] = lineage.doubt(Lineage.of(lazy.delayed[0]) if lazy else Lineage())
-            indexed = not is_array(values) if lazy else index_of(values) is not None
-            if doubts[name] is Doubt.SHUFFLED_APART and (is_array(X) or not indexed):
-                raise unverifiable(name)
-        return doubts
+    def _doubt(self, name: str, column: PartitionList) -> Doubt:
+        """What the column's index must settle. One that no index could vouch for is refused at once."""
+        values = self.beside[name]
+        doubt = Lineage.of(self._X.runs[0]).doubt(Lineage.of(column.runs[0]) if column.is_lazy else Lineage())
+        indexed = not is_array(values) if column.is_lazy else index_of(values) is not None
+        if doubt is Doubt.SHUFFLED_APART and (is_array(self.X) or not indexed):
+            raise unverifiable(name)
+        return doubt
 
     def _is_cut_otherwise(self, column: PartitionList) -> bool:
         if self._X.lengths is None or column.lengths is None:
-            return len(column.delayed) != len(self._X.delayed)
+            return len(column.runs) != len(self._X.runs)
         return column.lengths != self._X.lengths
 
-    def _count(self, *others: PartitionList) -> Sequence[int]:
-        """The lengths of X's partitions. One pass finds them and any others' that are unknown."""
-        unknown = [pieces for pieces in (self._X, *others) if pieces.lengths is None]
-        if not unknown:
-            return self._X.lengths or ()
-        counted = delayed([[delayed(_length)(piece) for piece in pieces.delayed] for pieces in unknown]).compute()
-        for pieces, lengths in zip(unknown, counted, strict=True):
-            pieces.lengths = tuple(lengths)
-        return self._X.lengths or ()
-
-    def _cut_to_match(self) -> dict[str, list[Any]]:
-        lengths = self._count(*self._lazy.values())
-        columns = {}
-        for name in self.beside:
-            lazy = self._lazy.get(name)
-            rows = sum(lazy.lengths or ()) if lazy else _length(self._local[name])
-            if rows != sum(lengths):
+    def _cut_to_match(self) -> None:
+        """Cut every column at X's rows. One pass finds all the lengths that are unknown."""
+        if unknown := [each for each in (self._X, *self._lists.values()) if each.lengths is None]:
+            counted = delayed([list(map(delayed(_length), each.runs)) for each in unknown]).compute()
+            for each, lengths in zip(unknown, counted, strict=True):
+                each.lengths = tuple(lengths)
+        lengths = self._X.lengths or ()
+        for name, column in self._lists.items():
+            if (rows := sum(column.lengths or ())) != sum(lengths):
                 raise ValueError(f"lengths differ: X has {sum(lengths)} rows, but {name} has {rows}")
-            if lazy:
-                columns[name] = lazy.cut(lengths)
-            else:
-                slices = (_slice(self._local[name], start, stop) for start, stop in _bounds(lengths))
-                columns[name] = [delayed(piece, traverse=False) for piece in slices]
-        return columns
+            self._columns[name] = column.cut(lengths)
 
 
-class Reply(NamedTuple, Generic[Result]):
-    """What comes back from some partitions."""
-
-    result: Result
-    comparisons: dict[str, IndexComparison]  # for each column that has an index, if X has one
-
-
-def _run(
-    work: Callable[..., Result], doubts: Mapping[str, Doubt], where: str, X: Any, beside: dict[str, Any]
-) -> Reply[Result]:
+def _reply(work: Callable[..., Any], doubts: Mapping[str, Doubt], where: str, X: Any, **beside: Any) -> Reply:
     comparisons = {}
     for name, values in beside.items():
         if _length(values) != _length(X):
             raise MisalignedError(f"lengths differ in {where}")
         if index_of(X) is not None and index_of(values) is not None:
             comparisons[name] = IndexComparison.of(X.index, values.index, doubts[name])
-    return Reply(work(where, X, **beside), comparisons)
+    return work(where, X, **beside), comparisons
 
 
-def _first_rows(replies: list[Any], numbering: RowNumbering) -> Iterable[Any]:
-    """Unknown counts are passed along within the one computation, so that no partition is read twice."""
-    count = delayed(partial(_used, numbering.used), traverse=False)
-    return accumulate(numbering.known or map(count, replies[:-1]), initial=0)
-
-
-def _used(used: Callable[[Any], int], reply: Reply[Any]) -> int:
-    return used(reply.result)
-
-
-def _finish(finish: Callable[[Any, int], Result], reply: Reply[Any], first_row: int) -> Reply[Result]:
-    return Reply(finish(reply.result, first_row), reply.comparisons)
-
-
-def _merge(merge: Callable[[Result, Result], Result], left: Reply[Result], right: Reply[Result]) -> Reply[Result]:
-    comparisons = {name: each.merge(right.comparisons[name]) for name, each in left.comparisons.items()}
-    return Reply(merge(left.result, right.result), comparisons)
+def _merge(merge: Callable[[Any, Any], Any], left: Reply, right: Reply) -> Reply:
+    return merge(left[0], right[0]), {name: each.merge(right[1][name]) for name, each in left[1].items()}
 
 
 def is_array(collection: Any) -> bool:
@@ -245,12 +211,10 @@ def _take(values: Any, chosen: Any) -> Any:
     return (values if index_of(values) is not None or np.ndim(values) > 1 else np.asarray(values))[chosen]
 
 
-def _in_memory(values: Any, name: str) -> Any:
-    return as_array(values, name) if name in NUMERIC and index_of(values) is None else values
-
-
-def _bounds(lengths: Sequence[int]) -> list[tuple[int, int]]:
-    return list(pairwise(accumulate(lengths, initial=0)))
+def _as_rows(values: Any, name: str) -> Any:
+    """The values, with lists of numbers made an array."""
+    is_plain = name in NUMERIC and index_of(values) is None and not is_dask_collection(values)
+    return as_array(values, name) if is_plain else values
 
 
 def _length(values: Any) -> int:

@@ -18,9 +18,7 @@ KEPT_BYTES = 128 << 20  # a smaller table keeps its parts for a solver that make
 
 
 def as_block(examples: "Examples", first: int = 0, where: str = "") -> Block:
-    block = Block.of(examples.X, examples.y, examples.s, where)
-    block.first, block.labels = first, examples.labels
-    return block
+    return Block.of(examples.X, examples.y, examples.s, where, first, examples.labels)
 
 
 def _block(part: "Part") -> Block:
