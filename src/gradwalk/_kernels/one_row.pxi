@@ -13,6 +13,9 @@ cdef enum StepKind:  # in the order of their names
     STEP_LOG, STEP_LOG1P, STEP_EXP, STEP_EXPM1, STEP_SQRT, STEP_ABS, STEP_FLOOR, STEP_SIN, STEP_COS
     STEP_IFELSE, STEP_NULLIF, STEP_COALESCE, STEP_REQUIRE, STEP_INTERVAL, STEP_POSITION, STEP_ENTRY
 
+ctypedef double (*OfNumber)(double) noexcept nogil
+cdef OfNumber[9] STEP_FUNCTIONS = [log, log1p, exp, expm1, sqrt, fabs, floor, sin, cos]  # from STEP_LOG on
+
 
 cdef inline Py_ssize_t count_up_to(const double* rising, Py_ssize_t count, double x) noexcept nogil:
     """How many of the numbers are x or less."""
@@ -54,24 +57,8 @@ cdef inline double take_step(StepKind kind, double a, double b, double c, const 
         return a == b
     elif kind == STEP_UNEQUAL:
         return a != b
-    elif kind == STEP_LOG:
-        return log(a)
-    elif kind == STEP_LOG1P:
-        return log1p(a)
-    elif kind == STEP_EXP:
-        return exp(a)
-    elif kind == STEP_EXPM1:
-        return expm1(a)
-    elif kind == STEP_SQRT:
-        return sqrt(a)
-    elif kind == STEP_ABS:
-        return fabs(a)
-    elif kind == STEP_FLOOR:
-        return floor(a)
-    elif kind == STEP_SIN:
-        return sin(a)
-    elif kind == STEP_COS:
-        return cos(a)
+    elif STEP_LOG <= kind <= STEP_COS:
+        return STEP_FUNCTIONS[<int> kind - <int> STEP_LOG](a)
     elif kind == STEP_REQUIRE:
         return a if b <= a <= c else INFINITY
     found = count_up_to(tables + <Py_ssize_t> b, <Py_ssize_t> c, a)

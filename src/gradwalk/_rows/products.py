@@ -11,7 +11,6 @@ import numpy as np
 
 from .._kernels import ISA, native
 from .._runtime.blas import serial_blas
-from .._runtime.cached import cached_property
 from .._runtime.numbers import Array, Floats, Indices
 from .coded import CodedTerm, entries_of
 from .term_matrix import TermMatrix
@@ -49,11 +48,6 @@ class Slots:
         *self.baselines, self.count = accumulate((width + 1 for width in widths), initial=0)
         self.spans = [slice(start, start + width + 1) for start, width in zip(self.baselines, widths, strict=True)]
 
-    @cached_property
-    def levels(self) -> Indices:
-        """The slots that are stored columns."""
-        return np.delete(np.arange(self.count), self.baselines)
-
     def labels(self, terms: Sequence[CodedTerm]) -> native.Columns:
         return entries_of(terms, [start + 1 for start in self.baselines])
 
@@ -80,6 +74,20 @@ def slot_sums(
     native.label_sums(rows, columns, columns if crossed is labels else across.labels(crossed), origin, sums)
     sums, table = sums[:, : rows.d + 2], sums[:, width : width + across.count]
     return sums, np.where(np.tri(len(table), dtype=bool), table, table.T) if crossed is labels else table
+
+
+def feature_table(down: Sequence[CodedTerm], across: Sequence[CodedTerm], s: Array | None, threads: int = 1) -> Floats:
+    """Σ s·f·g, for each feature f of the terms down and g of those across. It is quicker if they are one list."""
+    no_numbers = _open((), len(down[0].codes), None, s, threads)
+    _, table = slot_sums(no_numbers, np.zeros(1), down, across)
+    return slots_of(down).to_features(down, slots_of(across).to_features(across, table).T).T
+
+
+def _open(numbers: Sequence[Floats], count: int, y: Array | None, s: Array | None, threads: int) -> native.Rows:
+    """The kernels' view of `count` rows, with these columns of numbers."""
+    rows = TermMatrix(numbers, count).view(y, s)
+    rows.threads = threads
+    return rows
 
 
 class SparseProducts(NamedTuple):
@@ -114,18 +122,13 @@ class TermProducts:
         self.dense = np.array([*X.numbers, d, d + 1])  # the places in z of the numbers, the target and the 1
         self.coded = np.delete(np.arange(d + 2), self.dense)
 
-    def _open(self, columns: Sequence[Floats]) -> native.Rows:
-        rows = TermMatrix(columns, len(self.X)).view(self.y, self.s)
-        rows.threads = self.threads
-        return rows
-
-    def numbers(self, further: Sequence[Floats] = ()) -> native.Rows:
+    def _numbers(self, further: Sequence[Floats] = ()) -> native.Rows:
         """The kernels' view of the rows without their coded terms."""
-        return self._open([*self.X.numbers.values(), *further])
+        return _open([*self.X.numbers.values(), *further], len(self.X), self.y, self.s, self.threads)
 
     def by_label(self, origin: Floats, labels: Sequence[CodedTerm]) -> Floats:
         """Σ s·v·z, for each slot of the labels and its value v."""
-        sums, table = slot_sums(self.numbers(), origin[self.dense[:-1]], labels, self.terms)
+        sums, table = slot_sums(self._numbers(), origin[self.dense[:-1]], labels, self.terms)
         of_coded = self.slots.to_features(self.terms, table)
         if origin[self.coded].any():
             of_coded -= np.outer(sums[:, -1], origin[self.coded])
@@ -143,7 +146,7 @@ class TermProducts:
         places = np.empty(len(origin) + 1, np.intp)  # of each feature, among the dense ones and then the coded
         places[coded], places[dense] = len(dense) + np.arange(len(coded)), np.arange(len(dense))
 
-        rows = self.numbers(list(self.X[:, moved].toarray().T) if len(moved) else ())
+        rows = self._numbers(list(self.X[:, moved].toarray().T) if len(moved) else ())
         among_dense = dense_products(rows, origin[dense[:-1]], full)
         sums, table = slot_sums(rows, origin[dense[:-1]], terms, terms if full else ())
         with_dense = slots.to_features(terms, sums.T)
@@ -156,7 +159,7 @@ class TermProducts:
 
     def sparse(self, origin: Floats) -> SparseProducts:
         """Σ s·z·zᵀ, for terms of any size. The coded features' origin is zero."""
-        rows, dense_origin = self.numbers(), origin[self.dense[:-1]]
+        rows, dense_origin = self._numbers(), origin[self.dense[:-1]]
         with_dense = dense_products(rows, dense_origin, True)
         if self.terms:
             sums, _ = slot_sums(rows, dense_origin, self.terms)
@@ -173,8 +176,7 @@ class TermProducts:
         if down.stored * across.stored > DENSE_TABLE:
             left = down.tocsr().T
             return (left if self.s is None else left.multiply(self.s)).tocsr() @ across.tocsr()
-        _, table = slot_sums(self._open(()), np.zeros(1), [down], [across])
-        return down.to_features(across.to_features(table[1:, 1:]).T).T
+        return feature_table([down], [across], self.s, self.threads)
 
     def _squares(self, term: CodedTerm, sums: Floats) -> Floats:
         """Σ s·x² for each of a term's features, given Σ s·x for its stored columns."""
@@ -183,4 +185,4 @@ class TermProducts:
         if term.values is None:
             return sums
         squared = term._replace(values=np.square(term.values))
-        return slot_sums(self._open(()), np.zeros(1), [squared])[0][1:, -1]
+        return slot_sums(_open((), len(self.X), None, self.s, self.threads), np.zeros(1), [squared])[0][1:, -1]
