@@ -185,34 +185,17 @@ cdef class ActiveSet:
             self.active[i].inverse = 1 / row[i]
 
     cdef void solve_forward(self, double* x) noexcept nogil:
-        """x = L⁻¹·x, by groups of rows: what lies left of a group's own triangle is one product."""
-        cdef Py_ssize_t i, k, size, first = 0
-        cdef double[GROUP] known
-        cdef const double* rows
-        while first < self.count:
-            size, rows = min(<Py_ssize_t> GROUP, self.count - first), self.cholesky + first * self.stride
-            memset(known, 0, sizeof(known))
-            add_dots(rows, Lines(size, first, self.stride, size), nothing(), x, known)
-            for i in range(size):
-                x[first + i] = (x[first + i] - known[i]) * self.active[first + i].inverse
-                for k in range(i + 1, size):
-                    known[k] += rows[k * self.stride + first + i] * x[first + i]
-            first += GROUP
+        """x = L⁻¹·x"""
+        cdef Py_ssize_t i
+        for i in range(self.count):
+            x[i] = (x[i] - dot(self.cholesky + i * self.stride, x, i)) * self.active[i].inverse
 
     cdef void solve_backward(self, double* x) noexcept nogil:
         """x = L⁻ᵀ·x"""
-        cdef Py_ssize_t i, k, size, first = round_up(self.count, GROUP) - GROUP
-        cdef double[GROUP] by
-        cdef const double* rows
-        while first >= 0:
-            size, rows = min(<Py_ssize_t> GROUP, self.count - first), self.cholesky + first * self.stride
-            for i in range(size - 1, -1, -1):
-                x[first + i] *= self.active[first + i].inverse
-                by[i] = -x[first + i]
-                for k in range(i):
-                    x[first + k] += rows[i * self.stride + first + k] * by[i]
-            add_multiples(rows, Lines(size, first, self.stride, size), nothing(), by, x)
-            first -= GROUP
+        cdef Py_ssize_t i
+        for i in range(self.count - 1, -1, -1):
+            x[i] *= self.active[i].inverse
+            add_multiple(self.cholesky + i * self.stride, -x[i], i, x)
 
     cdef double aim(self, double l1) noexcept nogil:
         """Set each active weight's descent. Returns the steepest."""
@@ -312,29 +295,8 @@ cdef class RootActiveSet(ActiveSet):
 
 cdef void add_and_clear(const double[:, ::1] matrix, double* by, double* out) noexcept nogil:
     """out += Σ by[j]·matrix[j], for the few j that are not zero. It then sets `by` to zero."""
-    cdef Py_ssize_t j, held = 0, length = matrix.shape[1]
-    cdef (const double*)[4] rows
-    cdef double[4] multiples
+    cdef Py_ssize_t j
     for j in range(matrix.shape[0]):
         if by[j]:
-            rows[held], multiples[held], by[j] = &matrix[j, 0], by[j], 0
-            held += 1
-        if held == 4:
-            add_four(rows, multiples, length, out)
-            held = 0
-    for j in range(held):
-        add_multiple(rows[j], multiples[j], length, out)
-
-
-cdef inline void add_four(const double** rows, const double* by, Py_ssize_t length, double* out) noexcept nogil:
-    """out += Σ by[k]·rows[k], with a quarter of the stores."""
-    cdef Py_ssize_t j, k
-    cdef lanes sums
-    for j in range(length // LANES):
-        sums = load(out + j * LANES)
-        for k in range(4):
-            sums += load(rows[k] + j * LANES) * by[k]
-        store(out + j * LANES, sums)
-    for j in range(length - length % LANES, length):
-        for k in range(4):
-            out[j] += rows[k][j] * by[k]
+            add_multiple(&matrix[j, 0], by[j], matrix.shape[1], out)
+            by[j] = 0

@@ -22,7 +22,7 @@ from .state import VALUE_ROUNDING, SolverState
 STEPS_A_FEATURE = 30  # at most. Three are usual
 JITTER = 1e-10  # beside a typical residual. It breaks the ties at which the method could circle
 ROUNDING_MARGIN = 16  # times a residual's rounding: up to here it is zero
-SHIFTS_IN_BAND = 2.5  # near rows serve while their band is so many times the root mean square change in r
+SHIFTS_IN_BAND = 2.8  # near rows serve while their band is so many times the root mean square change in r
 FLAT = 1e-12  # a slope, for whitened features, that is not worth following
 
 
@@ -34,13 +34,6 @@ class NearRows(NamedTuple):
     distances: Floats
     band: float  # no other row has a smaller |r|
     loss: float  # Σ s·ℓ, over the others too
-
-
-class Vertex(NamedTuple):
-    """A programme's minimum."""
-
-    line: Line
-    gap: float  # by which the objective at the programme's origin can exceed the minimum
 
 
 class Coordinates:
@@ -89,7 +82,7 @@ class Programme:
         self.basis, self.edges = np.full(size, -1, np.int32), np.eye(size)
         self.simplex = native.Simplex(self.matrix, self.basis, self.edges)
         self.simplex.hold(np.flatnonzero(sizes <= jitter).astype(np.int32))
-        self.shaken = self._shaken(jitter)
+        self.shaken, self.slopes = self._shaken(jitter), np.empty(len(self.r))
 
     def _far_gradient(self, near: NearRows, shares: Floats) -> Floats:
         """The gradient of the rows that are not near."""
@@ -132,18 +125,22 @@ class Programme:
         sums = state.source.reduce(LossAt(state.loss, line, gradient=False))
         return sums.loss / sums.weight + state.penalty.value(line.weights)
 
-    def solve(self) -> Vertex | None:
+    def solve(self) -> Line | None:
         """The minimum, or None if the near rows do not bound it."""
-        coordinates, (low, high), slopes = self.coordinates, self.limits, np.empty(len(self.r))
+        coordinates, (low, high) = self.coordinates, self.limits
         l1 = self.state.penalty.l1 * coordinates.per_l1
         low[: self.corners], high[: self.corners] = coordinates.walls[0] - l1, coordinates.walls[1] + l1
         flat, most_steps = FLAT * min(1, self.origin_loss / self.scale), STEPS_A_FEATURE * (coordinates.size + 3)
-        if not self.simplex.minimise(low, high, self.linear, self.shaken, slopes, flat, most_steps):
-            return None
-        slopes = np.minimum(np.maximum(slopes, low), high)
+        bounded = self.simplex.minimise(low, high, self.linear, self.shaken, self.slopes, flat, most_steps)
+        return self._vertex() if bounded else None
+
+    def gap(self) -> float:
+        """By how much the objective at the origin can exceed the minimum, from the duals of the last solve."""
+        (low, high), slopes = self.limits, np.clip(self.slopes, *self.limits)
         imbalance = slopes @ self.matrix + self.linear
-        gap = (np.where(self.r > 0, high, low) - slopes) @ self.r + math.sqrt(imbalance @ imbalance) * self.scale
-        return Vertex(self._vertex(), float(gap))
+        return float(
+            (np.where(self.r > 0, high, low) - slopes) @ self.r + math.sqrt(imbalance @ imbalance) * self.scale
+        )
 
     def _vertex(self) -> Line:
         """The line that puts the basis on its corners, with no jitter. A weight on a corner is exactly there."""

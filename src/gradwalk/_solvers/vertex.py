@@ -17,7 +17,7 @@ from .._rows.line import Line
 from .._rows.question import Question
 from .._rows.questions import residuals
 from .._runtime.numbers import Floats, Indices
-from .programme import FLAT, ROUNDING_MARGIN, Coordinates, NearRows, Programme, Vertex
+from .programme import FLAT, ROUNDING_MARGIN, Coordinates, NearRows, Programme
 from .state import VALUE_ROUNDING, SolverState
 
 MOST_FEATURES = 512  # past this, the simplex method's many steps cost more than smoothing's few
@@ -77,7 +77,6 @@ class Vertices:
         # With fewer near rows each step is cheaper, but more rounds fail.
         self.count = max(int(math.sqrt(rows * size)) + size, FEW_NUMBERS // size)
         self.reach: Floats | None = None
-        self.programme: Programme | None = None  # the last that found a minimum
 
     def measure_reach(self) -> None:
         """Prefer rows of high leverage from now on, as those of a rare level. It repays its pass on a long path."""
@@ -85,38 +84,44 @@ class Vertices:
         parts = whole.parts(whole.X.shape[0] * self.state.source.columns // FEW_NUMBERS)
         self.reach = np.concatenate([np.linalg.norm(self.coordinates.of(part), axis=1) for part in parts]) + FLAT
 
+    def programme(self, count: int) -> Programme | None:
+        """The programme on so many rows near the state's point; or None if they are too many, or all on the line."""
+        state = self.state
+        if not 0 < count * self.coordinates.size <= MOST_NUMBERS:
+            return None
+        near = state.source.reduce(Nearest(state.loss, state.point, count, state.exact, self.reach))
+        return Programme(self.coordinates, near) if near.band > ROUNDING_MARGIN * state.residual_rounding() else None
+
     def minimise(self, tol: float) -> bool:
         """Move downhill, and say whether that reached the minimum, within `tol` of a typical row's loss."""
         state, count, known_gap = self.state, self.count, self.state.gap
-        self.programme = None
         for _ in range(MOST_ROUNDS):
-            if state.out_of_iterations or not 0 < count * self.coordinates.size <= MOST_NUMBERS:
+            if state.out_of_iterations:
                 break
-            near = state.source.reduce(Nearest(state.loss, state.point, count, state.exact, self.reach))
-            if near.band > ROUNDING_MARGIN * state.residual_rounding():  # else more rows than these lie on the line
-                programme = Programme(self.coordinates, near)
+            programme = self.programme(count)
+            if programme and (line := programme.solve()):
                 before = state.value = programme.origin_value()
                 state.gap, origin_rounding = math.inf, state.residual_rounding()
-                if (found := programme.solve()) and self.accepts(programme, found, tol):
+                if self.accepts(programme, line, tol):
                     if origin_rounding > FAR_ORIGIN * state.residual_rounding() > 0:
                         continue
-                    self.programme = programme if count == self.count else None  # a wider one is slow at every step
                     return True
                 if before - state.value > state.gap:
                     continue
-            if near.band == math.inf:
+            if programme and programme.band == math.inf:
                 break
             count *= WIDENING
         state.gap = min(state.gap, known_gap)
         return False
 
-    def accepts(self, programme: Programme, found: Vertex, tol: float) -> bool:
+    def accepts(self, programme: Programme, line: Line, tol: float) -> bool:
         """Move to the programme's minimum if it is no worse than its origin, and say whether it is the objective's."""
         state, before = self.state, programme.origin_value()
-        value = programme.value_at(found.line)
+        value = programme.value_at(line)
         if value > before + state.value_rounding(state.loss, before):
             return False
-        state.advance(before, found.line)
-        state.value, state.gap = value, min(found.gap, abs(found.gap - (before - value)) + VALUE_ROUNDING * before)
+        state.advance(before, line)
+        gap = programme.gap()
+        state.value, state.gap = value, min(gap, abs(gap - (before - value)) + VALUE_ROUNDING * before)
         usual = min(value, programme.typical)  # one wild row can dominate the objective
         return bool(state.gap <= tol * usual + state.value_rounding(state.loss, usual) and state.converged)

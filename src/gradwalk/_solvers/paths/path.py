@@ -33,7 +33,7 @@ class PenaltyPath:
 
     def __init__(self, problem: Problem, searched: Searched, start: Line | None = None) -> None:
         self.problem, self.searched = problem, searched
-        self.point = start  # the last line reached
+        self.point, self.loss = start, problem.loss  # the last line reached, and its loss with any delta that it chose
 
     def _stretch(self, strengths: Floats) -> Lines | None:
         """The lines for as many of the first strengths as suits; or None, to leave the first to the general solver."""
@@ -49,8 +49,9 @@ class PenaltyPath:
                 yield lines
 
     def _solve(self, strength: float) -> Lines:
-        problem = self.problem.penalised(self.searched, float(strength))
-        return Lines.of(problem.solve(self.point, PATH_TOLERANCE).point)
+        solution = self.problem.penalised(self.searched, float(strength)).solve(self.point, PATH_TOLERANCE)
+        self.loss = solution.objective.row_loss
+        return Lines.of(solution.point)
 
 
 class LassoPath(PenaltyPath):
@@ -126,6 +127,9 @@ class QuantilePath(PenaltyPath):
         self.vertices = Vertices(self.state)
         if problem.source.collected:
             self.vertices.measure_reach()
+            y = problem.source.collect().y[problem.shares() > 0]
+            level = np.quantile(y, -problem.loss.kernel.low) * problem.fit_bias
+            self.point = start or problem.turned(Line.of(zero.weights, level), zero.weights)  # about the first line
         self.step = zero  # from the line before the last
 
     def _stretch(self, strengths: Floats) -> Lines | None:
@@ -142,21 +146,20 @@ class QuantilePath(PenaltyPath):
         """The lines at as many strengths as one set of near rows serves. A pass checks the last, which is furthest."""
         state, vertices, last = self.state, self.vertices, self.point
         assert last
-        run, programme = [last], vertices.programme
-        for strength in strengths.tolist():
-            state.penalty = replace(state.penalty, l1=strength)
-            if not (programme and programme.serves(run[-1] + self.step) and (found := programme.solve())):
-                break
-            self.step, checked = found.line - run[-1], (state.penalty, found)
-            run.append(found.line)
-        if len(run) > 1:
-            assert programme
-            state.penalty, found = checked
-            if vertices.accepts(programme, found, PATH_TOLERANCE):
-                return run[1:]
-            self.step = run[1] - last
         ahead = last + self.step  # start from there, but with no weight carried past a corner
         state.point = state.turned(ahead, np.where(ahead.weights * last.weights > 0, ahead.weights, 0))
+        run, programme = [last], vertices.programme(vertices.count)
+        for strength in strengths.tolist():
+            state.penalty = replace(state.penalty, l1=strength)
+            if not (programme and (line := programme.solve())):
+                break
+            self.step = line - run[-1]
+            run.append(line)
+            if len(run) > len(strengths) or not programme.serves(line + self.step):
+                if vertices.accepts(programme, line, PATH_TOLERANCE):
+                    return run[1:]
+                break
+        state.point = run[1] if len(run) > 1 else state.point
         state.penalty = replace(state.penalty, l1=float(strengths[0]))
         if not vertices.minimise(PATH_TOLERANCE):
             return []

@@ -1,6 +1,5 @@
 """The lasso's path on a working set, for more features than rows or than a Gram matrix can hold."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from ..._sources.memory import InMemory
 from ..vertex import has_vertices
 from ..working_set import WorkingSet
 from .columns import ColumnPath, far_columns_centred
-from .path import PATH_TOLERANCE, LassoPath, PenaltyPath, QuantilePath
+from .path import LassoPath, PenaltyPath, QuantilePath
 from .problem import Lines, Problem
 
 BAND_NUMBERS = 1 << 16  # of X, scaled at a time: they stay in the second cache
@@ -87,39 +86,26 @@ class ScreenedPath(PenaltyPath):
         found = moments(source, full=len(chosen) <= LARGEST_GRAM or not problem.loss.smooth)
         part = Problem(source, found, problem.loss, problem.penalty.of_features(chosen), problem.fit_bias)
         point = self.point and Line.of(self.point.weights[chosen], self.point.bias)
+        kind: type[PenaltyPath] = QuantilePath if has_vertices(part.loss, part.penalty, len(chosen)) else PenaltyPath
         if problem.loss.quadratic:
-            path = (LassoPath if found.full else ColumnPath)(part, "l1", point)
-            weights, bias, _ = Lines.joined(path.follow(strengths))
-            residuals = weights @ X.T + bias[:, None] - self.y
-            return Lines(weights, bias, chosen), problem.loss.gradient(residuals) * self.shares
-        if has_vertices(part.loss, part.penalty, len(chosen)):
-            lines = Lines.joined(QuantilePath(part, "l1", point).follow(strengths))
-            points = [(part.loss, Line.of(*line)) for line in zip(lines.weights, lines.bias, strict=True)]
-        else:
-            points = []
-            for strength in strengths:
-                solution = part.penalised("l1", strength).solve(point, PATH_TOLERANCE)
-                points.append((solution.objective.row_loss, point := solution.point))  # with any delta that it chose
-            lines = Lines.joined(Lines.of(line) for _, line in points)
-        derivatives = [
-            self._derivatives(X, replace(part.penalised("l1", strength), loss=loss), line)
-            for strength, (loss, line) in zip(strengths, points, strict=True)
-        ]
-        return lines._replace(features=chosen), np.array(derivatives)
+            kind = LassoPath if found.full else ColumnPath
+        path = kind(part, "l1", point)
+        stretches = [(w, b, path.loss.gradient(w @ X.T + b[:, None] - self.y)) for w, b, _ in path.follow(strengths)]
+        weights, bias, slopes = map(np.concatenate, zip(*stretches, strict=True))
+        derivatives = slopes * self.shares
+        if not problem.loss.smooth:
+            for strength, w, b, of_rows in zip(strengths, weights, bias, derivatives, strict=True):
+                _balance(of_rows, X, X @ w + b - self.y, w, part.penalised("l1", strength))
+        return Lines(weights, bias, chosen), derivatives
 
-    def _derivatives(self, X: Matrix, part: Problem, line: Line) -> Floats:
-        """Each row's s·ℓ′/Σs. Rows on the corner of quantile loss take those that hold the free weights still."""
-        loss, penalty, w = part.loss, part.penalty, line.weights
-        residuals = X @ w + line.bias - self.y
-        derivatives: Floats = loss.gradient(residuals) * self.shares
-        if loss.smooth:
-            return derivatives
-        lower, upper = penalty.bounds or (-np.inf, np.inf)
-        free = np.flatnonzero((w != 0) & (lower < w) & (w < upper))
-        columns = X[:, free] if isinstance(X, np.ndarray) else X[:, free].toarray()
-        columns = np.column_stack([columns, np.full(len(residuals), part.fit_bias)])
-        on_corner = np.abs(residuals) <= CORNER * np.sqrt(part.moments.y.variance)
-        derivatives[on_corner] = 0
-        unbalanced = derivatives @ columns + np.append(penalty.gradient(w)[free], 0)
-        derivatives[on_corner] = np.linalg.lstsq(columns[on_corner].T, -unbalanced, rcond=None)[0]
-        return derivatives
+
+def _balance(derivatives: Floats, X: Matrix, residuals: Floats, w: Floats, part: Problem) -> None:
+    """Give the rows on the corner of quantile loss the derivatives that hold the free weights still."""
+    lower, upper = part.penalty.bounds or (-np.inf, np.inf)
+    free = np.flatnonzero((w != 0) & (lower < w) & (w < upper))
+    columns = X[:, free] if isinstance(X, np.ndarray) else X[:, free].toarray()
+    columns = np.column_stack([columns, np.full(len(residuals), part.fit_bias)])
+    on_corner = np.abs(residuals) <= CORNER * np.sqrt(part.moments.y.variance)
+    derivatives[on_corner] = 0
+    unbalanced = derivatives @ columns + np.append(part.penalty.gradient(w)[free], 0)
+    derivatives[on_corner] = np.linalg.lstsq(columns[on_corner].T, -unbalanced, rcond=None)[0]
