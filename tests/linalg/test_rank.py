@@ -8,7 +8,7 @@ from gradwalk._linalg.cholesky import inverse_root
 from gradwalk._linalg.rank import ColumnRounding, gram_spectrum, root_spectrum
 
 
-@pytest.mark.parametrize("size", [1, 9, 150])
+@pytest.mark.parametrize("size", [1, 9, 250])
 def test_an_inverse_root_whitens_a_definite_matrix_only(size, rng):
     matrix = np.atleast_2d(np.cov(rng.normal(size=(size, 400))))
     basis = inverse_root(matrix)

@@ -22,7 +22,7 @@ cdef struct Active:  # a weight that is free to move, until it reaches zero or a
     double inverse  # of the factor's diagonal entry
 
 
-cdef class ActiveSet:
+cdef class ActiveSet(Buffers):
     """Minimises gradient·Δ + ΔᵀHΔ/2 + l1·Σ factor·|w + Δ| within the bounds. It moves w and the gradient in place.
 
     `matrix` is H, which has a unit diagonal. `terms` is (factor, lower, upper). A gradient below `noise` is zero.
@@ -41,30 +41,16 @@ cdef class ActiveSet:
     cdef double* step
     cdef double* cosines
     cdef double* sines
-    cdef void* memory
 
     def __cinit__(self, matrix, terms, w, gradient, noise, *_):
         cdef Py_ssize_t d = len(w)
         self.matrix, self.w, self.gradient, self.noise = matrix, w, gradient, noise
         self.factor, self.lower, self.upper = terms
         self.d, self.stride = d, round_up(d, 8) | 8  # an odd number of cache lines: rows share no cache set
-        self.memory = PyMem_Malloc(sizeof(double) * ((d + 5) * self.stride + 8) + d * (sizeof(Active) + 1))
-        if not self.memory:
-            raise MemoryError
-        self.moved = aligned(self.memory)
-        self.earlier = self.moved + self.stride
-        self.step = self.earlier + self.stride
-        self.cosines = self.step + self.stride
-        self.sines = self.cosines + self.stride
-        self.cholesky = self.sines + self.stride
-        self.active = <Active*> (self.cholesky + d * self.stride)
-        self.is_active = <char*> (self.active + d)
-        memset(self.is_active, 0, d)
-        memset(self.moved, 0, d * sizeof(double))
+        self.moved, self.earlier, self.step = self.zeros(d), self.zeros(d), self.zeros(d)
+        self.cosines, self.sines, self.cholesky = self.zeros(d), self.zeros(d), self.zeros(d * self.stride)
+        self.active, self.is_active = <Active*> self.zeros(d * sizeof(Active) // sizeof(double)), <char*> self.zeros(d)
         memcpy(self.earlier, &self.gradient[0], d * sizeof(double))
-
-    def __dealloc__(self):
-        PyMem_Free(self.memory)
 
     def sweep(self, double l1, double enough):
         """Coordinate descent, to find most of the signs before `trace` makes a factor.

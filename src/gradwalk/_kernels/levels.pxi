@@ -49,35 +49,20 @@ cdef class LevelProducts(Pass):
     cdef Py_ssize_t length
 
     cdef void cover(self, Py_ssize_t first, Py_ssize_t stop, double* sums, double* work) noexcept nogil:
-        cdef Py_ssize_t row, done
-        for row in range(first, stop):
-            done = self.add_row(row, 0, 4, sums)
-            done = self.add_row(row, done, 2, sums)
-            self.add_row(row, done, 1, sums)
-
-    cdef inline Py_ssize_t add_row(self, Py_ssize_t row, Py_ssize_t done, int group, double* sums) noexcept nogil:
-        """From v's column `done` on, `group` registers at a time. Returns the first column left over."""
-        cdef Py_ssize_t j, k, length = self.length, start = self.ends[row], end = self.ends[row + 1]
+        cdef Py_ssize_t row, k, part, length = self.length
         cdef const int32_t* columns = self.columns  # copies, which stores to the sums cannot change
         cdef const double* values = self.values
-        cdef const double* v = self.v
-        cdef lanes[4] products
         cdef double* out
-        cdef double value
-        while done + group * LANES <= length:
-            for j in range(group):
-                products[j] = ZEROS
-            for k in range(start, end):
-                for j in range(group):
-                    products[j] += load(v + columns[k] * length + done + j * LANES) * values[k]
-            for j in range(group):
-                products[j] *= self.factors[row]
-            for k in range(start, end):
-                out, value = sums + columns[k] * length + done, values[k]
-                for j in range(group):
-                    store(out + j * LANES, load(out + j * LANES) + products[j] * value)
-            done += group * LANES
-        return done
+        cdef lanes product
+        for row in range(first, stop):
+            for part in range(length // LANES):
+                product = ZEROS
+                for k in range(self.ends[row], self.ends[row + 1]):
+                    product += load(self.v + columns[k] * length + part * LANES) * values[k]
+                product *= self.factors[row]
+                for k in range(self.ends[row], self.ends[row + 1]):
+                    out = sums + columns[k] * length + part * LANES
+                    store(out, load(out) + product * values[k])
 
 
 def level_products(

@@ -6,16 +6,15 @@ from .._kernels import native
 from .._runtime.numbers import Floats
 from .._runtime.parallel import interruptibly
 
-SMALL_MATRIX = 128  # up to this size, NumPy's calls to LAPACK take three to five times as long as the kernel
+SMALL_MATRIX = 200  # up to this size, NumPy's calls to LAPACK take two to seven times as long as the kernel
 SMALLEST_HALF = 24  # of a triangle that is inverted by halves: below it, the calls cost more than the products
-PADDING = 8  # numbers: the kernel rounds its rows up to whole registers
 
 
 def inverse_root(matrix: Floats) -> Floats | None:
     """W, or None if the matrix is not positive definite."""
     if len(matrix) <= SMALL_MATRIX:
-        basis = np.empty(matrix.shape)
-        return basis if native.inverse_root(matrix, np.zeros((len(matrix) + PADDING) ** 2), basis) else None
+        basis = np.zeros(matrix.shape)
+        return basis if native.inverse_root(matrix, basis) else None  # type: ignore[call-arg, unused-ignore]
     try:
         lower = interruptibly(np.linalg.cholesky, matrix)
     except np.linalg.LinAlgError:

@@ -179,10 +179,14 @@ def rewhiten(
     state: SolverState, plain: Whitening, moments: Moments, ridge: Strength | None, reweighting: Reweighting
 ) -> Whitening:
     """A whitening for reweighted rows. Weights cannot change the rank, so this stays within the plain basis."""
-    if plain.condition < REWEIGHTED_CONDITION:
-        inner = by_cholesky(plain.basis.T @ gram(moments, state.fit_bias, ridge) @ plain.basis)
+    matrix = gram(moments, state.fit_bias, ridge)
+    if plain.root is None:  # the rank is full, and Cholesky's factor showed it
+        if (found := by_cholesky(matrix, state.varying)) and found.condition < REWEIGHTED_CONDITION:
+            return found
+    elif plain.condition < REWEIGHTED_CONDITION:
+        inner = by_cholesky(plain.basis.T @ matrix @ plain.basis)
         if inner and (condition := plain.condition * inner.condition) < REWEIGHTED_CONDITION:
-            root = None if plain.root is None or state.penalty.smooth else invert_upper(inner.basis) @ plain.root
+            root = None if state.penalty.smooth else invert_upper(inner.basis) @ plain.root
             return Whitening(plain.basis @ inner.basis, condition, root=root)
     factor = triangle(_root(state, moments, ridge, reweighting) @ plain.basis)
     root = None if plain.root is None else factor @ plain.root

@@ -12,7 +12,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._linalg.cholesky import inverse_root
-from .._rows.blocks import Block
 from .._rows.line import Line
 from .._rows.moments import MomentsOf
 from .._rows.source import Source
@@ -155,9 +154,7 @@ class Rotation(NamedTuple):
     def source(self) -> Source:
         """The rows of L, with the targets, weights and labels of those that they stand for."""
         block = self.rows.block
-        rotated = Block.of(self.root, block.y, block.s)
-        rotated.labels = block.labels
-        return InMemory(rotated)
+        return InMemory(block.changed(self.root, block.y, block.s))
 
     def unrotated(self, line: Line) -> Line:
         """The line on the features that predicts as this line on L does."""

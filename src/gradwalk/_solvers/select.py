@@ -87,7 +87,7 @@ def select(objective: Objective, size: Size, gram: bool | None = None) -> Method
     if not penalty.elastic_net:
         return _for_own_proximal_step(objective)
     wide = size.features > WIDEST if gram is None else not gram
-    absorbed = () if gram else _to_absorb(size)
+    absorbed = _to_absorb(size) if (size.categories or size.groupings) and not gram else ()
     # Quantile loss needs a factorisation of all that lies outside the largest.
     counted = size.features - sum(each.features for each in (absorbed if loss.smooth else absorbed[:1]))
     if absorbed and counted <= WIDEST:

@@ -9,14 +9,14 @@ from typing import Self
 
 import numpy as np
 
-from .._linalg.rank import GRAM_CONDITION, has_full_rank, spread_over
+from .._linalg.rank import GRAM_CONDITION, has_full_rank
 from .._objective.objective import Objective
 from .._rows.line import Line
 from .._rows.moments import CONSTANT, LEAST_SQUARE, LEAST_WEIGHT, Moments
 from .._runtime.numbers import EPSILON, Floats, Mask
 from .select import Method
 from .solution import Solution
-from .whitening import Whitening, by_cholesky, gram
+from .whitening import by_cholesky, gram
 
 MOST_FEATURES = 64  # with more, each problem's own work outweighs its Python, and BLAS does that work faster
 VALUE_ACCURACY = 1e-9  # the relative error allowed in an objective. Less sends more problems the slow way
@@ -86,13 +86,8 @@ class Stack:
             converged=True,
             stop_reason="reached the minimum in 1 step",
             constant=tuple(np.flatnonzero(~varying).tolist()),
-            whitening=None if self.objective.penalty else self._whitening(moments, varying),
+            whitening=None if self.objective.penalty else by_cholesky(gram(moments, self.fit_bias, None), varying),
         )
-
-    def _whitening(self, moments: Moments, varying: Mask) -> Whitening:
-        found = by_cholesky(gram(moments, self.fit_bias, None)[np.ix_(varying, varying)])
-        assert found
-        return found._replace(basis=spread_over(varying, found.basis))
 
 
 def _sweep(matrix: Floats, count: int) -> Mask:

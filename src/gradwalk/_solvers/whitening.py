@@ -10,11 +10,12 @@ import numpy as np
 
 from .._kernels import native
 from .._linalg.cholesky import inverse_root, invert_upper
+from .._linalg.rank import spread_over
 from .._objective.penalties import Strength
 from .._rows.grouping import Slope
 from .._rows.moments import Moments
 from .._runtime.codec import Shape
-from .._runtime.numbers import Floats, Indices
+from .._runtime.numbers import Floats, Indices, Mask
 
 NONE = np.empty(0, np.intp)
 
@@ -69,7 +70,11 @@ def gram(moments: Moments, fit_bias: bool, ridge: Strength | None) -> Floats:
     return matrix if ridge is None else matrix + ridge * np.eye(len(matrix))
 
 
-def by_cholesky(matrix: Floats) -> Whitening | None:
-    """W = L⁻ᵀ for A = LLᵀ, if there is such an L."""
-    basis = inverse_root(matrix)
-    return None if basis is None else Whitening(basis, native.inflation(basis, matrix.diagonal()))
+def by_cholesky(matrix: Floats, varying: Mask | None = None) -> Whitening | None:
+    """W = L⁻ᵀ for A = LLᵀ, if there is such an L. Any features that are not `varying` get rows of zeros."""
+    if varying is not None and not varying.all():
+        found = by_cholesky(matrix[np.ix_(varying, varying)])
+        return found and found._replace(basis=spread_over(varying, found.basis))
+    if (basis := inverse_root(matrix)) is None:
+        return None
+    return Whitening(basis, native.inflation(basis, matrix.diagonal()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -15,7 +16,7 @@ from ..._rows.coded import CodedTerm
 from ..._rows.grouping import Grouping
 from ..._rows.moments import FirstLook, Moments, MomentsOf
 from ..._rows.products import Slots, slot_sums
-from ..._rows.question import Question
+from ..._rows.question import Question, Totals
 from ..._rows.questions import TOO_LARGE
 from ..._rows.source import Source
 from ..._rows.term_matrix import TermMatrix
@@ -230,21 +231,10 @@ def _gram(block: Block, terms: list[CodedTerm]) -> Floats:
     return _sums_of_numbers(block, numbers, terms).reshape(len(terms), len(terms), -1)
 
 
-@dataclass
-class SlopeSums(Question[Floats]):
+def _slope_sums(grouping: Grouping, block: Block) -> Floats:
     """Σ s, and then Σ s·t for each slope's number t, in each slot of a category."""
-
-    grouping: Grouping
-
-    def is_shared(self, block: Block) -> bool:
-        return True
-
-    def answer(self, block: Block) -> Floats:
-        category = CodedTerm(self.grouping.codes(block.X), self.grouping.slots - 1)
-        return _sums_of_numbers(block, [slope.values(block.X) for slope in self.grouping.slopes], [category])
-
-    def merge(self, left: Floats, right: Floats) -> Floats:
-        return left + right
+    category = CodedTerm(grouping.codes(block.X), grouping.slots - 1)
+    return _sums_of_numbers(block, [slope.values(block.X) for slope in grouping.slopes], [category])
 
 
 def level_sums(
@@ -255,29 +245,20 @@ def level_sums(
     if slope_origins is None:
         slope_origins = np.zeros((len(largest.slopes), largest.slots))
         if largest.slopes and largest.intercepts:  # with no intercept to take up a mean, a slope turns about zero
-            sums = reduce_in_batches(source, SlopeSums(largest), partition.split)
-            np.divide(sums[1:], sums[0], out=slope_origins, where=sums[0] > 0)
+            totals = Totals(partial(_slope_sums, largest), shared=True)
+            weights, *sums = reduce_in_batches(source, totals, partition.split)
+            np.divide(sums, weights, out=slope_origins, where=weights > 0)
     question = SumsByLevel(partition, slope_origins, first_look)
     return reduce_in_batches(source, question, partition.slots.count * (len(partition.kept) + 2))
 
 
-@dataclass
-class UnmixedGram(Question[Floats]):
+def _unmixed_gram(partition: Partition, slope_origins: Floats, triangle: Floats, block: Block) -> Floats:
     """Σ s·u·uᵀ in each slot of the largest category, where z = Tᵀu for the slot's unit upper `triangle` T."""
-
-    partition: Partition
-    slope_origins: Floats
-    triangle: Floats
-
-    def answer(self, block: Block) -> Floats:
-        terms = self.partition.terms(block.X, self.slope_origins)[: len(self.triangle)]
-        u = [1.0 if term.values is None else term.values[0] for term in terms]
-        for k, j in combinations(range(len(terms)), 2):
-            u[j] -= self.triangle[k, j].take(terms[0].codes + 1) * u[k]  # in place, in the term
-        return _gram(block, terms)
-
-    def merge(self, left: Floats, right: Floats) -> Floats:
-        return left + right
+    terms = partition.terms(block.X, slope_origins)[: len(triangle)]
+    u = [1.0 if term.values is None else term.values[0] for term in terms]
+    for k, j in combinations(range(len(terms)), 2):
+        u[j] -= triangle[k, j].take(terms[0].codes + 1) * u[k]  # in place, in the term
+    return _gram(block, terms)
 
 
 def slot_roots(source: Source, sums: LevelSums) -> Floats:
@@ -287,8 +268,8 @@ def slot_roots(source: Source, sums: LevelSums) -> Floats:
     """
     triangle, pivots = _factorised(sums.gram)
     if len(pivots) > 2 and (pivots * GRAM_CONDITION < np.einsum("iil->il", sums.gram)).any():
-        unmixed = reduce_in_batches(source, UnmixedGram(sums.partition, sums.slope_origins, triangle), triangle.size)
-        correction, pivots = _factorised(unmixed)
+        unmixed = Totals(partial(_unmixed_gram, sums.partition, sums.slope_origins, triangle), shared=True)
+        correction, pivots = _factorised(np.array(reduce_in_batches(source, unmixed, triangle.size)))
         triangle = np.einsum("ikl,kjl->ijl", correction, triangle)
     return np.asarray(np.sqrt(pivots)[:, None] * triangle)
 

@@ -1,13 +1,11 @@
 """A problem to be solved at many penalties, and the lines that solve it."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from ..._objective.objective import Objective
-from ..._rows.blocks import Block
 from ..._rows.line import Line
 from ..._rows.questions import mean_loss
 from ..._runtime.cached import cached_property
@@ -22,7 +20,6 @@ from ..state import Regression
 Searched: TypeAlias = Literal["l1", "l2"]
 
 MOST_COLLECTED = 1 << 26  # numbers in X that are brought into memory: 512 MB
-FEW_CELLS = 1 << 20  # up to so many, categories are quicker as plain columns of zeros and ones
 
 
 class Problem(Regression):
@@ -35,16 +32,10 @@ class Problem(Regression):
 
     def for_many_passes(self) -> Self:
         """The same problem with its rows in memory, if they fit there and the moments alone will not solve it."""
-        source, full = self.source, self.moments.full
-        cells = self.moments.rows * source.columns
-        if (full and self.loss.quadratic) or min(source.stored, cells) > MOST_COLLECTED:
+        source, cells = self.source, self.moments.rows * self.source.columns
+        if (self.moments.full and self.loss.quadratic) or min(source.stored, cells) > MOST_COLLECTED:
             return self
-        whole = source.collect()
-        if source.categories and full and cells <= FEW_CELLS:
-            labels, whole = whole.labels, Block.of(whole.head(whole.X.shape[0]), whole.y, whole.s)
-            whole.labels = labels
-            return replace(self, source=InMemory(whole))
-        return replace(self, source=InMemory(whole, source.groupings))
+        return replace(self, source=InMemory(source.collect(), source.groupings))
 
     def solve(self, start: Line | None = None, tol: float = 0.0, max_iterations: int | None = None) -> Solution:
         """The minimum, by `fit`'s own solver."""
@@ -104,12 +95,6 @@ class Lines(NamedTuple):
     @classmethod
     def of(cls, line: Line) -> "Lines":
         return cls(line.weights[None], np.array([line.bias]))
-
-    @classmethod
-    def joined(cls, stretches: Iterable["Lines"]) -> "Lines":
-        """The lines of several stretches, which are on the same features."""
-        weights, bias, features = zip(*stretches, strict=True)
-        return cls(np.vstack(weights), np.concatenate(bias), features[0])
 
     def head(self, count: int) -> "Lines":
         return Lines(self.weights[:count], self.bias[:count], self.features)
