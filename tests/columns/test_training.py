@@ -219,7 +219,7 @@ def test_levels_stay_codes():
 @pytest.mark.usefixtures("small_chunks")
 def test_a_file_in_many_chunks(tmp_path, monkeypatch):
     monkeypatch.setattr(sketch, "SIZE", 100)
-    monkeypatch.setattr("gradwalk._rows.blocks.ROWS_OF_TERMS", 1)
+    monkeypatch.setattr("gradwalk._rows.sizes.ROWS_OF_TERMS", 1)
     frame = pd.DataFrame({"id": [f"n{i}" for i in range(1000)], "k": ["b", "c"] * 499 + ["b", "a"]})
     frame["x"] = np.where(np.arange(1000) // 100 == 3, np.nan, np.arange(1000) / 7)
     frame.to_csv(tmp_path / "big.csv", index=False)

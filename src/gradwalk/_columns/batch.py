@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from itertools import compress, count
 from math import inf, isfinite, nan
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
@@ -17,7 +18,6 @@ from .._io.dates import to_days
 from .._io.frames import PandasChunk, in_one_array
 from .._io.names import show
 from .._io.table import Chunk, Places
-from .._kernels import native
 from .._runtime.numbers import Floats, Mask
 from .._runtime.parallel import tree_reduce
 from .texts import BLANK, Codes, TextIndex, Texts, as_texts, pick
@@ -27,11 +27,10 @@ Result = TypeVar("Result")
 
 PART_CELLS = 1 << 19  # 4 MB of numbers at a time: they stay in the cache between being made and being used
 MOST_CODED = 1 << 17  # distinct cells: coding more would leave the cache, and they are likely to be ids
-PARTS_IN_PLACE = 5  # read at once where nothing is copied, as long runs of a column go twice as fast
+SHORT_SIDE = 100  # NumPy reduces a matrix with a shorter side sooner if it is first copied along the long one
 TALL = 1 << 14  # rows: from here, a column's numbers take longer than the Python around them
 EXACT = 2**53  # floats hold every whole number below this
 MOST_STRAYS = 10  # different unreadable cells in a column: more are no codes for a missing value
-NO_RANGE = ((inf,), (-inf,))  # the least and the greatest of no values
 DAYS = "days"  # the unit of a duration
 
 Origin: TypeAlias = Literal["number", "truth", "date", "duration"]
@@ -108,7 +107,7 @@ class Rules:
     decimal: str | None = field(default=None, compare=False)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Batch:
     """Some rows of a table. A column's key is its name, or `beside(role, name)` for values given beside the table.
 
@@ -182,14 +181,12 @@ def load(
     numeric = set(every_numeric).difference(positions[key] for key in (*as_text, *apart) if key in positions)
     plain = [key for key, position in positions.items() if position in numeric]
     plain.sort(key=positions.__getitem__)
-    batch = Batch(chunk.places, chunk.decimal, typed=chunk.typed and bool(every_numeric))
+    matrix, ranges, slots = None, None, {}
     if plain and _is_worth_a_matrix(chunk, chosen := [positions[key] for key in plain]):
         matrix = chunk.matrix(chosen)
-        slots, ranges = dict(zip(plain, range(len(plain)), strict=True)), column_ranges(matrix, threaded)
-        batch = replace(batch, matrix=matrix, slots=slots, ranges=ranges)
-        for slot in _flawed(matrix, ranges, rules):
-            del batch.slots[plain[slot]]
-    keys = sorted(positions.keys() - batch.slots.keys(), key=positions.__getitem__)
+        ranges = column_ranges(matrix, threaded)
+        slots = dict(compress(zip(plain, count()), _are_sound(matrix, ranges, rules).tolist()))
+    keys = sorted(positions.keys() - slots.keys(), key=positions.__getitem__)
     in_pandas = isinstance(chunk, PandasChunk)  # which does not promise that threads can share a frame
     fetched = {key: chunk.column(positions[key]) for key in keys} if in_pandas else {}
 
@@ -200,10 +197,9 @@ def load(
             return column._replace(nulls=nulls)
         return column
 
-    batch.columns.update(zip(keys, mapped(work, keys, threaded), strict=True))
-    if chunk.typed and not batch.typed:  # pandas' nullable numbers are not among the numeric
-        return replace(batch, typed=any(isinstance(column, NumberColumn) for column in batch.columns.values()))
-    return batch
+    columns = dict(zip(keys, mapped(work, keys, threaded), strict=True))
+    has_numbers = every_numeric or any(isinstance(each, NumberColumn) for each in columns.values())  # nullable, perhaps
+    return Batch(chunk.places, chunk.decimal, columns, matrix, slots, chunk.typed and bool(has_numbers), ranges)
 
 
 def _nulls(raw: arrow.RawColumn) -> Mask | None:
@@ -224,13 +220,12 @@ def column_ranges(matrix: Floats, threaded: bool = False) -> Floats:
     """Each column's least and greatest value, shape (2, columns). They are NaN if it holds a NaN."""
 
     def of_part(start: int) -> Floats:
-        part, ranges = np.require(matrix[start : start + height], np.float64, "A"), np.full((2, width), NO_RANGE)
-        native.widen_ranges(part if part.itemsize in part.strides else part.copy(), *ranges)
-        return ranges
+        part = np.asarray(matrix[start : start + height], np.float64, order)
+        return np.array([part.min(axis=0, initial=inf), part.max(axis=0, initial=-inf)])
 
     rows, width = matrix.shape
-    in_place = matrix.dtype == np.float64 and matrix.itemsize in matrix.strides
-    height = max(PART_CELLS // width, TALL) * (PARTS_IN_PLACE if in_place else 1)
+    order: Literal["K", "F", "C"] = "K" if min(rows, width) >= SHORT_SIDE else "F" if rows > width else "C"
+    height = max(PART_CELLS // 4 // width, TALL)
     return reduce(spanning, mapped(of_part, range(0, max(rows, 1), height), threaded))
 
 
@@ -239,12 +234,12 @@ def spanning(left: Floats, right: Floats) -> Floats:
     return np.array([np.minimum(left[0], right[0]), np.maximum(left[1], right[1])])
 
 
-def _flawed(matrix: Floats, ranges: Floats, rules: Rules) -> list[int]:
-    """The columns that may hold something other than finite numbers, or long codes that floats have rounded."""
-    flawed = ~((ranges[0] > -EXACT) & (ranges[1] < EXACT))
+def _are_sound(matrix: Floats, ranges: Floats, rules: Rules) -> Mask:
+    """Which columns hold only finite numbers: no code for a missing value, nor any that floats may have rounded."""
+    sound: Mask = (ranges[0] > -EXACT) & (ranges[1] < EXACT)
     for code in rules.missing_numbers:
-        flawed |= (matrix == code).any(axis=0)
-    return list(flawed.nonzero()[0].tolist())
+        sound &= (matrix != code).all(axis=0)
+    return sound
 
 
 def to_column(raw: arrow.RawColumn, decimal: str | None, rules: Rules, as_text: bool = False) -> ParsedColumn:

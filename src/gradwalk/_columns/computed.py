@@ -54,10 +54,10 @@ class Learner(NamedTuple):
     columns: ColumnPlan
     sweep: Sweep
 
-    def factors(self, variables: Iterable[Variable], uncontrasted: set[Variable]) -> dict[Variable, Factor]:
+    def factors(self, variables: Iterable[Variable]) -> dict[Variable, Factor]:
         """The factor of each variable, unless a column of its is left out."""
-        usable = (each for each in variables if all(use in self.inputs for use in each.uses(each in uncontrasted)))
-        sources = self._with_statistics({each: self._input(each, each in uncontrasted) for each in usable})
+        usable = (each for each in variables if all(use in self.inputs for use in each.uses()))
+        sources = self._with_statistics({each: self._input(each) for each in usable})
         wanted: dict[Input, Survey] = {source: _distribution for each, source in sources.items() if each.basis}
         wanted |= {source: _spellings for source in sources.values() if source.kind == "category" and not source.levels}
         found = self._survey(wanted)
@@ -77,14 +77,14 @@ class Learner(NamedTuple):
             )
         return factors
 
-    def _input(self, variable: Variable, uncontrasted: bool) -> Input:
+    def _input(self, variable: Variable) -> Input:
         if variable.is_bare:
-            source = self.inputs[variable.uses(uncontrasted)[0]]
+            source = self.inputs[variable.uses()[0]]
             if variable.basis and source.kind == "category":
                 raise _takes_numbers(variable.basis.function, source)
             return source
         expression = rewritten(variable.expression, self._with_readings)
-        is_category = variable.categorical or (uncontrasted and gives_truths(expression) and not variable.basis)
+        is_category = variable.categorical or (variable.uncontrasted and gives_truths(expression))
         return Input(variable.name, "category" if is_category else "number", expression=expression)
 
     def _with_readings(self, step: Expression) -> Expression:

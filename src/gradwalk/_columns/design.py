@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._rows.blocks import rows_of_terms
 from .._rows.coded import BASELINE, Basis, CodedTerm
+from .._rows.sizes import rows_of_terms
 from .._rows.term_matrix import TermColumns, TermMatrix
 from .._runtime.numbers import Floats, Indices
 from .batch import PART_CELLS

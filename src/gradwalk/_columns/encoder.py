@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from math import inf
 from operator import attrgetter
 from typing import Any, Self
 
@@ -22,7 +23,6 @@ from .arithmetic import Values, evaluate, fault, gives_truths
 from .batch import (
     DAYS,
     MOST_STRAYS,
-    NO_RANGE,
     Batch,
     ColumnError,
     NumberColumn,
@@ -95,15 +95,13 @@ class Encoding:
 
         They are inf and −inf for a category, or where there is no value.
         """
-        ranges, slots = np.full((2, len(inputs)), NO_RANGE), self.batch.slots
-        known = {}
-        for at, source in enumerate(inputs):
-            if source.kind == "number" and source.name in slots and isinstance(rows, slice):
-                known[at] = slots[source.name]
-            elif source.kind != "category" and len(values := self[source][rows]):
-                ranges[:, at] = np.fmin(np.fmin.reduce(values), np.inf), np.fmax(np.fmax.reduce(values), -np.inf)
-        if known:
-            ranges[:, [*known]] = self.batch.ranges[:, [*known.values()]]
+        in_matrix = self.batch.slots if isinstance(rows, slice) else {}
+        slots = [in_matrix.get(each.name, -1) if each.kind == "number" else -1 for each in inputs]
+        ranges = self.batch.ranges.take(slots, axis=1) if in_matrix else np.empty((2, len(inputs)))
+        for at in (at for at, slot in enumerate(slots) if slot < 0):
+            ranges[:, at] = inf, -inf
+            if inputs[at].kind != "category" and len(values := self[inputs[at]][rows]):
+                ranges[:, at] = np.fmin(np.fmin.reduce(values), inf), np.fmax(np.fmax.reduce(values), -inf)
         return ranges
 
     def compute(self, sources: Sequence[Input], threaded: bool = False) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -38,18 +38,19 @@ class Formula:
     def variables(self) -> list[Variable]:
         return list(dict.fromkeys(variable for product in self.products for variable in product))
 
-    def uncontrasted(self, fit_bias: bool) -> set[Variable]:
-        """The variables of each term whose margin, the term without that variable, is not in the model.
+    def coded(self, fit_bias: bool) -> "Formula":
+        """The formula with each variable marked `uncontrasted` if some term of its, less that variable, is no term.
 
         There a category has no baseline, so both true and false, or a lone level, need a feature.
         """
         terms = set(map(_subject, self.products + ((),) * fit_bias))
-        return {
-            each
+        marked = {
+            each: each._replace(uncontrasted=True)
             for product in self.products
             for each in product
-            if (_subject(_without(product, each)) not in terms if each.full is None else each.full)
+            if not each.basis and (_subject(_without(product, each)) not in terms if each.full is None else each.full)
         }
+        return replace(self, products=tuple(tuple(marked.get(each, each) for each in term) for term in self.products))
 
     def written_out(self, target: str, left_out: Iterable[str]) -> str:
         """The text, with any dot replaced by the columns that it brought and the model uses."""

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels import native
 from .._rows.coded import CodedTerm
 from .._runtime.numbers import Floats, Indices
 from .pieces import KEPT_CURVES, Pieces
@@ -50,9 +49,11 @@ class Distribution(NamedTuple):
 
 def _bins(rising: Floats, shift: int) -> tuple[Indices, int]:
     """Where each bin starts among sorted values; and the least shift, from this one on, that leaves few enough."""
-    starts = np.empty(MOST_BINS + 1, np.int64)
-    count, shift = native.find_bins(rising.view(np.int64), shift, starts)
-    return starts[:count], shift
+    bits = rising.view(np.uint64)
+    changes = bits[1:] ^ bits[:-1]
+    if len(changes) >= MOST_BINS:
+        shift = max(shift, int(np.partition(changes, -MOST_BINS)[-MOST_BINS]).bit_length())
+    return np.append(0, np.flatnonzero(changes >> np.uint64(shift)) + 1)[: len(rising)], shift
 
 
 @dataclass(frozen=True)

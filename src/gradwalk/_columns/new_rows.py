@@ -22,6 +22,7 @@ from .date_order import Orders, map_with_orders
 from .design import ChosenRows, as_view, build, part_rows
 from .encoder import Encoding, any_of
 from .recipe import Input, Recipe
+from .row_counts import count_masks
 
 
 def new_blocks(
@@ -212,7 +213,7 @@ def _in_parts(
             np.ones(rows.stop - start, np.bool_) if unusable is None else ~unusable[rows],
             None if y is None else y[rows],
             None if s is None else s[rows],
-            +Counter({cause: int(np.count_nonzero(mask[rows])) for cause, mask in causes.items()}),
+            Counter(count_masks(causes, rows)),
             {name: mask[rows] for name, mask in imputed.items()},
             partial(_as_read, recipe, encoding, rows),
             {name: column[rows] for name, column in kept.items()},
@@ -226,7 +227,7 @@ def _outlying(recipe: Recipe, encoding: Encoding) -> dict[str, Mask]:
     if recipe.trusted is None:
         return {}
     (least, most), (lows, highs) = recipe.trusted, encoding.ranges(recipe.inputs)
-    beyond = {at: encoding[recipe.inputs[at]] for at in np.flatnonzero((lows < least) | (highs > most)).tolist()}
+    beyond = {at: encoding[recipe.inputs[at]] for at in ((lows < least) | (highs > most)).nonzero()[0]}
     return {recipe.inputs[at].name: (values < least[at]) | (values > most[at]) for at, values in beyond.items()}
 
 

@@ -18,6 +18,7 @@ from .batch import TALL, Batch, ColumnError, name_of
 from .computed import Learner, Sweep
 from .encoder import Encoding
 from .expression import Among, Column, Expression, columns_in, rewritten
+from .formula import Formula
 from .levels import Levels, Naming, name_levels
 from .plan import Coding, ColumnPlan, TablePlan
 from .profile import Contents, LeftOut, Profile
@@ -27,7 +28,7 @@ from .roles import Roles
 from .row_counts import RowCounts, count_rows
 from .terms import check_without_bias, code_terms
 from .times import time_input
-from .variables import Use, Variable
+from .variables import Use
 
 
 class Likeness(IntEnum):
@@ -43,26 +44,25 @@ def make_plan(
 ) -> tuple[TablePlan, RowCounts | None]:
     """The plan, and the counts of its rows. Complete numbers need no pass, and have none unless they `always_count`."""
     contents = _contents(roles, profile, sweep)
-    formula, weight = roles.formula, roles.keys.get("sample_weight")
-    fit_bias = coding.fit_bias and (formula is None or formula.has_bias)
-    uncontrasted = formula.uncontrasted(fit_bias) if formula else set()
+    fit_bias = coding.fit_bias and (roles.formula is None or roles.formula.has_bias)
+    formula, weight = roles.formula and roles.formula.coded(fit_bias), roles.keys.get("sample_weight")
     errors: dict[str, ColumnError] = {}
     targets = _targets(roles, contents)
     own_target = next(source for source in targets.values() if source.name == roles.keys["y"])
-    features, left_out = _features(roles, contents, _namesake(roles, own_target, sweep), uncontrasted, errors)
-    by_use = features | targets
-    columns, counted = _column_plan(roles, contents, by_use.values(), sweep, errors, always_count)
-    row_counts = counted or RowCounts(())
-    used = columns.inputs[: len({source.key for source in features.values()})]  # the target's come after
+    features, left_out = _features(roles, formula, contents, _namesake(roles, own_target, sweep), errors)
+    used = _distinct(features.values()) if formula else tuple(features.values())
+    inputs = _distinct([*used, *targets.values()]) if formula else (*used, own_target)
+    columns, counted = _column_plan(roles, contents, inputs, sweep, errors, always_count)
+    row_counts, used = counted or RowCounts(()), columns.inputs[: len(used)]
 
     target, factors = own_target, {}
     target_inputs: tuple[Input, ...] = ()
     if formula:
         learnt = {source.key: source for source in columns.inputs}
-        learner = Learner({use: learnt[source.key] for use, source in by_use.items()}, columns, sweep)
-        factors = learner.factors(formula.variables, uncontrasted)
+        learner = Learner({use: learnt[source.key] for use, source in (features | targets).items()}, columns, sweep)
+        factors = learner.factors(formula.variables)
         if computed := roles.computed_target:
-            target = learner.factors([computed], set())[computed].input
+            target = learner.factors([computed])[computed].input
         if target.expression and columns_in(target.expression) != [Column(roles.keys["y"])]:
             target_inputs = tuple(_by_name(learner.inputs[use]) for use in targets)
 
@@ -93,21 +93,24 @@ def make_plan(
         if coding.features and recipe.width < coding.features:
             recipe = replace(recipe, products=terms(wider))
     _warn_of_numbers(roles, used, left_out)
-    return TablePlan(
-        roles, columns.inputs, columns.labels, columns.time, recipe, target, fit_bias, row_counts.timeline
-    ), counted
+    plan = TablePlan(**vars(columns), recipe=recipe, target=target, fit_bias=fit_bias, timeline=row_counts.timeline)
+    return plan, counted
+
+
+def _distinct(inputs: Iterable[Input]) -> tuple[Input, ...]:
+    """The inputs, each once. Only a formula may ask for one twice."""
+    return tuple({source.key: source for source in inputs}.values())
 
 
 def _column_plan(
     roles: Roles,
     contents: Mapping[str, Contents],
-    sources: Iterable[Input],
+    inputs: tuple[Input, ...],
     sweep: Sweep,
     errors: dict[str, ColumnError],
     always_count: bool,
 ) -> tuple[ColumnPlan, RowCounts | None]:
     """The columns with their levels and means, and the counts of the pass that learnt those, if one was needed."""
-    inputs = tuple({source.key: source for source in sources}.values())
     time = time_input(roles.keys[TIME], contents, roles.date_format) if TIME in roles.keys else None
     texts = [*(source.name for source in inputs if source.kind == "category"), *roles.labels.values()]
     namings = {key: contents[key].naming(key in roles.as_text) for key in texts}
@@ -225,19 +228,16 @@ def likeness_of(x: Floats, y: Floats) -> Likeness:
 
 def _features(
     roles: Roles,
+    formula: Formula | None,
     contents: Mapping[str, Contents],
     excluded: Mapping[str, LeftOut],
-    uncontrasted: set[Variable],
     errors: dict[str, ColumnError],
 ) -> tuple[dict[Use, Input], dict[str, LeftOut]]:
     """The columns that are used, and the reason for each that is not. A formula may use one in several ways."""
-    if roles.formula:
-        wanted = [*dict.fromkeys(use for each in roles.formula.variables for use in each.uses(each in uncontrasted))]
-    else:
-        wanted = list(map(Use, roles.candidates))
+    uses = {use: None for each in formula.variables for use in each.uses()} if formula else map(Use, roles.candidates)
     features: dict[Use, Input] = {}
     left_out = dict.fromkeys(roles.row_names, LeftOut("row names", usable=True))
-    for use in wanted:
+    for use in uses:
         name = use.column
         verdict = excluded.get(name) or Input(name)
         if name in contents and name not in excluded:

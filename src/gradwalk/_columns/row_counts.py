@@ -12,7 +12,7 @@ from .._io.names import show
 from .._plain.spelling import option
 from .._rows.timeline import TIME, Timeline
 from .._runtime.errors import DataWarning, warn
-from .._runtime.numbers import Floats, Mask
+from .._runtime.numbers import Floats, Indices, Mask
 from .._runtime.text import listed
 from .batch import Batch, ColumnError, name_of, spanning
 from .coverage import Coverage
@@ -26,21 +26,21 @@ Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 
-@dataclass(frozen=True)
+@dataclass
 class RowCounts:
     """What some batches' usable rows add up to."""
 
     sizes: tuple[int, ...]  # the rows used of each batch
     rows_dropped: int = 0
-    missing: Counter[str] = field(default_factory=Counter)  # key → rows lost for a missing value in it
-    filled: Counter[str] = field(default_factory=Counter)  # key → rows used with an imputed number
+    missing: dict[str, int] = field(default_factory=dict)  # key → rows lost for a missing value in it
+    filled: dict[str, int] = field(default_factory=dict)  # key → rows used with an imputed number
     spellings: dict[str, Spellings] = field(default_factory=dict)  # of each category
     labels: dict[str, Spellings] = field(default_factory=dict)  # of each column of groups or clusters
     sums: dict[str, Floats] = field(default_factory=dict)  # Σ s·x and Σ s
     errors: dict[str, ColumnError] = field(default_factory=dict)
     timeline: Timeline | None = None
     ranges: Floats | None = None  # of the inputs, if they were measured
-    imputed: Counter[str] = field(default_factory=Counter)  # key → rows of any weight whose value or level is imputed
+    imputed: dict[str, int] = field(default_factory=dict)  # key → rows of any weight whose value or level is imputed
 
     @property
     def rows(self) -> int:
@@ -54,15 +54,15 @@ class RowCounts:
         return RowCounts(
             self.sizes + other.sizes,
             self.rows_dropped + other.rows_dropped,
-            self.missing + other.missing,
-            self.filled + other.filled,
+            merged(self.missing, other.missing, add),
+            merged(self.filled, other.filled, add),
             merged(self.spellings, other.spellings),
             merged(self.labels, other.labels),
             merged(self.sums, other.sums, add),
             merged(self.errors, other.errors),
             self.timeline.merge(other.timeline) if self.timeline and other.timeline else None,
             None if self.ranges is None or other.ranges is None else spanning(self.ranges, other.ranges),
-            self.imputed + other.imputed,
+            merged(self.imputed, other.imputed, add),
         )
 
     def covered(self, recipe: Recipe) -> Recipe:
@@ -74,17 +74,19 @@ class RowCounts:
         if self.ranges is None:
             return None
         places = {each.name: at for at, each in enumerate(inputs)}
-        places |= {each.name: at for at, each in enumerate(inputs) if each.kind != "category"}
-        lows, highs = np.where(np.isfinite(self.ranges), self.ranges, np.nan)[:, [*places.values()]]
-        absent, rows = self.missing + self.imputed, self.rows + self.rows_dropped
-        shares = np.array([absent.get(name, 0) for name in places]) / rows
-        return Coverage(tuple(places), lows, highs, shares, rows)
+        if len(places) < len(inputs):  # a column that is a category too has the range of its numbers
+            places |= {each.name: at for at, each in enumerate(inputs) if each.kind != "category"}
+        ranges = self.ranges.take([*places.values()], axis=1)
+        ranges[np.isinf(ranges)] = np.nan
+        absent, rows = merged(self.missing, self.imputed, add), self.rows + self.rows_dropped
+        shares = np.array([absent.get(name, 0) / rows for name in places])
+        return Coverage(tuple(places), ranges[0], ranges[1], shares, rows)
 
     def report(self, complete: bool = False, roles: Roles | None = None) -> None:
         """Warn of dropped rows. Raise if there are no others, or if the table had to be `complete`."""
         if self.rows and not self.rows_dropped:
             return
-        causes = listed([f"{show(name_of(key))} ({count:,})" for key, count in self.missing.most_common()])
+        causes = listed([f"{show(name_of(key))} ({count:,})" for key, count in Counter(self.missing).most_common()])
         imputable = roles and not self.missing.keys() <= {*roles.keys.values(), *roles.target_keys}
         remedy = f"; {option('impute', True)} keeps rows that lack a feature" if imputable else ""
         if complete and self.rows_dropped:
@@ -110,7 +112,7 @@ def complete_rows(encoding: Encoding) -> tuple[ChosenRows, RowCounts]:
     if (lost := any_of(encoding.missing.values())) is None:
         return ChosenRows(encoding, slice(None)), RowCounts((len(encoding.batch),))
     chosen = np.flatnonzero(~lost)
-    missing = Counter({key: int(np.count_nonzero(rows)) for key, rows in encoding.missing.items()})
+    missing = count_masks(encoding.missing)
     return ChosenRows(encoding, chosen), RowCounts((len(chosen),), len(lost) - len(chosen), missing)
 
 
@@ -140,19 +142,23 @@ def count_rows(
         key: spellings[key] if key in spellings and given is None else Spellings.of(texts[key], used)
         for key in roles.labels.values()
     }
+    imputed = [each for each in inputs if each.fill is not None] if roles.impute else []
     return replace(
         row_counts,
-        filled=+Counter({key: int(np.count_nonzero(rows[counted])) for key, rows in holes.items()}),
+        filled=count_masks(holes, counted),
         spellings=spellings,
         labels=labels,
-        sums={
-            each.name: _sums(encoding[each], weights, holes.get(each.name)) for each in inputs if each.fill is not None
-        },
+        sums={each.name: _sums(encoding[each], weights, holes.get(each.name)) for each in imputed},
         errors=encoding.errors,
         timeline=Timeline.of(encoding.by_role[TIME][chosen]) if time else None,
         ranges=encoding.ranges(inputs, chosen),
-        imputed=Counter({key: int(np.count_nonzero(rows[chosen])) for key, rows in (blanks | holes).items()}),
+        imputed=count_masks(blanks | holes, chosen),
     )
+
+
+def count_masks(masks: Mapping[str, Mask], rows: slice | Indices = slice(None)) -> dict[str, int]:
+    """How many of these rows each mask holds, if it holds any."""
+    return {key: count for key, mask in masks.items() if (count := int(np.count_nonzero(mask[rows])))}
 
 
 def _sums(values: Floats, weights: Floats | Mask | None, missing: Mask | None) -> Floats:

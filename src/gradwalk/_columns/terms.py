@@ -28,8 +28,8 @@ def code_terms(
     products, pinned = _of_formula(formula, factors) if formula else ([(Factor(each),) for each in inputs], set())
     if any(factor.input.kind == "category" for term in products for factor in term):
         products = _with_baselines(products, pinned, coding)
-    filled = [each for each in inputs if each.fill is not None and row_counts.filled[each.name]]
-    if filled:
+    if row_counts.filled:
+        filled = [each for each in inputs if each.fill is not None and each.name in row_counts.filled]
         by_level = {first.name for first, *others in products if first.input.levels and not others}  # blank is a level
         products += [(Factor(each, indicator=True),) for each in filled if each.name not in by_level]
     return tuple(sorted(products, key=lambda term: term[0].fixed) if formula else products)

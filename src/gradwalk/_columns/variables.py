@@ -61,6 +61,7 @@ class Variable(NamedTuple):
     degree: int = 0
     baseline: str | None = None  # the level that was asked for
     full: bool | None = None  # whether every level has a feature, unless R's rule is to decide
+    uncontrasted: bool = False  # some term needs its every level
     fixed: bool = False  # it stands after the bar
     curves: int = 1  # how many smooth factors its term has
     penalty: float = 1.0  # the factor that ridge() puts on its term's l2
@@ -74,10 +75,10 @@ class Variable(NamedTuple):
     def is_bare(self) -> bool:
         return isinstance(self.expression, Column)
 
-    def uses(self, uncontrasted: bool = False) -> list[Use]:
-        """What it asks of each of its columns. If it is `uncontrasted`, a term needs its every level."""
+    def uses(self) -> list[Use]:
+        """What it asks of each of its columns."""
         if isinstance(self.expression, Column):
-            return [Use(self.expression.name, self.categorical, uncontrasted and not self.basis)]
+            return [Use(self.expression.name, self.categorical, self.uncontrasted)]
         steps = calls_in(self.expression)
         return [Use.in_step(each, step) for step in steps for each in step.arguments if isinstance(each, Column)]
 
