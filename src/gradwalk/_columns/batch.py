@@ -15,7 +15,7 @@ from .._io import arrow
 from .._io.arrow import pc
 from .._io.cells import Kind, interpret
 from .._io.dates import to_days
-from .._io.frames import PandasChunk, in_one_array
+from .._io.frames import ListChunk, PandasChunk, in_one_array
 from .._io.names import show
 from .._io.table import Chunk, Places
 from .._runtime.numbers import Floats, Mask
@@ -211,7 +211,7 @@ def _nulls(raw: arrow.RawColumn) -> Mask | None:
 
 def _is_worth_a_matrix(chunk: Chunk, positions: list[int]) -> bool:
     """Whether to hold these columns as one matrix: not if that would copy a tall table in the user's memory."""
-    if len(chunk) < TALL or len(chunk) * len(positions) <= PART_CELLS or type(chunk) is Chunk:
+    if len(chunk) < TALL or len(chunk) * len(positions) <= PART_CELLS or not isinstance(chunk, PandasChunk | ListChunk):
         return True
     return isinstance(chunk, PandasChunk) and in_one_array(chunk.cells, positions)
 

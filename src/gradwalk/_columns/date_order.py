@@ -3,9 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias, TypeVar
 
-import pyarrow as pa
-
-from .._io.arrow import RawColumn, is_text, pc
 from .._io.dates import DateClues
 from .._io.table import Chunk, Table, Wanted
 from .._runtime.parallel import ordered_map
@@ -22,16 +19,11 @@ def map_with_orders(
     """The results of `table.map`, for work that needs the order of the `dates` at these positions."""
     if table.in_memory or table.brief or not dates:  # a lone chunk settles its own
         return table.map(lambda chunk: work(chunk, {}), wanted)
-    read = table.map(lambda chunk: (chunk, {name: _clues(chunk.column(at)) for name, at in dates.items()}), wanted)
-    return ordered_map(lambda settled: work(*settled), _settled(read))
 
+    def with_clues(chunk: Chunk) -> tuple[Chunk, dict[str, DateClues]]:
+        return chunk, {name: DateClues.of_column(chunk.column(at)) for name, at in dates.items()}
 
-def _clues(column: RawColumn) -> DateClues:
-    if isinstance(column, pa.DictionaryArray):
-        column = column.dictionary
-    if not (isinstance(column, pa.Array) and is_text(column.type)):
-        return DateClues()
-    return DateClues.of(column.filter(pc.match_substring_regex(column, r"^\s*\d\d?[-/.]")).unique().to_pylist())
+    return ordered_map(lambda settled: work(*settled), _settled(table.map(with_clues, wanted)))
 
 
 def _settled(read: Iterator[tuple[Chunk, dict[str, DateClues]]]) -> Iterator[tuple[Chunk, Orders]]:

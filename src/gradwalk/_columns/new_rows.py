@@ -17,7 +17,7 @@ from .._io.table import Chunk, Expected, Places, Table, Wanted
 from .._rows.arrays import frame_numbers
 from .._rows.new_block import UNDEFINED, NewBlock
 from .._runtime.numbers import Floats, Mask
-from .batch import PART_CELLS, TALL, Rules, column_ranges, load
+from .batch import PART_CELLS, TALL, Rules, load
 from .date_order import Orders, map_with_orders
 from .design import ChosenRows, as_view, build, part_rows
 from .encoder import Encoding, any_of
@@ -91,17 +91,10 @@ def read_cells(source: Input, rules: Rules, cells: list[Any]) -> NDArray[Any]:
 
 
 def features_in_place(recipe: Recipe, frame: Any) -> Any:
-    """A pandas frame's features, if they are trusted numbers side by side, and else None. They may hold NaN."""
-    features = _side_by_side(recipe, frame)
-    if features is None or recipe.trusted is None:
-        return features
-    lows, highs = column_ranges(features, threaded=len(features) >= TALL)
-    return features if ((lows >= recipe.trusted[0]) & (highs <= recipe.trusted[1])).all() else None
-
-
-def _side_by_side(recipe: Recipe, frame: Any) -> Any:
-    names, labels = recipe.plain_names, list(map(str, frame.columns.tolist()))
-    if not names or names[0] not in labels or recipe.rules.missing_numbers or HEADLESS in frame.attrs:
+    """A pandas frame's features, if they are numbers side by side, and else None. Their values are not checked."""
+    if not (names := recipe.plain_names) or recipe.rules.missing_numbers or HEADLESS in frame.attrs:
+        return None
+    if names[0] not in (labels := list(map(str, frame.columns.tolist()))):
         return None
     run = range(first := labels.index(names[0]), first + len(names))
     if tuple(labels[run.start : run.stop]) != names or len(set(labels)) < len(labels):
