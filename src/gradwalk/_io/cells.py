@@ -137,12 +137,10 @@ def understand(cell: str, decimal: str | None = None, whole_percent: bool = Fals
     cell = tidy(cell)
     if fixed := _FIXED.get(cell.lower()):
         return fixed
-    meaning = amount(cell, decimal or ".", whole_percent)
-    if meaning and meaning.kind == Kind.NUMBER and (decimal or "," not in cell):
-        return meaning if isfinite(meaning.value) else _WORD
-    if DATE_OR_TIME.fullmatch(cell):
+    meaning = amount(cell, decimal or ".", whole_percent) if decimal or "," not in cell else None
+    if not (meaning and meaning.kind == Kind.NUMBER) and DATE_OR_TIME.fullmatch(cell):
         return Meaning(Kind.DATE)
-    if meaning and (decimal or "," not in cell):
+    if meaning:
         return meaning if isfinite(meaning.value) else _WORD
     return Meaning(Kind.MISMARKED) if amount(cell, ".") or amount(cell, ",") else _WORD
 
@@ -236,22 +234,13 @@ def _read_in_bulk(
             continue
         alike = _matches(_take(cells, rows), rf"\Q{before}\E{digits}\Q{after}\E")
         bare = pc.utf8_slice_codeunits(_take(cells, rows[alike]), len(before), -len(after) or None)
-        bare = pc.replace_substring(_without(bare, group.strip("[]")), mark, ".")
+        bare = pc.replace_substring(pc.replace_substring_regex(bare, group, ""), mark, ".")
         if meaning.unit == "%" and not whole_percent:
             bare = pc.binary_replace_slice(bare, 1 << 30, 1 << 30, "e-2")
         read, rows = rows[alike], rows[~alike]
         found.kinds[read], found.units[read] = meaning.kind, meaning.unit
         found.values[read] = np.copysign(to_numpy(bare.cast(pa.float64())), meaning.value)
     return rows
-
-
-def _without(cells: pa.Array, characters: str) -> pa.Array:
-    """The cells less these characters, made several times as fast as by replacing a pattern."""
-    held = cells.buffers()[2].to_pybytes()
-    for character in characters:
-        if character.encode() in held:
-            cells = pc.replace_substring(cells, character, "")
-    return cells
 
 
 def clashing_units(written: Collection[str]) -> list[str]:

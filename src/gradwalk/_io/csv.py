@@ -7,8 +7,7 @@ from functools import partial
 
 from .dialect import FEWEST_LINES, Dialect, find_dialect
 from .header import SAMPLE_LINES
-from .limits import MAX_LINE
-from .lines import ReadLines, TextBlock, blocks, count_bytes, last_block, last_rows, pass_over
+from .lines import MAX_LINE, ReadLines, TextBlock, blocks, count_bytes, last_block, last_rows, pass_over
 from .margins import Margin, describe
 from .marks import DecimalMark, telling_cells
 from .options import ReadingOptions

@@ -7,7 +7,6 @@ from .._plain.spelling import option
 from . import separators
 from .cells import amount, decimal_mark, is_missing, is_number
 from .header import SAMPLE_LINES, FirstLines, Heading
-from .limits import MAX_COLUMNS
 from .names import show
 from .options import ReadingOptions
 from .separators import COMMA, DELIMITERS, ONE_COLUMN, SPACES, WIDE_SPACES, Separator
@@ -15,6 +14,7 @@ from .table import Expected
 
 # Long lines end the sample early, so that it still costs only milliseconds.
 SAMPLE_CHARACTERS, FEWEST_LINES = 30_000, 12
+MAX_COLUMNS = 50_000  # above real tables, and too few for a wrong file to fill memory
 LONG_CODE = 19  # digits that an integer may not hold, and that a float would round
 
 _PLAIN_NAME = re.compile(r"[A-Za-z]\w*(?:[ .-]\w+)*", re.ASCII).fullmatch
@@ -128,7 +128,7 @@ def _candidates(text: str, options: ReadingOptions) -> list[Separator]:
         and (commas := len(_plain_names(text)) - 1) > 1
         and all(n.count(",") == commas for n in text.splitlines())
     ):
-        return [COMMA]  # no other could explain that
+        return [COMMA]  # no other could explain that, and trying them would double the time for a small file
     found = [] if asked else [each for each in DELIMITERS if each.mark in text]
     if not (asked or _DELIMITED_QUOTES(text)):
         found.append(ONE_COLUMN)

@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Real
@@ -20,7 +20,7 @@ from .arrow import RawColumn, from_numpy, from_texts, is_numeric, to_numpy
 from .cells import decimal_mark, spell
 from .names import numbered, show
 from .streams import column_order
-from .table import Chunk, Places, Table
+from .table import Chunk, Findings, Places, Table
 from .types import simplified, unusable
 
 HEADLESS = "gradwalk.headless"  # in the `attrs` of a frame that was read from a file with no header
@@ -54,9 +54,10 @@ class PandasChunk(Chunk):
 
     def matrix(self, positions: Sequence[int]) -> NDArray[Any]:
         """Some columns as floats, with no copy of neighbours that pandas keeps in one array."""
-        if self.cells.size <= SMALL_CELLS and (whole := self.cells.to_numpy()).dtype == np.float64:
-            return np.asarray(whole[:, _as_slice(positions) or positions])
-        values: NDArray[Any] = _picked(self.cells, positions).to_numpy()
+        if self.cells.size <= SMALL_CELLS:
+            values: NDArray[Any] = self.cells.to_numpy()[:, _as_slice(positions) or positions].real
+        else:
+            values = _picked(self.cells, positions).to_numpy()
         return values if values.dtype in (np.float64, np.float32) else values.astype(np.float64)
 
 
@@ -103,17 +104,17 @@ def frame_table(data: Any) -> Table:
         return _pandas_table(data)
     if isinstance(data, Mapping):
         return _dict_table(data)
-    if is_records(data):
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
         return records_table(data)
     if type(data).__module__.startswith("polars"):
         if hasattr(data, "to_frame"):
             name = data.name or "x1"
-            return _whole([name], ListChunk([to_column(data, name)], Places(range(len(data)))), not data.name)
+            return Table.of([name], [ListChunk([to_column(data, name)], Places(range(len(data))))], not data.name)
         data = _from_polars(data.lazy().collect())
     if isinstance(data, pa.Table | pa.RecordBatch):
         positions, index = column_order(data.schema)
         data = data.select(positions)
-        return replace(_whole(data.schema.names, Chunk(data, Places(range(len(data))))), index=index)
+        return Table.of(data.schema.names, [Chunk(data, Places(range(len(data))))], index=index)
     if hasattr(data, "to_pandas"):
         return frame_table(data.to_pandas())
     if hasattr(data, "fetchall"):
@@ -142,24 +143,15 @@ def records_table(records: Sequence[Mapping[Any, Any]], first_row: int = 0) -> T
     return _dict_table({name: [row.get(name) for row in records] for name in names}, first_row)
 
 
-def is_records(data: Any) -> bool:
-    return isinstance(data, list | tuple) and bool(data) and all(isinstance(row, Mapping) for row in data)
-
-
-def _whole(names: Sequence[str], chunk: Chunk, headless: bool = False) -> Table:
-    return Table(names, lambda _: [lambda: chunk], headless, in_memory=True)
-
-
 def _pandas_table(frame: Any) -> Table:
-    unnamed = frame.ndim == 1 and frame.name is None
     if frame.ndim == 1:
+        unnamed = frame.name is None
         frame = frame.to_frame("x1") if unnamed else frame.to_frame()
         frame.attrs[HEADLESS] = unnamed
     names = list(map(str, frame.columns.tolist()))
     headless = bool(frame.attrs.get(HEADLESS)) and names == numbered(len(names))
-    table = _whole(names, PandasChunk(frame, Places(frame.index)), headless)
-    table.findings.notes += frame.attrs.get(NOTES, ())
-    return table
+    findings = Findings(notes=[*frame.attrs.get(NOTES, ())])
+    return Table.of(names, [PandasChunk(frame, Places(frame.index))], headless, findings=findings)
 
 
 def _dict_table(data: Mapping[Any, Any], first_row: int = 0) -> Table:
@@ -179,7 +171,7 @@ def _dict_table(data: Mapping[Any, Any], first_row: int = 0) -> Table:
             columns.append(to_column(values if name in sizes else [values] * rows, name))
         except ValueError as error:
             columns.append(error)
-    return _whole(list(map(str, data)), ListChunk(columns, Places(range(first_row, first_row + rows))))
+    return Table.of(list(map(str, data)), [ListChunk(columns, Places(range(first_row, first_row + rows)))])
 
 
 def _is_sequence(values: Any) -> bool:

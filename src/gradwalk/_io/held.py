@@ -1,7 +1,6 @@
 """A table that is read once and held, so that any of its rows can be opened as a table of their own."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,15 +9,17 @@ import numpy as np
 
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Indices
-from .arrow import RawColumn, from_numpy
+from .arrow import from_numpy
 from .frames import ListChunk
 from .sources import File, is_files, open_table, scan
 from .streams import is_stream
-from .table import Chunk, Places, Table, Wanted
+from .table import Chunk, Table, Wanted
 from .totals import map_without_totals
 
 
 class HeldTable:
+    """All the chunks of an open table. Each column that was read can be had again and again."""
+
     def __init__(self, opened: Table, wanted: Wanted, *, check_totals: bool = True) -> None:
         self._opened, self._unread = opened, wanted.unread
         self.names = opened.names
@@ -33,50 +34,29 @@ class HeldTable:
         return self._opened if self._opened.in_memory else self._table(self._listed)
 
     def rows(self, rows: Indices) -> Table:
-        """Some rows, given in rising order."""
+        """The table of some rows, given in rising order."""
         pieces = np.split(rows, np.searchsorted(rows, self._starts[1:-1]))
-        return self._table(list(self._taken(pieces)))
-
-    def _taken(self, pieces: list[Indices]) -> Iterator[Chunk]:
-        for chunk, start, piece in zip(self._listed, self._starts, pieces, strict=False):
-            if len(piece):
-                rows = piece - start
-                as_arrow = from_numpy(rows)
-                cells = [each[rows] if isinstance(each, np.ndarray) else each.take(as_arrow) for each in chunk.cells]
-                places = Places(_labels_at(chunk.places.labels, rows), chunk.places.unit, chunk.places.file)
-                yield replace(chunk, cells=cells, places=places)
+        parts = zip(self._listed, self._starts, pieces, strict=False)
+        return self._table([_take(chunk, piece - start) for chunk, start, piece in parts if len(piece)])
 
     @cached_property
     def _listed(self) -> list[Chunk]:
-        def column(chunk: Chunk, position: int) -> RawColumn:
-            return np.broadcast_to(np.int8(0), len(chunk)) if position in self._unread else chunk.column(position)
+        def listed(chunk: Chunk) -> Chunk:
+            unread = np.broadcast_to(np.int8(0), len(chunk))
+            columns = [unread if at in self._unread else chunk.column(at) for at in range(len(self.names))]
+            return ListChunk(columns, chunk.places, chunk.decimal, typed=chunk.typed, from_pandas=chunk.from_pandas)
 
-        positions = range(len(self.names))
-        return [
-            ListChunk(
-                [column(each, at) for at in positions],
-                each.places,
-                each.decimal,
-                typed=each.typed,
-                from_pandas=each.from_pandas,
-            )
-            for each in self.chunks
-        ]
+        return list(map(listed, self.chunks))
 
     def _table(self, chunks: list[Chunk]) -> Table:
-        pieces = [partial(chunks.__getitem__, at) for at in range(len(chunks))]
-        return Table(
-            self.names,
-            lambda _: pieces,
-            self._opened.headless,
-            in_memory=True,
-            index=self._opened.index,
-            findings=self._opened.findings,
-        )
+        opened = self._opened
+        return Table.of(self.names, chunks, opened.headless, index=opened.index, findings=opened.findings)
 
 
-def _labels_at(labels: Any, rows: Indices) -> Any:
-    return labels.start + labels.step * rows if isinstance(labels, range) else labels[rows]
+def _take(chunk: Chunk, rows: Indices) -> Chunk:
+    as_arrow = from_numpy(rows)
+    cells = [each[rows] if isinstance(each, np.ndarray) else each.take(as_arrow) for each in chunk.cells]
+    return replace(chunk, cells=cells, places=chunk.places[rows])
 
 
 def readable_twice(data: Any) -> Any:

@@ -9,14 +9,14 @@ from typing import BinaryIO, NamedTuple, TypeAlias
 import numpy as np
 
 from .._plain.spelling import option
-from .limits import MAX_LINE
 from .names import show
 from .separators import Separator, TextRow, tidied
 
+MAX_LINE = 4_000_000  # characters in a row: far above real tables, and too few for a wrong file to fill memory
 NEWLINE, QUOTE = b'\n"'
 _CONTROLS = bytes([*range(1, 9), *range(14, 26)])
 _CACHED = 1 << 18  # bytes to compare at a time, so that the result is still in the cache to be counted
-SCRAP = 1 << 18  # bytes
+SCRAP = 1 << 18  # bytes: a shorter end of a file joins the block before it
 _PADDING = b" \t\n,;"
 
 ReadLines: TypeAlias = Callable[[int], bytes]  # about so many bytes of UTF-8, up to the end of a line

@@ -62,14 +62,14 @@ def chunk_rows(columns: int) -> int:
 def stream_table(schema: pa.Schema, batches: Callable[[Wanted], Iterable[pa.RecordBatch]], first_row: int = 1) -> Table:
     """A table from Arrow record batches of any size."""
     positions, index = column_order(schema)
-    size, as_they_are = chunk_rows(len(positions)), positions == [*range(len(schema))]
+    size = chunk_rows(len(positions))
 
     def pieces(wanted: Wanted) -> Iterator[Callable[[], Chunk]]:
         row = first_row
         for batch in batches(wanted):
-            columns = batch if as_they_are else batch.select(positions)
+            columns = batch.select(positions)
             for start in range(0, len(batch), size):
-                part = columns if len(batch) <= size else columns.slice(start, size)
+                part = columns.slice(start, size)
                 yield partial(Chunk, part, Places(range(row, row + len(part))))
                 row += len(part)
         if row == first_row:

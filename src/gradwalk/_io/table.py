@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from .._runtime.numbers import Indices
 from .._runtime.parallel import ordered_map
 from .arrow import RawColumn, is_numeric
 from .names import show
@@ -78,8 +80,10 @@ class Places:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: slice) -> "Places":
-        return Places(self.labels[rows], self.unit, self.file)
+    def __getitem__(self, rows: slice | Indices) -> "Places":
+        labels = self.labels
+        is_arithmetic = isinstance(labels, range) and not isinstance(rows, slice)
+        return Places(labels.start + labels.step * rows if is_arithmetic else labels[rows], self.unit, self.file)
 
     def row(self, row: int) -> str:
         label = self.labels[row]
@@ -94,7 +98,7 @@ class Places:
 class Chunk:
     """Some rows. In a text file, a column may be numbers in one chunk and text in the next."""
 
-    cells: Any  # an Arrow record batch or table
+    cells: Any  # an Arrow record batch or table, unless a subclass says otherwise
     places: Places
     decimal: str | None = None  # the decimal mark of numbers that are still text, if it is known
     ends_sheet: bool = False  # the bottom of a file that a person may have added totals to
@@ -131,10 +135,16 @@ class Table:
     names: Sequence[str]
     pieces: Callable[[Wanted], Iterable[Callable[[], Chunk]]]  # at least one; a file's can be had only once
     headless: bool = False
-    in_memory: bool = False  # one chunk, which is the user's own memory
-    brief: bool = False  # one small piece, which a hand-off to another thread would only slow
+    in_memory: bool = False  # its chunks are held already, perhaps in the user's own memory
+    brief: bool = False  # one piece that is small or held, which a hand-off to another thread would only slow
     index: Sequence[str] = ()  # the columns that pandas saved from a named index, which are used only if named
     findings: Findings = field(default_factory=Findings)
+
+    @classmethod
+    def of(cls, names: Sequence[str], chunks: Sequence[Chunk], headless: bool = False, **others: Any) -> "Table":
+        """The table of chunks that are in memory already."""
+        pieces = [partial(chunks.__getitem__, at) for at in range(len(chunks))]
+        return cls(names, lambda _: pieces, headless, in_memory=True, brief=len(chunks) == 1, **others)
 
     def map(self, work: Callable[[Chunk], Result], wanted: Wanted) -> Iterator[Result]:
         """Parse and work on every chunk, on all threads, and yield the results in order."""

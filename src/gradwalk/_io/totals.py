@@ -27,8 +27,7 @@ def map_without_totals(table: Table, work: Callable[[Chunk], Result], wanted: Wa
     """Like `table.map`, but it refuses a text file or a sheet whose first or last row holds the sums of the others."""
 
     def summed(chunk: Chunk) -> tuple[Chunk, Sums, Result]:
-        with np.errstate(all="ignore"):
-            sums = {i: _sum_and_terms(values) for i, values in _amounts(chunk, len(table.names)).items()}
+        sums = {i: _sum_and_terms(values) for i, values in _amounts(chunk, len(table.names)).items()}
         return chunk, sums, work(chunk)
 
     ends: list[Chunk] = []
@@ -45,8 +44,9 @@ def map_without_totals(table: Table, work: Callable[[Chunk], Result], wanted: Wa
 
 
 def _sum_and_terms(values: Floats) -> Floats:
-    total = values.sum()
-    return np.array([np.nansum(values) if np.isnan(total) else total, np.count_nonzero(np.abs(values[:SHORT]) > 0)])
+    with np.errstate(all="ignore"):
+        total = np.nansum(values) if np.isnan(total := values.sum()) else total
+    return np.array([total, np.count_nonzero(np.abs(values[:SHORT]) > 0)])
 
 
 def _amounts(chunk: Chunk, width: int) -> dict[int, Floats]:

@@ -15,7 +15,6 @@ from .arrow import from_texts
 from .cells import decimal_mark
 from .frames import ListChunk, as_text, to_column
 from .header import SAMPLE_LINES, FirstLines, Heading
-from .limits import MAX_EMPTY_CELLS
 from .margins import Margin, describe
 from .marks import DecimalMark, telling_cells
 from .names import show, show_all
@@ -24,6 +23,7 @@ from .separators import TextRow, tidied
 from .table import Expected, Findings, Places, Table
 from .totals import refuse_second_table
 
+MAX_EMPTY_CELLS = 4_000_000  # in the rectangle around a nearly empty sheet's cells, all of which calamine stores
 BOTTOM_CELLS, FEWEST_BOTTOM_ROWS = 30_000, 60  # to look through for notes and totals, in a few milliseconds
 
 Rows: TypeAlias = dict[int, list[Any]]  # the rows that hold anything, by their numbers; "" is an empty cell
@@ -66,7 +66,7 @@ def workbook_table(file: BinaryIO, options: ReadingOptions, expected: Expected) 
     columns = [to_column([None if row[i] == "" else row[i] for row in body.values()], "", decimal) for i in positions]
     chunk = ListChunk(columns, Places(np.array([*body])), decimal, ends_sheet=True, typed=False)
     refuse_second_table(chunk, heading)
-    return Table(heading.names, lambda _: [lambda: chunk], heading.headless, in_memory=True, findings=findings)
+    return Table.of(heading.names, [chunk], heading.headless, findings=findings)
 
 
 def _shared_mark(body: Rows, heading: Heading, margin: int, mark: DecimalMark) -> str | None:

@@ -146,9 +146,6 @@ class OnCluster(Source):
     def missing_counts(self) -> Mapping[str, int]:
         return self.row_counts.missing_counts if self.row_counts else {}
 
-    def close(self) -> None:
-        """Nothing is held."""
-
 
 def _on_batch(roles: Roles, work: Callable[[Batch], Result], where: str, X: Any, **beside: Any) -> Result:
     places = Places(X.index, f"{where}, row")

@@ -86,7 +86,6 @@ class TableFindings(Protocol):
     def rows_dropped(self) -> int: ...
     @property
     def missing_counts(self) -> Mapping[str, int]: ...
-    def close(self) -> None: ...
 
 
 class TableFacts(NamedTuple):
@@ -95,9 +94,6 @@ class TableFacts(NamedTuple):
     recipe: "Recipe | None"
     rows_dropped: int = 0
     missing_counts: Mapping[str, int] = {}
-
-    def close(self) -> None:
-        """Do nothing, as no file is held."""
 
 
 @dataclass
@@ -111,13 +107,13 @@ class Data:
     # For Dask: from a role and a label's code, a lazy X of those rows and its part of what was given beside it
     rows_labelled: Callable[[str, int], tuple[Any, dict[str, Any]]] | None = None
     timeline: Timeline | None = None  # if the rows have times
+    close: Callable[[], None] = lambda: None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self.table:
-            self.table.close()
+        self.close()
 
 
 def refuse_formula_as_data(X: Any, y: Any) -> None:
@@ -148,16 +144,16 @@ def open_data(
     if columns and not table:
         raise ValueError(f"{option(min(columns))} applies to the columns of a table, and X is not one")
     if not (table or is_dask(X)):
-        data = Data(source := array_source(X, y, sample_weight), None, fit_bias)
-        if labels:
-            check_row_order(X, y=y, **labels)
-            found = {role: coded(as_labels(values, role, int(source.rows))) for role, values in labels.items()}
-            source.whole.labels = {role: codes for role, (_, codes) in found.items()}
-            data = Data(InMemory(source.whole), None, fit_bias, {role: values for role, (values, _) in found.items()})
-            if TIME in found:
-                times, codes = found[TIME]
-                data.timeline = Timeline(times, np.bincount(codes))
-        return data
+        source = array_source(X, y, sample_weight)
+        if not labels:
+            return Data(source, None, fit_bias)
+        check_row_order(X, y=y, **labels)
+        distinct, codes = {}, {}
+        for role, values in labels.items():
+            distinct[role], codes[role] = coded(as_labels(values, role, int(source.rows)))
+        source.whole.labels = codes
+        timeline = Timeline(distinct[TIME], np.bincount(codes[TIME])) if TIME in codes else None
+        return Data(InMemory(source.whole), None, fit_bias, distinct, timeline=timeline)
 
     from .._columns.plan import Coding
 
@@ -174,8 +170,8 @@ def open_data(
     check_row_order(X, **given, **labels)
     training = prepare(X, given | labels, columns, coding, complete)
     try:
-        plan = training.plan
-        return Data(table_source(training), training, plan.fit_bias, plan.label_values(), timeline=plan.timeline)
+        plan, rows = training.plan, table_source(training)
+        return Data(rows, training, plan.fit_bias, plan.label_values(), None, plan.timeline, training.close)
     except BaseException:
         training.close()
         raise

@@ -1,6 +1,6 @@
 """A source's rows, dealt at random into a training set and a validation set."""
 
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -14,33 +14,19 @@ SPLIT_STREAM = 0x5851F42D4C957F2D  # mixed into the seed, so that the split is u
 
 def hold_back(source: Source, share: float, seed: int) -> tuple[Source, Source]:
     """The rows to train on, and a random share to validate on. Rows that stay in chunks give that share of each."""
-    training, held = SplitSide(share, seed, held=False), SplitSide(share, seed, held=True)
+    training, held = (partial(_side, share, seed, is_held) for is_held in (False, True))
     if not source.collected:
-        return source.map(training.of, share=1 - share), source.map(held.of, share=share)
-    if not 0 < held.count(int(source.rows)) < source.rows:
+        return source.map(training, share=1 - share), source.map(held, share=share)
+    if not 0 < round(share * source.rows) < source.rows:
         raise ValueError(
             f"{option('validation', share)} of {source.rows:,} row(s) leaves none to validate on, or none to train"
         )
     source.collect().refuse_bad_values()  # while the rows still have the user's numbers
-    return source.map_once(training.of), source.map_once(held.of)
+    return source.map_once(training), source.map_once(held)
 
 
-@dataclass(frozen=True)
-class SplitSide:
-    """One side of a random split."""
-
-    share: float  # that is held back
-    seed: int
-    held: bool
-
-    def count(self, rows: int) -> int:
-        held = round(self.share * rows)
-        return held if self.held else rows - held
-
-    def of(self, block: Block) -> Block:
-        """Its rows, in their own order."""
-        rows = block.X.shape[0]
-        order = np.arange(rows, dtype=np.int64)
-        native.Shuffler(self.seed ^ SPLIT_STREAM).shuffle(order)
-        is_held = order < round(self.share * rows)
-        return block.take(np.flatnonzero(is_held == self.held))
+def _side(share: float, seed: int, is_held: bool, block: Block) -> Block:
+    """The block's rows that are held back, or else the others, in their own order."""
+    order = np.arange(block.X.shape[0], dtype=np.int64)
+    native.Shuffler(seed ^ SPLIT_STREAM).shuffle(order)
+    return block.take(np.flatnonzero((order < round(share * len(order))) == is_held))
