@@ -10,7 +10,7 @@ from .._columns.options import ColumnOptions
 from .._descent.trainers import DescentResult, climb, descend
 from .._model.model import Model
 from .._model.schedule import Schedule, ValidationCurve
-from .._objective.objective import Objective
+from .._objective.objective import LEAST_SQUARES, Objective
 from .._plain.numbers import as_count, as_number
 from .._plain.plan import MOST_ITERATIONS, DescentPlan
 from .._plain.spelling import option
@@ -53,7 +53,7 @@ def train(
     Also `loss`, `sample_weight`, `l1`, `l2`; and for a table the options that choose its columns.
     """
     check_names(options, TrainOptions)
-    objective = Objective.checked(**options)
+    objective = Objective.checked(**options) if options else LEAST_SQUARES
     plan = as_plan(iterations, options)
     lr = None if lr is None else as_number(lr, "lr, the learning rate,", positive=True)
     validation, in_batches = options.get("validation"), options.get("batch_size") is not None

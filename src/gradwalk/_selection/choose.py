@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -69,9 +70,23 @@ def fit_and_validate(
         validation = CrossValidation(source, folds, full, averaged, sampled=not has_classical_intervals)
         penalty = standardized(objective.penalty, terms, validation.total) if standardize else objective.penalty
         whole = Problem(source, validation.total, loss, penalty, data.fit_bias).for_many_passes()
+
+        def refitted(problem: Problem, scoring: RowLoss, starts: Sequence[Line] = ()) -> tuple[HeldOut, list[Line]]:
+            """The held-out scores of the lines that `fit` would give each split, and those lines.
+
+            None starts from the whole's line, which has seen the held-out rows: an early stop would stay near it.
+            """
+            scores, lines = [], []
+            for split, own in zip_longest(validation.splits, starts):
+                line = split.training(problem).solve(own, tol or FOLD_TOLERANCE * loss.quadratic, max_iterations).point
+                scores.append(split.scores(problem.source, Lines.of(line), scoring, precise=True).ravel())
+                lines.append(line)
+                progress.advance()
+            return validation.pooled(*validation.shares @ scores), lines
+
         if not searched:
             solution = whole.solve(start, tol, max_iterations)
-            held_out, lines = _refitted(whole, validation, solution, tol, max_iterations, progress)
+            held_out, lines = refitted(whole, solution.objective.row_loss)
             return Fitted(solution, held_out, None, validation.quantiles(lines))
 
         trials, near = _tried(whole, validation, searched, terms, progress)
@@ -82,25 +97,11 @@ def fit_and_validate(
         trials.nonzero[best] = np.count_nonzero(solution.point.weights)  # dependent features can share a weight, or not
         held_out, lines = validation.pooled(trials.loss[best], trials.squared_error[best]), trials.lines
         if loss.needs_scale:  # the search had a delta of its own
-            held_out, lines = _refitted(chosen, validation, solution, tol, max_iterations, progress)
+            held_out, lines = refitted(chosen, solution.objective.row_loss, lines)
         elif not lines:  # it had too many weights to keep
-            _, lines = _refitted(chosen, validation, solution, tol, max_iterations, progress)
+            _, lines = refitted(chosen, loss)
         path = PenaltySearch(searched, trials.l1, trials.l2, trials.loss, trials.std_error, trials.nonzero)
         return Fitted(solution, held_out, path, validation.quantiles(lines))
-
-
-def _refitted(
-    whole: Problem, validation: CrossValidation, solution: Solution, tol: float, limit: int | None, progress: Progress
-) -> tuple[HeldOut, list[Line]]:
-    """The held-out scores, under the solution's loss, of the lines that `fit` would give each split; and the lines."""
-    loss, scores, lines = solution.objective.row_loss, [], []
-    for split in validation.splits:
-        # Not from the whole's line, which has seen the held-out rows: a tie or an early stop would stay near it.
-        line = split.training(whole).solve(None, tol or FOLD_TOLERANCE * loss.quadratic, limit).point
-        scores.append(split.scores(whole.source, Lines.of(line), loss, precise=True).ravel())
-        lines.append(line)
-        progress.advance()
-    return validation.pooled(*validation.shares @ scores), lines
 
 
 def _tried(

@@ -23,7 +23,9 @@ class Sampler(Question[list[Block]]):
     numbered = True
 
     def answer(self, block: Block) -> list[Block]:
-        keys = (np.arange(block.X.shape[0], dtype=np.uint32) + np.uint32(block.first % KEYS)) * np.uint32(GOLDEN)
+        keys = np.arange(block.X.shape[0], dtype=np.uint32)
+        keys += np.uint32(block.first % KEYS)
+        keys *= np.uint32(GOLDEN)
         share = self.count / self.rows or 1
         likely = keys <= int(min(1.02 * share * KEYS, KEYS - 1))
         labelled = copy(block)

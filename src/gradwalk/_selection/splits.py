@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import accumulate
 from typing import TypeAlias
 
@@ -18,7 +18,7 @@ from .._rows.blocks import Block
 from .._rows.labels import MomentsByLabel, rows_by_code
 from .._rows.line import Line
 from .._rows.moments import Moments, checked
-from .._rows.question import Question
+from .._rows.question import Question, Totals
 from .._rows.questions import residuals
 from .._rows.source import Source
 from .._runtime.cached import cached_property
@@ -64,7 +64,7 @@ class Split:
             error = residual.trusted_mean_square() if precise else residual.mean_square()
             if not np.isnan(error).any():
                 return np.array([loss.curvature / 2 * error, error])
-        return source.reduce(_ScoreSums(self.side, lines, loss)) / float(moments.weight)
+        return np.array(source.reduce(Totals(partial(_score_sums, self.side, lines, loss)))) / float(moments.weight)
 
     def residuals(self, line: Line, held_out: Block) -> Floats:
         """√s·(y − prediction) for some of the held-out rows."""
@@ -154,21 +154,10 @@ class _WithSample(Question[FoldsAndSample]):
         return self.moments.merge(left[0], right[0]), self.sampler.merge(left[1], right[1])
 
 
-@dataclass
-class _ScoreSums(Question[Floats]):
-    """Σ s·ℓ(r) above Σ s·r², over one fold's rows, for each line."""
-
-    side: FoldSide
-    lines: Lines
-    loss: RowLoss
-
-    def answer(self, block: Block) -> Floats:
-        weights, bias, features = self.lines
-        held_out = self.side.held_out(block)
-        held_out = held_out if features is None else held_out.of_features(features)
-        residuals = held_out.X @ weights.T + bias - held_out.y[:, None]
-        s = np.ones(len(residuals)) if held_out.s is None else held_out.s
-        return np.array([s @ self.loss.value(residuals), s @ residuals**2])
-
-    def merge(self, left: Floats, right: Floats) -> Floats:
-        return left + right
+def _score_sums(side: FoldSide, lines: Lines, loss: RowLoss, block: Block) -> tuple[Floats, Floats]:
+    """Σ s·ℓ(r) and Σ s·r² for each line, over the block's rows in one fold."""
+    held_out = side.held_out(block)
+    held_out = held_out if lines.features is None else held_out.of_features(lines.features)
+    residuals = held_out.X @ lines.weights.T + lines.bias - held_out.y[:, None]
+    s = np.ones(len(residuals)) if held_out.s is None else held_out.s
+    return s @ loss.value(residuals), s @ residuals**2
