@@ -77,10 +77,6 @@ class FitSettings(NamedTuple):
         return cls(objective, searched, scaled, folds, bounds, own_penalties, errors, start, tol, max_iterations)
 
     @property
-    def tuning(self) -> Self:
-        return self
-
-    @property
     def by_moments(self) -> bool:
         """Whether the rows' moments decide the minimum, so that several fits can share their passes."""
         plain = not (self.folds or self.standardize or self.own_penalties) and self.bounds is None

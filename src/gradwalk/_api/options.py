@@ -1,13 +1,34 @@
 """The groups of options that the trainers take, in Python and in the shell."""
 
-from typing import Annotated, Any, Literal, TypedDict, cast
+from typing import Annotated, Any, Literal, cast
 
 from .._columns.options import ColumnOptions
 from .._inference.kinds import KIND_NAMES, ErrorsName
 from .._runtime.options import Flag, read_count, read_number
-from ..reference import Huber, Loss, Quantile
+from ..reference import Adam, Huber, Loss, Momentum, Optimizer, Quantile
 from .bounds import collect_bounds, read_bound
-from .descent_options import ScheduleOptions, ValidationOptions
+
+OPTIMIZERS = "plain, momentum[:BETA], nesterov[:BETA] or adam[:BETA1,BETA2,EPS]"
+
+
+def _read_optimizer(text: str) -> Optimizer:
+    name, _, rest = text.lower().partition(":")
+    numbers = [read_number(number) for number in rest.split(",")] if rest else []
+    if name in ("plain", "sgd") and not numbers:
+        return None
+    if name in ("momentum", "nesterov") and len(numbers) <= 1:
+        return Momentum(numbers[0] if numbers else Momentum.beta, nesterov=name == "nesterov")
+    if name == "adam" and len(numbers) <= 3:
+        return Adam(*numbers)
+    raise ValueError(f"{text!r} is not {OPTIMIZERS}")
+
+
+def _read_validation(text: str) -> float | str:
+    """A share of the rows, or the name of a file."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 def _read_loss(text: str) -> Loss:
@@ -23,30 +44,40 @@ def _read_strength(text: str) -> float | str:
     return "auto" if text.lower() == "auto" else read_number(text)
 
 
-class LossOptions(TypedDict, total=False):
-    """What each row adds to the objective."""
+class LossOptions(ColumnOptions, total=False):
+    """Which columns are used, and what each row adds to the objective."""
 
     loss: Annotated[Loss, Flag("squared (default), half_squared, huber, huber:DELTA or quantile:Q", read=_read_loss)]
     sample_weight: Annotated[Any, Flag("how much each row counts", "COLUMN")]
 
 
-class PenaltyOptions(TypedDict, total=False):
-    """Penalties of a given strength."""
+class TrainingOptions(LossOptions, total=False):
+    """What is minimised, under penalties of a given strength."""
 
     l1: Annotated[float, Flag("penalty on the weights' absolute values", read=read_number)]
     l2: Annotated[float, Flag("penalty on the weights' squares", read=read_number)]
 
 
-class ErrorOptions(TypedDict, total=False):
-    """Which standard errors to give."""
+class DescentOptions(TrainingOptions, total=False):
+    """The options of `compare`, which are those of `train` that the reference has too."""
 
-    errors: Annotated[ErrorsName | None, Flag(f"standard errors: {KIND_NAMES}; the first is the default", "KIND")]
-    lags: Annotated[int | None, Flag("for HAC errors, how far the noise's correlation reaches", "N", read_count)]
-    cluster: Annotated[Any, Flag("cluster the errors by one column, or two", "COLUMN", collect=list, commas=True)]
+    standardize: Annotated[bool, Flag("descend on features of zero mean and unit variance")]
+    batch_size: Annotated[int | None, Flag("rows for each update (default: all)", "B", read_count)]
+    epochs: Annotated[int | None, Flag("passes over the rows, in place of --iterations", "N", read_count)]
+    shuffle: Annotated[bool, Flag("draw a new order of the rows for each epoch (default: yes)")]
+    seed: Annotated[int, Flag("of that order, and of the rows held back (default: 0)", "N", read_count)]
+    optimizer: Annotated[Optimizer, Flag(OPTIMIZERS, "NAME", _read_optimizer)]
+    decay: Annotated[float, Flag("make the rate lr / (1 + K·t) at update t", "K", read_number)]
 
 
-class TuningOptions(TypedDict, total=False):
-    """Penalties that `fit` may choose, bounds, and cross-validation."""
+class TrainOptions(DescentOptions, total=False):
+    """The options of `train`."""
+
+    validation: Annotated[Any, Flag("a share of the rows to hold back, or a file of others", "SHARE", _read_validation)]
+
+
+class FitOptions(LossOptions, total=False):
+    """The options of `fit`."""
 
     l1: Annotated[
         float | Literal["auto"], Flag("penalty on the weights' absolute values, or auto", read=_read_strength)
@@ -65,19 +96,6 @@ class TuningOptions(TypedDict, total=False):
     cv: Annotated[int | None, Flag("measure the error on held-out rows, by cross-validation", "FOLDS", read_count)]
     groups: Annotated[Any, Flag("keep the rows with one label in one fold", "COLUMN")]
     time: Annotated[Any, Flag("dates or numbers that order the rows: folds are predicted from earlier rows", "COLUMN")]
-
-
-class TrainingOptions(LossOptions, PenaltyOptions, ColumnOptions, total=False):
-    """What is minimised, and on which columns."""
-
-
-class DescentOptions(TrainingOptions, ScheduleOptions, total=False):
-    """The options of `compare`, which are those of `train` that the reference has too."""
-
-
-class TrainOptions(DescentOptions, ValidationOptions, total=False):
-    """The options of `train`."""
-
-
-class FitOptions(LossOptions, TuningOptions, ErrorOptions, ColumnOptions, total=False):
-    """The options of `fit`."""
+    errors: Annotated[ErrorsName | None, Flag(f"standard errors: {KIND_NAMES}; the first is the default", "KIND")]
+    lags: Annotated[int | None, Flag("for HAC errors, how far the noise's correlation reaches", "N", read_count)]
+    cluster: Annotated[Any, Flag("cluster the errors by one column, or two", "COLUMN", collect=list, commas=True)]

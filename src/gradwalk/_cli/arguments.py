@@ -19,6 +19,8 @@ COUNT, NUMBER, TEXT = explained(read_count), explained(read_number), explained(s
 
 
 class Parser(argparse.ArgumentParser):
+    """A parser that takes no abbreviations, and whose errors are one line."""
+
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings, argument_default=argparse.SUPPRESS, allow_abbrev=False)
 
@@ -27,6 +29,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def _reading(parser: Parser) -> None:
+    """Add the file, and the flags that say how to read it."""
     parser.add_argument("file", metavar="FILE", help="CSV, Excel, Parquet or another table, or a folder; - is stdin")
     add = parser.add_argument_group("reading (worked out unless given)").add_argument
     for option in options_of(ReadingOptions):
@@ -34,6 +37,7 @@ def _reading(parser: Parser) -> None:
 
 
 def _training(parser: Parser, group: type) -> None:
+    """Add the file, and the flags of a trainer that has this group of options."""
     _reading(parser)
     add_to_columns = parser.add_argument_group("columns (repeat a flag, or separate names with commas)").add_argument
     add_to_model = parser.add_argument_group("model").add_argument
@@ -44,29 +48,8 @@ def _training(parser: Parser, group: type) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
 
 
-def _walking(parser: Parser) -> None:
-    parser.add_argument("--iterations", type=COUNT, metavar="N", help="updates to make (default: 1000)")
-    parser.add_argument("--lr", type=NUMBER, metavar="R", help="learning rate (default: a stable one)")
-
-
-def _stopping(parser: Parser) -> None:
-    parser.add_argument("--tol", type=NUMBER, help="stop this near the minimum, relatively (default: rounding level)")
-    parser.add_argument("--max-iterations", type=COUNT, metavar="N", help="the most steps to take")
-
-
-def _results(parser: Parser) -> None:
-    add = parser.add_argument_group("results").add_argument
-    add("--predict", action="append", type=TEXT, metavar="VALUES", help="predict one example, such as 1650,3")
-    add("--save", type=TEXT, metavar="MODEL", help="write the model as JSON; - is standard output")
-    add("--plot", type=TEXT, metavar="IMAGE", help="draw the fit as PNG, SVG or PDF")
-
-
-def _testing(parser: Parser) -> None:
-    meaning = 'test a hypothesis, such as "a = 0, b = 2*c", or a term by its name'
-    parser.add_argument("--test", action="append", type=TEXT, metavar="HYPOTHESIS", help=meaning)
-
-
 def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """The command, and the value of each flag that was given."""
     parser = Parser(prog="gradwalk", description="Linear regression by gradient descent.")
     parser.add_argument("--version", action="version", version=f"gradwalk {__version__} ({ISA} kernels)")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -78,21 +61,26 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         return command
 
     train = add_command("train", "walk as the textbook does, step for step")
-    _walking(train)
-    _results(train)
-    train.add_argument("--log-every", type=COUNT, metavar="K", help="print the loss of every Kth iteration")
-
     fit = add_command("fit", "find the best line, with nothing to tune")
-    _stopping(fit)
+    compare = add_command("compare", "run the kernels against the plain-Python reference")
+    predict = add_command("predict", "write a saved model's predictions as CSV")
+    show = add_command("show", "print a saved model's summary")
+
+    for command in (train, compare):
+        command.add_argument("--iterations", type=COUNT, metavar="N", help="updates to make (default: 1000)")
+        command.add_argument("--lr", type=NUMBER, metavar="R", help="learning rate (default: a stable one)")
+    train.add_argument("--log-every", type=COUNT, metavar="K", help="print the loss of every Kth iteration")
+    fit.add_argument("--tol", type=NUMBER, help="stop this near the minimum, relatively (default: rounding level)")
+    fit.add_argument("--max-iterations", type=COUNT, metavar="N", help="the most steps to take")
     fit.add_argument(
         "--by", type=TEXT, metavar="COLUMN", help="fit one model for each group, and write their coefficients as CSV"
     )
-    _results(fit)
-    _testing(fit)
+    for command in (train, fit):
+        add = command.add_argument_group("results").add_argument
+        add("--predict", action="append", type=TEXT, metavar="VALUES", help="predict one example, such as 1650,3")
+        add("--save", type=TEXT, metavar="MODEL", help="write the model as JSON; - is standard output")
+        add("--plot", type=TEXT, metavar="IMAGE", help="draw the fit as PNG, SVG or PDF")
 
-    _walking(add_command("compare", "run the kernels against the plain-Python reference"))
-
-    predict = add_command("predict", "write a saved model's predictions as CSV")
     predict.add_argument("model", metavar="MODEL", help="a file written by --save")
     _reading(predict)
     predict.add_argument("--interval", action="store_true", help="add the bounds of a 95%% prediction interval")
@@ -105,11 +93,12 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     predict.add_argument("--by", type=TEXT, metavar="COLUMN", help="the new rows' groups (default: as in training)")
     predict.add_argument("--keep", action="append", type=TEXT, metavar="COLUMN", help="copy this column to the output")
 
-    show = add_command("show", "print a saved model's summary")
     show.add_argument("model", metavar="MODEL", help="a file written by --save")
     show.add_argument("--sql", type=TEXT, metavar="DIALECT", help="print it as SQL: duckdb, postgres, sqlite and more")
     show.add_argument("--json", action="store_true", help="print it as one JSON object")
-    _testing(show)
+    for command in (fit, show):
+        meaning = 'test a hypothesis, such as "a = 0, b = 2*c", or a term by its name'
+        command.add_argument("--test", action="append", type=TEXT, metavar="HYPOTHESIS", help=meaning)
 
     return parser.parse_args(_attach_values(argv))
 

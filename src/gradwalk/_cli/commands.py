@@ -26,6 +26,7 @@ OTHER_ROLES = ["features", "drop", "sample_weight", "groups", "time", "cluster",
 
 
 def remark(message: str) -> None:
+    """Print a line that is no result."""
     print(printable(message), file=sys.stderr)
 
 
@@ -58,10 +59,7 @@ def train(arguments: Namespace) -> None:
     def log(history: "Floats") -> None:
         stream = sys.stderr if "json" in arguments else _report_stream(arguments)
         for iteration in range(0, len(history), every) if every else ():
-            print(
-                f"iteration {iteration:>{len(str(len(history)))}}  loss {history[iteration]:.10f}",
-                file=stream,
-            )
+            print(f"iteration {iteration:>{len(str(len(history)))}}  loss {history[iteration]:.10f}", file=stream)
 
     table = _table(arguments)
     try:
