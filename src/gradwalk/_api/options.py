@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, cast
 
 from .._columns.options import ColumnOptions
 from .._inference.kinds import KIND_NAMES, ErrorsName
+from .._plain.terms import Adam, Huber, Loss, Momentum, Optimizer, Quantile
 from .._runtime.options import Flag, read_count, read_number
-from ..reference import Adam, Huber, Loss, Momentum, Optimizer, Quantile
 from .bounds import collect_bounds, read_bound
 
 OPTIMIZERS = "plain, momentum[:BETA], nesterov[:BETA] or adam[:BETA1,BETA2,EPS]"

@@ -64,7 +64,8 @@ class Split:
             error = residual.trusted_mean_square() if precise else residual.mean_square()
             if not np.isnan(error).any():
                 return np.array([loss.curvature / 2 * error, error])
-        return np.array(source.reduce(Totals(partial(_score_sums, self.side, lines, loss)))) / float(moments.weight)
+        sums = source.reduce(Totals(partial(_score_sums, self.side, lines, loss)))
+        return np.array([total / moments.weight for total in sums])
 
     def residuals(self, line: Line, held_out: Block) -> Floats:
         """√s·(y − prediction) for some of the held-out rows."""
