@@ -259,3 +259,14 @@ def test_a_quantiles_errors_hold_where_many_rows_lie_on_the_line(rng):
         estimates.append(model.coefficients().loc["x"])
     estimates = pd.DataFrame(estimates)
     assert estimates.std_error.between(0.5 * estimates.estimate.std(), 2 * estimates.estimate.std()).all()
+
+
+@pytest.mark.parametrize("fit_bias", [True, False])
+def test_nearly_equal_columns_of_a_large_sparse_matrix_keep_their_errors_digits(fit_bias, rng):
+    """Adding one column to another changes neither the other's weight nor its error."""
+    X = sparse.random_array((120_000, 300), density=0.02, format="csc", random_state=rng)
+    X.data = rng.integers(1, 2**20, X.nnz).astype(float)
+    X.data[X.indptr[-4] :] %= 30
+    added, y = sparse.hstack([X[:, :-3], X[:, -3:] + X[:, :3]]), rng.normal(size=120_000)
+    found, expected = (gw.fit(each.tocsr(), y, fit_bias=fit_bias).coefficients().std_error for each in (added, X))
+    assert_allclose(found[-3:], expected[-3:], rtol=1e-10)

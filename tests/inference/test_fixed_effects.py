@@ -148,3 +148,14 @@ def test_every_levels_residuals_add_up_to_zero_under_any_penalty(levels, options
     assert model.converged
     assert_allclose(residuals.groupby(table.a).mean(), 0, atol=1e-6)
     assert_allclose((residuals * table.t).groupby(table.a).mean(), 0, atol=1e-6)
+
+
+@pytest.mark.parametrize("parts", [1, 3])
+@pytest.mark.filterwarnings("ignore::gradwalk.DataWarning")
+def test_age_year_and_cohort_share_a_trend_in_each_connected_part(parts, rng):
+    rows = 30_000
+    part, age, year = (rng.integers(0, count, rows) for count in (parts, 700 // parts, 600 // parts))
+    effects = pd.DataFrame({"age": age, "year": year, "cohort": year - age}).add(10_000 * part, axis=0)
+    table = effects.assign(x=rng.normal(size=rows), y=rng.normal(size=rows))
+    rank = 1 + effects.nunique().sum() - 3 * parts  # a part loses two constants and a trend
+    assert gw.fit(table, formula="y ~ x | age + year + cohort").residual_df == rows - rank
