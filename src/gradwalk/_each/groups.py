@@ -73,7 +73,7 @@ def fit_groups(X: Any, y: Any, by: Any, fitter: Fitter) -> ByGroup:
     name, kept = "group" if name is None or name == "" else str(name), [key not in failed for key in groups.keys]
     problems = groups.problems[kept]
     models = dict(zip(compress(groups.keys, kept), problems.tolist(), strict=True)) | alone
-    numbers, lines = (stacked.plain(problems), stacked.lines()) if stacked else (problems, None)
+    numbers, lines = (stacked.plain(problems), stacked.lines) if stacked else (problems, None)
     return ByGroup(name, column, models, groups.labels[kept], failed, incomparable, numbers, lines, stacked)
 
 

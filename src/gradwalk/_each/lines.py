@@ -15,6 +15,8 @@ ALONE = -1  # in place of the number of a line or a problem, for a group that ne
 
 
 class GroupLines(NamedTuple):
+    """The lines of some groups that share one recipe."""
+
     recipe: "Recipe | None"
     weights: Floats  # shape (lines, features)
     bias: Floats
@@ -22,13 +24,13 @@ class GroupLines(NamedTuple):
     def predict(self, X: object, numbers: Indices) -> Floats:
         """Each row's prediction by the line of its own number. It is NaN where that is ALONE."""
         fitted, stop = np.full(len(numbers), np.nan), 0
-        for block in NewRows(X, self.weights.shape[1], self.recipe):
-            rows = slice(stop, stop := stop + len(block.usable))
-            weights, bias = self.weights[numbers[rows]], self.bias[numbers[rows]]
-            if isinstance(block.X, np.ndarray):
-                Block.of(block.X).refuse_bad_values()
-                products = np.einsum("ij,ij->i", block.X, weights)
-            else:
-                products = np.asarray(block.X.tocsr().multiply(weights).sum(axis=1)).ravel()
-            np.add(products, bias, out=fitted[rows], where=block.usable & (numbers[rows] != ALONE))
+        for new in NewRows(X, self.weights.shape[1], self.recipe):
+            rows, block = slice(stop, stop := stop + len(new.usable)), Block.of(new.X)
+            block.refuse_bad_values()
+            np.copyto(fitted[rows], self.fitted(block, numbers[rows]), where=new.usable & (numbers[rows] != ALONE))
         return self.recipe.restore(fitted) if self.recipe else fitted
+
+    def fitted(self, block: Block, numbers: Indices) -> Floats:
+        """The value of each row's own line, on the fitted scale."""
+        products: Floats = np.einsum("ij,ij->i", block.head(len(numbers)), self.weights[numbers])
+        return products + self.bias[numbers]

@@ -46,7 +46,7 @@ class StackedGroups:
 
     stack: Stack
     settings: FitSettings
-    recipe: "Recipe | None"
+    lines: GroupLines
     dropped: Mapping[str | None, Indices]  # as `dropped_rows` counts them
     smearings: Smearing | None  # of every problem, if the target's transform can be undone
 
@@ -68,8 +68,9 @@ class StackedGroups:
             dropped = dropped_rows(table, BY)
         moments = _in_few_parts(data.source, count).reduce(MomentsByLabel(BY, count))
         stack = Stack.solve(moments, objective, data.fit_bias)
-        smearings = _smearings(data.source, stack) if recipe and recipe.inverse else None
-        return cls(stack, settings, recipe, dropped, smearings)
+        lines = GroupLines(recipe, stack.weights, stack.bias)
+        smearings = _smearings(data.source, lines) if recipe and recipe.inverse else None
+        return cls(stack, settings, lines, dropped, smearings)
 
     def problems(self) -> Indices:
         """Each group's problem, or ALONE where the moments hold too few digits for its line or its scores."""
@@ -85,14 +86,15 @@ class StackedGroups:
 
     def model(self, problem: int) -> Model:
         lost = {name: int(counts[problem]) for name, counts in self.dropped.items() if counts[problem]}
-        table = TableFacts(self.recipe, lost.get(None, 0), {name: n for name, n in lost.items() if name is not None})
+        table = TableFacts(self.lines.recipe, lost.get(None, 0), {key: n for key, n in lost.items() if key is not None})
         fitted = Fitted(self.stack.solution(problem), smearing=self.smearings and self.smearings.of_label(problem))
         return fit_data(Data(_NoRows(), table), self.settings, fitted)
 
     @property
     def names(self) -> list[str]:
         """The name of each coefficient: the bias, if it was fitted, and then the weights."""
-        features = self.recipe.features if self.recipe else unnamed_features(self.stack.weights.shape[1])
+        recipe, weights, _ = self.lines
+        features = recipe.features if recipe else unnamed_features(weights.shape[1])
         return with_repeats_numbered([BIAS, *features] if self.stack.fit_bias else features)
 
     def statistic(self, name: str, problems: Indices, level: float) -> Floats:
@@ -107,25 +109,18 @@ class StackedGroups:
         mean_square = 2 * stack.value[problems, None] / stack.objective.row_loss.curvature
         return t_tests(estimates, np.sqrt(mean_square / df * stack.inverse_gram[problems, first:]), df, level)[name]
 
-    def lines(self) -> GroupLines:
-        """The line of each problem."""
-        return GroupLines(self.recipe, self.stack.weights, self.stack.bias)
+
+def _smearings(source: Source, lines: GroupLines) -> Smearing:
+    """The smearing of each line, from a pass that keeps only the residuals."""
+    found = source.map(partial(_as_residuals, lines), columns=1).collect()
+    weights = np.ones(len(found.X)) if found.s is None else found.s.astype(np.float64)
+    return Smearing(found.X[:, 0], weights).gauss_rules(found.labels[BY], len(lines.bias))
 
 
-def _smearings(source: Source, stack: Stack) -> Smearing:
-    """The smearing of each problem, from a pass that keeps only the residuals."""
-    found = source.map(partial(_as_residuals, stack.weights, stack.bias), columns=1).collect()
-    weights = np.ones(len(found.y)) if found.s is None else found.s.astype(np.float64)
-    return Smearing(found.X[:, 0], weights).gauss_rules(found.labels[BY], len(stack.bias))
-
-
-def _as_residuals(weights: Floats, bias: Floats, block: Block) -> Block:
+def _as_residuals(lines: GroupLines, block: Block) -> Block:
     """The rows with one feature: y − the prediction of their own problem, or 0 if that was not solved."""
-    problems = block.labels[BY]
-    fitted = np.einsum("ij,ij->i", block.head(len(problems)), weights[problems]) + bias[problems]
-    changed = Block.of(np.nan_to_num(block.y - fitted, posinf=0, neginf=0)[:, None], block.y, block.s)
-    changed.labels = block.labels
-    return changed
+    residuals = np.nan_to_num(block.y - lines.fitted(block, block.labels[BY]), posinf=0, neginf=0)
+    return block.changed(residuals[:, None], block.y, block.s)
 
 
 def _depends_on_rows(recipe: "Recipe") -> bool:

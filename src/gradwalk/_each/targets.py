@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 
 class TargetColumns(NamedTuple):
+    """The targets of one call."""
+
     keys: list[Hashable]
     columns: list[Any]  # each a column's name, or one value a row
     whole: Any = None  # all of them, if they came as a 2-D array or a frame

@@ -59,6 +59,8 @@ class NullSpace(NamedTuple):
 
 @dataclass(frozen=True)
 class Aliasing:
+    """The dependent features of a fit, and how the absorbed ones give way."""
+
     design: Design
     null: NullSpace
     dependent: Indices  # the absorbed features, and those that are dependent without them

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import reduce
+from operator import getitem
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -153,6 +154,7 @@ class Design:
         return np.minimum(slots, len(lines.roots) - 1), z
 
     def _leverage_of_levels(self, X: Matrix, levels: Indices | int) -> Floats:
+        """Each row's leverage by its level's own parameters."""
         if not self.lines:
             return np.broadcast_to(self.inverse_weights[levels], X.shape[:1])
         slots, z = self._along_lines(X, self.lines)
@@ -197,13 +199,8 @@ class Design:
         for first in range(0, X.shape[0], height):
             rows = slice(first, first + height)
             of_rows = [each[rows] for each in levels]
-            yield WhitenedRows(rows, whiten(rows, self._centre(of_rows)), of_rows[0] if of_rows else 0, of_levels[rows])
-
-    def _centre(self, levels: list[Indices]) -> Floats:
-        if not levels:
-            return self.mean
-        centre: Floats = reduce(np.add, (each[level] for each, level in zip(self.centres, levels, strict=True)))
-        return centre
+            centre = reduce(np.add, map(getitem, self.centres, of_rows)) if levels else self.mean
+            yield WhitenedRows(rows, whiten(rows, centre), of_rows[0] if levels else 0, of_levels[rows])
 
     def leverage(self, whitened: WhitenedRows) -> Floats:
         """xᵀ(XᵀSX)⁻¹x: the diagonal of the hat matrix, for rows of weight 1."""
@@ -212,15 +209,10 @@ class Design:
 
     def for_each_row(self, measure: Callable[[WhitenedRows], Floats], X: Matrix) -> Floats:
         """The measure of each row, on all threads. NaN for a row with an unseen level of a large category."""
-        out = np.empty(X.shape[0])
-
-        def fill(block: Block) -> tuple[()]:
-            for part in self.whitened(block.X):
-                out[block.first :][part.rows] = measure(part)
-            return ()
-
-        with serial_blas() if len(out) * self.rank**2 > CACHED_NUMBERS else nullcontext():  # else it starts no threads
-            InMemory(Block.of(X)).reduce(Totals(fill))
+        question = Totals(lambda block: [list(map(measure, self.whitened(block.X)))])  # lists add up by joining
+        with serial_blas() if X.shape[0] * self.rank**2 > CACHED_NUMBERS else nullcontext():  # or it starts no threads
+            (parts,) = InMemory(Block.of(X)).reduce(question)
+        out = np.concatenate([np.empty(0), *parts])
         for category in filter(None, self.absorbed):
             out[~has_levels(X, category)] = np.nan
         return out
@@ -233,25 +225,18 @@ class Design:
         is_trimmed = bool(self.absorbed) and not self.centres
         if not (is_trimmed or (self.has_leverage and len(self.level_weights) == levels)):
             raise ValueError("the design of its standard errors does not fit its levels")
-        if self.slopes and not (self.absorbed and (is_trimmed or self._fits_lines())):
-            raise ValueError("the design of its standard errors does not fit its slopes")
-
-    def _fits_lines(self) -> bool:
-        size, slots = 1 + len(self.slopes), Grouping(self.absorbed[0], self.slopes).slots
-        return self.lines is not None and self.lines.roots.shape == (slots, size, size + 1)
+        if self.slopes and not is_trimmed:
+            size, slots = 1 + len(self.slopes), self.absorbed and Grouping(self.absorbed[0], self.slopes).slots
+            if self.lines is None or self.lines.roots.shape != (slots, size, size + 1):
+                raise ValueError("the design of its standard errors does not fit its slopes")
 
 
-class WithinLevels(NamedTuple):
-    """The kept features and the target, beside one large category alone."""
+def alone_with(large: Absorbed, category: int) -> tuple[Floats, Floats, Floats]:
+    """What a fit would have found of the kept features and the target, with only this one of its large categories.
 
-    means: Floats  # in each level
-    weights: Floats  # Σ s, in each level
-    covariance: Floats  # about those means
-
-
-def alone_with(large: Absorbed, category: int) -> WithinLevels:
-    """What a fit would have found with only this one of its large categories. The solver's sums are enough."""
+    It returns their means in each level, Σ s in each level, and their covariance about those means.
+    """
     sums, weights = large.sums[category][:, :-1], large.sums[category][:, -1]
     shifts = sums / np.where(weights > 0, weights, 1)[:, None]
     covariance = large.moments.covariance - sums.T @ shifts / large.moments.weight
-    return WithinLevels(large.moments.mean + shifts, weights, covariance)
+    return large.moments.mean + shifts, weights, covariance

@@ -9,8 +9,8 @@ import numpy as np
 from .._linalg.rank import gram_spectrum
 from .._plain.spelling import option
 from .._rows.line import Line
+from .._runtime.blas import serial_blas
 from .._runtime.errors import DataWarning, warn
-from .._solvers.minimise import own_threads
 from .._solvers.solution import Solution
 from .._sources.data import Data
 from .aliasing import Aliasing
@@ -92,6 +92,7 @@ def _given_way(solution: Solution, aliasing: Aliasing) -> Line:
 
 
 def _why_no_errors(solution: Solution, design: Design | None, residual_df: int, kind: ErrorKind) -> str | None:
+    """The reason that a fit has no errors of this kind, or None if it has."""
     if residual_df <= 0:
         return "there are no more rows than coefficients"
     if not design or len(design.basis) > MOST_FEATURES:
@@ -106,7 +107,8 @@ def _why_no_errors(solution: Solution, design: Design | None, residual_df: int, 
 def _with_sandwich(
     classical: CoefficientCovariance, kind: Robust, data: Data, solution: Solution, design: Design, rms: float
 ) -> CoefficientCovariance | None:
-    with own_threads(data.source):
+    """The covariance with robust errors, or None if the loss's curvature cannot be told."""
+    with serial_blas():  # even for few features, whitening many rows at a time would start its threads
         if not (fit := scored(data, solution, design, rms)):
             return None
         sandwich = kind.sandwich(fit)

@@ -68,6 +68,7 @@ def in_rows(fit: ScoredFit, of_rows: ParameterCovariance) -> Mask:
 
 
 def _noise_at_full_leverage(design: Design, block: Block) -> Floats:
+    """Scores that are those of even noise in each row of leverage 1, and zero in the others."""
     s = 1.0 if block.s is None else block.s
     leverage = s * np.concatenate([np.empty(0), *map(design.leverage, design.whitened(block.X))])
     return np.where(leverage >= FULL_LEVERAGE, np.sqrt(s / design.weight), 0)
@@ -92,6 +93,7 @@ def in_clusters(fit: ScoredFit, way: Clustering, role: str) -> Mask:
     if not design.rank or (has_zero_sums and np.linalg.eigvalsh(sums.T @ sums)[0] > NEARLY_SINGULAR * fit.rows):
         return lone
 
+    rounding = min(max(GRAM_ROUNDING * fit.condition, NEGLIGIBLE), MOST_ROUNDING)
     t = np.random.default_rng(0).random(len(fit.data.labels[role]))
     grams = [whitened_products(fit.source, partial(_tilted, role, t**power), design, centre) for power in range(3)]
     if nested:  # take out the levels' means. All of a level's rows have one t
@@ -99,21 +101,24 @@ def in_clusters(fit: ScoredFit, way: Clustering, role: str) -> Mask:
         by_level, seen = np.column_stack([features @ design.basis, weights]), weights > 0
         for power, gram in enumerate(grams):
             gram -= by_level[seen].T * (t[way.holders[nested][seen]] ** power / weights[seen]) @ by_level[seen]
-    plain, first, second = (gram[:count, :count] / design.weight for gram in grams)
-    rounding = min(max(GRAM_ROUNDING * fit.condition, NEGLIGIBLE), MOST_ROUNDING)
-    spectrum = gram_spectrum(plain, np.ones(count), rounding)  # singletons, which have no weight, leave a null space
-    means, vectors = np.linalg.eigh(spectrum.basis.T @ first @ spectrum.basis)
-    vectors = spectrum.basis @ vectors
-    variances = np.einsum("ij,ij->j", vectors, second @ vectors) - means**2
-    # Two clusters whose t nearly agree give a tiny variance too, but a mean that is neither's.
-    pairs = zip(means, variances, strict=True)
-    is_lone = [variance < rounding and np.abs(t - mean).min() < rounding for mean, variance in pairs]
-    directions = np.linalg.qr(np.hstack([spectrum.null, vectors[:, np.flatnonzero(is_lone)]])).Q
+    directions = _within_one_cluster([gram[:count, :count] / design.weight for gram in grams], t, rounding)
     loadings = np.vstack([np.append(-centre @ design.basis, 1), np.pad(design.basis, [(0, 0), (0, 1)])])[:, :count]
     takes_part = np.square(loadings @ directions).sum(axis=1) > rounding * np.square(loadings).sum(axis=1)
     lone[_intercept(fit)] |= takes_part[0]
     lone[1 + design.kept] |= takes_part[1:]
     return lone
+
+
+def _within_one_cluster(grams: list[Floats], t: Floats, rounding: float) -> Floats:
+    """An orthonormal basis of the combinations that are zero outside one cluster, from G₀, G₁ and G₂."""
+    plain, first, second = grams
+    spectrum = gram_spectrum(plain, np.ones(len(plain)), rounding)  # singletons have no weight, and leave a null space
+    means, vectors = np.linalg.eigh(spectrum.basis.T @ first @ spectrum.basis)
+    vectors = spectrum.basis @ vectors
+    variances = np.einsum("ij,ij->j", vectors, second @ vectors) - means**2
+    # Two clusters whose t nearly agree give a tiny variance too, but a mean that is neither's.
+    lone = [k for k in np.flatnonzero(variances < rounding) if np.abs(t - means[k]).min() < rounding]
+    return np.linalg.qr(np.hstack([spectrum.null, vectors[:, lone]])).Q
 
 
 def _tilted(role: str, factors: Floats, block: Block) -> Floats:

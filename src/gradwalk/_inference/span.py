@@ -29,6 +29,8 @@ PerFeature: TypeAlias = Annotated[Floats, Shape("features")]
 
 @dataclass(frozen=True, eq=False)
 class Span:
+    """The rules that every training row kept, mixed into one direction."""
+
     direction: PerFeature  # scaled so that |(x − centre)·direction| is about 1 or less within the span
     centre: PerFeature
     precision: PerFeature  # 1 / the variance of each dependent feature, and zero for the others
