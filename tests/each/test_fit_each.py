@@ -413,3 +413,10 @@ def test_threads_leave_the_filters_of_warnings_alone(sales):
     assert (warnings.filters, warnings.showwarning) == before
     with pytest.warns(gw.DataWarning, match="1 row"):
         models.predict(sales[:1].assign(price=np.nan))
+
+
+def test_all_partitions_share_one_order_of_day_and_month():
+    days = ["2024-01-01", "2024-02-01", "2024-03-01"]
+    models = gw.fit_each({"shop": [*"aaabbb"], "day": days * 2, "y": [0, 31, 60] * 2}, formula="y ~ day", by="shop")
+    new = pd.DataFrame({"shop": [*"abab"], "day": ["02/02/2024", "01/02/2024", "01/13/2024", "01/13/2024"]})
+    assert_allclose(models.predict(dd.from_pandas(new, 2)).compute(), [32, 1, 12, 12])

@@ -94,10 +94,11 @@ class ByGroup(Models):
         if by is None or (is_label(by) and not is_table(X)):
             raise ValueError("give by, one label a row, to say which group each belongs to")
         if is_dask(X):
-            from .._sources.dask import lazily
+            from .._sources.dask import lazily, with_dates_settled
 
             if not is_label(by):
                 raise ValueError("to predict for a Dask collection, by must name a column of a frame")
+            X = with_dates_settled(X, self.recipes()[0])
             return lazily(X, lambda frame: self.predict(frame, by, mean=mean), 0)
         check_row_order(X, by=by)
         with holding_warnings() as remarks:
