@@ -51,22 +51,21 @@ class Singletons(NamedTuple):
 
     rows: int
     levels: dict[range, Mask]  # for each category, the levels that have no other rows
-    others: Source  # all the rows, where those have no weight
 
-    @classmethod
-    def of(cls, source: Source, terms: "Sequence[Term]") -> "Singletons":
-        """The singletons in these categories, from one pass and then another for each round of leaving them out."""
-        # A product with baselines has no level for each of its cells, and which it has depends on the baselines.
-        whole = [term.features for term in terms if term.levels or all(factor.full for factor in term.factors)]
-        if not whole:
-            return cls(0, {}, source)
-        counting, others = Totals(partial(_level_counts, whole)), source
-        before = counts = source.reduce(counting)
-        while any(1 in each for each in counts):
-            others = source.map(partial(_without_levels, whole, [each <= 1 for each in counts]))
-            counts = others.reduce(counting)
-        emptied = {category: (old > 0) & (new == 0) for category, old, new in zip(whole, before, counts, strict=True)}
-        return cls(int(before[0].sum() - counts[0].sum()), emptied, others)
+
+def without_singletons(source: Source, terms: "Sequence[Term]") -> tuple[Source, Singletons]:
+    """The rows with no weight on these categories' singletons, and what those are. Each round takes a pass."""
+    # A product with baselines has no level for each of its cells, and which it has depends on the baselines.
+    whole = [term.features for term in terms if term.levels or all(factor.full for factor in term.factors)]
+    if not whole:
+        return source, Singletons(0, {})
+    counting, others = Totals(partial(_level_counts, whole)), source
+    before = counts = source.reduce(counting)
+    while any(1 in each for each in counts):
+        others = source.map(partial(_without_levels, whole, [each <= 1 for each in counts]))
+        counts = others.reduce(counting)
+    emptied = {category: (old > 0) & (new == 0) for category, old, new in zip(whole, before, counts, strict=True)}
+    return others, Singletons(int(before[0].sum() - counts[0].sum()), emptied)
 
 
 def _level_counts(categories: Sequence[range], block: Block) -> list[Indices]:

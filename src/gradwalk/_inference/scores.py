@@ -7,6 +7,7 @@ See White (1980), Huber (1967) and, for quantiles, Powell (1991).
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 from statistics import NormalDist
 from typing import TYPE_CHECKING, NamedTuple
@@ -24,7 +25,7 @@ from .._solvers.minimise import minimise
 from .._solvers.solution import Solution
 from .._sources.data import Data
 from .design import Design
-from .levels import Singletons, categories
+from .levels import Singletons, categories, without_singletons
 from .quantile_fit import residual_quantile, shares_on_each_side
 
 if TYPE_CHECKING:
@@ -66,18 +67,9 @@ class ScoredFit(NamedTuple):
     scores: Scores
     categories: "list[Term]"
     singletons: Singletons
-
-    @property
-    def source(self) -> Source:
-        return self.singletons.others
-
-    @property
-    def rows(self) -> int:
-        return int(self.solution.moments.counted) - self.singletons.rows
-
-    @property
-    def parameters(self) -> int:
-        return self.design.parameters - self.singletons.rows
+    source: Source
+    rows: int
+    parameters: int
 
     @property
     def condition(self) -> float:
@@ -95,7 +87,9 @@ def scored(data: Data, solution: Solution, design: Design, rms: float) -> Scored
     typical_gradient = min(rms, loss.kernel.high) if loss.smooth else 1
     scores = Scores(loss, point, (typical_gradient or 1) * moments.weight / moments.counted)
     terms = categories(data.table.recipe if data.table else None)
-    fit = ScoredFit(data, solution, design, design, scores, terms, Singletons.of(data.source, terms))
+    source, singletons = without_singletons(data.source, terms)
+    counts = int(moments.counted) - singletons.rows, design.parameters - singletons.rows
+    fit = ScoredFit(data, solution, design, design, scores, terms, singletons, source, *counts)
     if loss.quadratic:
         return fit
     if isinstance(loss, QuantileLoss):
@@ -128,7 +122,7 @@ def _density(bandwidth: float, on_the_line: float, r: Floats) -> Floats:
     return height / (bandwidth * math.sqrt(2 * math.pi))
 
 
-def _reweighted(point: Line, curvature: "partial[Floats]", block: Block) -> Block:
+def _reweighted(point: Line, curvature: Callable[[Floats], Floats], block: Block) -> Block:
     weights = curvature(residuals(block, point))
     return block.with_weights(weights if block.s is None else weights * block.s)
 
