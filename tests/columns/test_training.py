@@ -197,8 +197,8 @@ def test_a_numeric_frame_is_not_copied(order, dtype):
     training = prepare(pd.DataFrame(X, copy=False), pd.Series(X[:, 0], name="price"))
     (part,) = training.parts
     assert training.recipe.target == "price"
-    assert np.shares_memory(part.examples().X, X)
-    assert_array_equal(part.examples().X, X, strict=True)
+    assert np.shares_memory(part().X, X)
+    assert_array_equal(part().X, X, strict=True)
     assert_array_equal(gather(prepare(pd.DataFrame(X, copy=False), 1))[0], X[:, [0, 2]], strict=True)
 
 
@@ -212,7 +212,7 @@ def test_an_unnamed_series_is_one_feature(series):
 def test_levels_stay_codes():
     codes = np.arange(400) % 100
     training = prepare({"a": codes - 5.0, "k": codes, "b": codes * 2, "y": codes}, categorical="k")
-    assert isinstance(training.parts[0].examples().X, TermMatrix)
+    assert isinstance(training.parts[0]().X, TermMatrix)
     assert_array_equal(gather(training)[0], np.column_stack([codes - 5, np.eye(100)[codes, 1:], codes * 2]))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import compress, count
 from math import inf, isfinite, nan
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -149,6 +149,12 @@ class Batch:
 
     def plus(self, columns: Mapping[str, ParsedColumn]) -> "Batch":
         return replace(self, columns={**self.columns, **columns})
+
+
+class Sweep(Protocol):
+    """A pass over a table, which merges the results of some work on each batch."""
+
+    def __call__(self, work: Callable[[Batch], Result], merge: Callable[[Result, Result], Result], /) -> Result: ...
 
 
 def beside(role: str, name: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from math import isfinite, sqrt
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from .._io.dates import parse_days
 from .._io.names import show, show_all
 from .._runtime.numbers import Floats, Indices
 from .arithmetic import DATE_PARTS, gives_truths
-from .batch import TALL, Batch, TextColumn, mapped, name_of
+from .batch import TALL, Batch, Sweep, TextColumn, mapped, name_of
 from .encoder import Encoding, any_of
 from .expression import (
     COMBINE,
@@ -37,14 +37,7 @@ from .row_counts import merged
 from .smooth import Smooth
 from .variables import Use, Variable
 
-Result = TypeVar("Result")
 Survey = Callable[[Encoding, Input, slice | Indices], Any]  # something with a method `merge`
-
-
-class Sweep(Protocol):
-    """A pass over a table, which merges the results of some work on each batch."""
-
-    def __call__(self, work: Callable[[Batch], Result], merge: Callable[[Result, Result], Result], /) -> Result: ...
 
 
 class Learner(NamedTuple):

@@ -13,7 +13,7 @@ from .arithmetic import COMPARISONS
 from .expression import DOT, Call, Column, Expression, Number, calls_in, columns_in, is_call, quoted, walk, written
 from .functions import MOST_DEGREES
 from .smooth import Smooth
-from .spellings import respelt
+from .synonyms import respelt
 from .syntax import FormulaError, read
 from .variables import Product, Variable, check_count, fixed_effects, interactions, target_of, terms_of
 
@@ -31,7 +31,7 @@ class Formula:
     products: tuple[Product, ...]  # main effects first, and fixed effects last
     has_bias: bool
     named: frozenset[str]  # the columns that it names, as against those that only the dot brings
-    dotted: list[Operands] | None  # the terms to write out, if there is a dot or auto()
+    dotted: list[list[Expression]] | None  # each term's operands as typed, if there is a dot or auto()
     searched: tuple[str, ...] = ()  # the columns in auto(), each of which has a plain term until the search
 
     @cached_property
@@ -126,7 +126,8 @@ class Parsed:
                     f"{show(both[0])} is on both sides of the bar, after which stand fixed effects and no instruments"
                 )
         used = [product for tree in {tree for term in terms for tree in term} for product in meanings.get(tree, ())]
-        dotted = terms if expansion.has_dot or self.calls(AUTO) else None
+        as_typed = ([expansion.written.get(tree, tree) for tree in term] for term in terms)
+        dotted = list(as_typed) if expansion.has_dot or self.calls(AUTO) else None
         named = frozenset(_columns([*used, *fixed]))
         return Formula(self, (*products, *fixed), has_bias, named, dotted, tuple(each.name for each in searched))
 
@@ -229,7 +230,7 @@ class _Expansion:
         self.columns, self.rest = columns, rest
         self.has_dot = False
         self.searched: dict[Column, None] = {}  # the columns in auto()
-        self.written: Operands = {}  # all but those that only the dot brings
+        self.written: dict[Expression, Expression] = {}  # each operand as typed, but for those that only the dot brings
 
     def of_formula(self, tree: Expression) -> tuple[list[Operands], bool]:
         """Each term's operands, main effects first, and whether there is an intercept."""
@@ -289,9 +290,9 @@ class _Expansion:
                 raise FormulaError("auto() stands alone between plus signs, and chooses any interactions itself")
             case Number(0 | 1):
                 raise FormulaError("the intercept, as 0, 1 or -1, must stand alone and outside all brackets")
-        tree = respelt(Column(written(tree)) if isinstance(tree, Number) else tree, self.columns)
-        self.written[tree] = None
-        return {frozenset([tree]): {tree: None}}
+        tree = Column(written(tree)) if isinstance(tree, Number) else tree
+        self.written.setdefault(operand := respelt(tree, self.columns), tree)
+        return {frozenset([operand]): {operand: None}}
 
     def _power(self, base: Expression, power: Expression) -> Terms:
         """The terms of `base`, and their interactions up to this order."""

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Annotated, Any, NamedTuple, TypeAlias, overload
 
 import numpy as np
@@ -39,23 +40,16 @@ class SavedLevels(NamedTuple):
     spellings: tuple[str, ...]
 
 
+@dataclass(eq=False, repr=False)
 class Levels(Sequence[str]):
     """A category's levels. The first is the baseline, if there is one, and a blank stands for missing values."""
 
-    def __init__(
-        self,
-        names: Texts,
-        exact: bool = False,
-        shares: Floats | None = None,
-        merged: tuple[str, ...] = (),
-        spellings: tuple[str, ...] = (),
-    ) -> None:
-        self.names = names
-        self.exact = exact  # other spellings are other levels
-        self.shares = shares  # of the training weight, if an unseen level is to get the average effect
-        self.merged = merged  # some spellings that were taken for a level of another name
-        self.spellings = spellings  # all the others that training saw, if there are few enough levels for SQL
-        self._keys: dict[MakeKeys, tuple[TextIndex, Codes]] = {}  # made when a cell first needs them
+    names: Texts
+    exact: bool = False  # other spellings are other levels
+    shares: Floats | None = None  # of the training weight, if an unseen level is to get the average effect
+    merged: tuple[str, ...] = ()  # some spellings that were taken for a level of another name
+    spellings: tuple[str, ...] = ()  # all the others that training saw, if there are few enough levels for SQL
+    _keys: dict[MakeKeys, tuple[TextIndex, Codes]] = field(default_factory=dict)  # made when a cell first needs them
 
     def __len__(self) -> int:
         return len(self.names)
@@ -209,9 +203,8 @@ def level_keys(cells: Texts, decimal: str | None, rules: Rules) -> Texts:
     special = pc.invert(pc.match_substring_regex(cells, simple))
     if not special.true_count:
         return keys
-    return pc.replace_with_mask(
-        keys, special, from_texts([*map(key, _canonical(cells.filter(special), decimal, rules))])
-    )
+    tidied = _canonical(cells.filter(special), decimal, rules)
+    return pc.replace_with_mask(keys, special, from_texts([*map(key, tidied)]))
 
 
 def _canonical(cells: Texts, decimal: str | None, rules: Rules, units_too: bool = True) -> list[str]:
@@ -225,7 +218,7 @@ def _canonical(cells: Texts, decimal: str | None, rules: Rules, units_too: bool 
 
 
 class Spellings(NamedTuple):
-    """Cells with the weight of their rows. A cell may be listed more than once, until they are `compacted`."""
+    """Cells with the weight of their rows. A cell may be listed more than once, until they are compacted."""
 
     cells: tuple[Texts, ...]
     weights: tuple[Floats, ...]
@@ -239,12 +232,10 @@ class Spellings(NamedTuple):
 
     def merge(self, other: "Spellings") -> "Spellings":
         """The spellings of both. They are compacted whenever they treble, which takes linear time and little memory."""
-        both = Spellings(self.cells + other.cells, self.weights + other.weights)
-        sizes = list(map(len, both.cells))
-        return both.compacted() if sum(sizes) > 3 * max(sizes) else both
-
-    def compacted(self) -> "Spellings":
-        return Spellings.of(TextColumn(pa.concat_arrays(self.cells)), np.concatenate(self.weights))
+        cells, weights = self.cells + other.cells, self.weights + other.weights
+        if sum(map(len, cells)) <= 3 * max(map(len, cells)):
+            return Spellings(cells, weights)
+        return Spellings.of(TextColumn(pa.concat_arrays(cells)), np.concatenate(weights))
 
 
 class Naming(NamedTuple):
@@ -321,21 +312,18 @@ def _merged(
     cells: Texts, weights: Floats, keys: TextIndex, decimal: str | None, rules: Rules
 ) -> tuple[Texts, Floats, tuple[str, ...]]:
     """For each key its commonest spelling and its weight, and some examples of what was merged."""
-    untidy = pc.match_substring_regex(cells, r"^[^A-Za-z]|[^ -~]|  ")
+    names, untidy = cells, pc.match_substring_regex(cells, r"^[^A-Za-z]|[^ -~]|  ")
     if untidy.true_count:
         tidied = from_texts(_canonical(cells.filter(untidy), decimal, rules, units_too=False))
         names = pc.replace_with_mask(cells, untidy, tidied)
-    else:
-        names = cells
     if keys.count == len(cells):
         return names, weights, ()
     alike = TextIndex(names).codes
     ranked = np.lexsort([to_numpy(pc.rank(names)), np.bincount(alike, weights)[alike], keys.codes])
-    commonest = ranked[np.cumsum(np.bincount(keys.codes)) - 1]
-    respelt = (np.bincount(keys.codes)[keys.codes] > 1) & to_numpy(
-        pc.not_equal(cells, pick(names, commonest[keys.codes]))
-    )
-    others = np.flatnonzero(respelt)
+    spellings = np.bincount(keys.codes)  # of each key
+    commonest = ranked[np.cumsum(spellings) - 1]
+    respelt = to_numpy(pc.not_equal(cells, pick(names, commonest[keys.codes])))
+    others = np.flatnonzero(respelt & (spellings[keys.codes] > 1))
     shown = others[to_numpy(pc.sort_indices(pick(cells, others)))[:MERGES_SHOWN]]
     examples = [f"{show(cells[at].as_py())} as {show(names[commonest[keys.codes[at]]].as_py())}" for at in shown]
     return pick(names, commonest), np.bincount(keys.codes, weights).astype(np.float64), tuple(examples)

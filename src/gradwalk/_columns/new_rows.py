@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -144,44 +144,34 @@ def _model_names(recipe: Recipe, table: Table) -> tuple[Names, Names]:
 
 def _targets(recipe: Recipe, chunk: Chunk, name: str, position: int, strict: bool) -> Floats:
     """The targets on the fitted scale. One that is not valid is an error if `strict`, and otherwise NaN."""
-    source = Input(name, unit=recipe.target_unit)
-    if strict:
-        values = _numbers(chunk, source, position, recipe.rules)
-        return recipe.on_fitted_scale(values, partial(chunk.places.cell, name=name))
-    return recipe.on_fitted_scale(_readable(chunk, source, position, recipe.rules), None)
+    values = _numbers(chunk, Input(name, unit=recipe.target_unit), position, recipe.rules, strict)
+    return recipe.on_fitted_scale(values, partial(chunk.places.cell, name=name) if strict else None)
 
 
 def _computed_targets(recipe: Recipe, chunk: Chunk, positions: dict[str, int], strict: bool) -> Floats:
     """The targets that are made from several columns, or from text or dates."""
     assert recipe.computed_target
     batch = load(chunk, positions, recipe.rules, {source.name for source in recipe.target_inputs if source.levels})
-    try:
+    with nullcontext() if strict else suppress(ValueError):
         encoding = Encoding.of(batch, recipe.target_inputs, recipe.rules)
-    except ValueError:
+        values = encoding.computed_numbers(recipe.computed_target)
         if strict:
-            raise
-        return np.full(len(batch), np.nan)
-    values = encoding.computed_numbers(recipe.computed_target)
-    if strict:
-        encoding.refuse_undefined(slice(None))
-    lost = any_of([*encoding.missing.values(), *encoding.undefined.values()])
-    return values if lost is None else np.where(lost, np.nan, values)
+            encoding.refuse_undefined(slice(None))
+        lost = any_of([*encoding.missing.values(), *encoding.undefined.values()])
+        return values if lost is None else np.where(lost, np.nan, values)
+    return np.full(len(batch), np.nan)
 
 
 def _weights(recipe: Recipe, chunk: Chunk, name: str, position: int) -> Floats:
-    values = _readable(chunk, Input(name), position, recipe.rules)
+    values = _numbers(chunk, Input(name), position, recipe.rules, strict=False)
     return np.where(values >= 0, values, np.nan)
 
 
-def _numbers(chunk: Chunk, source: Input, position: int, rules: Rules) -> Floats:
-    return np.asarray(Encoding.of(load(chunk, {source.name: position}, rules), [source], rules)[source], np.float64)
-
-
-def _readable(chunk: Chunk, source: Input, position: int, rules: Rules) -> Floats:
-    """The numbers of a column that no prediction needs, with NaN for any cell that cannot be read."""
+def _numbers(chunk: Chunk, source: Input, position: int, rules: Rules, strict: bool) -> Floats:
+    """The numbers of a column that no prediction needs. An unreadable cell is an error if `strict`, and else NaN."""
     name = source.name
-    with suppress(ValueError):
-        return _numbers(chunk, source, position, rules)
+    with nullcontext() if strict else suppress(ValueError):
+        return np.asarray(Encoding.of(load(chunk, {name: position}, rules), [source], rules)[source], np.float64)
     text = load(chunk, {name: position}, rules, as_text=[name]).text(name)
     kinds, values, units = interpret(text.cells, chunk.decimal, rules.whole_percent)
     return text.by_row(np.where((kinds == Kind.NUMBER) | (units == source.unit), values, np.nan))

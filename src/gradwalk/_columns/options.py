@@ -5,7 +5,7 @@ from typing import Annotated, TypeAlias, TypedDict
 
 from .._runtime.options import Flag
 
-Names: TypeAlias = str | Iterable[Hashable]
+ColumnNames: TypeAlias = str | Iterable[Hashable]
 
 
 def _columns_flag(meaning: str) -> Flag:
@@ -22,9 +22,9 @@ def _read_baseline(text: str) -> tuple[str, str]:
 class ColumnOptions(TypedDict, total=False):
     """Which columns of a table are used, and how."""
 
-    features: Annotated[Names | None, _columns_flag("use only these")]
-    drop: Annotated[Names | None, _columns_flag("use all but these")]
-    categorical: Annotated[Names | None, _columns_flag("treat these as categories, each code as it is written")]
+    features: Annotated[ColumnNames | None, _columns_flag("use only these")]
+    drop: Annotated[ColumnNames | None, _columns_flag("use all but these")]
+    categorical: Annotated[ColumnNames | None, _columns_flag("treat these as categories, each code as it is written")]
     missing: Annotated[
         float | str | Iterable[float | str] | None,
         Flag("a number or a text that stands for a missing value", "CODE", collect=list),

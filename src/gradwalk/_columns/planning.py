@@ -14,8 +14,8 @@ from .._rows.timeline import TIME
 from .._runtime.errors import DataWarning, warn
 from .._runtime.numbers import Floats
 from .._runtime.text import listed
-from .batch import TALL, Batch, ColumnError, name_of
-from .computed import Learner, Sweep
+from .batch import TALL, Batch, ColumnError, Sweep, name_of
+from .computed import Learner
 from .encoder import Encoding
 from .expression import Among, Column, Expression, columns_in, rewritten
 from .formula import Formula

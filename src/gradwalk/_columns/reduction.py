@@ -9,7 +9,7 @@ from .._io.names import show
 from .arithmetic import COMPARISONS, FUNCTIONS, evaluate, fault, no_columns, takes
 from .expression import STATISTICS, Call, Column, Expression, Number, Text, call, calls_in, children, is_call, written
 from .functions import MOST_DEGREES
-from .spellings import CONSTANTS, INSTEAD
+from .synonyms import CONSTANTS, INSTEAD
 from .syntax import FormulaError
 
 TRUE, FALSE = Number(1), Number(0)

@@ -16,8 +16,7 @@ from .._io.totals import map_without_totals
 from .._rows.blocks import Block
 from .._runtime.options import is_label
 from .._runtime.parallel import tree_reduce
-from .batch import TALL, Batch, ParsedColumn, name_of, to_column
-from .computed import Result, Sweep
+from .batch import TALL, Batch, ParsedColumn, Result, Sweep, name_of, to_column
 from .design import ChosenRows, as_view, part_rows
 from .plan import Coding, Examples, TablePlan
 from .planning import make_plan

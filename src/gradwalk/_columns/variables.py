@@ -26,7 +26,7 @@ from .expression import (
 from .functions import Polynomial, Spline
 from .reduction import FALSE, TERM_FUNCTIONS, applied, items_of, reduced, truth, varying, whole_number
 from .smooth import Smooth
-from .spellings import INSTEAD
+from .synonyms import INSTEAD
 from .syntax import FormulaError
 
 MOST_TERMS = 100_000  # that any part of a formula may expand to
