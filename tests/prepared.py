@@ -17,5 +17,6 @@ def dense(X):
 
 def gather(prepared):
     """X, y and the sample weights of all the parts."""
-    X, y, weights, _ = zip(*(part.examples() for part in prepared.parts), strict=True)
+    blocks = (part() for part in prepared.parts)
+    X, y, weights = zip(*((block.X, block.y, block.s) for block in blocks), strict=True)
     return np.concatenate([*map(dense, X)]), np.concatenate(y), None if weights[0] is None else np.concatenate(weights)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
 from typing import Any, Unpack
 
@@ -17,9 +18,10 @@ from ._kernels import ISA
 from ._model.model import Model
 from ._model.report import Report
 from ._objective.objective import Objective
+from ._rows.blocks import Block
 from ._rows.line import Line
 from ._rows.moments import moments
-from ._rows.questions import Head
+from ._rows.question import Totals
 from ._runtime.numbers import EPSILON, Floats
 from ._runtime.options import check_names
 from ._sources.data import open_data
@@ -90,26 +92,27 @@ def compare(
         total = moments(data.source, full=False).rows
         point = as_start(start, data.source.columns, data.fit_bias)
         row_cost = data.source.columns + ROW_COST
-        head = data.source.reduce(Head(max(PASS_BUDGET // row_cost, 2)))
-    plan = plan.for_rows(len(head.y))
+        count = min(max(PASS_BUDGET // row_cost, 2), total)
+        head = Block.joined(*data.source.reduce(Totals(partial(_first_rows, count))))
+    plan = plan.for_rows(count)
     asked = plan.iterations
     update_cost = (plan.batch_size + UPDATE_COST * plan.stochastic) * row_cost
     iterations = min(asked, max(WALK_BUDGET // update_cost, 1))
     cuts = []
-    if len(head.y) < total:
-        cuts.append(f"the first {len(head.y):,} of {total:,} rows")
+    if count < total:
+        cuts.append(f"the first {count:,} of {total:,} rows")
     if iterations < asked:
         cuts.append(f"{iterations:,} of {asked:,} iterations")
 
-    X, y = np.ascontiguousarray(head.X), head.y.copy()
+    X, y = np.ascontiguousarray(head.head(count)), np.array(head.y[:count], np.float64)
     if not X.shape[1]:  # arrays must have a column, and one of zeros leaves the bias to descend alone
         X, point = np.zeros((len(y), 1)), point and Line.of(np.zeros(1), point.bias)
     rows, targets = X.tolist(), y.tolist()
     objective = Objective.checked(**options).options
     ours = {name: value for name, value in objective.items() if name in options}
     theirs = dict(ours)
-    if options.get("sample_weight") is not None:
-        ours["sample_weight"], theirs["sample_weight"] = head.s.copy(), head.s.tolist()
+    if head.s is not None:
+        ours["sample_weight"], theirs["sample_weight"] = np.array(head.s[:count], np.float64), head.s[:count].tolist()
 
     shared = plan._replace(iterations=iterations, epochs=None)._asdict()
     del shared["rows"]
@@ -127,10 +130,15 @@ def compare(
         native_seconds=_seconds(lambda: train(X, y, lr=model.lr, **shared, **ours)),
         kernel_speedup=reference_pass / native_pass,
         target=data.table.recipe.response if data.table and data.table.recipe else "y",
-        rows=len(head.y),
+        rows=count,
         iterations=iterations,
         note=f"Too large for the reference, so both sides ran {' and '.join(cuts)}." if cuts else "",
     )
+
+
+def _first_rows(count: int, block: Block) -> tuple[list[Block]]:
+    """Those of the block's rows that may be among the first so many."""
+    return ([block.take(np.arange(min(count - block.first, len(block.y))))],)
 
 
 def _largest_difference(model: Model, twin: reference.Result, X: Floats, y: Floats) -> float:

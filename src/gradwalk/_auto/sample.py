@@ -58,7 +58,7 @@ def draw(
     count = moments(survey.source, full=False).counted
     folds.check_rows(count)
     sampler = Sampler(folds, SAMPLE_ROWS, count)
-    rows = sampler.sample(survey.source.reduce(sampler))
+    rows = sampler.joined(survey.source.reduce(sampler))
     n = len(rows.y)
     X = rows.X if isinstance(rows.X, TermMatrix) else TermMatrix(list(rows.X.T), n)
     in_time = survey.timeline.times[rows.labels[folds.role]] if survey.timeline else None

@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from .._rows.blocks import Block
 from .._rows.coded import CodedTerm
-from .._rows.products import slot_sums, slots_of
+from .._rows.products import feature_table
 from .._rows.term_matrix import TermMatrix
 from .._runtime.numbers import Floats
 from .candidates import Candidate, Predictor
@@ -81,8 +80,8 @@ class Residuals:
 
     def _tables(self, down: Sequence[CodedTerm], across: Sequence[CodedTerm]) -> tuple[Floats, Floats]:
         """Σ s·r·f·g, and about Σ s·f²·g², for each feature f down and g across."""
-        squares = _table([*map(_squared, down)], [*map(_squared, across)], self._s)
-        return _table(down, across, self._s * self._values), squares
+        squares = feature_table([*map(_squared, down)], [*map(_squared, across)], self._s)
+        return feature_table(down, across, self._s * self._values), squares
 
     def _estimated(self, candidate: Candidate, sums: Floats, squares: Floats) -> Prospect:
         variances = PRIOR_VARIANCES / (squares.max() or 1.0)
@@ -111,7 +110,8 @@ class Residuals:
     def _measured(self, candidate: Candidate, strength: float) -> Prospect:
         """The prospect of a term's own fit, at the best strength that steps from this one find."""
         terms = [candidate.features]
-        gram, sums = _table(terms, terms, self._s), _table(terms, self._ones, self._s * self._values).ravel()
+        gram = feature_table(terms, terms, self._s)
+        sums = feature_table(terms, self._ones, self._s * self._values).ravel()
 
         def at(strength: float) -> Prospect:
             factor = cho_factor(gram / strength + np.eye(len(gram)), check_finite=False)
@@ -146,13 +146,6 @@ def resolutions(predictors: tuple[Predictor, ...], most_pieces: int = RESOLUTION
 def spans(terms: Iterable[Candidate]) -> list[slice]:
     """The features of each term."""
     return [slice(*pair) for pair in pairwise(accumulate((term.width for term in terms), initial=0))]
-
-
-def _table(down: Sequence[CodedTerm], across: Sequence[CodedTerm], factor: Floats) -> Floats:
-    """Σ factor·f·g, for each feature f of the terms down and g of those across."""
-    no_features = Block.of(TermMatrix([], len(factor))).open(None, factor)
-    _, stored = slot_sums(no_features, np.zeros(1), down, across)
-    return slots_of(down).to_features(down, slots_of(across).to_features(across, stored).T).T
 
 
 def _squared(term: CodedTerm) -> CodedTerm:

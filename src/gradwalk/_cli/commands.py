@@ -193,7 +193,7 @@ def compare(arguments: Namespace) -> None:
 
 
 def predict(arguments: Namespace) -> None:
-    from .._model.predictions import Interval
+    from .._model.intervals import Interval
     from .predictions import write_predictions, write_predictions_of_each
 
     for source in (arguments.model, arguments.file):  # as in `gradwalk predict m.json a.csv >> a.csv`

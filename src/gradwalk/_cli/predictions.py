@@ -12,8 +12,9 @@ from .._io.arrow import RawColumn
 from .._io.frames import to_column
 from .._io.writing import csv_cell, csv_lines
 from .._model import explanation
+from .._model.intervals import Interval
 from .._model.model import Model
-from .._model.predictions import Interval, Predicted, in_blocks
+from .._model.predictions import Predicted, in_blocks
 from .._model.report import r2_text
 from .._model.scoring import residual_moments, scorable_moments, scores
 from .._rows.moments import Moments

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._rows.blocks import Block
 from .._rows.question import Question
+from .._runtime.numbers import Indices
 from .folds import Folds
 
 GOLDEN, KEYS = 2654435761, 1 << 32  # the multiples of the first, modulo the second, are evenly spread over any period
@@ -30,15 +31,19 @@ class Sampler(Question[list[Block]]):
         likely = keys <= int(min(1.02 * share * KEYS, KEYS - 1))
         labelled = copy(block)
         labelled.labels = {**block.labels, FOLD: self.folds.of(block), KEY: keys}
-        return [labelled.take(np.flatnonzero(likely if block.s is None else likely & (block.s > 0)))]
+        wanted = likely if block.s is None else likely & (block.s > 0)
+        return [labelled if wanted.all() else labelled.take(np.flatnonzero(wanted))]
 
     def merge(self, left: list[Block], right: list[Block]) -> list[Block]:
         parts = left + right
-        return [self.sample(parts)] if sum(len(part.y) for part in parts) > 2 * self.count else parts
+        return [self.joined(parts)] if sum(len(part.y) for part in parts) > 2 * self.count else parts
 
-    def sample(self, parts: list[Block]) -> Block:
-        """The sample, from the parts that a pass found."""
-        rows = Block.joined(parts)
-        if len(rows.y) <= self.count:
-            return rows
-        return rows.take(np.sort(rows.labels[KEY].argpartition(self.count)[: self.count]))
+    def chosen(self, parts: list[Block]) -> list[tuple[Block, Indices]]:
+        """Each part that a pass found, with those of its rows that are in the sample."""
+        keys = np.concatenate([part.labels[KEY] for part in parts])
+        beyond = np.partition(keys, self.count)[self.count] if len(keys) > self.count else np.inf
+        return [(part, np.flatnonzero(part.labels[KEY] < beyond)) for part in parts]
+
+    def joined(self, parts: list[Block]) -> Block:
+        """The sample as one block."""
+        return Block.joined([part.take(rows) for part, rows in self.chosen(parts)])

@@ -58,7 +58,7 @@ class Split:
 
         If `precise`, a pass measures those that would cancel in the moments.
         """
-        lines, moments = self._completed(lines), self.held_out
+        lines, moments = self.completed(lines), self.held_out
         if loss.quadratic and moments.full and lines.features is None:
             residual = moments.residual(np.column_stack([lines.weights, lines.bias]))
             error = residual.trusted_mean_square() if precise else residual.mean_square()
@@ -67,12 +67,7 @@ class Split:
         sums = source.reduce(Totals(partial(_score_sums, self.side, lines, loss)))
         return np.array([total / moments.weight for total in sums])
 
-    def residuals(self, line: Line, held_out: Block) -> Floats:
-        """√s·(y − prediction) for some of the held-out rows."""
-        line = self._completed(Lines.of(line)).last(len(line.weights))
-        return np.asarray(-residuals(held_out, line) * (1 if held_out.s is None else np.sqrt(held_out.s)))
-
-    def _completed(self, lines: Lines) -> Lines:
+    def completed(self, lines: Lines) -> Lines:
         """The lines, with an effect for each level that the training rows lack."""
         return self._average_effects.given_to(lines) if self.terms else lines
 
@@ -88,12 +83,12 @@ class CrossValidation:
         self, source: Source, folds: Folds, full: bool, terms: Sequence[Term] = (), *, sampled: bool = False
     ) -> None:
         question = MomentsByLabel(folds.of, folds.count, full, numbered=folds.of_group is None)
-        self.folds, self.sample = folds, None
+        self.folds, self._sample = folds, []
         if sampled:
             count = min(max(MOST_NUMBERS // max(source.columns, 1), LEAST_ROWS), MOST_ROWS)
             sampler = Sampler(folds, count, source.rows)
             stacked, parts = source.reduce(_WithSample(question, sampler))
-            self.sample = sampler.sample(parts)
+            self._sample = sampler.chosen(parts)
         else:
             stacked = source.reduce(question)
         found = [stacked[fold] for fold in range(folds.count)]
@@ -122,16 +117,18 @@ class CrossValidation:
         return HeldOut(float(loss), math.sqrt(squared_error), float(r_squared(squared_error, rows)), len(self.splits))
 
     def quantiles(self, lines: Sequence[Line]) -> ResidualQuantiles | None:
-        """The quantiles of the sampled rows' residuals, each from the line of the split that left it out."""
-        if self.sample is None:
-            return None
-        by_fold = {split.side.fold: (split, line) for split, line in zip(self.splits, lines, strict=True)}
-        found = [np.empty(0)]
-        for fold, rows in rows_by_code(self.sample.labels[FOLD], list(by_fold)):
-            split, line = by_fold[fold]
-            found.append(split.residuals(line, self.sample.take(rows)))
-        residuals = np.concatenate(found)
-        return ResidualQuantiles.of(residuals, self.sample.s is not None) if len(residuals) > 1 else None
+        """The quantiles of √s·(y − prediction) on the sampled rows, each by the line of the split that left it out."""
+        by_fold = {
+            split.side.fold: split.completed(Lines.of(line)).last(len(line.weights))
+            for split, line in zip(self.splits, lines, strict=True)
+        }
+        found, weighted = [np.empty(0)], False
+        for part, sampled in self._sample:
+            for fold, rows in rows_by_code(part.labels[FOLD][sampled], list(by_fold)):
+                held_out, weighted = part.take(sampled[rows]), part.s is not None
+                found.append(-residuals(held_out, by_fold[fold]) * (1 if held_out.s is None else np.sqrt(held_out.s)))
+        every = np.concatenate(found)
+        return ResidualQuantiles.of(every, weighted) if len(every) > 1 else None
 
 
 @dataclass
