@@ -29,3 +29,12 @@ def test_files_that_disagree_or_never_show_the_order_are_refused(tmp_path, parts
 def test_the_end_of_a_long_file_settles_the_order_of_its_start(tmp_path):
     found = predicted(tmp_path, ["01/02/1970"] * 400_000 + ["13/01/1970"])
     np.testing.assert_allclose(found[[0, -2, -1]], [31, 31, 12])
+
+
+def test_one_order_holds_for_the_models_of_several_targets(tmp_path):
+    days = [0, 31, 365]
+    table = {"day": ["1970-01-01", "1970-02-01", "1971-01-01"], "y": days, "z": days}
+    models = gw.fit_each(table, ["y", "z"], features="day")
+    for at, cell in enumerate(["01/02/1970", "13/01/1970"]):
+        (tmp_path / f"part{at}.csv").write_text(f"day,x\n{cell},1\n")
+    np.testing.assert_allclose(models.predict(tmp_path), [[31, 31], [12, 12]])

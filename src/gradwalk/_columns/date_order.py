@@ -17,7 +17,7 @@ def map_with_orders(
     table: Table, work: Callable[[Chunk, Orders], Result], wanted: Wanted, dates: Mapping[str, int]
 ) -> Iterator[Result]:
     """The results of `table.map`, for work that needs the order of the `dates` at these positions."""
-    if table.in_memory or table.brief or not dates:  # a lone chunk settles its own
+    if table.brief or not dates:  # a lone chunk settles its own
         return table.map(lambda chunk: work(chunk, {}), wanted)
 
     def with_clues(chunk: Chunk) -> tuple[Chunk, dict[str, DateClues]]:
