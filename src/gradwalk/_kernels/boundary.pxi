@@ -129,18 +129,6 @@ def is_finite(values):
     return all_finite(vector(values, len(values)), len(values))
 
 
-def parabola(candidates, double centre, double value, double rise, double square, double l1, double l2, out):
-    """The objective at each candidate weight, for a loss of value + rise·offset + square·offset²."""
-    cdef Py_ssize_t k, count = len(out)
-    cdef const double* w = vector(candidates, count)
-    cdef double* curve = vector(out, count)
-    cdef double offset
-    for k in range(count):
-        offset = w[k] - centre
-        curve[k] = max(value + offset * (rise + square * offset), 0) + (l1 + l2 * fabs(w[k])) * fabs(w[k])
-    return all_finite(curve, count)
-
-
 def copy_lists(list rows, double[:, ::1] out):
     """Fill `out` from as many lists of Python's own numbers: several times as fast as NumPy, which takes anything."""
     cdef Py_ssize_t i, j
