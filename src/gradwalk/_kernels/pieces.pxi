@@ -1,4 +1,4 @@
-# The values of piecewise polynomials, such as B-splines, and the bins from which their knots are chosen.
+# The values of piecewise polynomials, such as B-splines.
 
 cdef inline void evaluate_piece(
     const double* coefficients, double u, int count, double* out, Py_ssize_t step
@@ -40,23 +40,3 @@ def evaluate_pieces(
                 else:
                     evaluate_piece(&coefficients[k, 0, 0], u, 2, &values[0, first + i], n)
             first += count
-
-
-def find_bins(const int64_t[::1] bits, int shift, int64_t[::1] starts):
-    """Write where each run of sorted floats starts, in which they differ only in their low `shift` bits.
-
-    The shift grows until `starts` has room to spare. Returns how many runs there are, and the shift.
-    """
-    cdef Py_ssize_t i, k, kept, count = min(bits.shape[0], 1)
-    starts[0] = 0
-    with nogil:
-        for i in range(1, bits.shape[0]):
-            starts[count] = i
-            count += (bits[i] ^ bits[i - 1]) >> shift != 0
-            while count == starts.shape[0]:
-                shift, kept = shift + 1, 1
-                for k in range(1, count):
-                    starts[kept] = starts[k]
-                    kept += (bits[starts[k]] ^ bits[starts[k] - 1]) >> shift != 0
-                count = kept
-    return count, shift

@@ -11,7 +11,6 @@ from . import sizes
 from .arrays import Matrix
 from .coded import CodedTerm
 from .products import OWN_PRODUCTS, TermProducts, dense_products, slot_sums
-from .sizes import rows_of_terms as rows_of_terms
 from .term_matrix import TermMatrix
 
 SHORT_COLUMN = 1 << 15  # rows: so few targets or weights take little memory, and are converted once and for all

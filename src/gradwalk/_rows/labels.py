@@ -14,7 +14,7 @@ from .._runtime.numbers import INT32, Floats, Indices, packed
 from .blocks import Block
 from .coded import CodedTerm
 from .moments import FAR_ORIGIN, RECENTRINGS, FirstLook, Moments, count_weighted, log_weights
-from .question import Question
+from .question import SQUARE_ROWS, Question
 from .questions import TOO_LARGE
 
 Labelling: TypeAlias = str | Callable[[Block], Indices]  # a role in `Block.labels`, or what works them out
@@ -61,8 +61,11 @@ class MomentsByLabel(Question[Moments]):
     numbered: bool = False
 
     def blocks(self, whole: Block) -> list[Block]:
-        d = whole.X.shape[1]
-        return whole.split(self.count * max(ROWS_PER_LABEL, d) if self.square else d // 8 or 1)
+        n, d = whole.X.shape
+        if not self.square:
+            return whole.split(d // 8 or 1)
+        tall = min(self.count * SQUARE_ROWS * d, n // 2)  # as for any square answer, while two threads have work
+        return whole.split(max(self.count * max(ROWS_PER_LABEL, d), tall))
 
     def answer(self, block: Block) -> Moments:
         n, d = block.X.shape

@@ -158,23 +158,3 @@ class Histogram(Question[Bins]):
             np.minimum(left.smallest, right.smallest),
             np.maximum(left.largest, right.largest),
         )
-
-
-class FirstRows(NamedTuple):
-    X: Floats
-    y: Floats
-    s: Floats
-
-
-@dataclass
-class Head(Question[FirstRows]):
-    count: int
-
-    def answer(self, block: Block) -> FirstRows:
-        X = block.head(0 if block.first >= self.count else self.count)
-        s = np.ones(len(X)) if block.s is None else block.s[: len(X)]
-        return FirstRows(X, np.asarray(block.y[: len(X)], np.float64), np.asarray(s, np.float64))
-
-    def merge(self, left: FirstRows, right: FirstRows) -> FirstRows:
-        wanted = self.count - len(left.y)
-        return FirstRows(*(np.concatenate([a, b[:wanted]]) for a, b in zip(left, right, strict=True)))
