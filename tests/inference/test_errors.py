@@ -270,3 +270,9 @@ def test_nearly_equal_columns_of_a_large_sparse_matrix_keep_their_errors_digits(
     added, y = sparse.hstack([X[:, :-3], X[:, -3:] + X[:, :3]]), rng.normal(size=120_000)
     found, expected = (gw.fit(each.tocsr(), y, fit_bias=fit_bias).coefficients().std_error for each in (added, X))
     assert_allclose(found[-3:], expected[-3:], rtol=1e-10)
+
+
+def test_leverages_keep_their_order_over_many_blocks(rng):
+    X, y = uneven(rng, 150_001)
+    expected = np.square(np.linalg.qr(sm.add_constant(X)).Q).sum(axis=1)
+    assert_allclose(gw.fit(X, y).influence(X, y).leverage, expected)
