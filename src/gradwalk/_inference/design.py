@@ -156,7 +156,7 @@ class Design:
     def _leverage_of_levels(self, X: Matrix, levels: Indices | int) -> Floats:
         """Each row's leverage by its level's own parameters."""
         if not self.lines:
-            return np.broadcast_to(self.inverse_weights[levels], X.shape[:1])
+            return np.full(X.shape[0], self.inverse_weights[levels])
         slots, z = self._along_lines(X, self.lines)
         whitened = np.einsum("in,nij->nj", z, self.lines.roots.take(slots, axis=0))
         return np.asarray(np.einsum("nj,nj->n", whitened, whitened))

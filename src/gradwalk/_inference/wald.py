@@ -5,7 +5,6 @@ their features out of the fit, and it has as many degrees of freedom as that wou
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -43,14 +42,10 @@ def anova(estimates: Estimates, covariance: CoefficientCovariance, terms: "Seque
     """
     from pandas import DataFrame
 
-    tester, holding, statistics = Tester(estimates, covariance), defaultdict(set), []
-    factors = [{factor._replace(full=False) for factor in term.factors} for term in terms]
-    for place, of_term in enumerate(factors):
-        for factor in of_term:
-            holding[factor].add(place)
-    for place, term in enumerate(terms):
-        containing = set.intersection(*(holding[factor] for factor in factors[place])) - {place}
-        products = [terms[other].features for other in sorted(containing)]
+    tester, statistics = Tester(estimates, covariance), []
+    factors = [(term, {factor._replace(full=False) for factor in term.factors}) for term in terms]
+    for term, own in factors:
+        products = [other.features for other, theirs in factors if own <= theirs and other is not term]
         both, alone = tester.of_terms([term.features, *products]), tester.of_terms(products)
         df = both.df - alone.df
         statistics.append(ChiSquare(float(np.maximum(both.value - alone.value, 0)) if df else math.nan, df))
