@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from operator import methodcaller
+from typing import TypeAlias
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -19,6 +21,9 @@ from .names import Names, key, show
 from .options import ReadingOptions
 from .table import Chunk, Expected, Findings, Table, Wanted
 
+Identity: TypeAlias = tuple[str, int]  # matches a column between files: its name's key, and its rank among namesakes
+Reader: TypeAlias = Callable[[Chunk], RawColumn]
+
 
 @contextmanager
 def open_several(paths: list[str], root: str, options: ReadingOptions, expected: Expected) -> Iterator[Table]:
@@ -26,12 +31,12 @@ def open_several(paths: list[str], root: str, options: ReadingOptions, expected:
     while key(os.path.basename(root).rpartition("=")[0]) in expected.names:  # a model needs that partition's column
         root = os.path.dirname(root)
     labels = {path: os.path.relpath(path, root) for path in paths}
-    spellings: dict[tuple[str, int], str] = {}
+    spellings: dict[Identity, str] = {}
     index: list[str] = []
     headless, findings = [], Findings()
     for path in paths:
         with _naming(labels[path]), open_file(path, options, expected, progress=False) as table:
-            own = [*_partitions(labels[path], table), *table.names]
+            own = [*_partitions(labels[path], table), *table.names]  # in this order, so that the target is still last
             headless.append(table.headless)
             index += table.index
             findings.marks |= table.findings.marks
@@ -43,37 +48,17 @@ def open_several(paths: list[str], root: str, options: ReadingOptions, expected:
     def pieces(wanted: Wanted) -> Iterator[Callable[[], Chunk]]:
         for path in paths:
             with _naming(labels[path]), open_file(path, options, expected, progress=False) as table:
-                constants = _partitions(labels[path], table)
-                # The folders' columns come first, so that the target is still last, and have positions below 0.
-                own = {
-                    identity: i for i, identity in enumerate(_identities([*constants, *table.names]), -len(constants))
-                }
-                sources = [own.get(identity) for identity in spellings]
-                for position, source in enumerate(sources):
-                    if source is None and position not in wanted.unread:
-                        raise ValueError(
-                            f"there is no column {show(names[position])}, as there is in other files;"
-                            f" add it, or leave it out with {option('drop', [names[position]])}"
-                        )
-                as_text, unread = (
-                    {source for i in positions if (source := sources[i]) is not None and source >= 0}
-                    for positions in (wanted.as_text, wanted.unread)
-                )
-                read = [None if position in wanted.unread else source for position, source in enumerate(sources)]
-                values = [
-                    _constant(cell, sources.index(i) in wanted.as_text)
-                    for i, cell in enumerate(constants.values(), -len(constants))
-                ]
-                for piece in table.pieces(Wanted(as_text, unread, wanted.empty_rows)):
-                    yield partial(arranged, piece, path, read, values)
+                readers, of_file = _matched(spellings, _partitions(labels[path], table), table, wanted)
+                for piece in table.pieces(of_file):
+                    yield partial(arranged, piece, path, readers)
             findings.add(table.findings, labels[path])
             bar.advance()
         refuse_doubtful_points(findings)
 
-    def arranged(piece: Callable[[], Chunk], path: str, sources: list[int | None], constants: list[pa.Scalar]) -> Chunk:
+    def arranged(piece: Callable[[], Chunk], path: str, readers: list[Reader]) -> Chunk:
         with _naming(labels[path]), naming_faults(path, options):
             chunk = piece()
-            columns = [_column(chunk, source, constants) for source in sources]
+            columns = [read(chunk) for read in readers]
         return ListChunk(
             columns, replace(chunk.places, file=labels[path]), chunk.decimal, chunk.ends_sheet, chunk.typed
         )
@@ -82,29 +67,48 @@ def open_several(paths: list[str], root: str, options: ReadingOptions, expected:
         yield Table(names, pieces, all(headless), index=index, findings=findings)
 
 
-def _constant(cell: str, as_text: bool) -> pa.Scalar:
-    """A partition's value. A folder's name has no type, so digits are a number, as they are in a text file."""
+def _matched(
+    spellings: dict[Identity, str], constants: dict[str, str], table: Table, wanted: Wanted
+) -> tuple[list[Reader], Wanted]:
+    """How each column of the whole table is had from one file, and what is then wanted of that file's own columns."""
+    identities = _identities([*constants, *table.names])
+    cells = dict(zip(identities, constants.values(), strict=False))
+    positions = {identity: at for at, identity in enumerate(identities[len(constants) :])}
+    readers: list[Reader] = []
+    own = Wanted(set(), set(positions.values()), wanted.empty_rows)
+    for at, (identity, name) in enumerate(spellings.items()):
+        if at in wanted.unread:
+            readers.append(lambda chunk: pa.nulls(len(chunk)))
+        elif identity in cells:
+            readers.append(partial(_repeated, cells[identity], at in wanted.as_text))
+        elif identity in positions:
+            readers.append(methodcaller("column", positions[identity]))
+            own.unread.remove(positions[identity])
+            own.as_text.update([positions[identity]] if at in wanted.as_text else [])
+        else:
+            raise ValueError(
+                f"there is no column {show(name)}, as there is in other files;"
+                f" add it, or leave it out with {option('drop', [name])}"
+            )
+    return readers, own
+
+
+def _repeated(cell: str, as_text: bool, chunk: Chunk) -> RawColumn:
+    """A partition's value in every row. A folder's name has no type, so digits are a number, as in a text file."""
     text = from_texts([cell or None])
     for kind in () if as_text else (pa.int64(), pa.float64()):
         with suppress(pa.ArrowInvalid):
-            return text.cast(kind)[0]
-    return text[0]
+            return pa.repeat(text.cast(kind)[0], len(chunk))
+    return pa.repeat(text[0], len(chunk))
 
 
-def _column(chunk: Chunk, position: int | None, constants: list[pa.Scalar]) -> RawColumn:
-    """A column of the file, or below 0 one of its folders', or nulls for one that is not read."""
-    if position is None:
-        return pa.nulls(len(chunk))
-    return chunk.column(position) if position >= 0 else pa.repeat(constants[position], len(chunk))
-
-
-def _identities(names: list[str]) -> list[tuple[str, int]]:
-    """What matches a column between files: its name's key, and which of the names with that key it is."""
+def _identities(names: list[str]) -> list[Identity]:
     known = Names([key(name) for name in names])
     return [(name, sorted(known.matches(name), key=names.__getitem__).index(i)) for i, name in enumerate(known.all)]
 
 
 def _partitions(label: str, table: Table) -> dict[str, str]:
+    """The columns that a file's folders give it, each with its one value."""
     pairs = [unquote(folder).partition("=") for folder in label.split(os.sep)[:-1] if "=" in folder]
     return {
         name: value.replace("__HIVE_DEFAULT_PARTITION__", "") for name, _, value in pairs if name not in table.names

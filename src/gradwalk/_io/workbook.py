@@ -48,32 +48,32 @@ def workbook_table(file: BinaryIO, options: ReadingOptions, expected: Expected) 
     if not tables:
         raise ValueError("the sheet is empty")
     heading, (rows, merged) = samples[tables[0]].heading(), sheets[tables[0]]
-    margin = _margin(rows)
-    positions = [margin + i for i in heading.positions]
+    indent = _indent(rows)
+    positions = [indent + i for i in heading.positions]
     body = {
         line: row
         for line, row in rows.items()
         if line >= heading.first_line and any(row[i] != "" and str(row[i]).strip() for i in positions)
     }
     count = max(min(2 * SAMPLE_LINES, BOTTOM_CELLS // heading.width), FEWEST_BOTTOM_ROWS)
-    last = tidied(_text_rows({line: body[line] for line in [*body][-count:]}, margin))
+    last = tidied(_text_rows({line: body[line] for line in [*body][-count:]}, indent))
     below = Margin(last, heading.numeric, expected, "row").passed_over()
     body = {line: row for line, row in body.items() if not below or line < below[0].line}
-    _fill_across(body, merged, margin)
+    _fill_across(body, merged, indent)
     findings = Findings(notes=[*heading.notes, *describe([*heading.passed, *below], "row")])
     mark = DecimalMark(options.get("decimal"), expected, None, findings)
-    decimal = mark.shown if mark.shown or expected.marks_by_column else _shared_mark(body, heading, margin, mark)
+    decimal = mark.shown if mark.shown or expected.marks_by_column else _shared_mark(body, heading, indent, mark)
     columns = [to_column([None if row[i] == "" else row[i] for row in body.values()], "", decimal) for i in positions]
     chunk = ListChunk(columns, Places(np.array([*body])), decimal, ends_sheet=True, typed=False)
     refuse_second_table(chunk, heading)
     return Table.of(heading.names, [chunk], heading.headless, findings=findings)
 
 
-def _shared_mark(body: Rows, heading: Heading, margin: int, mark: DecimalMark) -> str | None:
+def _shared_mark(body: Rows, heading: Heading, indent: int, mark: DecimalMark) -> str | None:
     """The decimal mark of numbers stored as text, unless their columns disagree. Beside 1.234,5, 1.234 is whole."""
     columns, places = [], Places(np.array([*body]))
     for name, i in zip(heading.names, heading.positions, strict=True):
-        cells = [row[margin + i] for row in body.values()]
+        cells = [row[indent + i] for row in body.values()]
         if i in heading.numeric and any(isinstance(cell, str) and cell for cell in cells):
             texts = ["" if isinstance(cell, float) and not cell.is_integer() else as_text(cell) for cell in cells]
             columns.append(telling_cells(from_texts(texts), name, places))
@@ -116,20 +116,20 @@ def _load(book: CalamineWorkbook, name: str, skip: int) -> tuple[Rows, Merged]:
     return rows, merged
 
 
-def _fill_across(body: Rows, merged: Merged, margin: int) -> None:
+def _fill_across(body: Rows, merged: Merged, indent: int) -> None:
     for lines, columns in merged:
         for row in (body[line] for line in lines if line in body and 0 <= columns.start < len(body[line])):
             cell = row[columns.start]
-            if columns.start > margin or not isinstance(cell, str):  # else it is a note, as wide as it needs
+            if columns.start > indent or not isinstance(cell, str):  # else it is a note, as wide as it needs
                 row[columns.start : columns.stop] = [cell] * len(row[columns.start : columns.stop])
 
 
 def _sample(rows: Rows, header: bool | None, expected: Expected) -> FirstLines:
-    return FirstLines(_text_rows(_top(rows), _margin(rows)), header, expected)
+    return FirstLines(_text_rows(_top(rows), _indent(rows)), header, expected)
 
 
-def _text_rows(rows: Rows, margin: int) -> list[TextRow]:
-    return [TextRow(line, [as_text(cell) for cell in row[margin:]]) for line, row in rows.items()]
+def _text_rows(rows: Rows, indent: int) -> list[TextRow]:
+    return [TextRow(line, [as_text(cell) for cell in row[indent:]]) for line, row in rows.items()]
 
 
 def _top(rows: Rows) -> Rows:
@@ -137,7 +137,7 @@ def _top(rows: Rows) -> Rows:
     return dict(takewhile(lambda item: item[0] < end, rows.items()))
 
 
-def _margin(rows: Rows) -> int:
+def _indent(rows: Rows) -> int:
     """How many empty columns lie left of the table."""
     return min((next(i for i, cell in enumerate(row) if cell != "") for row in _top(rows).values()), default=0)
 

@@ -20,8 +20,8 @@ ORIGIN = re.compile("from|read|array|timeseries")  # a graph with none of these 
 REMEDY = "Keep them in one frame and name the columns, or persist that frame and take both from it"
 
 
-class Doubt(Enum):
-    """What two task graphs leave for the indexes to settle."""
+class Risk(Enum):
+    """The risk that two task graphs give rows in different orders, which their indexes must then rule out."""
 
     NONE = auto()
     PERSISTED_APART = auto()  # there may have been a shuffle
@@ -50,12 +50,12 @@ class Lineage(NamedTuple):
         merges = {task for task in self.tasks if "merge" in task} if self.persisted else set()
         return merges | set(filter(UNORDERED_SHUFFLE.search, self.tasks))
 
-    def doubt(self, other: "Lineage") -> Doubt:
+    def risk(self, other: "Lineage") -> Risk:
         if self.shuffles != other.shuffles or self.reordered != other.reordered:
-            return Doubt.SHUFFLED_APART
+            return Risk.SHUFFLED_APART
         if (self.persisted or other.persisted) and self.tasks.isdisjoint(other.tasks):
-            return Doubt.PERSISTED_APART
-        return Doubt.NONE
+            return Risk.PERSISTED_APART
+        return Risk.NONE
 
 
 class IndexComparison(NamedTuple):
@@ -67,10 +67,10 @@ class IndexComparison(NamedTuple):
     tied: bool = False  # whether rows share a label in a sorted index, where they could swap unseen
 
     @classmethod
-    def of(cls, ours: "pd.Index[Any]", theirs: "pd.Index[Any]", doubt: Doubt) -> "IndexComparison":
+    def of(cls, ours: "pd.Index[Any]", theirs: "pd.Index[Any]", risk: Risk) -> "IndexComparison":
         if not ours.equals(theirs):
             return cls(equal=False, imbalance=_hash_sum(ours) - _hash_sum(theirs))
-        if doubt is Doubt.NONE:
+        if risk is Risk.NONE:
             return cls()
         numbered = ours.name is None and ours.equals(pd.RangeIndex(len(ours)))
         return cls(labelled=not numbered, tied=ours.is_monotonic_increasing and not ours.is_unique)
@@ -83,15 +83,15 @@ class IndexComparison(NamedTuple):
             tied=self.tied or other.tied,
         )
 
-    def check(self, name: str, doubt: Doubt) -> None:
+    def check(self, name: str, risk: Risk) -> None:
         if not self.equal and self.imbalance % 2**64 == 0:
             raise ValueError(
                 f"X and {name} have the same index labels in different orders, as after a shuffle. {REMEDY}. "
                 f"To pair their rows by position, pass {name}.reset_index(drop=True)"
             )
-        if doubt is Doubt.SHUFFLED_APART and (self.tied or not (self.equal and self.labelled)):
+        if risk is Risk.SHUFFLED_APART and (self.tied or not (self.equal and self.labelled)):
             raise unverifiable(name)
-        if doubt is Doubt.PERSISTED_APART and self.tied:
+        if risk is Risk.PERSISTED_APART and self.tied:
             raise ValueError(
                 f"X and {name} were persisted apart and their sorted index repeats labels, so set_index may have left "
                 f"their rows in different orders. {REMEDY}"

@@ -31,7 +31,6 @@ from .._rows.timeline import TIME, Timeline
 from .._runtime.options import is_label
 from .labels import as_labels
 from .partitions import Partitions, RowNumbering, is_array, whole_rows, without_rows
-from .table import as_block
 
 Result = TypeVar("Result")
 Made: TypeAlias = tuple[Block, RowCounts]  # of a partition
@@ -158,7 +157,7 @@ def _frame_block(plan: TablePlan, measured: bool, where: str, X: Any, **beside: 
     rows, row_counts = _on_batch(plan.roles, plan.encode, where, X, **beside)
     if measured:
         row_counts = replace(row_counts, ranges=rows.encoding.ranges(plan.recipe.inputs, rows.chosen))
-    return as_block(plan.examples([rows]), where=f" of {where}"), row_counts
+    return plan.block([rows], where=f" of {where}"), row_counts
 
 
 def _distinct_labels(roles: list[str], where: str, X: Any, **beside: Any) -> dict[str, Timeline]:

@@ -12,7 +12,7 @@ from dask.delayed import delayed
 
 from .._rows.arrays import as_array
 from .._runtime.pairing import check_row_order, index_of
-from .alignment import Doubt, IndexComparison, Lineage, unverifiable
+from .alignment import Risk, IndexComparison, Lineage, unverifiable
 
 FAN_IN = 8  # results merged in one task
 NUMERIC = ("y", "sample_weight")  # other columns beside X may hold labels of any kind
@@ -78,7 +78,7 @@ class Partitions:
         check_row_order(None, **local)
         # Optimising reads only the columns that are used. But optimised apart, X and y would share no work.
         self._X = PartitionList(X, optimise=len(local) == len(beside))
-        self._doubts = {name: self._doubt(name, column) for name, column in self._lists.items()}
+        self._risks = {name: self._risk(name, column) for name, column in self._lists.items()}
         self._columns = {name: column.runs for name, column in self._lists.items()}
         # Counting unknown lengths costs a pass, so first trust that as many partitions means the same rows.
         if local or any(map(self._is_cut_otherwise, self._lists.values())):
@@ -95,12 +95,12 @@ class Partitions:
             self._cut_to_match()
             result, comparisons = self._tree(work, merge, numbering).compute()
         for name, comparison in comparisons.items():
-            comparison.check(name, self._doubts[name])
+            comparison.check(name, self._risks[name])
         return result
 
     def _tree(self, work: Callable[..., Any], merge: Callable[[Any, Any], Any], numbering: RowNumbering | None) -> Any:
         """The `Reply` of all the partitions, as a `Delayed`."""
-        level = self._each(partial(_reply, work, self._doubts))
+        level = self._each(partial(_reply, work, self._risks))
         if numbering:  # unknown counts are passed along within the one computation, so that no partition is read twice
             used, finish, known = numbering
             counts = known or map(delayed(lambda reply: used(reply[0])), level[:-1])
@@ -134,14 +134,14 @@ class Partitions:
         """The lengths of X's partitions, if they are known."""
         return self._X.lengths
 
-    def _doubt(self, name: str, column: PartitionList) -> Doubt:
-        """What the column's index must settle. One that no index could vouch for is refused at once."""
+    def _risk(self, name: str, column: PartitionList) -> Risk:
+        """The risk that the column's rows are not X's. One that no index could rule out is refused at once."""
         values = self.beside[name]
-        doubt = Lineage.of(self._X.runs[0]).doubt(Lineage.of(column.runs[0]) if column.is_lazy else Lineage())
+        risk = Lineage.of(self._X.runs[0]).risk(Lineage.of(column.runs[0]) if column.is_lazy else Lineage())
         indexed = not is_array(values) if column.is_lazy else index_of(values) is not None
-        if doubt is Doubt.SHUFFLED_APART and (is_array(self.X) or not indexed):
+        if risk is Risk.SHUFFLED_APART and (is_array(self.X) or not indexed):
             raise unverifiable(name)
-        return doubt
+        return risk
 
     def _is_cut_otherwise(self, column: PartitionList) -> bool:
         if self._X.lengths is None or column.lengths is None:
@@ -161,13 +161,13 @@ class Partitions:
             self._columns[name] = column.cut(lengths)
 
 
-def _reply(work: Callable[..., Any], doubts: Mapping[str, Doubt], where: str, X: Any, **beside: Any) -> Reply:
+def _reply(work: Callable[..., Any], risks: Mapping[str, Risk], where: str, X: Any, **beside: Any) -> Reply:
     comparisons = {}
     for name, values in beside.items():
         if _length(values) != _length(X):
             raise MisalignedError(f"lengths differ in {where}")
         if index_of(X) is not None and index_of(values) is not None:
-            comparisons[name] = IndexComparison.of(X.index, values.index, doubts[name])
+            comparisons[name] = IndexComparison.of(X.index, values.index, risks[name])
     return work(where, X, **beside), comparisons
 
 

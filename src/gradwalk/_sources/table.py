@@ -1,34 +1,24 @@
 """Rows in a table, which is read a part at a time."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING
 
-from .._rows.blocks import Block
 from .._rows.question import Answer, Question
 from .._rows.source import Chunk, Source
 from .._runtime.parallel import tree_reduce
 from .memory import InMemory
 
 if TYPE_CHECKING:
-    from .._columns.plan import Examples
-    from .._columns.training import Part, Training
+    from .._columns.training import Training
 
 KEPT_BYTES = 128 << 20  # a smaller table keeps its parts for a solver that makes many passes: time against memory
 
 
-def as_block(examples: "Examples", first: int = 0, where: str = "") -> Block:
-    return Block.of(examples.X, examples.y, examples.s, where, first, examples.labels)
-
-
-def _block(part: "Part") -> Block:
-    return as_block(part.examples(), part.first)
-
-
 def table_source(training: "Training") -> Source:
+    """The source of a table's training rows, which are one array if the table has one part."""
     from .._columns.groupings import groupings  # it loads Arrow, which arrays do not need
 
-    parts = [partial(_block, part) for part in training.parts]
+    parts = training.parts
     source = InMemory(parts[0]()) if len(parts) == 1 else InParts(parts, training.row_counts.rows)
     source.groupings = groupings(training.plan.recipe)
     return source
