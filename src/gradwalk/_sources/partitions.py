@@ -12,7 +12,7 @@ from dask.delayed import delayed
 
 from .._rows.arrays import as_array
 from .._runtime.pairing import check_row_order, index_of
-from .alignment import Risk, IndexComparison, Lineage, unverifiable
+from .alignment import IndexComparison, Lineage, Risk, unverifiable
 
 FAN_IN = 8  # results merged in one task
 NUMERIC = ("y", "sample_weight")  # other columns beside X may hold labels of any kind
