@@ -40,7 +40,7 @@ def hour(days: Floats) -> Floats:
 
 
 def weekday(days: Floats) -> Floats:
-    """From 1 for Monday to 7 for Sunday."""
+    """The day of the week, from 1 for Monday to 7 for Sunday."""
     return (_whole(days) + 3) % 7 + 1
 
 

@@ -62,6 +62,7 @@ class PandasChunk(Chunk):
 
 
 def _as_slice(positions: Sequence[int]) -> slice | None:
+    """The positions as a slice, which copies nothing, if they are consecutive."""
     run = range(positions[0], positions[-1] + 1)
     return slice(run.start, run.stop) if list(positions) == list(run) else None
 
@@ -220,14 +221,12 @@ def _numbers(values: Any) -> RawColumn:
 
 
 def _from_objects(values: Any, decimal: str | None = None) -> RawColumn:
+    """A column from Python objects or a pandas extension type. Mixed ones become text, with this `decimal` mark."""
     import pandas as pd
 
     dtype = str(getattr(values, "dtype", "object"))
     if dtype.startswith("Sparse"):
         return to_column(np.asarray(values), "")
-    if dtype == "object" and isinstance(next(iter(values), None), str):  # text is likely, and saves a pass to find out
-        with suppress(pa.ArrowException, UnicodeError):
-            return to_column(pa.array(values, pa.large_string(), from_pandas=True), "")
     # Left to itself, Arrow would take a number among dates for a date, and keep only the codes of periods.
     mixed = dtype == "object" and pd.api.types.infer_dtype(values).startswith(("mixed", "date"))
     if not (mixed or dtype.startswith(("period", "interval"))):

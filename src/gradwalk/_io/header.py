@@ -61,7 +61,7 @@ class FirstLines:
 
     @cached_property
     def merit(self) -> tuple[int, bool, float]:
-        """How much this division explains: known names, a known width, then characters in numbers."""
+        """A score for this way of dividing the rows: known names, a known width, then characters in numbers."""
         header = self._header
         body = [row for row in self.body if self._fits(row)]
         numbers = [row.cells[i] for row in body for i in self.numbers[row.line]]

@@ -53,6 +53,7 @@ class Separator:
             yield TextRow(number, self.split(each), each)
 
     def split(self, line: str) -> list[str]:
+        """The cells of one line, without their quotes."""
         if self.cuts:
             if any(line[cut : cut + 1].strip() for cut in self.cuts):
                 return SPACES.split(line)
@@ -88,7 +89,8 @@ class Separator:
                 cells, start, line = [], found.end(), line + 1 + whole.count("\n")
 
 
-TAB, SEMICOLON, BAR, COMMA = DELIMITERS = tuple(map(Separator, "\t;|,"))
+TAB, SEMICOLON, COMMA = map(Separator, "\t;,")
+DELIMITERS = (TAB, SEMICOLON, Separator("|"), COMMA)  # in order of preference
 SPACES = Separator(" ")
 WIDE_SPACES = Separator("  ")
 ONE_COLUMN = Separator("\x1f")  # a character that text does not hold

@@ -62,7 +62,7 @@ class Findings:
 
 @dataclass
 class Wanted:
-    """What to do with the columns at these positions, where a format leaves a choice."""
+    """How a reader should treat some columns, given by position, and empty rows, where its format leaves a choice."""
 
     as_text: set[int] = field(default_factory=set)  # as written, so that 007 is not 7
     unread: set[int] = field(default_factory=set)
@@ -71,7 +71,7 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Places:
-    """Where some rows are, in the user's terms. It holds no cells."""
+    """The places of some rows in the user's terms, for messages. It holds no cells."""
 
     labels: Any  # one a row: a range, an array or a pandas index
     unit: str = "row"  # or "line"
@@ -96,7 +96,7 @@ class Places:
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some rows. In a text file, a column may be numbers in one chunk and text in the next."""
+    """Some rows of a table. In a text file, a column may be numbers in one chunk and text in the next."""
 
     cells: Any  # an Arrow record batch or table, unless a subclass says otherwise
     places: Places

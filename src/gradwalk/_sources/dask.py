@@ -37,7 +37,7 @@ Made: TypeAlias = tuple[Block, RowCounts]  # of a partition
 
 
 class OnCluster(Source):
-    """The source. Unless the recipe took a pass to count the rows that have missing values, the first pass does."""
+    """The rows of a Dask collection. Those with missing values are counted by the plan, or else by the first pass."""
 
     rows = stored = float("inf")
 
@@ -62,7 +62,7 @@ class OnCluster(Source):
             self._block = partial(_frame_block, plan, not self.row_counts)
 
     def _check_array(self, X: Any, given: Mapping[str, Any]) -> dict[str, Timeline]:
-        """The distinct labels of each role, counted as times are, which take a pass to find."""
+        """Each role's distinct labels with their counts, from one pass, once the arguments are checked."""
         if is_label(given.get("sample_weight")):
             raise ValueError("sample_weight must be a single column, one number a row")
         if "y" not in self.partitions.beside:
@@ -77,7 +77,7 @@ class OnCluster(Source):
         return self.partitions.gather(partial(_distinct_labels, roles), partial(merged, merge=Timeline.merge))
 
     def _plan(self, X: Any, given: Mapping[str, Any], options: Mapping[str, Any], coding: Coding) -> TablePlan:
-        """Numeric types settle what the columns are. Text, or a name that says id or date, takes a pass."""
+        """The frame's plan. Numeric types settle it at once, but text, or a name that says id or date, takes a pass."""
         roles = Roles.of(list(map(str, X.columns)), given, options)
 
         def sweep(work: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]) -> Result:

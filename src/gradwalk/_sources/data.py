@@ -1,4 +1,4 @@
-"""From whatever the user passed to a source of rows. Heavy libraries load only if the input needs them."""
+"""Whatever the user passed, opened as a source of rows. Heavy libraries load only if the input needs them."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -67,6 +67,7 @@ def named_as_table(X: Any, y: Any) -> Any:
 
 
 def array_source(X: Any, y: Any, sample_weight: Any) -> InMemory:
+    """The source of a bare matrix, with its checked targets and weights."""
     check_row_order(X, y=y, sample_weight=sample_weight)
     X = as_matrix(X)
     if not (n := X.shape[0]):

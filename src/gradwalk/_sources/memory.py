@@ -14,7 +14,7 @@ SLAB = 1 << 24  # numbers for one call of a kernel: Ctrl-C is seen only between 
 
 
 class InMemory(Source):
-    """One array, shared among threads."""
+    """A source whose rows are one block in memory, shared among threads."""
 
     collected = True
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Targets(Enum):
-    """As `y`, where targets are not required."""
+    """What stands for the `y` of new rows where targets are not required."""
 
     UNREAD = auto()  # nor are the sample weights read
     IF_PRESENT = auto()
@@ -63,7 +63,7 @@ class NewRows:
         doubts.warn()
 
     def quietly(self) -> Iterator[NewBlock]:
-        """The same blocks, with no warning."""
+        """The blocks, with no warning about their rows."""
         blocks = self._of_table() if self._is_table else iter([self._of_array()])
         beside = self._beside()
         return self._with_columns(blocks, beside) if beside else blocks
@@ -116,7 +116,7 @@ class NewRows:
         }
 
     def _is_column(self, given: object) -> bool:
-        """Whether it names a column. Beside a table, a whole number does."""
+        """Whether a given target or weight names a column. Beside a table, a whole number does."""
         if given is None or type(given) in (Targets, float) or not is_label(given):
             return False
         return isinstance(given, str) or self._is_table
