@@ -242,6 +242,9 @@ def label_products(
             for i in range(tile.count - 1, -1, -1):
                 label = labels[tile.first + i]
                 if label >= 0:
+                    if not heads[label]:  # the sums of many labels lie far apart
+                        prefetch(&origins[label, 0], 0)
+                        prefetch_run(&out[label, 0, 0], min(size * width, GROUP * GROUP) * sizeof(double))
                     following[i], heads[label] = heads[label], i + 1
             for start in range(tile.count):
                 label = labels[tile.first + start]
