@@ -38,6 +38,8 @@ TIMING_SECONDS, LEAST_TIMINGS, MOST_TIMINGS = 0.02, 3, 500  # more would steady 
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
+    """How far the kernels' descent differs from the reference's, and how long each took."""
+
     max_difference: float  # the largest relative one, over the weights, the bias and the history
     reference_seconds: float
     native_seconds: float

@@ -25,7 +25,7 @@ def check(X, y, s, folds, labels, stored):
     block.first, block.labels = 3, {"groups": labels}
     of_row, weights = folds.of(block), np.ones(len(y)) if s is None else s
     for split in CrossValidation(InMemory(block), folds, True).splits:
-        rows, found = of_row == split.side.fold, split.held_out
+        rows, found = of_row == split.fold.number, split.held_out
         z, own = np.column_stack([X, y])[rows], weights[rows]
         assert (found.rows, found.counted) == (rows.sum(), np.count_nonzero(own))
         assert np.allclose(found.mean, np.average(z, 0, own), rtol=1e-12, atol=1e-12)

@@ -45,6 +45,7 @@ def _places(features: int, recipe: "Recipe | None", names: Sequence[str] | None)
 
 
 def _find(name: object, places: dict[str, range], features: int) -> range:
+    """The weights that a name or a position stands for."""
     if str(name) in places:
         return places[str(name)]
     if isinstance(name, Integral) and 0 <= int(name) < features:
@@ -57,6 +58,7 @@ def _find(name: object, places: dict[str, range], features: int) -> range:
 
 
 def _range(pair: Any, count: int, subject: str) -> tuple[Floats, Floats]:
+    """The lower and the upper bounds of so many weights."""
     pair = pair.tolist() if isinstance(pair, np.ndarray) else pair
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise ValueError(f"{subject} must be a pair (lower, upper), such as (0, None), not {pair!r:.60}")

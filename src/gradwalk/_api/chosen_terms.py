@@ -45,6 +45,7 @@ def open_to_fit(X: Any, y: Any, options: Mapping[str, Any], fit_bias: bool) -> A
 
 @contextmanager
 def _open_and_choose(X: Any, y: Any, options: Mapping[str, Any], *, fit_bias: bool) -> Iterator[Data]:
+    """The rows under the formula that a search chooses on a first reading of them."""
     from .._auto.choose import choose_terms
     from .._columns.formula import parse
     from .._io.held import readable_twice

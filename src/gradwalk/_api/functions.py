@@ -45,6 +45,7 @@ def loss_and_gradient(
 
 
 def objective_of(options: ObjectiveOptions) -> Objective:
+    """The objective that these options ask for, checked."""
     if options.keys() <= {"sample_weight"}:
         return LEAST_SQUARES
     check_names(options, ObjectiveOptions)
@@ -56,22 +57,22 @@ def _evaluate(
 ) -> tuple[float, Floats, float]:
     w, b = as_line(weights, bias)
     if not options:
-        return measure(X, y, None, w, b, SQUARED, gradient)
+        return _measure(X, y, None, w, b, SQUARED, gradient)
     objective = objective_of(options)
-    value, dw, db = measure(X, y, options.get("sample_weight"), w, b, objective.row_loss, gradient)
+    value, dw, db = _measure(X, y, options.get("sample_weight"), w, b, objective.row_loss, gradient)
     if not objective.penalty:
         return value, dw, db
     w = as_weights(w, None)
     return value + objective.penalty.value(w), dw + objective.penalty.gradient(w), db
 
 
-def measure(X: Any, y: Any, s: Any, w: Floats, b: float, loss: RowLoss, gradient: bool) -> tuple[float, Floats, float]:
+def _measure(X: Any, y: Any, s: Any, w: Floats, b: float, loss: RowLoss, gradient: bool) -> tuple[float, Floats, float]:
     """The mean loss, and its gradient for w and for b. Clean arrays go straight to the kernels."""
     numbers = None if type(X) is np.ndarray or y is None or is_label(y) or is_label(s) else frame_numbers(X)
     if numbers is not None and numbers.shape[1] == w.size:
         check_row_order(X, y=y, sample_weight=s)
         try:
-            return measure(numbers, y, s, w, b, loss, gradient)
+            return _measure(numbers, y, s, w, b, loss, gradient)
         except ValueError:
             if np.isfinite(numbers).all():  # else read it as a table, which names the column with the missing value
                 raise
@@ -90,6 +91,7 @@ def measure(X: Any, y: Any, s: Any, w: Floats, b: float, loss: RowLoss, gradient
 
 
 def means(source: Source, question: LossAt) -> tuple[float, Floats, float]:
+    """The mean loss on a source, and its gradient for w and for b."""
     require_width(source.columns, len(question.point.weights))
     sums = source.reduce(question)
     if not native.is_finite(packed(sums.vector)):

@@ -46,6 +46,7 @@ class Predictor:
 
     @property
     def can_bend(self) -> bool:
+        """Whether it has numbers of enough distinct values for a curve."""
         return not self.is_category and len(self.distribution.lows) > 2
 
     @cached_property
@@ -123,6 +124,7 @@ class Candidate:
 
     @property
     def text(self) -> str:
+        """The term as a formula writes it."""
         if self.straight:
             return self.predictors[0].text
         return ":".join(each.written(self._pieces_of(each)) for each in self.predictors)

@@ -81,6 +81,7 @@ class Ridge:
         return np.asarray(self.weights - change)
 
     def drop(self, term: slice) -> None:
+        """Take a term out of the weights and the inverse."""
         self.weights, side = self._weights_without(term), self.inverse[:, term].copy("F")
         blas.dgemm(-1.0, side, np.linalg.solve(side[term], side.T), 1.0, self.inverse, overwrite_c=True)
 

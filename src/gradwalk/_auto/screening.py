@@ -84,6 +84,7 @@ class Residuals:
         return feature_table(down, across, self._s * self._values), squares
 
     def _estimated(self, candidate: Candidate, sums: Floats, squares: Floats) -> Prospect:
+        """A term's prospect from its part of the tables, as if its features were uncorrelated."""
         variances = PRIOR_VARIANCES / (squares.max() or 1.0)
         growth = 1 + variances * squares.ravel()
         evidence = (variances * sums.ravel() ** 2 / (self._noise * growth) - np.log(growth)).sum(axis=1) / 2

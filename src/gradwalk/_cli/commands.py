@@ -102,6 +102,7 @@ def _table(arguments: Namespace) -> Any:
 
 
 def _check_outputs(arguments: Namespace) -> None:
+    """Refuse any output that cannot be written, or that would overwrite an input."""
     source = 0 if arguments.file == "-" else os.path.expanduser(arguments.file)
     refuse_to_overwrite(STDOUT, source)
     for output in _given(arguments, ["save", "plot"]).values():
@@ -124,6 +125,7 @@ def _report_stream(arguments: Namespace) -> TextIO:
 
 
 def _present(arguments: Namespace, model: "gw.Model", table: Any) -> None:
+    """Save, print and plot a new model, as the flags ask."""
     _name_default_target(arguments, model.target)
     if "save" in arguments:
         model.save(arguments.save)

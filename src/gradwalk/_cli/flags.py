@@ -24,6 +24,7 @@ class Option(NamedTuple):
 
 
 def options_of(group: type) -> list[Option]:
+    """The options that a TypedDict declares."""
     options = []
     for name, annotation in group.__annotations__.items():
         kind, flag = get_args(annotation) if hasattr(annotation, "__metadata__") else (annotation, Flag(""))
@@ -32,6 +33,7 @@ def options_of(group: type) -> list[Option]:
 
 
 def add_flag(add_argument: Callable[..., object], option: Option) -> None:
+    """Add an option's flag to a parser, and for a switch its opposite."""
     flag = option.flag
     meaning = flag.help.replace("%", "%%")
     if option.is_switch:

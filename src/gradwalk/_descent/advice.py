@@ -85,6 +85,7 @@ def _advice(diagnosis: str, changes: dict[str, object]) -> str:
 
 
 def _motion(run: DescentRun, solution: Solution) -> Motion:
+    """The sizes of the last stretch of a run's path."""
     problem, points = run.problem, solution.path[-STRETCH:]
     kernel = problem.loss.kernel
     # A clipped gradient curves less on average, the larger the residuals are.

@@ -1,7 +1,7 @@
 """An objective on some rows, seen in the coordinates that a descent moves in, and how sharply it curves there."""
 
 import math
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from .._rows.blocks import Block
 from .._rows.line import Line
 from .._rows.moments import Moments, moments
 from .._rows.products import OWN_PRODUCTS
-from .._rows.question import Question
+from .._rows.question import Totals
 from .._rows.questions import LossAt, hessian_product
 from .._rows.source import Source
 from .._runtime.numbers import Floats
@@ -42,7 +42,8 @@ def gram_repays(source: Source, passes: int) -> bool:
 class DescentProblem:
     """An objective on a source's rows, in the coordinates that the descent moves in.
 
-    `found` is the moments of the rows as they are, and `moments` those of the features that the descent sees.
+    It has the `Curvatures` that choose a rate. `found` is the moments of the rows as they are,
+    and `moments` those of the features that the descent sees.
     """
 
     def __init__(self, source: Source, found: Moments, objective: Objective, fit_bias: bool, standardize: bool) -> None:
@@ -50,11 +51,11 @@ class DescentProblem:
         self.loss, self.l2, self.features = objective.row_loss, objective.l2, source.columns
         self.quadratic, self.smooth = self.loss.quadratic, self.loss.smooth
         self.scaling = Standardization(found, fit_bias, bool(objective.penalty)) if standardize else None
-        self._see(found)
+        self._set_moments(found)
         self.kernel_scaling = self.scaling.kernel if self.scaling else None
         self._lipschitz: float | None = None
 
-    def _see(self, found: Moments) -> None:
+    def _set_moments(self, found: Moments) -> None:
         self.found = found
         self.moments = self.scaling.moments(found) if self.scaling else found
 
@@ -70,6 +71,7 @@ class DescentProblem:
         return Objective(self.loss, Penalty(self.objective.l1, self.l2, scale=np.abs(self.scaling.deviation)))
 
     def point(self, line: Line) -> Line:
+        """A line in the user's units, in the descent's coordinates."""
         return self.scaling.point(line) if self.scaling else line
 
     def value(self, line: Line) -> float:
@@ -87,7 +89,7 @@ class DescentProblem:
         if trace < harmless:
             return trace
         if not self.found.full and gram_repays(self.source, LANCZOS_PASSES):
-            self._see(moments(self.source))
+            self._set_moments(moments(self.source))
         if self.found.full:
             largest = self._lipschitz_from_moments(harmless)
         else:
@@ -122,8 +124,8 @@ class DescentProblem:
 
     def row_lipschitz(self) -> float:
         """The largest curvature of any one row's loss."""
-        largest = self.source.reduce(_LargestSquare(self.kernel_scaling, self.fit_bias))
-        return self.loss.curvature * largest / self.mean_weight
+        (by_block,) = self.source.reduce(Totals(partial(_largest_square, self.kernel_scaling, self.fit_bias)))
+        return self.loss.curvature * float(max(by_block)) / self.mean_weight
 
     def mean_row_lipschitz(self) -> float:
         return self.loss.curvature * float(sum(self.moments.x.mean_square.tolist()) + self.fit_bias)
@@ -142,15 +144,6 @@ class DescentProblem:
         return math.sqrt(self.found.y.mean_square / largest_square) if largest_square else 0.0
 
 
-@dataclass
-class _LargestSquare(Question[float]):
-    """The most that s·‖z‖² is for any row, with the bias's 1 as part of z."""
-
-    scaling: native.Scaling | None
-    fit_bias: bool
-
-    def answer(self, block: Block) -> float:
-        return native.largest_square(block.open(block.y, block.s), self.scaling, self.fit_bias)
-
-    def merge(self, left: float, right: float) -> float:
-        return max(left, right)
+def _largest_square(scaling: native.Scaling | None, fit_bias: bool, block: Block) -> tuple[list[float]]:
+    """The most that s·‖z‖² is for any of a block's rows, with the bias's 1 as part of z."""
+    return ([native.largest_square(block.open(block.y, block.s), scaling, fit_bias)],)

@@ -52,6 +52,7 @@ def as_examples(X: Any, w: Vector) -> tuple[list[Vector], bool]:
 def as_problem(
     X: Any, y: Any, loss: Loss = "squared", sample_weight: Any = None, l1: float = 0.0, l2: float = 0.0
 ) -> tuple[list[Row], PlainObjective]:
+    """The rows and the objective, checked."""
     examples = [as_vector(x) for x in X]
     targets = [target for value in y for target in as_vector(value)]
     s = [1.0] * len(examples) if sample_weight is None else as_vector(sample_weight)

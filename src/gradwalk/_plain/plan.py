@@ -48,6 +48,7 @@ class DescentPlan(NamedTuple):
 
     @property
     def stochastic(self) -> bool:
+        """Whether an update sees only some of the rows."""
         return self.batch_size < self.rows
 
     @property

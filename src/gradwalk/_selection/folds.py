@@ -79,19 +79,19 @@ class Folds:
 
 
 @dataclass(frozen=True)
-class FoldSide:
-    """One fold, on its two sides."""
+class Fold:
+    """The rows of one fold, and those that train for it. It pickles, to travel to a cluster's workers."""
 
     folds: Folds
-    fold: int
+    number: int
 
     def held_out(self, block: Block) -> Block:
         """A copy of the block's rows that are in the fold."""
-        return block.take(np.flatnonzero(self.folds.of(block) == self.fold))
+        return block.take(np.flatnonzero(self.folds.of(block) == self.number))
 
     def training(self, block: Block) -> Block:
         """The block with a sample weight only on the rows that train for the fold, so that X need not be copied."""
         block, folds = copy(block), self.folds.of(block)
-        rows = folds < self.fold if self.folds.forward else folds != self.fold
+        rows = folds < self.number if self.folds.forward else folds != self.number
         block.s = rows.astype(np.float64) if block.s is None else np.multiply(block.s, rows, dtype=np.float64)
         return block

@@ -52,10 +52,12 @@ class Trials(NamedTuple):
         return int(self.loss.argmin())
 
     def joined(self, later: "Trials") -> "Trials":
+        """These trials and then the later ones."""
         arrays = map(np.concatenate, zip(self[:-1], later[:-1], strict=True))
         return Trials._make([*arrays, later.lines if later.loss.min() < self.loss.min() else self.lines])
 
     def head(self, count: int) -> "Trials":
+        """The first so many trials."""
         return Trials._make([*(values[:count] for values in self[:-1]), self.lines if self.best < count else []])
 
 

@@ -25,7 +25,7 @@ from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats
 from .._solvers.paths.problem import Lines, Problem
 from .average_effects import AverageEffects
-from .folds import Folds, FoldSide
+from .folds import Fold, Folds
 from .sample import FOLD, Sampler
 
 # The size of the sample. With the most rows, a 95% interval's coverage is within about 0.15% of what all would give.
@@ -38,7 +38,7 @@ FoldsAndSample: TypeAlias = tuple[Moments, list[Block]]
 class Split:
     """A fold's held-out rows, and the rows that train for them."""
 
-    side: FoldSide
+    fold: Fold
     held_out: Moments
     others: list[Moments]  # of the training rows: the folds before it, and any after it
     terms: Sequence[Term]  # all the model's, if a category is in any
@@ -51,7 +51,7 @@ class Split:
         """The part of a problem that is on the training rows."""
         few_passes = whole.loss.quadratic and whole.moments.full and not whole.source.small  # mostly none
         view = whole.source.map if few_passes else whole.source.map_once
-        return replace(whole, source=view(self.side.training), moments=self.training_moments())
+        return replace(whole, source=view(self.fold.training), moments=self.training_moments())
 
     def scores(self, source: Source, lines: Lines, loss: RowLoss, *, precise: bool = False) -> Floats:
         """Each line's mean held-out loss, above its mean squared error: shape (2, lines).
@@ -64,7 +64,7 @@ class Split:
             error = residual.trusted_mean_square() if precise else residual.mean_square()
             if not np.isnan(error).any():
                 return np.array([loss.curvature / 2 * error, error])
-        sums = source.reduce(Totals(partial(_score_sums, self.side, lines, loss)))
+        sums = source.reduce(Totals(partial(_score_sums, self.fold, lines, loss)))
         return np.array([total / moments.weight for total in sums])
 
     def completed(self, lines: Lines) -> Lines:
@@ -104,7 +104,7 @@ class CrossValidation:
         later = [] if folds.forward else list(accumulate(reversed(each[1:]), Moments.merge))
         after = [*reversed(later), *[None] * (len(each) - len(later))]
         self.splits = [
-            Split(FoldSide(folds, fold), own, [part for part in others if part], terms)
+            Split(Fold(folds, fold), own, [part for part in others if part], terms)
             for (fold, own), *others in zip(by_fold.items(), before, after, strict=True)
             if any(others)
         ]
@@ -119,7 +119,7 @@ class CrossValidation:
     def quantiles(self, lines: Sequence[Line]) -> ResidualQuantiles | None:
         """The quantiles of √s·(y − prediction) on the sampled rows, each by the line of the split that left it out."""
         by_fold = {
-            split.side.fold: split.completed(Lines.of(line)).last(len(line.weights))
+            split.fold.number: split.completed(Lines.of(line)).last(len(line.weights))
             for split, line in zip(self.splits, lines, strict=True)
         }
         found, weighted = [np.empty(0)], False
@@ -152,9 +152,9 @@ class _WithSample(Question[FoldsAndSample]):
         return self.moments.merge(left[0], right[0]), self.sampler.merge(left[1], right[1])
 
 
-def _score_sums(side: FoldSide, lines: Lines, loss: RowLoss, block: Block) -> tuple[Floats, Floats]:
+def _score_sums(fold: Fold, lines: Lines, loss: RowLoss, block: Block) -> tuple[Floats, Floats]:
     """Σ s·ℓ(r) and Σ s·r² for each line, over the block's rows in one fold."""
-    held_out = side.held_out(block)
+    held_out = fold.held_out(block)
     held_out = held_out if lines.features is None else held_out.of_features(lines.features)
     residuals = held_out.X @ lines.weights.T + lines.bias - held_out.y[:, None]
     s = np.ones(len(residuals)) if held_out.s is None else held_out.s
