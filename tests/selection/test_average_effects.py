@@ -57,3 +57,14 @@ def test_a_category_that_has_only_slopes(terms, rare):
     table, formula = sales(rare), f"y ~ {terms}"
     held_out = gw.fit(table, cv=FOLDS, formula=formula).held_out
     assert held_out.loss == pytest.approx(refitted_loss(table, formula=formula), rel=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("rare", ["2020-01-15", "2020-12-15"])
+def test_a_computed_category_with_no_other_beside_it(rare):
+    table = sales("m")
+    table["day"] = pd.to_datetime(table.shop.map({"m": "2020-03-15", "n": "2020-04-15", "o": "2020-05-15"}))
+    table.loc[7, "day"] = pd.Timestamp(rare)
+    held_out = gw.fit(table, cv=FOLDS, formula="y ~ year + month(day)").held_out
+    named = gw.fit(table.assign(month=table.day.dt.month), cv=FOLDS, formula="y ~ year + C(month)").held_out
+    assert held_out.loss == pytest.approx(named.loss, rel=1e-6)
