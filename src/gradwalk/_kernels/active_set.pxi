@@ -41,6 +41,7 @@ cdef class ActiveSet(Buffers):
     cdef double* step
     cdef double* cosines
     cdef double* sines
+    cdef bytes room  # for L. It is not cleared, as few of its pages may ever be used
 
     def __cinit__(self, matrix, terms, w, gradient, noise, *_):
         cdef Py_ssize_t d = len(w)
@@ -48,7 +49,8 @@ cdef class ActiveSet(Buffers):
         self.factor, self.lower, self.upper = terms
         self.d, self.stride = d, round_up(d, 8) | 8  # an odd number of cache lines: rows share no cache set
         self.moved, self.earlier, self.step = self.zeros(d), self.zeros(d), self.zeros(d)
-        self.cosines, self.sines, self.cholesky = self.zeros(d), self.zeros(d), self.zeros(d * self.stride)
+        self.room = PyBytes_FromStringAndSize(NULL, (d + 1) * self.stride * sizeof(double))
+        self.cosines, self.sines, self.cholesky = self.zeros(d), self.zeros(d), aligned(<char*> self.room)
         self.active, self.is_active = <Active*> self.zeros(d * sizeof(Active) // sizeof(double)), <char*> self.zeros(d)
         memcpy(self.earlier, &self.gradient[0], d * sizeof(double))
 

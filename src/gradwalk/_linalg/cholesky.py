@@ -14,7 +14,7 @@ def inverse_root(matrix: Floats) -> Floats | None:
     """W, or None if the matrix is not positive definite."""
     if len(matrix) <= SMALL_MATRIX:
         basis = np.zeros(matrix.shape)
-        return basis if native.inverse_root(matrix, basis) else None  # type: ignore[call-arg, unused-ignore]
+        return basis if native.inverse_root(matrix, basis) else None
     try:
         lower = interruptibly(np.linalg.cholesky, matrix)
     except np.linalg.LinAlgError:

@@ -7,7 +7,6 @@ restarts before believing them.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,14 +23,6 @@ FAINTEST_GRADIENT = 1e-15  # beside the residuals: a direction with less is all 
 EXACT_MARGIN = 1e4  # how far below an exact fit to go
 TRIAL_ROUNDING = 1e-13  # of a gradient. On larger offsets, a matrix gets more digits
 PACE_STEPS, PACE_PARTS = 3, 4  # a pace is judged over so many steps, or one such part of a run. More is surer but later
-
-
-class ConjugateRun(NamedTuple):
-    """What the steps between two measurements came to."""
-
-    gain: float  # the fall in the objective
-    complete: bool = False  # whether it ended with no gradient left that the data could hold
-    too_slow: bool = False  # whether a trial left off, as it would not end within its limit
 
 
 def solve(state: SolverState) -> None:
@@ -56,24 +47,22 @@ class MatrixFreeRidge:
         state = self.state
         if state.fit_bias and not state.warm:  # a far target's mean would swamp the digits of every sum
             state.point = Line.of(state.point.weights, state.moments.y.mean)
-        last = ConjugateRun(math.inf)
-        gradient = self._measure()
+        last_gain, gradient = math.inf, self._measure()
         while not (state.out_of_iterations or self._is_done(gradient)):
-            if last.gain < math.inf and not state.exact and state.gap > CERTAIN_GAP * state.value:
+            if last_gain < math.inf and not state.exact and state.gap > CERTAIN_GAP * state.value:
                 state.use_exact_passes()  # no bound will end it
                 gradient = self._measure()
-            run = self._iterate(gradient)
-            if run.too_slow:
-                state.trouble = "another method looks the quicker"  # and the value is only the recurrences' guess
+            gain, is_complete = self._iterate(gradient)
+            if state.trouble:
                 return
             gradient = self._measure()
-            if run.complete and state.exact:
-                state.gap = min(state.gap, run.gain)
-                if run.gain <= (state.tol or LIKELY_GAP) * state.value:
+            if is_complete and state.exact:
+                state.gap = min(state.gap, gain)
+                if gain <= (state.tol or LIKELY_GAP) * state.value:
                     return
-            if not run.gain < last.gain / USEFUL_RESTART:
+            if not gain < last_gain / USEFUL_RESTART:
                 return
-            last = run
+            last_gain = gain
 
     def _measure(self) -> Floats:
         """The gradient at the point, from a pass that also sets the state's value and gap."""
@@ -105,26 +94,24 @@ class MatrixFreeRidge:
         """The Hessian times a direction, over the curvature."""
         return self.state.hessian_product(Line(direction), self.ridge).vector * self.free
 
-    def _iterate(self, gradient: Floats) -> ConjugateRun:
-        """Take steps until the recurrences say that the end has come."""
+    def _iterate(self, gradient: Floats) -> tuple[float, bool]:
+        """Step until the recurrences claim the end. Returns the gain, and whether only rounding is left to follow."""
         state = self.state
-        squared = float(gradient @ (self.jacobi * gradient))
+        squared, is_complete = float(gradient @ (self.jacobi * gradient)), False
         falls: list[float] = []  # in the objective
         for step in conjugate_gradients(self._hessian_product, self.jacobi.__mul__, -gradient, tolerance=self.vanished):
             length, value = float(step.length) / self.curvature, state.value
             falls.append(length * squared / 2)
             state.advance(value, state.point + state.uncentred(Line(step.direction)) * length)
             state.value, squared = max(value - falls[-1], 0), float(step.squared)
-            likely = _likely_gap(falls, 0)
-            if state.out_of_iterations or self._is_all_rounding(squared) or self._is_bounded(step.residual, likely):
+            is_complete = squared <= 2 * self.curvature * state.value * FAINTEST_GRADIENT**2
+            if state.out_of_iterations or is_complete or self._is_bounded(step.residual, _likely_gap(falls, 0)):
                 break
-            at_the_limit = _likely_gap(falls, state.max_iterations - len(state.history)) if state.is_trial else 0
-            if len(falls) > PACE_STEPS and at_the_limit > CERTAIN_GAP * state.value:
-                return ConjugateRun(sum(falls), too_slow=True)
-        return ConjugateRun(sum(falls), complete=self._is_all_rounding(squared))
-
-    def _is_all_rounding(self, squared: float) -> bool:
-        return squared <= 2 * self.curvature * self.state.value * FAINTEST_GRADIENT**2
+            at_the_limit = _likely_gap(falls, state.max_iterations - len(state.history))
+            if state.is_trial and len(falls) > PACE_STEPS and at_the_limit > CERTAIN_GAP * state.value:
+                state.trouble = "another method looks the quicker"  # and the value is only the recurrences' guess
+                break
+        return sum(falls), is_complete or not squared
 
 
 def _inverse_diagonal(state: SolverState) -> Floats:

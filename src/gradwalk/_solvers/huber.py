@@ -63,6 +63,7 @@ def _enough(state: SolverState, delta: float, rms: float) -> float:
 
 
 def choose_delta(state: SolverState, minimiser: Minimiser) -> None:
+    """Move to the fit whose residuals ask for its own delta, and leave that delta in the state's loss."""
     rms = rms_residual(state)
     limit = BandLimit(state, rms)
     steady = max(STEADY_IF_SMALL if state.source.small else STEADY, math.sqrt(state.tol))

@@ -54,6 +54,8 @@ class PrimalDualMove(NamedTuple):
 
 
 class InteriorPoint:
+    """Mehrotra's method on one model's rows, for any loss that the state is given."""
+
     # Each call of `minimise` starts these afresh.
     point: Line
     r: Floats  # the residuals there

@@ -34,6 +34,8 @@ class LineSearchTrial(NamedTuple):
 
 
 class Newton:
+    """Newton's method, which keeps its Hessian and its damping from one loss to the next."""
+
     most_steps = math.inf  # in one call of `minimise`
 
     def __init__(self, plain: QuadraticModel) -> None:

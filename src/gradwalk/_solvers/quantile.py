@@ -36,6 +36,7 @@ MEDIAN_PRECISION = 0.5  # the median residual is only a yardstick here
 
 
 def solve(state: SolverState) -> None:
+    """Minimise quantile loss by smoothing, and by the simplex method where the minimum is a vertex."""
     stages = narrow_the_band(state, newton_from_least_squares(state))
     vertices = Vertices(state) if has_vertices(state.loss, state.penalty, state.source.columns) else None
     # The simplex method is quickest from where it can keep all the rows in the band.

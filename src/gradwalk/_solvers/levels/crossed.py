@@ -46,6 +46,8 @@ class Preconditioning:
 
 
 class Crossed:
+    """The matrix S of the further categories, with the means to solve it."""
+
     def __init__(
         self, sums: LevelSums, largest: BlockDiagonal, weights: Floats, ridge: Floats, plain: "Crossed | None"
     ) -> None:

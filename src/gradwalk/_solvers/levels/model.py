@@ -23,6 +23,8 @@ ACCURACY = 1e-12  # the relative error that the sums may leave in the line. Less
 
 
 class AbsorbedModel(BarrierModel):
+    """The model that solves for the levels' effects by their sums, and for the kept features on what those leave."""
+
     def __init__(
         self,
         state: SolverState,

@@ -110,6 +110,8 @@ class RowsBySlot(NamedTuple):
 
 @dataclass
 class LevelSums:
+    """All that a quadratic needs of some rows, beside large categories."""
+
     partition: Partition
     kept: Moments
     origin: Floats  # of the kept features and the target
