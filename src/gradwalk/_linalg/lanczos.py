@@ -78,11 +78,11 @@ class ShiftedSystems:
 
     def solve(self, shifts: Floats, tolerance: float) -> Floats:
         """A row x for each of the falling shifts, up to the first whose relative residual stays over `tolerance`."""
-        while self._residual(float(shifts[-1])) > tolerance and next(self._steps, None):
+        while (is_short := self._residual(float(shifts[-1])) > tolerance) and next(self._steps, None):
             continue
         values, vectors = np.linalg.eigh(self._matrix.lower_half())
         coordinates = vectors[0] / (np.maximum(values, 0) + shifts[:, None]) @ vectors.T
-        if len(values) < self._basis.shape[1]:
+        if is_short and len(values) < self._basis.shape[1]:  # the least shift has the largest residual
             coordinates = coordinates[[self._residual(shift) <= tolerance for shift in shifts.tolist()]]
         return np.asarray(self._length * coordinates @ self._basis[: len(values)])
 
