@@ -1,6 +1,7 @@
 """Arithmetic, dates and the spellings of other libraries, against columns made by hand, statsmodels and pyfixest."""
 
 import json
+import pickle
 
 import dask.dataframe as dd
 import numpy as np
@@ -418,3 +419,9 @@ def test_a_term_is_taken_away_however_it_is_spelt(terms, features):
 def test_a_term_in_ridge_is_limited_like_any_other():
     with pytest.raises(ValueError, match="over 100,000 terms"):
         design(FRAME, "ridge(poly(x, 50, raw=TRUE):poly(z, 50, raw=TRUE):poly(year, 50, raw=TRUE), 2)")
+
+
+@pytest.mark.parametrize("start", ["", ". + "])
+def test_the_plan_of_a_long_formula_can_be_sent_to_a_worker(start):
+    plan = prepare(FRAME[["x", "z", "y"]], formula="y ~ " + start + " + ".join(["x", "z"] * 1000)).plan
+    assert pickle.loads(pickle.dumps(plan)).recipe.features == ("x", "z")

@@ -27,7 +27,7 @@ Terms: TypeAlias = dict[frozenset[Expression], Operands]
 class Formula:
     """A formula on a table, with its terms worked out."""
 
-    parsed: "Parsed"
+    text: str  # and not its tree, which for a long sum is too deep to pickle
     products: tuple[Product, ...]  # main effects first, and fixed effects last
     has_bias: bool
     named: frozenset[str]  # the columns that it names, as against those that only the dot brings
@@ -39,7 +39,7 @@ class Formula:
         return list(dict.fromkeys(variable for product in self.products for variable in product))
 
     def coded(self, fit_bias: bool) -> "Formula":
-        """The formula with each variable marked `uncontrasted` if some term of its, less that variable, is no term.
+        """The formula with a variable marked `uncontrasted` where it lacks a margin: its term without that variable.
 
         There a category has no baseline, so both true and false, or a lone level, need a feature.
         """
@@ -55,8 +55,8 @@ class Formula:
     def written_out(self, target: str, left_out: Iterable[str]) -> str:
         """The text, with any dot replaced by the columns that it brought and the model uses."""
         if self.dotted is None:
-            return self.parsed.text
-        parsed, unused = self.parsed, set(map(Column, left_out))
+            return self.text
+        parsed, unused = parse(self.text), set(map(Column, left_out))
         kept = [":".join(map(written, term)) for term in self.dotted if unused.isdisjoint(term)]
         if searched := [quoted(name) for name in self.searched if Column(name) not in unused]:
             kept.append(f"{AUTO}({', '.join(searched)})")
@@ -129,7 +129,7 @@ class Parsed:
         as_typed = ([expansion.written.get(tree, tree) for tree in term] for term in terms)
         dotted = list(as_typed) if expansion.has_dot or self.calls(AUTO) else None
         named = frozenset(_columns([*used, *fixed]))
-        return Formula(self, (*products, *fixed), has_bias, named, dotted, tuple(each.name for each in searched))
+        return Formula(self.text, (*products, *fixed), has_bias, named, dotted, tuple(each.name for each in searched))
 
 
 def parse(text: object) -> Parsed:

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from .._rows.blocks import Block
 from .._rows.timeline import TIME, Timeline
-from .._runtime.numbers import Floats
 from .batch import Batch
 from .design import ChosenRows, build, joined
 from .encoder import Encoding
@@ -17,16 +16,6 @@ from .recipe import Input, Recipe
 from .refusals import refuse
 from .roles import Roles
 from .row_counts import RowCounts, complete_rows
-from .texts import Codes
-
-
-class Examples(NamedTuple):
-    """Rows to train on."""
-
-    X: Any  # whichever kind of matrix `build` chose
-    y: Floats
-    s: Floats | None
-    labels: dict[str, Codes]
 
 
 class Coding(NamedTuple):
@@ -79,25 +68,17 @@ class TablePlan(ColumnPlan):
         encoding.by_role["y"] = encoding[self.target]
         return ChosenRows(encoding, chosen), row_counts
 
-    def examples(self, pieces: list[ChosenRows]) -> Examples:
-        """The rows of several batches, joined."""
-
-        def column(role: str) -> NDArray[Any]:
-            return np.asarray(joined([encoding.by_role[role][chosen] for encoding, chosen in pieces]))
-
-        y = np.asarray(column("y"), np.float64)
-        s = np.asarray(column("sample_weight"), np.float64) if "sample_weight" in self.roles.keys else None
-        labels = {role: column(role) for role in self.labels}
-        if self.timeline:
-            labels[TIME] = self.timeline.codes(column(TIME))
-        return Examples(build(self.recipe, pieces), y, s, labels)
-
     def block(self, pieces: list[ChosenRows], first: int = 0, where: str = "") -> Block:
         """The rows of several batches, joined. `first` counts the used rows that come before them."""
-        X, y, s, labels = self.examples(pieces)
-        block = Block.of(X, y, s, where)
-        block.first, block.labels = first, labels
-        return block
+        by_role = {
+            role: joined([encoding.by_role[role][chosen] for encoding, chosen in pieces])
+            for role in pieces[0].encoding.by_role
+        }
+        y = np.asarray(by_role.pop("y"), np.float64)
+        s = np.asarray(by_role.pop("sample_weight"), np.float64) if "sample_weight" in by_role else None
+        if self.timeline:
+            by_role[TIME] = self.timeline.codes(by_role[TIME])
+        return Block.of(build(self.recipe, pieces), y, s, where, first, by_role)
 
     def label_values(self) -> dict[str, NDArray[Any]]:
         """For each role, the label that each code stands for."""

@@ -84,7 +84,7 @@ def _merge(left: Sketch | None, right: Sketch | None) -> Sketch | None:
     return left.merge(right) if left and right else left or right
 
 
-@dataclass(frozen=True)
+@dataclass
 class Profile:
     """What some batches of a table hold."""
 

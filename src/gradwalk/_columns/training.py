@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from .._runtime.options import is_label
 from .._runtime.parallel import tree_reduce
 from .batch import TALL, Batch, ParsedColumn, Result, Sweep, name_of, to_column
 from .design import ChosenRows, as_view, part_rows
-from .plan import Coding, Examples, TablePlan
+from .plan import Coding, TablePlan
 from .planning import make_plan
 from .profile import Profile
 from .recipe import Recipe
@@ -26,18 +26,7 @@ from .roles import Roles, rules_of
 from .row_counts import RowCounts
 from .spill import Spill
 
-
-class Part(NamedTuple):
-    """A run of the rows that are used."""
-
-    first: int  # how many used rows come before it
-    examples: Callable[[], Examples]  # at least one row, any number of times, on any thread
-
-    def __call__(self) -> Block:
-        X, y, s, labels = self.examples()
-        block = Block.of(X, y, s)
-        block.first, block.labels = self.first, labels
-        return block
+Part: TypeAlias = Callable[[], Block]  # a run of the used rows, at least one, made any number of times on any thread
 
 
 @dataclass(frozen=True)
@@ -77,11 +66,7 @@ def prepare(
             RowCounts(()).report()
         if decimal := opened.findings.decimal:
             roles = replace(roles, rules=replace(roles.rules, decimal=decimal))
-        profile = replace(profile, notes=tuple(opened.findings.notes))
-
-        def sweep(work: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]) -> Result:
-            return tree_reduce(lambda batch: work(batch()), batches, merge)
-
+        sweep = partial(_sweep, batches)
         plan, row_counts = make_plan(roles, profile, sweep, coding, always_count=True)
         assert row_counts
         plan.report(row_counts, complete)
@@ -89,6 +74,12 @@ def prepare(
     except BaseException:
         spill.close()
         raise
+
+
+def _sweep(
+    batches: list[Callable[[], Batch]], work: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
+) -> Result:
+    return tree_reduce(lambda batch: work(batch()), batches, merge)
 
 
 def columns_beside(roles: Roles, outside: Mapping[str, Any]) -> dict[str, RawColumn]:
@@ -146,6 +137,7 @@ def _read(
     for key, values in outside.items():
         if len(values) != whole.rows:
             raise ValueError(f"the table has {whole.rows:,} rows, but {show(name_of(key))} has {len(values):,} values")
+    whole.notes = tuple(table.findings.notes)
     return whole, batches
 
 
@@ -163,16 +155,16 @@ def _parts(plan: TablePlan, batches: list[Callable[[], Batch]], sizes: Sequence[
         for first in range(0, sizes[0], size):
             rows = slice(first, first + size)
             piece = ChosenRows(encoding, rows if isinstance(chosen, slice) else chosen[rows])
-            yield Part(first, partial(plan.examples, [piece]))
+            yield partial(plan.block, [piece], first)
         return
     first, count, group = 0, 0, []
     for number, (batch, used) in enumerate(zip(batches, sizes, strict=True), 1):
         group += [batch] if used else []
         count += used
         if group and (4 * count >= size or number == len(batches)):
-            yield Part(first, partial(_examples, plan, group))
+            yield partial(_block, plan, group, first)
             first, count, group = first + count, 0, []
 
 
-def _examples(plan: TablePlan, batches: list[Callable[[], Batch]]) -> Examples:
-    return plan.examples([plan.encode(batch())[0] for batch in batches])
+def _block(plan: TablePlan, batches: list[Callable[[], Batch]], first: int) -> Block:
+    return plan.block([plan.encode(batch())[0] for batch in batches], first)
