@@ -114,3 +114,11 @@ def test_the_shell_names_flags_and_saves_keywords(root, tmp_path, capsys):
     main(["train", str(root / "data" / "pizzeria.txt"), "--lr", "1e-4", "--save", str(saved)])
     assert re.search(r"raise the rate: try --lr 0\.00\d+,", capsys.readouterr().out)
     assert "try lr=0.00" in gw.load(saved).stop_reason
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_a_run_that_bounces_on_a_corner_is_told_to_lower_the_rate(tables, standardize):
+    options = {"loss": gw.Quantile(0.5), "optimizer": gw.Adam(), "lr": 0.01, "standardize": standardize}
+    before, advice = attempt(tables["even"], options)
+    assert "rattles" in advice
+    assert attempt(tables["even"], options | changes(advice))[0] < before

@@ -59,7 +59,9 @@ def advise(run: DescentRun, solution: Solution, *, automatic: bool, rose: bool) 
     motion = _motion(run, solution)
     if lowest := _left_minimum_at(problem, plan, solution, motion):
         return _advice("It was there, and has left it", {_length_option(plan): lowest, "lr": lr})
-    rattles = rose or motion.rattles
+    # At a corner the gradient stays large and overstates the excess, so only a loss that has stopped falling tells.
+    bounces = not (problem.smooth or plan.stochastic) and solution.value > solution.history.min()
+    rattles = rose or bounces or motion.rattles
     if _should_standardize(problem, plan, rattles):
         new_rate = {} if automatic else {"lr": None}  # the user's is for the old units
         return _advice(rates.why_standardize(problem).capitalize(), {"standardize": True, **new_rate})
