@@ -68,3 +68,30 @@ def test_a_computed_category_with_no_other_beside_it(rare):
     held_out = gw.fit(table, cv=FOLDS, formula="y ~ year + month(day)").held_out
     named = gw.fit(table.assign(month=table.day.dt.month), cv=FOLDS, formula="y ~ year + C(month)").held_out
     assert held_out.loss == pytest.approx(named.loss, rel=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "i(shop, year, ref='n')",
+        "i(shop, year, ref='n') + i(kind, year, ref='q')",
+        "C(era) + i(era, year, ref=c(1, 3))",
+        "i(shop, year, ref='n') | shop + kind",
+    ],
+)
+def test_an_event_study_has_no_term_for_its_reference(terms):
+    table, formula = sales("m").assign(kind=sales("p").kind, era=np.arange(ROWS) % 5), f"y ~ {terms}"
+    held_out = gw.fit(table, cv=FOLDS, formula=formula).held_out
+    assert held_out.loss == pytest.approx(refitted_loss(table, formula=formula), rel=1e-6)
+    table.loc[7, ["shop", "era"]] = "z", 9
+    assert np.isfinite(gw.fit(table, cv=FOLDS, formula=formula).held_out.loss)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("rare", ["a", "z"])
+def test_slopes_after_the_bar_are_eliminated_in_folds_too(rare):
+    table, formula = sales(rare).assign(kind=sales("p").kind), "y ~ kind | shop[year]"
+    model = gw.fit(table, cv=FOLDS, formula=formula)
+    assert model.solver == gw.fit(table, formula=formula).solver == "block elimination"
+    assert model.held_out.loss == pytest.approx(refitted_loss(table, formula=formula), rel=1e-5)

@@ -3,7 +3,8 @@
 The weights of a term are taken as an array with an axis for each factor, in which a baseline has zeros.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ class Axis(NamedTuple):
 
     name: str
     is_category: bool
+    input_key: Hashable  # an event study's category has the column's name, and may have fewer levels
 
 
 class TermArray(NamedTuple):
@@ -36,7 +38,7 @@ class TermArray(NamedTuple):
         factors = term.factors[::-1]
         return cls(
             slice(term.features.start, term.features.stop),
-            tuple(Axis(factor.name, factor.input.kind == "category") for factor in factors),
+            tuple(Axis(factor.name, factor.input.kind == "category", factor.input.key) for factor in factors),
             tuple(factor.width for factor in factors),
             tuple(int(factor.input.kind == "category" and not factor.full) for factor in factors),
         )
@@ -66,13 +68,13 @@ class AverageEffects:
         firsts: dict[Axis, TermArray] = {}  # for each category, a term that covers all the levels of any others in it
         for term in sorted(self.terms, key=lambda term: bool(term.numbers)):
             firsts = dict.fromkeys(set(term.axes) - term.numbers, term) | firsts
-        shares = {category: self._shares(category, firsts[category], squares) for category in sorted(firsts)}
+        shares = {category: self._shares(category, firsts[category], squares) for category in sorted(firsts, key=str)}
         self.lacking = {category: of_levels for category, of_levels in shares.items() if of_levels.min() < ABSENT}
 
     def _shares(self, category: Axis, term: TermArray, squares: Floats) -> Floats:
         """Each level's share of the sample weight; or of a number's square, if it enters only times that number."""
         at = term.axes.index(category)
-        total = squares[self._spanning(tuple(term.numbers)).features].sum() if term.numbers else 1.0
+        total = squares[(self._spanning(tuple(term.numbers)) or term).features].sum() if term.numbers else 1.0
         cells = squares[term.features].reshape(term.widths).swapaxes(0, at)
         shares = cells.sum(axis=tuple(range(1, cells.ndim))) / (total or 1)
         if not term.baselines[at]:
@@ -80,9 +82,16 @@ class AverageEffects:
         rest = 1 - shares.sum()
         return np.append(rest if rest >= ABSENT * len(shares) else 0, shares)
 
-    def _spanning(self, axes: tuple[Axis, ...]) -> TermArray:
-        """The first term that has these factors, and besides them only categories."""
-        return next(term for term in self.terms if term.numbers <= set(axes) <= set(term.axes))
+    def _spanning(self, axes: tuple[Axis, ...]) -> TermArray | None:
+        """The first term that has these factors, and besides them only categories with all their levels.
+
+        An event study may have none, as its reference's effect is held at zero.
+        """
+        for term in self.terms:
+            with_baseline = set(compress(term.axes, term.baselines))
+            if term.numbers | with_baseline <= set(axes) <= set(term.axes):
+                return term
+        return None
 
     def given_to(self, lines: Lines) -> Lines:
         """These lines, with the average effect for each level that is lacking."""
@@ -101,17 +110,17 @@ class AverageEffects:
     def _add(self, cells: Floats, term: TermArray, lines: Lines) -> None:
         """Add cells to a term's weights. A baseline has none, so its part goes to the term without that category."""
         for at in np.flatnonzero(term.baselines):
-            of_baseline = np.asarray(cells.take(0, at + 1))
-            cells = cells - np.expand_dims(of_baseline, at + 1)
-            self._add_by_axes(of_baseline, term.axes[:at] + term.axes[at + 1 :], lines)
+            of_baseline, others = np.asarray(cells.take(0, at + 1)), term.axes[:at] + term.axes[at + 1 :]
+            if not others or self._spanning(others):
+                cells = cells - np.expand_dims(of_baseline, at + 1)
+                self._add_by_axes(of_baseline, others, lines)
         lines.weights[:, term.features] += cells[term.own_cells].reshape(len(cells), -1)
 
     def _add_by_axes(self, cells: Floats, axes: tuple[Axis, ...], lines: Lines) -> None:
         """Add cells to the term that spans these axes, or to the bias if there are none."""
         if not axes:
             lines.bias[:] += cells
-        elif cells.any():
-            term = self._spanning(axes)
+        elif cells.any() and (term := self._spanning(axes)):
             order = [1 + axes.index(axis) for axis in term.axes if axis in axes]
             others = [at for at, axis in enumerate(term.axes, 1) if axis not in axes]
             aligned = np.expand_dims(cells.transpose(0, *order), others)

@@ -62,7 +62,8 @@ def fit_and_validate(
     any_choice = replace(objective.penalty, l1=1.0) if searched else objective.penalty
     plan = select.select(Objective(loss, any_choice), select.Size.of(source))  # may refuse, early
     affordable = folds.count * source.columns**2 <= MOMENTS_NUMBERS
-    full = affordable and wants_gram(source, searched, absorbed=bool(plan.absorbed))
+    has_slopes = any(each.slopes for each in plan.absorbed)  # which make a fold's Gram matrix singular, and so slow
+    full = affordable and not has_slopes and wants_gram(source, searched, absorbed=bool(plan.absorbed))
     is_plain = loss.quadratic and not any_choice and not plan.absorbed
     has_classical_intervals = is_plain and full and source.rows > source.columns + 1
     with own_threads(source), Progress("cross-validation", None, " steps") as progress:
