@@ -94,3 +94,11 @@ def test_imputing_is_suggested_only_where_it_would_give_predictions(model, table
     gw.fit(table[["x", "z"]].to_numpy(), table.y).save(tmp_path / "arrays.json")
     with pytest.warns(gw.DataWarning, match=r"no prediction for 1 row\(s\): a missing value in 'x1' \(1\)$"):
         gw.load(tmp_path / "arrays.json").predict({"x1": np.nan, "x2": 1})
+
+
+@pytest.mark.parametrize("method", ["explain", "influence"])
+def test_a_lazy_table_reads_every_partition_in_one_order_of_day_and_month(method):
+    days = ["2024-01-01", "2024-02-01", "2024-03-01", "2024-04-01"]
+    measure = getattr(gw.fit({"day": days, "y": [0, 30, 62, 90]}, formula="y ~ day"), method)
+    new = pd.DataFrame({"day": ["02/02/2024", "01/02/2024", "01/13/2024", "01/14/2024"], "y": [32, 1, 12, 13]})
+    assert_allclose(measure(dd.from_pandas(new, 2)).compute(), measure(new))

@@ -148,6 +148,6 @@ def row_table(fit: FitRecord, X: Any, names: list[str], measure: Callable[[Any],
     if is_dask(X):
         from .._sources.dask import lazy_table
 
-        return lazy_table(X, measure, len(fit.weights), names)
+        return lazy_table(fit.new_rows(X).X, measure, len(fit.weights), names)
     values, index = measure(X), index_of(X)
     return DataFrame(values, index if index is not None and len(index) == len(values) else None, names, copy=False)
