@@ -10,6 +10,8 @@ import numpy as np
 from .._io.arrow import from_texts
 from .._io.dates import parse_days
 from .._io.names import show, show_all
+from .._rows.blocks import Block
+from .._rows.moments import Moments, MomentsOf
 from .._runtime.numbers import Floats, Indices
 from .arithmetic import DATE_PARTS, gives_truths
 from .batch import TALL, Batch, Sweep, TextColumn, mapped, name_of
@@ -125,9 +127,9 @@ class Learner(NamedTuple):
             for step in calls_in(source.expression, *STATISTICS)
             if not calls_in(step.arguments[0], *STATISTICS)
         }:
-            found = self._survey(dict.fromkeys(wanted.values(), Spread.of))
+            found = self._survey(dict.fromkeys(wanted.values(), _moments))
             numbers: dict[Expression, Expression] = {
-                step: Number(found[source].statistic(step.function, source.name), step.function)
+                step: Number(_statistic(step.function, found[source], source.name), step.function)
                 for step, source in wanted.items()
             }
             for variable, source in sources.items():
@@ -169,32 +171,16 @@ def _basis(variable: Variable, found: Distribution) -> Polynomial | Spline | Smo
     return basis.of(found, degree) if basis else None
 
 
-class Spread(NamedTuple):
-    """The count, mean and squared deviations of some values, merged by Chan's formula."""
-
-    rows: int = 0
-    mean: float = 0.0
-    squares: float = 0.0
-
-    @classmethod
-    def of(cls, encoding: Encoding, source: Input, rows: slice | Indices) -> "Spread":
-        values = _known_values(encoding, source, rows)
-        if not len(values):
-            return cls()
-        shifted = values - values[0]  # so that a constant has no spread at all
-        with np.errstate(all="ignore"):
-            return cls(len(values), float(values[0] + shifted.mean()), float(shifted.var() * len(values)))
-
-    def merge(self, other: "Spread") -> "Spread":
-        share, gap = other.rows / max(self.rows + other.rows, 1), other.mean - self.mean
-        squares = self.squares + other.squares + self.rows * share * gap * gap
-        return Spread(self.rows + other.rows, self.mean + share * gap, squares)
-
-    def statistic(self, function: str, name: str) -> float:
-        value = self.mean if function == "mean" else sqrt(self.squares / max(self.rows - 1, 1))
-        if not isfinite(value) or not (value or function == "mean"):
-            raise ValueError(f"{name} cannot be computed, as the {function} of the rows that are used is {value:g}")
-        return value
+def _statistic(function: str, found: Moments, name: str) -> float:
+    """The mean or the standard deviation of the values whose moments were found. A constant has no spread at all."""
+    value = 0.0
+    if found.rows and function == "mean":
+        value = found.y.mean
+    elif found.rows > 1 and found.y.varying():
+        value = sqrt(found.y.variance * found.rows / (found.rows - 1))
+    if not isfinite(value) or not (value or function == "mean"):
+        raise ValueError(f"{name} cannot be computed, as the {function} of the rows that are used is {value:g}")
+    return float(value)
 
 
 def _survey_batch(columns: ColumnPlan, wanted: dict[Input, Survey], batch: Batch) -> dict[Input, Any]:
@@ -212,6 +198,11 @@ def _known_values(encoding: Encoding, source: Input, rows: slice | Indices) -> F
     encoding.refuse_undefined(rows)
     filled = any_of(encoding.filled[name] for name in source.columns if name in encoding.filled)
     return np.asarray(values[rows] if filled is None else values[rows][~filled[rows]], np.float64)
+
+
+def _moments(encoding: Encoding, source: Input, rows: slice | Indices) -> Moments:
+    values = np.ascontiguousarray(_known_values(encoding, source, rows))
+    return MomentsOf(square=False).answer_serially(Block.of(values[:, None], values))
 
 
 def _distribution(encoding: Encoding, source: Input, rows: slice | Indices) -> Distribution:
