@@ -147,3 +147,17 @@ def test_with_no_groups_the_clusters_stay_together(cluster, rng):
 def test_too_many_folds_are_refused_before_the_rows_are_read():
     with pytest.raises(ValueError, match="5,000 folds need as many rows, and there are 50"):
         gw.fit(np.full((50, 4000), np.nan), np.ones(50), cv=5000, l2=1)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("loss", ["squared", "huber", gw.Quantile(0.5)], ids=str)
+@pytest.mark.parametrize("effects", ["f", "f + k", "f[x]"])
+def test_folds_leave_a_fit_with_fixed_effects_as_it_is(effects, loss, rng, tmp_path):
+    table = pd.DataFrame(rng.standard_normal((600, 3)), columns=[*"xzy"])
+    table = table.assign(f=rng.integers(0, 120, 600), k=rng.integers(0, 4, 600))
+    options = {"formula": f"y ~ z | {effects}", "loss": loss, "cluster": "f"}
+    plain, validated = gw.fit(table, **options), gw.fit(table, cv=3, **options)
+    validated.save(tmp_path / "model.json")
+    for model in (validated, gw.load(tmp_path / "model.json")):
+        assert model.solver == plain.solver
+        pd.testing.assert_frame_equal(model.coefficients(), plain.coefficients(), rtol=1e-6)

@@ -17,7 +17,7 @@ from .._objective.penalties import NO_PENALTY
 from .._rows.line import Line
 from .._runtime.progress import Progress
 from .._solvers import select
-from .._solvers.minimise import own_threads
+from .._solvers.minimise import minimise, own_threads
 from .._solvers.paths.method import wants_gram
 from .._solvers.paths.problem import Lines, Problem, Searched
 from .._solvers.row_space import Rotation, RowSpace
@@ -86,7 +86,17 @@ def fit_and_validate(
             return validation.pooled(*validation.shares @ scores), lines
 
         if not searched:
-            solution = whole.solve(start, tol, max_iterations)
+            if plan.absorbed:  # as with no folds, since the standard errors depend on which levels were eliminated
+                solution = minimise(
+                    whole.source,
+                    Objective(loss, penalty),
+                    data.fit_bias,
+                    start=start,
+                    tol=tol,
+                    max_iterations=max_iterations,
+                )
+            else:
+                solution = whole.solve(start, tol, max_iterations)
             held_out, lines = refitted(whole, solution.objective.row_loss)
             return Fitted(solution, held_out, None, validation.quantiles(lines))
 
