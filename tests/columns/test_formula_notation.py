@@ -425,3 +425,17 @@ def test_a_term_in_ridge_is_limited_like_any_other():
 def test_the_plan_of_a_long_formula_can_be_sent_to_a_worker(start):
     plan = prepare(FRAME[["x", "z", "y"]], formula="y ~ " + start + " + ".join(["x", "z"] * 1000)).plan
     assert pickle.loads(pickle.dumps(plan)).recipe.features == ("x", "z")
+
+
+def test_a_level_is_unseen_though_another_term_of_its_name_knows_it():
+    model = gw.fit(FRAME, formula="y ~ i(year, z, ref=c(2003, 2020)) | year")
+    with pytest.warns(gw.DataWarning, match="unseen category in 'year'"):
+        predictions = model.predict(pd.DataFrame({"year": [2020, 2004], "z": 1.0}))
+    assert_array_equal(np.isnan(predictions), [True, False])
+
+
+@pytest.mark.parametrize(("target", "open_end"), [("exp(z)", 0), ("exp(-z)", 1), ("I(1 - exp(z))", 0)])
+def test_an_end_that_cannot_be_restored_is_open(target, open_end):
+    ends = gw.fit(FRAME, formula=f"{target} ~ x").predict_interval({"x": 5.0})
+    assert ends[open_end] == (-np.inf, np.inf)[open_end]
+    assert np.isfinite(ends[1 - open_end])

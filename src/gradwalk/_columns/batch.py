@@ -121,6 +121,7 @@ class Batch:
     slots: dict[str, int] = field(default_factory=dict)  # key → position in the matrix
     typed: bool = False  # the table has types of its own, and holds some column as numbers
     ranges: Any = None  # of the matrix's columns, as `column_ranges` gives them
+    days: dict[object, NumberColumn] = field(default_factory=dict)  # of dates in text, kept as parsing them is slow
 
     def __len__(self) -> int:
         return len(self.places)

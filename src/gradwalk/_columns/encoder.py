@@ -54,7 +54,7 @@ class Encoding:
     levels: dict[str, Levels] = field(default_factory=dict)  # of each column that is a category
     by_role: dict[str, NDArray[Any]] = field(default_factory=dict)  # the target, the sample weights and the labels
     missing: dict[str, Mask] = field(default_factory=dict)  # by key: rows that are lost for a missing value
-    unseen: dict[str, Mask] = field(default_factory=dict)  # and for a level that training did not see
+    unseen: dict[object, Mask] = field(default_factory=dict)  # by an input's key: rows with a level that is new
     filled: dict[str, Mask] = field(default_factory=dict)  # rows whose missing number was imputed
     undefined: dict[Input, Mask] = field(default_factory=dict)  # rows in which an input cannot be computed
     errors: dict[str, ColumnError] = field(default_factory=dict)  # columns that cannot be read, and stand as ones
@@ -113,7 +113,7 @@ class Encoding:
                 return
             self.arrays[source.key] = codes = source.levels.codes(self.computed_text(source), None, self.rules)
             if source.levels.shares is None and (unseen := self._unexplained(source, codes == UNSEEN)).any():
-                self.unseen[source.name] = unseen
+                self.unseen[source.key] = unseen
 
         mapped(add, sources, threaded)
 
@@ -181,7 +181,7 @@ class Encoding:
         if len(codes) and codes.min() < 0 and source.levels.shares is None:
             self.lose(name, codes == MISSING)
             if (unseen := codes == UNSEEN).any():
-                self.unseen[name] = unseen
+                self.unseen[source.key] = unseen
 
     def _numbers(self, source: Input, predicting: bool) -> NDArray[Any]:
         """A column's numbers or days, with its missing values noted or imputed."""
@@ -270,7 +270,13 @@ def _read_days(batch: Batch, source: Input, rules: Rules, predicting: bool) -> N
             values = number_days(column.values, style)
             if np.count_nonzero(np.isnan(values)) == column.missing:
                 return NumberColumn(values, column.missing)
-    text = batch.text(source.name).distinct()
+    if (reading := (source.name, style, source.zone)) not in batch.days:
+        batch.days[reading] = _parse_days(batch, source, predicting)
+    return batch.days[reading]
+
+
+def _parse_days(batch: Batch, source: Input, predicting: bool) -> NumberColumn:
+    text, style = batch.text(source.name).distinct(), source.style
     cells = [cell.strip() for cell in text.cells.to_pylist()]
     if style is None:  # the training dates did not depend on the order of day and month, but these may
         style = DateClues.of(cells).order(source.name)

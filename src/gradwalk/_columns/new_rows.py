@@ -182,7 +182,10 @@ def _in_parts(
 ) -> Iterator[NewBlock]:
     """The batch's rows as blocks that are small enough to stay in the cache."""
     batch = encoding.batch
-    unseen = {each.name: encoding.unseen[each.name] for each in recipe.categories if each.name in encoding.unseen}
+    unseen: dict[str, Mask] = {}
+    for source in recipe.categories:  # two may have one name
+        if source.key in encoding.unseen:
+            unseen[source.name] = encoding.unseen[source.key] | unseen.get(source.name, False)
     causes = {f"a missing value in {show(name)}": rows for name, rows in encoding.missing.items()}
     causes |= {f"an unseen category in {show(name)}": rows for name, rows in unseen.items()}
     causes |= {f"{show(source.name)} {UNDEFINED}": rows for source, rows in encoding.undefined.items()}

@@ -23,6 +23,7 @@ from .smooth import Smooth
 
 FEW_LEFT_OUT = 3  # columns with one reason: more share a note
 BLANK_LEVEL = "(missing)"  # how a feature's name shows the level of missing values
+NUDGE = 1e-6  # of a fitted value: far enough to show which way its inverse runs, and near enough to cross no pole
 FEW_CURVE_WEIGHTS = 20  # a summary lists so many; with more it ranks the terms instead
 
 
@@ -298,7 +299,11 @@ class Recipe:
         if not self.inverse:
             return low, high
         low, high = np.nan_to_num([low, high], nan=np.nan)  # an open end is restored as the largest number
-        ends, middle = (self.restore(low), self.restore(high)), self.restore(low / 2 + high / 2)
+        ends, middle = np.array([self.restore(low), self.restore(high)]), self.restore(low / 2 + high / 2)
+        if (beyond := np.isnan(ends) & ~np.isnan(ends[::-1])).any():  # the inverse's domain, so that end is open
+            inside = np.where(beyond[0], high, low)
+            rises = self.restore(inside + NUDGE * np.abs(inside)) >= self.restore(inside)
+            ends = np.where(beyond, np.where(rises, np.inf, -np.inf) * [[-1], [1]], ends)
         low, high = np.minimum(*ends), np.maximum(*ends)
         below, above = middle < low, middle > high
         return np.select([below, above], [-np.inf, high], low), np.select([below, above], [low, np.inf], high)
