@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from gradwalk._io.arrow import from_texts
+from gradwalk._io.clock import parse_clock
 from gradwalk._io.dates import DateClues, number_days, number_style, parse_days
 
 
@@ -79,3 +81,16 @@ def test_numbers():
     assert_array_equal(number_days(np.array([20240229, 20230229]), "yyyymmdd"), [*days("2024-02-29"), np.nan])
     assert_array_equal(number_days(np.array([1022024, np.nan]), "%d%m%Y"), [*days("2024-02-01"), np.nan])
     assert_array_equal(parse_days(["45292", "2024-01-02"], "serial"), days("2024-01-01", "2024-01-02"))
+
+
+@pytest.mark.parametrize("style", [None, "%d/%m/%Y"])
+def test_no_date_depends_on_the_day_that_it_is_read(style):
+    cells = ["01:00:00.000000", "10:30+0100", "3 May 10:30:00.123456", "now", "today"]
+    assert np.isnan(parse_days(cells, style)).all()
+
+
+def test_an_arrow_column_is_read_as_its_cells_are():
+    cells = ["2024-01-31 12:00:00", " 2024-01-31", "NA", "", None, "31 Jan 2024", "2024-01-31T13:00+01:00"]
+    days = 19753 + np.array([0.5, 0, np.nan, np.nan, np.nan, 0, 0.5])
+    np.testing.assert_array_equal(parse_days(from_texts(cells), None), days)
+    np.testing.assert_allclose(parse_clock(from_texts(cells), None, ""), days + np.eye(7)[6] / 24, rtol=1e-15)

@@ -121,6 +121,7 @@ def test_all_partitions_share_one_order_of_day_and_month(dtype):
 
     rows = lazy("02/02/2024", "01/02/2024", "01/13/2024", "2024-01-13")
     assert model.predict(rows).compute().tolist() == pytest.approx([32, 1, 12, 12])
+    assert model.explain(rows).sum(axis=1).compute().tolist() == pytest.approx([32, 1, 12, 12])
     assert model.score(rows) == pytest.approx(1)
     with pytest.raises(ValueError, match="day or the month"):
         model.predict(lazy("13/01/2024", "01/02/2024", "01/13/2024", "01/02/2024")).compute()

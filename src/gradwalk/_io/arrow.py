@@ -71,6 +71,11 @@ def from_texts(cells: Sequence[str | None]) -> pa.Array:
     return pa.Array.from_buffers(pa.large_string(), len(cells), buffers)
 
 
+def matches(cells: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    """Which texts hold this pattern somewhere. A null does not."""
+    return np.asarray(to_numpy(pc.match_substring_regex(cells, pattern)) == 1)
+
+
 def factorize(column: RawColumn) -> tuple[NDArray[np.int32], pa.Array]:
     """A code for each row, -1 for a null, and the distinct values. A declared category keeps its own, in order."""
     if isinstance(column, np.ndarray):

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .arrow import from_numpy, from_texts, pc, to_numpy
+from .arrow import from_numpy, from_texts, matches, pc, to_numpy
 from .dates import DATE_OR_TIME
 from .names import tidy
 
@@ -169,9 +169,9 @@ def interpret(
     rows = np.arange(count)
     if count > FEW_CELLS:
         cells = distinct if isinstance(distinct, pa.Array) else from_texts(distinct)
-        rows = np.flatnonzero(_matches(cells, _NO_PLAIN_WORD, ignore_case=True) | to_numpy(cells.is_null()))
+        rows = np.flatnonzero(matches(cells, f"(?i)^(?:{_NO_PLAIN_WORD})$") | to_numpy(cells.is_null()))
         if len(rows) > FEW_CELLS:
-            dates = _matches(_take(cells, rows), DATE_OR_TIME.pattern, ignore_case=True)
+            dates = matches(_take(cells, rows), f"(?i)^(?:{DATE_OR_TIME.pattern})$")
             found.kinds[rows[dates]] = Kind.DATE
             rows = rows[~dates]
             decimal = decimal or shown_mark(_take(cells, rows)) or usual
@@ -195,11 +195,6 @@ _NO_PLAIN_WORD = "|".join(
         r"(?s:.*(?:\s\s|[^ -~]).*[0-9].*|.*[0-9].*(?:\s\s|[^ -~]).*)",  # perhaps either, once it is tidied
     ]
 )
-
-
-def _matches(cells: pa.Array, pattern: str, ignore_case: bool = False) -> NDArray[np.bool_]:
-    matched = pc.match_substring_regex(cells, f"^(?:{pattern})$", ignore_case=ignore_case)
-    return np.asarray(to_numpy(matched) == 1)
 
 
 def _take(cells: pa.Array, rows: NDArray[np.intp]) -> pa.Array:
@@ -232,7 +227,7 @@ def _read_in_bulk(
         before, after = parts.groups()
         if after.startswith(("e", "E")) and after[-1].isdecimal():  # 1e3 has no unit
             continue
-        alike = _matches(_take(cells, rows), rf"\Q{before}\E{digits}\Q{after}\E")
+        alike = matches(_take(cells, rows), rf"^\Q{before}\E{digits}\Q{after}\E$")
         bare = pc.utf8_slice_codeunits(_take(cells, rows[alike]), len(before), -len(after) or None)
         bare = pc.replace_substring(pc.replace_substring_regex(bare, group, ""), mark, ".")
         if meaning.unit == "%" and not whole_percent:

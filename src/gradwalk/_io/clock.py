@@ -1,19 +1,18 @@
 """Dates by the clock on the wall, and their parts. A date is days since 1970-01-01, and NaN has no parts."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from .._runtime.numbers import Floats
-from .arrow import from_numpy
-from .dates import ZONE, parse_days, to_days
+from .arrow import from_numpy, matches, pc
+from .dates import ZONE, Cells, as_cells, parse_days, to_days
 from .names import show
 
 SECONDS_A_DAY = 86_400
 SLACK = 1e-5  # seconds: days as floats are off by up to a microsecond, which would put 8:00 in the hour before
-_ZONE_AFTER_TIME = re.compile(rf"((?::\d\d|\.\d\d\.\d\d|t\d{{6}})(?:[.,]\d+)?(?: ?[ap]m)?) ?(?:{ZONE})$", re.I)
+_ZONE_AFTER_TIME = rf"(?i)((?::\d\d|\.\d\d\.\d\d|t\d{{6}})(?:[.,]\d+)?(?: ?[ap]m)?) ?(?:{ZONE})$"
 
 
 def in_zone(days: Floats, zone: str) -> Floats:
@@ -26,12 +25,14 @@ def in_zone(days: Floats, zone: str) -> Floats:
     return to_days(pa.array(moments.dt.tz_localize(None)))
 
 
-def parse_clock(cells: Sequence[str], style: str | None, zone: str) -> Floats:
+def parse_clock(cells: Cells, style: str | None, zone: str) -> Floats:
     """Days for each cell as it is written, whatever its zone. Given a `zone`, cells that name one are moved to it."""
-    bare = [_ZONE_AFTER_TIME.sub(r"\1", cell) for cell in cells]
+    texts = as_cells(cells)
+    zoned = matches(texts, _ZONE_AFTER_TIME)
+    bare = pc.replace_substring_regex(texts, _ZONE_AFTER_TIME, r"\1") if zoned.any() else texts
     days = parse_days(bare, style and re.sub(" ?%[zZ]", "", style))
-    if zone and (zoned := [at for at, cell in enumerate(cells) if cell != bare[at]]):
-        days[zoned] = in_zone(parse_days([cells[at] for at in zoned], style), zone)
+    if zone and zoned.any():
+        days[zoned] = in_zone(parse_days(texts.filter(from_numpy(zoned)), style), zone)
     return days
 
 

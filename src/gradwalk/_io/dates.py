@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from .._plain.spelling import option
 from .._runtime.numbers import Floats
-from .arrow import RawColumn, from_texts, is_text, pc, to_numpy
+from .arrow import RawColumn, from_numpy, from_texts, is_text, matches, pc, to_numpy
 from .names import show, tidy
 
 READINGS = ("day-first", "month-first", "year-first")
@@ -52,6 +52,19 @@ _MONTH_AND_NUMBER = re.compile(rf"{_MONTH}[- /,]*\d\d|\d\d[- ]{_MONTH}", re.I)  
 _PLAIN_DATE_NAME = r"(?<!\bto )\b(?:\w*(?<!up|di|li|an|to)date|datetime|dob|birth dt|\w*datum|fecha)\b"
 _DATE_NAME = rf"{_PLAIN_DATE_NAME}|(?<!\bto )\b(?:timestamp|dt)\b"
 _FIELDS = re.compile(rf"(?P<clock>\d\d?(?::\d\d){{1,2}})(?P<noon> ?[ap]m)?|(?P<month>{_MONTH})|\d+", re.I)
+_LAST_CLOCK = re.compile(rf"(?:^|[t ])(?:{_CLOCK})$", re.I)
+_ISO = r"^\d{4}-\d\d-\d\d"
+
+Cells: TypeAlias = Sequence[str] | pa.Array
+
+
+def as_cells(cells: Cells) -> pa.Array:
+    """Texts as an Arrow array, with no spaces around them."""
+    return pc.utf8_trim_whitespace(cells if isinstance(cells, pa.Array) else from_texts(cells))
+
+
+def _listed(cells: pa.Array) -> list[str]:
+    return [tidy(cell or "") for cell in cells.to_pylist()]
 
 
 class DateClues(NamedTuple):
@@ -60,15 +73,16 @@ class DateClues(NamedTuple):
     orders: frozenset[str] | None = None  # those that suit every cell, or None if no cell depends on it
     years: frozenset[int] = frozenset()  # those written with two digits
     differ: bool = False  # whether the day and the month ever do
-    cells: Sequence[str] = ()
+    cells: pa.Array | None = None  # for advice
 
     @classmethod
-    def of(cls, cells: Sequence[str], date_format: str | None = None) -> "DateClues":
+    def of(cls, cells: Cells, date_format: str | None = None) -> "DateClues":
+        texts = as_cells(cells)
         if date_format:
-            days = _by_format(cells, date_format) if "%y" in date_format else np.empty(0)
+            days = _by_format(_listed(texts), date_format) if "%y" in date_format else np.empty(0)
             return cls(years=frozenset((_years(days[~np.isnan(days)]) % 100).tolist()))
-        clues = {_clues(cell.strip()) for cell in cells if cell[4:5] != "-" or not cell[:4].isdecimal()}
-        return cls.merged(clues)._replace(cells=cells)
+        others = texts.filter(from_numpy(~matches(texts, r"^\d{4}-")))
+        return cls.merged({_clues(cell or "") for cell in others.to_pylist()})._replace(cells=texts)
 
     @classmethod
     def of_column(cls, column: RawColumn) -> "DateClues":
@@ -115,7 +129,7 @@ class DateClues(NamedTuple):
             doubt = "the century"
         else:
             return min(orders) if orders and (self.differ or self.years) else None
-        forms = " or ".join(option("date_format", form) for form in _formats(self.cells))
+        forms = " or ".join(option("date_format", form) for form in _formats(_listed(self.cells or from_texts([]))))
         remedy = f"give {forms}, or " if forms else f"no one {option('date_format')} fits them, so "
         raise ValueError(
             f"the dates in column {show(column)} do not settle {doubt} ({remedy}write them like 2024-01-31)"
@@ -124,7 +138,7 @@ class DateClues(NamedTuple):
 
 def _formats(cells: Sequence[str]) -> list[str]:
     """The formats that read every cell which is a date."""
-    dates = [cell for cell in map(tidy, cells) if DATE_OR_TIME.fullmatch(cell)]
+    dates = [cell for cell in cells if DATE_OR_TIME.fullmatch(cell)]
 
     def code(numbers: Iterator[str], field: re.Match[str]) -> str:
         if field["clock"]:
@@ -167,18 +181,29 @@ def _first_year(years: frozenset[int]) -> int:
     return 1900 + (PIVOT if before < PIVOT <= after else middle if middle < 100 else min(middle - 100, ordered[0]))
 
 
-def parse_days(cells: Sequence[str], style: str | None) -> Floats:
+def parse_days(cells: Cells, style: str | None) -> Floats:
     """Days for each cell, and NaN for any that is not a date with a year in this style."""
+    texts = as_cells(cells)
     if style and "%" in style:
-        return _by_format(cells, style)
+        return _by_format(_listed(texts), style)
     if style in ("serial", "yyyymmdd"):
-        numbers = np.array([float(cell) if re.fullmatch(r"\d+\.?\d*", cell.strip()) else np.nan for cell in cells])
-        return np.where(np.isnan(numbers), parse_days(cells, None), number_days(numbers, style))
-    with suppress(pa.ArrowInvalid):
-        return to_days(from_texts([cell or None for cell in cells]).cast(pa.timestamp("us")))
+        numbers = np.array([float(cell) if re.fullmatch(r"\d+\.?\d*", cell) else np.nan for cell in _listed(texts)])
+        return np.where(np.isnan(numbers), parse_days(texts, None), number_days(numbers, style))
+    days, is_iso = np.full(len(texts), np.nan), matches(texts, _ISO)
+    for zone in (None, "UTC"):  # Arrow reads them if all name a zone, or none does
+        with suppress(pa.ArrowInvalid):
+            days[is_iso] = to_days(texts.filter(from_numpy(is_iso)).cast(pa.timestamp("us", zone)))
+            break
+    if (rest := np.isnan(days) & (to_numpy(pc.binary_length(texts)) > 0)).any():
+        days[rest] = _by_pandas(_listed(texts.filter(from_numpy(rest))), style)
+    return days
+
+
+def _by_pandas(cells: list[str], order: str | None) -> Floats:
+    """Days for dates that are written in any way, given the order of day and month."""
     import pandas as pd
 
-    spelt = pd.Series([year_first(cell, style) if _has_year(cell) else "" for cell in map(tidy, cells)], dtype=object)
+    spelt = pd.Series([year_first(cell, order) if _has_year(cell) else "" for cell in cells], dtype=object)
     days = _parse(spelt, "ISO8601")
     # The general parser is slow, and would swap an impossible month with the day.
     rest = np.isnan(days) & spelt.str.match(r"(?!\d{4}\D(?:1[3-9]|[2-9]\d)).").to_numpy(bool)
@@ -195,7 +220,7 @@ def _parse(cells: Any, form: str) -> Floats:
 def _by_format(cells: Sequence[str], style: str) -> Floats:
     form, _, first_year = style.partition(" since ")
     try:
-        days = _parse([tidy(cell) for cell in cells], form)
+        days = _parse(["" if cell in ("now", "today") else cell for cell in cells], form)  # pandas knows those
     except (ValueError, re.error) as error:
         raise ValueError(f"{option('date_format', form)} is not a format like '%d/%m/%Y': {error}") from None
     if first_year:
@@ -215,7 +240,7 @@ def _years(days: Floats) -> NDArray[np.int64]:
 
 def _has_year(cell: str) -> bool:
     """Whether the cell is a date that names its year."""
-    year = re.search(r"\d{4}", cell) or _THREE_NUMBERS.match(cell) or _NAMED_MONTH.search(cell)
+    year = re.search(r"\d{4}", _LAST_CLOCK.sub("", cell)) or _THREE_NUMBERS.match(cell) or _NAMED_MONTH.search(cell)
     return bool(year and DATE_OR_TIME.fullmatch(cell))
 
 

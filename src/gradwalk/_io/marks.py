@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._plain.spelling import option
-from .arrow import pc, to_numpy
+from .arrow import matches
 from .cells import MARK_VOTES, amount, decimal_mark
 from .names import key, show
 from .separators import COMMA, SEMICOLON, Separator
@@ -20,9 +20,7 @@ SHORT_WHOLE = r"^[^0-9.,]*[1-9][0-9]{0,2}[^0-9.,]*$"
 
 def telling_cells(column: pa.Array, name: str, places: Places) -> list[Cell]:
     """Some cells of a column of text that may show the decimal mark, and the first like 1.200 and like 950."""
-    marked, doubtful, whole = (
-        to_numpy(pc.match_substring_regex(column, pattern)) == 1 for pattern in ("[.,][0-9]", IN_DOUBT, SHORT_WHOLE)
-    )
+    marked, doubtful, whole = (matches(column, pattern) for pattern in ("[.,][0-9]", IN_DOUBT, SHORT_WHOLE))
     rows = [*np.flatnonzero(marked & ~doubtful)[:MARK_VOTES], *np.flatnonzero(doubtful)[:1], *np.flatnonzero(whole)[:1]]
     return [Cell(name, places.cell(row, name), column[row].as_py().strip()) for row in rows]
 

@@ -1,7 +1,7 @@
 """Rows in a table, which is read a part at a time."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .._rows.question import Answer, Question
 from .._rows.source import Chunk, Source
@@ -18,7 +18,7 @@ def table_source(training: "Training") -> Source:
     """The source of a table's training rows, which are one array if the table has one part."""
     from .._columns.groupings import groupings  # it loads Arrow, which arrays do not need
 
-    parts: Sequence[Any] = training.parts
+    parts = training.parts
     source = InMemory(parts[0]()) if len(parts) == 1 else InParts(parts, training.row_counts.rows)
     source.groupings = groupings(training.plan.recipe)
     return source
