@@ -17,6 +17,7 @@ from ..vertex import Vertices
 from .problem import Lines, Problem, Searched
 
 PATH_TOLERANCE = 1e-6  # of a general solver's objective. Held-out losses differ by far more from step to step
+SMOOTHING_TOLERANCE = 1e-4  # the same along l2 under quantile loss, whose gap is a loose bound and slow to close
 STRETCH_WORK = 1 << 27  # the most d² times lines in one call of a kernel, as Ctrl-C is seen only between calls
 STRETCH_NUMBERS = 1 << 21  # the most weights in a stretch of lines
 # Lanczos iteration stops at these relative residuals. A step by the matrix is cheap; one by the rows is a pass.
@@ -49,7 +50,8 @@ class PenaltyPath:
                 yield lines
 
     def _solve(self, strength: float) -> Lines:
-        solution = self.problem.penalised(self.searched, float(strength)).solve(self.point, PATH_TOLERANCE)
+        tolerance = PATH_TOLERANCE if self.loss.smooth or self.searched == "l1" else SMOOTHING_TOLERANCE
+        solution = self.problem.penalised(self.searched, float(strength)).solve(self.point, tolerance)
         self.loss = solution.objective.row_loss
         return Lines.of(solution.point)
 
