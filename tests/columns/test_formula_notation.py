@@ -430,8 +430,8 @@ def test_the_plan_of_a_long_formula_can_be_sent_to_a_worker(start):
 def test_a_level_is_unseen_though_another_term_of_its_name_knows_it():
     model = gw.fit(FRAME, formula="y ~ i(year, z, ref=c(2003, 2020)) | year")
     with pytest.warns(gw.DataWarning, match="unseen category in 'year'"):
-        predictions = model.predict(pd.DataFrame({"year": [2020, 2004], "z": 1.0}))
-    assert_array_equal(np.isnan(predictions), [True, False])
+        predictions = model.predict(pd.DataFrame({"year": [2020, 1999, 2004], "z": 1.0}))
+    assert_array_equal(np.isnan(predictions), [True, True, False])
 
 
 @pytest.mark.parametrize(("target", "open_end"), [("exp(z)", 0), ("exp(-z)", 1), ("I(1 - exp(z))", 0)])
