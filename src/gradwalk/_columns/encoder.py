@@ -277,16 +277,16 @@ def _read_days(batch: Batch, source: Input, rules: Rules, predicting: bool) -> N
 
 def _parse_days(batch: Batch, source: Input, predicting: bool) -> NumberColumn:
     text, style = batch.text(source.name).distinct(), source.style
-    cells = [cell.strip() for cell in text.cells.to_pylist()]
     if style is None:  # the training dates did not depend on the order of day and month, but these may
-        style = DateClues.of(cells).order(source.name)
+        style = DateClues.of(text.cells).order(source.name)
     parse = parse_days if source.zone is None else partial(parse_clock, zone=source.zone)
-    values = parse(cells, style)
+    values = parse(text.cells, style)
     unread = np.flatnonzero(np.isnan(values))
+    cells = [cell.strip() for cell in pick(text.cells, unread).to_pylist()]
     if predicting and style and "%" in style and len(unread):  # the year first is never in doubt
-        values[unread] = parse([cells[at] if cells[at][:4].isdecimal() else "" for at in unread], None)
+        values[unread] = parse([cell if cell[:4].isdecimal() else "" for cell in cells], None)
     wrong = np.isnan(values)
-    wrong[unread] &= interpret([cells[at] for at in unread]).kinds > Kind.MISSING
+    wrong[unread] &= interpret(cells).kinds > Kind.MISSING
     if stray := batch.first(source.name, text, wrong):
         form = f"date like {show(style.partition(' since ')[0])}" if style and "%" in style else f"{style or ''} date"
         strays = [] if np.isnan(values).all() else _strays(text, wrong)
