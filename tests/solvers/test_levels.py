@@ -1,5 +1,7 @@
 """Fits beside large categories, against the same fits on dummy columns and against exact linear algebra."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -208,3 +210,16 @@ def test_a_quantile_beside_timestamps_proves_its_minimum(seed, q):
     raw, easy = (gw.fit(coded([start, x], codes), y, loss=gw.Quantile(q)) for x in (start + duration, duration))
     assert raw.converged
     assert raw.loss == pytest.approx(easy.loss, rel=1e-4)
+
+
+@pytest.mark.parametrize("options", [{"bounds": {"z": (-9, 9)}}, {"bounds": (-99, 99)}, {"l1": 1e-9}], ids=str)
+@pytest.mark.parametrize("formula", ["y ~ z | f + industry", "y ~ z | f^h + f", "y ~ z | f + apart", "y ~ z + fx | f"])
+def test_idle_corners_change_nothing_beside_columns_that_fixed_effects_absorb(formula, options, rng):
+    f, h, z = rng.integers(0, 120, 1500), rng.integers(0, 4, 1500), rng.normal(size=1500)
+    table = {"z": z, "f": f, "h": h, "industry": f // 5, "apart": h + 4 * (f % 3), "fx": np.sin(f)}
+    table["y"] = 5 + z + rng.normal(size=1500)
+    with warnings.catch_warnings(action="ignore", category=gw.DataWarning):
+        model, free = gw.fit(table, formula=formula, **options), gw.fit(table, formula=formula)
+    assert model.converged
+    assert model.loss == pytest.approx(free.loss, rel=1e-8)
+    assert np.abs(model.weights).max() < 100
