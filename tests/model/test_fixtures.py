@@ -119,3 +119,12 @@ def test_slopes_by_level_survive_saving(formula, options, rng, tmp_path):
     loaded = gw.load(tmp_path / "model.json")
     assert loaded.summary() == model.summary()
     assert loaded.coefficients().equals(model.coefficients())
+
+
+def test_levels_nested_in_the_clusters_do_not_widen_an_interval_of_version_2(tmp_path):
+    path = FOLDERS[1] / "large-category.json"
+    document = json.loads(path.read_text("utf-8"))
+    document["uncertainty"]["sandwich"]["nested"] = document["uncertainty"]["absorbed"]
+    (tmp_path / "nested.json").write_text(json.dumps(document), "utf-8")
+    _, high = gw.load(tmp_path / "nested.json").predict_interval(EXPECTED[path]["rows"])
+    assert_allclose(high, np.array(EXPECTED[path]["high"], float), rtol=1e-9)

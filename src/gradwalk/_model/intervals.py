@@ -1,5 +1,6 @@
 """How far a new observation, or the true line, may lie from a prediction."""
 
+from dataclasses import replace
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -57,10 +58,13 @@ class Interval(NamedTuple):
     ) -> Floats:
         """Half of each interval: t·√(the line's own variance at the row + that of imputed terms + any noise, σ²/s).
 
-        A model from a file of version 1 or 2 takes imputed values as known, and an absent weight as 1. Version 1 also
-        ignores the column of weights.
+        A model from a file of version 1 or 2 takes imputed values as known, and an absent weight as 1. Its line's
+        variance has no floor where a level rests on one cluster. Version 1 also ignores the column of weights.
         """
-        variance, is_current = covariance.prediction_variance(block.X), fit.interval_rules > 2
+        is_current, sandwich = fit.interval_rules > 2, covariance.sandwich
+        if sandwich and not is_current:
+            covariance = replace(covariance, sandwich=sandwich._replace(lone=sandwich.lone[:0]))
+        variance = covariance.prediction_variance(block.X)
         if is_current:
             variance += _imputation_variance(fit, block)
         if self.kind == "mean":
