@@ -77,6 +77,7 @@ class Vertices:
         # With fewer near rows each step is cheaper, but more rounds fail.
         self.count = max(int(math.sqrt(rows * size)) + size, FEW_NUMBERS // size)
         self.reach: Floats | None = None
+        self._last: Programme | None = None  # held until the next is made: else each one faults in fresh pages
 
     def measure_reach(self) -> None:
         """Prefer rows of high leverage from now on, as those of a rare level. It repays its pass on a long path."""
@@ -90,7 +91,9 @@ class Vertices:
         if not 0 < count * self.coordinates.size <= MOST_NUMBERS:
             return None
         near = state.source.reduce(Nearest(state.loss, state.point, count, state.exact, self.reach))
-        return Programme(self.coordinates, near) if near.band > ROUNDING_MARGIN * state.residual_rounding() else None
+        is_clear = near.band > ROUNDING_MARGIN * state.residual_rounding()
+        self._last = Programme(self.coordinates, near) if is_clear else None
+        return self._last
 
     def minimise(self, tol: float) -> bool:
         """Move downhill, and say whether that reached the minimum, within `tol` of a typical row's loss."""
