@@ -226,3 +226,25 @@ def test_a_diverging_run_is_drawn_and_still_fails(run, tmp_path):
     printed = run("train", "sales.csv", "--features", "price", "--lr", 1, "--plot", "run.svg", status=1)
     assert "diverges" in printed.err
     assert (tmp_path / "run.svg").read_text("utf-8").count("The walk diverges") == 2
+
+
+def test_a_validation_file_of_the_same_type_is_read_with_the_same_flags(run, tmp_path):
+    (tmp_path / "latin.csv").write_bytes(SALES.replace("north", "nörd").encode("cp1252"))
+    (tmp_path / "other.txt").write_bytes(SALES.replace("north", "nörd").encode())
+    for validation in ("latin.csv", "other.txt"):
+        found = json.loads(run("train", "latin.csv", "--encoding", "cp1252", "--validation", validation, "--json").out)
+        assert found["validation_loss"] == pytest.approx(found["loss"])
+
+
+def test_the_report_is_not_appended_to_the_validation_file(run, tmp_path):
+    (tmp_path / "later.csv").write_text(SALES)
+    with open("later.csv", "a") as output:
+        command = [*COMMAND, "train", "sales.csv", "--validation", "later.csv"]
+        done = subprocess.run(command, stdout=output, stderr=subprocess.PIPE, text=True, check=False)
+    assert "also an input" in done.stderr
+    assert (tmp_path / "later.csv").read_text() == SALES
+
+
+def test_a_prediction_that_overflows_is_null_in_json(run):
+    out = run("fit", "sales.csv", "--formula", "log(revenue) ~ price", "--predict", "1e6", "--json").out
+    assert json.loads(out)["predictions"] == [None]

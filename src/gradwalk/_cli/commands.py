@@ -6,6 +6,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 import gradwalk as gw
@@ -61,9 +62,11 @@ def train(arguments: Namespace) -> None:
         for iteration in range(0, len(history), every) if every else ():
             print(f"iteration {iteration:>{len(str(len(history)))}}  loss {history[iteration]:.10f}", file=stream)
 
-    table = _table(arguments)
+    table, options = _table(arguments), _options(arguments)
+    if isinstance(path := options.get("validation"), str) and Path(path).suffix == Path(arguments.file).suffix:
+        options["validation"] = gw.scan(path, **_file(arguments).options)
     try:
-        model = gw.train(table, **_options(arguments))
+        model = gw.train(table, **options)
     except gw.DivergenceError as error:
         log(error.history)
         if "plot" in arguments:
@@ -103,11 +106,11 @@ def _table(arguments: Namespace) -> Any:
 
 def _check_outputs(arguments: Namespace) -> None:
     """Refuse any output that cannot be written, or that would overwrite an input."""
-    source = 0 if arguments.file == "-" else os.path.expanduser(arguments.file)
-    refuse_to_overwrite(STDOUT, source)
-    for output in _given(arguments, ["save", "plot"]).values():
-        if output != "-":
-            refuse_to_overwrite(output, source)
+    inputs = [path for path in _given(arguments, ["file", "validation"]).values() if isinstance(path, str)]
+    outputs = [path for path in _given(arguments, ["save", "plot"]).values() if path != "-"]
+    for path in inputs:
+        for output in (STDOUT, *outputs):
+            refuse_to_overwrite(output, 0 if path == "-" else os.path.expanduser(path))
     if "save" in arguments:
         from .._model.file import MODEL_FILE
 

@@ -44,11 +44,20 @@ def as_json(model: Model, tests: Sequence[HypothesisTest], examples: Examples) -
         columns = model.estimates.columns()
         rows = zip(*(values.tolist() for values in columns.values()), strict=True)
         result["coefficients"] = {
-            name: {column: cell if math.isfinite(cell) else None for column, cell in zip(columns, row, strict=True)}
+            name: dict(zip(columns, row, strict=True))
             for name, row in zip(with_repeats_numbered(model.estimates.names), rows, strict=True)
         }
     if tests:
         result["tests"] = [test._asdict() for test in tests]
     if examples:
         result["predictions"] = [value for _, value in examples]
-    return result
+    return {name: _with_nulls(value) for name, value in result.items()}
+
+
+def _with_nulls(value: Any) -> Any:
+    """The value with None for each number in it that is not finite, as JSON has no such numbers."""
+    if isinstance(value, dict):
+        return {key: _with_nulls(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_nulls, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
