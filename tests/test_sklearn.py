@@ -206,3 +206,13 @@ def test_clustering_by_a_column_of_x(rng):
     assert_allclose(estimator.predict(frame), gw.fit(X, y).predict(X))
     with pytest.raises(ValueError, match="not both"):
         estimator.fit(frame, y, cluster=frame.firm)
+
+
+def test_targets_that_choose_different_terms_have_a_list_of_weights(rng):
+    X = pd.DataFrame(rng.standard_normal((200, 2)), columns=["a", "b"])
+    Y = np.column_stack([np.sin(2 * X.a), X.b]) + 0.1 * rng.standard_normal((200, 2))
+    estimator = Regressor(formula="auto").fit(X, Y)
+    for weights, y, predictions in zip(estimator.coef_, Y.T, estimator.predict(X).T, strict=True):
+        alone = Regressor(formula="auto").fit(X, y)
+        assert_allclose(weights, alone.coef_)
+        assert_allclose(predictions, alone.predict(X))

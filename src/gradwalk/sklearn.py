@@ -199,7 +199,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         return np.asarray(predict(rows, self._weights, self.intercept_))
 
     @property
-    def coef_(self) -> Floats:
+    def coef_(self) -> Any:
         """The weights. scikit-learn's selectors pair them with X's columns unchecked, so they get them only if true."""
         check_is_fitted(self)
         # scikit-learn has no hook or tag that tells an estimator of a selector, so only the caller's module shows one.
@@ -292,7 +292,7 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         self.n_iter_, self.held_out_ = len(solution.history), fitted.held_out
         self.l1_, self.l2_ = solution.objective.l1, solution.objective.l2
         self._search: PenaltySearch | None = fitted.penalty_search
-        self._weights: Floats = line.weights
+        self._weights: Any = line.weights
 
     def _keep_targets(self, by_target: Models) -> None:
         """Set the fitted attributes, with a row for each target."""
@@ -302,7 +302,8 @@ class GradientDescentRegressor(RegressorMixin, BaseEstimator):  # type: ignore[m
         self.intercept_ = np.array([model.bias for model in models])
         self.n_iter_ = max(model.iterations for model in models)
         self.l1_, self.l2_ = np.array([(model.objective.l1, model.objective.l2) for model in models]).T
-        self._weights = np.array([model.weights for model in models])
+        weights = [model.weights for model in models]
+        self._weights = np.array(weights) if len({model.features for model in models}) == 1 else weights
 
 
 OPTIONS = [name for name in GradientDescentRegressor.__annotations__ if name in FitOptions.__annotations__]
