@@ -57,22 +57,22 @@ def _evaluate(
 ) -> tuple[float, Floats, float]:
     w, b = as_line(weights, bias)
     if not options:
-        return _measure(X, y, None, w, b, SQUARED, gradient)
+        return measure(X, y, None, w, b, SQUARED, gradient)
     objective = objective_of(options)
-    value, dw, db = _measure(X, y, options.get("sample_weight"), w, b, objective.row_loss, gradient)
+    value, dw, db = measure(X, y, options.get("sample_weight"), w, b, objective.row_loss, gradient)
     if not objective.penalty:
         return value, dw, db
     w = as_weights(w, None)
     return value + objective.penalty.value(w), dw + objective.penalty.gradient(w), db
 
 
-def _measure(X: Any, y: Any, s: Any, w: Floats, b: float, loss: RowLoss, gradient: bool) -> tuple[float, Floats, float]:
+def measure(X: Any, y: Any, s: Any, w: Floats, b: float, loss: RowLoss, gradient: bool) -> tuple[float, Floats, float]:
     """The mean loss, and its gradient for w and for b. Clean arrays go straight to the kernels."""
     numbers = None if type(X) is np.ndarray or y is None or is_label(y) or is_label(s) else frame_numbers(X)
     if numbers is not None and numbers.shape[1] == w.size:
         check_row_order(X, y=y, sample_weight=s)
         try:
-            return _measure(numbers, y, s, w, b, loss, gradient)
+            return measure(numbers, y, s, w, b, loss, gradient)
         except ValueError:
             if np.isfinite(numbers).all():  # else read it as a table, which names the column with the missing value
                 raise
