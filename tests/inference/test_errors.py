@@ -276,3 +276,8 @@ def test_leverages_keep_their_order_over_many_blocks(rng):
     X, y = uneven(rng, 150_001)
     expected = np.square(np.linalg.qr(sm.add_constant(X)).Q).sum(axis=1)
     assert_allclose(gw.fit(X, y).influence(X, y).leverage, expected)
+
+
+def test_a_target_in_trillions_has_a_covariance(rng):
+    X, y = uneven(rng)
+    assert_allclose(gw.fit(X, y * 1e12).covariance(), gw.fit(X, y).covariance() * 1e24)

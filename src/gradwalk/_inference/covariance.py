@@ -196,7 +196,7 @@ class CoefficientCovariance:
         on_intercepts[np.append(True, ~is_kept)] = np.eye(len(levels))
         on_intercepts[1:, 0] -= ~is_kept  # a level's weight is its own line at x = 0, less the baseline's
         on_slopes -= on_intercepts @ design.centres[0][levels] @ design.basis
-        among = np.full((len(levels), len(levels)), 0 if self.knows_all_levels else np.nan)
+        among = np.full((len(levels), len(levels)), 0.0 if self.knows_all_levels else np.nan)
         among[0] = among[:, 0] = with_baseline[levels]
         among = np.where(np.eye(len(levels)), intercepts[levels], among)
         covariance = np.block([[slopes, crossed[levels].T], [crossed[levels], among]])
