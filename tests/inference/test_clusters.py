@@ -98,6 +98,19 @@ def test_a_nested_category_is_not_counted(ways, firms, rng, tmp_path):
     assert "each level lies within one cluster" in model.summary()
 
 
+@pytest.mark.parametrize("firms", [80, 1200])
+def test_features_are_counted_however_the_nested_categories_overlap(firms, rng):
+    """Each town's firms add up to its years, so the categories share more than the regions' dummies."""
+    panel = make_panel(rng, 30 * firms, firms, years=3).eval("town = firm // 2").eval("region = town % 20")
+    formula = "wage ~ tenure + hours + size | firm + town^year"
+    model = gw.fit(panel.eval("size = firm ** 2"), formula=formula, cluster="region")
+    within = panel[["wage", *NUMBERS]]
+    for effect in ["firm", ["town", "year"]] * 30:
+        within = within - within.join(panel[["firm", "town", "year"]]).groupby(effect).transform("mean")[within.columns]
+    peer = clustered(smf.ols("wage ~ tenure + hours", within), panel, ["region"])
+    assert_allclose(model.coefficients().std_error[NUMBERS], peer.bse[NUMBERS], rtol=1e-7)
+
+
 def test_terms_are_tested_on_the_clusters_degrees_of_freedom(panel):
     peer = clustered(smf.ols("wage ~ tenure + C(year)", panel), panel, ["firm"]).wald_test_terms(scalar=True).table
     model = gw.fit(panel, "wage", features=["tenure", "year"], categorical=["year"], cluster="firm")

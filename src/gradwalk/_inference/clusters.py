@@ -147,7 +147,7 @@ def _joint_holders(first: Indices, second: Indices) -> Indices:
 
 
 def nested_parameters(ways: Sequence[Clustering]) -> int:
-    """How many parameters the nested categories determine. Each spans its clusters' dummies, which count only once."""
+    """The most parameters that the nested categories determine. Each spans its clusters' dummies, which count once."""
     levels = {each: int(np.count_nonzero(way.holders[each] != UNSEEN)) for way in ways for each in way.nested}
     repeated = sum(max(len(way.nested) - 1, 0) * (len(way.keys) - 1) for way in ways)
     return sum(levels.values()) - len(levels) - repeated

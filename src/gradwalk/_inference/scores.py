@@ -76,6 +76,14 @@ class ScoredFit(NamedTuple):
         return self.solution.whitening.condition if self.solution.whitening else 1
 
     @property
+    def least_parameters(self) -> int:
+        """How many parameters surely lie outside the categories: the bias, and each other independent feature's."""
+        whitening, of_categories = self.solution.whitening, [term.features for term in self.categories]
+        assert whitening
+        uncounted = np.concatenate([self.solution.constant, whitening.dependent, *of_categories])
+        return self.design.fit_bias + len(np.setdiff1d(self.design.kept, uncounted))
+
+    @property
     def scale(self) -> float:
         """The factor that takes a sandwich to the coefficients' own units."""
         return (self.scores.unit / self.curved.weight) ** 2
