@@ -96,3 +96,13 @@ def test_categories_on_a_cluster_with_an_empty_partition(table, options, missing
     lazy = dd.from_map(lambda rows: table[rows], [slice(0, 300), slice(0, 0), slice(300, None)], meta=table[:0])
     on_cluster, local = gw.fit(lazy, **options), gw.fit(table, **options)
     assert on_cluster.held_out == pytest.approx(local.held_out, rel=1e-7)
+
+
+def test_rows_of_no_weight_take_no_place_among_the_sampled_residuals(rng):
+    table = pd.DataFrame(rng.standard_normal((60_000, 2)), columns=["a", "y"]).assign(
+        w=1.0 * (rng.random(60_000) < 0.5)
+    )
+    options = {"y": "y", "sample_weight": "w", "l2": 0.1, "cv": 3}
+    ours, theirs = gw.fit(table, **options), gw.fit(dd.from_pandas(table, 3), **options)
+    new = {"a": [0.0], "w": [1.0]}
+    assert np.ravel(ours.predict_interval(new)) == pytest.approx(np.ravel(theirs.predict_interval(new)), rel=1e-7)

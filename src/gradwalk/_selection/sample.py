@@ -11,6 +11,7 @@ from .._runtime.numbers import Indices
 from .folds import Folds
 
 GOLDEN, KEYS = 2654435761, 1 << 32  # the multiples of the first, modulo the second, are evenly spread over any period
+SPARE = 1.1  # times the rows wanted are copied at first, so that weights of zero at random still leave enough
 FOLD, KEY = "fold", "key"  # the labels that sampled rows gain
 
 
@@ -20,7 +21,7 @@ class Sampler(Question[list[Block]]):
 
     folds: Folds
     count: int
-    rows: float  # that there are to choose from; infinite if that is not known in advance
+    rows: float  # of positive weight; infinite if that is not known in advance
     numbered = True
 
     def answer(self, block: Block) -> list[Block]:
@@ -28,7 +29,7 @@ class Sampler(Question[list[Block]]):
         keys += np.uint32(block.first % KEYS)
         keys *= np.uint32(GOLDEN)
         share = self.count / self.rows or 1
-        likely = keys <= int(min(1.02 * share * KEYS, KEYS - 1))
+        likely = keys <= int(min(SPARE * share * KEYS, KEYS - 1))
         labelled = copy(block)
         labelled.labels = {**block.labels, FOLD: self.folds.of(block), KEY: keys}
         wanted = likely if block.s is None else likely & (block.s > 0)

@@ -84,9 +84,9 @@ class CrossValidation:
     ) -> None:
         question = MomentsByLabel(folds.of, folds.count, full, numbered=folds.of_group is None)
         self.folds, self._sample = folds, []
+        count = min(max(MOST_NUMBERS // max(source.columns, 1), LEAST_ROWS), MOST_ROWS)
+        sampler = Sampler(folds, count, source.rows)
         if sampled:
-            count = min(max(MOST_NUMBERS // max(source.columns, 1), LEAST_ROWS), MOST_ROWS)
-            sampler = Sampler(folds, count, source.rows)
             stacked, parts = source.reduce(_WithSample(question, sampler))
             self._sample = sampler.chosen(parts)
         else:
@@ -94,6 +94,9 @@ class CrossValidation:
         found = [stacked[fold] for fold in range(folds.count)]
         self.total = checked(reduce(Moments.merge, found))
         folds.check_rows(self.total.rows)
+        if sampled and sum(len(rows) for _, rows in self._sample) < min(count, self.total.counted):
+            sampler = replace(sampler, rows=self.total.counted)  # rows of no weight took up places
+            self._sample = sampler.chosen(source.reduce(sampler))
         by_fold = {fold: own for fold, own in enumerate(found) if own.weight}
         if len(by_fold) < 2 + folds.forward:
             left = "span of time but two" if len(by_fold) == 2 else "fold but one"
