@@ -276,3 +276,11 @@ def hidden_slope(origin, levels=4, rows=400):
 def test_a_path_goes_on_past_a_plateau(origin, options):
     model = gw.fit(hidden_slope(origin), formula="y ~ x + t*C(g)", cv=2, **options)
     assert model.held_out.rmse < 0.23  # the noise is 0.2, and the plateau is at 0.45
+
+
+@pytest.mark.filterwarnings("ignore::gradwalk.DataWarning")
+def test_a_slow_path_that_ends_early_may_be_best_at_its_start():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=12), "z": rng.normal(size=12), "f": range(12), "y": rng.normal(size=12)})
+    model = gw.fit(table, formula="y ~ x + z | f", loss="huber", l2="auto")
+    assert model.objective.l2 == model.penalty_path.l2[model.penalty_path.loss.argmin()]

@@ -91,7 +91,7 @@ class Search:
         if (exact := trials.loss < EXACT_FIT * trials.loss[0]).any():
             return trials.head(int(exact.argmax()) + 1)
         for above in range(0, LENGTH, EXTENSION) if self.searched == "l2" else ():  # the first l1 leaves no weight
-            if trials.best or not _falls(trials.loss[EXTENSION], trials.loss[0], LEAST_GAIN):
+            if trials.best or not _falls(trials.loss[: EXTENSION + 1][-1], trials.loss[0], LEAST_GAIN):
                 break
             trials = replace(self)._at(grid.strengths(-above - EXTENSION, -above)).joined(trials)
         return trials
