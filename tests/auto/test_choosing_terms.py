@@ -269,3 +269,11 @@ def test_as_accurate_as_boosted_trees():
         ratios.append(np.sqrt(np.mean(np.log(model.predict(test) / test[target]) ** 2)) / TREES[name])
     assert max(ratios) < 1.1
     assert np.exp(np.mean(np.log(np.maximum(ratios, 0.9)))) < 0.98
+
+
+@pytest.mark.parametrize("name", ["h", 7])
+def test_the_baseline_of_a_column_that_is_left_out_is_ignored(name):
+    table, rng = numbers(200, "a")
+    table[name] = rng.choice(["p", "q"], 200)
+    model = gw.fit(table, table.a + NOISE * rng.normal(size=200), formula="auto", baseline={name: "q"})
+    assert str(name) in model.left_out

@@ -54,7 +54,8 @@ def _open_and_choose(X: Any, y: Any, options: Mapping[str, Any], *, fit_bias: bo
     # Under a penalty, every level has a feature, as the search wants.
     with holding_warnings() as remarks, open_data(X, y, {**options, "l2": AUTO}, fit_bias=fit_bias) as survey:
         choice = choose_terms(survey, Folds.for_data(min(int(options.get("cv") or SEARCH_FOLDS), SEARCH_FOLDS), survey))
-    baselines = {name: level for name, level in (options.get("baseline") or {}).items() if name not in choice.left_out}
+    given = options.get("baseline") or {}
+    baselines = {name: level for name, level in given.items() if str(name) not in choice.left_out}
     has_target = parse(options["formula"]).target is not None  # if not, its name might be taken for a column's
     options = {**options, "formula": choice.formula if has_target else choice.right_side, "baseline": baselines or None}
     for message, category in remarks:
