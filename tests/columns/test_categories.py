@@ -200,3 +200,9 @@ def test_one_example_gives_what_a_table_of_one_row_does(options):
 def test_addresses_are_not_numbers_in_many_units():
     addresses = [f"{number} {street}way" for number, street in enumerate("ABCDEFGHIJKL" * 3, 1)]
     assert list(gw.fit({"address": addresses, "x": np.arange(36) % 5, "y": range(36)}).left_out) == ["address"]
+
+
+def test_a_pandas_row_matches_the_lost_level_as_its_frame_does(tmp_path):
+    (path := tmp_path / "regions.csv").write_text("g,x,y\nNA,1,1\nNA,2,2\nEU,1,11\nEU,2,12\nAS,1,21\n")
+    model, frame = gw.fit(path, impute=True), pd.read_csv(path)
+    assert [model.predict(row) for _, row in frame.iterrows()] == pytest.approx(frame.y.tolist())

@@ -221,3 +221,17 @@ def test_a_row_with_no_label_is_left_out_under_impute(role, formula):
     options = {role: "school", "cv": 3 if role == "groups" else None}
     with pytest.warns(gw.DataWarning, match=r"12 of 60 rows.*'school' \(12\)$"):
         assert gw.fit(table, formula=formula, impute=True, **options).rows == 48
+
+
+@pytest.mark.parametrize("clock", ["{:02}:00", "{:02}.00.00"])
+def test_a_search_leaves_out_times_of_day_as_a_plain_fit_does(clock):
+    table = pd.DataFrame({"x": X, "time": [clock.format(row % 24) for row in ROWS], "y": 2 * X + np.cos(7 * ROWS) / 9})
+    model = gw.fit(table, formula="auto")
+    assert "time" not in model.formula
+    assert "time" in model.recipe.left_out
+
+
+def test_a_search_reads_dates_that_look_like_times():
+    days = pd.date_range("2033-01-01", periods=N).strftime("%d.%m.%y")
+    model = gw.fit({"day": days, "y": ROWS + X}, formula="auto", date_format="%d.%m.%y")
+    assert "day" in model.formula

@@ -89,3 +89,9 @@ def test_a_label_is_a_feature_only_where_it_is_named(options, width, frame):
 def test_bad_labels_beside_an_array(labels, message):
     with pytest.raises(ValueError, match=message):
         open_data([1, 2, 3], [1, 2, 4], {"groups": labels})
+
+
+def test_three_names_of_clusters_are_refused_as_such():
+    table = pd.DataFrame(np.arange(60.0).reshape(12, 5) ** 2 % 7, columns=[*"abcxy"])
+    with pytest.raises(ValueError, match="one column or two, not 3"):
+        gw.fit(table, formula="y ~ x", cluster=["a", "b", "c"])

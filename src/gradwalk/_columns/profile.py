@@ -138,7 +138,8 @@ class Contents:
             return Input(self.key, "category")
         if not (categorical or self.counts.declared):
             zone = self.counts.zone if self.key in roles.clocks else None
-            if verdict := self.as_dates(named or self.name in roles.searched, roles.date_format, zone):
+            searched = self.name in roles.searched and not self._lacks_days(roles.date_format)
+            if verdict := self.as_dates(named or searched, roles.date_format, zone):
                 return verdict
             if self.amounts and (not self._is_digit_codes or self.name in roles.in_functions):
                 return (None if named else self._as_ids()) or self.as_number()
@@ -291,6 +292,13 @@ class Contents:
         if (values == np.floor(values)).all() and self.mostly_once and (says_id(self.name) or self._counts_rows):
             return LeftOut("distinct whole numbers, like ids", usable=True, surprising=not self._counts_rows)
         return None
+
+    def _lacks_days(self, date_format: str | None) -> bool:
+        """Whether it holds times of day, or dates with no year, which no style reads as days."""
+        if not (self.counts.text and self.by_kind[Kind.DATE]):
+            return False
+        cells, styles = self.cells.to_pylist(), filter(None, (date_format, "day-first", "month-first"))
+        return all(np.isnan(parse_days(cells, style)).mean() > 0.5 for style in styles)
 
     def as_dates(self, named: bool, date_format: str | None, zone: str | None = None) -> Input | LeftOut | None:
         """The verdict on the column, if it holds dates, times or durations."""

@@ -16,6 +16,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._runtime.cached import cached_property
+from .._runtime.pairing import PandasRow
 from .arrow import RawColumn, from_numpy, from_texts, is_numeric, to_numpy
 from .cells import decimal_mark, spell
 from .names import numbered, show
@@ -172,7 +173,8 @@ def _dict_table(data: Mapping[Any, Any], first_row: int = 0) -> Table:
             columns.append(to_column(values if name in sizes else [values] * rows, name))
         except ValueError as error:
             columns.append(error)
-    return Table.of(list(map(str, data)), [ListChunk(columns, Places(range(first_row, first_row + rows)))])
+    chunk = ListChunk(columns, Places(range(first_row, first_row + rows)), from_pandas=isinstance(data, PandasRow))
+    return Table.of(list(map(str, data)), [chunk])
 
 
 def _is_sequence(values: Any) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from .._plain.spelling import option
 
 READING = ("sep", "decimal", "header", "skip", "encoding", "sheet")  # the options that belong to `read` and `scan`
+MOST_NAMES = 10  # a longer list is surely labels
 
 
 class Flag(NamedTuple):
@@ -41,6 +42,13 @@ def read_count(text: str) -> int:
 def is_label(value: object) -> bool:
     """Whether this names a column, as against holding its values."""
     return isinstance(value, str) or not (value is None or hasattr(value, "__len__"))
+
+
+def are_names(values: object) -> bool:
+    """Whether this lists columns' names. As labels, a few texts that all differ would leave one row in each group."""
+    if not (isinstance(values, list | tuple) and 0 < len(values) <= MOST_NAMES):
+        return False
+    return all(isinstance(name, str) for name in values) and len(set(values)) == len(values)
 
 
 def is_frame(value: object) -> bool:

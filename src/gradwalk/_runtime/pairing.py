@@ -10,6 +10,10 @@ import numpy as np
 WITHOUT_INDEX = {np.ndarray, list, str, NoneType}
 
 
+class PandasRow(dict[str, Any]):
+    """The cells of one row of a pandas frame, whose nulls mean what they do in the frame."""
+
+
 def index_of(values: object) -> Any:
     """The index of a pandas frame or series, else None."""
     pandas = sys.modules.get("pandas")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._rows.timeline import TIME
-from .._runtime.options import is_frame, is_label
+from .._runtime.options import are_names, is_frame, is_label
 
 DENSE_SPAN = 4  # whole numbers that span no more than this many for each row are coded by counting, not sorting
 
@@ -30,7 +30,7 @@ def _clusterings(cluster: Any) -> list[Any]:
         return [cluster[name] for name in getattr(cluster, "column_names", cluster.columns)]
     if getattr(cluster, "ndim", 1) == 2:
         return [cluster[:, j] for j in range(cluster.shape[1])]
-    if isinstance(cluster, list | tuple) and len(cluster) <= 2:
+    if isinstance(cluster, list | tuple) and (len(cluster) <= 2 or are_names(cluster)):
         return list(cluster)
     if isinstance(cluster, list | tuple) and isinstance(cluster[0], list | tuple):
         return list(map(list, zip(*cluster, strict=True)))

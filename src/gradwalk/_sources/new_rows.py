@@ -13,7 +13,7 @@ from .._rows.new_block import NewBlock
 from .._rows.question import Answer
 from .._runtime.numbers import Floats
 from .._runtime.options import is_label
-from .._runtime.pairing import check_row_order
+from .._runtime.pairing import PandasRow, check_row_order
 from .._runtime.text import unnamed_features
 from .data import is_dask, is_table
 from .doubts import Doubts
@@ -176,4 +176,4 @@ def _series_as_table(X: Any, recipe: "Recipe") -> Any:
     if any(X.name == column.name for column in recipe.inputs):
         return X.to_frame()
     is_row = getattr(getattr(X, "index", None), "inferred_type", "") == "string"
-    return X.to_dict() if is_row and (recipe.width > 1 or recipe.features[0] in X.index) else X
+    return PandasRow(X.to_dict()) if is_row and (recipe.width > 1 or recipe.features[0] in X.index) else X
