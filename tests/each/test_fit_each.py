@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from oracles import line, noisy
@@ -72,8 +73,6 @@ def test_each_group_equals_its_own_fit(options, sales):
 @pytest.mark.parametrize("kind", ["csv", "parquet", "polars", "dask", "dict"])
 @pytest.mark.parametrize("options", [{}, {"loss": gw.Huber(1)}, {"categorical": "staff"}], ids=str)
 def test_every_kind_of_table(kind, options, sales, tmp_path):
-    import polars as pl
-
     sales.to_csv(tmp_path / "csv", index=False)
     sales.to_parquet(tmp_path / "t.parquet")
     source = {
@@ -420,3 +419,28 @@ def test_all_partitions_share_one_order_of_day_and_month():
     models = gw.fit_each({"shop": [*"aaabbb"], "day": days * 2, "y": [0, 31, 60] * 2}, formula="y ~ day", by="shop")
     new = pd.DataFrame({"shop": [*"abab"], "day": ["02/02/2024", "01/02/2024", "01/13/2024", "01/13/2024"]})
     assert_allclose(models.predict(dd.from_pandas(new, 2)).compute(), [32, 1, 12, 12])
+
+
+@pytest.mark.parametrize("options", [{}, {"errors": "HC1"}])
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.from_pandas, np.array, lambda frame: frame.to_numpy().tolist()])
+def test_labels_may_be_a_matrix_of_one_column(kind, options, sales):
+    by, rows = kind(sales[["store"]]), sales[["price", "units"]]
+    models, expected = gw.fit_each(rows, by=by, **options), gw.fit_each(rows, by=sales.store)
+    assert list(models) == list(expected)
+    assert_allclose(models.predict(rows, by), expected.predict(rows, sales.store))
+    with pytest.raises(ValueError, match="by takes one column, not 2"):
+        models.predict(rows, kind(sales[["store", "price"]]))
+
+
+def test_one_groups_doubt_hides_no_others(sales):
+    sales["staff"] = sales.staff.mask(sales.store == "york", 3)
+    models = gw.fit_each(sales, formula="units ~ price + staff", by="store", errors="HC1")
+    new = {"store": ["bath", "york"], "price": [np.nan, sales.price.mean()], "staff": [3, 4]}
+    with pytest.warns(gw.DataWarning, match="for bath: no prediction for 1 row.*for york: staff never varied") as given:
+        models.predict(new)
+    assert len(given) == 1
+
+
+def test_all_of_a_groups_warnings_are_given(sales):
+    with pytest.warns(gw.DataWarning, match=r"for bath: only \d clusters in staff.*clusters in year.*3 more warned"):
+        gw.fit_each(sales, formula="units ~ price", by="store", cluster=["staff", "year"])

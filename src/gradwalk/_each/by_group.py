@@ -1,6 +1,6 @@
 """The models of the groups, and sending new rows to them."""
 
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from types import MappingProxyType
@@ -11,15 +11,18 @@ from numpy.typing import NDArray
 
 from .._model import file
 from .._model.model import Model
+from .._plain.spelling import option
 from .._rows.labels import rows_by_code
 from .._runtime.codec import encode
 from .._runtime.errors import DataWarning, holding_warnings, warn
 from .._runtime.numbers import Floats, Indices
-from .._runtime.options import is_label
+from .._runtime.options import is_frame, is_label
 from .._runtime.pairing import check_row_order
+from .._runtime.text import printable
 from .._sources.data import is_dask, is_table
 from .._sources.labels import as_labels, as_python, coded
 from .._sources.prediction import as_examples
+from .fitter import NAMED_IN_WARNINGS
 from .lines import ALONE, GroupLines
 from .models import Models, TablePart
 from .saved import SavedGroup, SavedGrouping, SavedKey
@@ -27,6 +30,23 @@ from .saved import SavedGroup, SavedGrouping, SavedKey
 if TYPE_CHECKING:
     from .._columns.recipe import Recipe
     from .stacked import StackedGroups
+
+
+def only_column(columns: Sequence[Any]) -> Any:
+    """The one column, or column's name, that was given as `by`."""
+    if len(columns) != 1:
+        advice = "join them into one, or give one label a row"
+        raise ValueError(f"{option('by')} takes one column, not {len(columns)}: {advice}")
+    return columns[0]
+
+
+def flattened(by: Any) -> Any:
+    """`by` as it is or, if it is a frame or a matrix, its only column."""
+    if isinstance(by, list | tuple) and by and isinstance(by[0], list | np.ndarray):
+        by = np.array(by, object)
+    if is_frame(by):
+        return by[only_column(getattr(by, "column_names", by.columns))]
+    return only_column(by.T) if getattr(by, "ndim", 1) == 2 else by
 
 
 @dataclass(eq=False, repr=False)
@@ -90,7 +110,7 @@ class ByGroup(Models):
             X = X.to_dict() if self.column in X.index else X  # a row of a frame
         if is_label(by) and not is_table(X) and by in self:  # one group for all the rows
             return self[by].predict(X, mean=mean)
-        by = self.column if by is None else by
+        by = self.column if by is None else flattened(by)
         if by is None or (is_label(by) and not is_table(X)):
             raise ValueError("give by, one label a row, to say which group each belongs to")
         if is_dask(X):
@@ -103,7 +123,9 @@ class ByGroup(Models):
         check_row_order(X, by=by)
         with holding_warnings() as remarks:
             predicted, positions = (self._of_table if is_table(X) else self._of_array)(X, by, mean)
-        causes = [remark.message for remark in remarks[:1]]
+        causes = [remark.message for remark in remarks[:NAMED_IN_WARNINGS]]
+        if untold := remarks[NAMED_IN_WARNINGS:]:
+            causes.append(f"{len(untold):,} more warning(s)")
         if lacking := np.count_nonzero(positions < 0):
             causes.append(f"{lacking:,} belong to no group that has a model")
         unpredicted = np.count_nonzero(np.isnan(predicted))
@@ -140,5 +162,8 @@ class ByGroup(Models):
         if self._lines:
             predicted = self._lines.predict(X, np.append(numbers, ALONE)[positions])
         for position, rows in rows_by_code(positions, np.flatnonzero(numbers == ALONE)):
-            predicted[rows] = self[keys[position]].predict(take(rows), mean=mean)
+            with holding_warnings() as remarks:
+                predicted[rows] = self[keys[position]].predict(take(rows), mean=mean)
+            for message, category in remarks:
+                warn(printable(f"for {keys[position]}: {message}"), category)
         return predicted

@@ -5,8 +5,8 @@ from typing import Any, Unpack
 
 from .._api.driver import FitSettings
 from .._api.options import FitOptions
-from .._plain.spelling import option
 from .._sources.data import is_table, named_as_table
+from .by_group import flattened, only_column
 from .fitter import Fitter
 from .groups import fit_groups
 from .models import Models
@@ -34,12 +34,7 @@ def fit_each(
     fitter = Fitter(options, fit_bias, FitSettings.checked(options, start, tol, max_iterations))
     X = named_as_table(X, y)
     targets = as_targets(X, y)
-    if isinstance(by, list | tuple) and is_table(X) and _are_names(by):
-        if len(by) > 1:
-            raise ValueError(
-                f"{option('by')} takes one column, not {len(by)}: join them into one, or give one label a row"
-            )
-        (by,) = by
+    by = only_column(by) if isinstance(by, list | tuple) and is_table(X) and _are_names(by) else flattened(by)
     if by is not None:
         if targets and len(targets.keys) > 1:
             raise ValueError("fit_each takes several targets or by, not both: call it once for each target")

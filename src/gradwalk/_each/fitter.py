@@ -49,12 +49,12 @@ class Fitter:
 
     def warn(self, keys: Collection[Hashable], *, but_for: str | None = None) -> None:
         """Give one warning of each kind, for the models of these keys. Leave out messages that hold `but_for`."""
-        by_category: dict[type[Warning], dict[Hashable, str]] = {}
+        by_category: dict[type[Warning], dict[Hashable, list[str]]] = {}
         for key, remarks in self.remarks.items():
             for message, category in remarks:
                 if key in keys and not (but_for and but_for in message):
-                    by_category.setdefault(category, {})[key] = message
+                    by_category.setdefault(category, {}).setdefault(key, []).append(message)
         for category, messages in by_category.items():
             first, *others = messages
             also = f" ({len(others):,} more warned: {listed([*map(str, others)], NAMED_IN_WARNINGS)})" if others else ""
-            warn(printable(f"for {first}: {messages[first]}{also}"), category)
+            warn(printable(f"for {first}: {'; '.join(messages[first])}{also}"), category)
