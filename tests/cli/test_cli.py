@@ -248,3 +248,10 @@ def test_the_report_is_not_appended_to_the_validation_file(run, tmp_path):
 def test_a_prediction_that_overflows_is_null_in_json(run):
     out = run("fit", "sales.csv", "--formula", "log(revenue) ~ price", "--predict", "1e6", "--json").out
     assert json.loads(out)["predictions"] == [None]
+
+
+def test_a_model_can_come_from_standard_input(run, monkeypatch, tmp_path):
+    run("fit", "sales.csv", "--save", "model.json")
+    for command, *rest in (["show"], ["predict", "sales.csv"]):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO((tmp_path / "model.json").read_bytes())))
+        assert run(command, "-", *rest).out == run(command, "model.json", *rest).out

@@ -39,6 +39,10 @@ def _file(arguments: Namespace) -> "File":
     return gw.scan(arguments.file, **given_options(arguments, ReadingOptions))
 
 
+def _model(arguments: Namespace) -> "gw.Model | Models":
+    return gw.load(sys.stdin.buffer if arguments.model == "-" else arguments.model)
+
+
 def _options(arguments: Namespace) -> dict[str, Any]:
     """The keyword arguments of the command's function: those its signature names, and its group of options."""
     named = _given(arguments, ["fit_bias", "iterations", "lr", "tol", "max_iterations"])
@@ -158,7 +162,7 @@ def _predict_one(model: "gw.Model", text: str) -> float:
 
 def show(arguments: Namespace) -> None:
     refuse_to_overwrite(STDOUT, arguments.model)
-    model = gw.load(arguments.model)
+    model = _model(arguments)
     if not isinstance(model, gw.Model):
         _show_each(arguments, model)
     elif "sql" not in arguments:
@@ -203,7 +207,7 @@ def predict(arguments: Namespace) -> None:
 
     for source in (arguments.model, arguments.file):  # as in `gradwalk predict m.json a.csv >> a.csv`
         refuse_to_overwrite(STDOUT, source)
-    model, keep = gw.load(arguments.model), split_at_commas(getattr(arguments, "keep", []))
+    model, keep = _model(arguments), split_at_commas(getattr(arguments, "keep", []))
     if not isinstance(model, gw.Model):
         _refuse_for_many(arguments, ["interval", "kind", "sample_weight", "explain"])
         write_predictions_of_each(model, _file(arguments), keep, getattr(arguments, "by", None), "mean" in arguments)
