@@ -95,3 +95,14 @@ def test_slopes_after_the_bar_are_eliminated_in_folds_too(rare):
     model = gw.fit(table, cv=FOLDS, formula=formula)
     assert model.solver == gw.fit(table, formula=formula).solver == "block elimination"
     assert model.held_out.loss == pytest.approx(refitted_loss(table, formula=formula), rel=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("rare_rows", [0, 1, 2, 3])
+def test_a_search_eliminates_few_slopes_only_if_a_fold_cannot_decide_them(rare_rows, rng):
+    table = pd.DataFrame(rng.standard_normal((90, 3)), columns=["x", "z", "y"]).assign(g=np.arange(90) % 4)
+    table.loc[: rare_rows - 1, "g"] = 9
+    options = {"formula": "y ~ x | g[z]", "cv": 3, "standardize": True}
+    model = gw.fit(table, l1="auto", **options)
+    assert model.held_out == pytest.approx(gw.fit(table, l1=model.objective.l1, **options).held_out, rel=1e-6)
+    assert rare_rows or model.solver != "block elimination"

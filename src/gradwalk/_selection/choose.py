@@ -62,13 +62,17 @@ def fit_and_validate(
     any_choice = replace(objective.penalty, l1=1.0) if searched else objective.penalty
     plan = select.select(Objective(loss, any_choice), select.Size.of(source))  # may refuse, early
     affordable = folds.count * source.columns**2 <= MOMENTS_NUMBERS
-    has_slopes = any(each.slopes for each in plan.absorbed)  # which make a fold's Gram matrix singular, and so slow
-    full = affordable and not has_slopes and wants_gram(source, searched, absorbed=bool(plan.absorbed))
+    # Slopes by level are eliminated, unless a search's many fits can share small Gram matrices that decide them.
+    sloped = [each for each in plan.absorbed if each.slopes]
+    eliminates = any(not searched or each.slots >= select.LARGE_LEVELS for each in sloped)
+    full = affordable and not eliminates and wants_gram(source, searched, absorbed=bool(plan.absorbed))
     is_plain = loss.quadratic and not any_choice and not plan.absorbed
     has_classical_intervals = is_plain and full and source.rows > source.columns + 1
     with own_threads(source), Progress("cross-validation", None, " steps") as progress:
         averaged = terms if any(factor.input.levels for term in terms for factor in term.factors) else ()
         validation = CrossValidation(source, folds, full, averaged, sampled=not has_classical_intervals)
+        if full and not all(split.decides_slopes(each) for each in sloped for split in validation.splits):
+            full, validation = False, CrossValidation(source, folds, False, averaged, sampled=True)
         penalty = standardized(objective.penalty, terms, validation.total) if standardize else objective.penalty
         whole = Problem(source, validation.total, loss, penalty, data.fit_bias).for_many_passes()
 

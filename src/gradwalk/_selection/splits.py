@@ -15,6 +15,7 @@ from .._model.validation import HeldOut, ResidualQuantiles
 from .._objective.losses import RowLoss
 from .._plain.spelling import option
 from .._rows.blocks import Block
+from .._rows.grouping import Grouping
 from .._rows.labels import MomentsByLabel, rows_by_code
 from .._rows.line import Line
 from .._rows.moments import Moments, checked
@@ -30,6 +31,7 @@ from .sample import FOLD, Sampler
 
 # The size of the sample. With the most rows, a 95% interval's coverage is within about 0.15% of what all would give.
 MOST_ROWS, LEAST_ROWS, MOST_NUMBERS = 20_000, 5000, 1 << 19
+UNDECIDED = 1e-9  # of a feature's mean square: a direction with less variance may have none but for rounding
 
 FoldsAndSample: TypeAlias = tuple[Moments, list[Block]]
 
@@ -52,6 +54,20 @@ class Split:
         few_passes = whole.loss.quadratic and whole.moments.full and not whole.source.small  # mostly none
         view = whole.source.map if few_passes else whole.source.map_once
         return replace(whole, source=view(self.fold.training), moments=self.training_moments())
+
+    def decides_slopes(self, category: Grouping) -> bool:
+        """Whether each level that the training rows have varies enough in them for all its slopes."""
+        moments = self.training_moments()
+        squares = moments.x.mean_square
+
+        def rank(features: list[int]) -> int:
+            sizes = np.sqrt(squares[features])
+            scaled = moments.covariance[np.ix_(features, features)] / np.outer(sizes, sizes)
+            return int(np.count_nonzero(np.linalg.eigvalsh(scaled) > UNDECIDED))
+
+        intercepts = [j for j in category.intercepts if squares[j]]
+        slopes = [j for slope in category.slopes for j in slope.features if squares[j]]
+        return rank(intercepts + slopes) == rank(intercepts) + len(slopes)
 
     def scores(self, source: Source, lines: Lines, loss: RowLoss, *, precise: bool = False) -> Floats:
         """Each line's mean held-out loss, above its mean squared error: shape (2, lines).
