@@ -121,3 +121,15 @@ def test_an_interval_allows_for_the_noise_of_a_level_seen_once(rng):
     panel.loc[0, "town"] = 999
     robust, classical = (gw.fit(panel, formula="y ~ C(town)", errors=kind) for kind in ("HC1", "classical"))
     assert_allclose(robust.predict_interval({"town": 999}), classical.predict_interval({"town": 999}))
+
+
+@pytest.mark.parametrize(("loss", "variance"), [("huber", 1.05), (gw.Quantile(0.5), np.pi / 2)])
+@pytest.mark.parametrize(("unit", "weight"), [(1e-4, 1), (1e4, 1), (1, 1e4)])
+def test_the_floor_of_a_robust_lines_interval_is_its_own_classical_variance(loss, variance, unit, weight, rng):
+    """Each level is one cluster, so the sandwich sees no noise in it. Neither the units nor an outlier may matter."""
+    level, (x, noise) = np.arange(21 * 301) % 21, rng.standard_normal((2, 21 * 301))
+    noise[0] = 1e4
+    table = pd.DataFrame({"x": x, "level": level, "y": unit * (x + noise), "w": weight})
+    model = gw.fit(table, formula="y ~ x | level", loss=loss, cluster="level", sample_weight="w")
+    low, high = model.predict_interval({"x": np.zeros(21), "level": np.arange(21)}, kind="mean")
+    assert np.mean(high - low) / 2 == pytest.approx(2.086 * unit * np.sqrt(variance / 301), rel=0.15)

@@ -109,7 +109,7 @@ class CoefficientCovariance:
     """The covariance of a line's coefficients, and the noise about it."""
 
     design: Design  # for Huber and quantile loss, that of the rows weighted by the loss's curvature
-    residual_variance: Annotated[float, Within(0)]  # of a row of weight 1, for least squares
+    residual_variance: Annotated[float, Within(0)]  # of a row of weight 1; for other losses, `even_noise`
     residual_df: Annotated[int, Within(1)]  # rows of positive weight, less the parameters they determine
     log_weight: float | None  # Σ log s over those rows
     null: NullSpace | None = None  # if some features outside large categories are dependent

@@ -112,10 +112,11 @@ def _with_sandwich(
         if not (fit := scored(data, solution, design, rms)):
             return None
         sandwich = kind.sandwich(fit)
+        noise = classical.residual_variance if fit.scores.loss.quadratic else fit.even_noise()
     design = fit.curved.trimmed()
     if not design.has_intercepts:
         sandwich = sandwich._replace(parameters=ParameterCovariance.without_intercepts(sandwich.parameters.slopes))
-    return replace(classical, design=design, sandwich=sandwich)
+    return replace(classical, design=design, residual_variance=noise, sandwich=sandwich)
 
 
 def _added_by_levels(solution: Solution, design: Design, mean_square: float) -> tuple[ChiSquare, ...]:

@@ -18,6 +18,7 @@ from .._objective.losses import QuantileLoss, RowLoss
 from .._objective.objective import LEAST_SQUARES
 from .._rows.blocks import Block
 from .._rows.line import Line
+from .._rows.question import Totals
 from .._rows.questions import residuals
 from .._rows.source import Source
 from .._runtime.numbers import Floats
@@ -56,6 +57,11 @@ class Scores(NamedTuple):
     def squared(self, block: Block) -> Floats:
         return np.square(self.of(block))
 
+    def weighted_squares(self, block: Block) -> list[float]:
+        """Σ s·ℓ′(r)², in the gradient's own units."""
+        in_own_units = self._replace(unit=1)
+        return [float(in_own_units.of(block) @ in_own_units.of(block.with_weights(None)))]
+
 
 class ScoredFit(NamedTuple):
     """A fit, as a kind of standard error sees it. Its `source`, `rows` and `parameters` leave out the singletons."""
@@ -87,6 +93,11 @@ class ScoredFit(NamedTuple):
     def scale(self) -> float:
         """The factor that takes a sandwich to the coefficients' own units."""
         return (self.scores.unit / self.curved.weight) ** 2
+
+    def even_noise(self) -> float:
+        """Σ s·ℓ′(r)² / (n − k) over the mean curvature. Under even noise, the covariance is this times H⁻¹."""
+        (squares,) = self.source.reduce(Totals(self.scores.weighted_squares))
+        return float(squares / (self.rows - self.parameters) * self.design.weight / self.curved.weight)
 
 
 def scored(data: Data, solution: Solution, design: Design, rms: float) -> ScoredFit | None:
