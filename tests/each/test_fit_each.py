@@ -444,3 +444,10 @@ def test_one_groups_doubt_hides_no_others(sales):
 def test_all_of_a_groups_warnings_are_given(sales):
     with pytest.warns(gw.DataWarning, match=r"for bath: only \d clusters in staff.*clusters in year.*3 more warned"):
         gw.fit_each(sales, formula="units ~ price", by="store", cluster=["staff", "year"])
+
+
+def test_a_frames_row_has_the_frames_prediction_for_a_null_that_is_a_level(sales):
+    table = sales.assign(alley=np.resize(["NA", "paved", "gravel"], len(sales)))
+    models = gw.fit_each(table, formula="units ~ price + alley", by="store")
+    new = table.assign(alley=table.alley.mask(table.alley == "NA"))
+    assert models.predict(new.iloc[0]) == pytest.approx(models.predict(new)[0])

@@ -17,7 +17,7 @@ from .._runtime.codec import encode
 from .._runtime.errors import DataWarning, holding_warnings, warn
 from .._runtime.numbers import Floats, Indices
 from .._runtime.options import is_frame, is_label
-from .._runtime.pairing import check_row_order
+from .._runtime.pairing import PandasRow, check_row_order
 from .._runtime.text import printable
 from .._sources.data import is_dask, is_table
 from .._sources.labels import as_labels, as_python, coded
@@ -107,7 +107,7 @@ class ByGroup(Models):
         For an array, it may also be one label for all the rows.
         """
         if getattr(getattr(X, "index", None), "inferred_type", "") == "string" and not is_table(X):
-            X = X.to_dict() if self.column in X.index else X  # a row of a frame
+            X = PandasRow(X.to_dict()) if self.column in X.index else X  # a row of a frame
         if is_label(by) and not is_table(X) and by in self:  # one group for all the rows
             return self[by].predict(X, mean=mean)
         by = self.column if by is None else flattened(by)
@@ -129,7 +129,7 @@ class ByGroup(Models):
         if lacking := np.count_nonzero(positions < 0):
             causes.append(f"{lacking:,} belong to no group that has a model")
         unpredicted = np.count_nonzero(np.isnan(predicted))
-        if unpredicted and not "".join(causes).startswith(total := f"no prediction for {unpredicted:,} row(s)"):
+        if unpredicted and (total := f"no prediction for {unpredicted:,} row(s)") not in "".join(causes):
             causes.insert(0, total)
         if causes:
             warn("; ".join(causes), DataWarning)

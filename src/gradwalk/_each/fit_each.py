@@ -1,18 +1,16 @@
 """The public call."""
 
-from collections.abc import Sequence
 from typing import Any, Unpack
 
 from .._api.driver import FitSettings
 from .._api.options import FitOptions
+from .._runtime.options import are_names
 from .._sources.data import is_table, named_as_table
 from .by_group import flattened, only_column
 from .fitter import Fitter
 from .groups import fit_groups
 from .models import Models
 from .targets import as_targets, fit_targets
-
-MOST_NAMES = 10  # a longer list for `by` is surely labels
 
 
 def fit_each(
@@ -34,7 +32,7 @@ def fit_each(
     fitter = Fitter(options, fit_bias, FitSettings.checked(options, start, tol, max_iterations))
     X = named_as_table(X, y)
     targets = as_targets(X, y)
-    by = only_column(by) if isinstance(by, list | tuple) and is_table(X) and _are_names(by) else flattened(by)
+    by = only_column(by) if is_table(X) and are_names(by) else flattened(by)
     if by is not None:
         if targets and len(targets.keys) > 1:
             raise ValueError("fit_each takes several targets or by, not both: call it once for each target")
@@ -42,8 +40,3 @@ def fit_each(
     if targets is None:
         raise ValueError("fit_each needs by, or several targets: a 2-D y or a list of column names. For one, use fit")
     return fit_targets(X, targets, fitter)
-
-
-def _are_names(by: Sequence[object]) -> bool:
-    """Whether these are columns' names. As labels, texts that all differ would leave one row in each group."""
-    return 0 < len(by) <= MOST_NAMES and all(isinstance(name, str) for name in by) and len(set(by)) == len(by)
