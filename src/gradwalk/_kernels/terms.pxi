@@ -163,6 +163,8 @@ def add_coded_times(Columns coded, Py_ssize_t first, const double[:, ::1] matrix
     """out += X·matrix, where X has only these entries, from their `first` row on."""
     cdef Py_ssize_t i, k, code
     cdef double value
+    if not out.shape[1]:
+        return
     with nogil:
         for i in range(out.shape[0]):
             for k in range(coded.count):
