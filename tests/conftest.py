@@ -21,7 +21,7 @@ settings.load_profile("seeded")
 def skip_for_want_of_a_wheel(report):
     """These peers have none for free-threaded Python. Anywhere else, their absence is a failure."""
     if report.failed and sysconfig.get_config_var("Py_GIL_DISABLED"):
-        missing = re.search("No module named '(clarabel|polars)'", report.longreprtext)
+        missing = re.search("No module named '(clarabel|duckdb|polars|psycopg)'", report.longreprtext)
         if missing:
             report.outcome, report.longrepr = "skipped", (report.fspath, 0, f"{missing[1]} has no free-threaded wheel")
     return report
