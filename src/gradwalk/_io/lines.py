@@ -16,6 +16,7 @@ MAX_LINE = 4_000_000  # characters in a row: far above real tables, and too few 
 NEWLINE, QUOTE = b'\n"'
 _CONTROLS = bytes([*range(1, 9), *range(14, 26)])
 _CACHED = 1 << 18  # bytes to compare at a time, so that the result is still in the cache to be counted
+_DECODED = 1 << 16  # characters at a time: the copies of more would each need fresh pages of memory
 SCRAP = 1 << 18  # bytes: a shorter end of a file joins the block before it
 _PADDING = b" \t\n,;"
 
@@ -39,7 +40,12 @@ def line_reader(file: BinaryIO, encoding: str, stack: ExitStack) -> ReadLines:
     stack.callback(text.detach)  # or it would close standard input
     if hasattr(file, "peek") and not codecs.lookup(encoding).name.startswith(("utf-16", "utf-32")):
         _refuse_binary(file.peek(1)[:4096])
-    return lambda size: (text.read(size) + text.readline(MAX_LINE)).encode().replace(b"\0", b" ")
+
+    def read(size: int) -> bytes:
+        pieces = [text.read(min(_DECODED, size - done)).encode() for done in range(0, size, _DECODED)]
+        return b"".join([*pieces, text.readline(MAX_LINE).encode()]).replace(b"\0", b" ")
+
+    return read
 
 
 def _refuse_binary(start: bytes) -> None:
