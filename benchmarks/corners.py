@@ -21,7 +21,7 @@ from .harness import Target, close, geometric_mean, linear_data, normal_equation
 PREDICT_SCRIPT = """
 import sys, json, pandas as pd
 model, table = json.load(open(sys.argv[1])), pd.read_csv(sys.argv[2])
-predicted = table.iloc[:, :-1] @ model["weights"] + model["bias"]
+predicted = table.iloc[:, :-1] @ list(model["weights"].values()) + model["bias"]
 predicted.rename("prediction").to_csv(sys.stdout, index=False)
 """
 TINY = 1e-3  # seconds: a peer that is done sooner has spent most of its time on checks and calls
