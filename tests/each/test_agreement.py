@@ -128,3 +128,25 @@ def test_the_estimator(seed):
         assert_allclose(estimator.coef_[column], expected.weights, rtol=1e-5, atol=1e-9)
         assert_allclose(estimator.predict(X).T[column], expected.predict(X), rtol=1e-7)
         assert_allclose(np.asarray(estimator.l2_)[column], expected.objective.l2)
+
+
+@pytest.mark.filterwarnings("ignore::gradwalk.DataWarning")
+@pytest.mark.parametrize("options", [{}, {"fit_bias": False}, {"sample_weight": "weight"}, {"l2": 0.1}], ids=str)
+def test_a_tiny_group_fails_only_if_its_own_fit_has_no_row_to_spare(rng, options):
+    rows = 300
+    table = pd.DataFrame(rng.integers(0, 2, (rows, 3)), columns=["a", "b", "c"]) + np.array([0, 0.1, 1e9])
+    table = table.assign(shop=rng.integers(0, 100, rows), weight=rng.integers(0, 4, rows), y=rng.normal(size=rows))
+    options = {**options, "features": ["a", "b", "c"]}
+    models = gw.fit_each(table, "y", by="shop", **options)
+    expected = {}
+    for shop, group in table.groupby("shop"):
+        try:
+            own = gw.fit(group, "y", **options)
+        except ValueError as error:
+            expected[shop] = str(error)
+            continue
+        coefficients = 3 + own.fit_bias
+        if own.rows < coefficients and not (own.errors or "l2" in options):
+            expected[shop] = f"{own.rows} row(s) for {coefficients} coefficients"
+    assert list(models.failed.items()) == list(expected.items())
+    assert len(models) + len(expected) == table.shop.nunique()

@@ -20,7 +20,7 @@ from .._sources.labels import as_python
 from .by_group import ByGroup
 from .fitter import NAMED_IN_WARNINGS, Fitter
 from .lines import ALONE
-from .stacked import BY, StackedGroups
+from .stacked import BY, StackedGroups, too_few_rows
 
 if TYPE_CHECKING:
     from .._columns.recipe import Recipe
@@ -62,6 +62,9 @@ def fit_groups(X: Any, y: Any, by: Any, fitter: Fitter) -> ByGroup:
         if whole and is_label(by) and all(source.name != str(by) for source in whole.inputs):
             fitter = fitter.dropping([by])  # it is constant within a group, and stays only if it was asked for
         alone, failed, incomparable = _fit_alone(groups, whole, fitter)
+    if stacked:
+        failed |= stacked.failures(groups.keys, groups.problems)
+        failed = {key: failed[key] for key in groups.keys if key in failed}
     reasons = listed([f"{key} ({why})" for key, why in failed.items()], NAMED_IN_WARNINGS)
     if len(failed) == len(groups.keys):
         raise ValueError(printable(f"no group could be fitted: {reasons}"))
@@ -116,7 +119,7 @@ def _with_enough_rows(model: Model) -> Model:
     """The model, unless nothing but chance chose it among the lines through its few rows."""
     coefficients = len(model.weights) + model.fit_bias
     if model.rows < coefficients and not (model.objective.penalty or model.errors):
-        raise ValueError(f"{model.rows:,} row(s) for {coefficients:,} coefficients")
+        raise ValueError(too_few_rows(model.rows, coefficients))
     return model
 
 

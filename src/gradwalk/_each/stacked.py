@@ -1,6 +1,6 @@
 """The groups that one pass solves together. Each becomes a Model only when it is asked for."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn, Self
@@ -78,7 +78,13 @@ class StackedGroups:
         with np.errstate(all="ignore"):
             loss = stack.value - stack.objective.l2 * np.einsum("kj,kj->k", stack.weights, stack.weights)
             solved = stack.solved & (loss > LOSS_MARGIN * LEAST_LOSS_SHARE * stack.value)
-        return np.where(solved, np.arange(len(solved)), ALONE)
+        return np.where(solved | stack.undetermined, np.arange(len(solved)), ALONE)
+
+    def failures(self, keys: Sequence[Hashable], problems: Indices) -> dict[Hashable, str]:
+        """Why each of these groups that has too few rows has no model."""
+        rows, coefficients = self.stack.moments.rows, len(self.names)
+        positions = np.flatnonzero((problems != ALONE) & self.stack.undetermined[problems])
+        return {keys[at]: too_few_rows(int(rows[problems[at]]), coefficients) for at in positions.tolist()}
 
     def plain(self, problems: Indices) -> Indices:
         """These problems, with ALONE for each of which only the Model knows what the data leave open."""
@@ -108,6 +114,11 @@ class StackedGroups:
         df = stack.moments.counted[problems, None] - estimates.shape[1]
         mean_square = 2 * stack.value[problems, None] / stack.objective.row_loss.curvature
         return t_tests(estimates, np.sqrt(mean_square / df * stack.inverse_gram[problems, first:]), df, level)[name]
+
+
+def too_few_rows(rows: int, coefficients: int) -> str:
+    """The reason that a group with fewer rows than coefficients has no model."""
+    return f"{rows:,} row(s) for {coefficients:,} coefficients"
 
 
 def _smearings(source: Source, lines: GroupLines) -> Smearing:

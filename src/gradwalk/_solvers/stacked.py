@@ -13,13 +13,14 @@ from .._linalg.rank import GRAM_CONDITION, has_full_rank
 from .._objective.objective import Objective
 from .._rows.line import Line
 from .._rows.moments import CONSTANT, LEAST_SQUARE, LEAST_WEIGHT, Moments
-from .._runtime.numbers import EPSILON, Floats, Mask
+from .._runtime.numbers import EPSILON, Floats, Indices, Mask
 from .select import Method
 from .solution import Solution
 from .whitening import by_cholesky, gram
 
 MOST_FEATURES = 64  # with more, each problem's own work outweighs its Python, and BLAS does that work faster
 VALUE_ACCURACY = 1e-9  # the relative error allowed in an objective. Less sends more problems the slow way
+CLEAR_EIGENVALUE = 1e-6  # of the correlations: a direction with more is surely no rounding error
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Stack:
     value: Floats
     varying: Mask  # shape (k, d)
     solved: Mask
+    undetermined: Mask  # many lines pass through all its rows, as it has no penalty and too few of them
     inverse_gram: Floats  # the diagonal of (XᵀSX / Σ s)⁻¹, shape (k, 1 + d), with the bias first
 
     @classmethod
@@ -53,6 +55,9 @@ class Stack:
             matrix *= unit
             matrix *= unit[:, None]
             matrix[range(d), range(d)] = 1
+            undetermined = (moments.rows < d + fit_bias) & (moments.weight > LEAST_WEIGHT) & (not objective.penalty)
+            rank = _clear_ranks(matrix[:d, :d, undetermined]) - (~varying[:, undetermined]).sum(axis=0)
+            undetermined[undetermined] = rank + fit_bias >= moments.counted[undetermined]
             definite = _sweep(matrix, d)
 
             inflation, scaled, error = -matrix.diagonal().T[:d], matrix[d, :d], matrix[d, d]
@@ -67,7 +72,8 @@ class Stack:
             centre = mean[:d] * unit[:d]
             of_bias = 1 - np.einsum("ik,ijk,jk->k", centre, matrix[:d, :d], centre)
             inverse = np.vstack([of_bias, inflation * unit[:d] ** 2])
-        return cls(objective, fit_bias, moments, weights.T, bias, error * (curvature / 2), varying.T, solved, inverse.T)
+            value = error * (curvature / 2)
+        return cls(objective, fit_bias, moments, weights.T, bias, value, varying.T, solved, undetermined, inverse.T)
 
     def solution(self, problem: int) -> Solution:
         """The solution of one problem that is `solved`, as `minimise` would have returned it."""
@@ -88,6 +94,13 @@ class Stack:
             constant=tuple(np.flatnonzero(~varying).tolist()),
             whitening=None if self.objective.penalty else by_cholesky(gram(moments, self.fit_bias, None), varying),
         )
+
+
+def _clear_ranks(correlations: Floats) -> Indices:
+    """The least that each matrix's rank can be. The matrices lie along the last axis."""
+    eigenvalues = np.linalg.eigvalsh(np.nan_to_num(correlations.T, posinf=0, neginf=0))
+    ranks: Indices = np.count_nonzero(eigenvalues > CLEAR_EIGENVALUE, axis=1)
+    return ranks
 
 
 def _sweep(matrix: Floats, count: int) -> Mask:
