@@ -281,3 +281,23 @@ def test_leverages_keep_their_order_over_many_blocks(rng):
 def test_a_target_in_trillions_has_a_covariance(rng):
     X, y = uneven(rng)
     assert_allclose(gw.fit(X, y * 1e12).covariance(), gw.fit(X, y).covariance() * 1e24)
+
+
+@pytest.mark.parametrize(
+    ("loss", "variance"), [(gw.Huber(0.5), 1.26), (gw.Quantile(0.5), np.pi / 2), (gw.Quantile(0.8), 2.04)], ids=str
+)
+@pytest.mark.parametrize("options", [{"errors": "HC1"}, {"cluster": "f"}, {"cluster": "g", "sample_weight": "w"}])
+@pytest.mark.parametrize(("formula", "levels"), [("y ~ a | f", 40), ("y ~ a + C(f)", 400)])
+def test_a_level_of_few_rows_has_a_fair_interval(formula, levels, options, loss, variance, rng):
+    """It may have no row near the line, or one on it. The variances are each loss's, for one row of normal noise."""
+    from scipy.stats import norm
+
+    f, (a, noise) = np.arange(6 * levels) // 6, rng.standard_normal((2, 6 * levels))
+    truth = a + np.sin(f)
+    y = truth + noise - norm.ppf(getattr(loss, "q", 0.5))
+    table = pd.DataFrame({"a": a, "f": f, "g": rng.integers(0, 40, len(f)), "w": 1e3, "y": y})
+    low, high = gw.fit(table, formula=formula, loss=loss, **options).predict_interval(table, kind="mean")
+    ratios = (high - low) / (2 * 1.96 * np.sqrt(variance / 6))
+    assert 0.75 < np.median(ratios) < 1.5
+    assert ratios.max() < 8
+    assert np.mean((low < truth) & (truth < high)) > 0.8

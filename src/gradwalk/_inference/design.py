@@ -207,6 +207,10 @@ class Design:
         squares: Floats = np.einsum("ij,ij->i", whitened.u, whitened.u)
         return squares / self.weight + whitened.of_levels
 
+    def leverages(self, X: Matrix) -> Floats:
+        """The leverage of each of one block's training rows."""
+        return np.concatenate([np.empty(0), *map(self.leverage, self.whitened(X))])
+
     def for_each_row(self, measure: Callable[[WhitenedRows], Floats], X: Matrix) -> Floats:
         """The measure of each row, on all threads. NaN for a row with an unseen level of a large category."""
         question = Totals(lambda block: [list(map(measure, self.whitened(block.X)))])  # lists add up by joining

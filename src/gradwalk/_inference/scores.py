@@ -8,9 +8,10 @@ See White (1980), Huber (1967) and, for quantiles, Powell (1991).
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from statistics import NormalDist
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -36,6 +37,10 @@ LEAST_CURVATURE = 1e-8  # beside the most. With none, a level whose rows are all
 TIED = 1e-7  # residuals within this share of the mean loss are all on the line, but for the solver's tolerance
 AT_THE_CORNER = 1e-4  # beside the bandwidth: a quantile's line passes through a row this near
 NARROWING = 0.8  # of the usual bandwidth. Uneven noise peaks sharply: more would flatten that, and less is noisier
+SECANT_SHARE = 0.25  # of a far row's secant. Over a level, secants add up to a few times its true curvature
+PRIOR_ROWS = 8  # near the line, for a level's own density to count as much as all the rows'. Fewer are too noisy
+
+Curvature: TypeAlias = Callable[[Floats], Floats]  # of the loss, at each residual
 
 
 class Scores(NamedTuple):
@@ -97,7 +102,8 @@ class ScoredFit(NamedTuple):
     def even_noise(self) -> float:
         """Σ s·ℓ′(r)² / (n − k) over the mean curvature. Under even noise, the covariance is this times H⁻¹."""
         (squares,) = self.source.reduce(Totals(self.scores.weighted_squares))
-        return float(squares / (self.rows - self.parameters) * self.design.weight / self.curved.weight)
+        curvature = self.curved.level_weights.sum() / self.design.level_weights.sum()
+        return float(squares / (self.rows - self.parameters) / curvature)
 
 
 def scored(data: Data, solution: Solution, design: Design, rms: float) -> ScoredFit | None:
@@ -112,16 +118,48 @@ def scored(data: Data, solution: Solution, design: Design, rms: float) -> Scored
     if loss.quadratic:
         return fit
     if isinstance(loss, QuantileLoss):
-        bandwidth, on_the_line = _kernel(fit, loss.q, rms)
-        if not bandwidth > TIED * solution.value:
+        width, on_the_line, density = _kernel(fit, loss.q, rms)
+        if not width > TIED * solution.value:
             return None
-        curvature, scores = partial(_density, bandwidth, on_the_line), scores._replace(corner=AT_THE_CORNER * bandwidth)
+        curvature, scores = partial(_density, width, on_the_line), scores._replace(corner=AT_THE_CORNER * width)
     else:
-        curvature = partial(_within, loss.kernel.high)
-    rows = data.source.map(partial(_reweighted, point, curvature))
-    reweighted = minimise(rows, LEAST_SQUARES, solution.fit_bias, tol=1)  # so loose that it only factorises
-    curved = Design.of(reweighted.moments, reweighted.whitening, solution.fit_bias) if reweighted.whitening else None
-    return fit._replace(curved=curved, scores=scores) if curved and curved.parameters == design.parameters else None
+        width = loss.kernel.high
+        curvature = partial(_within, width)
+    curved = _design_of(data.source.map(partial(_reweighted, point, curvature)), solution.fit_bias)
+    if curved and curved.has_leverage:  # otherwise no level has an error
+        curved = _design_of(data.source.map(partial(_floored, scores, curvature, width, curved)), solution.fit_bias)
+    if not curved or curved.parameters != design.parameters:
+        return None
+    if isinstance(loss, QuantileLoss) and curved.absorbed and curved.has_intercepts:
+        one_row = moments.weight / moments.counted / (width * math.sqrt(2 * math.pi))
+        curved = _pooled(curved, density * design.level_weights, PRIOR_ROWS * one_row)
+    return fit._replace(curved=curved, scores=scores)
+
+
+def _pooled(curved: Design, expected: Floats, prior: float) -> Design:
+    """The design with each level's curvature drawn down towards that `expected` from the density of all the rows.
+
+    The kernel narrows as levels are added, until a level's row on the line would seem to hold its intercept exactly.
+    """
+    own = curved.level_weights
+    return replace(curved, level_weights=np.minimum(own, expected * (own + prior) / (expected + prior)))
+
+
+def _design_of(rows: Source, fit_bias: bool) -> Design | None:
+    factorised = minimise(rows, LEAST_SQUARES, fit_bias, tol=1)  # so loose that it only factorises
+    return Design.of(factorised.moments, factorised.whitening, fit_bias) if factorised.whitening else None
+
+
+def _floored(scores: Scores, curvature: Curvature, width: float, curved: Design, block: Block) -> Block:
+    """The rows weighted by their curvature or, where too few lie near the line to hold it, by a part of their secant.
+
+    A row's score moves the line there by leverage·s·ℓ′(r). It cannot truly move it by more than r, so where it would,
+    as in a level whose rows are all far from the line, the curvature is too low. The secant s·ℓ′(r) / r never vanishes.
+    """
+    secant = np.abs(scores.of(block)) * scores.unit / np.maximum(np.abs(residuals(block, scores.point)), width)
+    overshoot = np.maximum(secant * curved.leverages(block.X), 1)
+    floor = SECANT_SHARE * secant * (1 - 1 / overshoot)
+    return _reweighted(scores.point, curvature, block, floor)
 
 
 def _within(delta: float, r: Floats) -> Floats:
@@ -141,13 +179,13 @@ def _density(bandwidth: float, on_the_line: float, r: Floats) -> Floats:
     return height / (bandwidth * math.sqrt(2 * math.pi))
 
 
-def _reweighted(point: Line, curvature: Callable[[Floats], Floats], block: Block) -> Block:
+def _reweighted(point: Line, curvature: Curvature, block: Block, floor: Floats | float = 0) -> Block:
     weights = curvature(residuals(block, point))
-    return block.with_weights(weights if block.s is None else weights * block.s)
+    return block.with_weights(np.maximum(weights if block.s is None else weights * block.s, floor))
 
 
-def _kernel(fit: ScoredFit, q: float, rms: float) -> tuple[float, float]:
-    """The kernel's bandwidth, and how much a row on the line counts in it, from 0 to 1.
+def _kernel(fit: ScoredFit, q: float, rms: float) -> tuple[float, float, float]:
+    """The kernel's bandwidth; how much a row on the line counts in it, from 0 to 1; and the other rows' density.
 
     It is as wide as the window of residuals from quantile q − h to q + h, by Hall and Sheather's h. The quantiles are
     those of the rows off the line. A row on it for each coefficient could fill the whole window.
@@ -158,8 +196,9 @@ def _kernel(fit: ScoredFit, q: float, rms: float) -> tuple[float, float]:
     h = min(h, 0.9 * min(q, 1 - q))
     below, on, above = shares_on_each_side(fit.source, fit.solution)
     if not (below and above):
-        return 0, 0
+        return 0, 0, 0
     reach = min(h * (1 - on), 0.9 * below, 0.9 * above)
     shares = (below - reach, 1 - above + reach)
     low, high = (residual_quantile(fit.source, fit.solution.point, share, rms) for share in shares)
-    return NARROWING * (high - low) / math.sqrt(12), min(on / (2 * h), 1)
+    density = 2 * reach / (1 - on) / (high - low) if high > low else 0
+    return NARROWING * (high - low) / math.sqrt(12), min(on / (2 * h), 1), density
