@@ -111,6 +111,21 @@ def test_features_are_counted_however_the_nested_categories_overlap(firms, rng):
     assert_allclose(model.coefficients().std_error[NUMBERS], peer.bse[NUMBERS], rtol=1e-7)
 
 
+@pytest.mark.parametrize("firms", [80, 2400])
+@pytest.mark.parametrize("nested", ["firm + town", "firm + town^year", "firm + town^year + town^shift"])
+@pytest.mark.parametrize("ways", [["region"], ["region", "town"]])
+def test_a_further_category_is_counted_beside_nested_ones_that_overlap(ways, nested, firms, rng):
+    """As in fixest, k is the two numbers, the bias and 29 products."""
+    panel = make_panel(rng, 12 * firms, firms, years=3).eval("town = firm // 4").eval("region = town % 20")
+    panel = panel.assign(product=rng.integers(0, 30, len(panel)), shift=rng.integers(0, 2, len(panel)))
+    panel = pd.concat([panel, panel], ignore_index=True)  # so that no row is alone in a level
+    effects = f"{nested} + product"
+    within = {name: gw.fit(panel, formula=f"{name} ~ 1 | {effects}").residuals(panel) for name in ["wage", *NUMBERS]}
+    peer = clustered(smf.ols("wage ~ 0 + tenure + hours", pd.DataFrame(within)), panel, ["region"])
+    model = gw.fit(panel, formula=f"wage ~ tenure + hours | {effects}", cluster=ways)
+    assert_allclose(model.coefficients().std_error, peer.bse * np.sqrt((len(panel) - 2) / (len(panel) - 32)), rtol=1e-7)
+
+
 def test_terms_are_tested_on_the_clusters_degrees_of_freedom(panel):
     peer = clustered(smf.ols("wage ~ tenure + C(year)", panel), panel, ["firm"]).wald_test_terms(scalar=True).table
     model = gw.fit(panel, "wage", features=["tenure", "year"], categorical=["year"], cluster="firm")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from operator import add
 from typing import NamedTuple, Self
 
@@ -12,6 +13,7 @@ from .._rows.arrays import Matrix
 from .._rows.blocks import Block
 from .._rows.labels import label_sums
 from .._rows.question import Question
+from .._rows.source import Source
 from .._runtime.numbers import Floats, Indices
 from .._sources.labels import coded
 from .covariance import ParameterCovariance
@@ -146,8 +148,19 @@ def _joint_holders(first: Indices, second: Indices) -> Indices:
     return np.select([first == UNSEEN, (second == UNSEEN) | (second == first)], [second, first], SEVERAL)
 
 
-def nested_parameters(ways: Sequence[Clustering]) -> int:
-    """The most parameters that the nested categories determine. Each spans its clusters' dummies, which count once."""
-    levels = {each: int(np.count_nonzero(way.holders[each] != UNSEEN)) for way in ways for each in way.nested}
-    repeated = sum(max(len(way.nested) - 1, 0) * (len(way.keys) - 1) for way in ways)
-    return sum(levels.values()) - len(levels) - repeated
+def nested_parameters(source: Source, ways: Sequence[Clustering]) -> int:
+    """How many parameters the nested categories determine, beyond a constant. Several may overlap in any way."""
+    holders = {category: way.holders[category] for way in ways for category in way.nested}
+    if len(holders) < 2:
+        return sum(int(np.count_nonzero(each != UNSEEN)) - 1 for each in holders.values())
+    features = np.sort(np.concatenate(list(holders)))
+    alone = source.map(partial(_of_features, features), columns=len(features))
+    starts = {each: int(features.searchsorted(each.start)) for each in source.categories if each in holders}
+    alone.categories = tuple(range(start, start + len(each)) for each, start in starts.items())
+    design = Design.of_rows(alone, fit_bias=True)
+    assert design
+    return design.parameters - 1
+
+
+def _of_features(features: Indices, block: Block) -> Block:
+    return Block.of(block.X[:, features], block.y, block.s)

@@ -17,16 +17,19 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
+from .._objective.objective import LEAST_SQUARES
 from .._rows.arrays import Matrix
 from .._rows.blocks import Block
 from .._rows.grouping import Grouping, Slope
 from .._rows.moments import Moments
 from .._rows.question import Totals
+from .._rows.source import Source
 from .._rows.term_matrix import TermMatrix
 from .._runtime.blas import serial_blas
 from .._runtime.cached import cached_property
 from .._runtime.codec import Shape, Sizes
 from .._runtime.numbers import Floats, Indices
+from .._solvers.minimise import minimise
 from .._solvers.whitening import Absorbed, LevelLines, Whitening
 from .._sources.memory import InMemory
 from .levels import has_levels, levels_of
@@ -70,6 +73,12 @@ class Design:
             return cls(features, fit_bias, basis, weight, *of_levels)
         centre = moments.x.mean[None] * fit_bias
         return cls(len(basis), fit_bias, basis, weight, (centre,), np.array([weight]), int(fit_bias))
+
+    @classmethod
+    def of_rows(cls, rows: Source, fit_bias: bool) -> Self | None:
+        """The design of rows that have not been fitted, or None if they have too many features."""
+        solution = minimise(rows, LEAST_SQUARES, fit_bias, tol=1)  # so loose that it only factorises
+        return cls.of(solution.moments, solution.whitening, fit_bias) if solution.whitening else None
 
     @property
     def rank(self) -> int:

@@ -74,7 +74,7 @@ class Clustered(Robust):
         ways = clusterings[: len(self.ways)]
         counts = tuple(len(way.keys) for way in ways)
         self._check(counts)
-        parameters = max(fit.parameters - nested_parameters(ways), fit.least_parameters)
+        parameters = fit.parameters - nested_parameters(fit.source, ways)
         as_fixest = any(term.fixed for term in fit.categories)  # which corrects every part by the fewest clusters
         parts = []
         for clustering, sign in zip(clusterings, (1, 1, -1), strict=False):

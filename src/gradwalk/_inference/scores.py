@@ -16,14 +16,12 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import numpy as np
 
 from .._objective.losses import QuantileLoss, RowLoss
-from .._objective.objective import LEAST_SQUARES
 from .._rows.blocks import Block
 from .._rows.line import Line
 from .._rows.question import Totals
 from .._rows.questions import residuals
 from .._rows.source import Source
 from .._runtime.numbers import Floats
-from .._solvers.minimise import minimise
 from .._solvers.solution import Solution
 from .._sources.data import Data
 from .design import Design
@@ -87,14 +85,6 @@ class ScoredFit(NamedTuple):
         return self.solution.whitening.condition if self.solution.whitening else 1
 
     @property
-    def least_parameters(self) -> int:
-        """How many parameters surely lie outside the categories: the bias, and each other independent feature's."""
-        whitening, of_categories = self.solution.whitening, [term.features for term in self.categories]
-        assert whitening
-        uncounted = np.concatenate([self.solution.constant, whitening.dependent, *of_categories])
-        return self.design.fit_bias + len(np.setdiff1d(self.design.kept, uncounted))
-
-    @property
     def scale(self) -> float:
         """The factor that takes a sandwich to the coefficients' own units."""
         return (self.scores.unit / self.curved.weight) ** 2
@@ -125,9 +115,9 @@ def scored(data: Data, solution: Solution, design: Design, rms: float) -> Scored
     else:
         width = loss.kernel.high
         curvature = partial(_within, width)
-    curved = _design_of(data.source.map(partial(_reweighted, point, curvature)), solution.fit_bias)
+    curved = Design.of_rows(data.source.map(partial(_reweighted, point, curvature)), solution.fit_bias)
     if curved and curved.has_leverage:  # otherwise no level has an error
-        curved = _design_of(data.source.map(partial(_floored, scores, curvature, width, curved)), solution.fit_bias)
+        curved = Design.of_rows(data.source.map(partial(_floored, scores, curvature, width, curved)), solution.fit_bias)
     if not curved or curved.parameters != design.parameters:
         return None
     if isinstance(loss, QuantileLoss) and curved.absorbed and curved.has_intercepts:
@@ -143,11 +133,6 @@ def _pooled(curved: Design, expected: Floats, prior: float) -> Design:
     """
     own = curved.level_weights
     return replace(curved, level_weights=np.minimum(own, expected * (own + prior) / (expected + prior)))
-
-
-def _design_of(rows: Source, fit_bias: bool) -> Design | None:
-    factorised = minimise(rows, LEAST_SQUARES, fit_bias, tol=1)  # so loose that it only factorises
-    return Design.of(factorised.moments, factorised.whitening, fit_bias) if factorised.whitening else None
 
 
 def _floored(scores: Scores, curvature: Curvature, width: float, curved: Design, block: Block) -> Block:
