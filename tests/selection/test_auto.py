@@ -196,6 +196,43 @@ def test_paths_beside_levels_that_some_folds_lack(name, levels):
     assert model.held_out.loss == pytest.approx(squares / len(table), rel=2e-3)
 
 
+def customers(rows=20_000, levels=1700):
+    """Many rows to a level, with a number far from zero, a copy of one, and one that each level decides."""
+    rng = np.random.default_rng(0)
+    who, kind, x = (levels * rng.random(rows) ** 1.5).astype(int), rng.integers(0, 3, rows), rng.normal(size=rows)
+    effects, ages = rng.normal(size=(2, levels))
+    table = pd.DataFrame(
+        {"x": x + effects[who], "far": 1e6 + rng.normal(size=rows), "age": ages[who], "day": x.argsort()}
+    )
+    table = table.assign(twin=table.x, who=who.astype(str), kind=kind.astype(str), shop=rng.integers(0, 400, rows))
+    return table.assign(y=x + 0.01 * (table.far - 1e6) + table.age + kind + effects[who] + rng.normal(size=rows))
+
+
+@pytest.mark.filterwarnings("ignore::gradwalk.DataWarning")
+@pytest.mark.parametrize("name", ["l1", "l2"])
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ x + who + far + age + kind", {}),
+        ("y ~ x + who + twin", {"time": "day"}),
+        ("y ~ x + who - 1", {"sample_weight": np.arange(20_000) % 3}),
+        ("y ~ x + twin + far + age + kind | who", {"sample_weight": np.arange(20_000) % 3}),
+        ("y ~ x + far | who + shop + kind", {"time": "day"}),
+        ("y ~ x + far + kind | shop", {"bounds": {"x": (None, 0.5)}}),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "".join(each),
+)
+def test_penalties_beside_a_large_category_score_as_they_would_alone(name, formula, options):
+    table, options = customers(), options | {"formula": formula, "cv": 3, "standardize": True}
+    model = gw.fit(table, **{name: "auto"}, **options)
+    path = model.penalty_path
+    for row in (5, 40, path.loss.idxmin()):
+        alone = gw.fit(table, **{name: path[name][row]}, **options)
+        assert path.loss[row] == pytest.approx(alone.held_out.loss, rel=1e-4)
+    assert model.held_out == pytest.approx(alone.held_out, rel=1e-4)
+    assert model.predict(table) == pytest.approx(alone.predict(table), abs=1e-5, nan_ok=True)
+
+
 def test_quantile_loss_on_more_features_than_a_gram_matrix_holds():
     model = gw.fit(*make(12, 4200), l2="auto", loss=gw.Quantile(0.5), cv=2)
     assert model.converged

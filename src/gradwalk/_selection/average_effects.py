@@ -111,7 +111,7 @@ class AverageEffects:
         """Add cells to a term's weights. A baseline has none, so its part goes to the term without that category."""
         for at in np.flatnonzero(term.baselines):
             of_baseline, others = np.asarray(cells.take(0, at + 1)), term.axes[:at] + term.axes[at + 1 :]
-            if not others or self._spanning(others):
+            if of_baseline.any() and (not others or self._spanning(others)):
                 cells = cells - np.expand_dims(of_baseline, at + 1)
                 self._add_by_axes(of_baseline, others, lines)
         lines.weights[:, term.features] += cells[term.own_cells].reshape(len(cells), -1)

@@ -17,6 +17,8 @@ from .._objective.penalties import NO_PENALTY
 from .._rows.line import Line
 from .._runtime.progress import Progress
 from .._solvers import select
+from .._solvers.levels.condensed import condenses
+from .._solvers.levels.sums import Partition
 from .._solvers.minimise import minimise, own_threads
 from .._solvers.paths.method import wants_gram
 from .._solvers.paths.problem import Lines, Problem, Searched
@@ -104,7 +106,12 @@ def fit_and_validate(
             held_out, lines = refitted(whole, solution.objective.row_loss)
             return Fitted(solution, held_out, None, validation.quantiles(lines))
 
-        trials, near = _tried(whole, validation, searched, terms, progress)
+        tried = whole
+        if loss.quadratic and plan.absorbed and not full:
+            partition = Partition(source.columns, plan.absorbed)
+            if condenses(source, partition):
+                tried = replace(whole, source=validation.condense(whole.source, partition))
+        trials, near = _tried(tried, validation, searched, terms, progress)
         best = trials.best
         chosen = whole.penalised("l1", float(trials.l1[best])).penalised("l2", float(trials.l2[best]))
         one_pass = loss.quadratic and full and not whole.source.small

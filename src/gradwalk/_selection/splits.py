@@ -24,6 +24,8 @@ from .._rows.questions import residuals
 from .._rows.source import Source
 from .._runtime.cached import cached_property
 from .._runtime.numbers import Floats
+from .._solvers.levels.condensed import condensed
+from .._solvers.levels.sums import LevelSums, Partition, level_sums
 from .._solvers.paths.problem import Lines, Problem
 from .average_effects import AverageEffects
 from .folds import Fold, Folds
@@ -44,6 +46,9 @@ class Split:
     held_out: Moments
     others: list[Moments]  # of the training rows: the folds before it, and any after it
     terms: Sequence[Term]  # all the model's, if a category is in any
+    # Few rows that stand for the held-out ones and for the training ones, once the rows have been condensed.
+    held_out_rows: Source | None = None
+    training_rows: Source | None = None
 
     def training_moments(self) -> Moments:
         """The moments of the training rows. They are merged, as subtracting from the whole would cancel."""
@@ -53,7 +58,7 @@ class Split:
         """The part of a problem that is on the training rows."""
         few_passes = whole.loss.quadratic and whole.moments.full and not whole.source.small  # mostly none
         view = whole.source.map if few_passes else whole.source.map_once
-        return replace(whole, source=view(self.fold.training), moments=self.training_moments())
+        return replace(whole, source=self.training_rows or view(self.fold.training), moments=self.training_moments())
 
     def decides_slopes(self, category: Grouping) -> bool:
         """Whether each level that the training rows have varies enough in them for all its slopes."""
@@ -80,7 +85,8 @@ class Split:
             error = residual.trusted_mean_square() if precise else residual.mean_square()
             if not np.isnan(error).any():
                 return np.array([loss.curvature / 2 * error, error])
-        sums = source.reduce(Totals(partial(_score_sums, self.fold, lines, loss)))
+        rows = self.held_out_rows or source.map(self.fold.held_out)
+        sums = rows.reduce(Totals(partial(_score_sums, lines, loss)))
         return np.array([total / moments.weight for total in sums])
 
     def completed(self, lines: Lines) -> Lines:
@@ -130,6 +136,17 @@ class CrossValidation:
         weights = np.array([split.held_out.weight for split in self.splits])
         self.shares: Floats = weights / weights.sum()  # of the held-out weight, for each split
 
+    def condense(self, source: Source, partition: Partition) -> Source:
+        """Give each split few rows that stand for its own under squared loss, and return those for all the rows."""
+        folds = self.folds
+        parts = [source.map(Fold(folds, fold).held_out, share=1 / folds.count) for fold in range(folds.count)]
+        sums = [level_sums(part, partition) for part in parts]
+        for split in self.splits:
+            fold = split.fold.number
+            others = sums[:fold] if folds.forward else sums[:fold] + sums[fold + 1 :]
+            split.held_out_rows, split.training_rows = condensed(sums[fold]), condensed(reduce(LevelSums.merge, others))
+        return condensed(reduce(LevelSums.merge, sums))
+
     def pooled(self, loss: float, squared_error: float) -> HeldOut:
         """The scores of all the held-out rows. R² compares their errors with their own variance."""
         rows = reduce(Moments.merge, (split.held_out for split in self.splits)) if self.folds.forward else self.total
@@ -171,9 +188,8 @@ class _WithSample(Question[FoldsAndSample]):
         return self.moments.merge(left[0], right[0]), self.sampler.merge(left[1], right[1])
 
 
-def _score_sums(fold: Fold, lines: Lines, loss: RowLoss, block: Block) -> tuple[Floats, Floats]:
-    """Σ s·ℓ(r) and Σ s·r² for each line, over the block's rows in one fold."""
-    held_out = fold.held_out(block)
+def _score_sums(lines: Lines, loss: RowLoss, held_out: Block) -> tuple[Floats, Floats]:
+    """Σ s·ℓ(r) and Σ s·r² for each line."""
     held_out = held_out if lines.features is None else held_out.of_features(lines.features)
     residuals = held_out.X @ lines.weights.T + lines.bias - held_out.y[:, None]
     s = np.ones(len(residuals)) if held_out.s is None else held_out.s

@@ -28,7 +28,7 @@ def solve(sums: LevelSums, state: SolverState) -> None:
     plain = AbsorbedModel(state, state.source, sums, state.plain_curvature, own_curvatures(state))
     if loss.quadratic and penalty.smooth:
         direct.least_squares(plain)
-    elif loss.quadratic and not state.out_of_iterations and (rows_within := _within_free_levels(plain)):
+    elif loss.quadratic and not state.out_of_iterations and (rows_within := within_free_levels(plain)):
         _lasso_within_levels(plain, rows_within)
     else:
         if len(plain.absorbed_features()):  # the user's start may give them weight
@@ -45,7 +45,7 @@ def solve(sums: LevelSums, state: SolverState) -> None:
     state.whitening = None if penalty else plain.as_whitening()
 
 
-def _within_free_levels(plain: AbsorbedModel) -> Source | None:
+def within_free_levels(plain: AbsorbedModel) -> Source | None:
     """A few rows with the covariance that the levels leave of the kept features and the target.
 
     It is None if a penalty or bound touches the levels, or if the sums have too few digits. The rows span only the

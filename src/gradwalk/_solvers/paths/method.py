@@ -6,6 +6,7 @@ from ..vertex import has_vertices
 from .path import LassoPath, PenaltyPath, QuantilePath, RidgePath
 from .problem import Problem, Searched
 from .screened import Screen, ScreenedPath
+from .within import WithinPath, fixed_effects
 
 FEW_FEATURES = 256  # up to so many, Gram matrices are quickest even where there are fewer rows
 MOST_IN_MEMORY = 2048  # features. Past this, paths on rows in memory need far less room than on Gram matrices
@@ -32,7 +33,8 @@ class PathMethod:
     """
 
     def __init__(self, whole: Problem, searched: Searched, *, decomposable: bool) -> None:
-        self._searched, self._screen, self._kind = searched, None, PenaltyPath
+        self._searched, self._decomposable, self._kind = searched, decomposable, PenaltyPath
+        self._screen = self._fixed = None
         quadratic, full, source = whole.loss.quadratic, whole.moments.full, whole.source
         lasso = searched == "l1" and whole.penalty.elastic_net
         all_shrunk = whole.scale.all()
@@ -44,8 +46,10 @@ class PathMethod:
             self._kind = QuantilePath
         elif lasso and not full and source.collected and all_shrunk:
             self._screen = Screen.of(whole)
+        elif quadratic and whole.penalty.elastic_net:
+            self._fixed = fixed_effects(whole)
 
-        in_stretches = self._kind is not PenaltyPath
+        in_stretches = self._kind is not PenaltyPath or self._fixed is not None
         compiled = (in_stretches and full) or (quadratic and self._screen is not None)
         most_nonzero = source.columns if whole.penalty.l2 else min(source.columns, whole.moments.counted)
         self.is_quick = in_stretches or (compiled and most_nonzero <= CROWDED)
@@ -53,5 +57,13 @@ class PathMethod:
         self.wants_threads = (compiled or (full and source.collected)) and source.columns >= THREADED_FEATURES
 
     def path(self, problem: Problem) -> PenaltyPath:
-        """A new path for the problem, or for the same with other sample weights."""
-        return ScreenedPath(problem, self._screen) if self._screen else self._kind(problem, self._searched)
+        """A new path for the problem, or for any part of its rows."""
+        if self._fixed:
+            return WithinPath(problem, self._searched, self._fixed, self._own_path)
+        if self._screen:
+            return ScreenedPath(problem, self._screen if self._screen.serves(problem) else Screen.of(problem))
+        return self._kind(problem, self._searched)
+
+    def _own_path(self, problem: Problem) -> PenaltyPath:
+        """A new path for another problem, by the method that suits that one."""
+        return PathMethod(problem, self._searched, decomposable=self._decomposable).path(problem)

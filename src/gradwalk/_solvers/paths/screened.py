@@ -26,6 +26,7 @@ CORNER = 1e-5  # a residual this small beside the target's spread is zero, but f
 class Screen(NamedTuple):
     """Collected features, in the form that checks the KKT conditions fastest. Paths on any of their rows share it."""
 
+    X: Matrix
     by_column: Matrix  # X, in a form whose columns can be taken
     scaled: Matrix  # (X − centre) / (scale·unit): in single precision if dense. If sparse, few columns are centred
     unit: float
@@ -38,12 +39,16 @@ class Screen(NamedTuple):
         if not isinstance(X, np.ndarray):
             by_column = X.tocsr().tocsc().astype(np.float64)
             centred, _ = far_columns_centred(by_column, problem)
-            return cls(by_column, centred.multiply(factor).tocsc(), unit)
+            return cls(X, by_column, centred.multiply(factor).tocsc(), unit)
         scaled, centre = np.empty(X.shape, np.float32), problem.centre
         height = max(1, BAND_NUMBERS // X.shape[1])
         for first in range(0, len(X), height):
             np.multiply(X[first : first + height] - centre, factor, out=scaled[first : first + height])
-        return cls(X, scaled, unit)
+        return cls(X, X, scaled, unit)
+
+    def serves(self, problem: Problem) -> bool:
+        """Whether the problem has these very features, under any sample weights."""
+        return problem.source.collect().X is self.X
 
     def gradients(self, derivatives: Floats) -> Floats:
         """The loss's gradient for the scaled weights of each line, from its rows' derivatives s·ℓ′/Σs."""
