@@ -53,3 +53,12 @@ def test_any_model_goes_into_latex_html_and_word(panel, tmp_path):
     assert estimate in table.make("tex")
     assert estimate in table.make("gt").as_raw_html()
     assert any(estimate in cell.text for row in table.make("docx").tables[0].rows for cell in row.cells)
+
+
+def test_fixed_effects_alone_make_a_column_with_no_coefficients(panel):
+    alone, full = (gw.fit(panel, formula=formula) for formula in ("y ~ 1 | firm", "y ~ x | firm"))
+    r2 = f"{1 - panel.groupby('firm').y.var(ddof=0).mean() / panel.y.var(ddof=0):.3f}"
+    for models in ([alone], [alone, full]):
+        table = maketables.ETable(models, model_stats=["r2"])
+        assert table.df.iloc[:, 0].tolist() == [""] * (len(models) - 1) + ["x", r2]
+        assert r2 in table.make("tex")

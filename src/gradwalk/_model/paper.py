@@ -33,6 +33,7 @@ class PaperColumn(FitRecord):
                 names.update(zip(term.feature_names(), _row_names(term, self.recipe.formula or ""), strict=True))
         table = DataFrame(estimates.columns(), estimates.names, list(COLUMNS), float)
         table = table[table.index.isin(names) & table.estimate.notna()].rename(columns=COLUMNS)
+        table = table.astype(object) if table.empty else table  # maketables cannot format an empty column of floats
         return table.set_axis(with_repeats_numbered([names[name] for name in table.index]))
 
     @property
