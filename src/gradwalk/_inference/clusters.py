@@ -96,7 +96,8 @@ class Clustering(NamedTuple):
 
     def _among(self, keys: Indices) -> ScoreSums:
         """The sums with a row for each of these keys, which include its own."""
-        count = len(self.keys)
+        if (count := len(self.keys)) == len(keys):
+            return self.sums
         placing = _sparse(np.ones(count), keys.searchsorted(self.keys), np.arange(count), (len(keys), count))
         return self.sums.map(lambda matrix: placing @ matrix)
 
@@ -138,7 +139,8 @@ def counted_rows(block: Block) -> Block:
 
 def _holders(block: Block, category: range, labels: Indices) -> Indices:
     """For each level of a category, the one label that all its rows have."""
-    levels, holders = levels_of(block.X, category), np.full(len(category) + 1, UNSEEN, labels.dtype)
+    levels = levels_of(block.X, category).astype(np.intp)  # or each look-up would convert them
+    holders = np.full(len(category) + 1, UNSEEN, labels.dtype)
     holders[levels] = labels
     holders[levels[holders[levels] != labels]] = SEVERAL
     return holders

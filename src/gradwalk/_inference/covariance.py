@@ -130,7 +130,7 @@ class CoefficientCovariance:
         """Σ s·r², over the training rows."""
         return self.residual_variance * self.residual_df
 
-    @property
+    @cached_property
     def weighted(self) -> bool:
         """Whether some row had a sample weight other than 0 and 1."""
         return bool(self.log_weight) or not math.isclose(self.design.weight, self.rows)

@@ -9,7 +9,6 @@ levels have slopes, each has a line of centres, and a line in place of its inter
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import getitem
@@ -216,16 +215,18 @@ class Design:
         squares: Floats = np.einsum("ij,ij->i", whitened.u, whitened.u)
         return squares / self.weight + whitened.of_levels
 
-    def leverages(self, X: Matrix) -> Floats:
-        """The leverage of each of one block's training rows."""
-        return np.concatenate([np.empty(0), *map(self.leverage, self.whitened(X))])
+    def in_one_block(self, measure: Callable[[WhitenedRows], Floats], X: Matrix) -> Floats:
+        """The measure of each row, on this thread."""
+        return np.concatenate([np.empty(0), *map(measure, self.whitened(X))])
 
     def for_each_row(self, measure: Callable[[WhitenedRows], Floats], X: Matrix) -> Floats:
         """The measure of each row, on all threads. NaN for a row with an unseen level of a large category."""
-        question = Totals(lambda block: [list(map(measure, self.whitened(block.X)))])  # lists add up by joining
-        with serial_blas() if X.shape[0] * self.rank**2 > CACHED_NUMBERS else nullcontext():  # or it starts no threads
-            (parts,) = InMemory(Block.of(X)).reduce(question)
-        out = np.concatenate([np.empty(0), *parts])
+        if X.shape[0] * (self.rank + 1) ** 2 <= CACHED_NUMBERS:  # too little work for any threads, even BLAS's
+            out = self.in_one_block(measure, X)
+        else:
+            question = Totals(lambda block: [[self.in_one_block(measure, block.X)]])  # lists add up by joining
+            with serial_blas():
+                out = np.concatenate(InMemory(Block.of(X)).reduce(question)[0])
         for category in filter(None, self.absorbed):
             out[~has_levels(X, category)] = np.nan
         return out

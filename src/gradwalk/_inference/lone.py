@@ -70,7 +70,7 @@ def in_rows(fit: ScoredFit, of_rows: ParameterCovariance) -> Mask:
 def _noise_at_full_leverage(design: Design, block: Block) -> Floats:
     """Scores that are those of even noise in each row of leverage 1, and zero in the others."""
     s = 1.0 if block.s is None else block.s
-    return np.where(s * design.leverages(block.X) >= FULL_LEVERAGE, np.sqrt(s / design.weight), 0)
+    return np.where(s * design.in_one_block(design.leverage, block.X) >= FULL_LEVERAGE, np.sqrt(s / design.weight), 0)
 
 
 def in_clusters(fit: ScoredFit, way: Clustering, role: str) -> Mask:

@@ -142,7 +142,7 @@ def _floored(scores: Scores, curvature: Curvature, width: float, curved: Design,
     as in a level whose rows are all far from the line, the curvature is too low. The secant s·ℓ′(r) / r never vanishes.
     """
     secant = np.abs(scores.of(block)) * scores.unit / np.maximum(np.abs(residuals(block, scores.point)), width)
-    overshoot = np.maximum(secant * curved.leverages(block.X), 1)
+    overshoot = np.maximum(secant * curved.in_one_block(curved.leverage, block.X), 1)
     floor = SECANT_SHARE * secant * (1 - 1 / overshoot)
     return _reweighted(scores.point, curvature, block, floor)
 

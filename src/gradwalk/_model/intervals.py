@@ -1,6 +1,7 @@
 """How far a new observation, or the true line, may lie from a prediction."""
 
 from dataclasses import replace
+from functools import lru_cache
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from .._rows.new_block import NewBlock
 from .._runtime.numbers import Floats
 from .record import FitRecord
 from .validation import ResidualQuantiles
+
+_critical_t = lru_cache(critical_t)  # a service asks for the same one at each request
 
 
 class Interval(NamedTuple):
@@ -65,13 +68,13 @@ class Interval(NamedTuple):
         if sandwich and not is_current:
             covariance = replace(covariance, sandwich=sandwich._replace(lone=sandwich.lone[:0]))
         variance = covariance.prediction_variance(block.X)
-        if is_current:
+        if is_current and block.imputed:
             variance += _imputation_variance(fit, block)
         if self.kind == "mean":
-            return critical_t(self.level, covariance.df) * np.sqrt(variance)
+            return _critical_t(as_level(self.level), covariance.df) * np.sqrt(variance)
         s = block.s if weights_given or fit.interval_rules > 1 else None
         variance += covariance.residual_variance / _weights(fit, s, covariance.weighted and is_current)
-        return critical_t(self.level, covariance.residual_df) * np.sqrt(variance)
+        return _critical_t(as_level(self.level), covariance.residual_df) * np.sqrt(variance)
 
 
 def _weights(fit: FitRecord, s: Floats | None, needed: bool) -> Floats | float:
