@@ -72,6 +72,15 @@ def test_each_epoch_is_validated(batch_size, loss, storage, rng):
     assert shorter[0].validation_history is None
 
 
+@pytest.mark.parametrize("batch_size", [None, 2])
+def test_a_run_of_no_updates_is_validated_where_it_starts(batch_size, tmp_path):
+    options = {"start": (2, 1), "batch_size": batch_size, "standardize": True}
+    gw.train([1, 2, 3], [2, 4, 7], iterations=0, validation=([4, 5], [8, 14]), **options).save(tmp_path / "m.json")
+    model = gw.load(tmp_path / "m.json")
+    assert_allclose(model.validation_history, [((9 - 8) ** 2 + (11 - 14) ** 2) / 2])
+    assert model.validation_steps.tolist() == [0]
+
+
 def test_a_long_exact_fit_is_validated_to_its_last_digits(rng):
     X, y = noisy(rng, 40, 2, noise=0)
     model = gw.train(X[:30], y[:30], iterations=30_000, lr=5e-4, validation=(X[30:], y[30:]))

@@ -59,6 +59,8 @@ def descend(
         run = DescentRun(problem, plan, start, lr or rates.automatic_rate(plan, problem))
         with Progress("descent", plan.iterations, " steps") as progress:
             (mini_batch if plan.stochastic else full_batch).advance(run, progress, validation)
+        if validation and not plan.iterations:  # no epoch has ended, but the run has
+            validation.record(run.line().vector[None], np.zeros(1, np.int64))
         solution = run.solution("mini-batch gradient descent" if plan.stochastic else "gradient descent")
         solution.lr, minimum = run.lr, verdict.minimum_finder(problem)
 
