@@ -245,6 +245,14 @@ def test_the_report_is_not_appended_to_the_validation_file(run, tmp_path):
     assert (tmp_path / "later.csv").read_text() == SALES
 
 
+@pytest.mark.parametrize(
+    ("row", "cause"), [("-3,north", "'log(w + 1)' cannot be computed"), ("1,east", "an unseen category in 'region'")]
+)
+def test_a_row_with_no_prediction_is_named_with_its_cause(run, row, cause):
+    err = run("fit", "sales.csv", "--formula", "revenue ~ log(w+1) + region", f"--predict={row}", status=1).err
+    assert err == f"gradwalk: error: no prediction for {row!r}: {cause}\n"
+
+
 def test_a_prediction_that_overflows_is_null_in_json(run):
     out = run("fit", "sales.csv", "--formula", "log(revenue) ~ price", "--predict", "1e6", "--json").out
     assert json.loads(out)["predictions"] == [None]

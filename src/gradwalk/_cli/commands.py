@@ -157,7 +157,7 @@ def _predict_one(model: "gw.Model", text: str) -> float:
     names, values = list(dict.fromkeys(column.name for column in model.recipe.inputs)), split_at_commas([text])
     if len(values) != len(names):
         raise ValueError(f"--predict needs {len(names)} value(s), for {', '.join(names)}; {text!r} has {len(values)}")
-    return float(of_example(model, dict(zip(names, values, strict=True)), f"--predict {text!r} has").values[0])
+    return float(of_example(model, dict(zip(names, values, strict=True)), f"no prediction for {text!r}:").values[0])
 
 
 def show(arguments: Namespace) -> None:

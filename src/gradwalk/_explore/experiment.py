@@ -182,4 +182,4 @@ def _typical(column: Input, means: Floats) -> ExampleColumn:
 def _prediction(model: Model, example: dict[str, Any]) -> float:
     """The prediction for one row. A value that cannot be used, such as a bad date, raises a ValueError."""
     with holding_warnings():
-        return float(of_example(model, example).values[0])
+        return float(of_example(model, example, "in this row,").values[0])
