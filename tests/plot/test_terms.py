@@ -61,6 +61,13 @@ def test_importance_is_ranked_and_bounded(ax, rng):
     assert "5 of 30" in ax.get_xlabel()
 
 
+def test_a_long_product_of_curves_is_named_by_its_columns(ax, rng):
+    table = pd.DataFrame(rng.normal(size=(200, 3)), columns=["latitude", "longitude", "y"])
+    model = gw.fit(table, formula="y ~ smooth(latitude, 3):smooth(longitude, 3)", l2=1)
+    expected = {"smooth(latitude, 3)", "smooth(longitude, 3)", "latitude:longitude"}
+    assert set(names(gw.plot.importance(model, ax=ax))) == expected
+
+
 @pytest.mark.parametrize("plot", [gw.plot.coefficients, gw.plot.importance])
 def test_long_and_awkward_names_stay_apart(plot, rng):
     columns = [rf"$\nope$ how satisfied were you with the service on visit {k}" for k in range(12)]

@@ -9,7 +9,7 @@ from pandas import DataFrame, concat
 
 from .._runtime.numbers import Floats
 from ._labels import place_labels
-from ._style import INK, SKY, name
+from ._style import SKY, ink, name
 
 WORST = 3  # rows named on a plot: more labels would crowd it
 ROOM_FOR_NAMES = 0.07  # around the points, as a share of their range
@@ -38,7 +38,7 @@ class Shortlist(NamedTuple):
 
 def single_out(ax: Axes, points: Floats, texts: Iterable[str], label: str, drawn: Floats) -> None:
     """Mark some rows' points, and write their texts clear of the points that are `drawn`."""
-    ax.plot(*points.T, "o", markersize=6, color=SKY, markeredgecolor=INK, label=label)
+    ax.plot(*points.T, "o", markersize=6, color=SKY, markeredgecolor=ink(ax), label=label)
     ax.margins(ROOM_FOR_NAMES)
     place_labels(ax, texts, points, drawn)
 

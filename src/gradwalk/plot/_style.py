@@ -89,7 +89,7 @@ def scatter(ax: Axes, x: Floats, y: Floats, *, crowded: bool = True) -> None:
         y,
         s=26 / crowding**0.35,
         alpha=0.85 / crowding**0.25,
-        color=BLUE,
+        color=SKY if is_dark(ax) else BLUE,
         linewidths=0,
         rasterized=len(x) > MOST_VECTOR_POINTS,
         zorder=1.5,

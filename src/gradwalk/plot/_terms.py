@@ -1,5 +1,6 @@
 """A model's terms, one to a line: their coefficients with intervals, and their importance."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -13,13 +14,14 @@ from .._model.model import Model
 from .._runtime.numbers import as_count
 from .._runtime.text import listed
 from ._runs import Labels, OneOrMoreModels, differences, labelled
-from ._style import BLUE, GREY, PALETTE, PLAIN, axes, finish, name, number
+from ._style import BLUE, GREY, LONGEST_NAME, PALETTE, PLAIN, axes, finish, name, number
 
 MOST_LINES = 20  # by default: more do not fit a page
 LINE_HEIGHT, MARGINS = 0.22, 1.5  # inches, for a figure of our own
 MOST_LISTED = 3  # terms, in a note
 MARKERS = "osD^v<>PX"
 SPREAD = 0.7  # the share of a line's height over which several models' marks are set apart
+_CURVE = re.compile(r"smooth\(([^(),]+)(?:, \d+)?\)")  # of one column, which alone stands for it in a long name
 
 
 def coefficients(
@@ -79,7 +81,7 @@ def importance(model: Model, *, most: int = MOST_LINES, ax: Axes | None = None) 
     bars = ax.barh(np.arange(len(shown)), shown, height=0.7, color=BLUE)
     ax.bar_label(bars, list(map(number, shown)), padding=3, fontsize="small")
     ax.set_xlim(0, 1.15 * max(shown, default=0) or 1)  # room for the longest bar's figure
-    _name_lines(ax, list(shown.index))
+    _name_lines(ax, [_CURVE.sub(r"\1", term) if len(term) > LONGEST_NAME else term for term in shown.index])
 
     note = f"the largest {len(shown)} of {len(ranked):,} terms" if len(shown) < len(ranked) else ""
     x = f"standard deviation of its effect on {name(model.recipe.response)}"
