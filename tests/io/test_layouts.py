@@ -183,6 +183,21 @@ def test_late_fault(save, row, message):
         fit(save("a,b,\n" + "1,2,\n" * 150_000 + row))
 
 
+@pytest.mark.parametrize("labels", ["123", "abc"])
+def test_unquoted_thousands_do_not_make_the_first_column_row_names(save, labels):
+    with pytest.raises(ValueError, match="2 names, but the rows below have 3 cells"):
+        read(save("shop,price\n{},1,200\n{},950\n{},2,400\n".format(*labels)))
+
+
+@pytest.mark.parametrize("last", ['"Ann\nLee"', '"""Ann""\n""Lee"""', '"Ann,\n"'])
+def test_a_mark_for_inches_does_not_end_a_chunk_inside_quotes(save, small_blocks, last):
+    random = Random(0)
+    content = "x,y,note\n" + "".join(f"{i},{i % 7},{random.choice([last, '5@ pipe'])}\n" for i in range(400))
+    content = content.replace("@", '"')
+    expected = pd.read_csv(io.StringIO(content), converters={"note": str.strip})
+    assert read(save(content)).to_dict("list") == expected.to_dict("list")
+
+
 def test_late_point_between_semicolons(save):
     start = "a;b\n" + "1;2\n" * 100_000
     with pytest.raises(ValueError, match=r"line 100002.*'1.200'.*decimal"):

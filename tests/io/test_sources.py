@@ -1,6 +1,7 @@
 """Every format and source of one table gives the same model."""
 
 import gzip
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -141,6 +142,36 @@ def test_merged_cells_fill_their_range(workbook):
     rows = [[], ["Title"], ["kind", "Sizes"], [None, "x", "y"], ["a", 1, 2], [None, 3], ["b", 4, 5], [None, None, 6]]
     path = workbook([[None, *row] for row in rows], ["B2:D2", "B3:B4", "C3:D3", "B5:B6", "C6:D6", "B7:B8", "C7:C8"])
     assert gw.read(path).to_dict("list") == {"kind": list("aabb"), "x": [1, 3, 4, 4], "y": [2, 3, 5, 6]}
+
+
+def test_merged_cells_fill_their_range_in_open_document(tmp_path):
+    def cell(value, down=1, across=1):
+        kind = "float" if isinstance(value, int) else "string"
+        spans = f'table:number-rows-spanned="{down}" table:number-columns-spanned="{across}"'
+        content = (
+            f'office:value-type="{kind}" office:value="{value}"' if kind == "float" else 'office:value-type="string"'
+        )
+        return f"<table:table-cell {content} {spans}><text:p>{value}</text:p></table:table-cell>"
+
+    def row(*cells, times=1):
+        indent = '<table:table-cell table:number-columns-repeated="2"/>'
+        return f'<table:table-row table:number-rows-repeated="{times}">{indent}{"".join(cells)}</table:table-row>'
+
+    covered = "<table:covered-table-cell/>"
+    rows = [row(times=3), row(*map(cell, ["kind", "x", "y"])), row(cell("a", down=3), cell(1), cell(2))]
+    rows += [row(covered, cell(3, across=2), covered, times=2), row(cell("b"), cell(4), cell(5))]
+    sheets = {"notes": row(cell("Title", down=9, across=3)), "data": "".join(rows)}
+    tables = "".join(f'<table:table table:name="{name}">{xml}</table:table>' for name, xml in sheets.items())
+    spaces = [
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text")
+    ]
+    body = f"<office:body><office:spreadsheet>{tables}</office:spreadsheet></office:body>"
+    with zipfile.ZipFile(tmp_path / "book.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", f"<office:document-content {' '.join(spaces)}>{body}</office:document-content>")
+    expected = {"kind": list("aaab"), "x": [1, 3, 3, 4], "y": [2, 3, 3, 5]}
+    assert gw.read(tmp_path / "book.ods").to_dict("list") == expected
 
 
 def test_skip_in_a_workbook(workbook):

@@ -45,8 +45,8 @@ def find_dialect(start: str, line: int, options: ReadingOptions, expected: Expec
     samples: dict[Separator, FirstLines] = {}
     candidates = _candidates(text, options)
     for separator in candidates:
-        whole = text[: separator.last_row_end(text)] or text
-        rows = list(separator.rows(whole, line))
+        end = separator.last_row_end(text) if text.count('"') % 2 else len(text)
+        rows = list(separator.rows(text[:end] or text, line))
         if max(len(row.cells) for row in rows) > MAX_COLUMNS:
             if separator.spaced and samples:
                 continue

@@ -321,7 +321,8 @@ class FirstLines:
         counting = labels[0] in ("0", "1") and all(map(str.isdecimal, labels))
         rising = counting and all((len(a), a) < (len(b), b) for a, b in pairwise(labels))
         words = 0 not in self.numeric and (not self.spaced or header.text.startswith(" "))  # not "New York"
-        return _distinct(labels) and (quoted or rising or words)
+        complete = all(len(row.cells) > len(header.cells) for row in self.data)  # else 1,200 may be cut in two
+        return _distinct(labels) and (quoted or (complete and (rising or words)))
 
 
 def _filled(row: TextRow) -> set[int]:

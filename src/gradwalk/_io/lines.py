@@ -82,7 +82,7 @@ def blocks(read: ReadLines, size: int, data: bytes, line: int, separator: Separa
         if (len(more) < min(size, SCRAP) or not more.lstrip(_PADDING)) and len(data) < MAX_LINE:
             data += more
             continue
-        open_quote = QUOTE in data and count_bytes(data, QUOTE) % 2 == 1
+        open_quote = _may_end_in_quotes(data, separator)
         # Latin-1 gives each byte a character, so that positions agree.
         end = separator.last_row_end(data.decode("latin-1")) if open_quote else data.rfind(b"\n") + 1
         if len(data) - end >= MAX_LINE:
@@ -96,6 +96,14 @@ def blocks(read: ReadLines, size: int, data: bytes, line: int, separator: Separa
             line += count
         data = data[end:] + more
     yield last_block(data, line, separator)
+
+
+def _may_end_in_quotes(data: bytes, separator: Separator) -> bool:
+    """Whether the last quote that is not doubled starts a cell. A count of the quotes would be misled by 5" pipe."""
+    if data.endswith(b'""', 0, data.rfind(QUOTE) + 1):
+        data = data.replace(b'""', b"")
+    last = data.rfind(QUOTE)
+    return last >= 0 and data[data.rfind(NEWLINE, 0, last) + 1 : last].rstrip(b" ")[-1:] in separator.mark.encode()
 
 
 def last_block(data: bytes, line: int, separator: Separator) -> TextBlock:

@@ -66,9 +66,8 @@ class Separator:
 
     def last_row_end(self, text: str) -> int:
         """Where the last whole row ends: after a line break that is not inside quotes."""
-        end = text.rfind("\n") + 1
-        if self.spaced or '"' not in text or text.count('"', 0, end) % 2 == 0:
-            return end
+        if self.spaced:
+            return text.rfind("\n") + 1
         cell = rf' *+(?:{_QUOTED}|(?!"))[^{re.escape(self.mark)}\n]*+'
         whole_rows = re.match(rf"(?:{cell}(?:{re.escape(self.mark)}{cell})*+\n)*+", text)
         return whole_rows.end() if whole_rows else 0

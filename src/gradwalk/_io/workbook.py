@@ -28,6 +28,8 @@ BOTTOM_CELLS, FEWEST_BOTTOM_ROWS = 30_000, 60  # to look through for notes and t
 
 Rows: TypeAlias = dict[int, list[Any]]  # the rows that hold anything, by their numbers; "" is an empty cell
 Merged: TypeAlias = list[tuple[range, range]]  # the rows and the columns of each range of merged cells
+Corners: TypeAlias = list[tuple[tuple[int, int], tuple[int, int]]]  # each range's first and last (row, column), from 0
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 def workbook_table(file: BinaryIO, options: ReadingOptions, expected: Expected) -> Table:
@@ -36,7 +38,7 @@ def workbook_table(file: BinaryIO, options: ReadingOptions, expected: Expected) 
         book = CalamineWorkbook.from_filelike(file)
         names = _chosen(book, options.get("sheet"))
         _refuse_stray_cells(file, names)
-        sheets = {name: _load(book, name, options.get("skip") or 0) for name in names}
+        sheets = {name: _load(file, book, name, options.get("skip") or 0) for name in names}
     except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError) as error:
         raise ValueError(f"the file is not a workbook that can be read: {error}") from None
     samples = {name: _sample(rows, options.get("header"), expected) for name, (rows, _) in sheets.items()}
@@ -95,18 +97,18 @@ def _chosen(book: CalamineWorkbook, sheet: str | int | None) -> list[str]:
     raise ValueError(f"there is no sheet {show(sheet)}; the sheets are {show_all(names)}")
 
 
-def _load(book: CalamineWorkbook, name: str, skip: int) -> tuple[Rows, Merged]:
+def _load(file: BinaryIO, book: CalamineWorkbook, name: str, skip: int) -> tuple[Rows, Merged]:
     """A sheet, with merged cells filled downwards. Filled across, a title would look like a header."""
-    merged: Merged = []
     try:
         sheet = book.get_sheet_by_name(name, load_merged_cells=True)
-        left = sheet.start[1] if sheet.start else 0
-        for (top, first), (bottom, last) in sheet.merged_cell_ranges:
-            merged.append(
-                (range(top + 1, min(bottom, (sheet.end or (0,))[0]) + 2), range(first - left, last - left + 1))
-            )
+        corners = sheet.merged_cell_ranges
     except MergedCellsNotSupported:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        sheet, corners = book.get_sheet_by_name(name, load_merged_cells=False), _merged_in_ods(file, name)
+    (_, left), (lowest, _) = sheet.start or (0, 0), sheet.end or (0, 0)
+    merged = [
+        (range(top + 1, min(bottom, lowest) + 2), range(first - left, last - left + 1))
+        for (top, first), (bottom, last) in corners
+    ]
     numbered = enumerate(sheet.iter_rows(), 1) if sheet.start else ()
     rows = {line: row for line, row in numbered if row.count("") < len(row) and line > skip}
     for lines, columns in merged:
@@ -114,6 +116,32 @@ def _load(book: CalamineWorkbook, name: str, skip: int) -> tuple[Rows, Merged]:
             for line in rows.keys() & lines:
                 rows[line][columns.start] = rows[lines.start][columns.start]
     return rows, merged
+
+
+def _merged_in_ods(file: BinaryIO, name: str) -> Corners:
+    """The ranges of merged cells on a sheet of an OpenDocument file, which calamine does not give."""
+
+    def count(element: ElementTree.Element, what: str) -> int:
+        return int(element.get(f"{_ODS}number-{what}", 1))
+
+    corners: Corners = []
+    top = 0
+    with zipfile.ZipFile(file) as archive, archive.open("content.xml") as xml:
+        for _, element in ElementTree.iterparse(xml):
+            if element.tag == f"{_ODS}table-row":
+                left, repeats = 0, count(element, "rows-repeated")
+                for cell in element:
+                    height, width = count(cell, "rows-spanned"), count(cell, "columns-spanned")
+                    if height * width > 1:
+                        corners.append(((top, left), (top + height * repeats - 1, left + width - 1)))
+                    left += count(cell, "columns-repeated")
+                top += repeats
+                element.clear()
+            elif element.tag == f"{_ODS}table":
+                if element.get(f"{_ODS}name") == name:
+                    break
+                corners, top = [], 0
+    return corners
 
 
 def _fill_across(body: Rows, merged: Merged, indent: int) -> None:
