@@ -321,3 +321,20 @@ def test_a_slow_path_that_ends_early_may_be_best_at_its_start():
     table = pd.DataFrame({"x": rng.normal(size=12), "z": rng.normal(size=12), "f": range(12), "y": rng.normal(size=12)})
     model = gw.fit(table, formula="y ~ x + z | f", loss="huber", l2="auto")
     assert model.objective.l2 == model.penalty_path.l2[model.penalty_path.loss.argmin()]
+
+
+@pytest.mark.parametrize("shape", [(50, 60), (50, 100), (30, 120)])
+def test_rounding_does_not_lower_the_end_of_a_wide_ridge_path(shape):
+    def interpolated(Z, target):
+        return np.linalg.lstsq(Z, target[:, None], rcond=1e-10)[0]
+
+    ends = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X = rng.standard_normal(shape)
+        y = X @ rng.standard_normal(shape[1]) + 0.1 * rng.standard_normal(shape[0])
+        last = gw.fit(X, y, l2="auto").penalty_path.iloc[-1]
+        if last.l2 < 1e-9:
+            ends += 1
+            assert last.loss == pytest.approx(np.mean(list(peer_losses(X, y, interpolated))), rel=1e-6)
+    assert ends

@@ -10,7 +10,7 @@ from ..._linalg.lanczos import ShiftedSystems
 from ..._objective.losses import HALF_SQUARED
 from ..._rows.line import Line
 from ..._rows.questions import mean_loss
-from ..._runtime.numbers import Floats
+from ..._runtime.numbers import EPSILON, Floats
 from ..lasso import UnitLasso
 from ..state import SolverState
 from ..vertex import Vertices
@@ -102,8 +102,10 @@ class RidgePath(PenaltyPath):
         if d > (UNEVEN_EIGH_FEATURES if sizes.max() > UNEVEN * np.median(sizes) else EIGH_FEATURES):
             self.systems = ShiftedSystems(matrix.dot, covariance, d)
         else:
-            values, self.vectors = np.linalg.eigh(matrix)
-            self.values, self.coordinates = np.maximum(values, 0), covariance @ self.vectors
+            values, vectors = np.linalg.eigh(matrix)
+            spanned = values > EPSILON * np.sqrt(d) * values[-1]  # a weak l2 would magnify the rounding in the rest
+            self.values, self.vectors = values[spanned], vectors[:, spanned]
+            self.coordinates = covariance @ self.vectors
 
     def _stretch(self, strengths: Floats) -> Lines | None:
         problem = self.problem
