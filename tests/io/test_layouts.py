@@ -183,7 +183,7 @@ def test_late_fault(save, row, message):
         fit(save("a,b,\n" + "1,2,\n" * 150_000 + row))
 
 
-@pytest.mark.parametrize("labels", ["123", "abc"])
+@pytest.mark.parametrize("labels", ["123", "abc", ['"a"', '"b"', '"c"']])
 def test_unquoted_thousands_do_not_make_the_first_column_row_names(save, labels):
     with pytest.raises(ValueError, match="2 names, but the rows below have 3 cells"):
         read(save("shop,price\n{},1,200\n{},950\n{},2,400\n".format(*labels)))
@@ -196,6 +196,23 @@ def test_a_mark_for_inches_does_not_end_a_chunk_inside_quotes(save, small_blocks
     content = content.replace("@", '"')
     expected = pd.read_csv(io.StringIO(content), converters={"note": str.strip})
     assert read(save(content)).to_dict("list") == expected.to_dict("list")
+
+
+def test_a_stray_quote_does_not_end_a_chunk_inside_quotes(save, small_blocks):
+    notes = ['"stray' if i % 2 else '"Ann\nLee"' for i in range(100)]
+    table = read(save("x,note,y\n" + "".join(f"{i},{note},{i % 7}\n" for i, note in enumerate(notes))))
+    assert table["y"].tolist() == [i % 7 for i in range(100)]
+
+
+@pytest.mark.parametrize("first", ["pipe", '5" pipe'])
+def test_first_lines_that_end_inside_quotes_keep_their_separator(save, first):
+    content = f"x\ty\tnote\n0\t0\t{first}\n0\t0\tpipe\n" + "".join(f'{i}\t1\t"Ann\nLee"\n' for i in range(200))
+    assert read(save(content))["note"].tolist() == [first, "pipe", *["Ann\nLee"] * 200]
+
+
+@pytest.mark.parametrize("content", ["a\tb\nr1\t1\t2\nr2\t3\nr3\t5\t6\n", "a,b\nr1,1,2\nr2,3,\n# note\nr3,5,6\n"])
+def test_row_names_beside_a_short_row_that_shows_no_cut_cell(save, content):
+    assert read(save(content))["a"].dropna().tolist() == [1, 3, 5]
 
 
 def test_late_point_between_semicolons(save):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 
 from .._plain.spelling import option
 from . import separators
@@ -43,10 +44,10 @@ def find_dialect(start: str, line: int, options: ReadingOptions, expected: Expec
         return plain
     _refuse_libsvm(text)
     samples: dict[Separator, FirstLines] = {}
-    candidates = _candidates(text, options)
+    candidates, stop = _candidates(text, options), line + text.count("\n")
     for separator in candidates:
-        end = separator.last_row_end(text) if text.count('"') % 2 else len(text)
-        rows = list(separator.rows(text[:end] or text, line))
+        # Every separator is judged on the rows that start in the same lines. A quoted cell may run on below them.
+        rows = list(takewhile(lambda row: row.line < stop, separator.rows(start if '"' in text else text, line)))
         if max(len(row.cells) for row in rows) > MAX_COLUMNS:
             if separator.spaced and samples:
                 continue

@@ -321,8 +321,9 @@ class FirstLines:
         counting = labels[0] in ("0", "1") and all(map(str.isdecimal, labels))
         rising = counting and all((len(a), a) < (len(b), b) for a, b in pairwise(labels))
         words = 0 not in self.numeric and (not self.spaced or header.text.startswith(" "))  # not "New York"
-        complete = all(len(row.cells) > len(header.cells) for row in self.data)  # else 1,200 may be cut in two
-        return _distinct(labels) and (quoted or (complete and (rising or words)))
+        # If some row fits the names, the others may hold 1,200 cut in two. Nobody types a tab in a cell.
+        cut = "\t" not in header.text and any(len(row.cells) == len(header.cells) for row in self.data)
+        return _distinct(labels) and not cut and (quoted or rising or words)
 
 
 def _filled(row: TextRow) -> set[int]:

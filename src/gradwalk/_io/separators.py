@@ -68,18 +68,22 @@ class Separator:
         """Where the last whole row ends: after a line break that is not inside quotes."""
         if self.spaced:
             return text.rfind("\n") + 1
-        cell = rf' *+(?:{_QUOTED}|(?!"))[^{re.escape(self.mark)}\n]*+'
+        still_open = r'"(?:[^"]|"")*+\Z'
+        cell = rf"(?! *+{still_open}){self._cell}"
         whole_rows = re.match(rf"(?:{cell}(?:{re.escape(self.mark)}{cell})*+\n)*+", text)
         return whole_rows.end() if whole_rows else 0
 
-    def _quoted_rows(self, text: str, line: int) -> Iterator[TextRow]:
+    @property
+    def _cell(self) -> str:
+        """The pattern of a cell, with a group for its quoted part and one for the rest."""
         mark = re.escape(self.mark)
-        cells, start = [], 0
         # Quotes span lines only if they close at the end of a cell. A stray one must not swallow rows.
         closes = rf'(?="(?:[^"\n]|"")*+"|"(?:[^"]|"")*+" *[{mark}\n])'
-        for found in re.finditer(
-            rf"(?: *+{closes}{_QUOTED})?([^{mark}\n]*+)({mark}|\n)", text.removesuffix("\n") + "\n"
-        ):
+        return rf"(?: *+{closes}{_QUOTED})?+([^{mark}\n]*+)"
+
+    def _quoted_rows(self, text: str, line: int) -> Iterator[TextRow]:
+        cells, start = [], 0
+        for found in re.finditer(rf"{self._cell}({re.escape(self.mark)}|\n)", text.removesuffix("\n") + "\n"):
             quoted, plain, end = found.groups("")
             cells.append(quoted.replace('""', '"') + plain)
             if end == "\n":
