@@ -11,7 +11,7 @@ import numpy as np
 from .._plain.spelling import option
 from .names import tidy
 
-_QUOTED = r'"((?:[^"]|"")*+)"'
+_QUOTED = r'"((?:[^"]++|"")*+)"'
 
 
 class TextRow(NamedTuple):
@@ -68,7 +68,7 @@ class Separator:
         """Where the last whole row ends: after a line break that is not inside quotes."""
         if self.spaced:
             return text.rfind("\n") + 1
-        still_open = r'"(?:[^"]|"")*+\Z'
+        still_open = r'"(?:[^"]++|"")*+\Z'
         cell = rf"(?! *+{still_open}){self._cell}"
         whole_rows = re.match(rf"(?:{cell}(?:{re.escape(self.mark)}{cell})*+\n)*+", text)
         return whole_rows.end() if whole_rows else 0
@@ -78,7 +78,7 @@ class Separator:
         """The pattern of a cell, with a group for its quoted part and one for the rest."""
         mark = re.escape(self.mark)
         # Quotes span lines only if they close at the end of a cell. A stray one must not swallow rows.
-        closes = rf'(?="(?:[^"\n]|"")*+"|"(?:[^"]|"")*+" *[{mark}\n])'
+        closes = rf'(?="(?:[^"\n]++|"")*+"|"(?:[^"]++|"")*+" *[{mark}\n])'
         return rf"(?: *+{closes}{_QUOTED})?+([^{mark}\n]*+)"
 
     def _quoted_rows(self, text: str, line: int) -> Iterator[TextRow]:
