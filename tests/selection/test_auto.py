@@ -233,6 +233,15 @@ def test_penalties_beside_a_large_category_score_as_they_would_alone(name, formu
     assert model.predict(table) == pytest.approx(alone.predict(table), abs=1e-5, nan_ok=True)
 
 
+@pytest.mark.parametrize(("formula", "levels"), [("y ~ x | who", 600), ("y ~ x + C(who)", 600), ("y ~ x | who", 120)])
+def test_held_out_scores_keep_their_digits_where_levels_dwarf_the_noise(formula, levels, rng):
+    who, (x, noise) = np.arange(14 * levels) // 14, rng.normal(size=(2, 14 * levels))
+    table = pd.DataFrame({"x": x, "who": who, "y": x + 1e7 * np.sin(who) + noise})
+    model = gw.fit(table, formula=formula, l2="auto", cv=3)
+    alone = gw.fit(table, formula=formula, l2=model.objective.l2, cv=3, standardize=True)
+    assert model.held_out == pytest.approx(alone.held_out, rel=1e-4)
+
+
 def test_quantile_loss_on_more_features_than_a_gram_matrix_holds():
     model = gw.fit(*make(12, 4200), l2="auto", loss=gw.Quantile(0.5), cv=2)
     assert model.converged

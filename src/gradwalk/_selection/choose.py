@@ -15,6 +15,7 @@ from .._objective.losses import RowLoss
 from .._objective.objective import Objective
 from .._objective.penalties import NO_PENALTY
 from .._rows.line import Line
+from .._rows.moments import CANCELLATION
 from .._runtime.progress import Progress
 from .._solvers import select
 from .._solvers.levels.condensed import condenses
@@ -118,7 +119,9 @@ def fit_and_validate(
         solution = chosen.solve(near or start, tol or FINAL_TOLERANCE * one_pass, max_iterations)
         trials.nonzero[best] = np.count_nonzero(solution.point.weights)  # dependent features can share a weight, or not
         held_out, lines = validation.pooled(trials.loss[best], trials.squared_error[best]), trials.lines
-        if loss.needs_scale:  # the search had a delta of its own
+        has_cancelled = loss.quadratic and held_out.rmse**2 < CANCELLATION * validation.total.y.variance
+        if loss.needs_scale or has_cancelled:  # the search had a delta of its own, or its sums kept too few digits
+            validation.splits = [replace(split, held_out_rows=None, training_rows=None) for split in validation.splits]
             held_out, lines = refitted(chosen, solution.objective.row_loss, lines)
         elif not lines:  # it had too many weights to keep
             _, lines = refitted(chosen, loss)
