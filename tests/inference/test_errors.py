@@ -301,3 +301,13 @@ def test_a_level_of_few_rows_has_a_fair_interval(formula, levels, options, loss,
     assert 0.75 < np.median(ratios) < 1.5
     assert ratios.max() < 8
     assert np.mean((low < truth) & (truth < high)) > 0.8
+
+
+@pytest.mark.parametrize("levels", [60, 300])
+def test_levels_with_no_row_on_the_line_leave_a_slope_its_error(levels, rng):
+    """Nine of ten rows lie below each level's line. Over simulated fits, the slope's deviation is about 2.1 / √n."""
+    f, errors = np.arange(10 * levels) // 10, []
+    for a, noise in rng.standard_normal((10, 2, len(f))):
+        table = pd.DataFrame({"a": a, "f": f, "y": a + np.sin(f) + noise})
+        errors.append(gw.fit(table, formula="y ~ a | f", loss=gw.Quantile(0.9), errors="HC1").coefficients().std_error)
+    assert 0.7 < np.mean(errors) * np.sqrt(len(f)) / 2.1 < 1.3

@@ -115,9 +115,14 @@ def scored(data: Data, solution: Solution, design: Design, rms: float) -> Scored
     else:
         width = loss.kernel.high
         curvature = partial(_within, width)
-    curved = Design.of_rows(data.source.map(partial(_reweighted, point, curvature)), solution.fit_bias)
+
+    def design_by(weighted: Callable[[Block], Block]) -> Design | None:
+        return Design.of_rows(data.source.map(weighted), solution.fit_bias)
+
+    curved = design_by(partial(_reweighted, point, curvature))
     if curved and curved.has_leverage:  # otherwise no level has an error
-        curved = Design.of_rows(data.source.map(partial(_floored, scores, curvature, width, curved)), solution.fit_bias)
+        floored = design_by(partial(_floored, scores, curvature, width, curved))
+        curved = floored and design_by(partial(_raised, point, curvature, curved, floored))
     if not curved or curved.parameters != design.parameters:
         return None
     if isinstance(loss, QuantileLoss) and curved.absorbed and curved.has_intercepts:
@@ -145,6 +150,16 @@ def _floored(scores: Scores, curvature: Curvature, width: float, curved: Design,
     overshoot = np.maximum(secant * curved.in_one_block(curved.leverage, block.X), 1)
     floor = SECANT_SHARE * secant * (1 - 1 / overshoot)
     return _reweighted(scores.point, curvature, block, floor)
+
+
+def _raised(point: Line, curvature: Curvature, curved: Design, floored: Design, block: Block) -> Block:
+    """The rows weighted by their curvature, times the factor by which the floor lowers their leverage.
+
+    A level then has the floor's weight, but on its nearest rows. On far rows it would seem to hold the slopes too.
+    """
+    before, after = (design.in_one_block(design.leverage, block.X) for design in (curved, floored))
+    rows = _reweighted(point, curvature, block)
+    return rows.with_weights(rows.s * np.divide(before, after, out=np.ones(len(after)), where=after > 0))
 
 
 def _within(delta: float, r: Floats) -> Floats:
