@@ -353,3 +353,13 @@ def test_commented_names_above_commented_units(save):
     text = "#YY  MM WSPD GST\n#yr  mo m/s  m/s\n2031 01  4.5 6.5\n2031 02  3.5 5.5\n2031 03  7.5 9.5\n"
     table = read(save(text))
     assert (list(table), len(table)) == (["YY", "MM", "WSPD", "GST"], 3)
+
+
+@pytest.mark.parametrize("page", ["{}\n\nSource: the annual survey of shops", "Survey 2021 of all the shops\n\n{}"])
+@pytest.mark.parametrize("index", [False, True])
+def test_notes_around_aligned_text_do_not_join_its_columns(save, page, index):
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        names = [letter * rng.integers(1, 7) for letter in "abcde"]
+        table = pd.DataFrame(rng.integers(0, 10 ** rng.integers(1, 4, 5), (3, 5)), columns=names)
+        assert read(save(page.format(table.to_string(index=index)))).to_dict("list") == table.to_dict("list")

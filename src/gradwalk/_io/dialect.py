@@ -134,10 +134,20 @@ def _candidates(text: str, options: ReadingOptions) -> list[Separator]:
     if not (asked or _DELIMITED_QUOTES(text)):
         found.append(ONE_COLUMN)
     if asked or " " in text or "\t" in text:
-        lines = [line for line in text.split("\n") if line.strip()]
-        first = next((i for i, line in enumerate(lines) if any(map(is_number, line.split()))), 0)
-        found += dict.fromkeys([SPACES, WIDE_SPACES, separators.aligned(lines[max(first - 1, 0) :])])
+        found += dict.fromkeys([SPACES, WIDE_SPACES, separators.aligned(_table_lines(text))])
     return found
+
+
+def _table_lines(text: str) -> list[str]:
+    """The lines of the names and the data. A title or a note has few numbers, and does not line up with them."""
+    lines = [line for line in text.split("\n") if line.strip()]
+    counts = [sum(map(is_number, line.split())) for line in lines]
+    if not (positive := sorted(filter(None, counts))):
+        return lines
+    usual = positive[len(positive) // 2]
+    data = [at for at, count in enumerate(counts) if 2 * count > usual]
+    header = max((at for at in range(data[0]) if not counts[at]), default=0)
+    return lines[header : data[-1] + 1]
 
 
 def _refuse_doubtful_column(sample: FirstLines) -> None:
