@@ -242,6 +242,14 @@ def test_held_out_scores_keep_their_digits_where_levels_dwarf_the_noise(formula,
     assert model.held_out == pytest.approx(alone.held_out, rel=1e-4)
 
 
+def test_curves_take_long_steps_where_fixed_effects_cannot_be_partialled_out(rng):
+    """The curves are nearly dependent, so each penalty costs a whole fit for each fold."""
+    x, z, noise = rng.normal(size=(3, 3000))
+    table = pd.DataFrame({"x": x, "near": x + 1e-6 * z, "who": np.arange(3000) % 600, "y": np.sin(x) + noise})
+    model = gw.fit(table, formula="y ~ smooth(x) + near | who", l2="auto", cv=3)
+    assert len(model.penalty_path) < 30
+
+
 def test_quantile_loss_on_more_features_than_a_gram_matrix_holds():
     model = gw.fit(*make(12, 4200), l2="auto", loss=gw.Quantile(0.5), cv=2)
     assert model.converged

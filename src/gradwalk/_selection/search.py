@@ -77,7 +77,10 @@ class Search:
 
     @cached_property
     def method(self) -> PathMethod:
-        return PathMethod(self.whole, self.searched, decomposable=self.decomposable)
+        method = PathMethod(self.whole, self.searched, decomposable=self.decomposable)
+        if method.fixed:  # only the paths can tell whether it is quick
+            self._paths = {at: method.path(self._problem(at)) for at in range(len(self.validation.splits) + 1)}
+        return method
 
     def along(self, grid: Grid) -> Trials:
         """The trials of the grid, and of any penalties beyond its ends that may be better."""
@@ -150,10 +153,12 @@ class Search:
     def _path(self, position: int) -> PenaltyPath:
         """The path of a split, or after the last of those the path of all the rows."""
         if position not in self._paths:
-            splits = self.validation.splits
-            problem = splits[position].training(self.whole) if position < len(splits) else self.whole
-            self._paths[position] = self.method.path(problem)
+            self._paths[position] = self.method.path(self._problem(position))
         return self._paths[position]
+
+    def _problem(self, position: int) -> Problem:
+        splits = self.validation.splits
+        return splits[position].training(self.whole) if position < len(splits) else self.whole
 
     def _wants_weaker(self, trials: Trials) -> bool:
         """Whether a weaker penalty may be better.

@@ -34,7 +34,7 @@ class PathMethod:
 
     def __init__(self, whole: Problem, searched: Searched, *, decomposable: bool) -> None:
         self._searched, self._decomposable, self._kind = searched, decomposable, PenaltyPath
-        self._screen = self._fixed = None
+        self._screen = self.fixed = None
         quadratic, full, source = whole.loss.quadratic, whole.moments.full, whole.source
         lasso = searched == "l1" and whole.penalty.elastic_net
         all_shrunk = whole.scale.all()
@@ -47,9 +47,9 @@ class PathMethod:
         elif lasso and not full and source.collected and all_shrunk:
             self._screen = Screen.of(whole)
         elif quadratic and whole.penalty.elastic_net:
-            self._fixed = fixed_effects(whole)
+            self.fixed = fixed_effects(whole)
 
-        in_stretches = self._kind is not PenaltyPath or self._fixed is not None
+        in_stretches = self._kind is not PenaltyPath or self.fixed is not None
         compiled = (in_stretches and full) or (quadratic and self._screen is not None)
         most_nonzero = source.columns if whole.penalty.l2 else min(source.columns, whole.moments.counted)
         self.is_quick = in_stretches or (compiled and most_nonzero <= CROWDED)
@@ -58,8 +58,10 @@ class PathMethod:
 
     def path(self, problem: Problem) -> PenaltyPath:
         """A new path for the problem, or for any part of its rows."""
-        if self._fixed:
-            return WithinPath(problem, self._searched, self._fixed, self._own_path)
+        if self.fixed:
+            if (path := WithinPath(problem, self._searched, self.fixed, self._own_path)).inner:
+                return path
+            self.fixed, self.is_quick = None, False  # the sums have too few digits, and each attempt costs passes
         if self._screen:
             return ScreenedPath(problem, self._screen if self._screen.serves(problem) else Screen.of(problem))
         return self._kind(problem, self._searched)

@@ -38,9 +38,8 @@ class WithinPath(PenaltyPath):
         rows = within_free_levels(self.model)
         self.inner = rows and inner(Problem(rows, moments(rows), self.loss, penalty.of_features(partition.kept), False))
 
-    def _stretch(self, strengths: Floats) -> Lines | None:
-        if not self.inner:
-            return None
+    def _stretch(self, strengths: Floats) -> Lines:
+        assert self.inner
         stretches = self.inner.follow(strengths[: max(1, STRETCH_NUMBERS // self.problem.source.columns)])
         vectors = np.array([self.model.line_for(slopes).vector for lines in stretches for slopes in lines.weights])
         return Lines(vectors[:, :-1], vectors[:, -1])
