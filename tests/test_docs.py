@@ -33,7 +33,10 @@ def clone(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_python_examples_run(page, clone):
-    (clone / "example.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
+    example = "\n".join(blocks(page, "python"))
+    if "import maketables" in example:
+        pytest.importorskip("maketables")  # it cannot be installed on free-threaded Python
+    (clone / "example.py").write_text(example, encoding="utf-8")
     done = subprocess.run([sys.executable, "-Xutf8", "example.py"], capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
 
