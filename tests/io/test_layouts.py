@@ -189,6 +189,21 @@ def test_unquoted_thousands_do_not_make_the_first_column_row_names(save, labels)
         read(save("shop,price\n{},1,200\n{},950\n{},2,400\n".format(*labels)))
 
 
+@pytest.mark.parametrize("labels", ["123", "abc", ['"a"', '"b"', '"c"']])
+@pytest.mark.parametrize("price", ["{},000", "${},250.50", "-{},950"])
+def test_unquoted_thousands_in_every_row_do_not_make_the_first_column_row_names(save, labels, price):
+    rows = [f"{label},{price.format(size)},7\n" for label, size in zip(labels, [1, 52, 130], strict=True)]
+    with pytest.raises(ValueError, match=r"3 names, but the rows below have 4 cells.*1,200"):
+        read(save("shop,price,staff\n" + "".join(rows)))
+
+
+@pytest.mark.parametrize(
+    "content", ['"a","b"\n"r1",4,110\n"r2",6,175\n', "a,b\nr1,4,93\nr2,6,175\n", "a b\n1 4 110\n2 6 175\n"]
+)
+def test_row_names_beside_cells_that_are_not_cut_thousands(save, content):
+    assert read(save(content))["a"].tolist() == [4, 6]
+
+
 @pytest.mark.parametrize("last", ['"Ann\nLee"', '"""Ann""\n""Lee"""', '"Ann,\n"'])
 def test_a_mark_for_inches_does_not_end_a_chunk_inside_quotes(save, small_blocks, last):
     random = Random(0)

@@ -22,6 +22,7 @@ _COMMENT_MARK = re.compile(r"^# *(?! *of )(?=\w)")  # NumPy writes "# x,y", but 
 _TAG = re.compile(r"#\w")
 _NOTE = re.compile(r"\W*\w+: ")
 _YEAR = re.compile(r"(?:19|20)\d\d")
+_THOUSANDS = re.compile(r"\W*[1-9]\d{0,2},\d{3}(?!\d)")
 _SKIPPED_LABELS = "The first column has no name, and was passed over as row labels. If it is data, give it a name."
 
 SAMPLE_LINES = 300  # enough to get past long notes, and few enough to cost only milliseconds
@@ -128,6 +129,7 @@ class FirstLines:
                     f"line {header.line} has {len(cells)} names, but the rows below have {len(cells) + short} cells;"
                     f" mend it, give the right {option('sep')}, or pass over it with {option('skip', header.end)}"
                     f" or {option('header', False)}"
+                    + (". Between commas, a number such as 1,200 needs quotes" if "," in header.text else "")
                 )
             cells.insert(0, "")
         row_names = not cells[0] and 0 in filled and (short > 0 or self._labels_rows(cells))
@@ -321,9 +323,18 @@ class FirstLines:
         counting = labels[0] in ("0", "1") and all(map(str.isdecimal, labels))
         rising = counting and all((len(a), a) < (len(b), b) for a, b in pairwise(labels))
         words = 0 not in self.numeric and (not self.spaced or header.text.startswith(" "))  # not "New York"
-        # If some row fits the names, the others may hold 1,200 cut in two. Nobody types a tab in a cell.
-        cut = "\t" not in header.text and any(len(row.cells) == len(header.cells) for row in self.data)
-        return _distinct(labels) and not cut and (quoted or rising or words)
+        return _distinct(labels) and (quoted or rising or words) and not self._may_be_cut(header)
+
+    def _may_be_cut(self, header: TextRow) -> bool:
+        """Whether the rows' extra cell may come of a separator inside a value, as in 1,200."""
+        if "\t" in header.text:  # nobody types a tab in a cell
+            return False
+        if any(len(row.cells) == len(header.cells) for row in self.data):
+            return True
+        if "," not in header.text or header.text.startswith('"'):  # R quotes its names
+            return False
+        pairs = range(1, len(header.cells))
+        return any(all(_THOUSANDS.match(",".join(row.cells[i : i + 2])) for row in self.data) for i in pairs)
 
 
 def _filled(row: TextRow) -> set[int]:
