@@ -130,7 +130,10 @@ class Programme:
         coordinates, (low, high) = self.coordinates, self.limits
         l1 = self.state.penalty.l1 * coordinates.per_l1
         low[: self.corners], high[: self.corners] = coordinates.walls[0] - l1, coordinates.walls[1] + l1
-        flat, most_steps = FLAT * min(1, self.origin_loss / self.scale), STEPS_A_FEATURE * (coordinates.size + 3)
+        kernel = self.state.loss.kernel
+        # At an extreme quantile, nearly every row of the minimum lies on the gentle side of the loss.
+        flat = FLAT * min(-kernel.low, kernel.high, self.origin_loss / self.scale)
+        most_steps = STEPS_A_FEATURE * (coordinates.size + 3)
         bounded = self.simplex.minimise(low, high, self.linear, self.shaken, self.slopes, flat, most_steps)
         return self._vertex() if bounded else None
 
